@@ -1,0 +1,95 @@
+//! Reading and writing files so that nothing is misread, half written or left open to other users.
+
+mod own_dir;
+pub mod relative;
+mod text;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use fs_err::os::unix::fs::OpenOptionsExt;
+pub use own_dir::{OWN_DIR, OwnDir};
+use sha2::{Digest, Sha256};
+pub use text::{decode, read_text};
+
+/// Creates a folder, and its parents, that only this user can enter.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(|error| naming(path, error))
+}
+
+/// Opens a file that only this user can read, for appending.
+pub fn append_private(path: &Path) -> io::Result<fs_err::File> {
+    fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+}
+
+/// Replaces a file in one step and syncs it, so that a crash or a full disk leaves the old content.
+/// An existing file keeps its permissions, and a new one gets `mode`.
+pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let permissions = target.metadata().map_or_else(|_| PermissionsExt::from_mode(mode), |old| old.permissions());
+    let write = || {
+        let mut file = tempfile::Builder::new().prefix(".tforch-").permissions(permissions).tempfile_in(folder)?;
+        file.as_file_mut().write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        sync_dir(folder)
+    };
+    write().map_err(|error| naming(path, error))
+}
+
+pub fn sync_dir(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Whether some process holds an exclusive lock on the file. The kernel drops a lock with its holder, so the answer
+/// cannot be fooled by a crash or by a reused process id.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
+    // The superuser may also fill the blocks that are held in reserve.
+    let blocks = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+    Some(blocks.saturating_mul(disk.f_frsize))
+}
+
+/// SHA-256, in hexadecimal.
+pub fn digest(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The digest of a value's JSON. Maps must be sorted ones, which `serde_json::Value`'s are.
+pub fn digest_of(value: &impl serde::Serialize) -> String {
+    digest(serde_json::to_vec(value).unwrap_or_default())
+}
+
+/// A readable file name that no other text shares, also where the file system ignores case.
+pub fn safe_name(text: &str) -> String {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
+    if !text.is_empty() && text.len() <= 80 && text.chars().all(plain) {
+        return text.into();
+    }
+    let readable: String = text.to_lowercase().chars().map(|c| if plain(c) { c } else { '-' }).take(60).collect();
+    format!("{readable}.{}", &digest(text)[..8])
+}
+
+fn naming(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn safe_names_stay_apart_and_inside_their_folder() {
+        let names = ["a/b", "a-b", "A-b", "../b", ".", ""].map(safe_name);
+        assert!(names.iter().all(|name| !name.contains('/') && name.len() > 2));
+        assert_eq!(names.iter().collect::<std::collections::BTreeSet<_>>().len(), names.len());
+    }
+}

@@ -1,0 +1,61 @@
+//! The `.tforch` folder at the root: private, and invisible to git.
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{create_private_dir, free_bytes, safe_name, write_whole};
+
+pub const OWN_DIR: &str = ".tforch";
+
+/// Room for a small plan, its logs and the journal's records.
+const WORKING_ROOM: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct OwnDir(PathBuf);
+
+impl OwnDir {
+    /// Names the folder without creating it.
+    pub fn at(root: &Path) -> Self {
+        Self(root.join(OWN_DIR))
+    }
+
+    pub fn create(root: &Path) -> io::Result<Self> {
+        let own = Self::at(root);
+        create_private_dir(&own.0)?;
+        fs_err::set_permissions(&own.0, PermissionsExt::from_mode(0o700))?;
+        let ignore = own.0.join(".gitignore");
+        if !ignore.exists() {
+            write_whole(&ignore, b"*\n", 0o600)?;
+        }
+        Ok(own)
+    }
+
+    pub fn window(&self, name: &str) -> PathBuf {
+        self.0.join("windows").join(safe_name(name))
+    }
+
+    pub fn folder(&self, name: &str) -> io::Result<PathBuf> {
+        let folder = self.0.join(name);
+        create_private_dir(&folder).map(|()| folder)
+    }
+
+    /// A folder that is removed when the value is dropped.
+    pub fn scratch(&self) -> io::Result<TempDir> {
+        tempfile::Builder::new().prefix("work-").tempdir_in(self.folder("tmp")?)
+    }
+
+    /// Fails unless `bytes` more would fit. An engine that meets a full disk can leave a cut-off state behind.
+    pub fn ensure_room(&self, bytes: u64) -> io::Result<()> {
+        match free_bytes(&self.0) {
+            Some(free) if free < WORKING_ROOM + bytes => {
+                let needed = (WORKING_ROOM + bytes) / 1024;
+                let message = format!("{} has {} KiB free, and {needed} KiB are needed", self.0.display(), free / 1024);
+                Err(io::Error::new(io::ErrorKind::StorageFull, message))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Strict reading and safe writing of YAML, shared by the runbook and `tforch.yaml`.
+
+mod scalars;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use scalars::{Moment, Period, comment, quote};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::files;
+use crate::finding::{Code, Finding, Place, Result, nearest};
+
+/// A value and the line that it stands on. The line takes no part in comparisons or digests.
+#[derive(Clone, Debug)]
+pub struct Lined<T> {
+    pub value: T,
+    pub line: u32,
+}
+
+impl<T> std::ops::Deref for Lined<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lined<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let spanned = serde_saphyr::Spanned::<T>::deserialize(deserializer)?;
+        Ok(Self { line: spanned.referenced.line() as u32, value: spanned.value })
+    }
+}
+
+impl<T: serde::Serialize> serde::Serialize for Lined<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}
+
+/// One YAML file, and how to report a fault in it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: Arc<str>,
+    pub code: Code,
+    /// The page that lists the keys.
+    pub reference: &'static str,
+}
+
+impl Source {
+    pub fn fault(&self, line: u32, message: impl Into<String>) -> Finding {
+        Finding::error(self.code, message).at(&Place::new(&self.name, line.max(1)))
+    }
+
+    pub fn read(&self, path: &Path) -> Result<String> {
+        files::read_text(path).map_err(|error| {
+            let finding = Finding::error(self.code, format!("cannot read {}: {error}", self.name));
+            finding.file(&self.name).hint("Check the path, and that it is a UTF-8 text file.").into()
+        })
+    }
+
+    /// Reads a document whose `version` may be `newest` at most.
+    pub fn parse<T: DeserializeOwned>(&self, text: &str, newest: u32) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: Lined<u32>,
+        }
+        // A newer format is named as such, before its new keys are taken for slips.
+        if let Ok(Versioned { version }) = self.deserialize(text)
+            && !(1..=newest).contains(&version.value)
+        {
+            let message = format!("version {} is not a format that this tforch knows", version.value);
+            let hint = format!("Write `version: {newest}`, or use the newer tforch that wrote the file.");
+            return Err(self.fault(version.line, message).hint(hint).into());
+        }
+        self.deserialize(text)
+    }
+
+    fn deserialize<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
+            return Err(self.fault(1, "the file is empty").hint(format!("See {}.", self.reference)).into());
+        }
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            with_snippet: false,
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| self.explain(text, &error).into())
+    }
+
+    fn explain(&self, text: &str, error: &serde_saphyr::Error) -> Finding {
+        let line = error.location().map_or(1, |location| location.line() as u32);
+        let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let said = said.rsplit_once(" at line ").map_or(&*said, |(message, _)| message);
+        let see = format!("See {}.", self.reference);
+        if let Some((key, known)) = said.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
+            let known = known.trim_start_matches(", expected").trim_start_matches(" one of");
+            let known: Vec<_> = known.split(',').map(|key| key.trim_matches([' ', '`'])).collect();
+            let hint = match nearest(key, known.iter().copied()) {
+                Some(meant) => format!("Did you mean `{meant}`?"),
+                None => format!("The keys here are {}. {see}", known.join(", ")),
+            };
+            return self.fault(line, format!("`{key}` is not a known key")).hint(hint);
+        }
+        let written = text.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
+        let hint = match said {
+            _ if written.trim_start_matches(' ').starts_with('\t') => {
+                "Indent with spaces: YAML allows no tabs there.".into()
+            }
+            _ if said.contains("duplicate") => "Keep one of the two, so that neither is silently lost.".into(),
+            _ if written.contains(": @") || written.contains("[*") || written.contains(": *") => {
+                "Put a value that starts with @ or * in quotes.".into()
+            }
+            _ if written.contains(": [") && written.matches('[').count() > 1 => {
+                "Inside [ ], put an address that has brackets in quotes.".into()
+            }
+            _ => see,
+        };
+        self.fault(line, said.replace("missing field", "missing key")).hint(hint)
+    }
+}
