@@ -1,0 +1,99 @@
+//! The ways in which settings pick out folders, resources and outputs.
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+use crate::yaml::{Lined, Source};
+
+/// A glob over paths from the root. `apps/**` also matches `apps` itself.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PathPattern(Vec<GlobMatcher>);
+
+impl TryFrom<String> for PathPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let tidy = text.trim_start_matches("./").trim_matches('/');
+        let compile =
+            |glob: &str| GlobBuilder::new(glob).literal_separator(true).build().map(|glob| glob.compile_matcher());
+        let globs = [tidy].into_iter().chain(tidy.strip_suffix("/**")).map(compile);
+        globs
+            .collect::<Result<_, _>>()
+            .map(Self)
+            .map_err(|error| format!("`{text}` is not a pattern: {}", error.kind()))
+    }
+}
+
+impl PathPattern {
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.iter().any(|glob| glob.is_match(path))
+    }
+}
+
+/// A resource address in which `*` stands for any text, and `\*` for a star. Brackets and dots are themselves.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct AddressPattern(String);
+
+impl AddressPattern {
+    /// The pattern that matches this address and no other.
+    pub fn exactly(address: &str) -> String {
+        address.replace('*', "\\*")
+    }
+
+    pub fn matches(&self, address: &str) -> bool {
+        let marked = self.0.replace("\\*", "\0");
+        let parts: Vec<String> = marked.split('*').map(|part| part.replace('\0', "*")).collect();
+        let [first, middle @ .., last] = &parts[..] else { return parts[0] == address };
+        let between = address.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
+        let after = |rest: &str, part: &String| rest.find(part.as_str()).map(|at| at + part.len());
+        between.and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..]))).is_some()
+    }
+}
+
+/// A change that every plan shows and that means nothing.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tolerance {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<AddressPattern>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<AddressPattern>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attributes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Tolerance {
+    pub fn fault(tolerance: &Lined<Self>, source: &Source) -> Option<Finding> {
+        (tolerance.address.is_some() == tolerance.output.is_some()).then(|| {
+            source
+                .fault(tolerance.line, "a `tolerate` entry needs either `address` or `output`")
+                .hint("For example: {address: aws_lambda_function.cron, reason: Rebuilt on every plan.}")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AddressPattern;
+
+    #[test]
+    fn only_the_star_is_a_wildcard() {
+        let cases = [
+            ("aws_subnet.old[*]", "aws_subnet.old[\"a\"]", true),
+            ("aws_subnet.old[*]", "aws_subnet.older[0]", false),
+            ("aws_subnet.old", "aws_subnet.old[0]", false),
+            ("*aws_db_instance.*", "module.db.aws_db_instance.main", true),
+            ("a.b[0]", "a.b0", false),
+            ("a.b[\"\\*.x\"]", "a.b[\"*.x\"]", true),
+            ("a.b[\"\\*.x\"]", "a.b[\"www.x\"]", false),
+            ("ab*ba", "aba", false),
+        ];
+        for (pattern, address, expected) in cases {
+            assert_eq!(AddressPattern(pattern.into()).matches(address), expected, "{pattern} {address}");
+        }
+    }
+}

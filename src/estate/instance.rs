@@ -1,0 +1,320 @@
+//! One module with one set of arguments: what its names mean, and a walk over every expression in it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::module::{Module, REFERENCE_TYPES, position};
+use super::trace::{Arguments, Trace};
+use crate::files::{self, relative};
+use crate::finding::Place;
+use crate::hcl::{Block, Body, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
+
+/// A larger `count` is evaluated once, for any index.
+const MOST_COUNTED: i64 = 64;
+const LARGEST_DATA_FILE: u64 = 1 << 20;
+const META_ARGUMENTS: [&str; 8] =
+    ["count", "for_each", "depends_on", "provider", "providers", "ignore_changes", "replace_triggered_by", "iterator"];
+
+pub struct Instance<'a> {
+    trace: &'a Trace<'a>,
+    module: &'a Module,
+    arguments: &'a Arguments,
+    guard: Guard,
+    slots: RefCell<HashMap<Symbol, Slot>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Symbol {
+    Variable(usize),
+    Local(Name),
+    Reference(usize),
+    Call(usize),
+}
+
+enum Slot {
+    Evaluating { needed_meanwhile: bool },
+    Done(Value),
+}
+
+impl<'a> Instance<'a> {
+    pub fn new(trace: &'a Trace<'a>, module: &'a Module, arguments: &'a Arguments, guard: Guard) -> Self {
+        Self { trace, module, arguments, guard, slots: RefCell::default() }
+    }
+
+    pub fn evaluator(&self, place: &Place) -> Evaluator<'_> {
+        Evaluator::new(self, place.clone(), self.guard)
+    }
+
+    /// Evaluates the whole module, so that every read is heard, and gives its outputs.
+    pub fn evaluate(&self) -> Vec<(Name, Value)> {
+        let module = self.module;
+        let references = (0..module.references.len()).map(Symbol::Reference);
+        let locals = module.locals.keys().cloned().map(Symbol::Local);
+        for symbol in references.chain(locals).chain((0..module.calls.len()).map(Symbol::Call)) {
+            self.value_of(symbol);
+        }
+        for block in &module.others {
+            self.each_instance(block, |evaluator, _| {
+                consume(evaluator, &block.body);
+                Value::Null
+            });
+        }
+        for variable in &module.variables {
+            variable.body.blocks.iter().for_each(|rule| consume(&mut self.evaluator(&rule.place), &rule.body));
+        }
+        let output = |block: &Block| {
+            let mut evaluator = self.evaluator(&block.place);
+            block.body.blocks.iter().for_each(|condition| consume(&mut evaluator, &condition.body));
+            (
+                block.label(0).into(),
+                block.body.attribute("value").map_or(Value::Null, |value| evaluator.attribute(value)),
+            )
+        };
+        module.outputs.iter().map(output).collect()
+    }
+
+    fn value_of(&self, symbol: Symbol) -> Value {
+        let place = match &symbol {
+            Symbol::Variable(index) => &self.module.variables[*index].place,
+            Symbol::Local(name) => &self.module.locals[name].place,
+            Symbol::Reference(index) => &self.module.references[*index].place,
+            Symbol::Call(index) => &self.module.calls[*index].place,
+        };
+        match self.slots.borrow_mut().get_mut(&symbol) {
+            Some(Slot::Done(value)) => return value.clone(),
+            Some(Slot::Evaluating { needed_meanwhile }) => {
+                *needed_meanwhile = true;
+                return Value::unknown("the value depends on itself", Some(place.clone()));
+            }
+            None => {}
+        }
+        self.slots.borrow_mut().insert(symbol.clone(), Slot::Evaluating { needed_meanwhile: false });
+        let value = match &symbol {
+            Symbol::Variable(index) => self.variable(&self.module.variables[*index]),
+            Symbol::Local(name) => self.evaluator(place).attribute(&self.module.locals[name]),
+            Symbol::Reference(index) => self.reference(&self.module.references[*index]),
+            Symbol::Call(index) => self.call(&self.module.calls[*index]),
+        };
+        let before = self.slots.borrow_mut().insert(symbol, Slot::Done(value.clone()));
+        // Two modules may feed each other. What was read from the stand-in went unheard, so assume the worst.
+        if matches!(before, Some(Slot::Evaluating { needed_meanwhile: true })) {
+            self.evaluator(place).escape(&value);
+        }
+        value
+    }
+
+    fn variable(&self, block: &Block) -> Value {
+        let mut evaluator = self.evaluator(&block.place);
+        let rejects_null = block.body.literal("nullable").and_then(Value::as_bool) == Some(false);
+        let given = self.arguments.get(block.label(0)).filter(|value| !(rejects_null && matches!(value, Value::Null)));
+        let value =
+            given.cloned().or_else(|| block.body.attribute("default").map(|default| evaluator.attribute(default)));
+        let Some(value) = value else {
+            return Value::unknown(format!("var.{} has no value", block.label(0)), Some(block.place.clone()));
+        };
+        match block.body.attribute("type").and_then(|kind| Type::parse(&kind.value)) {
+            Some(kind) => kind.convert(&value, &mut |default| evaluator.evaluate(default)),
+            None => value,
+        }
+    }
+
+    fn reference(&self, block: &Block) -> Value {
+        self.each_instance(block, |evaluator, dormant| {
+            let mut arguments = arguments_of(evaluator, &block.body);
+            for inner in &block.body.blocks {
+                match &*inner.kind {
+                    // Before Terraform 0.12 these were written as blocks.
+                    "config" | "defaults" => {
+                        drop(arguments.insert(inner.kind.clone(), settings_of(evaluator, &inner.body)))
+                    }
+                    _ => consume(evaluator, &inner.body),
+                }
+            }
+            arguments.values().for_each(|argument| evaluator.escape(argument));
+            self.trace.reference(block, &arguments, dormant)
+        })
+    }
+
+    fn call(&self, block: &Block) -> Value {
+        let dir = self.module.local_source(block).map(|dir| self.trace.catalog.real_name(&dir));
+        self.each_instance(block, |evaluator, dormant| {
+            let mut arguments = arguments_of(evaluator, &block.body);
+            arguments.retain(|name, _| !matches!(&**name, "source" | "version"));
+            let guard = if dormant { Guard::Conditional } else { self.guard };
+            dir.as_ref().and_then(|dir| self.trace.call(dir, arguments.clone(), guard)).unwrap_or_else(|| {
+                arguments.values().for_each(|argument| evaluator.escape(argument));
+                self.trace.report_unscanned(block);
+                Value::unknown(format!("the code of module.{} is not here", block.label(0)), Some(block.place.clone()))
+            })
+        })
+    }
+
+    /// Builds each instance of a block, telling `build` whether it is switched off. A block with no instances is
+    /// still built once: other variables would switch it on, and what it would read then must be known.
+    fn each_instance(&self, block: &Block, mut build: impl FnMut(&mut Evaluator, bool) -> Value) -> Value {
+        let mut evaluator = self.evaluator(&block.place);
+        let is_off = self.guard > Guard::Plain;
+        if let Some(count) = block.body.attribute("count") {
+            let count = evaluator.attribute(count);
+            let mut at = |index: Value, guard: Guard, dormant: bool| {
+                let names = vec![("count".into(), Value::map([("index".into(), index)]))];
+                evaluator.within(names, guard, |evaluator| build(evaluator, dormant || is_off))
+            };
+            let any = || {
+                Value::unknown_from(std::slice::from_ref(&count), || {
+                    Value::unknown("count is large", Some(block.place.clone()))
+                })
+            };
+            return match count.as_integer() {
+                Some(..=0) => Value::many(vec![at(Value::Number(0.0), Guard::Conditional, true)]),
+                Some(count @ ..=MOST_COUNTED) => {
+                    Value::list((0..count).map(|index| at(Value::Number(index as f64), Guard::Plain, false)))
+                }
+                _ => Value::many(vec![at(any(), Guard::Conditional, false)]),
+            };
+        }
+        let Some(for_each) = block.body.attribute("for_each") else { return build(&mut evaluator, is_off) };
+        let collection = evaluator.attribute(for_each);
+        let (instances, exact) =
+            repeat(&mut evaluator, &collection, "each", |evaluator, dormant| build(evaluator, dormant || is_off));
+        let named = |(key, instance): &(Value, Value)| Some((key.as_text()?, instance.clone()));
+        match instances.iter().map(named).collect::<Option<Vec<_>>>() {
+            Some(entries) if exact => Value::map(entries),
+            // One name may stand for several possible instances, so each is a choice of its own.
+            Some(entries) => Value::one_of(
+                entries.into_iter().map(|entry| Value::map([entry])).chain([Value::map([])]).collect(),
+                &collection,
+            ),
+            None => Value::many(instances.into_iter().map(|(_, instance)| instance).collect()),
+        }
+    }
+
+    fn read_without_outputs(&self, reference: &Value, name: &str, place: &Place, guard: Guard) -> Option<Value> {
+        let attributes = reference.as_map().filter(|attributes| !attributes.contains_key(name))?;
+        let Value::Tracked(object) = attributes.get("outputs")? else { return None };
+        Some(self.read(*object, &name.into(), place, guard))
+    }
+}
+
+/// Builds something for each element of a `for_each`, with `iterator.key` and `iterator.value` in scope.
+fn repeat(
+    evaluator: &mut Evaluator,
+    collection: &Value,
+    iterator: &str,
+    mut build: impl FnMut(&mut Evaluator, bool) -> Value,
+) -> (Vec<(Value, Value)>, bool) {
+    let (mut elements, mut exact) = evaluator.elements(collection);
+    let dormant = elements.is_empty();
+    if dormant {
+        let nothing = Value::unknown("for_each is empty", None);
+        (elements, exact) = (vec![(nothing.clone(), nothing)], false);
+    }
+    let instance = |(key, value): (Value, Value)| {
+        let names = vec![(iterator.into(), Value::map([("key".into(), key.clone()), ("value".into(), value)]))];
+        let guard = if exact { Guard::Plain } else { Guard::Conditional };
+        (key, evaluator.within(names, guard, |evaluator| build(evaluator, dormant)))
+    };
+    (elements.into_iter().map(instance).collect(), exact)
+}
+
+fn arguments_of(evaluator: &mut Evaluator, body: &Body) -> Arguments {
+    let attributes = body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name));
+    attributes.map(|attribute| (attribute.name.clone(), evaluator.attribute(attribute))).collect()
+}
+
+/// A block of settings, and the blocks in it, as one object.
+pub fn settings_of(evaluator: &mut Evaluator, body: &Body) -> Value {
+    let mut settings = arguments_of(evaluator, body);
+    settings.extend(body.blocks.iter().map(|block| (block.kind.clone(), settings_of(evaluator, &block.body))));
+    Value::map(settings)
+}
+
+/// Evaluates a body whose values go to a provider, where they cannot be followed.
+fn consume(evaluator: &mut Evaluator, body: &Body) {
+    for attribute in body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name)) {
+        let value = evaluator.attribute(attribute);
+        evaluator.escape(&value);
+    }
+    for block in &body.blocks {
+        let Some(for_each) = block.body.attribute("for_each").filter(|_| &*block.kind == "dynamic") else {
+            consume(evaluator, &block.body);
+            continue;
+        };
+        let iterator = block.body.attribute("iterator").and_then(|iterator| iterator.value.bare_name());
+        let collection = evaluator.attribute(for_each);
+        repeat(evaluator, &collection, iterator.unwrap_or(block.label(0)), |evaluator, _| {
+            consume(evaluator, &block.body);
+            Value::Null
+        });
+    }
+}
+
+impl Host for Instance<'_> {
+    fn lookup(&self, path: &[&str], place: &Place, guard: Guard) -> (Value, usize) {
+        let module = self.module;
+        let declared = |symbol: Option<Symbol>, taken: usize| {
+            let undeclared =
+                || Value::unknown(format!("{} is not declared", path[..taken].join(".")), Some(place.clone()));
+            (symbol.map_or_else(undeclared, |symbol| self.value_of(symbol)), taken)
+        };
+        match *path {
+            ["var", name, ..] => declared(position(&module.variables, &[name]).map(Symbol::Variable), 2),
+            ["local", name, ..] => declared(module.locals.get(name).map(|local| Symbol::Local(local.name.clone())), 2),
+            ["module", name, ..] => declared(position(&module.calls, &[name]).map(Symbol::Call), 2),
+            ["data", kind, name, ref rest @ ..] if REFERENCE_TYPES.contains(&kind) => {
+                let (reference, taken) =
+                    declared(position(&module.references, &[kind, name]).map(Symbol::Reference), 3);
+                // Before Terraform 0.12, outputs were attributes of the data source itself.
+                let old_style =
+                    rest.first().and_then(|output| self.read_without_outputs(&reference, output, place, guard));
+                old_style.map_or((reference, taken), |value| (value, 4))
+            }
+            ["path", "module", ..] => (
+                Value::text(&relative::between(
+                    &self.trace.absolute_dir(),
+                    &relative::join(&self.trace.scanner.real_root.to_string_lossy(), &module.dir),
+                )),
+                2,
+            ),
+            ["path", "root", ..] => (Value::text("."), 2),
+            ["path", "cwd", ..] => (Value::text(&self.trace.absolute_dir()), 2),
+            ["terraform" | "tofu", "workspace", ..] => (self.trace.workspace.clone(), 2),
+            _ => {
+                let subject = path[..path.len().min(if path[0] == "data" { 3 } else { 2 })].join(".");
+                (Value::unknown(format!("{subject} is known only to the engine"), Some(place.clone())), 1)
+            }
+        }
+    }
+
+    fn read(&self, object: usize, attribute: &Name, place: &Place, guard: Guard) -> Value {
+        self.trace.read(object, attribute, place, guard);
+        Value::Unknown(Arc::new(Unknown {
+            reason: format!("it is the output {attribute} of another state").into(),
+            place: Some(place.clone()),
+            fails: false,
+            origins: vec![(object, attribute.clone())],
+        }))
+    }
+
+    fn escape(&self, object: usize, place: &Place) {
+        self.trace.seen.borrow_mut().references[object].escape.get_or_insert_with(|| place.clone());
+    }
+
+    fn mention_path(&self, path: &Value, opens: bool) {
+        self.trace.mention_path(path, opens);
+    }
+
+    fn read_file(&self, path: &str) -> Option<String> {
+        // Only the repository's own files are opened, so that a scan cannot be made to quote a private one.
+        let file =
+            relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir(), path).as_ref());
+        let path = self.trace.scanner.locate(&file).filter(|_| relative::is_within(&file, "."))?;
+        path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_DATA_FILE)?;
+        files::read_text(&path).ok()
+    }
+
+    fn budget(&self) -> &Budget {
+        &self.trace.budget
+    }
+}

@@ -1,0 +1,134 @@
+//! Where a state is stored, as far as the code tells, and whether two such places are the same.
+
+use std::fmt;
+
+use crate::hcl::{Name, Piece, Unknown, Value};
+
+/// A resolved place. Credentials, roles and regions are no part of it: they differ between writer and reader.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub backend: Text,
+    /// A server other than the usual one. Empty where the code leaves it to the environment.
+    pub service: Text,
+    /// The bucket, or what stands for one.
+    pub container: Text,
+    /// The object's path, with the workspace worked in.
+    pub key: Text,
+}
+
+/// Text that may have gaps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Text(Vec<Piece>);
+
+impl Text {
+    pub fn of(parts: &[&Value]) -> Self {
+        Self(Value::concatenate(parts.iter().flat_map(|part| part.pieces())).pieces())
+    }
+
+    pub fn known(&self) -> Option<&Name> {
+        match &self.0[..] {
+            [Piece::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn gaps(&self) -> impl Iterator<Item = &Unknown> {
+        self.0.iter().filter_map(|piece| if let Piece::Gap(unknown) = piece { Some(&**unknown) } else { None })
+    }
+
+    /// Whether the known part says more than what nearly every state's key says.
+    pub fn is_telling(&self) -> bool {
+        let says_something = |piece: &Piece| match piece {
+            Piece::Text(text) => {
+                let common = ["terraform", "tfstate", "default", "env", "state", "d", ""];
+                text.split(['/', '.', '-', '_', ':']).any(|word| !common.contains(&word))
+            }
+            Piece::Gap(_) => false,
+        };
+        self.known().is_some() || self.0.iter().any(says_something)
+    }
+
+    fn start(&self) -> &str {
+        if let Some(Piece::Text(text)) = self.0.first() { text } else { "" }
+    }
+
+    fn end(&self) -> &str {
+        if let Some(Piece::Text(text)) = self.0.last() { text } else { "" }
+    }
+
+    /// Whether the two can be the same text, if no gap holds any of `stops`.
+    pub fn may_equal(&self, other: &Self, stops: &[char]) -> bool {
+        match (self.known(), other.known()) {
+            (_, Some(text)) => self.fits(text, stops),
+            (Some(text), _) => other.fits(text, stops),
+            _ if !stops.is_empty() => self.to_string() == other.to_string(),
+            _ => {
+                (self.start().starts_with(other.start()) || other.start().starts_with(self.start()))
+                    && (self.end().ends_with(other.end()) || other.end().ends_with(self.end()))
+            }
+        }
+    }
+
+    fn fits(&self, text: &str, stops: &[char]) -> bool {
+        if !text.starts_with(self.start()) || !text.ends_with(self.end()) {
+            return false;
+        }
+        // The offsets in `text` that the pieces so far can end at, in rising order.
+        let mut ends = vec![0];
+        for piece in &self.0 {
+            let mut next: Vec<usize> = Vec::new();
+            for &at in &ends {
+                match piece {
+                    Piece::Text(part) => next.extend(text[at..].starts_with(&**part).then(|| at + part.len())),
+                    Piece::Gap(_) if next.last().is_some_and(|&last| last >= at) => {}
+                    Piece::Gap(_) => {
+                        let limit = text[at..].find(stops).map_or(text.len(), |stop| at + stop);
+                        next.extend((at..=limit).filter(|&end| text.is_char_boundary(end)));
+                    }
+                }
+            }
+            ends = next;
+        }
+        ends.contains(&text.len())
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| f.write_str(if let Piece::Text(text) = piece { text } else { "*" }))
+    }
+}
+
+impl Location {
+    pub fn is_known(&self) -> bool {
+        self.gaps().next().is_none()
+    }
+
+    pub fn gaps(&self) -> impl Iterator<Item = &Unknown> {
+        [&self.backend, &self.key, &self.container, &self.service].into_iter().flat_map(Text::gaps)
+    }
+
+    /// The state file, from the root or absolute, if the backend is `local`.
+    pub fn local_path(&self) -> Option<&str> {
+        self.key.known().map(|path| &**path).filter(|_| self.backend.known().is_some_and(|kind| &**kind == "local"))
+    }
+
+    /// Whether both can be one state, if no gap in a key holds any of `stops`.
+    pub fn may_be(&self, other: &Self, stops: &[char]) -> bool {
+        let unnamed = |location: &Self| location.service.known().is_some_and(|service| service.is_empty());
+        self.key.may_equal(&other.key, stops)
+            && self.backend.may_equal(&other.backend, &[])
+            && self.container.may_equal(&other.container, &[])
+            && (unnamed(self) || unnamed(other) || self.service.may_equal(&other.service, &[]))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.backend.to_string().as_str(), self.container.to_string().as_str()) {
+            ("local", _) => self.key.fmt(f),
+            (backend, "") => write!(f, "{backend}://{}", self.key),
+            (backend, container) => write!(f, "{backend}://{container}/{}", self.key),
+        }
+    }
+}

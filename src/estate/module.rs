@@ -1,0 +1,158 @@
+//! One folder of code, loaded as an engine loads it and indexed by what its blocks declare.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::files::relative;
+use crate::finding::{Code, Finding, Place};
+use crate::hcl::{self, Attribute, Block, Body, Name, ParseError};
+
+const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+pub const REFERENCE_TYPES: [&str; 1] = ["terraform_remote_state"];
+
+#[derive(Default)]
+pub struct Module {
+    pub dir: String,
+    pub code_files: Vec<Name>,
+    /// The names of the folder's other entries, sorted.
+    pub other_entries: Vec<String>,
+    pub faults: Vec<Finding>,
+    /// A `backend` or `cloud` block.
+    pub backend: Option<Block>,
+    pub needs_providers: bool,
+    pub variables: Vec<Block>,
+    pub locals: BTreeMap<Name, Attribute>,
+    pub outputs: Vec<Block>,
+    pub calls: Vec<Block>,
+    /// The data sources that read a state.
+    pub references: Vec<Block>,
+    /// Resources, other data sources, providers, checks and imports.
+    pub others: Vec<Block>,
+}
+
+/// Engines pass over hidden files and editors' leftovers.
+pub fn is_code_file(name: &str) -> bool {
+    !name.starts_with(['.', '#']) && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
+    let finding = match error.past_limit {
+        true => Finding::error(Code::LimitExceeded, format!("{file} is not read: {}", error.message))
+            .hint("Split or flatten it, or list its folder under `exclude` in tforch.yaml."),
+        false => Finding::error(Code::ParseError, format!("{file} cannot be read: {}", error.message))
+            .hint("Until it is mended, the references and outputs in it are not seen. `tofu fmt` shows more."),
+    };
+    finding.at(&Place::new(file, error.line))
+}
+
+impl Module {
+    pub fn load(root: &Path, dir: &str, reads_tofu_files: bool) -> Self {
+        let entries = std::fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
+        let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        names.sort();
+        let (code, other_entries): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_code_file(name));
+        let is_loaded = |name: &&String| match (name.strip_suffix(".tf"), name.strip_suffix(".tf.json")) {
+            (Some(stem), _) => !(reads_tofu_files && code.contains(&format!("{stem}.tofu"))),
+            (_, Some(stem)) => !(reads_tofu_files && code.contains(&format!("{stem}.tofu.json"))),
+            _ => reads_tofu_files,
+        };
+        let mut loaded: Vec<&String> = code.iter().filter(is_loaded).collect();
+        loaded.sort_by_key(|name| is_override(name));
+        let mut module = Self { dir: dir.into(), other_entries, ..Self::default() };
+        for name in loaded {
+            let file: Name = relative::join(dir, name).into();
+            let path = root.join(&*file);
+            if path.is_dir() {
+                continue;
+            }
+            match hcl::read_file(&path, &file) {
+                Ok(body) => body.blocks.into_iter().for_each(|block| module.add(block, is_override(name))),
+                Err(error) => module.faults.push(parse_fault(&file, &error)),
+            }
+            module.code_files.push(file);
+        }
+        for blocks in [&mut module.variables, &mut module.outputs, &mut module.calls, &mut module.references] {
+            blocks.sort_by(|a, b| a.labels.cmp(&b.labels));
+            blocks.shrink_to_fit();
+        }
+        module
+    }
+
+    fn add(&mut self, mut block: Block, overrides: bool) {
+        let is_reference = |block: &Block| &*block.kind == "data" && REFERENCE_TYPES.contains(&block.label(0));
+        if matches!(&*block.kind, "resource" | "data" | "ephemeral" | "provider") {
+            self.needs_providers |= !block.label(0).starts_with("terraform");
+        }
+        let list = match &*block.kind {
+            "terraform" => {
+                self.needs_providers |= block.body.attribute("required_providers").is_some();
+                for inner in block.body.blocks {
+                    match &*inner.kind {
+                        "backend" | "cloud" => self.backend = Some(inner),
+                        "required_providers" => self.needs_providers = true,
+                        _ => {}
+                    }
+                }
+                return;
+            }
+            "locals" => {
+                return self.locals.extend(block.body.attributes.into_iter().map(|local| (local.name.clone(), local)));
+            }
+            "moved" | "removed" => return,
+            "check" => {
+                let scoped: Vec<_> = block.body.blocks.extract_if(.., |inner| &*inner.kind == "data").collect();
+                scoped.into_iter().for_each(|data| self.add(data, false));
+                &mut self.others
+            }
+            "variable" => &mut self.variables,
+            "output" => &mut self.outputs,
+            "module" => &mut self.calls,
+            _ if is_reference(&block) => &mut self.references,
+            _ => &mut self.others,
+        };
+        let same = |other: &&mut Block| {
+            other.kind == block.kind
+                && other.labels == block.labels
+                && other.body.literal("alias") == block.body.literal("alias")
+        };
+        match overrides.then(|| list.iter_mut().find(same)).flatten() {
+            Some(original) => overlay(&mut original.body, block.body),
+            None => list.push(block),
+        }
+    }
+
+    /// The folders of the modules that this one calls by a relative path.
+    pub fn local_callees(&self) -> impl Iterator<Item = String> {
+        self.calls.iter().filter_map(|call| self.local_source(call))
+    }
+
+    pub fn local_source(&self, call: &Block) -> Option<String> {
+        let source = call.body.literal("source")?.as_text()?.replace('\\', "/");
+        let is_local = source.starts_with("./") || source.starts_with("../") || source == "." || source == "..";
+        is_local.then(|| relative::join(&self.dir, &source))
+    }
+
+    pub fn has_entry(&self, name: &str) -> bool {
+        self.other_entries.iter().any(|entry| entry == name)
+    }
+}
+
+/// Finds a block by its labels in one of a module's sorted lists.
+pub fn position(blocks: &[Block], labels: &[&str]) -> Option<usize> {
+    blocks.binary_search_by(|block| block.labels.iter().map(|label| &**label).cmp(labels.iter().copied())).ok()
+}
+
+fn is_override(name: &str) -> bool {
+    let stem = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
+    stem == "override" || stem.ends_with("_override")
+}
+
+/// An override replaces attributes by name, and nested blocks by kind.
+fn overlay(original: &mut Body, overriding: Body) {
+    original.attributes.retain(|attribute| overriding.attribute(&attribute.name).is_none());
+    original
+        .blocks
+        .retain(|block| &*block.kind == "lifecycle" || !overriding.blocks.iter().any(|new| new.kind == block.kind));
+    original.attributes.extend(overriding.attributes);
+    original.blocks.extend(overriding.blocks);
+}

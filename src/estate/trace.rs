@@ -1,0 +1,177 @@
+//! Everything that evaluating one stack and its modules brings to light.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::catalog::Catalog;
+use super::instance::Instance;
+use super::module::Module;
+use super::{Input, Read, Reference, Scanner, StateAddress, is_credential};
+use crate::files::relative;
+use crate::finding::{Code, Finding, Place};
+use crate::hcl::{Block, Budget, Guard, Name, Piece, Value};
+
+/// Past this many different sets of arguments, a module is evaluated once more, for any arguments. That bounds
+/// modules which each call the next twice.
+const MOST_INSTANCES: usize = 256;
+const DEEPEST_CALL: usize = 100;
+
+pub type Arguments = BTreeMap<Name, Value>;
+
+pub struct Trace<'a> {
+    pub scanner: &'a Scanner<'a>,
+    pub catalog: &'a Catalog<'a>,
+    pub stack_id: &'a str,
+    pub dir: &'a str,
+    pub workspace: Value,
+    pub budget: Budget,
+    pub seen: RefCell<Seen>,
+}
+
+#[derive(Default)]
+pub struct Seen {
+    pub references: Vec<Reference>,
+    pub modules: BTreeSet<String>,
+    pub code_files: BTreeSet<Name>,
+    pub inputs: BTreeSet<Input>,
+    pub credentials: Vec<Name>,
+    pub needs_providers: bool,
+    pub has_unscanned_modules: bool,
+    pub findings: Vec<Finding>,
+    /// For each reference, the outputs that its `defaults` stands in for.
+    defaults: Vec<Value>,
+    /// For each module, the calls made so far and their outputs.
+    calls: HashMap<String, Vec<(Arguments, Guard, Value)>>,
+    call_chain: Vec<String>,
+}
+
+impl Trace<'_> {
+    /// The stack's folder in the working tree, which is where an engine resolves relative paths.
+    pub fn absolute_dir(&self) -> String {
+        relative::join(&self.scanner.real_root.to_string_lossy(), self.dir)
+    }
+
+    pub fn locate(
+        &self,
+        backend: &Value,
+        settings: &Value,
+        workspace: &Value,
+        place: Option<&Place>,
+    ) -> super::Location {
+        self.keep_credentials(settings);
+        let (dir, root) = (self.absolute_dir(), self.scanner.real_root.to_string_lossy());
+        StateAddress { backend, settings, workspace, dir: &dir, root: &root, place }.locate()
+    }
+
+    fn keep_credentials(&self, settings: &Value) {
+        for (name, value) in settings.as_map().into_iter().flatten() {
+            match value {
+                Value::Text(text) if is_credential(name) || text.contains('@') && text.contains("://") => {
+                    self.seen.borrow_mut().credentials.push(text.clone());
+                }
+                _ => self.keep_credentials(value),
+            }
+        }
+    }
+
+    /// Registers one instance of a reference, and gives the object that the code sees.
+    pub fn reference(&self, block: &Block, arguments: &Arguments, dormant: bool) -> Value {
+        let argument = |name: &str| arguments.get(name).cloned().unwrap_or(Value::Null);
+        let location =
+            self.locate(&argument("backend"), &argument("config"), &argument("workspace"), Some(&block.place));
+        let mut seen = self.seen.borrow_mut();
+        let outputs = Value::Tracked(seen.references.len());
+        seen.defaults.push(argument("defaults"));
+        seen.references.push(Reference {
+            name: block.label(1).into(),
+            place: block.place.clone(),
+            location,
+            dormant,
+            reads: BTreeSet::new(),
+            escape: None,
+            producer: None,
+        });
+        let settings = ["backend", "config", "workspace", "defaults"].map(|name| (name.into(), argument(name)));
+        Value::map(settings.into_iter().chain([("outputs".into(), outputs)]))
+    }
+
+    pub fn read(&self, reference: usize, output: &Name, place: &Place, guard: Guard) {
+        let mut seen = self.seen.borrow_mut();
+        let has_default = seen.defaults[reference].as_map().is_some_and(|defaults| defaults.contains_key(output));
+        let reference = &mut seen.references[reference];
+        let guard = match () {
+            () if has_default => guard.max(Guard::Fallback),
+            () if reference.dormant => guard.max(Guard::Conditional),
+            () => guard,
+        };
+        reference.reads.insert(Read { output: output.clone(), place: place.clone(), guard });
+    }
+
+    pub fn mention_path(&self, path: &Value, opened: bool) {
+        let pieces = path.pieces();
+        let Some(Piece::Text(start)) = pieces.first() else { return };
+        let resolve =
+            |path: &str| relative::of(self.scanner.real_root, relative::join(&self.absolute_dir(), path).as_ref());
+        let input = if pieces.len() == 1 {
+            Input { start: resolve(start), end: None, opened }
+        } else {
+            let (folder, name) = start.split_at(start.rfind('/').map_or(0, |last| last + 1));
+            let end = if let Some(Piece::Text(end)) = pieces.last() { end.to_string() } else { String::new() };
+            let start = format!("{}/{name}", resolve(folder));
+            Input { start: start.strip_prefix("./").unwrap_or(&start).into(), end: Some(end), opened }
+        };
+        // A path to a folder above the stack is a starting point for other paths. As an input it would take in everything.
+        if opened || !input.covers(&format!("{}/", self.dir)) {
+            self.seen.borrow_mut().inputs.insert(input);
+        }
+    }
+
+    pub fn include(&self, module: &Module) {
+        let mut seen = self.seen.borrow_mut();
+        seen.needs_providers |= module.needs_providers;
+        seen.code_files.extend(module.code_files.iter().cloned());
+    }
+
+    /// The outputs of the module in `dir` for these arguments, or nothing if its code is not there.
+    pub fn call(&self, dir: &str, arguments: Arguments, guard: Guard) -> Option<Value> {
+        let module = self.catalog.module(dir);
+        let seen = self.seen.borrow();
+        if module.code_files.is_empty()
+            || seen.call_chain.len() > DEEPEST_CALL
+            || seen.call_chain.iter().any(|caller| caller == dir)
+        {
+            return None;
+        }
+        let earlier = seen.calls.get(dir).map_or(&[][..], Vec::as_slice);
+        let blur = |(name, value): (Name, Value)| match value.tracks() {
+            true => (name, value),
+            false => (name, Value::unknown(format!("{dir} is called in more than {MOST_INSTANCES} ways"), None)),
+        };
+        let repeated = |arguments: &Arguments| {
+            earlier.iter().find(|call| call.1 == guard && call.0 == *arguments).map(|call| call.2.clone())
+        };
+        let blurs = earlier.len() >= MOST_INSTANCES && repeated(&arguments).is_none();
+        let arguments = if blurs { arguments.into_iter().map(blur).collect() } else { arguments };
+        if let Some(outputs) = repeated(&arguments) {
+            return Some(outputs);
+        }
+        drop(seen);
+        self.include(&module);
+        self.seen.borrow_mut().modules.insert(dir.into());
+        self.seen.borrow_mut().call_chain.push(dir.into());
+        let outputs = Value::map(Instance::new(self, &module, &arguments, guard).evaluate());
+        let mut seen = self.seen.borrow_mut();
+        seen.call_chain.pop();
+        seen.calls.entry(dir.into()).or_default().push((arguments, guard, outputs.clone()));
+        Some(outputs)
+    }
+
+    pub fn report_unscanned(&self, call: &Block) {
+        let mut seen = self.seen.borrow_mut();
+        (seen.has_unscanned_modules, seen.needs_providers) = (true, true);
+        // The source is left out of the message, because a URL may carry a token.
+        let message =
+            format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
+        seen.findings.push(Finding::note(Code::UnscannedModule, message).stack(self.stack_id).at(&call.place));
+    }
+}

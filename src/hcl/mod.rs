@@ -1,0 +1,21 @@
+//! HCL: parsing into a compact tree with lines, and evaluating as far as the code alone allows.
+//!
+//! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
+
+mod eval;
+mod functions;
+mod json;
+mod lower;
+mod operators;
+mod parse;
+mod repair;
+mod select;
+mod syntax;
+mod types;
+mod value;
+
+pub use eval::{Budget, Evaluator, Guard, Host, Origin};
+pub use parse::{ParseError, parse_expression, read_file};
+pub use syntax::{Attribute, Block, Body, Expr, Name};
+pub use types::Type;
+pub use value::{Piece, Unknown, Value};

@@ -1,0 +1,81 @@
+//! From a file to a tree, within limits that make a hostile or generated file a quick refusal.
+
+use std::path::Path;
+
+use ::hcl::edit::parser;
+
+use super::lower::Lowering;
+use super::{Body, Expr, Name, json, repair};
+use crate::files;
+
+const MOST_BYTES: u64 = 8 << 20;
+/// Each repair parses the file again, so their number is bounded by the work that they add up to.
+const MOST_REPARSED_BYTES: usize = 32 << 20;
+
+#[derive(Debug)]
+pub struct ParseError {
+    pub line: u32,
+    pub message: String,
+    pub past_limit: bool,
+}
+
+impl ParseError {
+    pub(super) fn at(line: usize, message: impl Into<String>) -> Self {
+        Self { line: line as u32, message: message.into(), past_limit: false }
+    }
+
+    pub(super) fn limit(line: usize, message: impl Into<String>) -> Self {
+        Self { past_limit: true, ..Self::at(line, message) }
+    }
+}
+
+/// Reads a file of code or of variable values, in the native syntax or in JSON. `file` names it in places.
+pub fn read_file(path: &Path, file: &Name) -> Result<Body, ParseError> {
+    let unreadable = |error: std::io::Error| ParseError::at(1, error.to_string());
+    if path.metadata().map_err(unreadable)?.len() > MOST_BYTES {
+        return Err(ParseError::limit(1, format!("it is larger than {} MiB", MOST_BYTES >> 20)));
+    }
+    let text = files::decode(&std::fs::read(path).map_err(unreadable)?)
+        .map_err(|line| ParseError::at(line as usize, "the text is not UTF-8"))?;
+    match path.to_string_lossy() {
+        name if name.ends_with(".tf.json") || name.ends_with(".tofu.json") => json::parse_code(file, &text),
+        name if name.ends_with(".json") => json::parse_values(file, &text),
+        _ => parse_body(file, text),
+    }
+}
+
+pub(super) fn parse_body(file: &Name, mut text: String) -> Result<Body, ParseError> {
+    repair::check_width(&text)?;
+    let mut reparsed = 0;
+    loop {
+        let error = match parser::parse_body(&text) {
+            Ok(body) => return Ok(Lowering::of(file, &text, 0).body(&body)),
+            Err(error) => error,
+        };
+        reparsed += text.len().max(4096);
+        match repair::valid_but_refused(&text, &error) {
+            Some(_) if reparsed > MOST_REPARSED_BYTES => {
+                return Err(ParseError::limit(error.location().line(), "it repeats too many object keys"));
+            }
+            Some(repaired) => text = repaired,
+            None => return Err(explain(&error)),
+        }
+    }
+}
+
+pub fn parse_expression(text: &str) -> Result<Expr, ParseError> {
+    let expression = parser::parse_expr(text.trim()).map_err(|error| explain(&error))?;
+    Ok(Lowering::of(&"".into(), text.trim(), 0).expression(&expression))
+}
+
+/// The source line is left out on purpose: it may hold a credential.
+pub(super) fn explain(error: &parser::Error) -> ParseError {
+    let (line, message) = (error.location().line(), error.message());
+    if message.contains("nesting depth") {
+        ParseError::limit(line, "it nests more than 64 levels deep")
+    } else if message.contains("128") {
+        ParseError::limit(line, "it chains more than 128 operators")
+    } else {
+        ParseError::at(line, message)
+    }
+}

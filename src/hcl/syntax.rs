@@ -1,0 +1,110 @@
+//! The syntax tree. It keeps lines and drops layout, so that every file of a large estate fits in memory.
+
+pub use ::hcl::edit::expr::{BinaryOperator, UnaryOperator};
+
+use super::Value;
+use crate::finding::Place;
+
+pub type Name = std::sync::Arc<str>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub attributes: Vec<Attribute>,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    pub name: Name,
+    pub value: Expr,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub kind: Name,
+    pub labels: Vec<Name>,
+    pub body: Body,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Literal(Value),
+    Template(Box<[Expr]>),
+    /// A template's `for` directive: the texts of a list, run together.
+    Join(Box<Expr>),
+    Tuple(Box<[Expr]>),
+    Object(Box<[(Expr, Expr)]>),
+    /// A bare name and the steps after it, such as `var.zones[0]`.
+    Name(Name, Box<[Step]>, u32),
+    /// Steps after any other expression.
+    Select(Box<Expr>, Box<[Step]>, u32),
+    Call(Box<Call>),
+    Conditional(Box<[Expr; 3]>),
+    Unary(UnaryOperator, Box<Expr>),
+    Binary(BinaryOperator, Box<[Expr; 2]>),
+    For(Box<For>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Attribute(Name),
+    Index(Expr),
+    /// The steps inside apply to each element.
+    Splat(Box<[Step]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: Name,
+    pub arguments: Vec<Expr>,
+    pub expands_last: bool,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct For {
+    pub key_name: Option<Name>,
+    pub value_name: Name,
+    pub collection: Expr,
+    pub key: Option<Expr>,
+    pub value: Expr,
+    pub groups: bool,
+    pub filter: Option<Expr>,
+}
+
+impl Body {
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|attribute| &*attribute.name == name)
+    }
+
+    /// The value of an attribute that is written as a literal.
+    pub fn literal(&self, name: &str) -> Option<&Value> {
+        match &self.attribute(name)?.value {
+            Expr::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.literal(name).and_then(Value::as_bool) == Some(true)
+    }
+}
+
+impl Block {
+    pub fn label(&self, index: usize) -> &str {
+        self.labels.get(index).map_or("", |label| label)
+    }
+}
+
+impl Expr {
+    /// A name on its own, which the JSON syntax writes as a string.
+    pub fn bare_name(&self) -> Option<&str> {
+        match self {
+            Self::Name(name, steps, _) if steps.is_empty() => Some(name),
+            Self::Literal(Value::Text(name)) => Some(name),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A private tree of another revision's code, in which an engine can plan against the real states.
+//!
+//! The tree stands at the checkout's own absolute path below a private folder, and the checkout's neighbours are
+//! linked in around it. So every relative path, even one that leaves the checkout, means what it means outside.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use fs_err::os::unix::fs::symlink;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use super::Repo;
+use crate::files::{OWN_DIR, relative};
+
+/// An ignored folder that no planned stack uses is linked, not copied, once it holds this much.
+const MOST_COPIED_FILES: usize = 1_000;
+const MOST_COPIED_BYTES: u64 = 32 << 20;
+
+pub struct Shadow {
+    home: TempDir,
+    real_root: PathBuf,
+    root: PathBuf,
+}
+
+/// What the stacks that will be planned need from the working tree. Paths are counted from the root.
+#[derive(Default)]
+pub struct ShadowNeeds {
+    /// Where a plan may write, so that ignored files there must be copies.
+    pub writable: BTreeSet<String>,
+    /// Local states, which must be the real files so that their locks and content are the real ones.
+    pub states: BTreeSet<String>,
+}
+
+impl Shadow {
+    /// Lays out the tracked files of `commit`. That is enough to read the code.
+    pub fn check_out(repo: &Repo, root: &Path, commit: &str, home: TempDir) -> Result<Self> {
+        let shadow = Self { real_root: root.into(), root: mirrored(home.path(), root), home };
+        export(repo, commit, &shadow.mirror(repo.top()), shadow.home.path())?;
+        fs_err::create_dir_all(&shadow.root)?;
+        for folder in repo.top().ancestors().skip(1) {
+            // A folder that cannot be listed holds nothing that the code could have been told to find.
+            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+                if !repo.top().starts_with(entry.path()) {
+                    symlink(entry.path(), shadow.mirror(&entry.path()))?;
+                }
+            }
+        }
+        Ok(shadow)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// What stands in front of a real absolute path to make it one in this tree.
+    pub fn prefix(&self) -> String {
+        self.home.path().join("tree").to_string_lossy().into()
+    }
+
+    fn mirror(&self, real: &Path) -> PathBuf {
+        mirrored(self.home.path(), real)
+    }
+
+    fn real(&self, path: &str) -> PathBuf {
+        relative::join(&self.real_root.to_string_lossy(), path).into()
+    }
+
+    /// Brings in what git does not hold, so that stacks can be planned here.
+    pub fn furnish(&self, repo: &Repo, needs: &ShadowNeeds) -> Result<()> {
+        for state in needs.states.iter().map(|state| self.real(state)).filter(|state| state.starts_with(repo.top())) {
+            let link = self.mirror(&state);
+            if !self.holds_parent_of(&link)? {
+                continue;
+            }
+            // A state that was committed at that revision is out of date.
+            if link.symlink_metadata().is_ok() {
+                fs_err::remove_file(&link)?;
+            }
+            if state.exists() {
+                symlink(&state, &link)?;
+            }
+        }
+        for path in repo.ignored()?.iter().filter(|path| !path.split('/').any(is_engine_cache)) {
+            let used = |used: &String| relative::is_within(path, used) || relative::is_within(used, path);
+            self.bring(&self.real(path), needs.writable.iter().any(used))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the folder that `path` is to be in, and tells whether it is the tree's own. Through a committed link it
+    /// may be a real one, which must not be written to.
+    fn holds_parent_of(&self, path: &Path) -> Result<bool> {
+        let parent = path.parent().context("a path in the shadow tree has no parent")?;
+        let existing = parent.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(parent);
+        let home = fs_err::canonicalize(self.home.path())?;
+        if !existing.canonicalize().is_ok_and(|folder| folder.starts_with(home) && folder.is_dir()) {
+            return Ok(false);
+        }
+        fs_err::create_dir_all(parent)?;
+        Ok(true)
+    }
+
+    fn bring(&self, real: &Path, must_copy: bool) -> Result<()> {
+        let walk = || {
+            let entries = WalkDir::new(real).follow_root_links(false).into_iter();
+            entries.filter_entry(|entry| !is_engine_cache(&entry.file_name().to_string_lossy())).flatten()
+        };
+        let mut bytes = 0;
+        let is_large = walk().enumerate().any(|(count, entry)| {
+            bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            count > MOST_COPIED_FILES || bytes > MOST_COPIED_BYTES
+        });
+        let link = self.mirror(real);
+        if is_large && !must_copy && link.symlink_metadata().is_err() && self.holds_parent_of(&link)? {
+            return Ok(symlink(real, link)?);
+        }
+        for entry in walk() {
+            let (copy, name) = (self.mirror(entry.path()), entry.file_name().to_string_lossy());
+            let is_code = [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending));
+            // An untracked lock file fits the working tree's providers, not those of the other revision.
+            let stays_behind = is_code || name == ".terraform.lock.hcl";
+            if stays_behind || copy.symlink_metadata().is_ok() || !self.holds_parent_of(&copy)? {
+                continue;
+            }
+            if entry.file_type().is_dir() {
+                fs_err::create_dir(copy)?;
+            } else if entry.file_type().is_symlink() {
+                symlink(fs_err::read_link(entry.path())?, copy)?;
+            } else if entry.file_type().is_file() {
+                match fs_err::copy(entry.path(), copy) {
+                    // A plan in the working tree could not read such a file either.
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::NotFound
+                        ) => {}
+                    copied => drop(copied?),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn mirrored(home: &Path, real: &Path) -> PathBuf {
+    home.join("tree").join(real.strip_prefix("/").unwrap_or(real))
+}
+
+/// A shared `.terraform` would let one revision's `init` change the other's modules.
+fn is_engine_cache(name: &str) -> bool {
+    matches!(name, ".terraform" | ".terragrunt-cache" | ".git" | OWN_DIR)
+}
+
+/// Writes a commit's files through a throwaway index, which runs the checkout's filters and leaves it untouched.
+fn export(repo: &Repo, commit: &str, into: &Path, scratch: &Path) -> Result<()> {
+    fs_err::create_dir_all(into)?;
+    let index = scratch.join("index");
+    let git = |arguments: &[&str]| {
+        let mut git = repo.command();
+        git.args(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]);
+        Repo::output(git.env("GIT_INDEX_FILE", &index).args(arguments))
+    };
+    git(&["read-tree", commit])?;
+    git(&["checkout-index", "--all", &format!("--prefix={}/", into.display())])?;
+    let entries = git(&["ls-files", "--stage", "-z"])?;
+    fs_err::remove_file(&index)?;
+    for entry in entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")) {
+        let (Some((pinned, _)), Some((_, path))) = (entry.split_once(' '), entry.split_once('\t')) else { continue };
+        let folder = repo.top().join(path);
+        // A submodule that is not checked out is empty in the working tree as well.
+        if let Some(submodule) = Repo::holding(&folder).filter(|submodule| submodule.top() == folder) {
+            if submodule.commit(pinned).is_none() {
+                bail!("the submodule {path} lacks the commit {pinned}; run `git fetch` in it");
+            }
+            export(&submodule, pinned, &into.join(path), scratch)?;
+        }
+    }
+    Ok(())
+}
