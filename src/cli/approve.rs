@@ -1,0 +1,28 @@
+//! `tforch approve`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::render;
+
+/// Approve the plan that is waiting; the next run applies it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch approve change.yaml --plan 3f9a1c07b2d4e586")]
+pub struct Approve {
+    runbook: PathBuf,
+    /// Approve only if the waiting plan has this digest
+    #[arg(long, value_name = "DIGEST")]
+    plan: Option<String>,
+    /// The name to record [default: your git user name]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+}
+
+impl Approve {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let standing = context.window(&self.runbook)?.approve(self.plan.as_deref(), self.by.as_deref())?;
+        context.answer(&[], &standing, |page| render::approval(page, &standing));
+        Ok(Exit::Done)
+    }
+}

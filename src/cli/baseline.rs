@@ -1,0 +1,31 @@
+//! `tforch baseline`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::{render, window};
+
+/// Take a runbook's baseline again, and rewrite only that section
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch baseline change.yaml")]
+pub struct Baseline {
+    runbook: PathBuf,
+}
+
+impl Baseline {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let window = context.window(&self.runbook)?;
+        let baseline = window::retake_baseline(&window, &context.live).await?;
+        context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
+            render::baseline(page, &baseline, window.base());
+            let done = baseline.findings.is_empty();
+            render::baseline_outcome(
+                page.findings(&baseline.findings),
+                done,
+                &window.command(if done { "run" } else { "baseline" }),
+            );
+        });
+        Ok(Exit::of_findings(&baseline.findings))
+    }
+}

@@ -1,0 +1,144 @@
+//! The flags that every command takes, resolved together with the environment, and the way out for results.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use clap::{Args, ColorChoice};
+use serde::Serialize;
+
+use super::Exit;
+use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::render::{self, Live, Look, Page, Stream};
+use crate::window::{Options, Project, Window};
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// Work as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    directory: Option<PathBuf>,
+    /// Print one JSON document on stdout, whatever the exit code
+    #[arg(long, global = true)]
+    json: bool,
+    /// terraform, tofu, or the path of an engine or a wrapper [env: TFORCH_ENGINE]
+    #[arg(long, value_name = "ENGINE", global = true)]
+    engine: Option<String>,
+    /// How many stacks to read or plan at once; applies are always one at a time [default: the cores, from 4 to 8]
+    #[arg(long, value_name = "N", global = true)]
+    jobs: Option<NonZeroUsize>,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto", default_missing_value = "always", num_args = 0..=1)]
+    color: ColorChoice,
+}
+
+pub struct Context {
+    global: Global,
+    options: Options,
+    stdout: Look,
+    stderr: Look,
+    pub live: Live,
+}
+
+impl Context {
+    pub fn new(global: Global) -> Self {
+        let readable = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let environment: BTreeMap<String, String> = std::env::vars_os().filter_map(readable).collect();
+        let setting = |name: &str| environment.get(name).filter(|value| !value.is_empty());
+        let colour = (global.color != ColorChoice::Auto).then_some(global.color == ColorChoice::Always);
+        let is_dumb = setting("TERM").is_none_or(|term| term == "dumb");
+        let look = |stream| Look::of(stream, colour, is_dumb || setting("NO_COLOR").is_some());
+        let (stdout, stderr) = (look(Stream::Stdout), look(Stream::Stderr));
+        let absolute = |engine: &String| match std::path::absolute(engine) {
+            Ok(path) if engine.contains('/') => path.to_string_lossy().into(),
+            _ => engine.clone(),
+        };
+        let engine = global.engine.as_ref().or(setting("TFORCH_ENGINE")).map(absolute);
+        // Engines mostly wait for the network, so even a small machine runs several. A large AWS plan takes a gigabyte.
+        let jobs = global.jobs.map_or_else(
+            || std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 8)),
+            NonZeroUsize::get,
+        );
+        let options = Options { engine, jobs, environment: Rc::new(environment) };
+        Self { global, options, stdout, stderr, live: Live::new(stderr, !is_dumb) }
+    }
+
+    pub fn enter_directory(&self) -> Result<()> {
+        let Some(directory) = &self.global.directory else { return Ok(()) };
+        std::env::set_current_dir(directory).map_err(|error| {
+            Finding::error(Code::Usage, format!("cannot work in {}: {error}", directory.display()))
+                .hint("Check the folder after -C.")
+                .into()
+        })
+    }
+
+    pub fn project(&self) -> Result<Project> {
+        Project::load(&fs_err::canonicalize(".")?, &self.options, None)
+    }
+
+    pub fn window(&self, runbook: &Path) -> Result<Window> {
+        Window::load(&locate(runbook)?, &self.options, self.arguments_for(runbook))
+    }
+
+    /// The runbook and the flags that a further command on it needs, ready to paste.
+    pub fn arguments_for(&self, runbook: &Path) -> String {
+        let directory =
+            self.global.directory.iter().flat_map(|directory| ["-C".into(), directory.to_string_lossy().into_owned()]);
+        let engine = self.global.engine.iter().flat_map(|engine| ["--engine".into(), engine.clone()]);
+        let words = [runbook.to_string_lossy().into_owned()].into_iter().chain(directory).chain(engine);
+        words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Prints a command's result, as JSON or as text.
+    pub fn answer(&self, findings: &[Finding], body: impl Serialize, compose: impl FnOnce(&mut Page)) {
+        self.live.finish();
+        if self.global.json {
+            return self.stdout.write(&render::document(&[findings, &self.live.remarks()].concat(), body));
+        }
+        let mut page = Page::new(self.stdout);
+        compose(&mut page);
+        page.print();
+    }
+
+    /// Shows findings that are not part of a result's text.
+    pub fn diagnose(&self, findings: &[Finding]) {
+        if !self.global.json && !findings.is_empty() {
+            let mut page = Page::new(self.stderr);
+            page.findings(findings);
+            page.print();
+        }
+    }
+
+    /// As `diagnose`, below a result.
+    pub fn diagnose_below(&self, findings: &[Finding]) {
+        if !self.global.json && !findings.is_empty() {
+            self.stderr.write("\n");
+        }
+        self.diagnose(findings);
+    }
+
+    pub fn fail(&self, Failure(findings): Failure) -> Exit {
+        self.answer(&findings, (), |_| {});
+        self.diagnose(&findings);
+        Exit::of_findings(&findings)
+    }
+}
+
+/// The absolute path of a file that need not exist, in a folder that must.
+pub fn locate(file: &Path) -> Result<PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    match (folder.canonicalize(), file.file_name()) {
+        (Ok(folder), Some(name)) if !file.is_dir() => Ok(folder.join(name)),
+        (Ok(_), _) => Err(Finding::error(Code::InvalidRunbook, format!("{} is a folder", file.display()))
+            .hint("Name a runbook file, such as change.yaml.")
+            .into()),
+        (Err(error), _) => {
+            Err(Finding::error(Code::InvalidRunbook, format!("cannot open the folder of {}: {error}", file.display()))
+                .hint("Check the path.")
+                .into())
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! `tforch graph`
+
+use super::{Context, Exit};
+use crate::finding::{Finding, Result};
+use crate::render::{self, GraphDocument};
+
+/// Show the stacks, their owners, and which outputs each reads from the others
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch graph orders")]
+pub struct Graph {
+    /// Show only this stack, what it reads and who reads it
+    stack: Option<String>,
+    #[arg(long, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+}
+
+impl Graph {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let estate = context.project()?.estate;
+        let focus = self.stack.as_deref().map(|name| estate.find(name)).transpose()?;
+        // An error or a doubt anywhere could hide one more reader, so only notes are narrowed to the stack.
+        let concerns = |finding: &&Finding| {
+            finding.severity != crate::finding::Severity::Note
+                || focus.is_none_or(|stack| finding.stack.as_ref() == Some(&stack.id))
+        };
+        let findings: Vec<_> = estate.findings.iter().filter(concerns).cloned().collect();
+        let graph = GraphDocument::of(&estate, focus);
+        context.answer(&findings, &graph, |page| match self.format {
+            Format::Table => render::graph(page, &graph),
+        });
+        context.diagnose_below(&findings);
+        Ok(Exit::of_findings(&findings))
+    }
+}

@@ -1,0 +1,90 @@
+//! The command line: arguments in, an exit code out. Each command has a file.
+
+mod approve;
+mod audit;
+mod baseline;
+mod context;
+mod decide;
+mod exit;
+mod graph;
+mod plan_window;
+mod run;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use context::{Context, Global};
+use exit::Exit;
+
+use crate::finding::{Code, Finding, Result};
+use crate::render::{self, Look, Stream};
+
+/// Carries one change safely across many Terraform or OpenTofu states.
+#[derive(Parser)]
+#[command(name = "tforch", version, max_term_width = 100, after_help = EXAMPLE)]
+struct Arguments {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLE: &str = "\
+Example:
+  tforch plan-window --base main -o change.yaml
+  tforch run change.yaml";
+
+#[derive(Subcommand)]
+enum Command {
+    Graph(graph::Graph),
+    PlanWindow(plan_window::PlanWindow),
+    Baseline(baseline::Baseline),
+    Run(run::Run),
+    Approve(approve::Approve),
+    Status(status::Status),
+    Audit(audit::Audit),
+    Decide(decide::Decide),
+}
+
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return usage(&error).into(),
+    };
+    let context = Context::new(arguments.global);
+    dispatch(&context, arguments.command).unwrap_or_else(|failure| context.fail(failure)).into()
+}
+
+fn dispatch(context: &Context, command: Command) -> Result<Exit> {
+    context.enter_directory()?;
+    // One thread is enough, since the work is done by child processes.
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        match command {
+            Command::Graph(command) => command.execute(context),
+            Command::PlanWindow(command) => command.execute(context).await,
+            Command::Baseline(command) => command.execute(context).await,
+            Command::Run(command) => command.execute(context).await,
+            Command::Approve(command) => command.execute(context),
+            Command::Status(command) => command.execute(context),
+            Command::Audit(command) => command.execute(context).await,
+            Command::Decide(command) => command.execute(context).await,
+        }
+    })
+}
+
+/// Left to itself, clap would exit with 2, which here means that a check said no.
+fn usage(error: &clap::Error) -> Exit {
+    // There is nowhere left to report a closed stream.
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Done;
+    }
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let said = error.to_string();
+        let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let finding = Finding::error(Code::Usage, message).hint("See `tforch --help`.");
+        Look::of(Stream::Stdout, None, true).write(&render::document(&[finding], ()));
+    }
+    Exit::CannotStart
+}

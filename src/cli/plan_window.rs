@@ -1,0 +1,42 @@
+//! `tforch plan-window`
+
+use std::path::PathBuf;
+
+use super::context::locate;
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::render;
+use crate::window::{self, Verdict};
+
+/// Work out whether a change needs a window, which stacks it reaches, and in what order
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch plan-window --base main -o change.yaml")]
+pub struct PlanWindow {
+    /// Stacks to take in whether or not they differ from the base
+    #[arg(value_name = "STACK")]
+    stacks: Vec<String>,
+    /// The revision that the states were last applied from [default without stacks: the merge base with the default branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Write the runbook to FILE
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl PlanWindow {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let project = context.project()?;
+        let target = self.output.as_deref().map(locate).transpose()?;
+        target.iter().try_for_each(|path| window::check_runbook_path(&project, path))?;
+        let mut proposal = window::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
+        let mut saved = None;
+        if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
+            let note = window::save_runbook(&project, &proposal, &path, |name| render::runbook(&proposal, name))?;
+            proposal.findings.extend(note);
+            saved = Some((typed.display().to_string(), format!("tforch run {}", context.arguments_for(&typed))));
+        }
+        let saved = saved.as_ref().map(|(file, command)| (file.as_str(), command.as_str()));
+        context.answer(&proposal.findings, &proposal, |page| render::proposal(page, &proposal, saved));
+        Ok(Exit::of_findings(&proposal.findings))
+    }
+}

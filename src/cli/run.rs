@@ -1,0 +1,33 @@
+//! `tforch run`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::render;
+use crate::window::RunOptions;
+
+/// Open a window, or go on with it: plan, apply and verify one state at a time
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch run change.yaml --until add-new")]
+pub struct Run {
+    runbook: PathBuf,
+    /// Apply each plan without asking; every check still runs
+    #[arg(long)]
+    auto_approve: bool,
+    /// Pause after this step
+    #[arg(long, value_name = "STEP")]
+    until: Option<String>,
+    /// Show the engine's full plan at each gate, as well as the summary
+    #[arg(long)]
+    full_plan: bool,
+}
+
+impl Run {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let options = RunOptions { auto_approve: self.auto_approve, until: self.until, full_plan: self.full_plan };
+        let standing = context.window(&self.runbook)?.run(&options, &context.live).await?;
+        context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
+        Ok(Exit::of_run(&standing))
+    }
+}

@@ -1,0 +1,22 @@
+//! `tforch status`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::render;
+
+/// Show where a window stands, and what to do next
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch status change.yaml")]
+pub struct Status {
+    runbook: PathBuf,
+}
+
+impl Status {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let standing = context.window(&self.runbook)?.status()?;
+        context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
+        Ok(Exit::Done)
+    }
+}

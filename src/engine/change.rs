@@ -1,0 +1,166 @@
+//! One planned change to a resource or an output, and the attributes in which it consists.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+/// In the order of how closely a reviewer should look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// Something that a newer engine does and that tforch cannot judge.
+    Unknown,
+    Destroy,
+    Replace,
+    Forget,
+    Update,
+    Create,
+    Import,
+    Move,
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub address: String,
+    /// The address, and which deposed object if it is one.
+    pub key: String,
+    pub action: Action,
+    /// The engine's own words for the action.
+    pub verbs: Vec<String>,
+    pub reason: Option<String>,
+    pub moved_from: Option<String>,
+    pub imports: bool,
+    pub forced_by: Vec<String>,
+    pub before: Json,
+    pub after: Json,
+    pub unknown: Json,
+    pub(super) sensitive: [Json; 2],
+    /// The arguments that the code sets.
+    pub(super) configured: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct OutputChange {
+    /// Null when the output is not published.
+    pub before: Json,
+    pub after: Json,
+    pub unknown: Json,
+    /// The type afterwards, if it is known.
+    pub kind: Option<Json>,
+    pub sensitive: bool,
+    /// The state's record of it changes, if only in its type or its sensitive mark.
+    pub rewritten: bool,
+}
+
+#[derive(Debug)]
+pub struct Difference<'a> {
+    pub path: String,
+    pub before: &'a Json,
+    /// Absent when it is unknown until the apply.
+    pub after: Option<&'a Json>,
+    pub sensitive: bool,
+}
+
+impl Change {
+    /// What differs, leaving out attributes that the provider will merely compute afresh.
+    pub fn differences(&self) -> Vec<Difference<'_>> {
+        let mut found = Vec::new();
+        compare(
+            String::new(),
+            [&self.before, &self.after, &self.unknown, &self.sensitive[0], &self.sensitive[1]],
+            &mut found,
+        );
+        found.retain(|difference| {
+            difference.after.is_some()
+                || difference.path.contains(['.', '['])
+                || self.configured.contains(&difference.path)
+        });
+        found
+    }
+}
+
+impl OutputChange {
+    pub fn is_known(&self) -> bool {
+        !any_true(&self.unknown)
+    }
+
+    /// Whether readers may get another value.
+    pub fn may_differ(&self) -> bool {
+        !self.is_known() || self.before != self.after
+    }
+
+    /// Whether readers get another value, whatever the unknown parts turn out to be.
+    pub fn surely_differs(&self) -> bool {
+        self.differences().iter().any(|difference| difference.after.is_some())
+    }
+
+    /// Whether the output surely will not be in the state. A null is never published.
+    pub fn is_unpublished(&self) -> bool {
+        self.after.is_null() && self.unknown != true
+    }
+
+    pub fn differences(&self) -> Vec<Difference<'_>> {
+        let (mut found, marks) = (Vec::new(), if self.sensitive { &Json::Bool(true) } else { &Json::Null });
+        compare(String::new(), [&self.before, &self.after, &self.unknown, marks, marks], &mut found);
+        found
+    }
+}
+
+pub(super) fn any_true(marks: &Json) -> bool {
+    match marks {
+        Json::Array(items) => items.iter().any(any_true),
+        Json::Object(fields) => fields.values().any(any_true),
+        _ => *marks == true,
+    }
+}
+
+/// Walks the value before, the value after, the unknown marks and the two sets of sensitive marks together.
+fn compare<'a>(path: String, trees: [&'a Json; 5], found: &mut Vec<Difference<'a>>) {
+    let [before, after, unknown, marked_before, marked_after] = trees;
+    let mut descend = |path: String, child: &dyn Fn(&'a Json) -> &'a Json| {
+        compare(path, trees.map(|tree| if tree.is_boolean() { tree } else { child(tree) }), found);
+    };
+    // The keys of a sensitive map are secret too, so the walk stops at it.
+    let is_secret = *marked_before == true || *marked_after == true;
+    match (before, after) {
+        _ if before == after && !any_true(unknown) => {}
+        (Json::Object(old), Json::Object(new)) if !is_secret => {
+            let unknown_names = unknown.as_object().into_iter().flat_map(|fields| fields.keys());
+            for name in old.keys().chain(new.keys()).chain(unknown_names).collect::<BTreeSet<_>>() {
+                descend(if path.is_empty() { name.clone() } else { format!("{path}.{name}") }, &|tree| &tree[name]);
+            }
+        }
+        (Json::Array(old), Json::Array(new)) if !is_secret && old.len() == new.len() => {
+            (0..old.len()).for_each(|index| descend(format!("{path}[{index}]"), &|tree| &tree[index]));
+        }
+        _ => {
+            let only_unknown = *unknown == true || (is_secret && any_true(unknown));
+            let sensitive = any_true(marked_before) || any_true(marked_after);
+            found.push(Difference { path, before, after: (!only_unknown).then_some(after), sensitive });
+        }
+    }
+}
+
+/// `module.a["x"].aws_subnet.b[0]` as the code names it: `module.a.aws_subnet.b`.
+pub fn without_indexes(address: &str) -> String {
+    let (mut inside, mut quoted, mut escaped) = (false, false, false);
+    let keep = |c: &char| {
+        let was_inside = inside;
+        match c {
+            _ if escaped => escaped = false,
+            '\\' => escaped = true,
+            '"' => quoted = !quoted,
+            '[' | ']' if !quoted => inside = *c == '[',
+            _ => {}
+        }
+        !was_inside && !inside
+    };
+    address.chars().filter(keep).collect()
+}

@@ -1,0 +1,204 @@
+//! The engine's `-json` event stream, read from its file while it is still being written.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::{EngineError, LockHolder};
+
+const LONGEST_LINE: u64 = 16 << 20;
+const MOST_PLAIN_LINES: usize = 20;
+
+/// What a running engine is doing.
+#[derive(Clone, Debug)]
+pub enum Activity {
+    /// Time has passed.
+    Tick,
+    /// It has been interrupted, and is finishing what it began.
+    Stopping,
+    WaitingForLock,
+    Refreshing {
+        address: String,
+    },
+    Began {
+        address: String,
+        action: String,
+    },
+    Ended {
+        address: String,
+        action: String,
+        seconds: u64,
+        failed: bool,
+    },
+}
+
+/// What the stream has said so far.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    errors: Vec<Diagnostic>,
+    /// The last lines that were not events: a crash, or a wrapper's own words.
+    plain_lines: VecDeque<String>,
+    pub completed: Vec<Completed>,
+    pub in_flight: BTreeSet<String>,
+    /// The engine said that the apply is complete.
+    pub applied: bool,
+    /// The published outputs after the apply. Sensitive ones are left out.
+    pub outputs: BTreeMap<String, Json>,
+}
+
+#[derive(Debug)]
+pub struct Completed {
+    pub address: String,
+    pub action: String,
+    pub id: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Diagnostic {
+    severity: String,
+    summary: String,
+    detail: String,
+    address: Option<String>,
+    range: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: String,
+    hook: Json,
+    diagnostic: Diagnostic,
+    changes: Json,
+    outputs: BTreeMap<String, Json>,
+}
+
+impl Diagnostic {
+    pub(super) fn is_error(&self) -> bool {
+        self.severity == "error"
+    }
+
+    /// The source snippet is left out, since it quotes code and values.
+    pub(super) fn lines(&self) -> Vec<String> {
+        let place = self.range["filename"].as_str().map(|file| format!(" ({file}:{})", self.range["start"]["line"]));
+        let subject = self.address.as_ref().map(|address| format!("{address}: "));
+        let heading = format!("{}{}{}", subject.unwrap_or_default(), self.summary, place.unwrap_or_default());
+        let detail = self.detail.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("  {line}"));
+        [heading].into_iter().chain(detail).collect()
+    }
+}
+
+impl Transcript {
+    /// What an engine that has ended wrote to its log. A log that is gone says nothing.
+    pub fn read(log: &Path) -> Self {
+        Follower::open(log).map(|follower| follower.finish(&mut |_| {})).unwrap_or_default()
+    }
+
+    fn take(&mut self, line: &[u8]) -> Option<Activity> {
+        let Some(event) = serde_json::from_slice::<Event>(line).ok().filter(|event| !event.kind.is_empty()) else {
+            let text = String::from_utf8_lossy(line);
+            if !text.trim().is_empty() {
+                self.plain_lines.drain(..self.plain_lines.len().saturating_sub(MOST_PLAIN_LINES));
+                self.plain_lines.push_back(text.trim_end().into());
+            }
+            return None;
+        };
+        let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
+        let (address, action) = (text(&event.hook["resource"]["addr"]), text(&event.hook["action"]));
+        match event.kind.as_str() {
+            "state_lock_acquire" => return Some(Activity::WaitingForLock),
+            "refresh_start" => return Some(Activity::Refreshing { address }),
+            "apply_start" if action == "read" => return Some(Activity::Refreshing { address }),
+            "apply_start" => {
+                self.in_flight.insert(address.clone());
+                return Some(Activity::Began { address, action });
+            }
+            "apply_complete" | "apply_errored" if action != "read" => {
+                let failed = event.kind == "apply_errored";
+                self.in_flight.remove(&address);
+                if !failed {
+                    let id = event.hook["id_value"].as_str().filter(|_| event.hook["id_key"] == "id").map(String::from);
+                    self.completed.push(Completed { address: address.clone(), action: action.clone(), id });
+                }
+                let seconds = event.hook["elapsed_seconds"].as_f64().unwrap_or_default() as u64;
+                return Some(Activity::Ended { address, action, seconds, failed });
+            }
+            "diagnostic" if event.diagnostic.is_error() => self.errors.push(event.diagnostic),
+            "change_summary" => self.applied |= event.changes["operation"] != "plan",
+            "outputs" if self.applied => {
+                let value = |(name, mut output): (String, Json)| Some((name, output.get_mut("value")?.take()));
+                self.outputs = event.outputs.into_iter().filter_map(value).collect();
+            }
+            _ => {}
+        }
+        None
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    pub fn says(&self, summary: &str) -> bool {
+        self.errors.iter().any(|error| error.summary.contains(summary))
+    }
+
+    pub fn error(&self) -> EngineError {
+        if let Some(locked) = self.errors.iter().find(|error| error.summary.contains("Error acquiring the state lock"))
+        {
+            return LockHolder::from_error(&locked.detail)
+                .map_or_else(|| EngineError::Failed(locked.lines()), |holder| EngineError::Locked(holder.into()));
+        }
+        EngineError::Failed(self.complaints())
+    }
+
+    pub fn complaints(&self) -> Vec<String> {
+        match self.has_errors() {
+            true => self.errors.iter().flat_map(Diagnostic::lines).collect(),
+            false => self.plain_lines.iter().cloned().collect(),
+        }
+    }
+}
+
+pub(super) struct Follower {
+    reader: BufReader<File>,
+    line: Vec<u8>,
+    transcript: Transcript,
+}
+
+impl Follower {
+    pub fn open(log: &Path) -> io::Result<Self> {
+        Ok(Self {
+            reader: BufReader::new(fs_err::File::open(log)?.into_file()),
+            line: Vec::new(),
+            transcript: Transcript::default(),
+        })
+    }
+
+    /// Reads the lines that are complete by now.
+    pub fn catch_up(&mut self, report: &mut dyn FnMut(Activity)) {
+        while self.reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line).is_ok_and(|read| read > 0) {
+            if self.line.ends_with(b"\n") {
+                self.transcript.take(&self.line).into_iter().for_each(&mut *report);
+                self.line.clear();
+            } else if self.line.len() as u64 >= LONGEST_LINE {
+                self.line.clear();
+            }
+        }
+    }
+
+    pub fn tick(&mut self, stopping: bool, report: &mut dyn FnMut(Activity)) {
+        self.catch_up(report);
+        report(if stopping { Activity::Stopping } else { Activity::Tick });
+    }
+
+    pub fn finish(mut self, report: &mut dyn FnMut(Activity)) -> Transcript {
+        self.catch_up(report);
+        self.transcript.take(&self.line);
+        self.transcript
+    }
+}

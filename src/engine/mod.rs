@@ -1,0 +1,47 @@
+//! Terraform or OpenTofu as a child process, and what it prints as typed plans, states, events and locks.
+
+mod change;
+mod child;
+mod events;
+mod interrupt;
+mod lock;
+mod plan;
+mod probe;
+mod program;
+mod provider_lock;
+mod state;
+mod workdir;
+
+use std::io;
+
+pub use change::{Action, Change, Difference, OutputChange, without_indexes};
+pub use child::Supervised;
+pub use events::{Activity, Completed, Transcript};
+pub use interrupt::Interrupt;
+pub use lock::LockHolder;
+pub use plan::{Plan, StateRead};
+pub use program::{Engine, ignored_variables};
+pub use state::State;
+pub use workdir::{Apply, PlanRequest, Setup, Workdir};
+
+#[derive(Debug)]
+pub enum EngineError {
+    /// The engine said no, in these words. They may hold secrets.
+    Failed(Vec<String>),
+    Locked(Box<LockHolder>),
+    Interrupted,
+    Io(io::Error),
+}
+
+impl From<io::Error> for EngineError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// The first JSON document in what an engine printed. Wrappers and version managers print lines around it.
+fn document<T: serde::de::DeserializeOwned>(printed: &[u8]) -> Option<T> {
+    let line_starts = printed.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
+    let mut starts = [0].into_iter().chain(line_starts).filter(|&at| printed.get(at) == Some(&b'{'));
+    starts.find_map(|at| serde_json::Deserializer::from_slice(&printed[at..]).into_iter().next()?.ok())
+}

@@ -1,0 +1,203 @@
+//! A plan as `show -json` prints it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::change::any_true;
+use super::state::object_key;
+use super::{Action, Change, OutputChange, without_indexes};
+use crate::files::digest_of;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Everything that is not a no-op, the most dangerous first.
+    pub changes: Vec<Change>,
+    /// Every output, changed or not.
+    pub outputs: BTreeMap<String, OutputChange>,
+    /// The managed objects after the refresh, at their new addresses.
+    pub prior_objects: BTreeMap<String, Json>,
+    pub state_reads: Vec<StateRead>,
+    /// How many times the apply may touch the state without changing a resource.
+    pub side_steps: usize,
+    /// Values that the engine marks as sensitive.
+    pub secrets: Vec<Json>,
+    /// Covers the changes and the variables.
+    pub digest: String,
+}
+
+/// One instance of `terraform_remote_state`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StateRead {
+    pub address: String,
+    pub name: String,
+    /// `backend`, `config`, `workspace` and `defaults`. Absent when they are unknown until the apply.
+    pub arguments: Option<Json>,
+    /// What the plan saw. Absent when the read is put off until the apply.
+    pub outputs: Option<Json>,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(rename = "format_version")]
+    _format: String,
+    #[serde(flatten)]
+    sections: serde_json::Map<String, Json>,
+}
+
+impl Plan {
+    pub fn parse(printed: &[u8]) -> Option<Self> {
+        let mut document = Json::Object(super::document::<Document>(printed)?.sections);
+        if document["errored"] == true {
+            return None;
+        }
+        let mut plan = Self::default();
+        let mut configured = BTreeMap::new();
+        arguments_in(&document["configuration"]["root_module"], "", &mut configured);
+        plan.add_prior_module(&document["prior_state"]["values"]["root_module"]);
+        for entry in document.get_mut("resource_changes").and_then(Json::as_array_mut).into_iter().flatten() {
+            plan.add_change(entry, &configured);
+        }
+        // What a newer engine would do besides changing resources must not pass for an empty plan.
+        for entry in ["action_invocations", "deferred_changes"].iter().flat_map(|section| items(&document[section])) {
+            let address =
+                entry["address"].as_str().or(entry["resource_change"]["address"].as_str()).unwrap_or("an action");
+            let mut stand_in = serde_json::json!({"address": address, "change": {"actions": ["invoke or defer"]}});
+            plan.add_change(&mut stand_in, &configured);
+        }
+        plan.changes.sort_by_key(|change| change.action);
+        for (name, change) in document["output_changes"].as_object().into_iter().flatten() {
+            plan.add_output(name, change, &document["planned_values"]["outputs"][name]);
+        }
+        for (name, variable) in document["variables"].as_object().into_iter().flatten() {
+            if document["configuration"]["root_module"]["variables"][name]["sensitive"] == true {
+                plan.secrets.push(variable["value"].clone());
+            }
+        }
+        plan.side_steps += items(&document["checks"]).map(|check| items(&check["instances"]).count()).sum::<usize>();
+        plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document["variables"]));
+        Some(plan)
+    }
+
+    fn add_prior_module(&mut self, module: &Json) {
+        for resource in items(&module["resources"]) {
+            let (address, values) = (text(&resource["address"]), &resource["values"]);
+            collect_marked(values, &resource["sensitive_values"], &mut self.secrets);
+            if resource["mode"] == "managed" {
+                self.prior_objects.insert(object_key(&address, resource["deposed_key"].as_str()), values.clone());
+            } else if resource["type"] == "terraform_remote_state" {
+                let (name, outputs) = (text(&resource["name"]), Some(values["outputs"].clone()));
+                self.state_reads.push(StateRead { address, name, arguments: Some(read_arguments(values)), outputs });
+            }
+        }
+        items(&module["child_modules"]).for_each(|child| self.add_prior_module(child));
+    }
+
+    fn add_change(&mut self, entry: &mut Json, configured: &BTreeMap<String, BTreeSet<String>>) {
+        let (address, change) = (text(&entry["address"]), entry["change"].take());
+        collect_marked(&change["before"], &change["before_sensitive"], &mut self.secrets);
+        collect_marked(&change["after"], &change["after_sensitive"], &mut self.secrets);
+        if entry["mode"] == "data" {
+            self.side_steps += 1;
+            if entry["type"] == "terraform_remote_state" && change["actions"][0] == "read" {
+                let is_known = !any_true(&read_arguments(&change["after_unknown"]));
+                let arguments = is_known.then(|| read_arguments(&change["after"]));
+                self.state_reads.retain(|read| read.address != address);
+                self.state_reads.push(StateRead { address, name: text(&entry["name"]), arguments, outputs: None });
+            }
+            return;
+        }
+        let verbs: Vec<String> = items(&change["actions"]).map(text).collect();
+        let moved_from = entry["previous_address"].as_str().filter(|previous| *previous != address).map(String::from);
+        let imports = !change["importing"].is_null();
+        let action = match verbs.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["no-op"] if imports => Action::Import,
+            ["no-op"] if moved_from.is_some() => Action::Move,
+            ["no-op"] => return,
+            // An ephemeral resource is opened and closed, and never stored.
+            _ if entry["mode"] == "ephemeral" => return,
+            ["create"] => Action::Create,
+            ["update"] => Action::Update,
+            ["delete"] => Action::Destroy,
+            ["forget"] => Action::Forget,
+            ["delete", "create"] | ["create", "delete"] => Action::Replace,
+            _ => Action::Unknown,
+        };
+        self.changes.push(Change {
+            key: object_key(&address, entry["deposed"].as_str()),
+            configured: configured.get(&without_indexes(&address)).cloned().unwrap_or_default(),
+            address,
+            action,
+            verbs,
+            reason: entry["action_reason"].as_str().map(String::from),
+            moved_from,
+            imports,
+            forced_by: items(&change["replace_paths"])
+                .map(attribute_path)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            before: change["before"].clone(),
+            after: change["after"].clone(),
+            unknown: change["after_unknown"].clone(),
+            sensitive: [change["before_sensitive"].clone(), change["after_sensitive"].clone()],
+        });
+    }
+
+    fn add_output(&mut self, name: &str, change: &Json, planned: &Json) {
+        let mut output = OutputChange {
+            before: change["before"].clone(),
+            after: change["after"].clone(),
+            unknown: change["after_unknown"].clone(),
+            kind: planned.get("type").cloned(),
+            sensitive: any_true(&change["before_sensitive"]) || any_true(&change["after_sensitive"]),
+            rewritten: change["actions"][0] != "no-op",
+        };
+        output.rewritten &= !(output.before.is_null() && output.is_unpublished());
+        if output.sensitive {
+            self.secrets.extend([output.before.clone(), output.after.clone()]);
+        }
+        self.outputs.insert(name.into(), output);
+    }
+
+    pub fn rewritten_outputs(&self) -> impl Iterator<Item = (&String, &OutputChange)> {
+        self.outputs.iter().filter(|(_, output)| output.rewritten)
+    }
+}
+
+fn items(array: &Json) -> impl Iterator<Item = &Json> {
+    array.as_array().into_iter().flatten()
+}
+
+fn text(value: &Json) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn read_arguments(values: &Json) -> Json {
+    ["backend", "config", "workspace", "defaults"].iter().map(|&name| (name, values[name].clone())).collect()
+}
+
+fn attribute_path(steps: &Json) -> String {
+    let step = |step: &Json| step.as_str().map_or_else(|| format!("[{step}]"), |name| format!(".{name}"));
+    items(steps).map(step).collect::<String>().trim_start_matches('.').into()
+}
+
+fn arguments_in(module: &Json, prefix: &str, found: &mut BTreeMap<String, BTreeSet<String>>) {
+    for resource in items(&module["resources"]) {
+        let names = resource["expressions"].as_object().into_iter().flat_map(|arguments| arguments.keys().cloned());
+        found.insert(format!("{prefix}{}", text(&resource["address"])), names.collect());
+    }
+    for (name, call) in module["module_calls"].as_object().into_iter().flatten() {
+        arguments_in(&call["module"], &format!("{prefix}module.{name}."), found);
+    }
+}
+
+fn collect_marked(value: &Json, marks: &Json, found: &mut Vec<Json>) {
+    match marks {
+        Json::Bool(true) => found.push(value.clone()),
+        Json::Array(items) => items.iter().enumerate().for_each(|(at, marks)| collect_marked(&value[at], marks, found)),
+        Json::Object(fields) => fields.iter().for_each(|(name, marks)| collect_marked(&value[name], marks, found)),
+        _ => {}
+    }
+}

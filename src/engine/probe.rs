@@ -1,0 +1,66 @@
+//! Reading producers' outputs the way their consumer does, and so with no more access than it has.
+
+use serde_json::{Value as Json, json};
+
+use super::{EngineError, Plan, PlanRequest, StateRead, Workdir};
+use crate::files;
+
+/// Settings that name a file from the consumer's folder.
+const PATH_SETTINGS: [&str; 2] = ["path", "workspace_dir"];
+
+impl Workdir {
+    /// The live outputs behind each read, in order. It plans a configuration that holds only those data sources.
+    pub async fn read_producers(&self, reads: &[&StateRead]) -> Result<Vec<Json>, EngineError> {
+        let folder = tempfile::Builder::new().prefix("probe-").tempdir_in(&self.private)?;
+        let (mut blocks, mut values) = (serde_json::Map::new(), Vec::new());
+        for (index, read) in reads.iter().enumerate() {
+            let arguments = self.anchored(read.arguments.clone().unwrap_or_default());
+            let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+            // The settings travel in a variable, where `${` in them is only text.
+            let block = given.map(|(name, _)| (name.clone(), format!("${{var.reads[{index}].{name}}}"))).collect();
+            blocks.insert(format!("read_{index}"), block);
+            values.push(arguments);
+        }
+        let code = json!({"variable": {"reads": {}}, "data": {"terraform_remote_state": blocks}});
+        for (name, content) in [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values}))] {
+            std::io::Write::write_all(
+                &mut files::append_private(&folder.path().join(name))?,
+                content.to_string().as_bytes(),
+            )?;
+        }
+        let plan: Plan = self.beside(folder.path())?.plan(&PlanRequest::default(), &mut |_| {}).await?;
+        let outputs = |index| {
+            let read = plan.state_reads.iter().find(|read| read.name == format!("read_{index}"));
+            read.and_then(|read| read.outputs.clone()).unwrap_or_default()
+        };
+        Ok((0..reads.len()).map(outputs).collect())
+    }
+
+    fn anchored(&self, mut arguments: Json) -> Json {
+        let is_local = arguments["backend"] == "local";
+        if is_local && arguments["config"].is_null() {
+            arguments["config"] = json!({});
+        }
+        if let Some(config) = arguments.get_mut("config").and_then(Json::as_object_mut) {
+            for (name, default) in
+                PATH_SETTINGS.iter().zip(["terraform.tfstate", "terraform.tfstate.d"]).filter(|_| is_local)
+            {
+                let path = self.dir.join(config.get(*name).and_then(Json::as_str).unwrap_or(default));
+                config.insert((*name).into(), path.to_string_lossy().into());
+            }
+            let names_file = |name: &str| {
+                ["file", "credentials", "_path", "bundle"].iter().any(|word| name.contains(word)) && name != "profile"
+            };
+            for (_, value) in config.iter_mut().filter(|(name, _)| names_file(name)) {
+                let paths =
+                    if let Json::Array(items) = value { items.as_mut_slice() } else { std::slice::from_mut(value) };
+                for path in paths {
+                    if let Some(file) = path.as_str().map(|path| self.dir.join(path)).filter(|file| file.is_file()) {
+                        *path = file.to_string_lossy().into();
+                    }
+                }
+            }
+        }
+        arguments
+    }
+}

@@ -1,0 +1,235 @@
+//! A state as `state pull` prints it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::OutputChange;
+use crate::files::digest_of;
+
+#[derive(Debug, Default)]
+pub struct State {
+    pub serial: u64,
+    /// Absent when there is no state yet.
+    pub lineage: Option<String>,
+    pub outputs: BTreeMap<String, Published>,
+    /// Managed objects by address. Data sources change by themselves, and are no part of what a state holds.
+    pub objects: BTreeMap<String, Object>,
+    /// The name of each state reference, and the outputs of the producer that it last saw.
+    pub copied_outputs: Vec<(String, Json)>,
+    /// Values that the engine marks as sensitive.
+    pub secrets: Vec<Json>,
+    /// The whole document, fit for `state push`.
+    pub text: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Published {
+    pub value: Json,
+    #[serde(rename = "type", default)]
+    pub kind: Json,
+    #[serde(default)]
+    pub sensitive: bool,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Object {
+    pub attributes: Json,
+    pub tainted: bool,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    serial: u64,
+    lineage: String,
+    #[serde(default)]
+    outputs: BTreeMap<String, Published>,
+    #[serde(default)]
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    module: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    #[serde(default)]
+    instances: Vec<Instance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Instance {
+    index_key: Json,
+    status: String,
+    deposed: Option<String>,
+    attributes: Json,
+    sensitive_attributes: Json,
+}
+
+impl State {
+    /// Reads what `state pull` printed. With no state, the local backend prints no document at all.
+    pub fn parse(printed: &[u8]) -> Option<Self> {
+        let has_state = |raw: &serde_json::value::RawValue| serde_json::from_str::<Document>(raw.get()).ok();
+        let mut rest = printed;
+        let (document, text) = loop {
+            let Some(raw) = super::document::<Box<serde_json::value::RawValue>>(rest) else {
+                let is_cut_off = rest.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"{"));
+                return (!is_cut_off).then(Self::default);
+            };
+            match has_state(&raw) {
+                Some(document) => break (document, raw.get().to_owned()),
+                None if raw.get().contains("\"lineage\"") => return None,
+                // A wrapper's log line may be JSON too.
+                None => rest = &rest[rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1)..],
+            }
+        };
+        let lineage = Some(document.lineage).filter(|lineage| !lineage.is_empty());
+        let mut state = Self { serial: document.serial, lineage, outputs: document.outputs, text, ..Self::default() };
+        state
+            .secrets
+            .extend(state.outputs.values().filter(|output| output.sensitive).map(|output| output.value.clone()));
+        for mut resource in document.resources {
+            for instance in std::mem::take(&mut resource.instances) {
+                state.add(&resource, instance);
+            }
+        }
+        Some(state)
+    }
+
+    fn add(&mut self, resource: &Resource, instance: Instance) {
+        let marked = instance.sensitive_attributes.as_array().into_iter().flatten();
+        self.secrets.extend(marked.filter_map(|path| at_path(&instance.attributes, path)).cloned());
+        if resource.kind == "terraform_remote_state" {
+            self.copied_outputs.push((resource.name.clone(), unwrapped(&instance.attributes["outputs"]).clone()));
+        }
+        if resource.mode == "managed" {
+            let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
+            let address = format!("{module}{}.{}{}", resource.kind, resource.name, index(&instance.index_key));
+            let object = Object { attributes: instance.attributes, tainted: instance.status == "tainted" };
+            self.objects.insert(object_key(&address, instance.deposed.as_deref()), object);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.outputs.is_empty()
+    }
+
+    /// A digest of each object and output, by which two states can be compared without keeping either.
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        let objects = self.objects.iter().map(|(address, object)| (address.clone(), digest_of(object)));
+        objects
+            .chain(self.outputs.iter().map(|(name, output)| (format!("output.{name}"), digest_of(&output.value))))
+            .collect()
+    }
+
+    /// How the outputs of this state differ from those of an earlier one.
+    pub fn output_changes(&self, earlier: &Self) -> BTreeMap<String, OutputChange> {
+        let change = |name: &String| {
+            let (before, after) = (earlier.outputs.get(name), self.outputs.get(name));
+            let value = |output: Option<&Published>| output.map(|output| output.value.clone()).unwrap_or_default();
+            let change = OutputChange {
+                before: value(before),
+                after: value(after),
+                unknown: Json::Bool(false),
+                kind: after.map(|output| output.kind.clone()),
+                sensitive: before.into_iter().chain(after).any(|output| output.sensitive),
+                rewritten: value(before) != value(after),
+            };
+            (name.clone(), change)
+        };
+        earlier.outputs.keys().chain(self.outputs.keys()).map(change).collect()
+    }
+}
+
+pub(super) fn object_key(address: &str, deposed: Option<&str>) -> String {
+    deposed.map_or_else(|| address.into(), |key| format!("{address} (deposed {key})"))
+}
+
+/// An instance key as a plan writes it in an address.
+fn index(key: &Json) -> String {
+    let Json::String(text) = key else { return if key.is_null() { String::new() } else { format!("[{key}]") } };
+    let escape = |c: char| match c {
+        '\n' => "\\n".into(),
+        '\r' => "\\r".into(),
+        '\t' => "\\t".into(),
+        '"' | '\\' => format!("\\{c}"),
+        _ if is_printable(c) => c.into(),
+        _ if (c as u32) < 0x10000 => format!("\\u{:04x}", c as u32),
+        _ => format!("\\U{:08x}", c as u32),
+    };
+    format!("[\"{}\"]", text.chars().map(escape).collect::<String>().replace("${", "$${").replace("%{", "%%{"))
+}
+
+/// Rust escapes the same characters as Go does. Behind a letter, a combining mark is left alone by both.
+fn is_printable(c: char) -> bool {
+    c == '\'' || format!("a{c}").escape_debug().count() == 2
+}
+
+/// A state wraps the value of a dynamically typed attribute together with its type.
+fn unwrapped(value: &Json) -> &Json {
+    match value.as_object() {
+        Some(fields) if fields.len() == 2 && fields.contains_key("type") => fields.get("value").unwrap_or(value),
+        _ => value,
+    }
+}
+
+fn at_path<'a>(attributes: &'a Json, path: &Json) -> Option<&'a Json> {
+    let found = path.as_array()?.iter().try_fold(attributes, |value, step| {
+        let child = |value: &'a Json| match unwrapped(&step["value"]) {
+            Json::String(name) => value.get(name),
+            index => value.get(index.as_u64()? as usize),
+        };
+        child(unwrapped(value)).or_else(|| child(value))
+    });
+    found.map(unwrapped)
+}
+
+impl Object {
+    /// The top-level attributes that differ from those in a plan, which writes dynamic ones without their types.
+    pub fn attributes_unlike(&self, planned: &Json) -> Vec<String> {
+        let names =
+            [&self.attributes, planned].into_iter().filter_map(Json::as_object).flat_map(|fields| fields.keys());
+        let differing = names.filter(|name| !same(&self.attributes[name], &planned[name]));
+        differing.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+fn same(stored: &Json, planned: &Json) -> bool {
+    let as_it_stands = match (stored, planned) {
+        (Json::Object(ours), Json::Object(theirs)) => ours
+            .keys()
+            .chain(theirs.keys().filter(|name| !ours.contains_key(*name)))
+            .all(|name| same(&stored[name], &planned[name])),
+        (Json::Array(ours), Json::Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| same(a, b))
+        }
+        (Json::Number(ours), Json::Number(theirs)) => {
+            ours == theirs || (ours.is_f64() || theirs.is_f64()) && ours.as_f64() == theirs.as_f64()
+        }
+        _ => stored == planned,
+    };
+    as_it_stands || (!std::ptr::eq(unwrapped(stored), stored) && same(unwrapped(stored), planned))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::State;
+
+    #[test]
+    fn no_state_is_told_from_a_cut_off_one() {
+        assert!(State::parse(b"").unwrap().lineage.is_none());
+        assert!(State::parse(b"using version 1.11.5\n").unwrap().lineage.is_none());
+        assert!(State::parse(b"{\n  \"version\": 4,\n  \"serial\": 3,\n  \"line").is_none());
+    }
+
+    #[test]
+    fn lines_around_the_document_are_passed_over() {
+        let printed = b"hello\n{\"level\":\"info\"}\n{\"serial\": 3, \"lineage\": \"a\"}\nbye\n";
+        let state = State::parse(printed).unwrap();
+        assert_eq!((state.serial, state.text.as_str()), (3, "{\"serial\": 3, \"lineage\": \"a\"}"));
+    }
+}

@@ -1,0 +1,307 @@
+//! The engine at work in one folder of code, with a data folder that no other revision or window shares.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::Value as Json;
+
+use super::child::{TICK, signal_group};
+use super::events::{Diagnostic, Follower};
+use super::program::curate;
+use super::provider_lock::ProviderLock;
+use super::{Activity, Engine, EngineError, Interrupt, LockHolder, Plan, State, Supervised, Transcript};
+use crate::files;
+
+type Result<T> = std::result::Result<T, EngineError>;
+type Report<'a> = &'a mut dyn FnMut(Activity);
+
+#[derive(Clone)]
+pub struct Setup {
+    pub engine: Rc<Engine>,
+    pub environment: Rc<BTreeMap<String, String>>,
+    pub interrupt: Interrupt,
+    /// Where providers are kept, if the stack needs any.
+    pub provider_cache: Option<PathBuf>,
+    pub lock_file_is_committed: bool,
+    /// The real state file, if the backend is `local`.
+    pub local_state: Option<PathBuf>,
+    /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
+    pub names_default_state_file: bool,
+}
+
+#[derive(Default)]
+pub struct PlanRequest<'a> {
+    pub variables: BTreeMap<&'a str, &'a Json>,
+    /// How long to wait for the lock. Without this the plan takes none, and blocks nobody.
+    pub lock: Option<Duration>,
+    /// Where to keep the plan and its JSON. Otherwise it is deleted once read, since the engine would apply it.
+    pub keep_in: Option<&'a Path>,
+}
+
+pub struct Workdir {
+    pub(super) dir: PathBuf,
+    pub(super) private: PathBuf,
+    setup: Setup,
+    provider_lock: ProviderLock,
+    initialised: Cell<bool>,
+}
+
+/// An apply that is running or has ended, started by this process or by an earlier one.
+pub struct Apply {
+    child: Option<Supervised>,
+    pub pid: Option<u32>,
+    log: PathBuf,
+}
+
+impl Workdir {
+    pub const PLAN_FILE: &str = "plan.bin";
+    pub const PLAN_JSON: &str = "plan.json";
+
+    pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
+        files::create_private_dir(&private)?;
+        Ok(Self {
+            provider_lock: ProviderLock::new(&dir, &private),
+            dir,
+            private,
+            setup,
+            initialised: Cell::new(false),
+        })
+    }
+
+    /// The same engine and environment in a private folder that needs no `init`.
+    pub(super) fn beside(&self, dir: &Path) -> io::Result<Self> {
+        Self::new(
+            dir.into(),
+            dir.join("private"),
+            Setup { provider_cache: None, local_state: None, ..self.setup.clone() },
+        )
+    }
+
+    /// Sets a command up to run in the folder, where the engine then finds this backend and these providers.
+    pub fn prepare(&self, command: &mut Command) -> io::Result<()> {
+        self.provider_lock.lay_out()?;
+        curate(command, &self.setup.environment);
+        command.current_dir(&self.dir).env("PWD", &self.dir).env("TF_DATA_DIR", self.private.join("data"));
+        Ok(())
+    }
+
+    fn command(&self, arguments: &[&str]) -> io::Result<Command> {
+        let mut command = Command::new(&self.setup.engine.program);
+        self.prepare(command.args(arguments))?;
+        Ok(command)
+    }
+
+    /// Runs to the end, and gives whether the engine succeeded, what it printed, and what it complained of.
+    async fn run(&self, command: Command, report: Report<'_>) -> Result<(bool, Vec<u8>, Vec<String>)> {
+        if self.setup.interrupt.is_requested().await {
+            return Err(EngineError::Interrupted);
+        }
+        let (stdout, stderr) = (tempfile::tempfile_in(&self.private)?, tempfile::tempfile_in(&self.private)?);
+        let child = Supervised::spawn(command, stdout.try_clone()?, stderr.try_clone()?)?;
+        let ending = child.wait(&self.setup.interrupt, None, |_| report(Activity::Tick)).await?;
+        if ending.interrupted {
+            return Err(EngineError::Interrupted);
+        }
+        let (printed, complaints) = (contents(stdout)?, contents(stderr)?);
+        let said = String::from_utf8_lossy(&complaints);
+        // Source snippets are numbered lines of the user's code, which may hold a credential.
+        let is_snippet =
+            |line: &str| line.trim_start().split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+        let lines = said.lines().skip_while(|line| said.contains("Error") && !line.contains("Error"));
+        let mut lines: Vec<String> =
+            lines.filter(|line| !line.trim().is_empty() && !is_snippet(line)).map(String::from).collect();
+        if lines.is_empty() {
+            lines.push(format!("the engine ended with {}", ending.status));
+        }
+        Ok((ending.status.success(), printed, lines))
+    }
+
+    async fn output(&self, command: Command, report: Report<'_>) -> Result<Vec<u8>> {
+        let (succeeded, printed, complaints) = self.run(command, report).await?;
+        if succeeded { Ok(printed) } else { Err(EngineError::Failed(complaints)) }
+    }
+
+    pub fn is_initialised(&self) -> bool {
+        self.initialised.get()
+    }
+
+    /// Makes the next use run `init` again, after a user's command had the data folder in its hands.
+    pub fn distrust(&self) {
+        self.initialised.set(false);
+    }
+
+    pub async fn init(&self, report: Report<'_>) -> Result<()> {
+        let mut command = self.command(&["init", "-input=false", "-no-color", "-reconfigure"])?;
+        if self.setup.lock_file_is_committed {
+            command.arg("-lockfile=readonly");
+        }
+        // `init` empties `terraform.tfstate` after "migrating" it to the same file under another spelling, such as
+        // `./terraform.tfstate`. Under the engine's own spelling it sees that the two are one.
+        if self.setup.names_default_state_file {
+            command.arg("-backend-config=path=terraform.tfstate");
+        }
+        let mut cache_lock = None;
+        if let Some(cache) = &self.setup.provider_cache {
+            command.env("TF_PLUGIN_CACHE_DIR", cache);
+            // Without a lock file the engine would download again, over a binary that another plan is running.
+            if !self.setup.lock_file_is_committed {
+                command.env("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "true");
+            }
+            cache_lock = Some(self.take_turn(cache).await?);
+        }
+        self.output(command, report).await?;
+        drop(cache_lock);
+        self.provider_lock.keep()?;
+        self.initialised.set(true);
+        Ok(())
+    }
+
+    /// Two `init`s that fill one cache at once can corrupt it.
+    async fn take_turn(&self, cache: &Path) -> Result<File> {
+        let folder = fs_err::File::open(cache)?.into_file();
+        while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) {
+            if self.setup.interrupt.is_requested().await {
+                return Err(EngineError::Interrupted);
+            }
+            tokio::time::sleep(TICK / 4).await;
+        }
+        Ok(folder)
+    }
+
+    pub async fn pull(&self, report: Report<'_>) -> Result<State> {
+        let printed = self.output(self.command(&["state", "pull"])?, report).await?;
+        State::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`state pull` printed no whole state".into()]))
+    }
+
+    /// Checks the code alone, without reading any state.
+    pub async fn validate(&self, report: Report<'_>) -> Result<()> {
+        #[derive(serde::Deserialize)]
+        struct Verdict {
+            diagnostics: Vec<Diagnostic>,
+        }
+        let (succeeded, printed, complaints) = self.run(self.command(&["validate", "-json"])?, report).await?;
+        let diagnostics = super::document::<Verdict>(&printed).map(|verdict| verdict.diagnostics);
+        let errors: Vec<_> =
+            diagnostics.iter().flatten().filter(|said| said.is_error()).flat_map(Diagnostic::lines).collect();
+        match (succeeded, errors.is_empty()) {
+            (true, true) => Ok(()),
+            (false, true) => Err(EngineError::Failed(complaints)),
+            (_, false) => Err(EngineError::Failed(errors)),
+        }
+    }
+
+    pub async fn plan(&self, request: &PlanRequest<'_>, report: Report<'_>) -> Result<Plan> {
+        if self.setup.interrupt.is_requested().await {
+            return Err(EngineError::Interrupted);
+        }
+        let scratch = tempfile::Builder::new().prefix("plan-").tempdir_in(&self.private)?;
+        let folder = request.keep_in.unwrap_or(scratch.path());
+        let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
+        let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)])?;
+        command.arg(format!("-out={}", file.display()));
+        if !request.variables.is_empty() {
+            let variables = scratch.path().join("step.tfvars.json");
+            files::append_private(&variables)?
+                .write_all(serde_json::json!(request.variables).to_string().as_bytes())?;
+            command.arg(format!("-var-file={}", variables.display()));
+        }
+        let output = files::append_private(&log)?.into_file();
+        let mut follower = Follower::open(&log)?;
+        let child = Supervised::spawn(command, output.try_clone()?, output)?;
+        let ending = child.wait(&self.setup.interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+        let transcript = follower.finish(report);
+        if ending.interrupted {
+            return Err(EngineError::Interrupted);
+        }
+        if !ending.status.success() || transcript.has_errors() {
+            return Err(self.error_in(&transcript));
+        }
+        // Whether there are changes is read from the plan itself, since wrappers lose the exit code that says so.
+        let printed = self.output(self.command(&["show", "-json", &file.to_string_lossy()])?, report).await?;
+        if request.keep_in.is_some() {
+            files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
+        }
+        Plan::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`show -json` printed no whole plan".into()]))
+    }
+
+    /// The engine's own rendering of a kept plan.
+    pub async fn plan_text(&self, folder: &Path) -> Result<String> {
+        let command = self.command(&["show", "-no-color", &folder.join(Self::PLAN_FILE).to_string_lossy()])?;
+        Ok(String::from_utf8_lossy(&self.output(command, &mut |_| {}).await?).into())
+    }
+
+    pub fn error_in(&self, transcript: &Transcript) -> EngineError {
+        match (transcript.error(), &self.setup.local_state) {
+            // Through a link to the state, the engine looks for the holder's record in the wrong folder.
+            (EngineError::Locked(holder), Some(state)) if holder.id.is_empty() => {
+                EngineError::Locked(LockHolder::beside(state).map_or(holder, Box::new))
+            }
+            (error, _) => error,
+        }
+    }
+
+    /// Starts to apply a kept plan. The log stays locked for as long as the engine lives, which is how a later
+    /// process can tell that it still does.
+    pub fn start_apply(&self, folder: &Path, lock_timeout: Duration, log: &Path) -> io::Result<Apply> {
+        let plan = folder.join(Self::PLAN_FILE);
+        let command = self.command(&[
+            "apply",
+            "-input=false",
+            "-json",
+            &lock_argument(Some(lock_timeout)),
+            &plan.to_string_lossy(),
+        ])?;
+        let output = files::append_private(log)?.into_file();
+        output.lock()?;
+        let child = Supervised::spawn(command, output.try_clone()?, output)?;
+        Ok(Apply { pid: Some(child.pid), child: Some(child), log: log.into() })
+    }
+}
+
+impl Apply {
+    pub fn adopt(log: PathBuf, pid: Option<u32>) -> Self {
+        Self { child: None, pid, log }
+    }
+
+    /// Follows the apply to its end. Gives what it said, its exit status if that is ours to see, and whether it was
+    /// interrupted.
+    pub async fn follow(
+        self,
+        interrupt: &Interrupt,
+        report: Report<'_>,
+    ) -> io::Result<(Transcript, Option<std::process::ExitStatus>, bool)> {
+        let Ok(mut follower) = Follower::open(&self.log) else { return Ok((Transcript::default(), None, false)) };
+        if let Some(child) = self.child {
+            let ending = child.wait(interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+            return Ok((follower.finish(report), Some(ending.status), ending.interrupted));
+        }
+        let mut interrupted = false;
+        while files::is_locked(&self.log) {
+            if !interrupted && interrupt.is_requested().await {
+                interrupted = true;
+                self.pid.into_iter().for_each(|pid| signal_group(pid, Signal::INT));
+            }
+            follower.tick(interrupted, report);
+            tokio::time::sleep(TICK).await;
+        }
+        Ok((follower.finish(report), None, interrupted))
+    }
+}
+
+fn lock_argument(timeout: Option<Duration>) -> String {
+    timeout.map_or_else(|| "-lock=false".into(), |timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

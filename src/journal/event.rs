@@ -1,0 +1,211 @@
+//! The records of a journal, as they are stored. No record holds a value from a plan or a state.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Action;
+use crate::finding::Finding;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    /// Counts from 1. It gives the order, which clocks cannot be trusted to.
+    pub number: usize,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    RunBegan {
+        by: String,
+    },
+    /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
+    Opened {
+        binding: Binding,
+        states: Marks,
+    },
+    Planned {
+        step: String,
+        plan: PlanSummary,
+        made_on: Mark,
+    },
+    PlanDropped {
+        step: String,
+    },
+    Approved {
+        step: String,
+        digest: String,
+        by: String,
+    },
+    /// Synced to disk before the engine is started.
+    ApplyStarted {
+        step: String,
+        apply: StartedApply,
+    },
+    ApplySpawned {
+        step: String,
+        pid: u32,
+    },
+    ApplyEnded {
+        step: String,
+        outcome: ApplyOutcome,
+    },
+    /// The difference in the state is explained by the apply.
+    StateAccounted {
+        step: String,
+        state: Mark,
+    },
+    /// A step's own plan, apply or checks wrote to files that the window is bound to.
+    FilesRewritten {
+        files: Fingerprint,
+    },
+    StepFinished {
+        step: String,
+    },
+    /// At a gate, or after the step that `--until` names.
+    Paused {
+        step: String,
+    },
+    Stopped {
+        step: Option<String>,
+        findings: Vec<Finding>,
+        needs_decision: bool,
+        seen: Marks,
+    },
+    Decided {
+        decision: Decision,
+        reason: String,
+        by: String,
+        accepted: Option<(Binding, Marks)>,
+    },
+    /// The closing audit has passed.
+    Closed {
+        states: Marks,
+    },
+}
+
+/// Where a state stood when it was seen.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub serial: u64,
+    pub lineage: Option<String>,
+    /// A digest of its managed objects and outputs.
+    pub content: String,
+}
+
+pub type Marks = BTreeMap<String, Mark>;
+
+/// The digest of each file, and of each variable from the environment, that a stack's plan depends on.
+pub type Fingerprint = BTreeMap<String, String>;
+
+/// What the window is about. Once an apply has started, none of it may change without a decision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Binding {
+    pub name: String,
+    /// `description`, `ticket`, `owner`, `risk` and `recovery`, where the runbook has them.
+    pub notes: BTreeMap<String, String>,
+    pub engine: String,
+    /// The base as the runbook writes it, and the commit that this was.
+    pub base: Option<(String, String)>,
+    pub head: Option<String>,
+    pub steps: Vec<BoundStep>,
+    pub stacks: Vec<BoundStack>,
+    /// A digest of `watch` and `out_of_scope`.
+    pub scope: String,
+    pub dropped_reads: Vec<DroppedRead>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BoundStep {
+    pub id: String,
+    pub stack: String,
+    pub reason: Option<String>,
+    /// Of everything that the runbook says about the step.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BoundStack {
+    pub id: String,
+    pub owners: Vec<String>,
+    /// Empty for a stack that is only watched.
+    pub fingerprint: Fingerprint,
+}
+
+/// A read that the applied code makes and the code at head no longer does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DroppedRead {
+    pub consumer: String,
+    pub producer: String,
+    pub output: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanSummary {
+    pub digest: String,
+    pub folder: String,
+    pub workspace: String,
+    pub variable_files: Vec<String>,
+    /// The names of the step's `vars`.
+    pub variables: Vec<String>,
+    pub engine: String,
+    pub changes: Vec<ChangeLine>,
+    pub outputs: Vec<OutputLine>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChangeLine {
+    pub address: String,
+    pub action: Action,
+    pub forced_by: Vec<String>,
+    pub remarks: Vec<String>,
+    /// Values, for the screen only.
+    #[serde(skip)]
+    pub details: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputLine {
+    pub name: String,
+    pub action: Action,
+    pub readers: Vec<String>,
+    pub remarks: Vec<String>,
+    #[serde(skip)]
+    pub details: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StartedApply {
+    pub digest: String,
+    pub before: Mark,
+    /// The engine's output, from the root.
+    pub log: String,
+    /// The state as it was, from the root. Absent when there was none.
+    pub backup: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApplyOutcome {
+    Finished,
+    Failed,
+    /// It was stopped, or it died, somewhere along the way.
+    CutShort,
+    /// The engine turned the plan down before it did anything.
+    NeverBegan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    Forward,
+    Hold,
+    Abandon,
+}

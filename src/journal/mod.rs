@@ -1,0 +1,12 @@
+//! A window's append-only record. Its status is nothing but the replay of that record.
+
+mod event;
+mod history;
+mod store;
+
+pub use event::{
+    ApplyOutcome, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Fingerprint, Mark, Marks,
+    OutputLine, PlanSummary, StartedApply,
+};
+pub use history::{History, Phase, Standstill};
+pub use store::Journal;

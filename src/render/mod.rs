@@ -1,0 +1,19 @@
+//! Everything that a person or a script reads: tables, JSON, live progress, the prompt and generated runbooks.
+
+mod findings;
+mod graph;
+mod json;
+mod live;
+mod page;
+mod plan;
+mod proposal;
+mod runbook;
+mod standing;
+
+pub use graph::{GraphDocument, graph};
+pub use json::document;
+pub use live::Live;
+pub use page::{Look, Page, Stream};
+pub use proposal::{baseline, baseline_outcome, proposal};
+pub use runbook::runbook;
+pub use standing::{approval, audit, standing};

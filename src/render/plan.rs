@@ -1,0 +1,88 @@
+//! A plan's summary: destroys and replaces first, each with what forces it.
+
+use super::Page;
+use super::page::Tone;
+use crate::engine::Action;
+use crate::finding::join;
+use crate::journal::{ChangeLine, PlanSummary};
+
+/// Harmless changes beyond this many are counted, not listed. Dangerous ones are always listed.
+const MOST_HARMLESS: usize = 25;
+
+/// "2 to add, 1 to destroy". A replace counts as both, as it does for an engine.
+pub fn tally(changes: &[ChangeLine]) -> String {
+    let kinds = [
+        ("add", &[Action::Create, Action::Replace][..]),
+        ("change", &[Action::Update]),
+        ("destroy", &[Action::Destroy, Action::Replace]),
+        ("forget", &[Action::Forget]),
+        ("import", &[Action::Import]),
+        ("move", &[Action::Move]),
+    ];
+    let counts =
+        kinds.map(|(verb, actions)| (verb, changes.iter().filter(|change| actions.contains(&change.action)).count()));
+    let parts: Vec<_> =
+        counts.iter().filter(|(_, count)| *count > 0).map(|(verb, count)| format!("{count} to {verb}")).collect();
+    if parts.is_empty() { "no resource changes".into() } else { join(parts) }
+}
+
+pub fn is_dangerous(action: Action) -> bool {
+    action <= Action::Forget
+}
+
+impl Page {
+    pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
+        self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
+        let shown = plan.changes.iter().filter(|change| is_dangerous(change.action)).count() + MOST_HARMLESS;
+        for change in plan.changes.iter().take(shown) {
+            let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+            self.change(change.action, &change.address, forced.iter().chain(&change.remarks), &change.details);
+        }
+        if plan.changes.len() > shown {
+            self.say(4, &format!("... and {} more, none of which destroys anything", plan.changes.len() - shown));
+        }
+        for output in &plan.outputs {
+            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
+            self.change(
+                output.action,
+                &format!("output.{}", output.name),
+                readers.iter().chain(&output.remarks),
+                &output.details,
+            );
+        }
+        let mut variables = plan.variable_files.clone();
+        variables.extend((!plan.variables.is_empty()).then(|| format!("the step's {}", join(&plan.variables))));
+        let variables = if variables.is_empty() {
+            "no variable files".into()
+        } else {
+            format!("variables from {}", join(variables))
+        };
+        self.say(
+            2,
+            &format!("Made in {} with {}, workspace {}, {variables}.", plan.folder, plan.engine, plan.workspace),
+        )
+    }
+
+    fn change<'a>(
+        &mut self,
+        action: Action,
+        address: &str,
+        remarks: impl Iterator<Item = &'a String>,
+        details: &[String],
+    ) {
+        let (tone, word) = match action {
+            _ if is_dangerous(action) && !address.starts_with("output.") => {
+                (Tone::Danger, action.to_string().to_uppercase())
+            }
+            Action::Destroy => (Tone::Caution, "remove".into()),
+            Action::Update => (Tone::Caution, action.to_string()),
+            _ => (Tone::Good, action.to_string()),
+        };
+        let remarks: Vec<_> = remarks.map(String::as_str).collect();
+        let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+        self.labelled(4, tone, &format!("{word:<8}"), &format!("{address}{remarks}"));
+        for detail in details {
+            self.say(14, detail);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A window's standing: what happened, where each state now is, and what to type next.
+
+use super::Page;
+use super::page::{Tone, or_dash};
+use crate::finding::{Code, Finding, count};
+use crate::journal::Decision;
+use crate::window::{Standing, Status, StepStatus};
+
+pub fn standing(page: &mut Page, standing: &Standing) {
+    let (tone, label, rest) = headline(standing);
+    page.labelled(0, tone, label, &rest);
+    if let Some(waiting) = &standing.waiting {
+        page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {}", waiting.full_plan));
+    }
+    page.findings(&standing.findings);
+    let repeats_a_stack = standing.steps.iter().any(|step| step.id != step.stack);
+    if repeats_a_stack {
+        let rows = standing.steps.iter().map(|step| vec![step.id.clone(), step.stack.clone(), step.status.to_string()]);
+        page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
+    }
+    states(
+        page,
+        standing,
+        if standing.status == Status::Complete { "Closing audit" } else { "Where each state stands" },
+    );
+    for made in &standing.decisions {
+        let decision = match made.decision {
+            Decision::Forward => "go forward",
+            Decision::Hold => "hold",
+            Decision::Abandon => "abandon",
+        };
+        page.gap().say(0, &format!("{} decided to {decision}: {}", made.by, made.reason));
+    }
+    if matches!(standing.status, Status::Stopped | Status::Held) {
+        page.gap();
+        for (label, text) in
+            standing.notes.iter().filter(|(label, _)| matches!(label.as_str(), "owner" | "ticket" | "recovery"))
+        {
+            page.labelled(0, Tone::Strong, &format!("{label}: "), text);
+        }
+    }
+    next(page, standing);
+}
+
+fn headline(standing: &Standing) -> (Tone, &'static str, String) {
+    let name = &standing.name;
+    let applied = standing.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
+    let done = applied + standing.steps.iter().filter(|step| step.status == StepStatus::Unchanged).count();
+    let progress = format!("{done} of {} done", count(standing.steps.len(), "step"));
+    let at = standing.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
+    match (standing.status, &standing.waiting) {
+        (Status::NotStarted, _) if standing.findings.is_empty() => {
+            (Tone::Strong, "Not started:", format!(" the window {name} has applied nothing."))
+        }
+        (Status::NotStarted, _) if standing.findings.iter().all(|finding| finding.code == Code::Interrupted) => (
+            Tone::Caution,
+            "Interrupted:",
+            format!(" the window {name} has applied nothing, and no state was touched."),
+        ),
+        (Status::NotStarted, _) => {
+            (Tone::Danger, "Refused:", format!(" the window {name} has applied nothing, and no state was touched."))
+        }
+        (Status::Running, _) => (Tone::Strong, "Running:", format!(" the window {name} has {progress}.")),
+        (Status::Waiting, Some(waiting)) => match &waiting.approved_by {
+            None => (Tone::Caution, "Waiting:", format!(" the plan for {} needs approval ({progress}).", waiting.step)),
+            Some(by) => (
+                Tone::Caution,
+                "Waiting:",
+                format!(" the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
+            ),
+        },
+        (Status::Waiting, None) => (Tone::Caution, "Paused:", format!(" the window {name} has {progress}.")),
+        (Status::Stopped, _) => {
+            let outlook =
+                if standing.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
+            (
+                Tone::Danger,
+                "Stopped:",
+                format!(" the window {name} is part-way through{at}, with {progress}. {outlook}"),
+            )
+        }
+        (Status::Held, _) => (Tone::Danger, "Held:", format!(" the window {name} is on hold{at}, with {progress}.")),
+        (Status::Complete, _) => (
+            Tone::Good,
+            "Complete:",
+            format!(" the window {name} applied {}, and every state is accounted for.", count(applied, "step")),
+        ),
+        (Status::Abandoned, _) => {
+            (Tone::Danger, "Abandoned:", format!(" the window {name} was closed with {progress}."))
+        }
+    }
+}
+
+fn states(page: &mut Page, standing: &Standing, heading: &str) {
+    let serial = |serial: Option<u64>| serial.map_or("?".into(), |serial| serial.to_string());
+    let rows = standing.states.iter().map(|state| {
+        let delta = state.delta.map_or("?".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
+        vec![
+            state.stack.clone(),
+            or_dash(&state.owners, "\n"),
+            serial(state.baseline_serial),
+            serial(state.final_serial),
+            delta,
+            state.standing.replace("; ", ";\n"),
+        ]
+    });
+    let latest = if standing.status == Status::Complete { "Final" } else { "Now" };
+    page.heading(heading).table(&["Stack", "Owners", "Baseline", latest, "Delta", "Standing"], rows);
+}
+
+fn next(page: &mut Page, standing: &Standing) {
+    if !standing.next.is_empty() {
+        page.heading("Next");
+    }
+    for next in &standing.next {
+        page.say(2, &format!("{}:", next.purpose)).verbatim(4, Tone::Strong, &next.command);
+    }
+}
+
+pub fn approval(page: &mut Page, standing: &Standing) {
+    if let Some(waiting) = &standing.waiting {
+        let by = waiting.approved_by.as_deref().unwrap_or_default();
+        page.labelled(0, Tone::Good, "Approved:", &format!(" the plan for {}, by {by}.", waiting.step))
+            .gap()
+            .plan(&waiting.plan);
+    }
+    next(page, standing);
+}
+
+pub fn audit(page: &mut Page, standing: &Standing) {
+    match standing.findings.iter().any(Finding::is_error) {
+        false => page.labelled(
+            0,
+            Tone::Good,
+            "Audit passed:",
+            " every state is where it should be, and every plan is empty.",
+        ),
+        true => page.labelled(0, Tone::Danger, "Audit failed:", " nothing was changed by looking."),
+    };
+    states(page.findings(&standing.findings), standing, "Where each state stands");
+}

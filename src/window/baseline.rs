@@ -1,0 +1,178 @@
+//! The baseline: where each state stands before the change, and whether its code at base describes it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::checks::{Noise, describe, moved_since_baseline};
+use super::workbench::{BaseTree, Workbench, mark_of};
+use super::{Progress, Stage};
+use crate::engine::{Plan, PlanRequest, State};
+use crate::estate::Stack;
+use crate::finding::{Code, Finding, Result, count};
+use crate::runbook::{Recorded, Runbook};
+
+/// The code that a state has to match in order to be clean.
+#[derive(Clone, Copy)]
+pub enum Yardstick<'a> {
+    Base(&'a BaseTree<'a>),
+    WorkingTree,
+    /// There is no base, and the working tree already holds the change.
+    None,
+}
+
+pub struct BaselineRequest<'a> {
+    pub stacks: &'a [&'a str],
+    pub yardstick: Yardstick<'a>,
+    pub runbook: Option<&'a Runbook>,
+    /// Whether the runbook's recorded serials must still hold.
+    pub compares: bool,
+    pub lock_timeout: Duration,
+}
+
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+pub struct Baseline {
+    /// A stack that could not be opened has no row.
+    pub rows: BTreeMap<String, Row>,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub serial: u64,
+    pub lineage: Option<String>,
+    pub clean: bool,
+    /// The stack is expected to have no state yet.
+    pub new: bool,
+    #[serde(skip)]
+    outputs: BTreeSet<String>,
+    #[serde(skip)]
+    pub(super) digests: BTreeMap<String, String>,
+}
+
+impl Baseline {
+    pub(super) async fn take(bench: &Workbench<'_>, request: &BaselineRequest<'_>) -> Result<Self> {
+        bench.observer.notify(Progress::Stage(Stage::Baseline { stacks: request.stacks.len() }));
+        if let Yardstick::Base(base) = request.yardstick {
+            base.furnish(&bench.project.estate, request.stacks)?;
+        }
+        let examined =
+            bench.each(request.stacks, async |id| examine(bench, bench.project.stack(id), request).await).await;
+        let mut baseline = Self::default();
+        for (id, examined) in request.stacks.iter().zip(examined) {
+            match examined {
+                Ok((row, findings)) => {
+                    baseline.rows.insert(id.to_string(), row);
+                    baseline.findings.extend(findings);
+                }
+                Err(failure) => baseline.findings.extend(failure.0),
+            }
+        }
+        if bench.interrupt.is_requested().await {
+            return Err(Workbench::interrupted().into());
+        }
+        Ok(baseline)
+    }
+
+    /// The names of the outputs in each state.
+    pub(super) fn published(&self) -> BTreeMap<String, BTreeSet<String>> {
+        self.rows.iter().map(|(id, row)| (id.clone(), row.outputs.clone())).collect()
+    }
+
+    /// What a runbook records. A state that is not clean is left out, so that its serial does not vouch for it.
+    pub fn recorded(&self) -> BTreeMap<String, Recorded> {
+        let clean = self.rows.iter().filter(|(_, row)| row.clean);
+        clean.map(|(id, row)| (id.clone(), Recorded { serial: row.serial, lineage: row.lineage.clone() })).collect()
+    }
+}
+
+/// The known noise of a stack: from `tforch.yaml`, and from all its steps.
+pub fn noise_of<'a>(bench: &Workbench<'a>, runbook: Option<&'a Runbook>, stack: &'a Stack) -> Noise<'a> {
+    let steps = runbook.into_iter().flat_map(|runbook| runbook.steps_of(&stack.id));
+    Noise::new(
+        bench
+            .project
+            .config
+            .tolerances(&stack.dir)
+            .chain(steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value)),
+    )
+}
+
+/// Tolerated changes are always shown.
+pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Noise, plan: &Plan) {
+    for (address, reason) in noise.tolerated(plan) {
+        let address = bench.secrets.borrow().mask_address(&address);
+        let message = format!("a change to {address} in {} is tolerated: {reason}", stack.id);
+        bench.remark(Finding::note(Code::Tolerated, message).stack(&stack.id).address(&address));
+    }
+}
+
+async fn examine(bench: &Workbench<'_>, stack: &Stack, request: &BaselineRequest<'_>) -> Result<(Row, Vec<Finding>)> {
+    let state = bench.pull(stack).await?;
+    let marked_new = request.runbook.is_some_and(|runbook| runbook.steps_of(&stack.id).any(|step| step.new));
+    let new =
+        marked_new || matches!(request.yardstick, Yardstick::Base(base) if !base.estate.stacks.contains_key(&stack.id));
+    let recorded =
+        request.runbook.filter(|_| request.compares).and_then(|runbook| runbook.baseline.get(&stack.id.clone().into()));
+    let findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &mark_of(&state))) {
+        Some(moved) => vec![moved],
+        None if new => occupied(stack, &state, marked_new).into_iter().collect(),
+        None => uncleanliness(bench, stack, &state, request).await.map_or_else(|failure| failure.0, Vec::from_iter),
+    };
+    let (digests, outputs) = (state.digests(), state.outputs.into_keys().collect());
+    Ok((
+        Row { serial: state.serial, lineage: state.lineage, clean: findings.is_empty(), new, outputs, digests },
+        findings,
+    ))
+}
+
+fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
+    let message =
+        format!("{} is new, but {} already holds {}", stack.id, stack.location, count(state.objects.len(), "resource"));
+    let hint = match marked_new {
+        true => "Check that the state is not another stack's. If it is this one's, remove `new: true`.",
+        false => {
+            "Check that its backend key was not copied from another stack. If the folder was moved or is already applied, use a base that has it."
+        }
+    };
+    (!state.is_empty()).then(|| Finding::error(Code::BaselineDirty, message).stack(&stack.id).hint(hint))
+}
+
+async fn uncleanliness(
+    bench: &Workbench<'_>,
+    stack: &Stack,
+    state: &State,
+    request: &BaselineRequest<'_>,
+) -> Result<Option<Finding>> {
+    let plan_request = PlanRequest { lock: Some(request.lock_timeout), ..Default::default() };
+    let (plan, code) = match request.yardstick {
+        Yardstick::Base(base) => {
+            (bench.plan_base(base, stack, &plan_request).await?, format!("its code at {}", base.short_commit()))
+        }
+        Yardstick::WorkingTree => (bench.plan(stack, &plan_request).await?, "the working tree".into()),
+        Yardstick::None => return Ok(None),
+    };
+    let noise = noise_of(bench, request.runbook, stack);
+    show_tolerated(bench, stack, &noise, &plan);
+    let substance = match request.yardstick {
+        Yardstick::Base(base) => noise.substance(&plan).without_moved_paths(&base.path_prefix()),
+        _ => noise.substance(&plan),
+    };
+    if substance.is_empty() {
+        return Ok(None);
+    }
+    let hint = match request.yardstick {
+        _ if state.lineage.is_none() => format!(
+            "There is no state at {}. Check the backend, the account and the workspace; tforch migrates no state. If the stack was never applied, give its step `new: true`.",
+            stack.location
+        ),
+        Yardstick::WorkingTree => "If this is your own change, name the revision before it with --base. Otherwise have its owners apply or revert it first.".into(),
+        _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it is known noise, list it under `tolerate`.".into(),
+    };
+    let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
+    let evidence = describe(&substance, &bench.secrets.borrow());
+    Ok(Some(Finding::error(Code::BaselineDirty, message).stack(&stack.id).evidence(evidence).hint(hint)))
+}

@@ -1,0 +1,98 @@
+//! A plan against its step's `allow` and `expect`.
+
+use super::StepChecks;
+use super::summary::why_forced;
+use crate::config::AddressPattern;
+use crate::engine::{Action, Change, Plan};
+use crate::finding::{Code, Finding};
+use crate::runbook::Allow;
+use crate::yaml::quote;
+
+impl StepChecks<'_> {
+    pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
+        let Allow { replace, destroy, forget } = &self.step().allow;
+        let stack = &self.estate.stacks[self.step().stack()];
+        let judge = |change: &Change| {
+            let (address, action) = (self.secrets.mask_address(&change.address), change.action);
+            let allowed = match action {
+                Action::Replace => &replace[..],
+                Action::Destroy => destroy,
+                Action::Forget => forget,
+                Action::Unknown => {
+                    let message = format!(
+                        "the plan of {} would {} {address}, which tforch cannot judge",
+                        stack.id,
+                        change.verbs.join(" and ")
+                    );
+                    return Some(
+                        Finding::error(Code::UnexpectedChange, message)
+                            .address(&address)
+                            .hint("Apply that change by hand, outside the window."),
+                    );
+                }
+                _ => return None,
+            };
+            // The old half of a replace that was cut short is what `allow.replace` already gave up.
+            let is_leftover =
+                change.key != change.address && replace.iter().any(|pattern| pattern.matches(&change.address));
+            if is_leftover || allowed.iter().any(|pattern| pattern.matches(&change.address)) {
+                return None;
+            }
+            let message = format!(
+                "the plan of {}{} would {action} {address}, which its step does not allow",
+                stack.id,
+                stack.owned_by()
+            );
+            let hint = format!(
+                "If that is meant, add to the step: allow: {{{action}: [{}]}}",
+                quote(&AddressPattern::exactly(&address))
+            );
+            let finding = Finding::error(Code::UnexpectedChange, message)
+                .address(&address)
+                .at(&self.runbook_line(self.step().stack.line));
+            Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
+        };
+        self.noise.substance(plan).changes.into_iter().filter_map(judge).collect()
+    }
+
+    pub(super) fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
+        let (expect, substance) = (&self.step().expect, self.noise.substance(plan));
+        let counts = [
+            ("add", &expect.add, &[Action::Create, Action::Replace][..]),
+            ("change", &expect.change, &[Action::Update]),
+            ("destroy", &expect.destroy, &[Action::Destroy, Action::Replace]),
+        ];
+        let mut findings = Vec::new();
+        for (verb, expected, actions) in counts {
+            let Some(expected) = expected else { continue };
+            let counted: Vec<_> = plan.changes.iter().filter(|change| actions.contains(&change.action)).collect();
+            // Noise comes and goes, so the count may be met with or without it.
+            let at_least = substance.changes.iter().filter(|change| actions.contains(&change.action)).count();
+            // After a failed apply, part of the work is done, and what it left tainted has to be replaced.
+            let redone =
+                counted.iter().filter(|change| change.reason.as_deref() == Some("replace_because_tainted")).count();
+            let fits = match self.is_retry {
+                true => at_least.saturating_sub(redone) <= expected.value,
+                false => (at_least..=counted.len()).contains(&expected.value),
+            };
+            if !fits {
+                let message = format!(
+                    "the plan of {} would {verb} {}, and its step expects {}",
+                    self.step().stack(),
+                    counted.len(),
+                    expected.value
+                );
+                let lines = counted
+                    .iter()
+                    .map(|change| format!("{} {}", change.action, self.secrets.mask_address(&change.address)));
+                let finding = Finding::error(Code::UnexpectedChange, message)
+                    .at(&self.runbook_line(expected.line))
+                    .evidence(lines);
+                findings.push(
+                    finding.hint(format!("Find out why the plan differs. If it is right, correct `expect.{verb}`.")),
+                );
+            }
+        }
+        findings
+    }
+}

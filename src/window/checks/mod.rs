@@ -1,0 +1,60 @@
+//! Judgements on code, plans and states. None of them runs an engine.
+
+mod attribution;
+mod limits;
+mod movement;
+mod noise;
+mod promises;
+mod readers;
+mod scope;
+mod summary;
+
+use std::collections::BTreeMap;
+
+pub use attribution::AppliedPlan;
+pub use movement::{moved, moved_since_baseline};
+pub use noise::Noise;
+pub use scope::{contract_faults, runbook_faults, scan_faults};
+pub use summary::{describe, summarise};
+
+use super::workbench::Secrets;
+use crate::engine::{OutputChange, Plan};
+use crate::estate::Estate;
+use crate::finding::{Finding, Place};
+use crate::journal::DroppedRead;
+use crate::runbook::{RunbookFile, Step};
+
+/// One step, and what its checks need to know of the window around it.
+pub struct StepChecks<'a> {
+    pub estate: &'a Estate,
+    pub runbook: &'a RunbookFile,
+    pub index: usize,
+    pub dropped_reads: &'a [DroppedRead],
+    pub noise: &'a Noise<'a>,
+    pub secrets: &'a Secrets,
+    /// An earlier apply of this step has done part of its work.
+    pub is_retry: bool,
+}
+
+impl StepChecks<'_> {
+    fn step(&self) -> &Step {
+        &self.runbook.steps[self.index]
+    }
+
+    fn runbook_line(&self, line: u32) -> Place {
+        Place::new(&self.runbook.source.name, line)
+    }
+
+    /// `outputs` are the plan's, counted from the state before the step's first apply.
+    pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+        let limits = self.unallowed(plan).into_iter().chain(self.miscounted(plan));
+        let limits = limits.map(|finding| finding.stack(self.step().stack()).step(self.step().id()));
+        limits.chain(self.outputs(outputs)).collect()
+    }
+
+    /// Checks planned outputs as far as they are known, and applied ones in full.
+    pub fn outputs(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+        let findings = self.broken_promises(outputs).into_iter().chain(self.harmed_readers(outputs));
+        findings.map(|finding| finding.step(self.step().id())).collect()
+    }
+}

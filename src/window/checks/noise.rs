@@ -1,0 +1,120 @@
+//! Changes that do not make a plan count as non-empty.
+
+use serde_json::Value as Json;
+
+use crate::config::Tolerance;
+use crate::engine::{Action, Change, Difference, OutputChange, Plan};
+
+pub struct Noise<'a>(Vec<&'a Tolerance>);
+
+/// The part of a plan that is not noise.
+pub struct Substance<'p> {
+    pub changes: Vec<&'p Change>,
+    pub outputs: Vec<(&'p String, &'p OutputChange)>,
+}
+
+impl<'a> Noise<'a> {
+    pub fn new(tolerances: impl Iterator<Item = &'a Tolerance>) -> Self {
+        Self(tolerances.collect())
+    }
+
+    pub fn covers(&self, change: &Change) -> Option<&'a Tolerance> {
+        let named = self
+            .0
+            .iter()
+            .filter(|entry| entry.address.as_ref().is_some_and(|pattern| pattern.matches(&change.address)));
+        let is_edit = matches!(change.action, Action::Update | Action::Replace);
+        // Moves and imports are written by hand and happen once, so they are never noise.
+        let can_be_noise = change.action != Action::Unknown && change.moved_from.is_none() && !change.imports;
+        covering(named.copied().collect(), || if is_edit { change.differences() } else { Vec::new() })
+            .filter(|_| can_be_noise)
+    }
+
+    pub fn covers_output(&self, name: &str, change: &OutputChange) -> Option<&'a Tolerance> {
+        let named = self.0.iter().filter(|entry| entry.output.as_ref().is_some_and(|pattern| pattern.matches(name)));
+        covering(named.copied().collect(), || change.differences())
+    }
+
+    pub fn substance<'p>(&self, plan: &'p Plan) -> Substance<'p> {
+        Substance {
+            changes: plan.changes.iter().filter(|change| self.covers(change).is_none()).collect(),
+            outputs: plan
+                .rewritten_outputs()
+                .filter(|(name, change)| self.covers_output(name, change).is_none())
+                .collect(),
+        }
+    }
+
+    /// The address and the reason of each tolerated change.
+    pub fn tolerated(&self, plan: &Plan) -> Vec<(String, &'a str)> {
+        let changes = plan.changes.iter().filter_map(|change| Some((change.address.clone(), self.covers(change)?)));
+        let outputs = plan
+            .rewritten_outputs()
+            .filter_map(|(name, change)| Some((format!("output.{name}"), self.covers_output(name, change)?)));
+        changes
+            .chain(outputs)
+            .map(|(address, entry)| (address, entry.reason.as_deref().unwrap_or("no reason is given")))
+            .collect()
+    }
+}
+
+fn covering<'a, 'd>(
+    named: Vec<&'a Tolerance>,
+    differences: impl FnOnce() -> Vec<Difference<'d>>,
+) -> Option<&'a Tolerance> {
+    if let Some(whole) = named.iter().find(|entry| entry.attributes.is_empty()) {
+        return Some(whole);
+    }
+    let first = *named.first()?;
+    let is_listed = |difference: &Difference| {
+        let below = |attribute: &String| difference.path.strip_prefix(attribute.as_str());
+        named
+            .iter()
+            .flat_map(|entry| &entry.attributes)
+            .filter_map(below)
+            .any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    let differences = differences();
+    (!differences.is_empty() && differences.iter().all(is_listed)).then_some(first)
+}
+
+impl Substance<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.outputs.is_empty()
+    }
+
+    /// Leaves out what differs only because the plan was made in a shadow tree, whose paths begin with `prefix`.
+    /// A resource that stores such a path leaves unknown values in others, and those are left out with it.
+    pub fn without_moved_paths(mut self, prefix: &str) -> Self {
+        let is_path = |difference: &Difference| {
+            difference.after.is_some_and(|after| same_but_for(prefix, difference.before, after))
+        };
+        if self
+            .changes
+            .iter()
+            .flat_map(|change| change.differences())
+            .chain(self.outputs.iter().flat_map(|(_, change)| change.differences()))
+            .any(|difference| is_path(&difference))
+        {
+            let explained = |differences: Vec<Difference>| {
+                !differences.is_empty()
+                    && differences.iter().all(|difference| difference.after.is_none() || is_path(difference))
+            };
+            self.changes.retain(|change| {
+                let is_edit = matches!(change.action, Action::Update | Action::Replace)
+                    && change.moved_from.is_none()
+                    && !change.imports;
+                !(is_edit
+                    && change.reason.as_deref() != Some("replace_because_tainted")
+                    && explained(change.differences()))
+            });
+            self.outputs.retain(|(_, change)| !explained(change.differences()));
+        }
+        self
+    }
+}
+
+fn same_but_for(prefix: &str, before: &Json, after: &Json) -> bool {
+    let quoted = Json::from(prefix).to_string();
+    after.to_string().replace(&quoted[1..quoted.len() - 1], "") == *before.to_string()
+}

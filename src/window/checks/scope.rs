@@ -1,0 +1,99 @@
+//! What can be said against a window from the code alone.
+
+use crate::contract::{Revisions, broken_reads};
+use crate::estate::Estate;
+use crate::files::relative;
+use crate::finding::{Code, Finding, Place, Severity, join, nearest};
+use crate::runbook::RunbookFile;
+
+/// Names in the runbook that the code does not have.
+pub fn runbook_faults(runbook: &RunbookFile, estate: &Estate) -> Vec<Finding> {
+    let steps = runbook.steps.iter().map(|step| &step.stack);
+    let named = steps.chain(&runbook.watch).chain(runbook.out_of_scope.iter().map(|entry| &entry.stack));
+    let unknown = named.filter(|stack| !estate.stacks.contains_key(&****stack));
+    let mut faults: Vec<_> =
+        unknown.map(|stack| estate.unknown_stack(stack).at(&Place::new(&runbook.source.name, stack.line))).collect();
+    if !faults.is_empty() {
+        // A stack whose backend block is in a broken file is not found, and then that file is the cause.
+        faults.extend(estate.findings.iter().filter(|finding| finding.is_error()).cloned());
+    }
+    for step in runbook.steps.iter() {
+        let Some(stack) = estate.stacks.get(step.stack()).filter(|stack| !has_broken_file(estate, &stack.id)) else {
+            continue;
+        };
+        // An engine only warns of a value for a variable that does not exist.
+        for (name, value) in step.vars.iter().filter(|(name, _)| !stack.variables.contains_key(name.as_str())) {
+            let hint = match nearest(name, stack.variables.keys().map(|name| &**name)) {
+                Some(meant) => format!("Did you mean {meant}?"),
+                None if stack.variables.is_empty() => "The stack declares no variables.".into(),
+                None => format!("Its variables are {}.", join(stack.variables.keys())),
+            };
+            faults.push(
+                runbook
+                    .source
+                    .fault(value.line, format!("{} has no variable {name}", stack.id))
+                    .step(step.id())
+                    .hint(hint),
+            );
+        }
+    }
+    faults
+}
+
+fn has_broken_file(estate: &Estate, stack: &str) -> bool {
+    estate.findings.iter().any(|finding| finding.is_error() && concerns(estate, finding, stack))
+}
+
+fn concerns(estate: &Estate, finding: &Finding, id: &str) -> bool {
+    let stack = &estate.stacks[id];
+    let is_loaded = |file: &str| {
+        stack.code_files.contains(file)
+            || stack.var_files.iter().any(|loaded| &**loaded == file)
+            || relative::parent(file) == stack.dir
+    };
+    finding.stack.as_deref().map_or_else(|| finding.file.as_deref().is_some_and(is_loaded), |named| named == id)
+}
+
+/// What the scan found that bears on a window which applies `applied` and also holds `watched`.
+pub fn scan_faults(estate: &Estate, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let in_window = |finding: &Finding| applied.iter().chain(watched).any(|stack| concerns(estate, finding, stack));
+    let could_read_a_step = |finding: &Finding| {
+        let references = finding.stack.iter().flat_map(|stack| &estate.stacks[stack].references);
+        let mut unresolved =
+            references.filter(|reference| reference.producer.is_none() && Some(reference.place.line) == finding.line);
+        unresolved.any(|reference| {
+            applied.iter().any(|stack| estate.stacks[*stack].location.may_be(&reference.location, &[]))
+        })
+    };
+    let weigh = |finding: &Finding| {
+        let severity = match finding.code {
+            Code::ParseError | Code::LimitExceeded | Code::DuplicateState if in_window(finding) => Severity::Error,
+            Code::ParseError | Code::LimitExceeded => Severity::Warning,
+            Code::UnresolvedReference if in_window(finding) || could_read_a_step(finding) => Severity::Warning,
+            _ => return None,
+        };
+        Some(Finding { severity, ..finding.clone() })
+    };
+    estate.findings.iter().filter_map(weigh).collect()
+}
+
+/// Reads of undeclared outputs, on the edges that the window touches.
+pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    for edge in &revisions.head.edges {
+        let is_planned = applied.iter().chain(watched).any(|stack| *stack == edge.consumer);
+        let producer_is_applied = applied.contains(&edge.producer.as_str());
+        if (is_planned || producer_is_applied) && !has_broken_file(revisions.head, &edge.producer) {
+            for mut fault in broken_reads(revisions, edge, is_planned) {
+                // The output stays in the state for as long as its producer is not applied.
+                if !producer_is_applied
+                    && fault.output.as_ref().is_some_and(|output| revisions.removes(&edge.producer, output))
+                {
+                    fault.severity = Severity::Warning;
+                }
+                faults.push(fault);
+            }
+        }
+    }
+    faults
+}

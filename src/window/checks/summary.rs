@@ -1,0 +1,132 @@
+//! A plan cut down to what a person has to read, with secrets masked.
+
+use serde_json::Value as Json;
+
+use super::noise::Substance;
+use super::{Noise, StepChecks};
+use crate::engine::{Action, Change, Difference, OutputChange, Plan};
+use crate::finding::join;
+use crate::journal::{ChangeLine, OutputLine};
+use crate::window::workbench::{MASK, Secrets};
+
+const LONGEST_VALUE: usize = 60;
+const MOST_DETAILS: usize = 6;
+
+pub fn summarise(checks: &StepChecks, plan: &Plan) -> (Vec<ChangeLine>, Vec<OutputLine>) {
+    let (noise, secrets): (&Noise, _) = (checks.noise, checks.secrets);
+    let tolerated =
+        |reason: &Option<String>| reason.as_ref().map_or("tolerated".into(), |reason| format!("tolerated: {reason}"));
+    let change = |change: &Change| ChangeLine {
+        address: secrets.mask_address(&change.key),
+        action: change.action,
+        forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
+        remarks: remarks(change, secrets)
+            .into_iter()
+            .chain(noise.covers(change).map(|entry| tolerated(&entry.reason)))
+            .collect(),
+        details: match change.action {
+            Action::Update | Action::Replace => details(forcing_first(change), secrets),
+            _ => Vec::new(),
+        },
+    };
+    let output = |(name, change): (&String, &OutputChange)| OutputLine {
+        name: name.clone(),
+        action: output_action(change),
+        readers: checks
+            .estate
+            .readers_of(checks.step().stack())
+            .filter(|edge| edge.may_read(name).is_some())
+            .map(|edge| edge.consumer.clone())
+            .collect(),
+        remarks: noise.covers_output(name, change).map(|entry| tolerated(&entry.reason)).into_iter().collect(),
+        details: if output_action(change) == Action::Update {
+            details(change.differences(), secrets)
+        } else {
+            Vec::new()
+        },
+    };
+    (plan.changes.iter().map(change).collect(), plan.rewritten_outputs().map(output).collect())
+}
+
+/// One line for each change, as evidence. Values are left out, because evidence goes into the journal.
+pub fn describe(substance: &Substance, secrets: &Secrets) -> Vec<String> {
+    let change = |change: &&Change| {
+        let paths: Vec<_> = forcing_first(change)
+            .iter()
+            .take(MOST_DETAILS)
+            .map(|difference| mask_path(&difference.path, secrets))
+            .collect();
+        let is_edit = matches!(change.action, Action::Update | Action::Replace) && !paths.is_empty();
+        let attributes = if is_edit { format!(" ({})", join(paths)) } else { String::new() };
+        format!("{} {}{attributes}", change.action, secrets.mask_address(&change.key))
+    };
+    let outputs = substance.outputs.iter().map(|(name, change)| format!("{} output.{name}", output_action(change)));
+    substance.changes.iter().map(change).chain(outputs).collect()
+}
+
+/// Why a resource is replaced or destroyed.
+pub fn why_forced(change: &Change, secrets: &Secrets) -> Vec<String> {
+    let forced = change.forced_by.iter().map(|path| mask_path(path, secrets));
+    (!change.forced_by.is_empty())
+        .then(|| format!("forced by {}", join(forced)))
+        .into_iter()
+        .chain(remarks(change, secrets))
+        .collect()
+}
+
+fn output_action(change: &OutputChange) -> Action {
+    match (change.before.is_null(), change.is_unpublished()) {
+        (true, _) => Action::Create,
+        (_, true) => Action::Destroy,
+        _ => Action::Update,
+    }
+}
+
+fn remarks(change: &Change, secrets: &Secrets) -> Vec<String> {
+    let reason = match change.reason.as_deref().unwrap_or_default() {
+        _ if change.action == Action::Forget => Some("it leaves the state and is not destroyed"),
+        "replace_because_tainted" => Some("it is tainted"),
+        "replace_by_triggers" => Some("forced by replace_triggered_by"),
+        "delete_because_no_resource_config" | "delete_because_no_module" => Some("it is no longer in the code"),
+        "delete_because_count_index" => Some("its index is beyond `count`"),
+        "delete_because_each_key" => Some("its key is no longer in `for_each`"),
+        "delete_because_wrong_repetition" => Some("`count` or `for_each` was added or removed"),
+        _ => None,
+    };
+    let order = (change.verbs == ["create", "delete"]).then_some("the new one is made first");
+    let imported = (change.imports && change.action != Action::Import).then_some("imported first");
+    let moved = change.moved_from.iter().map(|old| format!("moved from {}", secrets.mask_address(old)));
+    [reason, order, imported].into_iter().flatten().map(String::from).chain(moved).collect()
+}
+
+fn forcing_first(change: &Change) -> Vec<Difference<'_>> {
+    let mut differences = change.differences();
+    differences.sort_by_key(|difference| !change.forced_by.iter().any(|forced| difference.path.starts_with(forced)));
+    differences
+}
+
+/// The first part of a path is an argument's name. A later one may be a map's key, which is a value.
+fn mask_path(path: &str, secrets: &Secrets) -> String {
+    let (argument, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
+    format!("{argument}{}", secrets.mask(rest))
+}
+
+fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
+    let line = |difference: &Difference| {
+        let show =
+            |value: &Json| if difference.sensitive { MASK.into() } else { shorten(secrets.mask(&value.to_string())) };
+        let label = if difference.path.is_empty() {
+            String::new()
+        } else {
+            format!("{}: ", mask_path(&difference.path, secrets))
+        };
+        format!("{label}{} -> {}", show(difference.before), difference.after.map_or("(known after apply)".into(), show))
+    };
+    let more =
+        differences.len().checked_sub(MOST_DETAILS).filter(|more| *more > 0).map(|more| format!("... and {more} more"));
+    differences.iter().take(MOST_DETAILS).map(line).chain(more).collect()
+}
+
+fn shorten(text: String) -> String {
+    text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}

@@ -1,0 +1,127 @@
+//! Finding an order that keeps the constraints.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use petgraph::Direction::Incoming;
+use petgraph::algo::{astar, has_path_connecting};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{Constraint, Rule};
+use crate::finding::{Code, Finding};
+
+/// The stacks in the order of their steps, and the cycle that leaves no valid order, if there is one.
+///
+/// A stack appears twice when it must come both before a producer and after it. Preferences are taken in for as long
+/// as they make no cycle, those of stacks whose own code changed first.
+pub fn arrange<'a>(
+    stacks: &[&'a str],
+    constraints: &[Constraint],
+    is_edited: &dyn Fn(&str) -> bool,
+) -> (Vec<&'a str>, Option<Finding>) {
+    let mut graph = DiGraph::<&str, Option<&Constraint>>::new();
+    let first: BTreeMap<&str, NodeIndex> = stacks.iter().map(|&stack| (stack, graph.add_node(stack))).collect();
+    let mut last = first.clone();
+    let mut inside: Vec<_> = constraints
+        .iter()
+        .filter(|edge| first.contains_key(&*edge.consumer) && first.contains_key(&*edge.producer))
+        .collect();
+    inside.sort_by_key(|constraint| (constraint.rule, !is_edited(&constraint.producer)));
+    let mut cycle = None;
+    for constraint in inside {
+        let (before, after) = constraint.direction();
+        let (from, to) = match constraint.rule {
+            Rule::ReadsAdded | Rule::StopsReading => (first[before], first[after]),
+            Rule::ReadsChanged => (first[before], last[after]),
+            Rule::MayChange | Rule::Reads => (last[before], last[after]),
+        };
+        if !has_path_connecting(&graph, to, from, None) {
+            graph.add_edge(from, to, Some(constraint));
+        } else if constraint.rule == Rule::ReadsChanged {
+            let again = graph.add_node(graph[to]);
+            graph.extend_with_edges([(to, again, None), (from, again, Some(constraint))]);
+            last.insert(graph[to], again);
+        } else if constraint.is_binding() {
+            cycle.get_or_insert_with(|| cycle_through(&graph, to, from, constraint));
+        }
+    }
+    (in_order(&graph), cycle)
+}
+
+/// A topological order that, where it has a choice, keeps the order in which the stacks were given.
+fn in_order<'a, E>(graph: &DiGraph<&'a str, E>) -> Vec<&'a str> {
+    let mut waiting: Vec<usize> =
+        graph.node_indices().map(|node| graph.neighbors_directed(node, Incoming).count()).collect();
+    let mut ready: BinaryHeap<_> =
+        graph.node_indices().filter(|node| waiting[node.index()] == 0).map(Reverse).collect();
+    let mut order = Vec::new();
+    while let Some(Reverse(node)) = ready.pop() {
+        order.push(graph[node]);
+        for next in graph.neighbors(node) {
+            waiting[next.index()] -= 1;
+            ready.extend((waiting[next.index()] == 0).then_some(Reverse(next)));
+        }
+    }
+    order
+}
+
+fn cycle_through(
+    graph: &DiGraph<&str, Option<&Constraint>>,
+    start: NodeIndex,
+    end: NodeIndex,
+    closing: &Constraint,
+) -> Finding {
+    let path = astar(graph, start, |node| node == end, |_| 1, |_| 0).map(|(_, path)| path).unwrap_or_default();
+    let links = path.windows(2).filter_map(|pair| graph[graph.find_edge(pair[0], pair[1])?]).chain([closing]);
+    let line = |link: &Constraint| {
+        let (before, after) = link.direction();
+        format!("{before} must come before {after}: {} {}", link.consumer, link.reason())
+    };
+    Finding::error(Code::OrderCycle, "no order of the steps can work")
+        .stack(&closing.consumer)
+        .evidence(links.map(line))
+        .hint("Split the change in two: first add the new outputs and keep the old ones, then move the readers and remove the old.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Constraint, Rule, arrange};
+
+    fn order(edges: &[(&str, &str, Rule)]) -> (String, bool) {
+        let constraint = |&(consumer, producer, rule): &(&str, &str, Rule)| Constraint {
+            consumer: consumer.into(),
+            producer: producer.into(),
+            rule,
+            outputs: Vec::new(),
+        };
+        let (order, cycle) =
+            arrange(&["a", "b", "c"], &edges.iter().map(constraint).collect::<Vec<_>>(), &|stack| stack == "c");
+        (order.concat(), cycle.is_some())
+    }
+
+    #[test]
+    fn each_edge_has_its_own_direction() {
+        assert_eq!(
+            order(&[("a", "b", Rule::ReadsAdded), ("c", "b", Rule::StopsReading), ("c", "b", Rule::Reads)]),
+            ("cba".into(), false)
+        );
+    }
+
+    #[test]
+    fn a_reader_that_must_go_before_and_after_goes_twice() {
+        assert_eq!(
+            order(&[("a", "b", Rule::StopsReading), ("a", "b", Rule::ReadsChanged), ("c", "a", Rule::MayChange)]),
+            ("abac".into(), false)
+        );
+    }
+
+    #[test]
+    fn a_cycle_of_preferences_starts_at_the_edited_stack() {
+        assert_eq!(order(&[("a", "c", Rule::MayChange), ("c", "a", Rule::MayChange)]), ("bca".into(), false));
+    }
+
+    #[test]
+    fn a_cycle_of_needs_is_reported() {
+        assert!(order(&[("a", "b", Rule::ReadsAdded), ("b", "a", Rule::ReadsAdded)]).1);
+    }
+}

@@ -1,0 +1,188 @@
+//! A proposed window, with everything that a reviewer needs to judge it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::scope::{Member, Scope};
+use super::{Verdict, verdict};
+use crate::engine::Action;
+use crate::files::relative;
+use crate::finding::{Finding, Result, join};
+use crate::journal::ChangeLine;
+use crate::repo::Commit;
+use crate::window::Baseline;
+use crate::window::baseline::noise_of;
+use crate::window::order::{Constraint, Rule};
+use crate::window::workbench::{BaseTree, Workbench};
+
+#[derive(Serialize)]
+pub struct Proposal {
+    pub verdict: Verdict,
+    pub reason: String,
+    pub base: Option<String>,
+    pub engine: &'static str,
+    pub steps: Vec<ProposedStep>,
+    pub order: Vec<Ordering>,
+    pub watch: Vec<String>,
+    /// For each owner, the stacks of theirs that are applied.
+    pub awake: BTreeMap<String, BTreeSet<String>>,
+    pub baseline: Baseline,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct ProposedStep {
+    pub id: String,
+    pub stack: String,
+    pub why: String,
+    pub owners: Vec<String>,
+    pub new: bool,
+    pub commits: Vec<Commit>,
+    /// Some of its edits are not committed.
+    pub uncommitted: bool,
+    /// Its plan today. Absent if that depends on an earlier step.
+    pub changes: Option<Vec<ChangeLine>>,
+    /// The outputs that this plan changes, adds or removes.
+    pub changed_outputs: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Ordering {
+    pub first: String,
+    pub then: String,
+    pub reason: String,
+    /// False for a mere preference.
+    pub required: bool,
+}
+
+pub struct Draft<'a> {
+    pub bench: &'a Workbench<'a>,
+    pub scope: &'a Scope<'a>,
+    pub base: Option<&'a BaseTree<'a>>,
+    pub order: &'a [&'a str],
+    pub constraints: &'a [Constraint],
+}
+
+impl Draft<'_> {
+    pub fn finish(&self, watched: &[&str], baseline: Baseline, findings: Vec<Finding>) -> Result<Proposal> {
+        let (commits, uncommitted) = match self.base {
+            Some(base) => (base.repo.commits(&base.commit, "HEAD")?, base.repo.changed_since("HEAD")?),
+            None => Default::default(),
+        };
+        let steps: Vec<_> =
+            (0..self.order.len()).map(|index| self.step(index, &baseline, &commits, &uncommitted)).collect();
+        let mut awake = BTreeMap::<_, BTreeSet<_>>::new();
+        for step in &steps {
+            for owner in &step.owners {
+                awake.entry(owner.clone()).or_default().insert(step.stack.clone());
+            }
+        }
+        let (verdict, reason) = verdict::judge(&self.bench.project.estate, self.scope, self.constraints);
+        Ok(Proposal {
+            verdict,
+            reason,
+            base: self.base.map(|base| base.commit.clone()),
+            engine: self.bench.engine.keyword(),
+            steps,
+            order: self.orderings(),
+            watch: watched.iter().map(|stack| stack.to_string()).collect(),
+            awake,
+            baseline,
+            findings,
+        })
+    }
+
+    fn step(
+        &self,
+        index: usize,
+        baseline: &Baseline,
+        commits: &[Commit],
+        uncommitted: &BTreeSet<String>,
+    ) -> ProposedStep {
+        let (stack, sources) = (self.bench.project.stack(self.order[index]), &self.bench.sources);
+        let member = &self.scope.members[self.order[index]];
+        let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
+        let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
+        let (noise, secrets) = (noise_of(self.bench, None, stack), self.bench.secrets.borrow());
+        let line = |change: &crate::engine::Change| ChangeLine {
+            address: secrets.mask_address(&change.address),
+            action: change.action,
+            forced_by: if change.action == Action::Replace {
+                secrets.mask_lines(&change.forced_by)
+            } else {
+                Vec::new()
+            },
+            remarks: Vec::new(),
+            details: Vec::new(),
+        };
+        ProposedStep {
+            id: if earlier == 0 { stack.id.clone() } else { format!("{}-{}", stack.id, earlier + 1) },
+            stack: stack.id.clone(),
+            why: self.why(index, member, new, earlier > 0),
+            owners: stack.owners.clone(),
+            new: new && earlier == 0,
+            commits: commits
+                .iter()
+                .filter(|commit| earlier == 0 && !sources.among(stack, &commit.files).is_empty())
+                .cloned()
+                .collect(),
+            uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
+            changes: member.plan.as_ref().map(|plan| noise.substance(plan).changes.into_iter().map(line).collect()),
+            changed_outputs: member.plan.iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
+        }
+    }
+
+    fn why(&self, index: usize, member: &Member, new: bool, is_repeat: bool) -> String {
+        const MOST_FILES: usize = 3;
+        let stack = self.bench.project.stack(self.order[index]);
+        let (own, elsewhere): (Vec<_>, Vec<_>) =
+            member.edited.iter().partition(|file| relative::is_within(file, &stack.dir));
+        let module_of = |file: &String| {
+            stack.modules.iter().filter(|module| relative::is_within(file, module)).max_by_key(|module| module.len())
+        };
+        let modules: BTreeSet<_> = elsewhere.iter().filter_map(|file| module_of(file)).collect();
+        let inputs: Vec<_> = elsewhere.iter().filter(|file| module_of(file).is_none()).take(MOST_FILES).collect();
+        let edits = [
+            (!own.is_empty()).then(|| if new { "it is new" } else { "its code changed" }.into()),
+            (!modules.is_empty() && !new).then(|| format!("its module {} changed", join(modules))),
+            (!inputs.is_empty() && !new).then(|| format!("its input {} changed", join(inputs))),
+            (member.is_named && member.edited.is_empty()).then(|| "you named it".into()),
+        ];
+        let mut reads: Vec<_> =
+            self.constraints.iter().filter(|edge| edge.consumer == stack.id && edge.rule < Rule::Reads).collect();
+        if reads.iter().any(|edge| edge.is_binding()) {
+            reads.retain(|edge| edge.is_binding());
+        }
+        // A stack with two steps has each reason at the step that it is the reason for.
+        if self.order.iter().filter(|id| **id == stack.id).count() > 1 {
+            reads.retain(|edge| is_repeat == (edge.rule >= Rule::ReadsChanged));
+        }
+        let edits = edits.into_iter().flatten().filter(|_| !is_repeat);
+        edits.chain(reads.into_iter().map(Constraint::reason)).collect::<Vec<String>>().join("; ")
+    }
+
+    /// One line for each binding constraint, and for each other edge its strongest preference if that was kept.
+    fn orderings(&self) -> Vec<Ordering> {
+        let first = |stack: &str| self.order.iter().position(|id| *id == stack);
+        let last = |stack: &str| self.order.iter().rposition(|id| *id == stack);
+        let is_told = |constraint: &&Constraint| {
+            let (before, after) = constraint.direction();
+            let same_edge =
+                |other: &&Constraint| other.consumer == constraint.consumer && other.producer == constraint.producer;
+            constraint.is_binding()
+                || (first(before) < last(after)
+                    && self.constraints.iter().filter(same_edge).all(|other| other.rule >= constraint.rule))
+        };
+        let mut told: Vec<_> = self.constraints.iter().filter(is_told).collect();
+        told.sort_by_key(|constraint| (first(constraint.direction().0), last(constraint.direction().1)));
+        let ordering = |constraint: &Constraint| Ordering {
+            first: constraint.direction().0.into(),
+            then: constraint.direction().1.into(),
+            reason: format!("{} {}", constraint.consumer, constraint.reason()),
+            required: constraint.is_binding(),
+        };
+        told.into_iter().map(ordering).collect()
+    }
+}

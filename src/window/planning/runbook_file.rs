@@ -1,0 +1,103 @@
+//! Writing a runbook and its baseline without losing anybody's edits or disturbing an open window.
+
+use std::path::Path;
+
+use super::Proposal;
+use crate::config;
+use crate::files::{self, OwnDir, relative};
+use crate::finding::{Code, Finding, Result};
+use crate::journal::Journal;
+use crate::runbook::{RunbookFile, replace_baseline};
+use crate::window::baseline::{BaselineRequest, Yardstick};
+use crate::window::workbench::Workbench;
+use crate::window::{Baseline, Observer, Project, Window};
+
+/// Refuses a path at which a runbook would not find this project, or would replace one that is in use.
+pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
+    if config::find_root(path.parent().unwrap_or(path)) != project.root {
+        let message =
+            format!("a runbook finds its stacks from its own folder, and {} is not under this root", path.display());
+        return Err(Finding::error(Code::Usage, message)
+            .hint(format!(
+                "Write it somewhere in {}. Outside git, mark that folder with a tforch.yaml.",
+                project.root.display()
+            ))
+            .into());
+    }
+    let Ok(old) = RunbookFile::load(&project.root, path) else { return Ok(()) };
+    let journal = Journal::read(&OwnDir::at(&project.root).window(&old.name));
+    if journal.is_ok_and(|journal| journal.history().has_applied() && !journal.history().is_closed()) {
+        let message =
+            format!("{} is the runbook of the window {}, which is part-way through", old.source.name, old.name.value);
+        return Err(Finding::error(Code::WindowBusy, message)
+            .file(&old.source.name)
+            .hint("Finish or abandon that window first, or write to another file.")
+            .into());
+    }
+    Ok(())
+}
+
+/// Writes the text that `compose` makes for a window name that no journal has used. Gives a note if a file was replaced.
+pub fn save_runbook(
+    project: &Project,
+    proposal: &Proposal,
+    path: &Path,
+    compose: impl FnOnce(&str) -> String,
+) -> Result<Option<Finding>> {
+    let own = OwnDir::create(&project.root)?;
+    let history = |name: &str| Journal::read(&own.window(name)).map(|journal| journal.history().clone());
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let revision = proposal.base.clone().or_else(|| project.repo.as_ref()?.commit("HEAD"));
+    let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
+    let choices = [first_choice.clone()].into_iter().chain((2..).map(|number| format!("{first_choice}-{number}")));
+    let mut unused = choices.filter(|name| {
+        !own.window(name).exists() || history(name).is_ok_and(|history| !history.has_applied() && !history.is_closed())
+    });
+    let text = compose(&unused.next().unwrap_or(first_choice.clone()));
+
+    let mut note = None;
+    if let Some(old) = std::fs::read(path).ok().filter(|old| !old.is_empty() && old != text.as_bytes()) {
+        let copy = own.folder("replaced")?.join(format!("{stem}-{}.yaml", &files::digest(&old)[..8]));
+        files::write_whole(&copy, &old, 0o600)?;
+        let (file, copy) = (relative::of(&project.root, path), relative::of(&project.root, &copy));
+        note = Some(Finding::note(Code::RunbookReplaced, format!("the earlier {file} is kept as {copy}")).file(&file));
+    }
+    files::write_whole(path, text.as_bytes(), 0o644)?;
+    Ok(note)
+}
+
+/// Takes the baseline again, and records it in the runbook if every stack is clean.
+pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result<Baseline> {
+    let (project, runbook) = (window.project()?, &window.runbook);
+    let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
+    let (_claim, journal) = window.claim(&project)?;
+    if journal.history().has_applied() {
+        let (code, hint) = match journal.history().is_closed() {
+            true => (Code::WindowReused, "For a new change, give the runbook a new name.".into()),
+            false => (
+                Code::WindowBusy,
+                format!("From then on the journal is the only reference. See `{}`.", window.command("status")),
+            ),
+        };
+        return Err(Finding::error(
+            code,
+            format!("the window {} has started an apply, so its baseline stands", runbook.name.value),
+        )
+        .hint(hint)
+        .into());
+    }
+    let base = runbook.base.as_ref().map(|base| bench.base_tree(base)).transpose()?;
+    let yardstick = base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
+    let request = BaselineRequest {
+        stacks: &runbook.stacks(),
+        yardstick,
+        runbook: Some(runbook),
+        compares: false,
+        lock_timeout: runbook.lock_timeout(),
+    };
+    let baseline = Baseline::take(&bench, &request).await?;
+    if baseline.findings.is_empty() {
+        replace_baseline(runbook, &baseline.recorded())?;
+    }
+    Ok(baseline)
+}

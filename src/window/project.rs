@@ -1,0 +1,98 @@
+//! One root with its settings, its checkout and the estate in its working tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::config::{self, Config};
+use crate::engine::Engine;
+use crate::estate::{Estate, Scanner, Stack};
+use crate::files::{self, relative};
+use crate::finding::Result;
+use crate::repo::Repo;
+
+/// What the command line and the environment settle for every command.
+#[derive(Clone)]
+pub struct Options {
+    /// A name, or an absolute path.
+    pub engine: Option<String>,
+    pub jobs: usize,
+    pub environment: Rc<BTreeMap<String, String>>,
+}
+
+pub struct Project {
+    pub root: PathBuf,
+    pub config: Config,
+    pub repo: Option<Repo>,
+    pub estate: Estate,
+    /// With `engine` also taken from the runbook and the settings.
+    pub options: Options,
+}
+
+impl Project {
+    /// `start` must be a canonical path.
+    pub fn load(start: &Path, options: &Options, runbook_engine: Option<&str>) -> Result<Self> {
+        let root = config::find_root(start);
+        let config = Config::load(&root)?;
+        let from_root = |engine: &str| {
+            if engine.contains('/') { root.join(engine).to_string_lossy().into() } else { engine.to_owned() }
+        };
+        let engine = options.engine.clone().or_else(|| runbook_engine.or(config.engine.as_deref()).map(from_root));
+        let estate = Estate { stacks: BTreeMap::new(), edges: Vec::new(), findings: Vec::new() };
+        let mut project =
+            Self { repo: Repo::holding(&root), root, config, estate, options: Options { engine, ..options.clone() } };
+        project.estate = project.scan(&project.root, &BTreeSet::new())?;
+        Ok(project)
+    }
+
+    /// Reads the estate in `tree`, which stands for the root.
+    pub(super) fn scan(&self, tree: &Path, private_files: &BTreeSet<String>) -> Result<Estate> {
+        let names_terraform = |engine: &String| relative::name(engine).contains("terraform");
+        Scanner {
+            root: tree,
+            real_root: &self.root,
+            private_files,
+            config: &self.config,
+            environment: &self.options.environment,
+            reads_tofu_files: !self.options.engine.as_ref().is_some_and(names_terraform),
+            jobs: self.options.jobs,
+        }
+        .scan()
+    }
+
+    /// A stack that is known to exist.
+    pub(super) fn stack(&self, id: &str) -> &Stack {
+        &self.estate.stacks[id]
+    }
+
+    pub(super) fn engine(&self) -> Result<Engine> {
+        Engine::select(self.options.engine.as_deref(), &self.options.environment, || self.engine_in_use())
+    }
+
+    /// The engine that version files, lock files and file endings all point to, if they agree.
+    fn engine_in_use(&self) -> Option<&'static str> {
+        let mut signs = BTreeSet::new();
+        let stacks = self.estate.stacks.values();
+        for folder in stacks.clone().map(|stack| self.root.join(&stack.dir)).chain([self.root.clone()]) {
+            let text = |name: &str| files::read_text(&folder.join(name)).unwrap_or_default();
+            let (locked, tools) = (text(".terraform.lock.hcl"), text(".tool-versions"));
+            for (engine, product) in [("tofu", "opentofu"), ("terraform", "terraform")] {
+                let is_pinned = folder.join(format!(".{product}-version")).exists()
+                    || tools.lines().any(|line| line.split_whitespace().next() == Some(product));
+                signs.extend((is_pinned || locked.contains(&format!("\"{engine} init\""))).then_some(engine));
+            }
+        }
+        signs.extend(stacks.flat_map(|stack| &stack.code_files).any(|file| file.ends_with(".tofu")).then_some("tofu"));
+        signs.first().copied().filter(|_| signs.len() == 1)
+    }
+
+    pub(super) fn operator(&self) -> String {
+        operator(&self.root, &self.options)
+    }
+}
+
+/// The name under which approvals and decisions are recorded, unless another is given.
+pub fn operator(root: &Path, options: &Options) -> String {
+    let login = || ["USER", "LOGNAME"].iter().find_map(|name| options.environment.get(*name).cloned());
+    Repo::holding(root).and_then(|repo| repo.user()).or_else(login).unwrap_or_else(|| "unknown".into())
+}

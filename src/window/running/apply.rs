@@ -1,0 +1,273 @@
+//! The apply itself: recorded before it starts, followed to its end by whichever run is there, then accounted for.
+
+use std::process::ExitStatus;
+
+use super::gate::SavedPlan;
+use super::run::Run;
+use crate::engine::{Action, Apply, Completed, EngineError, Plan, State, Transcript, Workdir};
+use crate::estate::Stack;
+use crate::files::{self, relative};
+use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
+use crate::window::checks::AppliedPlan;
+use crate::window::workbench::{Workbench, mark_of};
+use crate::window::{Progress, Work};
+
+impl Run<'_> {
+    pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {
+        let (step, stack) = self.step(index);
+        // The backup, the engine's own copy, the new state and the pull that checks it.
+        self.bench.own.ensure_room(4 * state.text.len() as u64)?;
+        let (workdir, backup) = (self.bench.workdir(stack).await?, self.back_up(step, stack, state)?);
+        let logs = self.window.folder.join("logs");
+        files::create_private_dir(&logs)?;
+        let log = logs.join(format!(
+            "{:03}-{}.jsonl",
+            self.with_history(|history| history.records + 1),
+            files::safe_name(step.id())
+        ));
+        if self.bench.interrupt.is_requested().await {
+            return Err(Workbench::interrupted().into());
+        }
+        let apply = StartedApply {
+            digest: saved.summary.digest.clone(),
+            before: mark_of(state),
+            log: relative::of(&self.window.root, &log),
+            backup,
+        };
+        self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
+        let apply = match workdir.start_apply(&saved.folder, self.runbook.lock_timeout(), &log) {
+            Ok(apply) => apply,
+            Err(error) => {
+                self.record(Event::ApplyEnded { step: step.id().into(), outcome: ApplyOutcome::NeverBegan })?;
+                return Err(error.into());
+            }
+        };
+        // The engine is running now, and must be followed to its end even if this record cannot be written.
+        let noted = apply.pid.map(|pid| self.record(Event::ApplySpawned { step: step.id().into(), pid }));
+        let (transcript, interrupted) = self.follow(step.id(), &stack.id, Work::Apply, apply).await?;
+        noted.transpose()?;
+        match self.with_history(|history| history.step(step.id()).phase) {
+            Phase::Pending => Err(self.turned_down(stack, &workdir, &transcript, interrupted)),
+            _ => self.require_success(step.id(), Some(stack), &transcript, interrupted).await,
+        }
+    }
+
+    /// Waits for an apply that an earlier run left behind, and stops the window if that one did not finish.
+    pub async fn rejoin(&self) -> Result<()> {
+        let history = self.history();
+        for bound in history.binding.iter().flat_map(|binding| &binding.steps) {
+            let step = history.step(&bound.id);
+            let Some(log) = step.applies.last().map(|apply| self.window.root.join(&apply.log)) else { continue };
+            let (transcript, interrupted) = match step.phase {
+                Phase::Applying { pid, .. } => {
+                    self.follow(&bound.id, &bound.stack, Work::Rejoin, Apply::adopt(log, pid)).await?
+                }
+                Phase::Ended { outcome, .. } if outcome != ApplyOutcome::Finished => {
+                    (self.transcript_of(&bound.id), false)
+                }
+                _ => continue,
+            };
+            self.require_success(
+                &bound.id,
+                self.bench.project.estate.stacks.get(&bound.stack),
+                &transcript,
+                interrupted,
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, step: &str, stack: &str, work: Work, apply: Apply) -> Result<(Transcript, bool)> {
+        let (transcript, status, interrupted) =
+            self.bench.watched(stack, work, async |report| apply.follow(&self.bench.interrupt, report).await).await?;
+        let outcome = outcome(&transcript, status, interrupted);
+        self.record(Event::ApplyEnded { step: step.into(), outcome })?;
+        if outcome != ApplyOutcome::NeverBegan {
+            // An engine accepts a plan again if the first apply died before saving, and would repeat its work.
+            let _ = std::fs::remove_file(self.window.plan_folder(step).join(Workdir::PLAN_FILE));
+        }
+        Ok((transcript, interrupted))
+    }
+
+    fn transcript_of(&self, step: &str) -> Transcript {
+        let log =
+            self.with_history(|history| history.step(step).applies.pop()).map(|apply| self.window.root.join(apply.log));
+        Transcript::read(&log.unwrap_or_default())
+    }
+
+    fn turned_down(&self, stack: &Stack, workdir: &Workdir, transcript: &Transcript, interrupted: bool) -> Failure {
+        match workdir.error_in(transcript) {
+            _ if interrupted => Workbench::interrupted().into(),
+            locked @ EngineError::Locked(_) => self.bench.explain(stack, &Work::Apply, locked),
+            _ if transcript.says("Error acquiring the state lock") => {
+                self.bench.explain(stack, &Work::Pull, transcript.error())
+            }
+            _ => Finding::error(
+                Code::ForeignWrite,
+                format!(
+                    "someone else wrote to the state of {}{} just before our apply, which did nothing",
+                    stack.id,
+                    stack.owned_by()
+                ),
+            )
+            .stack(&stack.id)
+            .hint("Ask its owners what was applied, and check that no pipeline is running.")
+            .into(),
+        }
+    }
+
+    /// Reports an apply that failed or was cut short, with what it did and did not do.
+    async fn require_success(
+        &self,
+        step: &str,
+        stack: Option<&Stack>,
+        transcript: &Transcript,
+        interrupted: bool,
+    ) -> Result<()> {
+        let history = self.with_history(|history| history.step(step));
+        let (Phase::Ended { outcome: outcome @ (ApplyOutcome::Failed | ApplyOutcome::CutShort), .. }, Some(apply)) =
+            (history.phase, history.applies.last())
+        else {
+            return Ok(());
+        };
+        let name = stack.map_or(step.into(), |stack| format!("{}{}", stack.id, stack.owned_by()));
+        let mut finding = match (interrupted, outcome) {
+            (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
+            (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
+            _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
+        };
+        let mut state = None;
+        if let Some(stack) = stack {
+            finding = finding.stack(&stack.id);
+            // Both teach the secrets that the engine's words may hold.
+            self.runbook
+                .steps
+                .iter()
+                .filter(|candidate| candidate.id() == step)
+                .for_each(|step| drop(self.kept_plan(step, stack)));
+            state = self.bench.pull(stack).await.ok();
+        }
+        let secrets = self.bench.secrets.borrow();
+        let is_unrecorded = |done: &&Completed| {
+            done.action == "create" && state.as_ref().is_some_and(|state| !state.objects.contains_key(&done.address))
+        };
+        let unrecorded = transcript.completed.iter().filter(is_unrecorded).map(|done| {
+            format!(
+                "created, and NOT in the state: {} (id {})",
+                secrets.mask_address(&done.address),
+                secrets.mask(done.id.as_deref().unwrap_or("unknown"))
+            )
+        });
+        let in_flight = transcript
+            .in_flight
+            .iter()
+            .map(|address| format!("in progress, outcome unknown: {}", secrets.mask_address(address)));
+        let done = transcript
+            .completed
+            .iter()
+            .filter(|done| !is_unrecorded(done))
+            .map(|done| format!("done: {} {}", done.action, secrets.mask_address(&done.address)));
+        let kept = [
+            Some(format!("the engine's output: {}", apply.log)),
+            apply.backup.as_ref().map(|backup| format!("the state before: {backup}")),
+        ];
+        let finding = finding
+            .step(step)
+            .evidence(secrets.mask_lines(&transcript.complaints()))
+            .evidence(unrecorded.chain(in_flight).chain(done))
+            .evidence(kept.into_iter().flatten());
+        let hint = match stack.and_then(|stack| unsaved_state(&self.window.root, stack)) {
+            Some(file) => format!("The engine could not save the state, and left it in {file}. Once the backend answers, run `{} state push errored.tfstate` in that folder, then delete the file.", self.bench.engine.keyword()),
+            None if outcome == ApplyOutcome::CutShort && !interrupted => "Its lock may still be held. Check what was in progress, and import what is not in the state, before you go forward.".into(),
+            None => "The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.".into(),
+        };
+        Err(finding.hint(hint).into())
+    }
+
+    /// Objects that an earlier apply of this step created and the plan would create again.
+    pub fn duplicates(&self, index: usize, plan: &Plan) -> Vec<Finding> {
+        let (step, stack) = self.step(index);
+        let logs = self
+            .with_history(|history| history.step(step.id()).applies)
+            .into_iter()
+            .map(|apply| self.window.root.join(apply.log));
+        let secrets = self.bench.secrets.borrow();
+        let again = |done: Completed| {
+            plan.changes.iter().find(|change| {
+                change.action == Action::Create && done.action == "create" && change.address == done.address
+            })?;
+            let (address, id) =
+                (secrets.mask_address(&done.address), secrets.mask(done.id.as_deref().unwrap_or("unknown")));
+            let message = format!(
+                "the plan of {} would create {address} again: an earlier apply made it (id {id}) and did not record it",
+                stack.id
+            );
+            let hint = "Adopt it with an `import` block, then decide to go forward. If you deleted it instead, abandon this window and plan a new one.";
+            Some(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).address(&address).hint(hint))
+        };
+        logs.flat_map(|log| Transcript::read(&log).completed).filter_map(again).collect()
+    }
+
+    /// Pulls the state after a finished apply, and records it if that apply explains it.
+    pub async fn account(&self, index: usize) -> Result<State> {
+        let (step, stack) = self.step(index);
+        let history = self.with_history(|history| history.step(step.id()));
+        let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) =
+            (history.phase, history.applies.last(), self.kept_plan(step, stack))
+        else {
+            let message = format!(
+                "the apply of {} finished, but its plan is gone, so the state cannot be checked against it",
+                stack.id
+            );
+            let hint = format!("Look at the state in {} yourself before you go forward.", shell_word(&stack.dir));
+            return Err(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).hint(hint).into());
+        };
+        let (transcript, state) = (self.transcript_of(step.id()), self.bench.pull(stack).await?);
+        let applied = AppliedPlan {
+            stack,
+            engine: &self.bench.engine,
+            plan: &plan,
+            transcript: &transcript,
+            before: &apply.before,
+            seconds,
+        };
+        if let Some(finding) = applied.unexplained(&state, &self.bench.secrets.borrow()) {
+            return Err(finding.into());
+        }
+        let mark = mark_of(&state);
+        self.window.remember(&mark, &state.digests());
+        self.record(Event::StateAccounted { step: step.id().into(), state: mark })?;
+        self.bench.observer.notify(Progress::StateAccounted { before: apply.before.serial, after: state.serial });
+        Ok(state)
+    }
+}
+
+/// The file in which an engine leaves a state that the backend would not take.
+pub fn unsaved_state(root: &std::path::Path, stack: &Stack) -> Option<String> {
+    Some(relative::join(&stack.dir, "errored.tfstate")).filter(|file| root.join(file).exists())
+}
+
+/// `status` is absent for an apply that an earlier run started. A wrapper may turn any status into success, so the
+/// engine must also have said that it finished.
+fn outcome(transcript: &Transcript, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
+    let refusals =
+        ["Error acquiring the state lock", "Saved plan is stale", "Saved plan does not match the given state"];
+    let is_untouched = transcript.completed.is_empty() && transcript.in_flight.is_empty() && !transcript.applied;
+    if is_untouched && refusals.iter().any(|refusal| transcript.says(refusal)) {
+        ApplyOutcome::NeverBegan
+    } else if transcript.applied
+        && !transcript.has_errors()
+        && (interrupted || status.is_none_or(|status| status.success()))
+    {
+        ApplyOutcome::Finished
+    } else if !interrupted
+        && (transcript.has_errors()
+            || status.is_some_and(|status| status.code().is_some_and(|code| (1..128).contains(&code))))
+    {
+        ApplyOutcome::Failed
+    } else {
+        ApplyOutcome::CutShort
+    }
+}

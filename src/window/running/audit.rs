@@ -1,0 +1,122 @@
+//! The closing audit: every state in the window is planned and pulled once more.
+
+use std::time::Duration;
+
+use super::run::Run;
+use super::{Standing, Window};
+use crate::engine::PlanRequest;
+use crate::estate::Stack;
+use crate::finding::{Code, Finding, Result};
+use crate::journal::{History, Journal, Phase, Standstill};
+use crate::window::baseline::{noise_of, show_tolerated};
+use crate::window::checks::{describe, moved_since_baseline};
+use crate::window::workbench::{Workbench, mark_of};
+use crate::window::{Observer, Progress, Stage};
+
+impl Window {
+    /// The audit on its own. It takes no lock and writes no record, and the standing has only its findings.
+    pub async fn audit(&self, observer: &dyn Observer) -> Result<Standing> {
+        let project = self.project()?;
+        let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
+        let mut history = Journal::read(&self.folder)?.history().clone();
+        if self.is_running(&history) {
+            let finding = Finding::error(
+                Code::WindowBusy,
+                format!("the window {} is running, so its states are on the move", self.runbook.name.value),
+            );
+            return Err(finding.hint(format!("`{}` shows where it stands.", self.command("status"))).into());
+        }
+        let findings = self.audit_states(&bench, &history, None).await;
+        history.seen = bench.seen.take();
+        Ok(self.standing(&history, Some(&project.estate), false).audited(findings))
+    }
+
+    pub(super) async fn audit_states(
+        &self,
+        bench: &Workbench<'_>,
+        history: &History,
+        lock: Option<Duration>,
+    ) -> Vec<Finding> {
+        let stacks = self.runbook.stacks();
+        bench.observer.notify(Progress::Stage(Stage::Audit { stacks: stacks.len() }));
+        let audit = async |id: &str| {
+            let stack = bench.project.stack(id);
+            // The pull comes last: a writer that was waiting for the lock gets it the moment that we let go.
+            let planned = self.audit_plan(bench, history, stack, lock).await;
+            let pulled = self.audit_state(bench, history, stack).await;
+            let mut findings: Vec<_> =
+                [pulled, planned].into_iter().filter_map(Result::err).flat_map(|failure| failure.0).collect();
+            findings.dedup();
+            findings
+        };
+        bench.each(stacks, audit).await.concat()
+    }
+
+    async fn audit_state(&self, bench: &Workbench<'_>, history: &History, stack: &Stack) -> Result<()> {
+        let is_unaccounted = self
+            .runbook
+            .steps_of(&stack.id)
+            .any(|step| matches!(history.step(step.id()).phase, Phase::Applying { .. } | Phase::Ended { .. }));
+        if is_unaccounted {
+            bench.pull(stack).await?;
+            let finding = Finding::error(
+                Code::ApplyInterrupted,
+                format!("this window's apply of {} was never accounted for", stack.id),
+            );
+            return Err(finding.stack(&stack.id).hint(format!("See `{}`.", self.command("status"))).into());
+        }
+        match self.runbook.baseline.get(&stack.id.clone().into()) {
+            // Until an apply starts, the runbook's baseline is the reference.
+            Some(recorded)
+                if !history.has_applied()
+                    && !history.is_closed()
+                    && !matches!(history.standstill, Standstill::None if history.binding.is_some()) =>
+            {
+                moved_since_baseline(stack, recorded, &mark_of(&bench.pull(stack).await?))
+                    .map_or(Ok(()), |finding| Err(finding.into()))
+            }
+            _ => self.pull_unmoved(bench, stack, history.expected.get(&stack.id)).await.map(drop),
+        }
+    }
+
+    async fn audit_plan(
+        &self,
+        bench: &Workbench<'_>,
+        history: &History,
+        stack: &Stack,
+        lock: Option<Duration>,
+    ) -> Result<()> {
+        let last_step = self.runbook.steps_of(&stack.id).next_back();
+        // A watched stack that is knowingly left behind is expected to have a plan.
+        if last_step.is_none() && self.runbook.out_of_scope.iter().any(|entry| **entry.stack == stack.id) {
+            return Ok(());
+        }
+        let plan = bench
+            .plan(
+                stack,
+                &PlanRequest { variables: last_step.map(Run::variables).unwrap_or_default(), lock, keep_in: None },
+            )
+            .await?;
+        let noise = noise_of(bench, Some(&self.runbook), stack);
+        show_tolerated(bench, stack, &noise, &plan);
+        let substance = noise.substance(&plan);
+        let (situation, hint) = match last_step {
+            _ if substance.is_empty() => return Ok(()),
+            None => {
+                ("is watched", "Something that it depends on has changed. Give it a step, or have its owners apply it.")
+            }
+            Some(step) if history.step(step.id()).phase != Phase::Finished => {
+                ("has a step still to come", "That is to be expected until the window is complete.")
+            }
+            Some(_) => (
+                "has had its last step",
+                "Something changed after that step. Add another step for it at the end, or have its owners apply it.",
+            ),
+        };
+        let finding = Finding::error(
+            Code::NotConverged,
+            format!("{}{} {situation}, and its plan is not empty", stack.id, stack.owned_by()),
+        );
+        Err(finding.stack(&stack.id).evidence(describe(&substance, &bench.secrets.borrow())).hint(hint).into())
+    }
+}

@@ -1,0 +1,286 @@
+//! A step's saved plan: making it, getting it approved, and telling whether it is still the plan that it was.
+//!
+//! An engine refuses a saved plan when the stack's own state has moved. When a producer's has, it applies the plan
+//! with the old values. So those are compared here.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde_json::Value as Json;
+
+use super::Window;
+use super::run::{Flow, Run};
+use crate::engine::{EngineError, Plan, PlanRequest, State, StateRead, Workdir};
+use crate::estate::Stack;
+use crate::files;
+use crate::finding::{Code, Finding, Result, join};
+use crate::journal::{Event, PlanSummary};
+use crate::runbook::Step;
+use crate::window::checks::summarise;
+use crate::window::workbench::{Workbench, mark_of};
+use crate::window::{Answer, Progress, Work};
+
+const READS_FILE: &str = "reads.json";
+pub const PLAN_TEXT: &str = "plan.txt";
+
+pub struct SavedPlan {
+    pub plan: Plan,
+    pub summary: PlanSummary,
+    pub folder: PathBuf,
+    /// The plan's reads. For one that is put off until the apply, `outputs` is what it would have seen at plan time.
+    reads: Vec<StateRead>,
+}
+
+impl Window {
+    pub(super) fn plan_folder(&self, step: &str) -> PathBuf {
+        self.folder.join("plans").join(files::safe_name(step))
+    }
+}
+
+impl Run<'_> {
+    pub async fn saved_or_new_plan(&self, index: usize, state: &State) -> Result<SavedPlan> {
+        let (step, stack) = self.step(index);
+        if let Some((summary, made_on)) = self.with_history(|history| history.step(step.id()).plan) {
+            let dropped = |why: &str| {
+                Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
+                    .stack(&stack.id)
+            };
+            let stale = match self.load_plan(index) {
+                None => dropped("its file is gone"),
+                Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
+                Some(saved) if saved.summary.digest != summary.digest => {
+                    dropped("the code, the variables or the engine have changed since")
+                }
+                // An approved plan is compared with its producers after the gate in any case.
+                Some(saved) if self.is_approved(step, &saved).is_some() => return Ok(saved),
+                Some(saved) => match self.staleness(stack, &saved).await? {
+                    Some(stale) => stale,
+                    None => return Ok(saved),
+                },
+            };
+            self.drop_plan(step, stale)?;
+        }
+        self.new_plan(index).await
+    }
+
+    async fn new_plan(&self, index: usize) -> Result<SavedPlan> {
+        let (step, stack) = self.step(index);
+        let folder = self.window.plan_folder(step.id());
+        self.discard_plan(step);
+        files::create_private_dir(&folder)?;
+        let request = PlanRequest {
+            variables: Self::variables(step),
+            lock: Some(self.runbook.lock_timeout()),
+            keep_in: Some(&folder),
+        };
+        let plan = self.bench.plan(stack, &request).await?;
+        let mut reads = plan.state_reads.clone();
+        let deferred: Vec<_> =
+            plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
+        // A deferred read may be of a state that this very apply brings into reach.
+        let live = match self.read_producers(stack, &deferred).await {
+            Err(failure) if failure.has(Code::NoAccess) => Vec::new(),
+            live => live?,
+        };
+        for (read, outputs) in
+            reads.iter_mut().filter(|read| read.outputs.is_none() && read.arguments.is_some()).zip(live)
+        {
+            read.outputs = Some(outputs);
+        }
+        for read in reads.iter().filter(|read| read.outputs.is_none()) {
+            let address = self.bench.secrets.borrow().mask_address(&read.address);
+            let message = format!(
+                "{} reads {address} only during the apply, so the plan does not show what it will get",
+                stack.id
+            );
+            self.bench.remark(
+                Finding::warning(Code::UncheckedRead, message)
+                    .stack(&stack.id)
+                    .address(&address)
+                    .hint("Make sure that nobody changes that producer meanwhile."),
+            );
+        }
+        files::write_whole(&folder.join(READS_FILE), &serde_json::to_vec(&reads).map_err(anyhow::Error::from)?, 0o600)?;
+        Ok(self.assemble(index, plan, reads))
+    }
+
+    fn load_plan(&self, index: usize) -> Option<SavedPlan> {
+        let (step, stack) = self.step(index);
+        let folder =
+            Some(self.window.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
+        let reads: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+        Some(self.assemble(index, self.kept_plan(step, stack)?, reads))
+    }
+
+    /// The JSON of the step's saved plan, which outlives the plan file until the step is finished.
+    pub fn kept_plan(&self, step: &Step, stack: &Stack) -> Option<Plan> {
+        let plan = Plan::parse(&std::fs::read(self.window.plan_folder(step.id()).join(Workdir::PLAN_JSON)).ok()?)?;
+        self.bench.secrets.borrow_mut().learn_plan(&self.bench.project.estate, stack, &plan);
+        Some(plan)
+    }
+
+    fn assemble(&self, index: usize, plan: Plan, reads: Vec<StateRead>) -> SavedPlan {
+        let (step, stack) = self.step(index);
+        let is_deferred = |read: &&StateRead| {
+            plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())
+        };
+        let deferred: Vec<_> = reads
+            .iter()
+            .filter(is_deferred)
+            .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
+            .collect();
+        let engine = self.bench.engine.to_string();
+        let digest = files::digest_of(&(
+            &stack.id,
+            &plan.digest,
+            deferred,
+            self.bench.sources.fingerprint(stack),
+            &step.vars,
+            &engine,
+        ));
+        let (changes, outputs) = self.with_checks(index, &[], |checks| summarise(checks, &plan));
+        let summary = PlanSummary {
+            digest: digest[..16].into(),
+            folder: stack.dir.clone(),
+            workspace: "default".into(),
+            variable_files: stack.var_files.iter().map(|file| file.to_string()).collect(),
+            variables: step.vars.keys().cloned().collect(),
+            engine,
+            changes,
+            outputs,
+        };
+        SavedPlan { plan, summary, folder: self.window.plan_folder(step.id()), reads }
+    }
+
+    pub fn drop_plan(&self, step: &Step, why: Finding) -> Result<()> {
+        self.bench
+            .remark(why.step(step.id()).hint("It is planned again. An approval stands if the new plan is the same."));
+        self.discard_plan(step);
+        self.record(Event::PlanDropped { step: step.id().into() })
+    }
+
+    pub fn discard_plan(&self, step: &Step) {
+        // There is none before a step's first plan.
+        let _ = std::fs::remove_dir_all(self.window.plan_folder(step.id()));
+    }
+
+    fn is_approved(&self, step: &Step, saved: &SavedPlan) -> Option<String> {
+        let approval = self.with_history(|history| history.step(step.id()).approval);
+        approval.filter(|(digest, _)| *digest == saved.summary.digest).map(|(_, by)| by)
+    }
+
+    pub async fn gate(&self, index: usize, saved: &SavedPlan) -> Result<Flow> {
+        let ((step, stack), observer) = (self.step(index), self.bench.observer);
+        if let Some(made_on) = self.with_history(|history| {
+            history.step(step.id()).plan.is_none().then(|| history.expected.get(&stack.id).cloned())?
+        }) {
+            self.record(Event::Planned { step: step.id().into(), plan: saved.summary.clone(), made_on })?;
+        }
+        let approver = self.is_approved(step, saved);
+        let waits = approver.is_none() && !self.options.auto_approve && !observer.can_ask();
+        if self.options.full_plan {
+            observer.notify(Progress::FullPlan(&self.plan_text(stack, saved).await?));
+        }
+        // A plan that waits is the run's result, and is shown as that.
+        if !waits {
+            observer.notify(Progress::Plan(&saved.summary));
+        }
+        if let Some(by) = approver {
+            observer.notify(Progress::Approved { by: &by });
+            return Ok(Flow::Onward);
+        }
+        let by = match self.options.auto_approve {
+            true => format!("{} (--auto-approve)", self.bench.project.operator()),
+            false if !waits && self.ask(stack, saved).await? => self.bench.project.operator(),
+            false => return self.plan_text(stack, saved).await.map(|_| Flow::Paused),
+        };
+        self.record(Event::Approved { step: step.id().into(), digest: saved.summary.digest.clone(), by })?;
+        Ok(Flow::Onward)
+    }
+
+    async fn ask(&self, stack: &Stack, saved: &SavedPlan) -> Result<bool> {
+        loop {
+            let answer = tokio::select! {
+                answer = self.bench.observer.ask(&stack.id) => answer,
+                () = self.bench.interrupt.requested() => return Err(Workbench::interrupted().into()),
+            };
+            match answer {
+                Answer::ShowFullPlan => {
+                    self.bench.observer.notify(Progress::FullPlan(&self.plan_text(stack, saved).await?))
+                }
+                answer => return Ok(answer == Answer::Apply),
+            }
+        }
+    }
+
+    /// The engine's rendering of the plan, masked. It is kept beside the plan for whoever is to approve it.
+    async fn plan_text(&self, stack: &Stack, saved: &SavedPlan) -> Result<String> {
+        let path = saved.folder.join(PLAN_TEXT);
+        if let Ok(text) = std::fs::read_to_string(&path) {
+            return Ok(text);
+        }
+        let text = self
+            .bench
+            .workdir(stack)
+            .await?
+            .plan_text(&saved.folder)
+            .await
+            .map_err(|error| self.bench.explain(stack, &Work::Plan, error))?;
+        let text = self.bench.secrets.borrow().mask(&text);
+        files::write_whole(&path, text.as_bytes(), 0o600)?;
+        Ok(text)
+    }
+
+    async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>> {
+        if reads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let workdir = self.bench.workdir(stack).await?;
+        let live: Result<_, EngineError> =
+            self.bench.watched("producers", Work::ReadProducers, async |_| workdir.read_producers(reads).await).await;
+        let live = live.map_err(|error| self.bench.explain(stack, &Work::ReadProducers, error))?;
+        for (read, outputs) in reads.iter().zip(&live) {
+            self.bench.secrets.borrow_mut().learn_copied(&self.bench.project.estate, stack, &read.name, outputs);
+        }
+        Ok(live)
+    }
+
+    /// Compares the producers' outputs that the plan used with the live ones.
+    pub async fn staleness(&self, stack: &Stack, saved: &SavedPlan) -> Result<Option<Finding>> {
+        let reads: Vec<_> = saved.reads.iter().filter(|read| read.outputs.is_some()).collect();
+        let mut moved = BTreeSet::new();
+        for (read, live) in reads.iter().zip(self.read_producers(stack, &reads).await?) {
+            let (then, now) = (
+                used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)),
+                used_outputs(stack, read, &live),
+            );
+            moved.extend(
+                then.keys()
+                    .chain(now.keys())
+                    .filter(|name| then.get(*name) != now.get(*name))
+                    .map(|name| format!("{}.{name}", read.name)),
+            );
+        }
+        let message =
+            format!("the saved plan of {} is dropped: it read {}, which has changed since", stack.id, join(&moved));
+        Ok((!moved.is_empty()).then(|| Finding::warning(Code::StalePlan, message).stack(&stack.id)))
+    }
+}
+
+/// The outputs that the code takes from a read: all of them, unless the scan has seen every use.
+fn used_outputs(stack: &Stack, read: &StateRead, outputs: &Json) -> serde_json::Map<String, Json> {
+    let references: Vec<_> = stack.references.iter().filter(|reference| *reference.name == read.name).collect();
+    let may_be_unscanned = stack.has_unscanned_modules && read.address.starts_with("module.");
+    let uses_all =
+        references.is_empty() || may_be_unscanned || references.iter().any(|reference| reference.escape.is_some());
+    let is_used = |name: &str| {
+        uses_all || references.iter().flat_map(|reference| &reference.reads).any(|read| &*read.output == name)
+    };
+    outputs
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| is_used(name))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}

@@ -1,0 +1,61 @@
+//! Carrying a runbook out, and everything that looks at or steers a window on its way.
+
+mod apply;
+mod audit;
+mod backup;
+mod binding;
+mod claim;
+mod gate;
+mod opening;
+mod run;
+mod standing;
+mod steering;
+mod step;
+
+use std::path::{Path, PathBuf};
+
+pub use run::RunOptions;
+pub use standing::{Standing, Status, StepStatus};
+
+use super::checks::runbook_faults;
+use super::{Options, Project};
+use crate::config;
+use crate::files::OwnDir;
+use crate::finding::{Failure, Result};
+use crate::runbook::RunbookFile;
+
+pub struct Window {
+    pub(super) runbook: RunbookFile,
+    root: PathBuf,
+    /// Holds the journal, the logs and the saved plans.
+    folder: PathBuf,
+    options: Options,
+    /// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
+    arguments: String,
+}
+
+impl Window {
+    /// `path` must be absolute, with the links in its folder resolved.
+    pub fn load(path: &Path, options: &Options, arguments: String) -> Result<Self> {
+        let root = config::find_root(path.parent().unwrap_or(path));
+        let runbook = RunbookFile::load(&root, path)?;
+        Ok(Self { folder: OwnDir::at(&root).window(&runbook.name), runbook, root, options: options.clone(), arguments })
+    }
+
+    /// The project, once it is known to have every stack that the runbook names.
+    pub(super) fn project(&self) -> Result<Project> {
+        let project = Project::load(&self.root, &self.options, self.runbook.engine.as_deref())?;
+        Failure::if_errors(runbook_faults(&self.runbook, &project.estate))?;
+        Ok(project)
+    }
+
+    /// The base as the runbook writes it.
+    pub fn base(&self) -> Option<&str> {
+        self.runbook.base.as_ref().map(|base| base.as_str())
+    }
+
+    /// The command line that does `verb` to this window.
+    pub fn command(&self, verb: &str) -> String {
+        format!("tforch {verb} {}", self.arguments)
+    }
+}

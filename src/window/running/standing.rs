@@ -1,0 +1,335 @@
+//! Where a window stands: what happened, where each state is, and what to type next. It comes from the journal alone.
+
+use serde::Serialize;
+
+use super::Window;
+use super::binding::{bound_steps, notes_of};
+use super::gate::PLAN_TEXT;
+use crate::estate::Estate;
+use crate::files::{self, relative};
+use crate::finding::{Code, Finding, Result};
+use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Standstill};
+use crate::window::Project;
+
+#[derive(Serialize)]
+pub struct Standing {
+    pub name: String,
+    pub status: Status,
+    pub needs_decision: bool,
+    pub steps: Vec<StepStanding>,
+    pub states: Vec<StateStanding>,
+    pub waiting: Option<Waiting>,
+    pub decisions: Vec<DecisionMade>,
+    pub next: Vec<NextCommand>,
+    /// The step at which it stopped.
+    pub stopped_at: Option<String>,
+    #[serde(skip)]
+    pub notes: Vec<(String, String)>,
+    #[serde(skip)]
+    pub has_applied: bool,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    NotStarted,
+    Running,
+    Waiting,
+    Stopped,
+    Held,
+    Complete,
+    Abandoned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepStatus {
+    Pending,
+    Waiting,
+    Running,
+    Applied,
+    Unchanged,
+    Failed,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct StepStanding {
+    pub id: String,
+    pub stack: String,
+    pub status: StepStatus,
+    pub serial_before: Option<u64>,
+    pub serial_after: Option<u64>,
+    pub approved_by: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct StateStanding {
+    pub stack: String,
+    pub owners: Vec<String>,
+    pub baseline_serial: Option<u64>,
+    /// Where it was last seen.
+    pub final_serial: Option<u64>,
+    pub delta: Option<i64>,
+    pub standing: String,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub step: String,
+    pub approved_by: Option<String>,
+    #[serde(flatten)]
+    pub plan: PlanSummary,
+    /// The file with the engine's own rendering, from the root.
+    pub full_plan: String,
+}
+
+#[derive(Serialize)]
+pub struct DecisionMade {
+    pub decision: Decision,
+    pub reason: String,
+    pub by: String,
+}
+
+#[derive(Serialize)]
+pub struct NextCommand {
+    pub command: String,
+    pub purpose: &'static str,
+}
+
+impl std::fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Standing {
+    /// The same standing with an audit's findings in place of a stop's.
+    pub(super) fn audited(mut self, findings: Vec<Finding>) -> Self {
+        for state in &mut self.states {
+            state.standing = trouble(&findings, &state.stack).map_or(std::mem::take(&mut state.standing), String::from);
+        }
+        Self { findings, waiting: None, ..self }
+    }
+}
+
+impl Window {
+    pub fn status(&self) -> Result<Standing> {
+        let history = Journal::read(&self.folder)?.history().clone();
+        // The owners are in the journal once the window has opened. Before that, they are worth a scan.
+        let project = (!is_bound(&history)).then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
+        Ok(self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history)))
+    }
+
+    /// Whether a run is at work, or an apply that has outlived its run.
+    pub(super) fn is_running(&self, history: &History) -> bool {
+        let mut steps = history.binding.iter().flat_map(|binding| &binding.steps).map(|step| history.step(&step.id));
+        let is_applying = steps.any(|step| {
+            matches!(step.phase, Phase::Applying { .. })
+                && step.applies.last().is_some_and(|apply| files::is_locked(&self.root.join(&apply.log)))
+        });
+        is_applying || (history.runner.is_some() && matches!(history.standstill, Standstill::None) && self.is_claimed())
+    }
+
+    pub(super) fn standing(&self, history: &History, estate: Option<&Estate>, is_running: bool) -> Standing {
+        let (status, stopped_at, findings) = match &history.standstill {
+            _ if is_running => (Status::Running, None, Vec::new()),
+            Standstill::Complete => (Status::Complete, None, Vec::new()),
+            Standstill::Abandoned => (Status::Abandoned, None, Vec::new()),
+            Standstill::Paused => (Status::Waiting, None, Vec::new()),
+            Standstill::Stopped { step, findings, held: true, .. } => (Status::Held, step.clone(), findings.clone()),
+            Standstill::Stopped { step, findings, .. } if history.has_applied() => {
+                (Status::Stopped, step.clone(), findings.clone())
+            }
+            Standstill::Stopped { findings, .. } => (Status::NotStarted, None, findings.clone()),
+            Standstill::None if history.has_applied() => (
+                Status::Stopped,
+                None,
+                vec![Finding::error(
+                    Code::Interrupted,
+                    "the last run ended without recording why; it was probably killed",
+                )],
+            ),
+            Standstill::None => (Status::NotStarted, None, Vec::new()),
+        };
+        let binding = history.binding.as_ref().filter(|_| is_bound(history));
+        let bound = binding.map_or_else(|| bound_steps(&self.runbook), |binding| binding.steps.clone());
+        let first_unfinished =
+            bound.iter().find(|step| history.step(&step.id).phase != Phase::Finished).map(|step| step.id.clone());
+        let step = |step: &BoundStep| {
+            let focus = if is_running && binding.is_some() { &first_unfinished } else { &stopped_at };
+            let mut standing = step_standing(history, step, status, focus.as_ref() == Some(&step.id));
+            if status == Status::NotStarted {
+                (standing.status, standing.serial_after) = (StepStatus::Pending, None);
+            }
+            standing
+        };
+        let steps: Vec<_> = bound.iter().map(step).collect();
+        let owners_of = |id: &str| {
+            estate.and_then(|estate| estate.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default()
+        };
+        let stacks: Vec<_> = match binding {
+            Some(binding) => binding.stacks.iter().map(|stack| (stack.id.clone(), stack.owners.clone())).collect(),
+            None => self.runbook.stacks().into_iter().map(|id| (id.to_owned(), owners_of(id))).collect(),
+        };
+        let state = |(stack, owners): (String, Vec<String>)| {
+            let recorded = || self.runbook.baseline.get(&stack.clone().into()).map(|recorded| recorded.serial);
+            let baseline_serial =
+                if binding.is_some() { history.baseline.get(&stack).map(|mark| mark.serial) } else { recorded() };
+            let is_in_doubt = steps.iter().any(|step| {
+                step.stack == stack
+                    && matches!(history.step(&step.id).phase, Phase::Applying { .. } | Phase::Ended { .. })
+            });
+            let expected = history.expected.get(&stack).filter(|_| binding.is_some() && !is_in_doubt);
+            let seen =
+                history.seen.get(&stack).filter(|seen| !is_in_doubt || Some(*seen) != history.expected.get(&stack));
+            let final_serial = seen.or(expected).map(|mark| mark.serial);
+            let delta = baseline_serial.zip(final_serial).map(|(from, to)| to as i64 - from as i64);
+            let standing = describe_state(history, &steps, &findings, &stack);
+            StateStanding { stack, owners, baseline_serial, final_serial, delta, standing }
+        };
+        let waiting = history.at_gate().map(|(step, plan)| Waiting {
+            step: step.into(),
+            approved_by: history.step(step).approval.filter(|(digest, _)| *digest == plan.digest).map(|(_, by)| by),
+            plan: plan.clone(),
+            full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),
+        });
+        Standing {
+            name: self.runbook.name.value.clone(),
+            status,
+            needs_decision: history.needs_decision(),
+            states: stacks.into_iter().map(state).collect(),
+            steps,
+            next: self.next_commands(status, history.needs_decision(), waiting.as_ref(), &findings),
+            waiting,
+            decisions: history
+                .decisions
+                .iter()
+                .cloned()
+                .map(|(decision, reason, by)| DecisionMade { decision, reason, by })
+                .collect(),
+            stopped_at,
+            notes: notes_of(&self.runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
+            has_applied: history.has_applied(),
+            findings,
+        }
+    }
+
+    fn next_commands(
+        &self,
+        status: Status,
+        needs_decision: bool,
+        waiting: Option<&Waiting>,
+        findings: &[Finding],
+    ) -> Vec<NextCommand> {
+        let next =
+            |verb: &str, rest: &str, purpose| NextCommand { command: format!("{}{rest}", self.command(verb)), purpose };
+        let run = |purpose| next("run", "", purpose);
+        match (status, waiting) {
+            (Status::Complete | Status::Abandoned, _) => Vec::new(),
+            (Status::Running, _) if !self.is_claimed() => {
+                vec![run("To wait for the apply that is still running, and check it")]
+            }
+            (Status::Running, _) => vec![next("status", "", "To look again")],
+            (_, Some(waiting)) if waiting.approved_by.is_none() => {
+                vec![
+                    next("approve", &format!(" --plan {}", waiting.plan.digest), "To approve this plan"),
+                    run("Then, to apply it"),
+                ]
+            }
+            (_, Some(_)) => vec![run("To apply it")],
+            _ if needs_decision => {
+                let decide =
+                    |decision: &str, purpose| next("decide", &format!(" {decision} --reason \"...\""), purpose);
+                let mut options = vec![
+                    decide("forward", "To accept the states, code and runbook as they then are"),
+                    run("Then, to go on with a new plan"),
+                ];
+                options.extend(
+                    (status != Status::Held)
+                        .then(|| decide("hold", "Or, to record that the window stays stopped for now")),
+                );
+                options.push(decide("abandon", "Or, to close the window as it stands"));
+                options
+            }
+            (Status::NotStarted, _) if findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
+                vec![next("baseline", "", "Once you know what was written"), run("Then")]
+            }
+            (Status::NotStarted, _) if findings.is_empty() => vec![run("To open the window")],
+            _ if findings.iter().all(|finding| finding.code == Code::Interrupted) => vec![run("To go on")],
+            _ => vec![run("Once that is mended")],
+        }
+    }
+}
+
+/// Until an apply starts, a refusal binds nothing, and the runbook as it now is describes the window.
+fn is_bound(history: &History) -> bool {
+    history.binding.is_some() && (history.has_applied() || !matches!(history.standstill, Standstill::Stopped { .. }))
+}
+
+/// `is_focus` marks the step that is running, or at which the window stopped.
+fn step_standing(history: &History, bound: &BoundStep, window: Status, is_focus: bool) -> StepStanding {
+    let step = history.step(&bound.id);
+    let status = match step.phase {
+        Phase::Finished if step.applies.is_empty() => StepStatus::Unchanged,
+        Phase::Finished => StepStatus::Applied,
+        _ if is_focus && window == Status::Running => StepStatus::Running,
+        Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::CutShort, .. } => StepStatus::Unknown,
+        Phase::Ended { outcome: ApplyOutcome::Failed, .. } => StepStatus::Failed,
+        _ if is_focus && history.needs_decision() => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::Accounted => StepStatus::Applied,
+        Phase::Pending if history.at_gate().is_some_and(|(id, _)| id == bound.id) => StepStatus::Waiting,
+        Phase::Pending => StepStatus::Pending,
+    };
+    let seen = history
+        .seen
+        .get(&bound.stack)
+        .filter(|seen| matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != history.expected.get(&bound.stack));
+    let serial_after = seen.or(step.after.as_ref()).map(|mark| mark.serial);
+    let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
+    let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
+    StepStanding { id: bound.id.clone(), stack: bound.stack.clone(), status, serial_before, serial_after, approved_by }
+}
+
+fn describe_state(history: &History, steps: &[StepStanding], findings: &[Finding], stack: &str) -> String {
+    let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
+    let is_done = |step: &&&StepStanding| {
+        matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)
+            && history.step(&step.id).phase == Phase::Finished
+    };
+    let done = own.iter().filter(is_done).count();
+    let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, history.step(&step.id))) {
+        None if own.is_empty() => "watched".into(),
+        None if own.iter().any(|step| step.status == StepStatus::Applied) => "applied".into(),
+        None => "unchanged".into(),
+        Some((StepStatus::Running, _)) => "in progress".into(),
+        Some((_, step))
+            if matches!(step.phase, Phase::Accounted | Phase::Ended { outcome: ApplyOutcome::Finished, .. }) =>
+        {
+            "applied, not verified".into()
+        }
+        Some((_, step)) if matches!(step.phase, Phase::Applying { .. }) => "apply not yet checked".into(),
+        Some((_, step)) if !step.applies.is_empty() => "partly applied".into(),
+        Some((StepStatus::Waiting, _)) => "plan waiting".into(),
+        Some(_) if done > 0 => format!("{done} of {} steps done", own.len()),
+        Some(_) => String::from("not applied"),
+    };
+    trouble(findings, stack).map_or(progress.clone(), |trouble| format!("{progress}; {trouble}"))
+}
+
+fn trouble(findings: &[Finding], stack: &str) -> Option<&'static str> {
+    findings.iter().filter(|finding| finding.is_error() && finding.stack.as_deref() == Some(stack)).find_map(
+        |finding| match finding.code {
+            Code::ForeignWrite => Some("written by someone else"),
+            Code::LineageChanged => Some("another state"),
+            Code::LockHeld => Some("locked"),
+            Code::BaselineDirty => Some("not clean"),
+            Code::NotConverged => Some("plan not empty"),
+            Code::NoAccess => Some("cannot be opened"),
+            Code::PlanFailed => Some("cannot be planned"),
+            _ => None,
+        },
+    )
+}

@@ -1,0 +1,276 @@
+//! One step, from the first look at its state to its last check. It resumes at the phase that the journal has.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::binding::code_departures;
+use super::gate::SavedPlan;
+use super::run::{Flow, Run};
+use crate::engine::{OutputChange, Plan, PlanRequest, State};
+use crate::estate::Stack;
+use crate::finding::{Code, Finding, Place, Result};
+use crate::journal::{DroppedRead, Event, Phase};
+use crate::runbook::Step;
+use crate::window::Progress;
+use crate::window::baseline::{noise_of, show_tolerated};
+use crate::window::checks::{Noise, StepChecks, describe};
+
+/// A producer that moves this many times between a plan and its apply is not going to hold still.
+const MOST_STALE_PLANS: usize = 3;
+
+impl<'a> Run<'a> {
+    pub fn variables(step: &Step) -> BTreeMap<&str, &Json> {
+        step.vars.iter().map(|(name, value)| (name.as_str(), &value.value)).collect()
+    }
+
+    pub fn step(&self, index: usize) -> (&'a Step, &'a Stack) {
+        let step = &self.runbook.steps[index];
+        (step, self.bench.project.stack(step.stack()))
+    }
+
+    /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
+    fn noise(&self, index: usize) -> Noise<'a> {
+        let (step, stack) = self.step(index);
+        Noise::new(
+            self.bench.project.config.tolerances(&stack.dir).chain(step.tolerate.iter().map(|entry| &entry.value)),
+        )
+    }
+
+    pub fn with_checks<T>(
+        &self,
+        index: usize,
+        dropped_reads: &[DroppedRead],
+        check: impl FnOnce(&StepChecks) -> T,
+    ) -> T {
+        check(&StepChecks {
+            estate: &self.bench.project.estate,
+            runbook: self.runbook,
+            index,
+            dropped_reads,
+            noise: &self.noise(index),
+            secrets: &self.bench.secrets.borrow(),
+            is_retry: self.with_history(|history| !history.step(self.runbook.steps[index].id()).applies.is_empty()),
+        })
+    }
+
+    pub async fn take_step(&self, index: usize) -> Result<Flow> {
+        let (step, stack) = self.step(index);
+        let (number, of) = (index + 1, self.runbook.steps.len());
+        self.bench.observer.notify(Progress::Step {
+            number,
+            of,
+            id: step.id(),
+            stack: &stack.id,
+            owners: &stack.owners,
+            reason: step.reason.as_deref(),
+        });
+        self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
+        let taken = self.advance(index).await;
+        // Also after a stop, or the next run would blame the operator for what the engine wrote.
+        let absorbed = self.absorb_rewrites(stack);
+        let flow = taken.map_err(|mut failure| {
+            for finding in &mut failure.0 {
+                finding.step.get_or_insert_with(|| step.id().into());
+            }
+            failure
+        })?;
+        absorbed?;
+        if flow == Flow::Onward {
+            self.record(Event::StepFinished { step: step.id().into() })?;
+            self.discard_plan(step);
+        }
+        Ok(flow)
+    }
+
+    async fn advance(&self, index: usize) -> Result<Flow> {
+        let (step, stack) = self.step(index);
+        let phase = || self.with_history(|history| history.step(step.id()).phase);
+        let mut stale_plans = 0;
+        while phase() == Phase::Pending {
+            let state = self.check_states(stack).await?;
+            let saved = self.saved_or_new_plan(index, &state).await?;
+            let outputs = self.since_first_apply(step, &saved.plan);
+            self.bench.weigh(
+                self.with_checks(index, &self.binding()?.dropped_reads, |checks| checks.plan(&saved.plan, &outputs)),
+            )?;
+            self.bench.weigh(self.duplicates(index, &saved.plan))?;
+            if self.noise(index).substance(&saved.plan).is_empty() {
+                self.bench.observer.notify(Progress::NothingToApply);
+                show_tolerated(self.bench, stack, &self.noise(index), &saved.plan);
+                // Tolerated changes were not applied, so it is the state that must keep the promises.
+                let earlier = self.state_before_first_apply(step);
+                self.check_outputs(index, &state, earlier.as_ref().unwrap_or(&state))?;
+                self.check_serial_delta(index, state.serial)?;
+                return self.verify(index).await.map(|()| Flow::Onward);
+            }
+            if self.gate(index, &saved).await? == Flow::Paused {
+                return Ok(Flow::Paused);
+            }
+            if let Some(stale) = self.apply_unless_stale(index, &saved).await? {
+                stale_plans += 1;
+                if stale_plans == MOST_STALE_PLANS {
+                    let message = format!(
+                        "what {} reads changed {MOST_STALE_PLANS} times between a plan and its apply",
+                        stack.id
+                    );
+                    return Err(Finding::error(Code::PlanFailed, message)
+                        .stack(&stack.id)
+                        .evidence([stale.message])
+                        .hint("Wait until its producers hold still.")
+                        .into());
+                }
+                self.drop_plan(step, stale)?;
+            }
+        }
+        let state =
+            if phase() == Phase::Accounted { self.check_states(stack).await? } else { self.account(index).await? };
+        self.check_outputs(index, &state, &self.state_before_first_apply(step).unwrap_or_default())?;
+        self.check_serial_delta(index, state.serial)?;
+        self.check_convergence(index).await?;
+        self.verify(index).await.map(|()| Flow::Onward)
+    }
+
+    /// Checks that the stack's state, and the window's states that it reads, are where the journal last saw them.
+    async fn check_states(&self, stack: &Stack) -> Result<State> {
+        let expected = self.with_history(|history| history.expected.clone());
+        let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
+        let stacks = producers.filter(|id| **id != stack.id && expected.contains_key(*id)).chain([&stack.id]);
+        let mut states = self
+            .bench
+            .each(stacks, async |id| {
+                self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected.get(id)).await
+            })
+            .await;
+        let own = states.pop().unwrap_or_else(|| Ok(State::default()));
+        let others = states.into_iter().filter_map(Result::err).flat_map(|failure| failure.0);
+        match own {
+            Ok(state) => self.bench.weigh(others.collect()).map(|()| state),
+            Err(mut failure) => {
+                failure.0.extend(others);
+                Err(failure)
+            }
+        }
+    }
+
+    async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
+        let (_, stack) = self.step(index);
+        self.absorb_rewrites(stack)?;
+        self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
+        self.check_hours()?;
+        let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
+        let (state, stale) = futures_util::future::join(
+            self.window.pull_unmoved(self.bench, stack, expected.as_ref()),
+            self.staleness(stack, saved),
+        )
+        .await;
+        match (state?, stale?) {
+            (state, None) => self.apply(index, saved, &state).await.map(|()| None),
+            (_, stale) => Ok(stale),
+        }
+    }
+
+    /// The plan's output changes, counted from before the step began, so that a second attempt keeps the same promises.
+    fn since_first_apply(&self, step: &Step, plan: &Plan) -> BTreeMap<String, OutputChange> {
+        let mut outputs = plan.outputs.clone();
+        if let Some(earlier) = self.state_before_first_apply(step) {
+            for (name, removal) in State::default().output_changes(&earlier) {
+                outputs.entry(name).or_insert(removal);
+            }
+            for (name, change) in &mut outputs {
+                change.before = earlier.outputs.get(name).map(|output| output.value.clone()).unwrap_or_default();
+            }
+        }
+        outputs
+    }
+
+    fn check_outputs(&self, index: usize, state: &State, earlier: &State) -> Result<()> {
+        let mut changes = state.output_changes(earlier);
+        // An output that is declared and null is in neither state.
+        for name in self.step(index).1.outputs.keys() {
+            changes.entry(name.to_string()).or_default();
+        }
+        let findings = self.with_checks(index, &self.binding()?.dropped_reads, |checks| checks.outputs(&changes));
+        self.bench.weigh(findings.into_iter().filter(Finding::is_error).collect())
+    }
+
+    fn check_serial_delta(&self, index: usize, serial: u64) -> Result<()> {
+        let (step, stack) = self.step(index);
+        let history = self.with_history(|history| history.step(step.id()));
+        let delta = match (&history.applies[..], history.phase) {
+            ([], _) => 0,
+            ([only], Phase::Accounted) => serial.saturating_sub(only.before.serial),
+            // A decision to go forward has accepted the serial as it is.
+            _ => return Ok(()),
+        };
+        match step.expect.serial_delta.as_ref().filter(|expected| expected.value != delta) {
+            None => Ok(()),
+            Some(expected) => Err(Finding::error(
+                Code::SerialDelta,
+                format!("the serial of {} rose by {delta}, and its step expects {}", stack.id, expected.value),
+            )
+            .stack(&stack.id)
+            .at(&Place::new(&self.runbook.source.name, expected.line))
+            .hint("The state's content is as planned. A long apply, or Terraform on local state, saves more than once.")
+            .into()),
+        }
+    }
+
+    async fn check_convergence(&self, index: usize) -> Result<()> {
+        let (step, stack) = self.step(index);
+        let request =
+            PlanRequest { variables: Self::variables(step), lock: Some(self.runbook.lock_timeout()), keep_in: None };
+        let plan = self.bench.plan(stack, &request).await?;
+        let noise = noise_of(self.bench, Some(self.runbook), stack);
+        show_tolerated(self.bench, stack, &noise, &plan);
+        let substance = noise.substance(&plan);
+        if substance.is_empty() {
+            self.bench.observer.notify(Progress::Converged);
+            return Ok(());
+        }
+        // If somebody has written in the meantime, that is the better explanation.
+        self.check_states(stack).await?;
+        Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
+            .stack(&stack.id)
+            .evidence(describe(&substance, &self.bench.secrets.borrow()))
+            .hint("If this shows on every plan, list it under the step's `tolerate`. Going forward applies the stack once more.")
+            .into())
+    }
+
+    async fn verify(&self, index: usize) -> Result<()> {
+        let (step, stack) = self.step(index);
+        for command in &step.verify {
+            let workdir = self.bench.workdir(stack).await?;
+            let prepare = |shell: &mut std::process::Command| {
+                workdir.prepare(
+                    shell
+                        .env("TFORCH_WINDOW", &self.runbook.name.value)
+                        .env("TFORCH_STEP", step.id())
+                        .env("TFORCH_STACK", &stack.id),
+                )
+            };
+            let refusal = self.bench.run_command(&stack.id, command, prepare).await;
+            workdir.distrust();
+            if let Some(refusal) = refusal? {
+                return Err(Finding::error(
+                    Code::VerifyFailed,
+                    format!("the check of {}{} failed: {}", stack.id, stack.owned_by(), refusal.how),
+                )
+                .stack(&stack.id)
+                .at(&Place::new(&self.runbook.source.name, command.line))
+                .evidence(self.bench.quote(&refusal))
+                .hint("Find out whether the service is healthy. The check runs again when the window goes on.")
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    fn absorb_rewrites(&self, stack: &Stack) -> Result<()> {
+        let bound = self.binding()?.stacks.into_iter().find(|bound| bound.id == stack.id);
+        match bound.map(|bound| self.bench.sources.rewritten(&bound.fingerprint)).filter(|files| !files.is_empty()) {
+            Some(files) => self.record(Event::FilesRewritten { files }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The code at `base`, read and planned in a shadow tree against the real states.
+
+use serde_json::json;
+
+use super::Workbench;
+use crate::engine::{Plan, PlanRequest, Setup, Workdir};
+use crate::estate::{Estate, Stack};
+use crate::files::{self, relative};
+use crate::finding::{Code, Finding, Result};
+use crate::repo::{Repo, Shadow, ShadowNeeds};
+use crate::window::Work;
+
+/// Override files apply in the order of their names, and this one must have the last word.
+const BACKEND_OVERRIDE: &str = "zzzz_tforch_override.tf.json";
+
+pub struct BaseTree<'a> {
+    pub commit: String,
+    pub estate: Estate,
+    pub repo: &'a Repo,
+    shadow: Shadow,
+}
+
+impl BaseTree<'_> {
+    pub fn short_commit(&self) -> &str {
+        &self.commit[..7]
+    }
+
+    /// What makes a path in this tree differ from the same path in the working tree.
+    pub fn path_prefix(&self) -> String {
+        self.shadow.prefix()
+    }
+
+    /// Makes these stacks ready to be planned.
+    pub fn furnish(&self, head: &Estate, stacks: &[&str]) -> Result<()> {
+        let mut needs = ShadowNeeds::default();
+        for stack in stacks.iter().flat_map(|id| [self.estate.stacks.get(*id), head.stacks.get(*id)]).flatten() {
+            needs.writable.extend(stack.modules.iter().chain([&stack.dir]).cloned());
+            needs.writable.extend(stack.inputs.iter().map(|input| {
+                if input.end.is_some() { relative::parent(&input.start) } else { &input.start }.to_owned()
+            }));
+            let locations = stack.references.iter().map(|reference| &reference.location).chain([&stack.location]);
+            needs.states.extend(locations.filter_map(|location| location.local_path()).map(String::from));
+        }
+        // A reference that cannot be worked out may lead to any of them.
+        needs.states.extend(head.stacks.values().filter_map(|stack| stack.location.local_path()).map(String::from));
+        Ok(self.shadow.furnish(self.repo, &needs)?)
+    }
+}
+
+impl<'a> Workbench<'a> {
+    pub fn repo(&self) -> Result<&'a Repo> {
+        self.project.repo.as_ref().ok_or_else(|| {
+            let finding = Finding::error(
+                Code::UnknownBase,
+                format!("{} is not in a git checkout, so there is no base", self.project.root.display()),
+            );
+            finding
+                .hint("Work in a checkout, or go without a base: `tforch plan-window STACK` before you edit the code.")
+                .into()
+        })
+    }
+
+    pub fn base_tree(&self, revision: &str) -> Result<BaseTree<'a>> {
+        let repo = self.repo()?;
+        let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
+        let shadow = Shadow::check_out(repo, &self.project.root, &commit, self.own.scratch()?)?;
+        let estate = self.project.scan(shadow.root(), &repo.ignored()?)?;
+        Ok(BaseTree { commit, estate, repo, shadow })
+    }
+
+    /// Plans the code that `stack` had at base against the state that it has at head.
+    pub async fn plan_base(&self, base: &BaseTree<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        let (then, dir) = (&base.estate.stacks[&stack.id], base.shadow.root().join(&stack.dir));
+        let settings_are_known = stack.backend.place.is_none() || !stack.backend.settings.is_null();
+        let moved = settings_are_known
+            && (then.backend.kind != stack.backend.kind || then.backend.settings != stack.backend.settings);
+        if moved {
+            let settings = Some(&stack.backend.settings).filter(|settings| !settings.is_null());
+            let code = json!({"terraform": {"backend": {&*stack.backend.kind: settings.unwrap_or(&json!({}))}}});
+            files::write_whole(&dir.join(BACKEND_OVERRIDE), code.to_string().as_bytes(), 0o600)?;
+        }
+        let at_head = self.setup(stack)?;
+        let is_default_file = stack.location.local_path() == Some(&relative::join(&stack.dir, "terraform.tfstate"));
+        let setup = Setup {
+            provider_cache: self.setup(then)?.provider_cache,
+            lock_file_is_committed: dir.join(".terraform.lock.hcl").exists(),
+            names_default_state_file: is_default_file && (moved || then.backend.place.is_some()),
+            ..at_head
+        };
+        let private = self.own.scratch()?;
+        let workdir = Workdir::new(dir, private.path().into(), setup)?;
+        let planned = async {
+            let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
+            done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+            self.plan_in(&workdir, stack, request).await
+        };
+        planned.await.map_err(|mut failure| {
+            for finding in failure.0.iter_mut().filter(|finding| matches!(finding.code, Code::NoAccess | Code::PlanFailed)) {
+                finding.message = format!("{} at the base, {}", finding.message, base.short_commit());
+                finding.hint = Some("The base must be the revision that this state was last applied from. If it is, mend what the engine reports.".into());
+            }
+            failure
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! The user's own `preflight` and `verify` commands.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::time::Duration;
+
+use super::Workbench;
+use crate::engine::{Activity, Supervised};
+use crate::files;
+use crate::finding::Result;
+use crate::runbook::Command;
+use crate::window::{Progress, Work};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+const QUOTED_BYTES: u64 = 64 << 10;
+const QUOTED_LINES: usize = 15;
+
+/// How the last attempt failed.
+pub struct Refusal {
+    pub how: String,
+    output: String,
+}
+
+impl Workbench<'_> {
+    /// Runs a command through `sh` until it passes or its retries are spent. `prepare` sets its folder and environment.
+    pub async fn run_command(
+        &self,
+        subject: &str,
+        command: &Command,
+        prepare: impl Fn(&mut std::process::Command) -> std::io::Result<()>,
+    ) -> Result<Option<Refusal>> {
+        let (limit, attempts) =
+            (command.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0), command.retries.saturating_add(1));
+        let shown = self.secrets.borrow().mask(&command.run);
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let mut shell = std::process::Command::new("sh");
+            // With -e, a failing line of a longer script fails the whole.
+            shell.args(["-ec", &command.run]).env("TFORCH_ENGINE", &self.engine.program);
+            prepare(&mut shell)?;
+            let scratch = self.own.scratch()?;
+            let log = scratch.path().join("output");
+            let output = files::append_private(&log)?.into_file();
+            let child = Supervised::spawn(shell, output.try_clone()?, output)?;
+            let work = Work::Command { command: shown.clone(), attempt, attempts };
+            let waited = async |report: &mut dyn FnMut(Activity)| {
+                child.wait(&self.interrupt, Some(limit), |_| report(Activity::Tick)).await
+            };
+            let ending = self.watched(subject, work, waited).await?;
+            if ending.interrupted {
+                return Err(Self::interrupted().into());
+            }
+            if ending.status.success() && !ending.timed_out {
+                self.observer.notify(Progress::CommandPassed { command: &shown });
+                return Ok(None);
+            }
+            if attempt == attempts {
+                let how = match (ending.timed_out, ending.status.code()) {
+                    (true, _) => format!("did not end within {}", humantime::format_duration(limit)),
+                    (_, Some(code)) => format!("exited with {code}"),
+                    (_, None) => format!("ended with {}", ending.status),
+                };
+                let tries = if attempts > 1 { format!(", on the last of {attempts} attempts") } else { String::new() };
+                return Ok(Some(Refusal { how: format!("`{shown}` {how}{tries}"), output: end_of(&log)? }));
+            }
+            let pause = command.interval.map_or(DEFAULT_INTERVAL, |period| period.0);
+            if tokio::time::timeout(pause, self.interrupt.requested()).await.is_ok() {
+                return Err(Self::interrupted().into());
+            }
+        }
+    }
+
+    /// The last lines that a failed command printed.
+    pub fn quote(&self, refusal: &Refusal) -> Vec<String> {
+        let masked = self.secrets.borrow().mask(&refusal.output);
+        let lines: Vec<_> = masked.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(QUOTED_LINES)..].iter().map(|line| line.chars().take(400).collect()).collect()
+    }
+}
+
+fn end_of(log: &std::path::Path) -> std::io::Result<String> {
+    let (mut file, mut bytes) = (fs_err::File::open(log)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
+    file.read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    // A line that is cut could hold the end of a secret, which masking would not know.
+    Ok(if start == 0 { &text } else { text.split_once('\n').map_or("", |(_, whole)| whole) }.into())
+}

@@ -1,0 +1,225 @@
+//! Engines at work on the project's stacks: progress reported, secrets learnt, and failures turned into findings.
+
+mod base_tree;
+mod commands;
+mod failures;
+mod secrets;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+pub use base_tree::BaseTree;
+use futures_util::{StreamExt, stream};
+pub use secrets::{MASK, Secrets};
+use tempfile::TempDir;
+
+use super::sources::Sources;
+use super::{Observer, Progress, Project, Work};
+use crate::engine::{
+    Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, Setup, State, Workdir, ignored_variables,
+};
+use crate::estate::Stack;
+use crate::files::{self, OwnDir, relative};
+use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::journal::{Mark, Marks};
+
+pub struct Workbench<'a> {
+    pub project: &'a Project,
+    pub sources: Sources<'a>,
+    pub engine: Rc<Engine>,
+    pub own: OwnDir,
+    pub observer: &'a dyn Observer,
+    pub interrupt: Interrupt,
+    pub secrets: RefCell<Secrets>,
+    /// Where each state was at its latest pull.
+    pub seen: RefCell<Marks>,
+    workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
+    /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
+    home: PathBuf,
+    _scratch: Option<TempDir>,
+}
+
+pub fn mark_of(state: &State) -> Mark {
+    Mark { serial: state.serial, lineage: state.lineage.clone(), content: files::digest_of(&state.digests()) }
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(
+        project: &'a Project,
+        runbook: Option<&'a str>,
+        home: Option<PathBuf>,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let engine = Rc::new(project.engine()?);
+        let own = OwnDir::create(&project.root)?;
+        own.ensure_room(0)?;
+        let scratch = home.is_none().then(|| own.scratch()).transpose()?;
+        let bench = Self {
+            project,
+            sources: Sources::new(project, runbook)?,
+            engine,
+            own,
+            observer,
+            interrupt: Interrupt::listen()?,
+            secrets: RefCell::new(Secrets::known_to(project)),
+            seen: RefCell::default(),
+            workdirs: RefCell::default(),
+            home: home.or_else(|| Some(scratch.as_ref()?.path().into())).unwrap_or_default(),
+            _scratch: scratch,
+        };
+        let ignored: Vec<_> = ignored_variables(&project.options.environment).collect();
+        if !ignored.is_empty() {
+            let message = format!(
+                "{} is not passed on to the engine, so that each plan is the one that the code describes",
+                join(ignored)
+            );
+            bench.remark(Finding::note(Code::IgnoredSetting, message));
+        }
+        Ok(bench)
+    }
+
+    pub fn remark(&self, finding: Finding) {
+        self.observer.notify(Progress::Remark(&finding));
+    }
+
+    /// Passes warnings and notes on, and fails if there are errors.
+    pub fn weigh(&self, findings: Vec<Finding>) -> Result<()> {
+        let (errors, remarks): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_error);
+        remarks.into_iter().for_each(|remark| self.remark(remark));
+        Failure::if_errors(errors).map(drop)
+    }
+
+    /// Does read-only work for several items at once. Every piece runs to its end, so that no lock is left behind.
+    pub async fn each<I, T>(&self, items: impl IntoIterator<Item = I>, work: impl AsyncFn(I) -> T) -> Vec<T> {
+        let work = &work;
+        let numbered =
+            stream::iter(items.into_iter().enumerate()).map(|(index, item)| async move { (index, work(item).await) });
+        let mut results: Vec<_> = numbered.buffer_unordered(self.project.options.jobs).collect().await;
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Does one piece of work in view of the observer.
+    pub async fn watched<T>(
+        &self,
+        subject: &str,
+        work: Work,
+        task: impl AsyncFnOnce(&mut dyn FnMut(Activity)) -> T,
+    ) -> T {
+        self.observer.notify(Progress::WorkBegan { subject, work: &work });
+        let result = task(&mut |mut activity| {
+            if let Activity::Refreshing { address }
+            | Activity::Began { address, .. }
+            | Activity::Ended { address, .. } = &mut activity
+            {
+                *address = self.secrets.borrow().mask_address(address);
+            }
+            self.observer.notify(Progress::Activity { subject, activity });
+        })
+        .await;
+        self.observer.notify(Progress::WorkEnded { subject });
+        result
+    }
+
+    fn setup(&self, stack: &Stack) -> Result<Setup> {
+        let (root, environment) = (&self.project.root, &self.project.options.environment);
+        let users_cache = environment
+            .get("TF_PLUGIN_CACHE_DIR")
+            .map(PathBuf::from)
+            .filter(|cache| cache.is_absolute() && cache.is_dir());
+        let cache = || users_cache.map_or_else(|| self.own.folder("providers"), Ok);
+        let is_default_file = stack.location.local_path() == Some(&relative::join(&stack.dir, "terraform.tfstate"));
+        Ok(Setup {
+            engine: self.engine.clone(),
+            environment: environment.clone(),
+            interrupt: self.interrupt.clone(),
+            provider_cache: stack.needs_providers.then(cache).transpose()?,
+            lock_file_is_committed: self.sources.is_tracked(&relative::join(&stack.dir, ".terraform.lock.hcl")),
+            local_state: stack.location.local_path().map(|path| root.join(path)),
+            names_default_state_file: is_default_file && stack.backend.place.is_some(),
+        })
+    }
+
+    /// The stack's folder in the working tree, initialised.
+    pub async fn workdir(&self, stack: &Stack) -> Result<Rc<Workdir>> {
+        let known = self.workdirs.borrow().get(&stack.id).cloned();
+        let workdir = match known {
+            Some(workdir) => workdir,
+            None => {
+                failures::refuse_stray_state(self.project, stack)?;
+                let private = self.home.join(files::safe_name(&stack.id));
+                let workdir = Rc::new(Workdir::new(self.project.root.join(&stack.dir), private, self.setup(stack)?)?);
+                self.workdirs.borrow_mut().insert(stack.id.clone(), workdir.clone());
+                workdir
+            }
+        };
+        if !workdir.is_initialised() {
+            let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
+            done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+        }
+        Ok(workdir)
+    }
+
+    pub async fn pull(&self, stack: &Stack) -> Result<State> {
+        let workdir = self.workdir(stack).await?;
+        let pulled = self.watched(&stack.id, Work::Pull, async |report| workdir.pull(report).await).await;
+        let state = pulled.map_err(|error| self.explain(stack, &Work::Pull, error))?;
+        if state.lineage.is_none() {
+            // On a full disk the engine's answer is lost, which looks just like having no state.
+            self.own.ensure_room(0)?;
+        }
+        self.secrets.borrow_mut().learn_state(&self.project.estate, stack, &state);
+        self.seen.borrow_mut().insert(stack.id.clone(), mark_of(&state));
+        Ok(state)
+    }
+
+    pub async fn plan(&self, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        self.plan_in(&*self.workdir(stack).await?, stack, request).await
+    }
+
+    async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        match self.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await {
+            Ok(plan) => {
+                self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, &plan);
+                Ok(plan)
+            }
+            Err(error) => {
+                if matches!(error, EngineError::Failed(_)) {
+                    let producers = self.project.estate.producers_of(&stack.id).iter();
+                    self.learn_secrets_of(producers.map(|edge| edge.producer.as_str())).await;
+                }
+                Err(self.explain(stack, &Work::Plan, error))
+            }
+        }
+    }
+
+    pub async fn validate(&self, stack: &Stack) -> Result<()> {
+        let workdir = self.workdir(stack).await?;
+        let verdict = self.watched(&stack.id, Work::Validate, async |report| workdir.validate(report).await).await;
+        verdict.map_err(|error| self.explain(stack, &Work::Validate, error))
+    }
+
+    /// Before an error is quoted, learns the secret outputs that it could hold and that no plan has yet shown.
+    pub async fn learn_secrets_of(&self, stacks: impl Iterator<Item = &str>) {
+        for stack in
+            stacks.map(|id| self.project.stack(id)).filter(|stack| stack.outputs.values().any(|output| output.secret))
+        {
+            // Another task may be reading the stack at this moment, so this one takes a data folder of its own.
+            let pulled = async {
+                failures::refuse_stray_state(self.project, stack).ok()?;
+                let private = self.own.scratch().ok()?;
+                let workdir =
+                    Workdir::new(self.project.root.join(&stack.dir), private.path().into(), self.setup(stack).ok()?)
+                        .ok()?;
+                workdir.init(&mut |_| {}).await.ok()?;
+                workdir.pull(&mut |_| {}).await.ok()
+            };
+            let is_known = self.seen.borrow().contains_key(&stack.id);
+            if !is_known && let Some(state) = pulled.await {
+                self.secrets.borrow_mut().learn_state(&self.project.estate, stack, &state);
+            }
+        }
+    }
+}
