@@ -1,0 +1,149 @@
+# shellcheck shell=bash
+# Finds the programs that the demo and the tests need, and installs missing ones into an ignored folder.
+# Source it, then call need_engine, need_test_tools or need.
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=${TFORCH_TOOLS:-$repository/.tools}
+export PATH="$tools/bin:$PATH" CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true
+
+opentofu_version=1.11.5
+opentofu_releases=${TFORCH_OPENTOFU_RELEASES:-https://github.com/opentofu/opentofu/releases/download}
+
+fail() {
+  printf 'error: %s\n' "$1" >&2
+  shift
+  printf '  %s\n' "$@" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null 2>&1; }
+
+installer() {
+  local name
+  for name in micromamba mamba conda; do
+    if have "$name"; then
+      echo "$name"
+      return
+    fi
+  done
+  return 1
+}
+
+# Installs PACKAGE at VERSION into a folder of its own, unless it is there already.
+install_package() {
+  local prefix=$tools/$1-$2
+  [[ -e $prefix/.complete ]] && return
+  echo "Installing $1 $2 from conda-forge into $tools" >&2
+  rm -rf "$prefix"
+  mkdir -p "$tools/bin"
+  "$(installer)" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2 ||
+    fail "cannot install $1 $2 from conda-forge" "Install it yourself, and run this again."
+  touch "$prefix/.complete"
+}
+
+missing=()
+
+# Makes PROGRAM available, from PACKAGE at VERSION if the PATH has none that passes the optional TEST.
+need() {
+  local program=$1 package=$2 version=$3 test=${4:-have}
+  "$test" "$program" && return
+  if installer >/dev/null; then
+    install_package "$package" "$version"
+    ln -sf "$tools/$package-$version/bin/$program" "$tools/bin/$program"
+    hash -r
+  else
+    missing+=("$program: $package $version, on the PATH")
+  fi
+}
+
+# Whether an engine is at least 1.10, the first to lock a state on s3 by itself.
+is_recent_engine() {
+  have "$1" && [[ $("$1" version 2>/dev/null) =~ \ v([0-9]+)\.([0-9]+) ]] &&
+    ((BASH_REMATCH[1] > 1 || BASH_REMATCH[2] >= 10))
+}
+
+# Puts the provider NAME into a filesystem mirror, under the default registry of each engine.
+need_provider() {
+  local package=terraform-provider-$1 version=$2 registry
+  local first=$tools/mirror/registry.terraform.io/hashicorp/$1
+  if [[ ! -d $first ]]; then
+    if ! installer >/dev/null; then
+      missing+=("$package $version, unpacked as $first/$version/OS_ARCH/")
+      return
+    fi
+    install_package "$package" "$version"
+    mkdir -p "$(dirname "$first")"
+    rm -f "$first"
+    cp -R "$tools/$package-$version/plugins/registry.terraform.io/hashicorp/$1" "$first"
+  fi
+  registry=$tools/mirror/registry.opentofu.org/hashicorp
+  mkdir -p "$registry"
+  [[ -d $registry/$1 ]] || cp -R "$first" "$registry/$1"
+}
+
+report_missing() {
+  ((${#missing[@]} == 0)) ||
+    fail "some tools are missing. Install micromamba, mamba or conda and run this again, or install these:" "${missing[@]}"
+}
+
+need_basics() {
+  have cargo || fail "cargo is not on the PATH" "Install Rust 1.95 or later."
+  have git || fail "git is not on the PATH" "Install git."
+}
+
+need_test_tools() {
+  need_basics
+  need tofu opentofu "$opentofu_version" is_recent_engine
+  need terraform terraform 1.15.5 is_recent_engine
+  need minio minio-server 2025.01.20.14.49.07
+  need_provider time 0.14.0
+  need_provider random 3.9.0
+  need_provider local 2.9.0
+  report_missing
+}
+
+# Takes OpenTofu's own release, and installs it only if it has the checksum that is published with it.
+download_opentofu() {
+  local system machine archive work expected actual
+  have curl || fail "there is no engine, and no curl to download one" "Install OpenTofu or Terraform."
+  system=$(uname -s | tr '[:upper:]' '[:lower:]')
+  case $(uname -m) in
+    x86_64 | amd64) machine=amd64 ;;
+    aarch64 | arm64) machine=arm64 ;;
+    *) fail "there is no OpenTofu download for $(uname -m) here" "Install OpenTofu or Terraform." ;;
+  esac
+  archive=tofu_${opentofu_version}_${system}_$machine.tar.gz
+  work=$tools/download
+  rm -rf "$work"
+  mkdir -p "$work" "$tools/bin"
+  echo "Downloading OpenTofu $opentofu_version into $tools" >&2
+  local file
+  for file in "$archive" "tofu_${opentofu_version}_SHA256SUMS"; do
+    curl --fail --silent --show-error --location --output "$work/$file" "$opentofu_releases/v$opentofu_version/$file" ||
+      fail "cannot download $file" "Install OpenTofu or Terraform yourself, and run this again."
+  done
+  expected=$(awk -v name="$archive" '$2 == name { print $1 }' "$work/tofu_${opentofu_version}_SHA256SUMS")
+  if have sha256sum; then actual=$(sha256sum <"$work/$archive"); else actual=$(shasum -a 256 <"$work/$archive"); fi
+  if [[ -z $expected || ${actual%% *} != "$expected" ]]; then
+    rm -rf "$work"
+    fail "$archive does not have its published checksum, so it was deleted" "Try again, or install OpenTofu yourself."
+  fi
+  tar -xzf "$work/$archive" -C "$work" tofu
+  mv "$work/tofu" "$tools/bin/tofu"
+  rm -rf "$work"
+}
+
+# Sets TFORCH_ENGINE to an engine that is there, installing OpenTofu if there is none.
+need_engine() {
+  if [[ -z ${TFORCH_ENGINE:-} ]]; then
+    TFORCH_ENGINE=tofu
+    if ! have tofu && is_recent_engine terraform; then
+      TFORCH_ENGINE=terraform
+    elif installer >/dev/null; then
+      need tofu opentofu "$opentofu_version"
+    elif ! have tofu; then
+      download_opentofu
+    fi
+  fi
+  export TFORCH_ENGINE
+}
