@@ -173,7 +173,7 @@ fn unresolved<'a>(stack: &Stack, reference: &Reference, fitting: impl Iterator<I
         .collect();
     let candidates = match fitting.len() {
         0 => None,
-        ..=MOST_NAMED => Some(format!("it could be {}", join(fitting.iter().map(|stack| &stack.id)))),
+        1..=MOST_NAMED => Some(format!("it could be {}", join(fitting.iter().map(|stack| &stack.id)))),
         many => Some(format!("it could be any of {many} stacks")),
     };
     let message =

@@ -190,7 +190,7 @@ impl Value {
         if options.iter().any(|option| option.tracks() || !option.children().is_empty()) {
             return Self::OneOf(share(options));
         }
-        let sources = [&[doubt.clone()], &options[..]].concat();
+        let sources = [std::slice::from_ref(doubt), &options].concat();
         Self::unknown_from(&sources, || Self::unknown("it has several possible values", None))
     }
 

@@ -109,7 +109,8 @@ impl Page {
             if label.len() <= 12 && label.ends_with(' ') { label.len() } else { 2 * usize::from(!label.is_empty()) };
         let (first, rest) = (format!("{:indent$}{}", "", self.paint(tone, &label)), " ".repeat(indent + hang));
         for (index, line) in text.split('\n').map(inert).enumerate() {
-            let own_indent = format!("{rest}{}", &line[..line.len() - line.trim_start_matches(' ').len()]);
+            let inset = if hang == label.len() { line.len() - line.trim_start_matches(' ').len() } else { 0 };
+            let own_indent = format!("{rest}{:inset$}", "");
             let options = textwrap::Options::new(self.look.width.unwrap_or(usize::MAX / 2))
                 .initial_indent(if index == 0 { &first } else { &rest })
                 .subsequent_indent(&own_indent)

@@ -6,8 +6,8 @@ use crate::engine::Action;
 use crate::finding::join;
 use crate::journal::{ChangeLine, PlanSummary};
 
-/// Harmless changes beyond this many are counted, not listed. Dangerous ones are always listed.
-const MOST_HARMLESS: usize = 25;
+/// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
+const MOST_LISTED: usize = 20;
 
 /// "2 to add, 1 to destroy". A replace counts as both, as it does for an engine.
 pub fn tally(changes: &[ChangeLine]) -> String {
@@ -33,13 +33,16 @@ pub fn is_dangerous(action: Action) -> bool {
 impl Page {
     pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
         self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
-        let shown = plan.changes.iter().filter(|change| is_dangerous(change.action)).count() + MOST_HARMLESS;
-        for change in plan.changes.iter().take(shown) {
-            let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
-            self.change(change.action, &change.address, forced.iter().chain(&change.remarks), &change.details);
-        }
-        if plan.changes.len() > shown {
-            self.say(4, &format!("... and {} more, none of which destroys anything", plan.changes.len() - shown));
+        for group in plan.changes.chunk_by(|a, b| a.action == b.action) {
+            let action = group[0].action;
+            let shown = if is_dangerous(action) { group.len() } else { group.len().min(MOST_LISTED) };
+            for change in &group[..shown] {
+                let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+                self.change(action, &change.address, forced.iter().chain(&change.remarks), &change.details);
+            }
+            if group.len() > shown {
+                self.say(4, &format!("... and {} more to {action}", group.len() - shown));
+            }
         }
         for output in &plan.outputs {
             let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
@@ -51,7 +54,7 @@ impl Page {
             );
         }
         let mut variables = plan.variable_files.clone();
-        variables.extend((!plan.variables.is_empty()).then(|| format!("the step's {}", join(&plan.variables))));
+        variables.extend((!plan.variables.is_empty()).then(|| format!("the step ({})", join(&plan.variables))));
         let variables = if variables.is_empty() {
             "no variable files".into()
         } else {

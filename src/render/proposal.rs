@@ -47,10 +47,10 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
 
 fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
     page.labelled(2, Tone::Strong, &format!("{number}. {}", step.id), &format!("  {}", or_dash(&step.owners, ", ")));
-    page.labelled(5, Tone::Faint, "why:    ", &step.why);
+    page.labelled(5, Tone::Faint, "why:     ", &step.why);
     match &step.changes {
-        Some(changes) => page.labelled(5, Tone::Faint, "plan:   ", &tally(changes)),
-        None => page.labelled(5, Tone::Faint, "plan:   ", "not known yet"),
+        Some(changes) => page.labelled(5, Tone::Faint, "plan:    ", &tally(changes)),
+        None => page.labelled(5, Tone::Faint, "plan:    ", "not known yet"),
     };
     for change in step.changes.iter().flatten().filter(|change| is_dangerous(change.action)) {
         let forced = if change.forced_by.is_empty() {
@@ -59,14 +59,14 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
             format!(" (forced by {})", join(&change.forced_by))
         };
         page.labelled(
-            13,
+            14,
             Tone::Danger,
             &format!("{} ", change.action.to_string().to_uppercase()),
             &format!("{}{forced}", change.address),
         );
     }
     for line in history(step) {
-        page.labelled(5, Tone::Faint, "commit: ", &line);
+        page.labelled(5, Tone::Faint, "carries: ", &line);
     }
 }
 

@@ -95,10 +95,7 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
         yaml.line("    new: true");
     }
     let Some(changes) = &step.changes else {
-        yaml.remark(
-            4,
-            "Its plan is not known yet. A replace or a destroy in it will stop the run unless `allow` lists it.",
-        );
+        yaml.remark(4, "Its plan is not known yet. Any replace or destroy that `allow` does not list stops the run.");
         return;
     };
     let outputs = if step.changed_outputs.is_empty() {

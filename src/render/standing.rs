@@ -92,9 +92,9 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
 }
 
 fn states(page: &mut Page, standing: &Standing, heading: &str) {
-    let serial = |serial: Option<u64>| serial.map_or("?".into(), |serial| serial.to_string());
+    let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
     let rows = standing.states.iter().map(|state| {
-        let delta = state.delta.map_or("?".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
+        let delta = state.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
         vec![
             state.stack.clone(),
             or_dash(&state.owners, "\n"),

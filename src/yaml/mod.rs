@@ -105,10 +105,14 @@ impl Source {
             return self.fault(line, format!("`{key}` is not a known key")).hint(hint);
         }
         let written = text.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
+        // The parser blames the value that it was reading when it met the tab.
+        let mut from_there = text.lines().zip(1..).skip((line as usize).saturating_sub(1)).take(2);
+        if let Some((_, line)) = from_there.find(|(text, _)| text.trim_start_matches(' ').starts_with('\t')) {
+            return self
+                .fault(line, "the line is indented with a tab")
+                .hint("Indent with spaces: YAML allows no tabs there.");
+        }
         let hint = match said {
-            _ if written.trim_start_matches(' ').starts_with('\t') => {
-                "Indent with spaces: YAML allows no tabs there.".into()
-            }
             _ if said.contains("duplicate") => "Keep one of the two, so that neither is silently lost.".into(),
             _ if written.contains(": @") || written.contains("[*") || written.contains(": *") => {
                 "Put a value that starts with @ or * in quotes.".into()

@@ -40,7 +40,7 @@ pub fn judge(estate: &Estate, scope: &Scope, constraints: &[Constraint]) -> (Ver
             (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
         }
         _ if constraints.is_empty() => (Verdict::Independent, "These stacks do not read each other, so each can be applied on its own, in any order.".into()),
-        (_, Some(coupling)) => (Verdict::Window, format!("{} {}. It holds a stale value from the one apply until the other.", coupling.consumer, coupling.reason())),
+        (_, Some(coupling)) => (Verdict::Window, format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason())),
         (_, None) if !constraints.iter().any(Constraint::is_binding) => {
             (Verdict::Decomposable, "No output that these stacks read from each other changes, so each can be applied on its own.".into())
         }

@@ -4,14 +4,16 @@ use std::process::ExitStatus;
 
 use super::gate::SavedPlan;
 use super::run::Run;
+use crate::config::AddressPattern;
 use crate::engine::{Action, Apply, Completed, EngineError, Plan, State, Transcript, Workdir};
 use crate::estate::Stack;
 use crate::files::{self, relative};
-use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
 use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
 use crate::window::checks::AppliedPlan;
 use crate::window::workbench::{Workbench, mark_of};
 use crate::window::{Progress, Work};
+use crate::yaml::quote;
 
 impl Run<'_> {
     pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {
@@ -178,10 +180,18 @@ impl Run<'_> {
             .evidence(secrets.mask_lines(&transcript.complaints()))
             .evidence(unrecorded.chain(in_flight).chain(done))
             .evidence(kept.into_iter().flatten());
+        let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
+        let tainted = join(tainted.map(|(address, _)| quote(&AddressPattern::exactly(&secrets.mask_address(address)))));
+        let replaces = match tainted.as_str() {
+            "" => String::new(),
+            _ => format!(
+                " That plan will replace what is tainted, so first add to the step: allow: {{replace: [{tainted}]}}"
+            ),
+        };
         let hint = match stack.and_then(|stack| unsaved_state(&self.window.root, stack)) {
             Some(file) => format!("The engine could not save the state, and left it in {file}. Once the backend answers, run `{} state push errored.tfstate` in that folder, then delete the file.", self.bench.engine.keyword()),
             None if outcome == ApplyOutcome::CutShort && !interrupted => "Its lock may still be held. Check what was in progress, and import what is not in the state, before you go forward.".into(),
-            None => "The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.".into(),
+            None => format!("The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.{replaces}"),
         };
         Err(finding.hint(hint).into())
     }
