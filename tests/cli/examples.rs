@@ -1,0 +1,49 @@
+//! Every runbook in `runbooks/`, run on the example estate.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const STACKS: [&str; 6] =
+    ["stacks/network", "stacks/database", "stacks/orders", "stacks/checkout", "stacks/edge", "stacks/reporting"];
+
+on_both_engines!(each_runbook_carries_its_change);
+
+fn start(s: &Sandbox, change: &str) {
+    s.write("../calls", "");
+    s.shell(&format!("git apply {:?}", repository().join(format!("examples/changes/{change}.patch"))));
+    if let Ok(runbook) = std::fs::read(repository().join(format!("runbooks/{change}.yaml"))) {
+        s.write("change.yaml", runbook);
+    }
+}
+
+fn each_runbook_carries_its_change(s: Sandbox) {
+    s.shell(&format!("cp -R {:?}/. .", repository().join("examples/shop")));
+    s.deploy(&STACKS);
+    let expected = [
+        ("addition", &["network", "database"][..]),
+        ("removal", &["database", "network"]),
+        ("replaced-identifier", &["database", "orders", "reporting", "database"]),
+    ];
+    for (change, applies) in expected {
+        start(&s, change);
+        assert_eq!(s.run().exits(0).list("findings", "code"), ["head-unpublished"], "{change}");
+        assert_eq!(s.applies(), applies);
+        s.commit(change);
+    }
+    s.assert_converged(&STACKS);
+
+    start(&s, "timed-cutover");
+    s.replace("change.yaml", "start: 2027", "start: 2001");
+    s.replace("change.yaml", "end: 2027", "end: 2199");
+    s.write(".state/pipeline-running", "");
+    s.refuses(2).finds("preflight-failed", json!({})).says("The apply pipeline is still running.");
+    s.shell("rm .state/pipeline-running");
+    s.run().exits(0).finds("reader-out-of-scope", json!({"stack": "stacks/reporting", "severity": "note"}));
+    assert_eq!(s.applies(), ["database", "orders"]);
+    s.deploy(&["stacks/reporting"]);
+
+    start(&s, "wider-network");
+    assert_eq!(s.tforch("plan-window --base main -o change.yaml").exits(0).list("steps", "stack").len(), STACKS.len());
+    s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.vpc"}));
+}

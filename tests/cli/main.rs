@@ -1,0 +1,19 @@
+//! Tests of the `tforch` binary, against real engines and real backends on loopback.
+
+#[macro_use]
+mod support;
+
+mod bad_input;
+mod baseline;
+mod docs;
+mod examples;
+mod formats;
+mod gates;
+mod graph;
+mod plan_window;
+mod recovery;
+mod s3;
+mod scripts;
+mod secrets;
+mod steps;
+mod writers;

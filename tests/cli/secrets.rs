@@ -1,0 +1,55 @@
+//! A value that is sensitive in any stack is masked everywhere, also where a consumer has lost the mark.
+
+use crate::support::*;
+
+on_both_engines!(a_secret_two_hops_away_stays_out_of_plans_errors_and_the_journal);
+
+const SECRET: &str = "opensesame-4711";
+
+fn a_secret_two_hops_away_stays_out_of_plans_errors_and_the_journal(s: Sandbox) {
+    s.stack("vault", &[], &[secret_output("key", "strrev(\"1174-emasesnepo\")")]);
+    s.stack("relay", &["vault"], &[output("url", &format!("\"https://${{{}}}@db\"", read("vault", "key")))]);
+    s.stack("app", &["relay"], &[holder("login", "\"none\"")]);
+    s.deploy(&["vault", "relay", "app"]);
+    let url = read("relay", "url");
+    s.edit("app", "\"none\"", &url);
+    s.add(
+        "app",
+        &[resource("keyed", &format!("for_each = toset([{url}])")), holder("number", &format!("tonumber({url})"))],
+    );
+    s.runbook(&["app, verify: [{run: grep -o 'https.*db' ../.state/app.tfstate; false}]"], "");
+    s.screen("run change.yaml").exits(2).says("(sensitive)").never_says(SECRET);
+
+    s.edit("app", &holder("number", &format!("tonumber({url})")), "");
+    s.screen("plan-window --base main").exits(0).never_says(SECRET);
+    s.screen("run change.yaml --full-plan").exits(4).says("input: \"none\" -> \"(sensitive)\"").never_says(SECRET);
+    s.screen("run change.yaml --auto-approve").exits(3).says("verify-failed").never_says(SECRET);
+    s.tforch("status change.yaml").exits(0).says("(sensitive)").never_says(SECRET);
+    assert!(s.text(".state/app.tfstate").contains(SECRET));
+    assert!(!s.text(".tforch/windows/change/journal.jsonl").contains(SECRET));
+    assert_eq!(s.shell("find .tforch -maxdepth 0 -perm 700"), ".tforch");
+}
+
+#[test]
+fn a_failed_apply_does_not_quote_a_secret() {
+    let s = Sandbox::new("tofu");
+    s.stack("vault", &[], &[secret_output("key", "strrev(\"1174-emasesnepo\")")]);
+    s.stack("app", &["vault"], &[]);
+    s.deploy(&["vault", "app"]);
+    s.add("app", &[action("login", &format!("echo denied for ${{{}}}; exit 1", read("vault", "key")), "")]);
+    s.runbook(&["app"], "");
+    s.run().exits(3).says("denied for (sensitive)").never_says(SECRET);
+}
+
+#[test]
+fn credentials_in_a_backend_block_reach_no_message() {
+    let s = Sandbox::new("tofu");
+    let settings = format!(
+        "bucket = \"b\"\nkey = \"k\"\nsecret_key = \"{SECRET}\"\nendpoint = \"http://me:{SECRET}@127.0.0.1:1\"\nunheard_of = \"{SECRET}\""
+    );
+    s.write("net/main.tf", backend("s3", &settings));
+    s.commit("Add the stack");
+    s.tforch("graph").exits(0).never_says(SECRET);
+    s.runbook(&["net"], "");
+    s.refuses(2).blames("no-access", "net").never_says(SECRET);
+}

@@ -1,0 +1,71 @@
+//! A real S3 server on loopback.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+
+use super::{Sandbox, tool, wait_until};
+
+const USER: &str = "dummy-user";
+const PASSWORD: &str = "dummy-password-5d41402a";
+
+pub struct Minio {
+    server: Child,
+    port: u16,
+}
+
+impl Minio {
+    /// Starts a server with the bucket `states`, and gives the sandbox its keys.
+    pub fn start(sandbox: &mut Sandbox) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let data = sandbox.home.join("minio");
+        std::fs::create_dir_all(data.join("states")).unwrap();
+        let mut command = sandbox.command(tool("minio"));
+        command.args(["server", "--quiet", "--address", &format!("127.0.0.1:{port}")]).arg(data);
+        command.envs([
+            ("MINIO_ROOT_USER", USER),
+            ("MINIO_ROOT_PASSWORD", PASSWORD),
+            ("MINIO_BROWSER", "off"),
+            ("MINIO_UPDATE", "off"),
+            ("MINIO_CI_CD", "1"),
+        ]);
+        let mut minio = Self { server: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), port };
+        wait_until("MinIO", || {
+            assert!(minio.server.try_wait().unwrap().is_none(), "MinIO ended");
+            minio.is_ready().unwrap_or(false)
+        });
+        sandbox.environment.extend([("AWS_ACCESS_KEY_ID", USER.into()), ("AWS_SECRET_ACCESS_KEY", PASSWORD.into())]);
+        minio
+    }
+
+    fn is_ready(&self) -> std::io::Result<bool> {
+        let (mut connection, mut answer) = (TcpStream::connect(("127.0.0.1", self.port))?, String::new());
+        connection.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
+        connection.read_to_string(&mut answer)?;
+        Ok(answer.lines().next().is_some_and(|status| status.contains(" 200 ")))
+    }
+
+    /// The settings of a stack's state, for its backend or for a reference.
+    pub fn state_of(&self, stack: &str) -> String {
+        let skips = [
+            "credentials_validation",
+            "region_validation",
+            "requesting_account_id",
+            "metadata_api_check",
+            "s3_checksum",
+        ];
+        format!(
+            "bucket = \"states\"\nkey = \"{stack}.tfstate\"\nregion = \"eu-west-1\"\nuse_path_style = true\nuse_lockfile = true\n\
+             endpoints = {{ s3 = \"http://127.0.0.1:{}\" }}\n{}",
+            self.port,
+            skips.map(|check| format!("skip_{check} = true\n")).concat()
+        )
+    }
+}
+
+impl Drop for Minio {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}

@@ -1,0 +1,32 @@
+//! What the tests share: tools, throwaway estates, a terminal and an S3 server.
+
+mod code;
+mod minio;
+mod outcome;
+mod sandbox;
+mod terminal;
+mod tools;
+
+pub use code::*;
+pub use minio::Minio;
+pub use outcome::Outcome;
+pub use sandbox::Sandbox;
+pub use terminal::Terminal;
+pub use tools::{repository, tool, wait_until};
+
+/// Makes a test for each engine out of a function that takes a sandbox.
+macro_rules! on_both_engines {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn tofu() {
+                super::$name($crate::support::Sandbox::new("tofu"));
+            }
+
+            #[test]
+            fn terraform() {
+                super::$name($crate::support::Sandbox::new("terraform"));
+            }
+        }
+    )+};
+}
