@@ -31,7 +31,6 @@ pub struct Sandbox {
     _folder: TempDir,
     pub home: PathBuf,
     pub root: PathBuf,
-    pub engine: &'static str,
     pub environment: BTreeMap<&'static str, String>,
 }
 
@@ -50,7 +49,7 @@ impl Sandbox {
             ("REAL_ENGINE", text(tool(engine))),
             ("TFORCH_ENGINE", text(home.join(engine))),
         ]);
-        let sandbox = Self { _folder: folder, root: home.join("estate"), home, engine, environment };
+        let sandbox = Self { _folder: folder, root: home.join("estate"), home, environment };
         sandbox.write(".gitignore", ".state/\n.terraform/\n*.tfstate*\n/change.yaml\n");
         sandbox.write(
             "../.gitconfig",
