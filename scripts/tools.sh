@@ -83,12 +83,30 @@ need_provider() {
 
 report_missing() {
   ((${#missing[@]} == 0)) ||
-    fail "some tools are missing. Install micromamba, mamba or conda and run this again, or install these:" "${missing[@]}"
+    fail "some tools are missing. With micromamba, mamba or conda, those from conda-forge are installed for you:" "${missing[@]}"
 }
 
 need_basics() {
   have cargo || fail "cargo is not on the PATH" "Install Rust 1.95 or later."
   have git || fail "git is not on the PATH" "Install git."
+}
+
+# conda-forge has no Chromium. Debian's is installed only where that needs no password.
+need_browser() {
+  local name
+  for name in chromium chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    if have "$name"; then
+      mkdir -p "$tools/bin"
+      [[ $name == chromium ]] || printf '#!/bin/sh\nexec "%s" "$@"\n' "$(command -v "$name")" >"$tools/bin/chromium"
+      [[ $name == chromium ]] || chmod +x "$tools/bin/chromium"
+      return
+    fi
+  done
+  if have apt-get && ((EUID == 0)); then
+    echo "Installing Chromium with apt-get" >&2
+    apt-get update -qq >&2 && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null && return
+  fi
+  missing+=("chromium: Chromium or Google Chrome, from your system's packages (conda-forge has neither)")
 }
 
 need_test_tools() {
@@ -99,6 +117,7 @@ need_test_tools() {
   need_provider time 0.14.0
   need_provider random 3.9.0
   need_provider local 2.9.0
+  need_browser
   report_missing
 }
 

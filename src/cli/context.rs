@@ -39,6 +39,7 @@ pub struct Context {
     stdout: Look,
     stderr: Look,
     pub live: Live,
+    pub lost_result: std::cell::Cell<bool>,
 }
 
 impl Context {
@@ -63,7 +64,7 @@ impl Context {
             NonZeroUsize::get,
         );
         let options = Options { engine, jobs, environment: Rc::new(environment) };
-        Self { global, options, stdout, stderr, live: Live::new(stderr, !is_dumb) }
+        Self { global, options, stdout, stderr, live: Live::new(stderr, !is_dumb), lost_result: false.into() }
     }
 
     pub fn enter_directory(&self) -> Result<()> {
@@ -95,19 +96,26 @@ impl Context {
     /// Prints a command's result, as JSON or as text.
     pub fn answer(&self, findings: &[Finding], body: impl Serialize, compose: impl FnOnce(&mut Page)) {
         self.live.finish();
-        if self.global.json {
-            return self.stdout.write(&render::document(&[findings, &self.live.remarks()].concat(), body));
-        }
         let mut page = Page::new(self.stdout);
-        compose(&mut page);
-        page.print();
+        let text = if self.global.json {
+            render::document(&[findings, &self.live.remarks()].concat(), body)
+        } else {
+            compose(&mut page);
+            page.into_text()
+        };
+        if let Some(error) =
+            self.stdout.try_write(&text).err().filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe)
+        {
+            self.stderr.write(&format!("error: the result could not be written: {error}\n"));
+            self.lost_result.set(true);
+        }
     }
 
     /// Shows findings that are not part of a result's text.
     pub fn diagnose(&self, findings: &[Finding]) {
         if !self.global.json && !findings.is_empty() {
             let mut page = Page::new(self.stderr);
-            page.findings(findings);
+            page.findings_in_brief(findings);
             page.print();
         }
     }

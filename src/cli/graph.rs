@@ -6,10 +6,11 @@ use crate::render::{self, GraphDocument};
 
 /// Show the stacks, their owners, and which outputs each reads from the others
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tforch graph orders")]
+#[command(after_help = "Example:\n  tforch graph orders\n  tforch graph --format html > graph.html")]
 pub struct Graph {
     /// Show only this stack, what it reads and who reads it
     stack: Option<String>,
+    /// How to show it
     #[arg(long, default_value = "table")]
     format: Format,
 }
@@ -17,6 +18,10 @@ pub struct Graph {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Table,
+    Dot,
+    Mermaid,
+    /// One page that needs no network, with search and each stack's blast radius
+    Html,
 }
 
 impl Graph {
@@ -32,6 +37,9 @@ impl Graph {
         let graph = GraphDocument::of(&estate, focus);
         context.answer(&findings, &graph, |page| match self.format {
             Format::Table => render::graph(page, &graph),
+            Format::Dot => page.document(&render::dot(&graph)),
+            Format::Mermaid => page.document(&render::mermaid(&graph)),
+            Format::Html => page.document(&render::html(&graph, &findings)),
         });
         context.diagnose_below(&findings);
         Ok(Exit::of_findings(&findings))

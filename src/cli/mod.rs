@@ -8,6 +8,7 @@ mod decide;
 mod exit;
 mod graph;
 mod plan_window;
+mod readers;
 mod run;
 mod status;
 
@@ -38,6 +39,7 @@ Example:
 #[derive(Subcommand)]
 enum Command {
     Graph(graph::Graph),
+    Readers(readers::Readers),
     PlanWindow(plan_window::PlanWindow),
     Baseline(baseline::Baseline),
     Run(run::Run),
@@ -53,7 +55,10 @@ pub fn main() -> ExitCode {
         Err(error) => return usage(&error).into(),
     };
     let context = Context::new(arguments.global);
-    dispatch(&context, arguments.command).unwrap_or_else(|failure| context.fail(failure)).into()
+    match dispatch(&context, arguments.command).unwrap_or_else(|failure| context.fail(failure)) {
+        Exit::Done if context.lost_result.get() => Exit::CannotStart.into(),
+        exit => exit.into(),
+    }
 }
 
 fn dispatch(context: &Context, command: Command) -> Result<Exit> {
@@ -62,6 +67,7 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         match command {
             Command::Graph(command) => command.execute(context),
+            Command::Readers(command) => command.execute(context),
             Command::PlanWindow(command) => command.execute(context).await,
             Command::Baseline(command) => command.execute(context).await,
             Command::Run(command) => command.execute(context).await,

@@ -1,11 +1,15 @@
 //! `tforch.yaml`: the settings that hold for a whole repository.
 
 mod patterns;
+mod stack_rules;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use patterns::{AddressPattern, PathPattern, Tolerance};
 use serde::Deserialize;
+use stack_rules::StackRule;
+pub use stack_rules::{Placeholders, Settings};
 
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::yaml::{Lined, Source};
@@ -22,16 +26,23 @@ pub struct Config {
     #[serde(default)]
     pub exclude: Vec<PathPattern>,
     #[serde(default)]
-    stacks: Vec<StackRule>,
+    pub repositories: BTreeMap<String, Lined<String>>,
+    #[serde(default)]
+    stacks: Vec<Lined<StackRule>>,
+    #[serde(default)]
+    pub edges: Vec<Lined<EdgeRule>>,
+    #[serde(default)]
+    pub external: Vec<AddressPattern>,
 }
 
+/// Says which stack a reference reads, where the code does not.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct StackRule {
-    #[serde(rename = "match")]
-    pattern: PathPattern,
-    #[serde(default)]
-    tolerate: Vec<Lined<Tolerance>>,
+pub struct EdgeRule {
+    pub consumer: PathPattern,
+    /// The data source's name.
+    pub reference: String,
+    pub producer: String,
 }
 
 /// The nearest folder at or above `start` with a `tforch.yaml`, else the top of the checkout, else `start`.
@@ -40,26 +51,43 @@ pub fn find_root(start: &Path) -> PathBuf {
     holding(FILE_NAME).or_else(|| holding(".git")).unwrap_or(start).into()
 }
 
+/// How to report a fault in the settings of the repository at `folder`, which is counted from the root.
+pub fn source(folder: &str) -> Source {
+    Source {
+        name: crate::files::relative::join(folder, FILE_NAME).into(),
+        code: Code::InvalidConfig,
+        reference: "docs/configuration.md",
+    }
+}
+
 impl Config {
-    pub fn load(root: &Path) -> Result<Self> {
-        let source = Source { name: FILE_NAME.into(), code: Code::InvalidConfig, reference: "docs/configuration.md" };
-        let path = root.join(FILE_NAME);
+    /// Reads the settings of the repository at `folder`, which is `.` or the way from the root to another one.
+    pub fn load(root: &Path, folder: &str) -> Result<Self> {
+        let source = source(folder);
+        let path = root.join(&*source.name);
         if !path.exists() {
-            if root.join("tforch.yml").exists() {
+            if path.with_extension("yml").exists() {
                 let finding = Finding::error(Code::InvalidConfig, "the settings are in tforch.yml, which is not read");
-                return Err(finding.file("tforch.yml").hint("Rename it to tforch.yaml.").into());
+                return Err(finding
+                    .file(&source.name.replace(".yaml", ".yml"))
+                    .hint("Rename it to tforch.yaml.")
+                    .into());
             }
             return Ok(Self::default());
         }
         let config: Self = source.parse(&source.read(&path)?, VERSION)?;
-        let tolerances = config.stacks.iter().flat_map(|rule| &rule.tolerate);
-        Failure::if_errors(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, &source)).collect())?;
+        let mut faults: Vec<_> = config.stacks.iter().flat_map(|rule| StackRule::faults(rule, &source)).collect();
+        faults.extend(config.edges.iter().filter_map(|edge| Placeholders::fault(&edge.producer, edge.line, &source)));
+        for (name, path) in
+            config.repositories.iter().filter(|(name, _)| name.is_empty() || name.contains([':', '/', '@']))
+        {
+            faults.push(
+                source
+                    .fault(path.line, format!("`{name}` cannot name a repository"))
+                    .hint("Use a plain word: it begins the ids of its stacks."),
+            );
+        }
+        Failure::if_errors(faults)?;
         Ok(config)
-    }
-
-    /// The known noise of the stack in `dir`.
-    pub fn tolerances(&self, dir: &str) -> impl Iterator<Item = &Tolerance> {
-        let rules = self.stacks.iter().filter(move |rule| rule.pattern.matches(dir));
-        rules.flat_map(|rule| &rule.tolerate).map(|tolerance| &tolerance.value)
     }
 }

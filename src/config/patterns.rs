@@ -11,6 +11,12 @@ use crate::yaml::{Lined, Source};
 #[serde(try_from = "String")]
 pub struct PathPattern(Vec<GlobMatcher>);
 
+impl std::fmt::Display for PathPattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0[0].glob().fmt(f)
+    }
+}
+
 impl TryFrom<String> for PathPattern {
     type Error = String;
 

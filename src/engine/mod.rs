@@ -1,5 +1,6 @@
 //! Terraform or OpenTofu as a child process, and what it prints as typed plans, states, events and locks.
 
+mod apply;
 mod change;
 mod child;
 mod events;
@@ -9,11 +10,13 @@ mod plan;
 mod probe;
 mod program;
 mod provider_lock;
+mod setup;
 mod state;
 mod workdir;
 
 use std::io;
 
+pub use apply::Apply;
 pub use change::{Action, Change, Difference, OutputChange, without_indexes};
 pub use child::Supervised;
 pub use events::{Activity, Completed, Transcript};
@@ -21,8 +24,9 @@ pub use interrupt::Interrupt;
 pub use lock::LockHolder;
 pub use plan::{Plan, StateRead};
 pub use program::{Engine, ignored_variables};
+pub use setup::Setup;
 pub use state::State;
-pub use workdir::{Apply, PlanRequest, Setup, Workdir};
+pub use workdir::{PlanRequest, Workdir};
 
 #[derive(Debug)]
 pub enum EngineError {

@@ -26,9 +26,11 @@ pub fn ignored_variables(environment: &BTreeMap<String, String>) -> impl Iterato
 
 impl Engine {
     /// `chosen` is a name or an absolute path. Without one, `evidence` settles between two engines on the PATH.
+    /// A version manager picks the version by the folder, which is `dir`.
     pub fn select(
         chosen: Option<&str>,
         environment: &BTreeMap<String, String>,
+        dir: &Path,
         evidence: impl FnOnce() -> Option<&'static str>,
     ) -> Result<Self> {
         let refuse = |message: String, hint: &str| Finding::error(Code::NoEngine, message).hint(hint);
@@ -54,17 +56,22 @@ impl Engine {
             let place = if name.contains('/') { "is not an executable file" } else { "is not on the PATH" };
             refuse(format!("the engine {name} {place}"), INSTALL_HINT)
         })?;
-        Self::identify(program, environment)
+        Self::identify(program, environment, dir)
     }
 
-    fn identify(program: PathBuf, environment: &BTreeMap<String, String>) -> Result<Self> {
+    fn identify(program: PathBuf, environment: &BTreeMap<String, String>, dir: &Path) -> Result<Self> {
         let unfit = |said: String| {
             let message = format!("{} did not answer `version` as Terraform or OpenTofu does", program.display());
             Finding::error(Code::NoEngine, message).evidence(said.lines().map(String::from)).hint(INSTALL_HINT)
         };
         let mut command = Command::new(&program);
         curate(&mut command, environment);
-        let answer = command.arg("version").stdin(Stdio::null()).output().map_err(|error| unfit(error.to_string()))?;
+        let answer = command
+            .arg("version")
+            .current_dir(dir)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| unfit(error.to_string()))?;
         let printed = String::from_utf8_lossy(&answer.stdout);
         let identity = printed.lines().find_map(|line| match line.trim().split_once(" v")? {
             ("OpenTofu", version) => Some((true, version.to_owned())),
@@ -82,8 +89,13 @@ impl Engine {
 
     /// Whether it saves a local state after each resource, and not only at intervals.
     pub fn saves_local_state_eagerly(&self) -> bool {
+        !self.is_tofu || !self.is_at_least(11)
+    }
+
+    /// Whether it is version 1.`minor` or later.
+    pub(super) fn is_at_least(&self, minor: u32) -> bool {
         let mut numbers = self.version.split(['.', '-']).map(|number| number.parse::<u32>().unwrap_or(0));
-        !self.is_tofu || (numbers.next(), numbers.next()) < (Some(1), Some(11))
+        (numbers.next(), numbers.next()) >= (Some(1), Some(minor))
     }
 }
 

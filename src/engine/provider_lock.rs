@@ -1,46 +1,43 @@
-//! `.terraform.lock.hcl`: a committed one is never rewritten, and one that only tforch needed is not left behind.
+//! `.terraform.lock.hcl`: one that only tforch needed is kept for the window, and not left in the working tree.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-const NAME: &str = ".terraform.lock.hcl";
-
 pub struct ProviderLock {
     in_stack: PathBuf,
-    /// Where a lock file that `init` made is kept between runs, so that a window keeps its provider versions.
-    kept: PathBuf,
-    /// The stack had no lock file of its own.
-    borrowed: bool,
+    /// Where the file is kept between runs. Absent if the stack has a lock file of its own, or may be left one.
+    kept: Option<PathBuf>,
 }
 
 impl ProviderLock {
-    pub fn new(dir: &Path, private: &Path) -> Self {
-        let (in_stack, kept) = (dir.join(NAME), private.join(NAME));
-        // A file that equals the kept one was left by a run that was killed.
-        let is_leftover =
-            std::fs::read(&kept).is_ok_and(|kept| std::fs::read(&in_stack).is_ok_and(|found| found == kept));
-        Self { borrowed: is_leftover || in_stack.symlink_metadata().is_err(), in_stack, kept }
+    pub fn new(dir: &Path, keep: Option<PathBuf>) -> Self {
+        let in_stack = dir.join(".terraform.lock.hcl");
+        // A file that equals the kept one was left by a run that was killed, or by another state of the same folder.
+        let is_ours = |kept: &PathBuf| {
+            std::fs::read(&in_stack).map_or(true, |found| std::fs::read(kept).is_ok_and(|kept| kept == found))
+        };
+        Self { kept: keep.filter(is_ours), in_stack }
     }
 
     /// Puts the kept file in place. Another tforch command in the same folder may have just taken its own away.
     pub fn lay_out(&self) -> io::Result<()> {
-        if self.borrowed && self.kept.exists() && !self.in_stack.exists() {
-            fs_err::copy(&self.kept, &self.in_stack)?;
+        match &self.kept {
+            Some(kept) if kept.exists() && !self.in_stack.exists() => fs_err::copy(kept, &self.in_stack).map(drop),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub fn keep(&self) -> io::Result<()> {
-        if self.borrowed && self.in_stack.exists() {
-            fs_err::copy(&self.in_stack, &self.kept)?;
+        match &self.kept {
+            Some(kept) if self.in_stack.exists() => fs_err::copy(&self.in_stack, kept).map(drop),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 
 impl Drop for ProviderLock {
     fn drop(&mut self) {
-        if self.borrowed {
+        if self.kept.is_some() {
             // There is none for a stack that uses no provider.
             let _ = std::fs::remove_file(&self.in_stack);
         }

@@ -97,7 +97,12 @@ impl State {
                 state.add(&resource, instance);
             }
         }
-        Some(state)
+        // Several backends store an empty state as soon as a missing one is opened, which is nobody's write.
+        Some(if state.is_empty() && state.copied_outputs.is_empty() && state.serial <= 1 {
+            Self::default()
+        } else {
+            state
+        })
     }
 
     fn add(&mut self, resource: &Resource, instance: Instance) {

@@ -3,38 +3,24 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::rc::Rc;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use serde_json::Value as Json;
 
-use super::child::{TICK, signal_group};
+use super::child::TICK;
 use super::events::{Diagnostic, Follower};
 use super::program::curate;
 use super::provider_lock::ProviderLock;
-use super::{Activity, Engine, EngineError, Interrupt, LockHolder, Plan, State, Supervised, Transcript};
+use super::{Activity, Apply, Engine, EngineError, LockHolder, Plan, Setup, State, Supervised, Transcript};
 use crate::files;
+
+const VARIABLES_FILE: &str = "tforch.tfvars.json";
 
 type Result<T> = std::result::Result<T, EngineError>;
 type Report<'a> = &'a mut dyn FnMut(Activity);
-
-#[derive(Clone)]
-pub struct Setup {
-    pub engine: Rc<Engine>,
-    pub environment: Rc<BTreeMap<String, String>>,
-    pub interrupt: Interrupt,
-    /// Where providers are kept, if the stack needs any.
-    pub provider_cache: Option<PathBuf>,
-    pub lock_file_is_committed: bool,
-    /// The real state file, if the backend is `local`.
-    pub local_state: Option<PathBuf>,
-    /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
-    pub names_default_state_file: bool,
-}
 
 #[derive(Default)]
 pub struct PlanRequest<'a> {
@@ -51,13 +37,7 @@ pub struct Workdir {
     setup: Setup,
     provider_lock: ProviderLock,
     initialised: Cell<bool>,
-}
-
-/// An apply that is running or has ended, started by this process or by an earlier one.
-pub struct Apply {
-    child: Option<Supervised>,
-    pub pid: Option<u32>,
-    log: PathBuf,
+    lacks_workspace: Cell<bool>,
 }
 
 impl Workdir {
@@ -67,35 +47,60 @@ impl Workdir {
     pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
         Ok(Self {
-            provider_lock: ProviderLock::new(&dir, &private),
+            provider_lock: ProviderLock::new(&dir, setup.lock_file_keep.clone()),
             dir,
             private,
             setup,
             initialised: Cell::new(false),
+            lacks_workspace: Cell::new(false),
         })
     }
 
     /// The same engine and environment in a private folder that needs no `init`.
     pub(super) fn beside(&self, dir: &Path) -> io::Result<Self> {
-        Self::new(
-            dir.into(),
-            dir.join("private"),
-            Setup { provider_cache: None, local_state: None, ..self.setup.clone() },
-        )
+        Self::new(dir.into(), dir.join("private"), self.setup.bare())
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.setup.engine
     }
 
     /// Sets a command up to run in the folder, where the engine then finds this backend and these providers.
     pub fn prepare(&self, command: &mut Command) -> io::Result<()> {
         self.provider_lock.lay_out()?;
-        curate(command, &self.setup.environment);
+        curate(command, &self.setup.inherited);
+        command.envs(&self.setup.environment).envs(self.setup.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
         command.current_dir(&self.dir).env("PWD", &self.dir).env("TF_DATA_DIR", self.private.join("data"));
         Ok(())
     }
 
     fn command(&self, arguments: &[&str]) -> io::Result<Command> {
-        let mut command = Command::new(&self.setup.engine.program);
-        self.prepare(command.args(arguments))?;
+        let mut words = self.setup.command_prefix.iter().map(Path::new).chain([self.setup.engine.program.as_path()]);
+        let mut command = Command::new(words.next().unwrap_or(&self.setup.engine.program));
+        self.prepare(command.args(words).args(arguments))?;
         Ok(command)
+    }
+
+    /// A command that takes variables only if the backend does.
+    fn backend_command(&self, arguments: &[&str]) -> io::Result<Command> {
+        let mut command = self.command(arguments)?;
+        if self.setup.needs_variables_early && self.setup.engine.is_tofu {
+            self.pass_variables(&mut command, &self.private, &BTreeMap::new())?;
+        }
+        Ok(command)
+    }
+
+    /// Passes the stack's variables and then `further` ones, in a file in `folder`.
+    fn pass_variables(&self, command: &mut Command, folder: &Path, further: &BTreeMap<&str, &Json>) -> io::Result<()> {
+        let mut values: BTreeMap<&str, &Json> =
+            self.setup.vars.iter().map(|(name, value)| (name.as_str(), value)).collect();
+        values.extend(further);
+        let file = Some(folder.join(VARIABLES_FILE)).filter(|_| !values.is_empty());
+        if let Some(file) = &file {
+            files::write_whole(file, serde_json::json!(values).to_string().as_bytes(), 0o600)?;
+        }
+        command.args(self.setup.var_files.iter().chain(&file).map(|file| format!("-var-file={}", file.display())));
+        Ok(())
     }
 
     /// Runs to the end, and gives whether the engine succeeded, what it printed, and what it complained of.
@@ -138,7 +143,18 @@ impl Workdir {
     }
 
     pub async fn init(&self, report: Report<'_>) -> Result<()> {
-        let mut command = self.command(&["init", "-input=false", "-no-color", "-reconfigure"])?;
+        let mut command = self.backend_command(&["init", "-input=false", "-no-color", "-reconfigure"])?;
+        let values = Some(self.private.join("tforch.tfbackend")).filter(|_| !self.setup.backend_values.is_empty());
+        if let Some(file) = &values {
+            files::write_whole(file, self.setup.backend_text().as_bytes(), 0o600)?;
+        }
+        command.args(
+            self.setup.backend_files.iter().chain(&values).map(|file| format!("-backend-config={}", file.display())),
+        );
+        // With a mistyped name, any command would create the workspace. So it is first looked for from the default one.
+        if self.setup.has_default_workspace {
+            command.env_remove("TF_WORKSPACE");
+        }
         if self.setup.lock_file_is_committed {
             command.arg("-lockfile=readonly");
         }
@@ -159,8 +175,27 @@ impl Workdir {
         self.output(command, report).await?;
         drop(cache_lock);
         self.provider_lock.keep()?;
+        if let Some(name) = self.setup.workspace.as_ref().filter(|_| self.setup.has_default_workspace) {
+            let mut list = self.backend_command(&["workspace", "list"])?;
+            list.env_remove("TF_WORKSPACE");
+            let listed = self.output(list, report).await?;
+            self.lacks_workspace
+                .set(!String::from_utf8_lossy(&listed).lines().any(|line| line.trim_start_matches('*').trim() == name));
+        }
         self.initialised.set(true);
         Ok(())
+    }
+
+    /// Whether `init` found that the stack's workspace does not exist.
+    pub fn lacks_workspace(&self) -> bool {
+        self.lacks_workspace.get()
+    }
+
+    /// The type and the settings of the backend that `init` set up. A stack with no backend block has none.
+    pub fn backend_in_use(&self) -> Option<(String, Json)> {
+        let mut record: Json =
+            serde_json::from_slice(&std::fs::read(self.private.join("data/terraform.tfstate")).ok()?).ok()?;
+        Some((record["backend"]["type"].as_str()?.into(), record["backend"].get_mut("config")?.take()))
     }
 
     /// Two `init`s that fill one cache at once can corrupt it.
@@ -176,7 +211,10 @@ impl Workdir {
     }
 
     pub async fn pull(&self, report: Report<'_>) -> Result<State> {
-        let printed = self.output(self.command(&["state", "pull"])?, report).await?;
+        if self.lacks_workspace() {
+            return Ok(State::default());
+        }
+        let printed = self.output(self.backend_command(&["state", "pull"])?, report).await?;
         State::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`state pull` printed no whole state".into()]))
     }
 
@@ -186,7 +224,7 @@ impl Workdir {
         struct Verdict {
             diagnostics: Vec<Diagnostic>,
         }
-        let (succeeded, printed, complaints) = self.run(self.command(&["validate", "-json"])?, report).await?;
+        let (succeeded, printed, complaints) = self.run(self.backend_command(&["validate", "-json"])?, report).await?;
         let diagnostics = super::document::<Verdict>(&printed).map(|verdict| verdict.diagnostics);
         let errors: Vec<_> =
             diagnostics.iter().flatten().filter(|said| said.is_error()).flat_map(Diagnostic::lines).collect();
@@ -206,12 +244,9 @@ impl Workdir {
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
         let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)])?;
         command.arg(format!("-out={}", file.display()));
-        if !request.variables.is_empty() {
-            let variables = scratch.path().join("step.tfvars.json");
-            files::append_private(&variables)?
-                .write_all(serde_json::json!(request.variables).to_string().as_bytes())?;
-            command.arg(format!("-var-file={}", variables.display()));
-        }
+        self.pass_variables(&mut command, folder, &request.variables)?;
+        // Planning in a workspace creates it.
+        self.lacks_workspace.set(false);
         let output = files::append_private(&log)?.into_file();
         let mut follower = Follower::open(&log)?;
         let child = Supervised::spawn(command, output.try_clone()?, output)?;
@@ -224,7 +259,9 @@ impl Workdir {
             return Err(self.error_in(&transcript));
         }
         // Whether there are changes is read from the plan itself, since wrappers lose the exit code that says so.
-        let printed = self.output(self.command(&["show", "-json", &file.to_string_lossy()])?, report).await?;
+        let mut show = self.backend_command(&["show", "-json"])?;
+        show.arg(&file);
+        let printed = self.output(show, report).await?;
         if request.keep_in.is_some() {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
         }
@@ -233,7 +270,8 @@ impl Workdir {
 
     /// The engine's own rendering of a kept plan.
     pub async fn plan_text(&self, folder: &Path) -> Result<String> {
-        let command = self.command(&["show", "-no-color", &folder.join(Self::PLAN_FILE).to_string_lossy()])?;
+        let mut command = self.backend_command(&["show", "-no-color"])?;
+        command.arg(folder.join(Self::PLAN_FILE));
         Ok(String::from_utf8_lossy(&self.output(command, &mut |_| {}).await?).into())
     }
 
@@ -249,49 +287,23 @@ impl Workdir {
 
     /// Starts to apply a kept plan. The log stays locked for as long as the engine lives, which is how a later
     /// process can tell that it still does.
-    pub fn start_apply(&self, folder: &Path, lock_timeout: Duration, log: &Path) -> io::Result<Apply> {
-        let plan = folder.join(Self::PLAN_FILE);
-        let command = self.command(&[
-            "apply",
-            "-input=false",
-            "-json",
-            &lock_argument(Some(lock_timeout)),
-            &plan.to_string_lossy(),
-        ])?;
+    pub fn start_apply(
+        &self,
+        folder: &Path,
+        variables: &BTreeMap<&str, &Json>,
+        lock_timeout: Duration,
+        log: &Path,
+    ) -> io::Result<Apply> {
+        let mut command = self.command(&["apply", "-input=false", "-json", &lock_argument(Some(lock_timeout))])?;
+        // OpenTofu refuses a plan whose values differ from those in terraform.tfvars, unless they are given again.
+        if self.setup.engine.is_at_least(10) {
+            self.pass_variables(&mut command, folder, variables)?;
+        }
+        command.arg(folder.join(Self::PLAN_FILE));
         let output = files::append_private(log)?.into_file();
         output.lock()?;
         let child = Supervised::spawn(command, output.try_clone()?, output)?;
         Ok(Apply { pid: Some(child.pid), child: Some(child), log: log.into() })
-    }
-}
-
-impl Apply {
-    pub fn adopt(log: PathBuf, pid: Option<u32>) -> Self {
-        Self { child: None, pid, log }
-    }
-
-    /// Follows the apply to its end. Gives what it said, its exit status if that is ours to see, and whether it was
-    /// interrupted.
-    pub async fn follow(
-        self,
-        interrupt: &Interrupt,
-        report: Report<'_>,
-    ) -> io::Result<(Transcript, Option<std::process::ExitStatus>, bool)> {
-        let Ok(mut follower) = Follower::open(&self.log) else { return Ok((Transcript::default(), None, false)) };
-        if let Some(child) = self.child {
-            let ending = child.wait(interrupt, None, |stopping| follower.tick(stopping, report)).await?;
-            return Ok((follower.finish(report), Some(ending.status), ending.interrupted));
-        }
-        let mut interrupted = false;
-        while files::is_locked(&self.log) {
-            if !interrupted && interrupt.is_requested().await {
-                interrupted = true;
-                self.pid.into_iter().for_each(|pid| signal_group(pid, Signal::INT));
-            }
-            follower.tick(interrupted, report);
-            tokio::time::sleep(TICK).await;
-        }
-        Ok((follower.finish(report), None, interrupted))
     }
 }
 

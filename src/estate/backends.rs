@@ -1,5 +1,7 @@
 //! How each backend turns its settings and a workspace into the place of a state.
 
+use std::collections::BTreeMap;
+
 use super::location::{Location, Text};
 use crate::files::relative;
 use crate::finding::Place;
@@ -10,6 +12,8 @@ pub struct StateAddress<'a> {
     pub backend: &'a Value,
     pub settings: &'a Value,
     pub workspace: &'a Value,
+    /// The variables that the stack's settings put into the engine's environment.
+    pub environment: &'a BTreeMap<String, String>,
     /// The absolute folder in which the engine runs, and the absolute root.
     pub dir: &'a str,
     pub root: &'a str,
@@ -22,52 +26,125 @@ pub fn is_credential(setting: &str) -> bool {
     let keys = ["encryption_key", "sse_customer_key", "client_key", "client_certificate"];
     let harmless = setting == "secret_suffix"
         || setting.starts_with("skip_")
-        || setting.contains("file")
+        || setting.ends_with("file")
         || setting.ends_with("_path");
     !harmless && (words.iter().any(|word| setting.contains(word)) || keys.contains(&setting))
 }
 
+/// Whether a setting of this name can tell one state from another.
+pub fn is_identifying(setting: &str) -> bool {
+    let names =
+        ["bucket", "key", "path", "address", "conn_str", "organization", "workspaces", "namespace", "secret_suffix"];
+    names.contains(&setting)
+        || setting.ends_with("prefix")
+        || setting.ends_with("_name")
+        || setting.starts_with("endpoint")
+}
+
 impl StateAddress<'_> {
     pub fn locate(&self) -> Location {
-        let none = Value::text("");
-        let (service, container, key) = match self.backend.as_text().as_deref() {
-            Some("local") => (none.clone(), none, self.local()),
-            Some("s3") => (self.s3_endpoint(), self.required("bucket"), self.s3_key()),
-            Some(other) => (none.clone(), none, self.unknown(&format!("the {other} backend is not understood"))),
-            None => (none, self.backend.clone(), self.backend.clone()),
+        let (kind, none) = (self.backend.as_text(), text(""));
+        let [service, container, key] = match kind.as_deref() {
+            Some("local") => [none.clone(), none, self.local()],
+            Some("s3") => [self.s3_endpoint(), self.required("bucket"), self.s3_key()],
+            Some("gcs") => [self.server_in(&["storage_custom_endpoint"]), self.required("bucket"), self.gcs_key()],
+            Some("azurerm") => [
+                map_known(&self.first_of(&["environment", "$ARM_ENVIRONMENT"]).unwrap_or(none), str::to_lowercase),
+                joined("/", &[&self.required("storage_account_name"), &self.required("container_name")]),
+                self.with_suffix(self.required("key"), "env:"),
+            ],
+            Some("pg") => self.pg(),
+            Some("http") => self.http(),
+            Some("consul") => [
+                self.server_in(&["address", "$CONSUL_HTTP_ADDR"]),
+                none,
+                self.with_suffix(self.required("path"), "-env:"),
+            ],
+            Some("kubernetes") => [
+                self.first_of(&["config_context", "$KUBE_CTX"])
+                    .unwrap_or_else(|| self.server_in(&["host", "$KUBE_HOST"])),
+                self.first_of(&["namespace", "$KUBE_NAMESPACE"]).unwrap_or(text("default")),
+                joined("-", &[&text("tfstate"), &self.workspace_name(), &self.required("secret_suffix")]),
+            ],
+            Some("remote" | "cloud") => self.remote(),
+            Some("oss") => [self.server_in(&["endpoint"]), self.required("bucket"), self.prefixed_key("env:")],
+            Some("cos") => [self.or("region", ""), self.required("bucket"), self.prefixed_key("")],
+            Some(other) => [none.clone(), none, self.unknown(&format!("tforch does not know the {other} backend"))],
+            None => [none, self.backend.clone(), self.backend.clone()],
         };
-        let text = |value| Text::of(&[value]);
-        Location { backend: text(self.backend), service: text(&service), container: text(&container), key: text(&key) }
+        // A workspace that a `cloud` block writes is read through the `remote` backend.
+        let backend = if kind.as_deref() == Some("cloud") { text("remote") } else { self.backend.clone() };
+        let datacenter = self.setting("datacenter").filter(|_| kind.as_deref() == Some("consul")).unwrap_or(text(""));
+        Location {
+            backend: Text::of(&backend),
+            service: [Text::of(&service), Text::of(&datacenter)],
+            container: Text::of(&container),
+            key: Text::of(&key),
+        }
     }
 
     fn unknown(&self, reason: &str) -> Value {
         Value::unknown(reason, self.place.cloned())
     }
 
-    /// A setting, by a dotted path. Where the settings are not known, it is unknown rather than absent.
+    /// A setting by a dotted path, or with `$` a variable of the environment. Where the settings are not known, it is
+    /// unknown rather than absent.
     fn setting(&self, path: &str) -> Option<Value> {
+        if let Some(variable) = path.strip_prefix('$') {
+            return self.environment.get(variable).map(|value| text(value));
+        }
         let mut value = self.settings;
         for name in path.split('.') {
             value = match value {
                 Value::Map(entries) => entries.get(name)?,
                 Value::List(blocks) => blocks.first()?.as_map()?.get(name)?,
                 Value::Null => return None,
+                // In `merge(unknown, { key = "k" })` the key is known.
+                Value::Merged(parts)
+                    if let Some(set) = parts.iter().rev().map_while(Value::as_map).find_map(|part| part.get(name)) =>
+                {
+                    set
+                }
                 other => return Some(Value::concatenate(other.pieces())),
             };
         }
         Some(value.clone()).filter(|value| !matches!(value, Value::Null) && value.as_text().as_deref() != Some(""))
     }
 
+    fn first_of(&self, paths: &[&str]) -> Option<Value> {
+        paths.iter().find_map(|path| self.setting(path))
+    }
+
     fn required(&self, name: &str) -> Value {
-        self.setting(name).unwrap_or_else(|| self.unknown(&format!("`{name}` is not set in the code")))
+        self.required_of(&[name])
+    }
+
+    fn required_of(&self, paths: &[&str]) -> Value {
+        self.first_of(paths).unwrap_or_else(|| self.unknown(&format!("`{}` is not set in the code", paths[0])))
     }
 
     fn or(&self, name: &str, default: &str) -> Value {
-        self.setting(name).unwrap_or_else(|| Value::text(default))
+        self.setting(name).unwrap_or_else(|| text(default))
+    }
+
+    fn server_in(&self, paths: &[&str]) -> Value {
+        match self.first_of(paths) {
+            // A partly known URL could show a password.
+            Some(url @ Value::Partial(_)) => Value::unknown_from(&[url], || text("")),
+            url => map_known(&url.unwrap_or(text("")), server),
+        }
     }
 
     fn is_default_workspace(&self) -> bool {
         matches!(self.workspace, Value::Null) || matches!(self.workspace.as_text().as_deref(), Some("default" | ""))
+    }
+
+    fn workspace_name(&self) -> Value {
+        if self.is_default_workspace() { text("default") } else { self.workspace.clone() }
+    }
+
+    fn with_suffix(&self, key: Value, separator: &str) -> Value {
+        if self.is_default_workspace() { key } else { joined(separator, &[&key, self.workspace]) }
     }
 
     fn local(&self) -> Value {
@@ -75,7 +152,7 @@ impl StateAddress<'_> {
             true => self.or("path", "terraform.tfstate"),
             false => joined(
                 "/",
-                &[&self.or("workspace_dir", "terraform.tfstate.d"), self.workspace, &Value::text("terraform.tfstate")],
+                &[&self.or("workspace_dir", "terraform.tfstate.d"), self.workspace, &text("terraform.tfstate")],
             ),
         };
         let mut pieces = path.pieces();
@@ -102,10 +179,72 @@ impl StateAddress<'_> {
     }
 
     fn s3_endpoint(&self) -> Value {
-        let endpoint = self.setting("endpoints.s3").or_else(|| self.setting("endpoint")).unwrap_or(Value::text(""));
+        let host = self.server_in(&["endpoints.s3", "endpoint", "$AWS_ENDPOINT_URL_S3", "$AWS_S3_ENDPOINT"]);
         // Every regional and private endpoint of AWS leads to the same buckets.
-        map_known(&endpoint, |url| Some(server(url)).filter(|host| !host.contains("amazonaws.com")).unwrap_or_default())
+        map_known(&host, |host| if host.contains("amazonaws.com") { String::new() } else { host.into() })
     }
+
+    fn gcs_key(&self) -> Value {
+        below(self.setting("prefix"), &joined("", &[&self.workspace_name(), &text(".tfstate")]))
+    }
+
+    fn prefixed_key(&self, default_prefix: &str) -> Value {
+        let key = self.or("key", "terraform.tfstate");
+        let key = if self.is_default_workspace() { key } else { joined("/", &[self.workspace, &key]) };
+        below(Some(self.or("prefix", default_prefix)), &key)
+    }
+
+    fn pg(&self) -> [Value; 3] {
+        let connection = self.first_of(&["conn_str", "$PG_CONN_STR"]).unwrap_or(text(""));
+        let database = match connection.as_text() {
+            Some(connection) => text(&pg_database(&connection)),
+            None => Value::unknown_from(&[connection], || text("")),
+        };
+        let schema = self.first_of(&["schema_name", "$PG_SCHEMA_NAME"]).unwrap_or(text("terraform_remote_state"));
+        let table = self.first_of(&["table_name", "$PG_TABLE_NAME"]).unwrap_or(text("states"));
+        [database, text(""), joined("/", &[&schema, &table, &self.workspace_name()])]
+    }
+
+    /// The whole URL is the key, less the scheme and any user and password.
+    fn http(&self) -> [Value; 3] {
+        let mut pieces = self.required_of(&["address", "$TF_HTTP_ADDRESS"]).pieces();
+        let has_user = |piece: &Piece| matches!(piece, Piece::Text(part) if part.split("://").last().and_then(|rest| rest.split('/').next()).is_some_and(|start| start.contains('@')));
+        pieces.drain(..pieces.iter().position(has_user).unwrap_or(0));
+        if let Some(Piece::Text(start)) = pieces.first_mut() {
+            let rest = start.split_once("://").map_or(&**start, |(_, rest)| rest);
+            *start = format!("{}{}", server(rest), &rest[rest.find(['/', '?']).unwrap_or(rest.len())..]).into();
+        }
+        let address = map_known(&Value::concatenate(pieces), |url| match url.trim_end_matches('/').split_once('?') {
+            // A query may name the state, and may as well hold a token.
+            Some((path, query)) => format!("{path}?{}", &crate::files::digest(query)[..8]),
+            None => url.trim_end_matches('/').into(),
+        });
+        [text(""), text(""), address]
+    }
+
+    /// Names in HCP Terraform are the same in any letter case.
+    fn remote(&self) -> [Value; 3] {
+        let chosen = match self.is_default_workspace() {
+            true => self
+                .setting("$TF_WORKSPACE")
+                .unwrap_or_else(|| self.unknown("the workspace is chosen outside the code")),
+            false => self.workspace.clone(),
+        };
+        let name = self
+            .setting("workspaces.name")
+            .unwrap_or_else(|| joined("", &[&self.or("workspaces.prefix", ""), &chosen]));
+        let organization = self.required_of(&["organization", "$TF_CLOUD_ORGANIZATION"]);
+        let lowered = |value: Value| {
+            Value::concatenate(value.pieces().into_iter().map(|piece| {
+                if let Piece::Text(part) = piece { Piece::Text(part.to_lowercase().into()) } else { piece }
+            }))
+        };
+        [self.server_in(&["hostname", "$TF_CLOUD_HOSTNAME"]), lowered(organization), lowered(name)]
+    }
+}
+
+fn text(text: &str) -> Value {
+    Value::text(text)
 }
 
 fn joined(separator: &str, parts: &[&Value]) -> Value {
@@ -113,8 +252,23 @@ fn joined(separator: &str, parts: &[&Value]) -> Value {
     Value::concatenate(pieces.skip(1))
 }
 
+/// An object below a prefix, whose outer slashes do not count.
+fn below(prefix: Option<Value>, name: &Value) -> Value {
+    let mut pieces = prefix.map(|prefix| prefix.pieces()).unwrap_or_default();
+    if let Some(Piece::Text(start)) = pieces.first_mut() {
+        *start = start.trim_start_matches('/').into();
+    }
+    if let Some(Piece::Text(end)) = pieces.last_mut() {
+        *end = end.trim_end_matches('/').into();
+    }
+    match Value::concatenate(pieces) {
+        Value::Text(prefix) if prefix.is_empty() => name.clone(),
+        prefix => joined("/", &[&prefix, name]),
+    }
+}
+
 fn map_known(value: &Value, change: impl FnOnce(&str) -> String) -> Value {
-    value.as_text().map_or_else(|| value.clone(), |text| Value::text(&change(&text)))
+    value.as_text().map_or_else(|| value.clone(), |known| text(&change(&known)))
 }
 
 /// The host and port of a URL, without the user and password.
@@ -122,4 +276,20 @@ fn server(url: &str) -> String {
     let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?']).next().unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default().to_lowercase();
     host.trim_end_matches(":443").replace("localhost", "127.0.0.1")
+}
+
+/// The server and the database, from a URL or from `host=... dbname=...`.
+fn pg_database(connection: &str) -> String {
+    let field = |name: &str| {
+        connection.split_whitespace().find_map(|pair| pair.strip_prefix(name)).unwrap_or_default().trim_matches('\'')
+    };
+    let (host, database) = match connection.split_once("://") {
+        _ if connection.is_empty() => return String::new(),
+        Some((_, rest)) => {
+            let location = rest.rsplit('@').next().unwrap_or_default().split('?').next().unwrap_or_default();
+            (server(location), location.split_once('/').map_or("", |(_, database)| database))
+        }
+        None => (server(format!("{}:{}", field("host="), field("port=")).trim_end_matches(':')), field("dbname=")),
+    };
+    format!("{}/{database}", host.trim_end_matches(":5432"))
 }

@@ -13,22 +13,26 @@ use crate::finding::{Code, Finding};
 /// These hold copies of code, never stacks of their own.
 const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", OWN_DIR];
 
+/// The folders of the repository at `home`, counted from the root.
 /// Git's ignore rules are not applied, because an engine loads ignored files too.
-pub fn code_folders(root: &Path, exclude: &[PathPattern]) -> (BTreeSet<String>, Vec<Finding>) {
+pub fn code_folders(root: &Path, home: &str, exclude: &[PathPattern]) -> (BTreeSet<String>, Vec<Finding>) {
     let (mut folders, mut findings) = (BTreeSet::new(), Vec::new());
-    let mut walked: Vec<PathBuf> = vec![root.into()];
-    let mut pending: Vec<PathBuf> = vec![root.into()];
+    let top = PathBuf::from(relative::join(&root.to_string_lossy(), home));
+    let (mut walked, mut pending) = (vec![top.canonicalize().unwrap_or(top.clone())], vec![top.clone()]);
     while let Some(start) = pending.pop() {
         let wanted = |entry: &walkdir::DirEntry| {
             let skipped = SKIPPED.iter().any(|name| entry.file_name() == *name)
                 || (!exclude.is_empty()
-                    && exclude.iter().any(|pattern| pattern.matches(&relative::of(root, entry.path()))));
+                    && exclude.iter().any(|pattern| pattern.matches(&relative::of(&top, entry.path()))));
             entry.depth() == 0 || entry.file_type().is_file() || !skipped
         };
         for entry in WalkDir::new(&start).into_iter().filter_entry(wanted) {
             match entry {
                 Ok(entry) if !entry.file_type().is_dir() && is_code_file(&entry.file_name().to_string_lossy()) => {
                     folders.insert(relative::parent(&relative::of(root, entry.path())).to_owned());
+                }
+                Ok(entry) if entry.file_name() == "terragrunt.hcl" => {
+                    findings.push(terragrunt(&relative::of(root, entry.path())))
                 }
                 Ok(entry) if entry.file_type().is_symlink() => {
                     // A link into what is walked anyway would show its stacks twice, and a link above it for ever.
@@ -46,6 +50,14 @@ pub fn code_folders(root: &Path, exclude: &[PathPattern]) -> (BTreeSet<String>, 
         }
     }
     (folders, findings)
+}
+
+fn terragrunt(file: &str) -> Finding {
+    let message = format!(
+        "{} is run by Terragrunt, whose `dependency` blocks and generated backends are not read",
+        relative::parent(file)
+    );
+    Finding::note(Code::TerragruntFolder, message).file(file)
 }
 
 fn unreadable(root: &Path, error: &walkdir::Error) -> Finding {

@@ -29,8 +29,8 @@ pub fn spread_secrecy(estate: &mut Estate) {
         let mut newly_secret = Vec::new();
         for stack in estate.stacks.values() {
             let is_secret = |(reference, output): &(usize, crate::hcl::Name)| {
-                let producer = stack.references[*reference].producer.as_ref().and_then(|id| estate.stacks.get(id));
-                producer.and_then(|producer| producer.outputs.get(output)).is_some_and(|output| output.secret)
+                let producers = stack.references[*reference].producers().iter();
+                producers.filter_map(|id| estate.stacks[id].outputs.get(output)).any(|output| output.secret)
             };
             let tainted =
                 stack.outputs.iter().filter(|(_, output)| !output.secret && output.origins.iter().any(is_secret));

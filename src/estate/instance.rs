@@ -12,6 +12,7 @@ use crate::hcl::{Block, Body, Budget, Evaluator, Guard, Host, Name, Type, Unknow
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
+pub const NO_ELEMENT: &str = "for_each is empty";
 const LARGEST_DATA_FILE: u64 = 1 << 20;
 const META_ARGUMENTS: [&str; 8] =
     ["count", "for_each", "depends_on", "provider", "providers", "ignore_changes", "replace_triggered_by", "iterator"];
@@ -19,6 +20,8 @@ const META_ARGUMENTS: [&str; 8] =
 pub struct Instance<'a> {
     trace: &'a Trace<'a>,
     module: &'a Module,
+    /// The names of the calls that lead here, each followed by a dot.
+    call_path: &'a str,
     arguments: &'a Arguments,
     guard: Guard,
     slots: RefCell<HashMap<Symbol, Slot>>,
@@ -38,8 +41,14 @@ enum Slot {
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(trace: &'a Trace<'a>, module: &'a Module, arguments: &'a Arguments, guard: Guard) -> Self {
-        Self { trace, module, arguments, guard, slots: RefCell::default() }
+    pub fn new(
+        trace: &'a Trace<'a>,
+        module: &'a Module,
+        call_path: &'a str,
+        arguments: &'a Arguments,
+        guard: Guard,
+    ) -> Self {
+        Self { trace, module, call_path, arguments, guard, slots: RefCell::default() }
     }
 
     pub fn evaluator(&self, place: &Place) -> Evaluator<'_> {
@@ -137,16 +146,23 @@ impl<'a> Instance<'a> {
     }
 
     fn call(&self, block: &Block) -> Value {
-        let dir = self.module.local_source(block).map(|dir| self.trace.catalog.real_name(&dir));
+        let name = format!("{}{}", self.call_path, block.label(0));
+        let local = self.module.local_source(block).map(|dir| self.trace.catalog.real_name(&dir));
+        let (dir, call_path) = (local.or_else(|| self.trace.installed(&name)), format!("{name}."));
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);
             arguments.retain(|name, _| !matches!(&**name, "source" | "version"));
             let guard = if dormant { Guard::Conditional } else { self.guard };
-            dir.as_ref().and_then(|dir| self.trace.call(dir, arguments.clone(), guard)).unwrap_or_else(|| {
-                arguments.values().for_each(|argument| evaluator.escape(argument));
-                self.trace.report_unscanned(block);
-                Value::unknown(format!("the code of module.{} is not here", block.label(0)), Some(block.place.clone()))
-            })
+            dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
+                || {
+                    arguments.values().for_each(|argument| evaluator.escape(argument));
+                    self.trace.report_unscanned(block);
+                    Value::unknown(
+                        format!("the code of module.{} is not here", block.label(0)),
+                        Some(block.place.clone()),
+                    )
+                },
+            )
         })
     }
 
@@ -182,10 +198,10 @@ impl<'a> Instance<'a> {
         match instances.iter().map(named).collect::<Option<Vec<_>>>() {
             Some(entries) if exact => Value::map(entries),
             // One name may stand for several possible instances, so each is a choice of its own.
-            Some(entries) => Value::one_of(
-                entries.into_iter().map(|entry| Value::map([entry])).chain([Value::map([])]).collect(),
-                &collection,
-            ),
+            Some(entries) => {
+                let choices = entries.into_iter().map(|entry| Value::map([entry]));
+                Value::one_of(choices.chain([Value::map([])]).collect(), &collection)
+            }
             None => Value::many(instances.into_iter().map(|(_, instance)| instance).collect()),
         }
     }
@@ -207,8 +223,9 @@ fn repeat(
     let (mut elements, mut exact) = evaluator.elements(collection);
     let dormant = elements.is_empty();
     if dormant {
-        let nothing = Value::unknown("for_each is empty", None);
-        (elements, exact) = (vec![(nothing.clone(), nothing)], false);
+        let nothing = Value::unknown(NO_ELEMENT, None);
+        let when_on = collection.when_on().map(|when_on| evaluator.elements(when_on).0);
+        (elements, exact) = (when_on.unwrap_or_else(|| vec![(nothing.clone(), nothing)]), false);
     }
     let instance = |(key, value): (Value, Value)| {
         let names = vec![(iterator.into(), Value::map([("key".into(), key.clone()), ("value".into(), value)]))];
@@ -272,13 +289,13 @@ impl Host for Instance<'_> {
             }
             ["path", "module", ..] => (
                 Value::text(&relative::between(
-                    &self.trace.absolute_dir(),
+                    &self.trace.absolute_dir,
                     &relative::join(&self.trace.scanner.real_root.to_string_lossy(), &module.dir),
                 )),
                 2,
             ),
             ["path", "root", ..] => (Value::text("."), 2),
-            ["path", "cwd", ..] => (Value::text(&self.trace.absolute_dir()), 2),
+            ["path", "cwd", ..] => (Value::text(&self.trace.absolute_dir), 2),
             ["terraform" | "tofu", "workspace", ..] => (self.trace.workspace.clone(), 2),
             _ => {
                 let subject = path[..path.len().min(if path[0] == "data" { 3 } else { 2 })].join(".");
@@ -307,8 +324,7 @@ impl Host for Instance<'_> {
 
     fn read_file(&self, path: &str) -> Option<String> {
         // Only the repository's own files are opened, so that a scan cannot be made to quote a private one.
-        let file =
-            relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir(), path).as_ref());
+        let file = relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir, path).as_ref());
         let path = self.trace.scanner.locate(&file).filter(|_| relative::is_within(&file, "."))?;
         path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_DATA_FILE)?;
         files::read_text(&path).ok()

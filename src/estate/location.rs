@@ -8,8 +8,8 @@ use crate::hcl::{Name, Piece, Unknown, Value};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
     pub backend: Text,
-    /// A server other than the usual one. Empty where the code leaves it to the environment.
-    pub service: Text,
+    /// A server other than the usual one. Each part is empty where the code leaves it to the environment.
+    pub service: [Text; 2],
     /// The bucket, or what stands for one.
     pub container: Text,
     /// The object's path, with the workspace worked in.
@@ -21,8 +21,8 @@ pub struct Location {
 pub struct Text(Vec<Piece>);
 
 impl Text {
-    pub fn of(parts: &[&Value]) -> Self {
-        Self(Value::concatenate(parts.iter().flat_map(|part| part.pieces())).pieces())
+    pub fn of(value: &Value) -> Self {
+        Self(value.pieces())
     }
 
     pub fn known(&self) -> Option<&Name> {
@@ -30,6 +30,10 @@ impl Text {
             [Piece::Text(text)] => Some(text),
             _ => None,
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.known().is_some_and(|text| text.is_empty())
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = &Unknown> {
@@ -40,7 +44,7 @@ impl Text {
     pub fn is_telling(&self) -> bool {
         let says_something = |piece: &Piece| match piece {
             Piece::Text(text) => {
-                let common = ["terraform", "tfstate", "default", "env", "state", "d", ""];
+                let common = ["terraform", "tfstate", "default", "env", "state", "states", "remote", "d", ""];
                 text.split(['/', '.', '-', '_', ':']).any(|word| !common.contains(&word))
             }
             Piece::Gap(_) => false,
@@ -48,12 +52,24 @@ impl Text {
         self.known().is_some() || self.0.iter().any(says_something)
     }
 
-    fn start(&self) -> &str {
+    pub fn start(&self) -> &str {
         if let Some(Piece::Text(text)) = self.0.first() { text } else { "" }
     }
 
-    fn end(&self) -> &str {
+    pub fn end(&self) -> &str {
         if let Some(Piece::Text(text)) = self.0.last() { text } else { "" }
+    }
+
+    /// What the one gap must hold for this to be `text`, if that is a name with no slash.
+    pub fn filling<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let filling = text.strip_prefix(self.start())?.strip_suffix(self.end())?;
+        Some(filling).filter(|filling| self.gaps().count() == 1 && !filling.is_empty() && !filling.contains('/'))
+    }
+
+    /// Whether a gap has a hyphen beside it, so that a value with a hyphen in it could be another name altogether.
+    pub fn has_gap_within_word(&self) -> bool {
+        let shown = self.to_string();
+        shown.contains("-*") || shown.contains("*-")
     }
 
     /// Whether the two can be the same text, if no gap holds any of `stops`.
@@ -105,7 +121,11 @@ impl Location {
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = &Unknown> {
-        [&self.backend, &self.key, &self.container, &self.service].into_iter().flat_map(Text::gaps)
+        [&self.backend, &self.key, &self.container].into_iter().chain(&self.service).flat_map(Text::gaps)
+    }
+
+    pub fn names_service(&self) -> bool {
+        !self.service.iter().all(Text::is_empty)
     }
 
     /// The state file, from the root or absolute, if the backend is `local`.
@@ -115,11 +135,12 @@ impl Location {
 
     /// Whether both can be one state, if no gap in a key holds any of `stops`.
     pub fn may_be(&self, other: &Self, stops: &[char]) -> bool {
-        let unnamed = |location: &Self| location.service.known().is_some_and(|service| service.is_empty());
+        let agree =
+            |(ours, theirs): (&Text, &Text)| ours.is_empty() || theirs.is_empty() || ours.may_equal(theirs, &[]);
         self.key.may_equal(&other.key, stops)
             && self.backend.may_equal(&other.backend, &[])
             && self.container.may_equal(&other.container, &[])
-            && (unnamed(self) || unnamed(other) || self.service.may_equal(&other.service, &[]))
+            && self.service.iter().zip(&other.service).all(agree)
     }
 }
 

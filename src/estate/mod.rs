@@ -1,24 +1,29 @@
 //! The estate as its code describes it: stacks, where their states are, and who reads which output of whom.
 
 mod backends;
+mod candidate;
 mod catalog;
 mod discover;
 mod graph;
+mod installed;
 mod instance;
 mod link;
 mod location;
 mod model;
 mod module;
+mod readers;
 mod scan;
 mod trace;
 mod variables;
+mod variants;
 
 use std::collections::BTreeMap;
 
 pub use backends::{StateAddress, is_credential};
 pub use location::Location;
-pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack};
+pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack, Target};
 pub use module::is_code_file;
+pub use readers::Readers;
 pub use scan::Scanner;
 
 use crate::finding::{Code, Finding, Result, join, nearest};
@@ -55,8 +60,9 @@ impl Estate {
         if let Some(stack) = self.stacks.get(&name) {
             return Ok(stack);
         }
-        let tail = format!("/{name}");
-        let fits = |stack: &&Stack| [&stack.id, &stack.dir].iter().any(|path| **path == name || path.ends_with(&tail));
+        let is_tail =
+            |path: &str| path.strip_suffix(&name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':']));
+        let fits = |stack: &&Stack| is_tail(&stack.id) || is_tail(&stack.dir);
         match self.stacks.values().filter(fits).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
             [] => Err(self.unknown_stack(typed).into()),
@@ -67,7 +73,10 @@ impl Estate {
     }
 
     pub fn unknown_stack(&self, typed: &str) -> Finding {
+        let states: Vec<_> =
+            self.stacks.keys().filter(|id| id.split_once('@').is_some_and(|(folder, _)| folder == typed)).collect();
         let hint = match nearest(typed, self.stacks.keys().map(String::as_str)) {
+            _ if !states.is_empty() => format!("That folder stands for several states. Name one of {}.", join(states)),
             Some(meant) => format!("Did you mean {meant}?"),
             None => {
                 "`tforch graph` lists the stacks. A folder is one if it has a backend, a state or a state reference."

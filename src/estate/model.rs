@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Guard, Location};
+use crate::config::{Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
 use crate::hcl::{Name, Origin};
@@ -13,6 +14,13 @@ use crate::hcl::{Name, Origin};
 pub struct Stack {
     pub id: String,
     pub dir: String,
+    /// The environment or workspace, where the folder stands for several states.
+    pub env: Option<String>,
+    /// Its place in the order of promotion.
+    pub rank: usize,
+    pub is_in_another_repository: bool,
+    pub settings: Settings,
+    pub tolerances: Vec<Tolerance>,
     pub backend: Backend,
     pub location: Location,
     pub owners: Vec<String>,
@@ -30,15 +38,19 @@ pub struct Stack {
     /// Secrets that are written in the settings of its backend or of a reference.
     pub credentials: Vec<Name>,
     pub needs_providers: bool,
-    /// Some module's code is not here, so there may be more references than are listed.
+    /// It calls a remote module, whose code is not here or may be another version, so there may be more references.
     pub has_unscanned_modules: bool,
 }
 
 #[derive(Debug)]
 pub struct Backend {
     pub kind: Name,
-    /// The known settings, which may hold secrets.
-    pub settings: serde_json::Value,
+    /// The settings in the block as JSON, if they are known. They may hold secrets.
+    pub written: Option<String>,
+    /// OpenTofu lets the block use variables, and then needs their values for every command.
+    pub uses_variables: bool,
+    /// It is `local`, and its `path` leads to `terraform.tfstate` in the stack's own folder.
+    pub names_default_state_file: bool,
     /// Absent when the stack has no backend block.
     pub place: Option<Place>,
 }
@@ -66,10 +78,26 @@ pub struct Reference {
     pub location: Location,
     /// Switched off by `count` or `for_each`, with the variables as they are.
     pub dormant: bool,
+    /// Its `for_each` is empty, so its address is made of stand-ins.
+    pub is_phantom: bool,
     pub reads: BTreeSet<Read>,
     /// Where the whole of its outputs goes out of sight.
     pub escape: Option<Place>,
-    pub producer: Option<String>,
+    pub target: Target,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Target {
+    Stacks(Vec<String>),
+    /// No stack here writes the state.
+    Nothing,
+    Unknown,
+}
+
+impl Reference {
+    pub fn producers(&self) -> &[String] {
+        if let Target::Stacks(ids) = &self.target { ids } else { &[] }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

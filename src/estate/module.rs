@@ -8,14 +8,15 @@ use crate::finding::{Code, Finding, Place};
 use crate::hcl::{self, Attribute, Block, Body, Name, ParseError};
 
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
-pub const REFERENCE_TYPES: [&str; 1] = ["terraform_remote_state"];
+pub const REFERENCE_TYPES: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
 
 #[derive(Default)]
 pub struct Module {
     pub dir: String,
     pub code_files: Vec<Name>,
-    /// The names of the folder's other entries, sorted.
+    /// The names of the folder's other files, sorted.
     pub other_entries: Vec<String>,
+    pub subfolders: Vec<String>,
     pub faults: Vec<Finding>,
     /// A `backend` or `cloud` block.
     pub backend: Option<Block>,
@@ -48,7 +49,11 @@ pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
 impl Module {
     pub fn load(root: &Path, dir: &str, reads_tofu_files: bool) -> Self {
         let entries = std::fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        let (mut names, mut subfolders) = (Vec::<String>::new(), Vec::new());
+        for entry in entries {
+            let list = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { &mut subfolders } else { &mut names };
+            list.push(entry.file_name().to_string_lossy().into());
+        }
         names.sort();
         let (code, other_entries): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_code_file(name));
         let is_loaded = |name: &&String| match (name.strip_suffix(".tf"), name.strip_suffix(".tf.json")) {
@@ -58,13 +63,10 @@ impl Module {
         };
         let mut loaded: Vec<&String> = code.iter().filter(is_loaded).collect();
         loaded.sort_by_key(|name| is_override(name));
-        let mut module = Self { dir: dir.into(), other_entries, ..Self::default() };
+        let mut module = Self { dir: dir.into(), other_entries, subfolders, ..Self::default() };
         for name in loaded {
             let file: Name = relative::join(dir, name).into();
             let path = root.join(&*file);
-            if path.is_dir() {
-                continue;
-            }
             match hcl::read_file(&path, &file) {
                 Ok(body) => body.blocks.into_iter().for_each(|block| module.add(block, is_override(name))),
                 Err(error) => module.faults.push(parse_fault(&file, &error)),
@@ -130,10 +132,6 @@ impl Module {
         let source = call.body.literal("source")?.as_text()?.replace('\\', "/");
         let is_local = source.starts_with("./") || source.starts_with("../") || source == "." || source == "..";
         is_local.then(|| relative::join(&self.dir, &source))
-    }
-
-    pub fn has_entry(&self, name: &str) -> bool {
-        self.other_entries.iter().any(|entry| entry == name)
     }
 }
 

@@ -5,21 +5,19 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::candidate::Candidate;
 use super::catalog::Catalog;
-use super::instance::{Instance, settings_of};
-use super::model::{Backend, Variable};
-use super::module::Module;
-use super::trace::{Arguments, Trace};
-use super::variables::Assignments;
-use super::{Estate, Output, Stack, discover, graph, link};
-use crate::config::Config;
+use super::variants::Folder;
+use super::{Estate, discover, graph, link};
+use crate::config::{self, Config};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place, Result};
-use crate::hcl::{Guard, Name, Value};
+use crate::finding::{Finding, Result};
 use crate::repo::{CodeOwners, Repo};
 
 /// Room for the evaluator's deepest recursion. Only the pages that are touched take up memory.
 const THREAD_STACK: usize = 256 << 20;
+/// A workspace that is found through a reference may have references that find more.
+const MOST_WORKSPACE_ROUNDS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
@@ -35,139 +33,114 @@ pub struct Scanner<'a> {
     pub jobs: usize,
 }
 
-/// A folder that nothing calls as a module. It is a stack if it shows signs of a state, or if a reference finds it.
-pub struct Candidate {
-    pub stack: Stack,
-    pub is_stack: bool,
-    pub findings: Vec<Finding>,
+/// A repository that is scanned: the root's own, or a further one from the settings.
+pub struct Home<'a> {
+    pub name: Option<&'a str>,
+    /// Counted from the root.
+    pub folder: String,
+    pub config: &'a Config,
+    owners: CodeOwners,
+    /// The top of its checkout, and the root, as absolute paths.
+    top: String,
+    root: String,
 }
 
-impl Scanner<'_> {
-    pub fn scan(&self) -> Result<Estate> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs).stack_size(THREAD_STACK).build();
-        Ok(pool.map_err(anyhow::Error::from)?.install(|| self.scan_in_pool()))
+impl Home<'_> {
+    /// The id of a folder that is counted from this repository.
+    pub fn id_of(&self, folder: &str) -> String {
+        self.name.map_or(folder.into(), |name| format!("{name}:{folder}"))
     }
 
-    fn scan_in_pool(&self) -> Estate {
-        let (folders, mut findings) = discover::code_folders(self.root, &self.config.exclude);
-        let catalog = Catalog::new(self.root, self.reads_tofu_files);
-        let modules: Vec<_> = folders.par_iter().map(|dir| catalog.module(dir)).collect();
-        let callees: HashSet<String> = modules.iter().flat_map(|module| module.local_callees()).collect();
+    pub fn owners_of(&self, file: &str) -> &[String] {
+        self.owners.of(&relative::between(&self.top, &relative::join(&self.root, file)))
+    }
+}
+
+impl<'a> Scanner<'a> {
+    pub fn scan(&self) -> Result<Estate> {
+        let mut others = Vec::new();
+        for (name, path) in &self.config.repositories {
+            let Some(folder) = self.real_root.join(&path.value).canonicalize().ok().filter(|folder| folder.is_dir())
+            else {
+                let finding =
+                    config::source(".").fault(path.line, format!("the repository {name} is not at {}", path.value));
+                return Err(finding
+                    .hint("Check it out there, or correct the path. Its readers would be missed without it.")
+                    .into());
+            };
+            let folder = relative::of(self.real_root, &folder);
+            others.push((name.as_str(), Config::load(self.real_root, &folder)?, folder));
+        }
+        let others = others.iter().map(|(name, config, folder)| self.home(Some(name), folder, config));
+        let homes: Vec<_> = [self.home(None, ".", self.config)].into_iter().chain(others).collect();
+        let threads = self.jobs.min(std::thread::available_parallelism().map_or(1, |cores| cores.get()));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(THREAD_STACK).build();
+        Ok(pool.map_err(anyhow::Error::from)?.install(|| self.scan_homes(&homes)))
+    }
+
+    fn home<'h>(&self, name: Option<&'h str>, folder: &str, config: &'h Config) -> Home<'h> {
+        let real = PathBuf::from(relative::join(&self.real_root.to_string_lossy(), folder));
+        let top = Repo::holding(&real).map_or(real, |repo| repo.top().to_owned());
+        Home {
+            name,
+            folder: folder.into(),
+            config,
+            owners: CodeOwners::load(&top),
+            top: top.to_string_lossy().into(),
+            root: self.real_root.to_string_lossy().into(),
+        }
+    }
+
+    fn scan_homes(&self, homes: &[Home]) -> Estate {
+        let catalog = Catalog::new(self);
+        let (mut folders, mut findings) = (Vec::new(), Vec::new());
+        for home in homes {
+            let is_anothers = |dir: &String| {
+                homes.iter().any(|other| {
+                    other.name.is_some()
+                        && other.name != home.name
+                        && relative::is_within(dir, &other.folder)
+                        && !relative::is_within(&home.folder, &other.folder)
+                })
+            };
+            let (found, remarks) = discover::code_folders(self.root, &home.folder, &home.config.exclude);
+            folders.extend(found.into_iter().filter(|dir| !is_anothers(dir)).map(|dir| (home, dir)));
+            findings.extend(remarks);
+        }
+        let modules: Vec<_> = folders.par_iter().map(|(home, dir)| (*home, catalog.module(dir))).collect();
+        let callees: HashSet<String> = modules.iter().flat_map(|(_, module)| module.local_callees()).collect();
         let called: HashSet<String> = callees.iter().flat_map(|dir| [dir.clone(), catalog.real_name(dir)]).collect();
-        let roots =
-            modules.into_par_iter().filter(|module| !called.contains(&module.dir) && !module.code_files.is_empty());
-        let top = Repo::holding(self.real_root).map_or(self.real_root.into(), |repo| repo.top().to_owned());
-        let (owners, root_from_top) = (CodeOwners::load(&top), relative::of(&top, self.real_root));
-        let candidate = |module: std::sync::Arc<Module>| {
-            let mut candidate = self.examine(&catalog, &module);
-            for owner in module.code_files.iter().flat_map(|file| owners.of(&relative::join(&root_from_top, file))) {
-                if !candidate.stack.owners.contains(owner) {
-                    candidate.stack.owners.push(owner.clone());
-                }
-            }
-            candidate
+        let roots = modules.iter().filter(|(_, module)| !called.contains(&module.dir) && !module.code_files.is_empty());
+        let roots: Vec<_> = roots.map(|(home, module)| Folder { scanner: self, home, module }).collect();
+
+        let examine = |(at, folder): (usize, &Folder)| {
+            folder
+                .variants()
+                .into_iter()
+                .map(|variant| Candidate::examine(&catalog, folder, at, variant))
+                .collect::<Vec<_>>()
         };
-        let candidates = roots.map(candidate).collect();
+        let mut candidates: Vec<_> = roots.par_iter().enumerate().flat_map_iter(examine).collect();
+        for _ in 0..MOST_WORKSPACE_ROUNDS {
+            let named = link::named_workspaces(&candidates);
+            if named.is_empty() {
+                break;
+            }
+            candidates.par_extend(
+                named
+                    .par_iter()
+                    .map(|(at, name)| Candidate::examine(&catalog, &roots[*at], *at, roots[*at].workspace(name))),
+            );
+        }
+
         findings.extend(catalog.faults());
-        let mut estate = link::link(candidates);
+        let mut estate = link::link(candidates, homes);
         graph::spread_secrecy(&mut estate);
         findings.append(&mut estate.findings);
         findings.extend(graph::cycles(&estate));
-        let order = |finding: &Finding| {
-            (
-                finding.severity,
-                finding.code,
-                finding.stack.clone(),
-                finding.file.clone(),
-                finding.line,
-                finding.message.clone(),
-            )
-        };
-        findings.sort_by_cached_key(order);
+        findings.sort_by(|a, b| order(a).cmp(&order(b)));
         findings.dedup();
         Estate { findings, ..estate }
-    }
-
-    fn examine(&self, catalog: &Catalog, module: &Module) -> Candidate {
-        let (dir, workspace) = (module.dir.as_str(), Value::text("default"));
-        let trace = Trace {
-            scanner: self,
-            catalog,
-            stack_id: dir,
-            dir,
-            workspace,
-            budget: Default::default(),
-            seen: Default::default(),
-        };
-        let assignments = Assignments::gather(self, module);
-        let top = Place::new(&module.code_files[0], 1);
-        let nothing = Arguments::new();
-        let bare = Instance::new(&trace, module, &nothing, Guard::Plain);
-        let assign = |(name, value): (&Name, _)| (name.clone(), bare.evaluator(&top).evaluate(value));
-        let arguments: Arguments = assignments.values.iter().map(assign).collect();
-
-        trace.include(module);
-        let instance = Instance::new(&trace, module, &arguments, Guard::Plain);
-        let outputs = module.outputs.iter().zip(instance.evaluate()).map(|(block, (name, value))| {
-            instance.evaluator(&block.place).escape(&value);
-            let mut origins = Vec::new();
-            value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
-            (name, Output { place: block.place.clone(), secret: block.body.is_true("sensitive"), origins })
-        });
-        let outputs = outputs.collect();
-
-        let block = module.backend.as_ref();
-        let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
-        let settings =
-            block.map_or(Value::Null, |block| settings_of(&mut instance.evaluator(&block.place), &block.body));
-        let place = block.map(|block| block.place.clone());
-        let location = trace.locate(&Value::Text(kind.clone()), &settings, &trace.workspace, place.as_ref());
-
-        let mut seen = trace.seen.take();
-        seen.findings.extend(assignments.faults);
-        if trace.budget.is_spent() {
-            let finding = Finding::error(
-                Code::LimitExceeded,
-                format!("{dir} takes too long to evaluate, so its reads are not all seen"),
-            );
-            seen.findings.push(
-                finding
-                    .stack(dir)
-                    .at(&top)
-                    .hint("Look for very large products of lists, or very long chains of locals."),
-            );
-        }
-        let has_state = || {
-            ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| match self.root == self.real_root {
-                true => module.has_entry(name),
-                false => self.real_root.join(dir).join(name).exists(),
-            })
-        };
-        let is_stack = block.is_some() || !seen.references.is_empty() || has_state();
-        let variable = |block: &crate::hcl::Block| {
-            (
-                block.label(0).into(),
-                Variable { secret: block.body.is_true("sensitive") || block.body.is_true("ephemeral") },
-            )
-        };
-        let stack = Stack {
-            id: dir.into(),
-            dir: dir.into(),
-            backend: Backend { kind, settings: settings.to_json().unwrap_or_default(), place },
-            location,
-            owners: Vec::new(),
-            outputs,
-            variables: module.variables.iter().map(variable).collect(),
-            references: seen.references,
-            modules: seen.modules,
-            code_files: seen.code_files,
-            var_files: assignments.files,
-            inputs: seen.inputs,
-            credentials: seen.credentials,
-            needs_providers: seen.needs_providers,
-            has_unscanned_modules: seen.has_unscanned_modules,
-        };
-        Candidate { stack, is_stack, findings: seen.findings }
     }
 
     /// Where a file that the code needs can be read.
@@ -181,4 +154,8 @@ impl Scanner<'_> {
         let files = self.private_files.iter().filter(move |file| relative::parent(file) == dir);
         files.map(|file| relative::name(file).to_owned())
     }
+}
+
+fn order(finding: &Finding) -> impl Ord {
+    (finding.severity, finding.code, &finding.stack, &finding.file, finding.line, &finding.message)
 }

@@ -1,12 +1,14 @@
 //! Everything that evaluating one stack and its modules brings to light.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::catalog::Catalog;
-use super::instance::Instance;
+use super::installed::{installed_modules, is_installed};
+use super::instance::{Instance, NO_ELEMENT};
 use super::module::Module;
-use super::{Input, Read, Reference, Scanner, StateAddress, is_credential};
+use super::variants::Variant;
+use super::{Input, Read, Reference, Scanner, StateAddress, Target, is_credential};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{Block, Budget, Guard, Name, Piece, Value};
@@ -21,11 +23,14 @@ pub type Arguments = BTreeMap<Name, Value>;
 pub struct Trace<'a> {
     pub scanner: &'a Scanner<'a>,
     pub catalog: &'a Catalog<'a>,
-    pub stack_id: &'a str,
-    pub dir: &'a str,
+    variant: &'a Variant,
+    dir: &'a str,
+    /// The stack's folder in the working tree, which is where an engine resolves relative paths.
+    pub absolute_dir: String,
     pub workspace: Value,
     pub budget: Budget,
     pub seen: RefCell<Seen>,
+    installed: OnceCell<HashMap<String, String>>,
 }
 
 #[derive(Default)]
@@ -45,10 +50,26 @@ pub struct Seen {
     call_chain: Vec<String>,
 }
 
-impl Trace<'_> {
-    /// The stack's folder in the working tree, which is where an engine resolves relative paths.
-    pub fn absolute_dir(&self) -> String {
-        relative::join(&self.scanner.real_root.to_string_lossy(), self.dir)
+impl<'a> Trace<'a> {
+    pub fn new(scanner: &'a Scanner, catalog: &'a Catalog, variant: &'a Variant, module: &'a Module) -> Self {
+        Self {
+            scanner,
+            catalog,
+            variant,
+            dir: &module.dir,
+            absolute_dir: relative::join(&scanner.real_root.to_string_lossy(), &module.dir),
+            workspace: Value::text(variant.settings.workspace.as_deref().unwrap_or("default")),
+            budget: Budget::default(),
+            seen: RefCell::default(),
+            installed: OnceCell::new(),
+        }
+    }
+
+    /// The folder of a remote module, by the dotted path of the calls that lead to it.
+    pub fn installed(&self, call_path: &str) -> Option<String> {
+        let mut seen = self.seen.borrow_mut();
+        (seen.has_unscanned_modules, seen.needs_providers) = (true, true);
+        self.installed.get_or_init(|| installed_modules(self.scanner.real_root, self.dir)).get(call_path).cloned()
     }
 
     pub fn locate(
@@ -59,8 +80,8 @@ impl Trace<'_> {
         place: Option<&Place>,
     ) -> super::Location {
         self.keep_credentials(settings);
-        let (dir, root) = (self.absolute_dir(), self.scanner.real_root.to_string_lossy());
-        StateAddress { backend, settings, workspace, dir: &dir, root: &root, place }.locate()
+        let (root, environment) = (self.scanner.real_root.to_string_lossy(), &self.variant.settings.env);
+        StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: &root, place }.locate()
     }
 
     fn keep_credentials(&self, settings: &Value) {
@@ -77,22 +98,35 @@ impl Trace<'_> {
     /// Registers one instance of a reference, and gives the object that the code sees.
     pub fn reference(&self, block: &Block, arguments: &Arguments, dormant: bool) -> Value {
         let argument = |name: &str| arguments.get(name).cloned().unwrap_or(Value::Null);
-        let location =
-            self.locate(&argument("backend"), &argument("config"), &argument("workspace"), Some(&block.place));
+        let is_workspace_outputs = block.label(0) == "tfe_outputs";
+        let location = if is_workspace_outputs {
+            let named = Value::map([("name".into(), argument("workspace"))]);
+            let settings =
+                Value::map([("organization".into(), argument("organization")), ("workspaces".into(), named)]);
+            self.locate(&Value::text("remote"), &settings, &Value::Null, Some(&block.place))
+        } else {
+            self.locate(&argument("backend"), &argument("config"), &argument("workspace"), Some(&block.place))
+        };
         let mut seen = self.seen.borrow_mut();
         let outputs = Value::Tracked(seen.references.len());
         seen.defaults.push(argument("defaults"));
+        let is_phantom = dormant && location.gaps().any(|gap| &*gap.reason == NO_ELEMENT);
         seen.references.push(Reference {
             name: block.label(1).into(),
             place: block.place.clone(),
             location,
             dormant,
+            is_phantom,
             reads: BTreeSet::new(),
             escape: None,
-            producer: None,
+            target: Target::Unknown,
         });
-        let settings = ["backend", "config", "workspace", "defaults"].map(|name| (name.into(), argument(name)));
-        Value::map(settings.into_iter().chain([("outputs".into(), outputs)]))
+        let (settings, holders) = match is_workspace_outputs {
+            true => (&["organization", "workspace", "id"][..], &["values", "nonsensitive_values"][..]),
+            false => (&["backend", "config", "workspace", "defaults"][..], &["outputs"][..]),
+        };
+        let settings = settings.iter().map(|&name| (name.into(), argument(name)));
+        Value::map(settings.chain(holders.iter().map(|&name| (name.into(), outputs.clone()))))
     }
 
     pub fn read(&self, reference: usize, output: &Name, place: &Place, guard: Guard) {
@@ -111,7 +145,7 @@ impl Trace<'_> {
         let pieces = path.pieces();
         let Some(Piece::Text(start)) = pieces.first() else { return };
         let resolve =
-            |path: &str| relative::of(self.scanner.real_root, relative::join(&self.absolute_dir(), path).as_ref());
+            |path: &str| relative::of(self.scanner.real_root, relative::join(&self.absolute_dir, path).as_ref());
         let input = if pieces.len() == 1 {
             Input { start: resolve(start), end: None, opened }
         } else {
@@ -129,11 +163,14 @@ impl Trace<'_> {
     pub fn include(&self, module: &Module) {
         let mut seen = self.seen.borrow_mut();
         seen.needs_providers |= module.needs_providers;
-        seen.code_files.extend(module.code_files.iter().cloned());
+        if !is_installed(&module.dir) {
+            seen.code_files.extend(module.code_files.iter().cloned());
+            seen.modules.extend((module.dir != self.dir).then(|| module.dir.clone()));
+        }
     }
 
     /// The outputs of the module in `dir` for these arguments, or nothing if its code is not there.
-    pub fn call(&self, dir: &str, arguments: Arguments, guard: Guard) -> Option<Value> {
+    pub fn call(&self, dir: &str, call_path: &str, arguments: Arguments, guard: Guard) -> Option<Value> {
         let module = self.catalog.module(dir);
         let seen = self.seen.borrow();
         if module.code_files.is_empty()
@@ -157,9 +194,8 @@ impl Trace<'_> {
         }
         drop(seen);
         self.include(&module);
-        self.seen.borrow_mut().modules.insert(dir.into());
         self.seen.borrow_mut().call_chain.push(dir.into());
-        let outputs = Value::map(Instance::new(self, &module, &arguments, guard).evaluate());
+        let outputs = Value::map(Instance::new(self, &module, call_path, &arguments, guard).evaluate());
         let mut seen = self.seen.borrow_mut();
         seen.call_chain.pop();
         seen.calls.entry(dir.into()).or_default().push((arguments, guard, outputs.clone()));
@@ -172,6 +208,7 @@ impl Trace<'_> {
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
-        seen.findings.push(Finding::note(Code::UnscannedModule, message).stack(self.stack_id).at(&call.place));
+        let finding = Finding::note(Code::UnscannedModule, message).stack(&self.variant.id).at(&call.place);
+        seen.findings.push(finding.hint("After an `init` in the stack's folder, its installed modules are read too."));
     }
 }

@@ -1,12 +1,14 @@
-//! The values of a stack's own variables, from the environment and from variable files.
+//! Values that come from outside the code: those of a stack's variables, and those that complete its backend.
 
 use std::collections::BTreeMap;
 
 use super::Scanner;
 use super::module::{Module, parse_fault, position};
+use super::variants::Variant;
+use crate::config;
 use crate::files::relative;
-use crate::finding::Finding;
-use crate::hcl::{self, Attribute, Expr, Name, Type, Value};
+use crate::finding::{Code, Finding};
+use crate::hcl::{self, Body, Expr, Name, Type, Value};
 
 /// Assignments in the engine's order of precedence: a later one wins.
 #[derive(Default)]
@@ -17,10 +19,12 @@ pub struct Assignments {
 }
 
 impl Assignments {
-    pub fn gather(scanner: &Scanner, module: &Module) -> Self {
+    pub fn of_variables(scanner: &Scanner, module: &Module, variant: &Variant) -> Self {
         let mut assignments = Self::default();
+        let inherited =
+            scanner.environment.range("TF_VAR_".to_owned()..).take_while(|(key, _)| key.starts_with("TF_VAR_"));
         for (name, text) in
-            scanner.environment.iter().filter_map(|(key, text)| Some((key.strip_prefix("TF_VAR_")?, text)))
+            inherited.chain(&variant.settings.env).filter_map(|(key, text)| Some((key.strip_prefix("TF_VAR_")?, text)))
         {
             if let Some(index) = position(&module.variables, &[name]) {
                 let kind = module.variables[index].body.attribute("type").and_then(|kind| Type::parse(&kind.value));
@@ -39,20 +43,58 @@ impl Assignments {
         let automatic =
             names.iter().filter(|name| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json"));
         for name in standard.chain(automatic) {
-            assignments.read(scanner, relative::join(&module.dir, name).into());
+            // A dangling link to a file that each user creates is common, and no fault.
+            assignments.read(scanner, &relative::join(&module.dir, name));
         }
+        assignments.add_listed(scanner, variant, &variant.settings.var_files, &variant.settings.vars);
         assignments
     }
 
-    fn read(&mut self, scanner: &Scanner, file: Name) {
-        // A dangling link to a file that each user creates is common, and no fault.
-        let Some(path) = scanner.locate(&file) else { return };
-        match hcl::read_file(&path, &file) {
-            Ok(body) => {
-                self.values.extend(body.attributes.into_iter().map(|Attribute { name, value, .. }| (name, value)))
+    pub fn of_backend(scanner: &Scanner, variant: &Variant) -> Self {
+        let mut assignments = Self::default();
+        assignments.add_listed(scanner, variant, &variant.settings.backend_files, &variant.settings.backend);
+        assignments
+    }
+
+    fn add_listed(
+        &mut self,
+        scanner: &Scanner,
+        variant: &Variant,
+        files: &[String],
+        values: &BTreeMap<String, serde_json::Value>,
+    ) {
+        for file in files {
+            if !self.read(scanner, file) {
+                let finding = Finding::warning(
+                    Code::MissingFile,
+                    format!("the settings of {} name {file}, which does not exist", variant.id),
+                );
+                self.faults.push(
+                    finding.stack(&variant.id).file(config::FILE_NAME).hint("Create it, or narrow the rule's `match`."),
+                );
             }
+        }
+        self.values
+            .extend(values.iter().map(|(name, value)| (name.as_str().into(), Expr::Literal(Value::from_json(value)))));
+    }
+
+    /// Whether the file exists.
+    fn read(&mut self, scanner: &Scanner, file: &str) -> bool {
+        let (Some(path), file) = (scanner.locate(file), Name::from(file)) else { return false };
+        match hcl::read_file(&path, &file) {
+            Ok(body) => self.values.extend(entries(body)),
             Err(error) => self.faults.push(parse_fault(&file, &error)),
         }
         self.files.push(file);
+        true
     }
+}
+
+/// A backend file may hold a block, such as `workspaces`.
+fn entries(body: Body) -> Vec<(Name, Expr)> {
+    let object = |body| {
+        Expr::Object(entries(body).into_iter().map(|(name, value)| (Expr::Literal(Value::Text(name)), value)).collect())
+    };
+    let blocks = body.blocks.into_iter().map(|block| (block.kind, object(block.body)));
+    body.attributes.into_iter().map(|attribute| (attribute.name, attribute.value)).chain(blocks).collect()
 }

@@ -4,12 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::syntax::{Call, For, Step};
+use super::value::HEAVIEST;
 use super::{Attribute, Expr, Name, Value, functions, operators};
 use crate::finding::Place;
 
-/// A value with more parts than this is given up, so that doubling it again and again costs nothing.
-const HEAVIEST_VALUE: usize = 200_000;
-const MOST_STEPS: usize = 20_000_000;
+const MOST_STEPS: usize = 5_000_000;
 /// Threads that evaluate need a stack that holds this many levels.
 const DEEPEST: usize = 10_000;
 
@@ -100,7 +99,7 @@ impl<'a> Evaluator<'a> {
         budget.depth.set(budget.depth.get() + 1);
         let value = self.dispatch(expression);
         budget.depth.set(budget.depth.get() - 1);
-        if value.weight() > HEAVIEST_VALUE {
+        if value.weight() > HEAVIEST {
             self.escape(&value);
             return self.unknown("a value is too large to follow");
         }
@@ -163,8 +162,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn concatenate(&self, parts: &[Value]) -> Value {
-        let unfit =
-            |part: &Value| part.fails() || matches!(part, Value::Null | Value::List(_) | Value::Set(_) | Value::Map(_));
+        let unfit = |part: &Value| matches!(part, Value::Null | Value::List(_) | Value::Set(_) | Value::Map(_));
         parts.iter().for_each(|part| self.escape(part));
         if parts.iter().any(unfit) {
             return self.fail("a null or a collection is put into a string");
@@ -206,7 +204,8 @@ impl<'a> Evaluator<'a> {
                 branches.iter().for_each(|branch| self.escape(branch));
                 return self.fail("a condition is not a bool");
             }
-            return Value::one_of(branches.into(), &condition);
+            let may_fail = branches.iter().any(Value::fails).then(|| condition.clone());
+            return Value::one_of(branches.into_iter().chain(may_fail).collect(), &condition);
         };
         let (taken, other) = (&branches[usize::from(!choice)], &branches[usize::from(choice)]);
         match (taken, other) {
@@ -214,19 +213,37 @@ impl<'a> Evaluator<'a> {
             (Value::Number(_) | Value::Bool(_), Value::Text(_) | Value::Partial(_)) => {
                 Value::concatenate(taken.pieces())
             }
-            _ => taken.clone(),
+            // If the other branch turns out to be a string, this one becomes a string too.
+            (Value::Number(_) | Value::Bool(_), Value::Unknown(_) | Value::OneOf(_)) => {
+                self.unknown("the type of the other branch is not known")
+            }
+            _ if taken.when_on().is_some() => taken.clone(),
+            _ => taken.clone().or_when_on(other.when_on().unwrap_or(other).clone()),
         }
     }
 
     fn for_each(&mut self, each: &For) -> Value {
         let collection = self.evaluate(&each.collection);
-        let (elements, mut exact) = self.elements(&collection);
+        let result = self.comprehend(each, &collection, each.filter.as_ref());
+        let is_emptied = result.is_known()
+            && result.children().is_empty()
+            && (collection.when_on().is_some() || !collection.children().is_empty());
+        if !is_emptied {
+            return result;
+        }
+        // An empty result is most often a feature that is switched off, and what it would read must still be known.
+        let source = collection.when_on().unwrap_or(&collection);
+        result.or_when_on(self.within(Vec::new(), Guard::Conditional, |this| this.comprehend(each, source, None)))
+    }
+
+    fn comprehend(&mut self, each: &For, collection: &Value, filter: Option<&Expr>) -> Value {
+        let (elements, mut exact) = self.elements(collection);
         let mut results = Vec::new();
         for (key, value) in elements {
             let mut names = vec![(each.value_name.clone(), value)];
             names.extend(each.key_name.clone().map(|name| (name, key)));
             self.within(names, Guard::Plain, |this| {
-                let keep = each.filter.as_ref().map_or(Some(true), |filter| this.evaluate(filter).as_bool());
+                let keep = filter.map_or(Some(true), |filter| this.evaluate(filter).as_bool());
                 exact &= keep.is_some();
                 if keep != Some(false) {
                     let guard = if keep.is_some() { Guard::Plain } else { Guard::Conditional };
@@ -247,8 +264,13 @@ impl<'a> Evaluator<'a> {
         match (&each.key, exact) {
             (None, true) => Value::list(results.into_iter().map(|(_, value)| value)),
             (None, false) => Value::many(results.into_iter().map(|(_, value)| value).collect()),
-            (Some(_), true) => self.object(results),
-            (Some(_), false) => Value::one_of(vec![self.object(results), Value::map([])], &collection),
+            (Some(_), true) => match (results.len(), self.object(results)) {
+                (count, Value::Map(map)) if map.len() < count && !map.values().any(Value::tracks) => {
+                    self.fail("a for expression repeats a key")
+                }
+                (_, object) => object,
+            },
+            (Some(_), false) => Value::one_of(vec![self.object(results), Value::map([])], collection),
         }
     }
 
@@ -271,7 +293,18 @@ impl<'a> Evaluator<'a> {
         }
         let result = functions::call(self, &call.name, &arguments);
         arguments.iter().chain([&result]).for_each(|value| self.charge(value));
-        result
+        let is_collection = result.as_sequence().is_some() || result.as_map().is_some();
+        if !is_collection
+            || !result.children().is_empty()
+            || arguments.iter().all(|argument| argument.when_on().is_none())
+        {
+            return result;
+        }
+        let switched_on: Vec<_> =
+            arguments.iter().map(|argument| argument.when_on().unwrap_or(argument).clone()).collect();
+        result.or_when_on(
+            self.within(Vec::new(), Guard::Conditional, |this| functions::call(this, &call.name, &switched_on)),
+        )
     }
 
     /// Counts the work of building or walking a value.

@@ -11,6 +11,8 @@ mod parse;
 mod repair;
 mod select;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

@@ -19,11 +19,18 @@ pub fn binary(evaluator: &Evaluator, operator: BinaryOperator, operands: &[Value
     // Fractions are rounded differently at 64 bits than in an engine, so only whole numbers are computed.
     let whole = |compute: fn(f64, f64) -> f64| {
         numbers().map(|(a, b)| match compute(a, b) {
+            result if result == 0.0 && result.is_sign_negative() => {
+                evaluator.unknown("an engine writes a negative zero as -0")
+            }
             result if [a, b, result].iter().all(|number| number.fract() == 0.0) => Value::number(result),
             _ => evaluator.unknown("a fraction cannot be computed exactly"),
         })
     };
     let result = match operator {
+        // A tuple and a list with the same elements differ, and values here do not keep those apart.
+        Eq | NotEq if left == right && (left.as_sequence().is_some() || left.as_map().is_some()) && left.is_known() => {
+            Some(evaluator.unknown("whether two collections are equal depends on their types"))
+        }
         Eq | NotEq if left.is_known() && right.is_known() => Some(Value::Bool((left == right) == (operator == Eq))),
         // Comparing with null looks at no attribute, so a tracked object does not escape.
         Eq | NotEq if operands.contains(&Value::Null) && !left.fails() && !right.fails() => {
@@ -43,8 +50,8 @@ pub fn binary(evaluator: &Evaluator, operator: BinaryOperator, operands: &[Value
         Mod => whole(|a, b| a % b),
     };
     result.unwrap_or_else(|| match operator {
-        // Whether the other side of a settled `&&` or `||` may fail differs between engine versions.
-        And | Or if operands.iter().any(|operand| operand.as_bool().is_some()) => {
+        // Whether the other side of `&&` or `||` may fail differs between engine versions.
+        And | Or if !operands.iter().all(Value::is_known) => {
             evaluator.give_up(&operands.clone().map(without_failure), "one side of the condition is not known")
         }
         _ => undecided(evaluator, operands),

@@ -38,6 +38,9 @@ impl Evaluator<'_> {
             self.charge(subject);
             Value::one_of(values, key)
         };
+        if let Some(when_on) = subject.when_on().filter(|when_on| when_on.tracks()) {
+            return any_of(vec![self.select(when_on, key, guard.max(Guard::Conditional)), self.doubt(key)]);
+        }
         match (subject, key.as_text()) {
             (Value::Tracked(object), Some(name)) => self.host.read(*object, &name, &self.place, guard.max(self.guard)),
             (Value::Tracked(_), None) => self.give_up(&[key.clone(), subject.clone()], "the name is computed"),
@@ -63,9 +66,20 @@ impl Evaluator<'_> {
                 any_of(values.into_iter().chain(may_fail).collect())
             }
             (Value::Merged(parts), _) => {
+                // If only one part can have the key, it must. Otherwise the others stand in for it.
+                let lacks_it = |part: &&Value| {
+                    matches!(part, Value::Null)
+                        || part.as_map().zip(key.as_text()).is_some_and(|(map, name)| !map.contains_key(&name))
+                };
+                let sources: Vec<_> = parts.iter().filter(|part| !lacks_it(part)).collect();
+                let guard = guard.max(match sources.iter().filter(|part| part.as_map().is_none()).count() {
+                    _ if sources.len() == 1 => Guard::Plain,
+                    1 => Guard::Fallback,
+                    _ => Guard::IfPresent,
+                });
                 let mut values = Vec::new();
                 for part in parts.iter().rev() {
-                    let value = self.select(part, key, Guard::IfPresent);
+                    let value = self.select(part, key, guard);
                     let settled = matches!(part, Value::Map(_)) && key.is_known() && !value.fails();
                     values.push(value);
                     if settled {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::{Name, Origin};
 use crate::finding::Place;
 
+/// A value with more parts than this is given up, so that doubling it again and again costs nothing.
+pub(super) const HEAVIEST: usize = 200_000;
 /// Past this many bytes of text, a string is not an address of anything.
 const LONGEST_TEXT: usize = 1 << 20;
 
@@ -58,8 +60,9 @@ impl PartialEq for Unknown {
 }
 
 /// A collection with what is known about its content, so that a value that is shared many times is never walked.
+/// An empty one may also have what it would be if it were switched on.
 #[derive(Debug)]
-pub struct Shared<T>(Arc<(T, Summary)>);
+pub struct Shared<T>(Arc<(T, Summary, Option<Box<Value>>)>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Summary {
@@ -102,7 +105,7 @@ fn summarise<'a>(values: impl Iterator<Item = &'a Value>) -> Summary {
 
 fn share(values: Vec<Value>) -> Shared<Vec<Value>> {
     let summary = summarise(values.iter());
-    Shared(Arc::new((values, summary)))
+    Shared(Arc::new((values, summary, None)))
 }
 
 impl Value {
@@ -132,7 +135,27 @@ impl Value {
         let mut map = BTreeMap::new();
         map.extend(entries);
         let summary = summarise(map.values());
-        Self::Map(Shared(Arc::new((map, summary))))
+        Self::Map(Shared(Arc::new((map, summary, None))))
+    }
+
+    /// Lets an empty collection remember what other variables would make of it. Any other value is left as it is.
+    pub fn or_when_on(self, when_on: Value) -> Self {
+        let when_on = Some(Box::new(when_on)).filter(|value| !value.children().is_empty() && value.weight() < HEAVIEST);
+        match &self {
+            Self::Map(map) if map.is_empty() => Self::Map(Shared(Arc::new((BTreeMap::new(), map.0.1, when_on)))),
+            Self::List(list) if list.is_empty() => Self::List(Shared(Arc::new((Vec::new(), list.0.1, when_on)))),
+            Self::Set(set) if set.is_empty() => Self::Set(Shared(Arc::new((Vec::new(), set.0.1, when_on)))),
+            _ => self,
+        }
+    }
+
+    /// What a collection that a condition has emptied would otherwise be.
+    pub fn when_on(&self) -> Option<&Value> {
+        match self {
+            Self::Map(map) => map.0.2.as_deref(),
+            Self::List(items) | Self::Set(items) => items.0.2.as_deref(),
+            _ => None,
+        }
     }
 
     pub fn many(elements: Vec<Value>) -> Self {
@@ -191,7 +214,31 @@ impl Value {
             return Self::OneOf(share(options));
         }
         let sources = [std::slice::from_ref(doubt), &options].concat();
-        Self::unknown_from(&sources, || Self::unknown("it has several possible values", None))
+        let unknown = Self::unknown_from(&sources, || Self::unknown("it has several possible values", None));
+        Self::shared_ends(&options, &unknown).unwrap_or(unknown)
+    }
+
+    /// For several strings, the start and the end that they all have, with `gap` between.
+    fn shared_ends(options: &[Value], gap: &Value) -> Option<Self> {
+        let (mut starts, mut ends, mut room) = (Vec::new(), Vec::new(), usize::MAX);
+        for option in options {
+            let pieces = matches!(option, Self::Text(_) | Self::Partial(_)).then(|| option.pieces())?;
+            let text = |piece: Option<&Piece>| {
+                if let Some(Piece::Text(text)) = piece { text.chars().collect() } else { Vec::new() }
+            };
+            starts.push(text(pieces.first()));
+            ends.push(text(pieces.last()).into_iter().rev().collect());
+            room = room.min(option.as_text().map_or(room, |text| text.chars().count()));
+        }
+        let shared = |texts: &[Vec<char>]| {
+            let is_shared = |(at, c): &(usize, &char)| texts.iter().all(|text| text.get(*at) == Some(c));
+            Some(texts.first()?.iter().enumerate().take_while(is_shared).map(|(_, c)| *c).collect::<Vec<_>>())
+        };
+        let (start, mut end) = (shared(&starts)?, shared(&ends)?);
+        end.truncate(room - start.len());
+        let [start, end] =
+            [start.iter().collect::<String>(), end.iter().rev().collect()].map(|text| vec![Piece::Text(text.into())]);
+        Some(Self::concatenate([start, gap.pieces(), end].concat()))
     }
 
     /// Runs pieces together. The result is known text if there is no gap.
@@ -250,7 +297,10 @@ impl Value {
         let leaf = |known, tracks, fails| Summary { known, tracks, fails, weight: 1 };
         match self {
             Self::Null | Self::Bool(_) | Self::Number(_) | Self::Text(_) => leaf(true, false, false),
-            Self::Partial(pieces) => Summary { weight: pieces.len(), ..leaf(false, false, false) },
+            Self::Partial(pieces) => Summary {
+                weight: pieces.len(),
+                ..leaf(false, false, pieces.iter().any(|piece| matches!(piece, Piece::Gap(gap) if gap.fails)))
+            },
             Self::Unknown(unknown) => leaf(false, false, unknown.fails),
             Self::Tracked(_) => leaf(false, true, false),
             Self::List(items) | Self::Set(items) => items.0.1,

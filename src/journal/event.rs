@@ -43,6 +43,9 @@ pub enum Event {
         step: String,
         digest: String,
         by: String,
+        /// By `--auto-approve`, which holds for one run only.
+        #[serde(default)]
+        automatic: bool,
     },
     /// Synced to disk before the engine is started.
     ApplyStarted {

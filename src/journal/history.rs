@@ -48,6 +48,7 @@ pub struct StepHistory {
     pub plan: Option<(PlanSummary, Mark)>,
     /// The digest that was approved, and by whom.
     pub approval: Option<(String, String)>,
+    approval_lapses: bool,
     /// There is more than one only after a decision to go forward.
     pub applies: Vec<StartedApply>,
     pub after: Option<Mark>,
@@ -106,7 +107,10 @@ impl History {
         )?;
         match record.event {
             Event::RunBegan { by } => {
-                (self.runner, self.standstill, self.seen) = (Some(by), Standstill::None, Marks::new())
+                (self.runner, self.standstill, self.seen) = (Some(by), Standstill::None, Marks::new());
+                let lapsing =
+                    self.steps.values_mut().filter(|step| step.approval_lapses && step.phase == Phase::Pending);
+                lapsing.for_each(|step| step.approval = None);
             }
             Event::Opened { binding, states } => {
                 require(!self.has_applied(), "the window cannot open again after an apply")?;
@@ -179,7 +183,9 @@ impl History {
         match (event, step.phase) {
             (Event::Planned { plan, made_on, .. }, Phase::Pending) => step.plan = Some((plan, made_on)),
             (Event::PlanDropped { .. }, Phase::Pending) => step.plan = None,
-            (Event::Approved { digest, by, .. }, Phase::Pending) => step.approval = Some((digest, by)),
+            (Event::Approved { digest, by, automatic, .. }, Phase::Pending) => {
+                (step.approval, step.approval_lapses) = (Some((digest, by)), automatic)
+            }
             (Event::ApplyStarted { apply, .. }, Phase::Pending)
                 if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>
             {

@@ -12,6 +12,26 @@ impl Page {
         self
     }
 
+    /// As `findings`, but with a long run of warnings or notes of one kind cut short.
+    pub fn findings_in_brief(&mut self, findings: &[Finding]) -> &mut Self {
+        for group in findings.chunk_by(|a, b| (a.code, a.severity) == (b.code, b.severity)) {
+            let most = match group[0].severity {
+                Severity::Error => group.len(),
+                Severity::Warning => 10,
+                Severity::Note => 2,
+            };
+            let shown = if group.len() > most + 1 { most } else { group.len() };
+            self.findings(&group[..shown]);
+            if shown < group.len() {
+                self.gap().say(
+                    0,
+                    &format!("... and {} more of {}. Add --json to see them all.", group.len() - shown, group[0].code),
+                );
+            }
+        }
+        self
+    }
+
     pub(super) fn finding(&mut self, indent: usize, finding: &Finding) -> &mut Self {
         let (tone, severity) = match finding.severity {
             Severity::Error => (Tone::Danger, "error"),
@@ -26,7 +46,12 @@ impl Page {
             self.labelled(indent + 2, Tone::Faint, "| ", line);
         }
         if let Some(hint) = &finding.hint {
-            self.labelled(indent + 2, Tone::Strong, "hint: ", hint);
+            // A hint's further lines are settings to copy, which wrapping would break.
+            let (advice, rest) = hint.split_once('\n').unwrap_or((hint, ""));
+            self.labelled(indent + 2, Tone::Strong, "hint: ", advice);
+            for line in rest.lines() {
+                self.verbatim(indent + 8, Tone::Plain, line);
+            }
         }
         self
     }

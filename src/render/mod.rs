@@ -7,13 +7,15 @@ mod live;
 mod page;
 mod plan;
 mod proposal;
+mod readers;
 mod runbook;
 mod standing;
 
-pub use graph::{GraphDocument, graph};
+pub use graph::{GraphDocument, dot, graph, html, mermaid};
 pub use json::document;
 pub use live::Live;
 pub use page::{Look, Page, Stream};
 pub use proposal::{baseline, baseline_outcome, proposal};
+pub use readers::readers;
 pub use runbook::runbook;
 pub use standing::{approval, audit, standing};

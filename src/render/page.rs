@@ -47,10 +47,14 @@ impl Look {
 
     /// A stream that is closed is no reason to stop, least of all during an apply.
     pub fn write(self, text: &str) {
-        let _ = match self.stream {
+        let _ = self.try_write(text);
+    }
+
+    pub fn try_write(self, text: &str) -> std::io::Result<()> {
+        match self.stream {
             Stream::Stdout => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()),
             Stream::Stderr => std::io::stderr().write_all(text.as_bytes()),
-        };
+        }
     }
 }
 
@@ -72,6 +76,15 @@ impl Page {
 
     pub fn print(self) {
         self.look.write(&self.text);
+    }
+
+    /// Adds a document in another language, which has done its own escaping.
+    pub fn document(&mut self, text: &str) {
+        self.text += text;
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
     }
 
     pub(super) fn paint(&self, tone: Tone, text: &str) -> String {

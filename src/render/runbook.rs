@@ -2,11 +2,10 @@
 
 use super::plan::tally;
 use super::proposal::history;
-use crate::config::AddressPattern;
 use crate::engine::Action;
 use crate::finding::join;
 use crate::runbook::{VERSION, baseline_section};
-use crate::window::{Proposal, ProposedStep};
+use crate::window::{Proposal, ProposedStep, allow_pattern};
 use crate::yaml::{comment, quote};
 
 const WIDTH: usize = 100;
@@ -36,10 +35,10 @@ pub fn runbook(proposal: &Proposal, name: &str) -> String {
     if !proposal.awake.is_empty() {
         yaml.remark(0, &format!("Who must be awake: {}", join(proposal.awake.keys())));
     }
-    yaml.line("")
-        .line(&format!("version: {VERSION}"))
-        .line(&format!("name: {}", quote(name)))
-        .line(&format!("engine: {}", proposal.engine));
+    yaml.line("").line(&format!("version: {VERSION}")).line(&format!("name: {}", quote(name)));
+    if let Some(engine) = proposal.engine {
+        yaml.line(&format!("engine: {engine}"));
+    }
     if let Some(base) = &proposal.base {
         yaml.line("")
             .remark(0, "The revision that the states were last applied from.")
@@ -121,7 +120,7 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
             } else {
                 format!("  # forced by {}", comment(&join(&change.forced_by)))
             };
-            yaml.line(&format!("    #     - {}{forced}", quote(&AddressPattern::exactly(&change.address))));
+            yaml.line(&format!("    #     - {}{forced}", allow_pattern(&change.address)));
         }
     }
 }

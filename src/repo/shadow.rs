@@ -31,6 +31,8 @@ pub struct ShadowNeeds {
     pub writable: BTreeSet<String>,
     /// Local states, which must be the real files so that their locks and content are the real ones.
     pub states: BTreeSet<String>,
+    /// Files that git neither tracks nor ignores, and that an earlier apply may have written.
+    pub untracked: BTreeSet<String>,
 }
 
 impl Shadow {
@@ -82,7 +84,8 @@ impl Shadow {
                 symlink(&state, &link)?;
             }
         }
-        for path in repo.ignored()?.iter().filter(|path| !path.split('/').any(is_engine_cache)) {
+        for path in repo.ignored()?.iter().chain(&needs.untracked).filter(|path| !path.split('/').any(is_engine_cache))
+        {
             let used = |used: &String| relative::is_within(path, used) || relative::is_within(used, path);
             self.bring(&self.real(path), needs.writable.iter().any(used))?;
         }

@@ -90,15 +90,9 @@ impl Baseline {
 }
 
 /// The known noise of a stack: from `tforch.yaml`, and from all its steps.
-pub fn noise_of<'a>(bench: &Workbench<'a>, runbook: Option<&'a Runbook>, stack: &'a Stack) -> Noise<'a> {
+pub fn noise_of<'a>(runbook: Option<&'a Runbook>, stack: &'a Stack) -> Noise<'a> {
     let steps = runbook.into_iter().flat_map(|runbook| runbook.steps_of(&stack.id));
-    Noise::new(
-        bench
-            .project
-            .config
-            .tolerances(&stack.dir)
-            .chain(steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value)),
-    )
+    Noise::new(stack.tolerances.iter().chain(steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value)))
 }
 
 /// Tolerated changes are always shown.
@@ -113,8 +107,8 @@ pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Noise, plan: &Pl
 async fn examine(bench: &Workbench<'_>, stack: &Stack, request: &BaselineRequest<'_>) -> Result<(Row, Vec<Finding>)> {
     let state = bench.pull(stack).await?;
     let marked_new = request.runbook.is_some_and(|runbook| runbook.steps_of(&stack.id).any(|step| step.new));
-    let new =
-        marked_new || matches!(request.yardstick, Yardstick::Base(base) if !base.estate.stacks.contains_key(&stack.id));
+    let new = marked_new
+        || matches!(request.yardstick, Yardstick::Base(base) if !stack.is_in_another_repository && !base.estate.stacks.contains_key(&stack.id));
     let recorded =
         request.runbook.filter(|_| request.compares).and_then(|runbook| runbook.baseline.get(&stack.id.clone().into()));
     let findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &mark_of(&state))) {
@@ -148,14 +142,25 @@ async fn uncleanliness(
     request: &BaselineRequest<'_>,
 ) -> Result<Option<Finding>> {
     let plan_request = PlanRequest { lock: Some(request.lock_timeout), ..Default::default() };
+    if !matches!(request.yardstick, Yardstick::None) && bench.workdir(stack).await?.lacks_workspace() {
+        let finding = Finding::error(Code::BaselineDirty, format!("the workspace of {} does not exist", stack.id))
+            .stack(&stack.id);
+        return Ok(Some(
+            finding.hint("Check its name in tforch.yaml. If it is to be created, give its step `new: true`."),
+        ));
+    }
     let (plan, code) = match request.yardstick {
+        // The base is a revision of this repository only.
+        Yardstick::Base(_) if stack.is_in_another_repository => {
+            (bench.plan(stack, &plan_request).await?, "its own checkout".into())
+        }
         Yardstick::Base(base) => {
             (bench.plan_base(base, stack, &plan_request).await?, format!("its code at {}", base.short_commit()))
         }
         Yardstick::WorkingTree => (bench.plan(stack, &plan_request).await?, "the working tree".into()),
         Yardstick::None => return Ok(None),
     };
-    let noise = noise_of(bench, request.runbook, stack);
+    let noise = noise_of(request.runbook, stack);
     show_tolerated(bench, stack, &noise, &plan);
     let substance = match request.yardstick {
         Yardstick::Base(base) => noise.substance(&plan).without_moved_paths(&base.path_prefix()),
@@ -173,6 +178,9 @@ async fn uncleanliness(
         _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it is known noise, list it under `tolerate`.".into(),
     };
     let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
-    let evidence = describe(&substance, &bench.secrets.borrow());
+    let mut evidence = describe(&substance, &bench.secrets.borrow());
+    if matches!(request.yardstick, Yardstick::Base(_)) {
+        evidence.extend(bench.sources.untracked_configuration(stack));
+    }
     Ok(Some(Finding::error(Code::BaselineDirty, message).stack(&stack.id).evidence(evidence).hint(hint)))
 }

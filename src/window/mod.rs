@@ -18,3 +18,4 @@ pub use planning::{Proposal, ProposedStep, Verdict, check_runbook_path, propose,
 pub use progress::{Answer, Observer, Progress, Stage, Work};
 pub use project::{Options, Project};
 pub use running::{RunOptions, Standing, Status, StepStatus, Window};
+pub use workbench::allow_pattern;

@@ -8,7 +8,7 @@ use crate::config::{self, Config};
 use crate::engine::Engine;
 use crate::estate::{Estate, Scanner, Stack};
 use crate::files::{self, relative};
-use crate::finding::Result;
+use crate::finding::{Code, Failure, Result};
 use crate::repo::Repo;
 
 /// What the command line and the environment settle for every command.
@@ -25,7 +25,7 @@ pub struct Project {
     pub config: Config,
     pub repo: Option<Repo>,
     pub estate: Estate,
-    /// With `engine` also taken from the runbook and the settings.
+    /// With `engine` also taken from the runbook.
     pub options: Options,
 }
 
@@ -33,28 +33,31 @@ impl Project {
     /// `start` must be a canonical path.
     pub fn load(start: &Path, options: &Options, runbook_engine: Option<&str>) -> Result<Self> {
         let root = config::find_root(start);
-        let config = Config::load(&root)?;
+        let config = Config::load(&root, ".")?;
         let from_root = |engine: &str| {
             if engine.contains('/') { root.join(engine).to_string_lossy().into() } else { engine.to_owned() }
         };
-        let engine = options.engine.clone().or_else(|| runbook_engine.or(config.engine.as_deref()).map(from_root));
+        let engine = options.engine.clone().or_else(|| runbook_engine.map(from_root));
         let estate = Estate { stacks: BTreeMap::new(), edges: Vec::new(), findings: Vec::new() };
         let mut project =
             Self { repo: Repo::holding(&root), root, config, estate, options: Options { engine, ..options.clone() } };
-        project.estate = project.scan(&project.root, &BTreeSet::new())?;
+        project.estate = project.scan(&project.root, &project.config, &BTreeSet::new())?;
+        Failure::if_errors(
+            project.estate.findings.iter().filter(|finding| finding.code == Code::InvalidConfig).cloned().collect(),
+        )?;
         Ok(project)
     }
 
     /// Reads the estate in `tree`, which stands for the root.
-    pub(super) fn scan(&self, tree: &Path, private_files: &BTreeSet<String>) -> Result<Estate> {
+    pub(super) fn scan(&self, tree: &Path, config: &Config, private_files: &BTreeSet<String>) -> Result<Estate> {
         let names_terraform = |engine: &String| relative::name(engine).contains("terraform");
         Scanner {
             root: tree,
             real_root: &self.root,
             private_files,
-            config: &self.config,
+            config,
             environment: &self.options.environment,
-            reads_tofu_files: !self.options.engine.as_ref().is_some_and(names_terraform),
+            reads_tofu_files: !self.options.engine.as_ref().or(config.engine.as_ref()).is_some_and(names_terraform),
             jobs: self.options.jobs,
         }
         .scan()
@@ -65,8 +68,23 @@ impl Project {
         &self.estate.stacks[id]
     }
 
-    pub(super) fn engine(&self) -> Result<Engine> {
-        Engine::select(self.options.engine.as_deref(), &self.options.environment, || self.engine_in_use())
+    /// The engine that is chosen for a stack, if any is, and the folder that settles its version.
+    pub(super) fn engine_choice(&self, stack: &Stack) -> (Option<String>, PathBuf) {
+        let from_root = |engine: &String| {
+            if engine.contains('/') { self.root.join(engine).to_string_lossy().into() } else { engine.clone() }
+        };
+        let from_settings = stack.settings.engine.as_ref().or(self.config.engine.as_ref()).map(from_root);
+        let folder = self.root.join(&stack.dir);
+        let pins = |folder: &&Path| {
+            [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml"]
+                .iter()
+                .any(|name| folder.join(name).exists())
+        };
+        (self.options.engine.clone().or(from_settings), folder.ancestors().find(pins).unwrap_or(&self.root).into())
+    }
+
+    pub(super) fn engine(&self, (chosen, folder): &(Option<String>, PathBuf)) -> Result<Engine> {
+        Engine::select(chosen.as_deref(), &self.options.environment, folder, || self.engine_in_use())
     }
 
     /// The engine that version files, lock files and file endings all point to, if they agree.

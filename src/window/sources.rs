@@ -3,11 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Project;
+use crate::config::Settings;
 use crate::estate::{Stack, is_code_file};
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, join};
 use crate::journal::Fingerprint;
 
+/// Stands in a fingerprint for what `tforch.yaml` says about the stack.
+const SETTINGS: &str = "$settings in tforch.yaml";
 const ABSENT: &str = "absent";
 
 pub struct Sources<'a> {
@@ -51,12 +54,13 @@ impl<'a> Sources<'a> {
         let name = relative::name(file);
         let is_ours = |folder: &str| folder == stack.dir || stack.modules.contains(folder);
         if self.passed_over.contains(file)
-            || name.contains(".tfstate")
+            || [".tfstate", ".tfstate.backup", ".tfstate.lock.info"].iter().any(|ending| name.ends_with(ending))
             || file.split('/').any(|part| part == ".terraform")
         {
             return false;
         }
         if stack.var_files.iter().any(|loaded| **loaded == *file)
+            || stack.settings.backend_files.iter().any(|loaded| loaded == file)
             || (is_loaded_name(name) && is_ours(relative::parent(file)))
         {
             return true;
@@ -69,9 +73,11 @@ impl<'a> Sources<'a> {
         if stack.modules.iter().chain([&stack.dir]).any(|folder| relative::is_within(folder, file)) {
             return true;
         }
-        // A variable file that the stack does not load is another environment's.
+        // A variable or backend file that the stack does not load is another environment's.
         let is_for_others =
-            name.ends_with(".md") || name.ends_with(".tfvars") || matches!(name, "CODEOWNERS" | "tforch.yaml");
+            [".md", ".tfvars", ".tfvars.json", ".tfbackend", ".backend"].iter().any(|ending| name.ends_with(ending))
+                || name.starts_with("backend.") && stack.env.is_some()
+                || matches!(name, "CODEOWNERS" | "tforch.yaml");
         let is_hidden = name != ".terraform.lock.hcl"
             && file.split('/').rev().take_while(|part| !stack.dir.ends_with(part)).any(|part| part.starts_with('.'));
         let mut above = std::iter::successors(Some(relative::parent(file)), |folder| {
@@ -85,12 +91,14 @@ impl<'a> Sources<'a> {
 
     pub fn fingerprint(&self, stack: &Stack) -> Fingerprint {
         let others = self.among(stack, self.tracked.iter().chain(&self.untracked)).into_iter().cloned();
-        self.configuration(stack).into_iter().chain(others).map(|key| (key.clone(), self.digest(&key))).collect()
+        self.configuration(stack).into_iter().chain(others).map(|key| (key.clone(), self.digest(stack, &key))).collect()
     }
 
     /// What the engine would load right now: code, variable files, and variables from the environment.
     fn configuration(&self, stack: &Stack) -> BTreeSet<String> {
         let mut keys: BTreeSet<String> = stack.var_files.iter().map(|file| file.to_string()).collect();
+        keys.extend(stack.settings.backend_files.iter().cloned());
+        keys.extend((stack.settings != Settings::default()).then(|| SETTINGS.into()));
         for folder in stack.modules.iter().chain([&stack.dir]) {
             let entries = std::fs::read_dir(self.project.root.join(folder)).into_iter().flatten().flatten();
             let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
@@ -105,8 +113,9 @@ impl<'a> Sources<'a> {
         keys
     }
 
-    fn digest(&self, key: &str) -> String {
+    fn digest(&self, stack: &Stack, key: &str) -> String {
         let content = match key.strip_prefix("$TF_VAR_") {
+            _ if key == SETTINGS => serde_json::to_vec(&stack.settings).ok(),
             Some(_) => self.project.options.environment.get(&key[1..]).map(|value| value.clone().into_bytes()),
             None => std::fs::read(self.project.root.join(key)).ok(),
         };
@@ -118,23 +127,38 @@ impl<'a> Sources<'a> {
         let added = self.configuration(stack).into_iter().filter(|key| !bound.contains_key(key));
         bound
             .iter()
-            .filter(|(key, digest)| self.digest(key) != **digest)
+            .filter(|(key, digest)| self.digest(stack, key) != **digest)
             .map(|(key, _)| key.clone())
             .chain(added)
             .collect()
     }
 
     /// The new digests of the files, other than code, that have changed: an archive that a plan builds, say.
-    pub fn rewritten(&self, bound: &Fingerprint) -> Fingerprint {
+    pub fn rewritten(&self, stack: &Stack, bound: &Fingerprint) -> Fingerprint {
+        let configuration = self.configuration(stack);
         let data = bound.iter().filter(|(key, _)| {
             !key.starts_with('$')
+                && !configuration.contains(*key)
                 && !is_loaded_name(relative::name(key))
                 && !key.contains(".tfvars")
                 && !key.ends_with(".hcl")
         });
-        data.map(|(key, old)| (key, old, self.digest(key)))
+        data.map(|(key, old)| (key, old, self.digest(stack, key)))
             .filter(|(_, old, new)| *old != new)
             .map(|(key, _, new)| (key.clone(), new))
+            .collect()
+    }
+
+    /// Lines of evidence for code and variable files that the base cannot have, because git does not know of them.
+    pub fn untracked_configuration(&self, stack: &Stack) -> Vec<String> {
+        let untracked = self
+            .configuration(stack)
+            .into_iter()
+            .filter(|file| self.untracked.contains(file) && !is_code_file(relative::name(file)));
+        untracked
+            .map(|file| {
+                format!("{file} is untracked, so it counts as part of the change; if it is private, have git ignore it")
+            })
             .collect()
     }
 

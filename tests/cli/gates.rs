@@ -116,3 +116,17 @@ fn a_terminal_is_asked_and_sees_the_dangerous_changes_first() {
     terminal.expect("tforch approve change.yaml");
     assert_eq!((terminal.exit_code(), s.applies()), (Some(4), vec!["net".into()]));
 }
+
+#[test]
+fn a_producer_with_an_encrypted_state_is_read_again_through_its_consumer() {
+    let s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    let encryption = "terraform {\nencryption {\nkey_provider \"pbkdf2\" \"k\" {\npassphrase = \"a-dummy-passphrase-1234\"\niterations = 200000\n}\n\
+                      method \"aes_gcm\" \"m\" { keys = key_provider.pbkdf2.k }\nstate { method = method.aes_gcm.m }\n\
+                      remote_state_data_sources {\ndefault { method = method.aes_gcm.m }\n}\n}\n}\n";
+    ["net", "app"].iter().for_each(|stack| s.add(stack, &[encryption.into()]));
+    s.deploy(&["net", "app"]);
+    s.widen_range();
+    s.runbook(&["net", "app"], "");
+    assert_eq!(s.run().exits(0).list("steps", "status"), ["applied", "applied"]);
+}

@@ -5,6 +5,7 @@ mod support;
 
 mod bad_input;
 mod baseline;
+mod diagrams;
 mod docs;
 mod examples;
 mod formats;
@@ -13,7 +14,9 @@ mod graph;
 mod plan_window;
 mod recovery;
 mod s3;
+mod scanning;
 mod scripts;
 mod secrets;
+mod settings;
 mod steps;
 mod writers;

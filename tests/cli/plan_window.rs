@@ -163,3 +163,22 @@ fn odd_names_stay_text_in_the_runbook() {
     s.replace("change.yaml", "    #   ", "      ");
     assert_eq!(s.run().exits(0).list("steps", "stack"), [name]);
 }
+
+#[test]
+fn only_a_runbook_is_ever_written_over() {
+    let s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    s.add(
+        "net",
+        &["resource \"local_file\" \"out\" {\ncontent = \"x\"\nfilename = \"${path.module}/out.txt\"\n}\n".into()],
+    );
+    s.write("net/bucket.tfstate.tf", holder("bucket", "1"));
+    s.deploy(&["net", "app"]);
+    // What an apply wrote is neither tracked nor ignored here, and must not make the baseline dirty.
+    s.git("rm --quiet --cached net/out.txt && git commit --quiet --message Untrack");
+    s.write("net/bucket.tfstate.tf", holder("bucket", "2"));
+    for file in ["net/main.tf", ".state/net.tfstate", "CODEOWNERS"] {
+        s.tforch(&format!("plan-window --base main -o {file}")).exits(1).says("is not a runbook");
+    }
+    assert_eq!(propose(&s).exits(0).list("steps", "stack"), ["net"]);
+}

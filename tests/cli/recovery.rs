@@ -144,3 +144,20 @@ fn a_closed_stdout_and_stderr_do_not_stop_a_window() {
     drop((run.stdout.take(), run.stderr.take()));
     assert_eq!((run.wait().unwrap().code(), status(&s)), (Some(0), json!("complete")));
 }
+
+#[test]
+fn going_forward_neither_drops_a_reader_nor_mistakes_a_deleted_object_for_a_lost_one() {
+    let s = Sandbox::new("tofu");
+    s.deployed_pair();
+    s.widen_range();
+    s.add("net", &[resource("fresh", "")]);
+    s.runbook(&["net, verify: [{run: test -f ../healthy}]", "app"], "");
+    s.run().exits(3);
+    s.by_hand("net", "destroy -auto-approve -target=terraform_data.fresh");
+    s.write("healthy", "");
+    s.replace("change.yaml", "  - {stack: app}\n", "");
+    s.go_forward().exits(2).says("list the stack under `out_of_scope`");
+    s.write("change.yaml", s.text("change.yaml") + "out_of_scope: [{stack: app, reason: Later.}]\n");
+    s.go_forward().exits(0);
+    s.run().exits(0);
+}

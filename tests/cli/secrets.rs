@@ -53,3 +53,25 @@ fn credentials_in_a_backend_block_reach_no_message() {
     s.runbook(&["net"], "");
     s.refuses(2).blames("no-access", "net").never_says(SECRET);
 }
+
+#[test]
+fn a_secret_stays_masked_through_a_resource_and_after_it_is_renamed() {
+    let s = Sandbox::new("tofu");
+    s.stack("vault", &[], &[secret_output("dsn", "strrev(\"1174-emasesnepo\")")]);
+    s.stack("relay", &["vault"], &[holder("copy", &read("vault", "dsn")), output("url", "terraform_data.copy.output")]);
+    s.stack("app", &["relay"], &[holder("login", &format!("\"one ${{{}}}\"", read("relay", "url")))]);
+    s.deploy(&["vault", "relay", "app"]);
+    s.edit("app", "one", "two");
+    s.runbook(&["app"], "");
+    s.screen("run change.yaml --full-plan")
+        .exits(4)
+        .says("\"one (sensitive)\" -> \"two (sensitive)\"")
+        .never_says(SECRET);
+
+    s.stack("vault", &[], &[secret_output("dsn_v2", "\"another-value\"")]);
+    s.edit("relay", "outputs.dsn", "outputs.dsn_v2");
+    s.runbook(&["vault", "relay", "app"], "");
+    s.run_until("vault");
+    s.run_until("relay").never_says(SECRET);
+    s.screen("run change.yaml --full-plan").exits(4).never_says(SECRET).never_says("another-value");
+}

@@ -263,3 +263,17 @@ fn inherited_engine_settings_do_not_reach_a_plan() {
     assert_eq!(s.run().exits(0).says("TF_CLI_ARGS_plan, TF_WORKSPACE").list("steps", "status"), ["applied", "applied"]);
     assert_eq!(s.state("net")["outputs"]["range"]["value"], "10.0.0.0/8");
 }
+
+#[test]
+fn noise_in_an_attribute_does_not_excuse_a_replace_for_another_reason() {
+    let s = Sandbox::new("tofu");
+    let noisy = resource("db", "input = timestamp()\nlifecycle { replace_triggered_by = [terraform_data.version] }");
+    s.stack("net", &[], &[holder("version", "1"), noisy, output("at", "timestamp()")]);
+    s.stack("app", &["net"], &[holder("x", &read("net", "at"))]);
+    s.deploy(&["net", "app"]);
+    s.runbook(&["net, tolerate: [{address: terraform_data.db, attributes: [input]}, {output: at}]"], "watch: [app]");
+    s.refuses(0);
+    s.replace("change.yaml", "name: change", "name: second");
+    s.edit("net", "input = 1", "input = 2");
+    s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.db"}));
+}

@@ -2,11 +2,10 @@
 
 use super::StepChecks;
 use super::summary::why_forced;
-use crate::config::AddressPattern;
 use crate::engine::{Action, Change, Plan};
 use crate::finding::{Code, Finding};
 use crate::runbook::Allow;
-use crate::yaml::quote;
+use crate::window::allow_pattern;
 
 impl StepChecks<'_> {
     pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
@@ -43,10 +42,7 @@ impl StepChecks<'_> {
                 stack.id,
                 stack.owned_by()
             );
-            let hint = format!(
-                "If that is meant, add to the step: allow: {{{action}: [{}]}}",
-                quote(&AddressPattern::exactly(&address))
-            );
+            let hint = format!("If that is meant, add to the step: allow: {{{action}: [{}]}}", allow_pattern(&address));
             let finding = Finding::error(Code::UnexpectedChange, message)
                 .address(&address)
                 .at(&self.runbook_line(self.step().stack.line));

@@ -49,7 +49,9 @@ impl StepChecks<'_> {
     pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let limits = self.unallowed(plan).into_iter().chain(self.miscounted(plan));
         let limits = limits.map(|finding| finding.stack(self.step().stack()).step(self.step().id()));
-        limits.chain(self.outputs(outputs)).collect()
+        // A plan that holds only noise is not applied, so its outputs reach nobody.
+        let is_only_noise = self.noise.substance(plan).is_empty() && plan.rewritten_outputs().next().is_some();
+        limits.chain(if is_only_noise { Vec::new() } else { self.outputs(outputs) }).collect()
     }
 
     /// Checks planned outputs as far as they are known, and applied ones in full.

@@ -26,8 +26,14 @@ impl<'a> Noise<'a> {
         let is_edit = matches!(change.action, Action::Update | Action::Replace);
         // Moves and imports are written by hand and happen once, so they are never noise.
         let can_be_noise = change.action != Action::Unknown && change.moved_from.is_none() && !change.imports;
-        covering(named.copied().collect(), || if is_edit { change.differences() } else { Vec::new() })
-            .filter(|_| can_be_noise)
+        // Attributes account for a replace only if they are what forces it.
+        let is_forced_otherwise = change.action == Action::Replace
+            && (change.forced_by.is_empty()
+                || matches!(change.reason.as_deref(), Some("replace_because_tainted" | "replace_by_triggers")));
+        covering(named.copied().collect(), || {
+            if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() }
+        })
+        .filter(|_| can_be_noise)
     }
 
     pub fn covers_output(&self, name: &str, change: &OutputChange) -> Option<&'a Tolerance> {

@@ -59,15 +59,15 @@ pub fn scan_faults(estate: &Estate, applied: &[&str], watched: &[&str]) -> Vec<F
     let in_window = |finding: &Finding| applied.iter().chain(watched).any(|stack| concerns(estate, finding, stack));
     let could_read_a_step = |finding: &Finding| {
         let references = finding.stack.iter().flat_map(|stack| &estate.stacks[stack].references);
-        let mut unresolved =
-            references.filter(|reference| reference.producer.is_none() && Some(reference.place.line) == finding.line);
-        unresolved.any(|reference| {
-            applied.iter().any(|stack| estate.stacks[*stack].location.may_be(&reference.location, &[]))
-        })
+        references
+            .filter(|reference| reference.is_subject_of(finding))
+            .any(|reference| applied.iter().any(|stack| reference.could_read(&estate.stacks[*stack])))
     };
     let weigh = |finding: &Finding| {
         let severity = match finding.code {
-            Code::ParseError | Code::LimitExceeded | Code::DuplicateState if in_window(finding) => Severity::Error,
+            Code::ParseError | Code::LimitExceeded | Code::DuplicateState | Code::MissingFile if in_window(finding) => {
+                Severity::Error
+            }
             Code::ParseError | Code::LimitExceeded => Severity::Warning,
             Code::UnresolvedReference if in_window(finding) || could_read_a_step(finding) => Severity::Warning,
             _ => return None,

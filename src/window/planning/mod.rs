@@ -44,12 +44,14 @@ pub async fn propose(
     }
     // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
     Failure::if_errors(scope.broken_files(&project.estate))?;
+    bench.engines_of(&scope.applied())?;
     let unpublished = BTreeMap::new();
     let revisions =
         Revisions { head: &project.estate, base: base.as_ref().map(|base| &base.estate), published: &unpublished };
     let mut findings = scope.widen(&bench, &revisions).await?;
 
-    let (applied, watched) = (scope.applied(), scope.watched(&project.estate));
+    let (mut applied, watched) = (scope.applied(), scope.watched(&project.estate));
+    applied.sort_by_key(|id| project.stack(id).rank);
     let stacks = [&applied[..], &watched[..]].concat();
     let yardstick = base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
     let request =

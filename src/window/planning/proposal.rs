@@ -21,7 +21,8 @@ pub struct Proposal {
     pub verdict: Verdict,
     pub reason: String,
     pub base: Option<String>,
-    pub engine: &'static str,
+    /// Absent where the settings choose the engine stack by stack.
+    pub engine: Option<&'static str>,
     pub steps: Vec<ProposedStep>,
     pub order: Vec<Ordering>,
     pub watch: Vec<String>,
@@ -79,12 +80,15 @@ impl Draft<'_> {
                 awake.entry(owner.clone()).or_default().insert(step.stack.clone());
             }
         }
+        let project = self.bench.project;
+        let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
+            || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
         let (verdict, reason) = verdict::judge(&self.bench.project.estate, self.scope, self.constraints);
         Ok(Proposal {
             verdict,
             reason,
             base: self.base.map(|base| base.commit.clone()),
-            engine: self.bench.engine.keyword(),
+            engine: self.order.first().filter(|_| !by_stack).map(|id| self.bench.keyword(self.bench.project.stack(id))),
             steps,
             order: self.orderings(),
             watch: watched.iter().map(|stack| stack.to_string()).collect(),
@@ -105,7 +109,7 @@ impl Draft<'_> {
         let member = &self.scope.members[self.order[index]];
         let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
         let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
-        let (noise, secrets) = (noise_of(self.bench, None, stack), self.bench.secrets.borrow());
+        let (noise, secrets) = (noise_of(None, stack), self.bench.secrets.borrow());
         let line = |change: &crate::engine::Change| ChangeLine {
             address: secrets.mask_address(&change.address),
             action: change.action,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Proposal;
 use crate::config;
+use crate::estate::is_code_file;
 use crate::files::{self, OwnDir, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::journal::Journal;
@@ -24,7 +25,21 @@ pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
             ))
             .into());
     }
-    let Ok(old) = RunbookFile::load(&project.root, path) else { return Ok(()) };
+    let Ok(old) = RunbookFile::load(&project.root, path) else {
+        // A runbook with a slip in it may be replaced. Any other file was named by mistake.
+        let is_runbook = |text: String| text.trim().is_empty() || text.lines().any(|line| line.starts_with("steps:"));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_engines =
+            is_code_file(&name) || name.contains(".tfvars") || name.contains(".tfstate") || name == config::FILE_NAME;
+        if is_engines || (path.exists() && !files::read_text(path).is_ok_and(is_runbook)) {
+            let finding = Finding::error(
+                Code::Usage,
+                format!("{} is not a runbook, so it is not written to", relative::of(&project.root, path)),
+            );
+            return Err(finding.hint("Name another file, such as change.yaml.").into());
+        }
+        return Ok(());
+    };
     let journal = Journal::read(&OwnDir::at(&project.root).window(&old.name));
     if journal.is_ok_and(|journal| journal.history().has_applied() && !journal.history().is_closed()) {
         let message =
@@ -70,6 +85,7 @@ pub fn save_runbook(
 pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result<Baseline> {
     let (project, runbook) = (window.project()?, &window.runbook);
     let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
+    bench.engines_of(&runbook.stacks())?;
     let (_claim, journal) = window.claim(&project)?;
     if journal.history().has_applied() {
         let (code, hint) = match journal.history().is_closed() {

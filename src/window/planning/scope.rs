@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::config;
 use crate::contract::Revisions;
 use crate::engine::{Plan, PlanRequest};
-use crate::estate::{Edge, Estate};
+use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result};
 use crate::window::order::Outlook;
 use crate::window::workbench::{BaseTree, Workbench};
 use crate::window::{Progress, Stage};
@@ -31,7 +32,16 @@ impl<'a> Scope<'a> {
         let changed_files = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         let mut members = BTreeMap::new();
         for stack in bench.project.estate.stacks.values() {
-            let edited: Vec<_> = bench.sources.among(stack, &changed_files).into_iter().cloned().collect();
+            let mut edited: Vec<_> = bench.sources.among(stack, &changed_files).into_iter().cloned().collect();
+            let inputs = |stack: &Stack| (stack.settings.vars.clone(), stack.settings.var_files.clone());
+            let differs =
+                |base: &BaseTree| base.estate.stacks.get(&stack.id).is_none_or(|then| inputs(then) != inputs(stack));
+            edited.extend(
+                (changed_files.contains(config::FILE_NAME)
+                    && !stack.is_in_another_repository
+                    && base.is_some_and(differs))
+                .then(|| config::FILE_NAME.into()),
+            );
             let is_named = named.contains(&stack.id.as_str());
             if is_named || !edited.is_empty() {
                 members.insert(stack.id.as_str(), Member { edited, is_named, ..Member::default() });
@@ -79,8 +89,15 @@ impl<'a> Scope<'a> {
         if !plannable.is_empty() {
             bench.observer.notify(Progress::Stage(Stage::LookAhead { stacks: plannable.len() }));
         }
-        let plans =
-            bench.each(&plannable, async |id| bench.plan(bench.project.stack(id), &PlanRequest::default()).await).await;
+        let plan = async |id: &&str| {
+            let stack = bench.project.stack(id);
+            // Planning in a workspace that does not exist would create it.
+            if bench.workdir(stack).await?.lacks_workspace() {
+                return Err(Failure(Vec::new()));
+            }
+            bench.plan(stack, &PlanRequest::default()).await
+        };
+        let plans = bench.each(&plannable, plan).await;
         let mut plans: BTreeMap<&str, Result<Plan>> = plannable.into_iter().zip(plans).collect();
         for (id, member) in &mut self.members {
             let outputs = plans.get(id).and_then(|plan| Some(&plan.as_ref().ok()?.outputs));

@@ -4,7 +4,6 @@ use std::process::ExitStatus;
 
 use super::gate::SavedPlan;
 use super::run::Run;
-use crate::config::AddressPattern;
 use crate::engine::{Action, Apply, Completed, EngineError, Plan, State, Transcript, Workdir};
 use crate::estate::Stack;
 use crate::files::{self, relative};
@@ -12,8 +11,7 @@ use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
 use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
 use crate::window::checks::AppliedPlan;
 use crate::window::workbench::{Workbench, mark_of};
-use crate::window::{Progress, Work};
-use crate::yaml::quote;
+use crate::window::{Progress, Work, allow_pattern};
 
 impl Run<'_> {
     pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {
@@ -38,7 +36,8 @@ impl Run<'_> {
             backup,
         };
         self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
-        let apply = match workdir.start_apply(&saved.folder, self.runbook.lock_timeout(), &log) {
+        let apply = match workdir.start_apply(&saved.folder, &Self::variables(step), self.runbook.lock_timeout(), &log)
+        {
             Ok(apply) => apply,
             Err(error) => {
                 self.record(Event::ApplyEnded { step: step.id().into(), outcome: ApplyOutcome::NeverBegan })?;
@@ -181,7 +180,7 @@ impl Run<'_> {
             .evidence(unrecorded.chain(in_flight).chain(done))
             .evidence(kept.into_iter().flatten());
         let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
-        let tainted = join(tainted.map(|(address, _)| quote(&AddressPattern::exactly(&secrets.mask_address(address)))));
+        let tainted = join(tainted.map(|(address, _)| allow_pattern(&secrets.mask_address(address))));
         let replaces = match tainted.as_str() {
             "" => String::new(),
             _ => format!(
@@ -189,7 +188,7 @@ impl Run<'_> {
             ),
         };
         let hint = match stack.and_then(|stack| unsaved_state(&self.window.root, stack)) {
-            Some(file) => format!("The engine could not save the state, and left it in {file}. Once the backend answers, run `{} state push errored.tfstate` in that folder, then delete the file.", self.bench.engine.keyword()),
+            Some(file) => format!("The engine could not save the state, and left it in {file}. Once the backend answers, run `{} state push errored.tfstate` in that folder, then delete the file.", stack.map_or("terraform", |stack| self.bench.keyword(stack))),
             None if outcome == ApplyOutcome::CutShort && !interrupted => "Its lock may still be held. Check what was in progress, and import what is not in the state, before you go forward.".into(),
             None => format!("The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.{replaces}"),
         };
@@ -217,7 +216,17 @@ impl Run<'_> {
             let hint = "Adopt it with an `import` block, then decide to go forward. If you deleted it instead, abandon this window and plan a new one.";
             Some(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).address(&address).hint(hint))
         };
-        logs.flat_map(|log| Transcript::read(&log).completed).filter_map(again).collect()
+        // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
+        let may_have_lost = |said: &Transcript| {
+            said.says("Failed to save state")
+                || said.says("Failed to persist state")
+                || !(said.applied || said.has_errors())
+        };
+        logs.map(|log| Transcript::read(&log))
+            .filter(may_have_lost)
+            .flat_map(|said| said.completed)
+            .filter_map(again)
+            .collect()
     }
 
     /// Pulls the state after a finished apply, and records it if that apply explains it.
@@ -237,7 +246,7 @@ impl Run<'_> {
         let (transcript, state) = (self.transcript_of(step.id()), self.bench.pull(stack).await?);
         let applied = AppliedPlan {
             stack,
-            engine: &self.bench.engine,
+            engine: &*self.bench.engine(stack)?,
             plan: &plan,
             transcript: &transcript,
             before: &apply.before,

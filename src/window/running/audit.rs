@@ -18,6 +18,7 @@ impl Window {
     pub async fn audit(&self, observer: &dyn Observer) -> Result<Standing> {
         let project = self.project()?;
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
+        bench.engines_of(&self.runbook.stacks())?;
         let mut history = Journal::read(&self.folder)?.history().clone();
         if self.is_running(&history) {
             let finding = Finding::error(
@@ -97,7 +98,7 @@ impl Window {
                 &PlanRequest { variables: last_step.map(Run::variables).unwrap_or_default(), lock, keep_in: None },
             )
             .await?;
-        let noise = noise_of(bench, Some(&self.runbook), stack);
+        let noise = noise_of(Some(&self.runbook), stack);
         show_tolerated(bench, stack, &noise, &plan);
         let substance = noise.substance(&plan);
         let (situation, hint) = match last_step {

@@ -1,7 +1,7 @@
 //! What a window is bound to, and how the present departs from that.
 
 use crate::files::digest_of;
-use crate::finding::{Code, Finding, Place};
+use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
 use crate::runbook::{Runbook, RunbookFile};
 use crate::window::workbench::Workbench;
@@ -30,23 +30,28 @@ fn scope_digest(runbook: &Runbook) -> String {
 }
 
 /// `base` is the commit that the runbook's base stands for.
-pub fn bind(bench: &Workbench, runbook: &Runbook, base: Option<String>, dropped_reads: Vec<DroppedRead>) -> Binding {
+pub fn bind(
+    bench: &Workbench,
+    runbook: &Runbook,
+    base: Option<String>,
+    dropped_reads: Vec<DroppedRead>,
+) -> Result<Binding> {
     let bound_stack = |id: &str| {
         let stack = bench.project.stack(id);
         let fingerprint = if runbook.has_step(id) { bench.sources.fingerprint(stack) } else { Fingerprint::new() };
         BoundStack { id: id.into(), owners: stack.owners.clone(), fingerprint }
     };
-    Binding {
+    Ok(Binding {
         name: runbook.name.value.clone(),
         notes: notes_of(runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
-        engine: bench.engine.to_string(),
+        engine: bench.engines_of(&runbook.stacks())?,
         base: runbook.base.as_ref().map(|written| written.value.clone()).zip(base),
         head: bench.project.repo.as_ref().and_then(|repo| repo.commit("HEAD")),
         steps: bound_steps(runbook),
         stacks: runbook.stacks().into_iter().map(bound_stack).collect(),
         scope: scope_digest(runbook),
         dropped_reads,
-    }
+    })
 }
 
 fn changed(message: String) -> Finding {
@@ -93,7 +98,7 @@ pub fn code_departures(bench: &Workbench, binding: &Binding, only: Option<&str>)
     binding.stacks.iter().filter(|bound| only.is_none_or(|id| id == bound.id)).filter_map(departure).collect()
 }
 
-pub fn engine_departure(bench: &Workbench, binding: &Binding) -> Option<Finding> {
-    (bench.engine.to_string() != binding.engine)
-        .then(|| changed(format!("the window opened with {}, and this is {}", binding.engine, bench.engine)))
+pub fn engine_departure(engines: &str, binding: &Binding) -> Option<Finding> {
+    (engines != binding.engine)
+        .then(|| changed(format!("the window opened with {}, and this is {engines}", binding.engine)))
 }

@@ -53,7 +53,7 @@ impl Run<'_> {
                 }
                 // An approved plan is compared with its producers after the gate in any case.
                 Some(saved) if self.is_approved(step, &saved).is_some() => return Ok(saved),
-                Some(saved) => match self.staleness(stack, &saved).await? {
+                Some(saved) => match self.staleness(index, &saved).await? {
                     Some(stale) => stale,
                     None => return Ok(saved),
                 },
@@ -129,7 +129,7 @@ impl Run<'_> {
             .filter(is_deferred)
             .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
             .collect();
-        let engine = self.bench.engine.to_string();
+        let engine = self.bench.engines_of(&[&stack.id]).unwrap_or_default();
         let digest = files::digest_of(&(
             &stack.id,
             &plan.digest,
@@ -142,7 +142,7 @@ impl Run<'_> {
         let summary = PlanSummary {
             digest: digest[..16].into(),
             folder: stack.dir.clone(),
-            workspace: "default".into(),
+            workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
             variable_files: stack.var_files.iter().map(|file| file.to_string()).collect(),
             variables: step.vars.keys().cloned().collect(),
             engine,
@@ -194,7 +194,12 @@ impl Run<'_> {
             false if !waits && self.ask(stack, saved).await? => self.bench.project.operator(),
             false => return self.plan_text(stack, saved).await.map(|_| Flow::Paused),
         };
-        self.record(Event::Approved { step: step.id().into(), digest: saved.summary.digest.clone(), by })?;
+        self.record(Event::Approved {
+            step: step.id().into(),
+            digest: saved.summary.digest.clone(),
+            by,
+            automatic: self.options.auto_approve,
+        })?;
         Ok(Flow::Onward)
     }
 
@@ -246,10 +251,25 @@ impl Run<'_> {
     }
 
     /// Compares the producers' outputs that the plan used with the live ones.
-    pub async fn staleness(&self, stack: &Stack, saved: &SavedPlan) -> Result<Option<Finding>> {
+    pub async fn staleness(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
+        let (step, stack) = self.step(index);
         let reads: Vec<_> = saved.reads.iter().filter(|read| read.outputs.is_some()).collect();
         let mut moved = BTreeSet::new();
-        for (read, live) in reads.iter().zip(self.read_producers(stack, &reads).await?) {
+        let live = match self.read_producers(stack, &reads).await {
+            // The read may need more of the consumer than its data source, such as the keys to an encrypted state.
+            Err(failure) if failure.has(Code::NoAccess) => {
+                let fresh = self
+                    .bench
+                    .plan(stack, &PlanRequest { variables: Self::variables(step), ..Default::default() })
+                    .await?
+                    .state_reads;
+                let outputs =
+                    |read: &&StateRead| fresh.iter().find(|other| other.address == read.address)?.outputs.clone();
+                reads.iter().map(outputs).collect::<Option<_>>().ok_or(failure)?
+            }
+            live => live?,
+        };
+        for (read, live) in reads.iter().zip(live) {
             let (then, now) = (
                 used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)),
                 used_outputs(stack, read, &live),

@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
         let dropped: Vec<_> = dropped.collect();
         self.look_ahead(base.as_ref(), &dropped).await?;
         states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
-        self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped), states })
+        self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped)?, states })
     }
 
     /// A window that waits at its first gate keeps its base, even if the branch that named it has moved on.
@@ -143,7 +143,9 @@ impl<'a> Run<'a> {
         }
         bench.observer.notify(Progress::Stage(Stage::LookAhead { stacks: stacks.len() }));
         let look = async |id: &str| match runbook.steps.iter().position(|step| step.stack() == id) {
-            _ if self.reads_a_step(id) && runbook.has_step(id) => {
+            _ if runbook.has_step(id)
+                && (self.reads_a_step(id) || bench.workdir(bench.project.stack(id)).await?.lacks_workspace()) =>
+            {
                 bench.validate(bench.project.stack(id)).await.map(|()| Vec::new())
             }
             Some(index) => self.preview_step(index, dropped).await,
@@ -210,7 +212,7 @@ impl<'a> Run<'a> {
                 .for_each(|finding| finding.hint = Some(hint.into()));
             failure
         })?;
-        let substance = noise_of(self.bench, None, stack).substance(&plan);
+        let substance = noise_of(None, stack).substance(&plan);
         let finding = Finding::error(
             Code::NotConverged,
             format!("{id} is only watched, but its code has changed and its plan is not empty"),

@@ -40,6 +40,7 @@ impl Window {
         let until = options.until.as_deref().map(|typed| self.find_step(typed)).transpose()?;
         let bench =
             Workbench::new(&project, Some(&self.runbook.source.name), Some(self.folder.join("work")), observer)?;
+        let engines = bench.engines_of(&self.runbook.stacks())?;
         let (_claim, journal) = self.claim(&project)?;
         let before = journal.history().clone();
         if let Some(binding) = before.binding.as_ref().filter(|_| before.is_closed()) {
@@ -60,7 +61,7 @@ impl Window {
             run.record(Event::RunBegan { by: project.operator() })?;
             observer.notify(Progress::Window {
                 name: &self.runbook.name,
-                engine: &bench.engine.to_string(),
+                engine: &engines,
                 notes: &notes_of(&self.runbook),
             });
             run.drive(&before, until).await
@@ -136,6 +137,11 @@ impl Run<'_> {
     }
 
     async fn drive(&self, before: &History, until: Option<usize>) -> Result<()> {
+        // Readers still hold the secrets that earlier steps have replaced.
+        for (step, stack) in (0..self.runbook.steps.len()).map(|index| self.step(index)) {
+            let earlier = self.state_before_first_apply(step).unwrap_or_default();
+            self.bench.secrets.borrow_mut().learn_state(&self.bench.project.estate, stack, &earlier);
+        }
         self.rejoin().await?;
         if self.with_history(History::has_applied) {
             let binding = self.binding()?;
@@ -143,7 +149,7 @@ impl Run<'_> {
             self.bench.weigh(
                 runbook
                     .chain(code_departures(self.bench, &binding, None))
-                    .chain(engine_departure(self.bench, &binding))
+                    .chain(engine_departure(&self.bench.engines_of(&self.runbook.stacks())?, &binding))
                     .collect(),
             )?;
             self.preflight().await?;
@@ -177,9 +183,13 @@ impl Run<'_> {
         if !self.runbook.preflight.is_empty() {
             self.bench.observer.notify(Progress::Stage(Stage::Preflight));
         }
+        let engine = self.bench.engine(self.step(0).1)?;
         for command in &self.runbook.preflight {
             let prepare = |shell: &mut std::process::Command| {
-                shell.current_dir(&self.window.root).env("TFORCH_WINDOW", &self.runbook.name.value);
+                shell
+                    .current_dir(&self.window.root)
+                    .env("TFORCH_WINDOW", &self.runbook.name.value)
+                    .env("TFORCH_ENGINE", &engine.program);
                 Ok(())
             };
             if let Some(refusal) = self.bench.run_command("preflight", command, prepare).await? {

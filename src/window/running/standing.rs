@@ -311,6 +311,9 @@ fn describe_state(history: &History, steps: &[StepStanding], findings: &[Finding
             "applied, not verified".into()
         }
         Some((_, step)) if matches!(step.phase, Phase::Applying { .. }) => "apply not yet checked".into(),
+        Some((_, step)) if step.after.is_some() && step.phase == Phase::Pending && !step.applies.is_empty() => {
+            "applied, not verified".into()
+        }
         Some((_, step)) if !step.applies.is_empty() => "partly applied".into(),
         Some((StepStatus::Waiting, _)) => "plan waiting".into(),
         Some(_) if done > 0 => format!("{done} of {} steps done", own.len()),

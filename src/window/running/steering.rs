@@ -39,6 +39,7 @@ impl Window {
             step: step.into(),
             digest: plan.digest.clone(),
             by: self.name_or_operator(by),
+            automatic: false,
         })?;
         Ok(self.standing(journal.history(), None, false))
     }
@@ -107,12 +108,32 @@ impl Window {
                 ));
             }
         }
+        let is_applied = |stack: &str| {
+            old.steps.iter().any(|step| step.stack == stack && !history.step(&step.id).applies.is_empty())
+        };
+        for dropped in old.steps.iter().filter(|step| {
+            history.step(&step.id).phase != Phase::Finished
+                && !steps.iter().any(|kept| kept.stack == step.stack && history.step(&kept.id).phase != Phase::Finished)
+        }) {
+            let is_listed = self.runbook.watched().any(|stack| stack == dropped.stack)
+                || self.runbook.out_of_scope.iter().any(|entry| **entry.stack == dropped.stack);
+            if let Some(edge) =
+                project.estate.producers_of(&dropped.stack).iter().find(|edge| !is_listed && is_applied(&edge.producer))
+            {
+                let why = format!(
+                    "{} reads {}, which has been applied, and its step is no longer in the runbook",
+                    dropped.stack, edge.producer
+                );
+                return Err(refused(why, "Put the step back, or list the stack under `out_of_scope` with a reason."));
+            }
+        }
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
         let stacks = self.runbook.stacks();
-        if let Some(file) = stacks.iter().find_map(|id| unsaved_state(&self.root, project.stack(id))) {
+        if let Some((file, id)) = stacks.iter().find_map(|id| Some((unsaved_state(&self.root, project.stack(id))?, id)))
+        {
             let hint = format!(
                 "Run `{} state push errored.tfstate` in that folder, then delete the file.",
-                bench.engine.keyword()
+                bench.keyword(project.stack(id))
             );
             return Err(refused(format!("{file} holds a state that the backend does not have"), &hint));
         }
@@ -123,7 +144,7 @@ impl Window {
             self.remember(&mark_of(&state), &state.digests());
             marks.insert(id.to_string(), mark_of(&state));
         }
-        Ok((bind(&bench, &self.runbook, old.base.clone().map(|(_, commit)| commit), old.dropped_reads.clone()), marks))
+        Ok((bind(&bench, &self.runbook, old.base.clone().map(|(_, commit)| commit), old.dropped_reads.clone())?, marks))
     }
 }
 

@@ -32,9 +32,7 @@ impl<'a> Run<'a> {
     /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
     fn noise(&self, index: usize) -> Noise<'a> {
         let (step, stack) = self.step(index);
-        Noise::new(
-            self.bench.project.config.tolerances(&stack.dir).chain(step.tolerate.iter().map(|entry| &entry.value)),
-        )
+        Noise::new(stack.tolerances.iter().chain(step.tolerate.iter().map(|entry| &entry.value)))
     }
 
     pub fn with_checks<T>(
@@ -68,7 +66,9 @@ impl<'a> Run<'a> {
         self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
         let taken = self.advance(index).await;
         // Also after a stop, or the next run would blame the operator for what the engine wrote.
-        let absorbed = self.absorb_rewrites(stack);
+        let has_acted = self.with_history(|history| history.step(step.id()).phase != Phase::Pending)
+            || matches!(taken, Ok(Flow::Onward));
+        let absorbed = if has_acted { self.absorb_rewrites(stack) } else { Ok(()) };
         let flow = taken.map_err(|mut failure| {
             for finding in &mut failure.0 {
                 finding.step.get_or_insert_with(|| step.id().into());
@@ -89,7 +89,9 @@ impl<'a> Run<'a> {
         let mut stale_plans = 0;
         while phase() == Phase::Pending {
             let state = self.check_states(stack).await?;
-            let saved = self.saved_or_new_plan(index, &state).await?;
+            let saved = self.saved_or_new_plan(index, &state).await;
+            self.absorb_rewrites(stack)?;
+            let saved = saved?;
             let outputs = self.since_first_apply(step, &saved.plan);
             self.bench.weigh(
                 self.with_checks(index, &self.binding()?.dropped_reads, |checks| checks.plan(&saved.plan, &outputs)),
@@ -155,13 +157,12 @@ impl<'a> Run<'a> {
 
     async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
-        self.absorb_rewrites(stack)?;
         self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
         self.check_hours()?;
         let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
         let (state, stale) = futures_util::future::join(
             self.window.pull_unmoved(self.bench, stack, expected.as_ref()),
-            self.staleness(stack, saved),
+            self.staleness(index, saved),
         )
         .await;
         match (state?, stale?) {
@@ -221,7 +222,7 @@ impl<'a> Run<'a> {
         let request =
             PlanRequest { variables: Self::variables(step), lock: Some(self.runbook.lock_timeout()), keep_in: None };
         let plan = self.bench.plan(stack, &request).await?;
-        let noise = noise_of(self.bench, Some(self.runbook), stack);
+        let noise = noise_of(Some(self.runbook), stack);
         show_tolerated(self.bench, stack, &noise, &plan);
         let substance = noise.substance(&plan);
         if substance.is_empty() {
@@ -246,7 +247,8 @@ impl<'a> Run<'a> {
                     shell
                         .env("TFORCH_WINDOW", &self.runbook.name.value)
                         .env("TFORCH_STEP", step.id())
-                        .env("TFORCH_STACK", &stack.id),
+                        .env("TFORCH_STACK", &stack.id)
+                        .env("TFORCH_ENGINE", &workdir.engine().program),
                 )
             };
             let refusal = self.bench.run_command(&stack.id, command, prepare).await;
@@ -268,7 +270,10 @@ impl<'a> Run<'a> {
 
     fn absorb_rewrites(&self, stack: &Stack) -> Result<()> {
         let bound = self.binding()?.stacks.into_iter().find(|bound| bound.id == stack.id);
-        match bound.map(|bound| self.bench.sources.rewritten(&bound.fingerprint)).filter(|files| !files.is_empty()) {
+        match bound
+            .map(|bound| self.bench.sources.rewritten(stack, &bound.fingerprint))
+            .filter(|files| !files.is_empty())
+        {
             Some(files) => self.record(Event::FilesRewritten { files }),
             None => Ok(()),
         }

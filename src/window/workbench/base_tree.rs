@@ -1,8 +1,11 @@
 //! The code at `base`, read and planned in a shadow tree against the real states.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::Workbench;
+use crate::config::{self, Config};
 use crate::engine::{Plan, PlanRequest, Setup, Workdir};
 use crate::estate::{Estate, Stack};
 use crate::files::{self, relative};
@@ -18,6 +21,8 @@ pub struct BaseTree<'a> {
     pub estate: Estate,
     pub repo: &'a Repo,
     shadow: Shadow,
+    /// The folders with a committed provider lock file.
+    locked_folders: BTreeSet<String>,
 }
 
 impl BaseTree<'_> {
@@ -43,6 +48,11 @@ impl BaseTree<'_> {
         }
         // A reference that cannot be worked out may lead to any of them.
         needs.states.extend(head.stacks.values().filter_map(|stack| stack.location.local_path()).map(String::from));
+        // A new file that a variable or a `fileset` would take in is part of the change, and not something it left behind.
+        let sets = || head.stacks.values().flat_map(|stack| &stack.inputs).filter(|input| input.end.is_some());
+        let is_product = |file: &String| !file.contains(".tfvars") && !sets().any(|set| set.covers(file));
+        let is_near = |file: &String| needs.writable.iter().any(|folder| relative::is_within(file, folder));
+        needs.untracked = self.repo.untracked()?.into_iter().filter(|file| is_near(file) && is_product(file)).collect();
         Ok(self.shadow.furnish(self.repo, &needs)?)
     }
 }
@@ -64,28 +74,48 @@ impl<'a> Workbench<'a> {
         let repo = self.repo()?;
         let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
         let shadow = Shadow::check_out(repo, &self.project.root, &commit, self.own.scratch()?)?;
-        let estate = self.project.scan(shadow.root(), &repo.ignored()?)?;
-        Ok(BaseTree { commit, estate, repo, shadow })
+        // The settings are inputs too. Where the base has none, they are being adopted with this change.
+        let config =
+            shadow.root().join(config::FILE_NAME).exists().then(|| Config::load(shadow.root(), ".").ok()).flatten();
+        let private = repo.ignored()?;
+        let estate = match config.map(|config| self.project.scan(shadow.root(), &config, &private)) {
+            Some(Ok(estate)) => estate,
+            _ => self.project.scan(shadow.root(), &self.project.config, &private)?,
+        };
+        let has_lock_file = |dir: &&String| shadow.root().join(dir).join(".terraform.lock.hcl").exists();
+        let locked_folders = estate.stacks.values().map(|stack| &stack.dir).filter(has_lock_file).cloned().collect();
+        Ok(BaseTree { commit, estate, repo, shadow, locked_folders })
     }
 
     /// Plans the code that `stack` had at base against the state that it has at head.
     pub async fn plan_base(&self, base: &BaseTree<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
         let (then, dir) = (&base.estate.stacks[&stack.id], base.shadow.root().join(&stack.dir));
-        let settings_are_known = stack.backend.place.is_none() || !stack.backend.settings.is_null();
-        let moved = settings_are_known
-            && (then.backend.kind != stack.backend.kind || then.backend.settings != stack.backend.settings);
-        if moved {
-            let settings = Some(&stack.backend.settings).filter(|settings| !settings.is_null());
-            let code = json!({"terraform": {"backend": {&*stack.backend.kind: settings.unwrap_or(&json!({}))}}});
-            files::write_whole(&dir.join(BACKEND_OVERRIDE), code.to_string().as_bytes(), 0o600)?;
+        let (old, new) = (&then.backend, &stack.backend);
+        let moved = new
+            .written
+            .as_ref()
+            .filter(|_| !new.uses_variables && (old.kind != new.kind || old.written != new.written));
+        if let Some(settings) = moved {
+            let settings = if settings == "null" { "{}" } else { settings };
+            let block = if &*new.kind == "cloud" {
+                format!("\"cloud\": {settings}")
+            } else {
+                format!("\"backend\": {{{}: {settings}}}", json!(&*new.kind))
+            };
+            files::write_whole(
+                &dir.join(BACKEND_OVERRIDE),
+                format!("{{\"terraform\": {{{block}}}}}").as_bytes(),
+                0o600,
+            )?;
         }
-        let at_head = self.setup(stack)?;
-        let is_default_file = stack.location.local_path() == Some(&relative::join(&stack.dir, "terraform.tfstate"));
+        let at_base = self.setup(then)?;
         let setup = Setup {
-            provider_cache: self.setup(then)?.provider_cache,
-            lock_file_is_committed: dir.join(".terraform.lock.hcl").exists(),
-            names_default_state_file: is_default_file && (moved || then.backend.place.is_some()),
-            ..at_head
+            var_files: then.settings.var_files.iter().map(|file| base.shadow.root().join(file)).collect(),
+            vars: at_base.vars,
+            provider_cache: at_base.provider_cache,
+            lock_file_is_committed: base.locked_folders.contains(&stack.dir),
+            lock_file_keep: None,
+            ..self.setup(stack)?
         };
         let private = self.own.scratch()?;
         let workdir = Workdir::new(dir, private.path().into(), setup)?;
@@ -97,6 +127,7 @@ impl<'a> Workbench<'a> {
         planned.await.map_err(|mut failure| {
             for finding in failure.0.iter_mut().filter(|finding| matches!(finding.code, Code::NoAccess | Code::PlanFailed)) {
                 finding.message = format!("{} at the base, {}", finding.message, base.short_commit());
+                finding.evidence.extend(self.sources.untracked_configuration(stack));
                 finding.hint = Some("The base must be the revision that this state was last applied from. If it is, mend what the engine reports.".into());
             }
             failure

@@ -21,7 +21,7 @@ impl Workbench<'_> {
         if let Some(line) = said.iter().find(|line| line.contains("no space left on device")) {
             return Finding::disk_full(line.trim()).stack(&stack.id).into();
         }
-        let (engine, id) = (self.engine.keyword(), &stack.id);
+        let (engine, id) = (self.keyword(stack), &stack.id);
         let finding = match work {
             Work::Init => {
                 Finding::error(Code::NoAccess, format!("`{engine} init` failed in {id}")).hint(init_hint(engine, &said))
@@ -40,6 +40,11 @@ impl Workbench<'_> {
         finding.stack(id).evidence(said).into()
     }
 
+    /// The stack's engine as a command in a hint.
+    pub fn keyword(&self, stack: &Stack) -> &'static str {
+        self.engine(stack).map_or("terraform", |engine| engine.keyword())
+    }
+
     pub fn interrupted() -> Finding {
         Finding::error(Code::Interrupted, "stopped by a signal while no apply was running")
     }
@@ -51,6 +56,8 @@ fn init_hint(engine: &str, said: &[String]) -> String {
         format!(
             "tforch never rewrites a committed .terraform.lock.hcl. Run `{engine} init` there, and commit the file."
         )
+    } else if mentions("must be set") || mentions("missing required") || mentions("is required") {
+        "If the backend is completed from outside the code, give `backend_files` or `backend` in tforch.yaml.".into()
     } else if mentions("migrat") {
         format!("tforch never migrates a state. Run `{engine} init -migrate-state` there yourself first.")
     } else if mentions("module") {
@@ -77,7 +84,7 @@ fn lock_held(stack: &Stack, holder: &LockHolder) -> Finding {
 /// `init` would take a `terraform.tfstate` beside another backend for a state to migrate, and may empty it.
 pub fn refuse_stray_state(project: &Project, stack: &Stack) -> Result<()> {
     let file = relative::join(&stack.dir, "terraform.tfstate");
-    let is_stray = stack.backend.place.is_some() && stack.location.local_path() != Some(&file);
+    let is_stray = stack.backend.place.is_some() && !stack.backend.names_default_state_file;
     let holds_something = || {
         std::fs::read(project.root.join(&file))
             .is_ok_and(|bytes| State::parse(&bytes).is_none_or(|state| !state.is_empty()))

@@ -4,37 +4,40 @@ mod base_tree;
 mod commands;
 mod failures;
 mod secrets;
+mod setup;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use base_tree::BaseTree;
 use futures_util::{StreamExt, stream};
-pub use secrets::{MASK, Secrets};
+use secrets::secret_sources;
+pub use secrets::{MASK, Secrets, allow_pattern};
 use tempfile::TempDir;
 
 use super::sources::Sources;
 use super::{Observer, Progress, Project, Work};
-use crate::engine::{
-    Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, Setup, State, Workdir, ignored_variables,
-};
+use crate::engine::{Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, State, Workdir, ignored_variables};
 use crate::estate::Stack;
-use crate::files::{self, OwnDir, relative};
+use crate::files::{self, OwnDir};
 use crate::finding::{Code, Failure, Finding, Result, join};
 use crate::journal::{Mark, Marks};
 
 pub struct Workbench<'a> {
     pub project: &'a Project,
     pub sources: Sources<'a>,
-    pub engine: Rc<Engine>,
     pub own: OwnDir,
     pub observer: &'a dyn Observer,
     pub interrupt: Interrupt,
     pub secrets: RefCell<Secrets>,
     /// Where each state was at its latest pull.
     pub seen: RefCell<Marks>,
+    /// The stacks whose states were opened, or tried, only for their secrets.
+    consulted: RefCell<HashSet<String>>,
+    engines: RefCell<HashMap<(Option<String>, PathBuf), Rc<Engine>>>,
+    /// They live to the end, since the states of one folder share its provider lock file.
     workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
     home: PathBuf,
@@ -52,14 +55,14 @@ impl<'a> Workbench<'a> {
         home: Option<PathBuf>,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let engine = Rc::new(project.engine()?);
         let own = OwnDir::create(&project.root)?;
         own.ensure_room(0)?;
         let scratch = home.is_none().then(|| own.scratch()).transpose()?;
         let bench = Self {
             project,
             sources: Sources::new(project, runbook)?,
-            engine,
+            engines: RefCell::default(),
+            consulted: RefCell::default(),
             own,
             observer,
             interrupt: Interrupt::listen()?,
@@ -123,25 +126,6 @@ impl<'a> Workbench<'a> {
         result
     }
 
-    fn setup(&self, stack: &Stack) -> Result<Setup> {
-        let (root, environment) = (&self.project.root, &self.project.options.environment);
-        let users_cache = environment
-            .get("TF_PLUGIN_CACHE_DIR")
-            .map(PathBuf::from)
-            .filter(|cache| cache.is_absolute() && cache.is_dir());
-        let cache = || users_cache.map_or_else(|| self.own.folder("providers"), Ok);
-        let is_default_file = stack.location.local_path() == Some(&relative::join(&stack.dir, "terraform.tfstate"));
-        Ok(Setup {
-            engine: self.engine.clone(),
-            environment: environment.clone(),
-            interrupt: self.interrupt.clone(),
-            provider_cache: stack.needs_providers.then(cache).transpose()?,
-            lock_file_is_committed: self.sources.is_tracked(&relative::join(&stack.dir, ".terraform.lock.hcl")),
-            local_state: stack.location.local_path().map(|path| root.join(path)),
-            names_default_state_file: is_default_file && stack.backend.place.is_some(),
-        })
-    }
-
     /// The stack's folder in the working tree, initialised.
     pub async fn workdir(&self, stack: &Stack) -> Result<Rc<Workdir>> {
         let known = self.workdirs.borrow().get(&stack.id).cloned();
@@ -156,10 +140,15 @@ impl<'a> Workbench<'a> {
             }
         };
         if !workdir.is_initialised() {
-            let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
-            done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+            self.init(&workdir, stack).await.inspect_err(|_| workdir.distrust())?;
         }
         Ok(workdir)
+    }
+
+    async fn init(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
+        done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+        self.check_backend(workdir, stack)
     }
 
     pub async fn pull(&self, stack: &Stack) -> Result<State> {
@@ -180,19 +169,17 @@ impl<'a> Workbench<'a> {
     }
 
     async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
-        match self.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await {
-            Ok(plan) => {
-                self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, &plan);
-                Ok(plan)
-            }
-            Err(error) => {
-                if matches!(error, EngineError::Failed(_)) {
-                    let producers = self.project.estate.producers_of(&stack.id).iter();
-                    self.learn_secrets_of(producers.map(|edge| edge.producer.as_str())).await;
-                }
-                Err(self.explain(stack, &Work::Plan, error))
-            }
+        let planned = self.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await;
+        if let Ok(plan) = &planned {
+            self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, plan);
         }
+        // A plan holds its direct producers' outputs. An error does not, and neither says what those were made from.
+        let shows_values = matches!(&planned, Ok(_) if request.keep_in.is_some())
+            || matches!(&planned, Ok(plan) if !plan.changes.is_empty());
+        if shows_values || matches!(planned, Err(EngineError::Failed(_))) {
+            self.learn_secrets_of(secret_sources(&self.project.estate, &stack.id, planned.is_ok()).into_iter()).await;
+        }
+        planned.map_err(|error| self.explain(stack, &Work::Plan, error))
     }
 
     pub async fn validate(&self, stack: &Stack) -> Result<()> {
@@ -201,24 +188,27 @@ impl<'a> Workbench<'a> {
         verdict.map_err(|error| self.explain(stack, &Work::Validate, error))
     }
 
-    /// Before an error is quoted, learns the secret outputs that it could hold and that no plan has yet shown.
+    /// Learns the secret outputs of states that no plan has shown. One that cannot be opened is passed over.
     pub async fn learn_secrets_of(&self, stacks: impl Iterator<Item = &str>) {
-        for stack in
-            stacks.map(|id| self.project.stack(id)).filter(|stack| stack.outputs.values().any(|output| output.secret))
-        {
+        let with_secrets =
+            stacks.map(|id| self.project.stack(id)).filter(|stack| stack.outputs.values().any(|output| output.secret));
+        for stack in with_secrets {
             // Another task may be reading the stack at this moment, so this one takes a data folder of its own.
             let pulled = async {
                 failures::refuse_stray_state(self.project, stack).ok()?;
                 let private = self.own.scratch().ok()?;
-                let workdir =
+                let workdir = Rc::new(
                     Workdir::new(self.project.root.join(&stack.dir), private.path().into(), self.setup(stack).ok()?)
-                        .ok()?;
+                        .ok()?,
+                );
+                self.workdirs.borrow_mut().insert(private.path().to_string_lossy().into(), workdir.clone());
                 workdir.init(&mut |_| {}).await.ok()?;
                 workdir.pull(&mut |_| {}).await.ok()
             };
-            let is_known = self.seen.borrow().contains_key(&stack.id);
-            if !is_known && let Some(state) = pulled.await {
+            if !self.seen.borrow().contains_key(&stack.id) && !self.consulted.borrow().contains(&stack.id) {
+                let state = pulled.await.unwrap_or_default();
                 self.secrets.borrow_mut().learn_state(&self.project.estate, stack, &state);
+                self.consulted.borrow_mut().insert(stack.id.clone());
             }
         }
     }

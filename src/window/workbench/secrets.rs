@@ -3,14 +3,16 @@
 //! A state reference drops the sensitive mark, so a consumer's engine prints a producer's secret in clear. Every text
 //! from an engine or a user's command is therefore masked by value, before it reaches a finding or the screen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use serde_json::Value as Json;
 
+use crate::config::AddressPattern;
 use crate::engine::{Plan, State};
 use crate::estate::{Estate, Stack, is_credential};
 use crate::window::Project;
+use crate::yaml::quote;
 
 pub const MASK: &str = "(sensitive)";
 /// A secret this long is masked anywhere, and a shorter one only as a whole word.
@@ -19,7 +21,12 @@ const UNMISTAKABLE: usize = 8;
 const SHORTEST_WORD: usize = 4;
 
 #[derive(Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    values: BTreeSet<String>,
+    /// Copies of outputs that their producer no longer declares. They are secret unless they are seen to be `open`.
+    undeclared: BTreeMap<(String, String), Secrets>,
+    open: BTreeSet<(String, String)>,
+}
 
 impl Secrets {
     /// The secrets in backend settings and in the environment.
@@ -34,7 +41,9 @@ impl Secrets {
                 .into_iter()
                 .for_each(|(_, password)| secrets.learn_text(password));
         }
-        for (name, value) in project.options.environment.iter() {
+        for (name, value) in
+            project.options.environment.iter().chain(stacks.clone().flat_map(|stack| &stack.settings.env))
+        {
             let is_secret = match name.strip_prefix("TF_VAR_") {
                 Some(name) => {
                     stacks.clone().any(|stack| stack.variables.get(name).is_some_and(|variable| variable.secret))
@@ -50,6 +59,13 @@ impl Secrets {
 
     pub fn learn_state(&mut self, estate: &Estate, stack: &Stack, state: &State) {
         state.secrets.iter().for_each(|secret| self.learn(secret));
+        self.open.extend(
+            state
+                .outputs
+                .iter()
+                .filter(|(_, output)| !output.sensitive)
+                .map(|(name, _)| (stack.id.clone(), name.clone())),
+        );
         state
             .outputs
             .iter()
@@ -75,12 +91,14 @@ impl Secrets {
     /// A consumer holds a copy of every output of its producer, so the producer's own state need not be opened.
     pub fn learn_copied(&mut self, estate: &Estate, consumer: &Stack, reference: &str, outputs: &Json) {
         let references = consumer.references.iter().filter(|candidate| &*candidate.name == reference);
-        for producer in references.filter_map(|reference| estate.stacks.get(reference.producer.as_ref()?)) {
-            // An output that is no longer declared may have been a secret.
-            let secret = outputs.as_object().into_iter().flatten().filter(|(name, _)| {
-                producer.outputs.get(name.as_str()).map_or_else(|| is_credential(name), |output| output.secret)
-            });
-            secret.for_each(|(_, value)| self.learn(value));
+        for producer in references.flat_map(|reference| reference.producers()).filter_map(|id| estate.stacks.get(id)) {
+            for (name, value) in outputs.as_object().into_iter().flatten() {
+                match producer.outputs.get(name.as_str()) {
+                    Some(output) if output.secret => self.learn(value),
+                    Some(_) => {}
+                    None => self.undeclared.entry((producer.id.clone(), name.clone())).or_default().learn(value),
+                }
+            }
         }
     }
 
@@ -95,7 +113,7 @@ impl Secrets {
     }
 
     fn learn_text(&mut self, text: &str) {
-        if text.trim().is_empty() || !self.0.insert(text.into()) || text.len() < UNMISTAKABLE {
+        if text.trim().is_empty() || !self.values.insert(text.into()) || text.len() < UNMISTAKABLE {
             return;
         }
         // The forms in which an engine or a provider prints it: escaped, encoded, line by line, or as parsed JSON.
@@ -103,8 +121,8 @@ impl Secrets {
         let escaped = &quoted[1..quoted.len() - 1];
         let for_html = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
         let for_hcl = escaped.replace("${", "$${").replace("%{", "%%{");
-        self.0.extend([escaped.into(), for_html, for_hcl, base64::prelude::BASE64_STANDARD.encode(text)]);
-        self.0.extend(text.lines().map(str::trim).filter(|line| line.len() >= UNMISTAKABLE).map(String::from));
+        self.values.extend([escaped.into(), for_html, for_hcl, base64::prelude::BASE64_STANDARD.encode(text)]);
+        self.values.extend(text.lines().map(str::trim).filter(|line| line.len() >= UNMISTAKABLE).map(String::from));
         if let Ok(inner @ (Json::Object(_) | Json::Array(_))) = serde_json::from_str(text) {
             self.learn(&inner);
         }
@@ -112,7 +130,8 @@ impl Secrets {
 
     pub fn mask(&self, text: &str) -> String {
         let mut spans: Vec<(usize, usize)> = Vec::new();
-        for secret in &self.0 {
+        let doubtful = self.undeclared.iter().filter(|(output, _)| !self.open.contains(output));
+        for secret in self.values.iter().chain(doubtful.flat_map(|(_, secrets)| &secrets.values)) {
             for (start, _) in text.match_indices(secret.as_str()) {
                 let end = start + secret.len();
                 let around = [text[..start].chars().next_back(), text[end..].chars().next()];
@@ -149,6 +168,28 @@ impl Secrets {
         }
         masked
     }
+}
+
+/// The stacks upstream of `id` from which a secret output is read. `beyond_producers` leaves out those that it reads itself.
+pub fn secret_sources<'a>(estate: &'a Estate, id: &str, beyond_producers: bool) -> BTreeSet<&'a str> {
+    let (mut visited, mut sources) = (BTreeSet::new(), BTreeSet::new());
+    let mut pending: Vec<_> = estate.producers_of(id).iter().collect();
+    while let Some(edge) = pending.pop() {
+        let mut outputs = estate.stacks[&edge.producer].outputs.iter();
+        let is_direct = beyond_producers && estate.edge(id, &edge.producer).is_some();
+        if !is_direct && outputs.any(|(name, output)| output.secret && edge.may_read(name).is_some()) {
+            sources.insert(edge.producer.as_str());
+        }
+        if visited.insert(&edge.producer) {
+            pending.extend(estate.producers_of(&edge.producer));
+        }
+    }
+    sources
+}
+
+/// The `allow` entry for a masked address. A key that is secret cannot be written out, so any key is matched.
+pub fn allow_pattern(address: &str) -> String {
+    quote(&AddressPattern::exactly(address).replace(MASK, "*"))
 }
 
 fn is_secret(stack: &Stack, output: &str) -> bool {

@@ -1,7 +1,12 @@
-//! The graph as tables and as JSON.
+//! The graph as tables, JSON, diagrams and a page.
+
+mod diagrams;
+mod html;
 
 use std::collections::BTreeSet;
 
+pub use diagrams::{dot, mermaid};
+pub use html::html;
 use serde::Serialize;
 
 use super::Page;

@@ -1,0 +1,138 @@
+//! `tforch graph --json` on generated estates, beside Terragrunt on the same graph. `scripts/bench` runs it.
+
+#![allow(clippy::print_stdout)]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use serde_json::Value;
+
+const LAYERS: usize = 10;
+const ROUNDS: usize = 7;
+
+struct Figures {
+    seconds: f64,
+    mebibytes: f64,
+    printed: PathBuf,
+}
+
+fn name(layer: usize, index: usize) -> String {
+    format!("layer-{layer}/stack-{index:04}")
+}
+
+/// Writes the graph twice: as Terraform code, and as Terragrunt units. Each stack past the first layer has two producers.
+fn generate(root: &Path, stacks: usize) {
+    let width = stacks / LAYERS;
+    let write = |path: String, text: &str| {
+        fs::create_dir_all(root.join(&path).parent().unwrap()).unwrap();
+        fs::write(root.join(path), text).unwrap();
+    };
+    let module = "variable \"name\" {}\nvariable \"upstream\" {}\nresource \"terraform_data\" \"it\" {\n  input = [var.name, var.upstream]\n}\n\
+                  output \"id\" {\n  value = terraform_data.it.id\n}\n";
+    write("code/modules/service/main.tf".into(), module);
+    for (layer, index) in (0..LAYERS).flat_map(|layer| (0..width).map(move |index| (layer, index))) {
+        let id = name(layer, index);
+        let mut code = format!(
+            "terraform {{\n  backend \"s3\" {{\n    bucket = \"states\"\n    key    = \"{id}.tfstate\"\n  }}\n}}\n"
+        );
+        code += "variable \"bucket\" {\n  default = \"states\"\n}\n";
+        let (mut unit, mut reads) = (String::new(), Vec::new());
+        for (label, other) in [("left", index), ("right", (index * 7 + 1) % width)].into_iter().filter(|_| layer > 0) {
+            let producer = name(layer - 1, other);
+            code += &format!(
+                "data \"terraform_remote_state\" \"{label}\" {{\n  backend = \"s3\"\n  config = {{\n    bucket = var.bucket\n    key    = \"{producer}.tfstate\"\n  }}\n}}\n"
+            );
+            unit += &format!("dependency \"{label}\" {{\n  config_path = \"../../{producer}\"\n}}\n");
+            reads.push(format!("data.terraform_remote_state.{label}.outputs.id"));
+        }
+        code += &format!(
+            "module \"service\" {{\n  source   = \"../../modules/service\"\n  name     = \"{id}\"\n  upstream = [{}]\n}}\n",
+            reads.join(", ")
+        );
+        write(format!("code/{id}/main.tf"), &(code + "output \"id\" {\n  value = module.service.id\n}\n"));
+        write(format!("units/{id}/terragrunt.hcl"), &unit);
+    }
+}
+
+/// One run's wall time and peak resident memory.
+fn measure(program: &str, arguments: &str, dir: &Path) -> Figures {
+    let printed = dir.with_extension("json");
+    let mut command = Command::new(program);
+    command
+        .args(arguments.split(' '))
+        .current_dir(dir)
+        .env("CHECKPOINT_DISABLE", "1")
+        .stdin(Stdio::null())
+        .stdout(fs::File::create(&printed).unwrap());
+    let started = Instant::now();
+    let pid = command.spawn().map(|child| child.id()).unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
+    // SAFETY: both pointers are to live locals, and a zeroed `rusage` is a valid one.
+    let usage = unsafe {
+        libc::wait4(pid as libc::pid_t, &mut status, 0, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    let seconds = started.elapsed().as_secs_f64();
+    assert_eq!(status, 0, "{program} failed");
+    let unit = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
+    Figures { seconds, mebibytes: usage.ru_maxrss as f64 / f64::from(unit), printed }
+}
+
+/// The median time and the highest peak.
+fn summarise(mut runs: Vec<Figures>) -> Figures {
+    let mebibytes = runs.iter().map(|run| run.mebibytes).fold(0.0, f64::max);
+    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    Figures { mebibytes, ..runs.swap_remove(runs.len() / 2) }
+}
+
+fn edges(figures: &Figures) -> BTreeSet<(String, String)> {
+    let printed: Value = serde_json::from_slice(&fs::read(&figures.printed).unwrap()).unwrap();
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    match printed["edges"].as_array() {
+        Some(edges) => edges.iter().map(|edge| (text(&edge["consumer"]), text(&edge["producer"]))).collect(),
+        None => {
+            let pairs = |unit: &Value| {
+                unit["dependencies"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|producer| (text(&unit["path"]), text(producer)))
+                    .collect::<Vec<_>>()
+            };
+            printed.as_array().unwrap().iter().flat_map(pairs).collect()
+        }
+    }
+}
+
+fn main() {
+    let (folder, tforch) = (tempfile::tempdir().unwrap(), env!("CARGO_BIN_EXE_tforch"));
+    let [small, large] = [500, 5_000].map(|stacks| {
+        let root = folder.path().join(stacks.to_string());
+        generate(&root, stacks);
+        root
+    });
+    let (mut few, mut many, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+    // The programs take turns, so that a busy moment slows them alike.
+    for round in 0..ROUNDS {
+        few.push(measure(tforch, "graph --json", &small.join("code")));
+        many.push(measure(tforch, "graph --json", &large.join("code")));
+        theirs.extend(
+            (round < 3).then(|| measure("terragrunt", "find --dag --dependencies --json", &large.join("units"))),
+        );
+    }
+    let [few, many, theirs] = [few, many, theirs].map(summarise);
+    assert!(edges(&many).len() == 9_000 && edges(&many) == edges(&theirs), "the two programs found different graphs");
+    for (label, figures) in
+        [("tforch, 500 stacks", &few), ("tforch, 5,000 stacks", &many), ("terragrunt, 5,000 stacks", &theirs)]
+    {
+        println!("{label:<26}{:>8.3} s{:>8.0} MiB", figures.seconds, figures.mebibytes);
+    }
+    println!(
+        "tforch is {:.1} times as fast, and ten times the stacks cost {:.1} times the time",
+        theirs.seconds / many.seconds,
+        many.seconds / few.seconds
+    );
+}

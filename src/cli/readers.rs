@@ -1,0 +1,34 @@
+//! `tforch readers`
+
+use super::{Context, Exit};
+use crate::finding::{Code, Finding, Result, nearest};
+use crate::render;
+
+/// Show who reads a stack's outputs, at which file and line
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch readers network vpc_id")]
+pub struct Readers {
+    stack: String,
+    /// Only the readers of this output
+    output: Option<String>,
+}
+
+impl Readers {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let project = context.project()?;
+        let (stack, output) = (project.estate.find(&self.stack)?, self.output.as_deref());
+        let readers = project.estate.readers(stack, output);
+        let mut findings = readers.doubts.clone();
+        // After a slip in the name, "nobody reads it" would be a dangerous answer.
+        if let Some(output) = output.filter(|output| !stack.outputs.contains_key(*output)) {
+            let finding = Finding::warning(Code::MissingOutput, format!("{} declares no output {output}", stack.id))
+                .stack(&stack.id)
+                .output(output);
+            let meant = nearest(output, stack.outputs.keys().map(|name| &**name));
+            findings.push(meant.map(|meant| format!("Did you mean {meant}?")).into_iter().fold(finding, Finding::hint));
+        }
+        context.answer(&findings, &readers, |page| render::readers(page, &stack.id, output, &readers));
+        context.diagnose_below(&findings);
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,184 @@
+//! The `stacks` rules: which states a folder stands for, and the settings of each.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{Config, PathPattern, Tolerance};
+use crate::files::relative;
+use crate::finding::Finding;
+use crate::yaml::{Lined, Source};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StackRule {
+    #[serde(rename = "match")]
+    pattern: PathPattern,
+    environments: Option<Vec<String>>,
+    workspaces: Option<Vec<String>>,
+    #[serde(default)]
+    backend_files: Vec<String>,
+    #[serde(default)]
+    backend: BTreeMap<String, Json>,
+    #[serde(default)]
+    var_files: Vec<String>,
+    #[serde(default)]
+    vars: BTreeMap<String, Json>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    engine: Option<String>,
+    command_prefix: Option<Vec<String>>,
+    #[serde(default)]
+    tolerate: Vec<Lined<Tolerance>>,
+}
+
+/// The several states that one folder stands for, in the order of promotion.
+#[derive(Clone, Copy)]
+pub struct Variety<'a> {
+    pub names: &'a [String],
+    pub are_workspaces: bool,
+}
+
+/// What both the scan and the engine need to know about one stack. Paths are counted from the root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Settings {
+    pub workspace: Option<String>,
+    pub backend_files: Vec<String>,
+    pub backend: BTreeMap<String, Json>,
+    pub var_files: Vec<String>,
+    pub vars: BTreeMap<String, Json>,
+    pub env: BTreeMap<String, String>,
+    pub engine: Option<String>,
+    pub command_prefix: Vec<String>,
+}
+
+/// The values of `{dir}`, `{dir.N}`, `{name}` and `{env}` for one stack.
+#[derive(Clone, Copy)]
+pub struct Placeholders<'a> {
+    pub dir: &'a str,
+    pub env: Option<&'a str>,
+}
+
+impl Placeholders<'_> {
+    fn value(&self, name: &str) -> Option<&str> {
+        match name {
+            "dir" => Some(self.dir),
+            "name" => Some(relative::name(self.dir)),
+            "env" => Some(self.env.unwrap_or("default")),
+            _ => {
+                name.strip_prefix("dir.")?.parse().ok().map(|index| self.dir.split('/').nth(index).unwrap_or_default())
+            }
+        }
+    }
+
+    /// Other text in braces stays as it is, since a value may well be JSON.
+    pub fn fill(&self, text: &str) -> String {
+        let mut parts = text.split('{');
+        let mut filled = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match part.split_once('}').and_then(|(name, rest)| Some((self.value(name)?, rest))) {
+                Some((value, rest)) if !filled.ends_with('$') => filled.extend([value, rest]),
+                _ => filled.extend(["{", part]),
+            }
+        }
+        filled
+    }
+
+    fn fill_json(&self, value: &Json) -> Json {
+        match value {
+            Json::String(text) => self.fill(text).into(),
+            Json::Array(items) => items.iter().map(|item| self.fill_json(item)).collect(),
+            Json::Object(fields) => fields.iter().map(|(name, item)| (name.clone(), self.fill_json(item))).collect(),
+            other => other.clone(),
+        }
+    }
+
+    /// A word in braces that is no placeholder, in a path or an id, where it can only be a slip.
+    pub(super) fn fault(text: &str, line: u32, source: &Source) -> Option<Finding> {
+        let filled = Placeholders { dir: "a", env: None }.fill(text);
+        let (word, _) = filled.split_once('{')?.1.split_once('}')?;
+        let finding = source.fault(line, format!("`{{{word}}}` in `{text}` is not a placeholder"));
+        Some(finding.hint("There are {dir}, {dir.0}, {dir.1} and so on, {name} and {env}."))
+    }
+}
+
+impl StackRule {
+    pub(super) fn faults(rule: &Lined<Self>, source: &Source) -> Vec<Finding> {
+        let paths = rule.backend_files.iter().chain(&rule.var_files).map(String::as_str);
+        let keys = ["key", "prefix", "path", "bucket"].into_iter().filter_map(|name| rule.backend.get(name)?.as_str());
+        let mut faults: Vec<_> =
+            paths.chain(keys).filter_map(|text| Placeholders::fault(text, rule.line, source)).collect();
+        faults.extend(rule.tolerate.iter().filter_map(|tolerance| Tolerance::fault(tolerance, source)));
+        if rule.environments.is_some() && rule.workspaces.is_some() {
+            let finding = source.fault(rule.line, "a rule has both `environments` and `workspaces`");
+            faults.push(finding.hint(
+                "Keep `workspaces` if the engine's workspaces tell the states apart, and otherwise `environments`.",
+            ));
+        }
+        let names = rule.variety().map_or(&[][..], |variety| variety.names);
+        for (index, name) in names.iter().enumerate() {
+            if name.is_empty() || name.contains(['/', '@']) || names[..index].contains(name) {
+                let finding =
+                    source.fault(rule.line, format!("`{name}` cannot name an environment or a workspace here"));
+                faults.push(finding.hint("List each name once, without / or @."));
+            }
+        }
+        faults
+    }
+
+    fn variety(&self) -> Option<Variety<'_>> {
+        let names = self.workspaces.as_ref().or(self.environments.as_ref())?;
+        Some(Variety { names, are_workspaces: self.workspaces.is_some() })
+    }
+}
+
+impl Config {
+    /// The rules that match any of a stack's names: its folder and its id.
+    fn rules<'a>(&'a self, names: &[&str]) -> impl DoubleEndedIterator<Item = &'a StackRule> {
+        self.stacks.iter().map(|rule| &rule.value).filter(|rule| names.iter().any(|name| rule.pattern.matches(name)))
+    }
+
+    pub fn variety(&self, folder: &str) -> Option<Variety<'_>> {
+        self.rules(&[folder]).rev().find_map(StackRule::variety)
+    }
+
+    pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
+        self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
+    }
+
+    /// Lays every matching rule over `settings`. Its paths are taken from `home`, which is counted from the root.
+    pub fn apply(&self, settings: &mut Settings, names: &[&str], placeholders: Placeholders, home: &str) {
+        let path = |text: &String| relative::join(home, &placeholders.fill(text));
+        let filled = |(name, value): (&String, &Json)| (name.clone(), placeholders.fill_json(value));
+        for rule in self.rules(names) {
+            settings.backend_files.extend(rule.backend_files.iter().map(path));
+            settings.backend.extend(rule.backend.iter().map(filled));
+            settings.var_files.extend(rule.var_files.iter().map(path));
+            settings.vars.extend(rule.vars.iter().map(filled));
+            settings.env.extend(rule.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value))));
+            if let Some(engine) = &rule.engine {
+                settings.engine = Some(if engine.contains('/') {
+                    format!("./{}", path(engine)).replacen(".//", "/", 1)
+                } else {
+                    engine.clone()
+                });
+            }
+            if let Some(prefix) = &rule.command_prefix {
+                settings.command_prefix = prefix.iter().map(|word| placeholders.fill(word)).collect();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Placeholders;
+
+    #[test]
+    fn only_placeholders_are_filled() {
+        let filled =
+            Placeholders { dir: "apps/{env}", env: Some("prod") }.fill("{dir.0}/{env}/{name} ${env} {\"a\": 1}");
+        assert_eq!(filled, "apps/prod/{env} ${env} {\"a\": 1}");
+    }
+}

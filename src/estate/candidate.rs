@@ -1,0 +1,140 @@
+//! Evaluating one state of a folder that nothing calls as a module.
+
+use std::collections::BTreeMap;
+
+use super::catalog::Catalog;
+use super::instance::{Instance, settings_of};
+use super::model::{Backend, Variable};
+use super::trace::{Arguments, Trace};
+use super::variables::Assignments;
+use super::variants::{Folder, Variant};
+use super::{Location, Output, Stack};
+use crate::files::relative;
+use crate::finding::{Code, Finding, Place};
+use crate::hcl::{Block, Expr, Guard, Name, Value};
+
+/// It is a stack if it shows signs of a state, or if a reference finds it.
+pub struct Candidate {
+    pub stack: Stack,
+    pub is_stack: bool,
+    /// Which of the scanned folders it is a state of.
+    pub folder: usize,
+    /// Where the folder's other workspaces would be, with a gap for the name, if it may have any.
+    pub other_workspaces: Option<Box<Location>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Candidate {
+    pub fn examine(catalog: &Catalog, folder: &Folder, index: usize, variant: Variant) -> Self {
+        let (scanner, module) = (folder.scanner, folder.module);
+        let trace = Trace::new(scanner, catalog, &variant, module);
+        let (top, nothing) = (Place::new(&module.code_files[0], 1), Arguments::new());
+        let bare = Instance::new(&trace, module, "", &nothing, Guard::Plain);
+        let evaluate = |assignments: &Assignments| -> Arguments {
+            assignments
+                .values
+                .iter()
+                .map(|(name, value)| (name.clone(), bare.evaluator(&top).evaluate(value)))
+                .collect()
+        };
+        let (variables, backend_values) =
+            (Assignments::of_variables(scanner, module, &variant), Assignments::of_backend(scanner, &variant));
+        let arguments = evaluate(&variables);
+
+        trace.include(module);
+        let instance = Instance::new(&trace, module, "", &arguments, Guard::Plain);
+        let outputs = outputs(&instance, &module.outputs);
+        let block = module.backend.as_ref();
+        let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
+        let written =
+            block.map_or(Value::Null, |block| settings_of(&mut instance.evaluator(&block.place), &block.body));
+        // Without a backend block, an engine takes no backend settings.
+        let completed = Value::map(
+            written
+                .as_map()
+                .into_iter()
+                .flat_map(|written| written.clone().into_iter().chain(evaluate(&backend_values))),
+        );
+        let place = block.map(|block| block.place.clone());
+        let locate =
+            |workspace: &Value| trace.locate(&Value::Text(kind.clone()), &completed, workspace, place.as_ref());
+        let location = locate(&trace.workspace);
+        let default_file = relative::join(&module.dir, "terraform.tfstate");
+        let names_default_state_file =
+            block.is_some() && &*kind == "local" && locate(&Value::Null).local_path() == Some(&default_file);
+        let other_workspaces = variant
+            .may_have_workspaces
+            .then(|| Box::new(locate(&Value::unknown("the workspace is not listed", place.clone()))));
+
+        let mut seen = trace.seen.take();
+        seen.findings.extend(variables.faults.into_iter().chain(backend_values.faults));
+        if trace.budget.is_spent() {
+            let message = format!("{} takes too long to evaluate, so its reads are not all seen", variant.id);
+            let hint = "Look for very large products of lists, or very long chains of locals.";
+            seen.findings.push(Finding::error(Code::LimitExceeded, message).stack(&variant.id).at(&top).hint(hint));
+        }
+        let has_state = || scanner.real_root.join(&default_file).exists();
+        // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
+        let is_stack = block.is_some()
+            || !seen.references.is_empty()
+            || has_state()
+            || location.local_path().is_some_and(|path| scanner.real_root.join(path).exists());
+        let mut owners: Vec<String> = Vec::new();
+        for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {
+            owners.extend((!owners.contains(owner)).then(|| owner.clone()));
+        }
+        let variable = |block: &Block| {
+            (
+                block.label(0).into(),
+                Variable { secret: block.body.is_true("sensitive") || block.body.is_true("ephemeral") },
+            )
+        };
+        let uses_variables = block.is_some_and(|block| {
+            block
+                .body
+                .attributes
+                .iter()
+                .any(|setting| !matches!(setting.value, Expr::Literal(_) | Expr::Object(_) | Expr::Tuple(_)))
+        });
+        seen.references.shrink_to_fit();
+        let stack = Stack {
+            id: variant.id,
+            dir: module.dir.clone(),
+            env: variant.env,
+            rank: variant.rank,
+            is_in_another_repository: folder.home.name.is_some(),
+            settings: variant.settings,
+            tolerances: variant.tolerances,
+            backend: Backend {
+                kind,
+                written: written.to_json().map(|json| json.to_string()),
+                uses_variables,
+                names_default_state_file,
+                place,
+            },
+            location,
+            owners,
+            outputs,
+            variables: module.variables.iter().map(variable).collect(),
+            references: seen.references,
+            modules: seen.modules,
+            code_files: seen.code_files,
+            var_files: variables.files,
+            inputs: seen.inputs,
+            credentials: seen.credentials,
+            needs_providers: seen.needs_providers,
+            has_unscanned_modules: seen.has_unscanned_modules,
+        };
+        Self { stack, is_stack, folder: index, other_workspaces, findings: seen.findings }
+    }
+}
+
+fn outputs(instance: &Instance, blocks: &[Block]) -> BTreeMap<Name, Output> {
+    let output = |(block, (name, value)): (&Block, (Name, Value))| {
+        instance.evaluator(&block.place).escape(&value);
+        let mut origins = Vec::new();
+        value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
+        (name, Output { place: block.place.clone(), secret: block.body.is_true("sensitive"), origins })
+    };
+    blocks.iter().zip(instance.evaluate()).map(output).collect()
+}

@@ -1,0 +1,119 @@
+//! Matching each reference to the stack whose state it reads. What does not match is reported, never guessed.
+
+mod index;
+mod remarks;
+mod rules;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use index::Index;
+use rayon::prelude::*;
+use rules::Rules;
+
+use super::candidate::Candidate;
+use super::scan::Home;
+use super::{Confidence, Edge, Estate, Guard, Reference, Stack, Target};
+
+enum Resolution {
+    /// Several where stacks share one state, or where any environment of one folder may be meant.
+    Producers(Vec<usize>, Confidence),
+    External,
+    /// The stacks that fit as far as anything is known.
+    Unresolved(Vec<usize>),
+}
+
+/// The workspaces that references name and that are no stacks yet, each with the index of its folder.
+pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
+    let index = Index::of(candidates);
+    let references = candidates.par_iter().flat_map_iter(|candidate| &candidate.stack.references);
+    let named: BTreeSet<_> = references.filter_map(|reference| index.named_workspace(&reference.location)).collect();
+    named.into_iter().collect()
+}
+
+pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
+    let (index, rules) = (Index::of(&candidates), Rules::new(homes, &candidates));
+    let resolve = |candidate: &Candidate| {
+        let resolve = |reference: &Reference| match (
+            rules.resolve(&candidate.stack, reference),
+            index.resolve(&candidate.stack, &reference.location),
+        ) {
+            (Some(stated), _) => stated,
+            (None, exact @ Resolution::Producers(_, Confidence::Exact)) => exact,
+            (None, _) if rules.is_external(&reference.location) => Resolution::External,
+            (None, found) => found,
+        };
+        candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
+    };
+    let resolutions: Vec<_> = candidates.par_iter().map(resolve).collect();
+    let mut findings = [index.shared_states(), rules.faults()].concat();
+    let (mut edges, mut targets) = (Vec::new(), Vec::new());
+    for (consumer, (Candidate { stack, .. }, resolutions)) in candidates.iter().zip(resolutions).enumerate() {
+        let mut own_edges = BTreeMap::<usize, Edge>::new();
+        for (position, (reference, resolution)) in stack.references.iter().zip(resolutions).enumerate() {
+            let target = match resolution {
+                Resolution::Producers(producers, confidence) => {
+                    for &at in &producers {
+                        let producer = &candidates[at].stack;
+                        extend(
+                            own_edges.entry(at).or_insert_with(|| new_edge(stack, producer)),
+                            reference,
+                            confidence,
+                            producer,
+                        );
+                    }
+                    Target::Stacks(producers.iter().map(|&at| candidates[at].stack.id.clone()).collect())
+                }
+                _ if reference.is_phantom => Target::Nothing,
+                Resolution::External => {
+                    findings.push(remarks::external(stack, reference));
+                    Target::Nothing
+                }
+                Resolution::Unresolved(fitting) => {
+                    findings.push(remarks::unresolved(
+                        stack,
+                        reference,
+                        &fitting.iter().map(|&at| &candidates[at].stack).collect::<Vec<_>>(),
+                    ));
+                    Target::Unknown
+                }
+            };
+            targets.push((consumer, position, target));
+        }
+        findings.extend(own_edges.values().filter_map(remarks::escape));
+        edges.extend(own_edges);
+    }
+    for (consumer, position, target) in targets {
+        candidates[consumer].stack.references[position].target = target;
+    }
+    edges.iter().for_each(|(producer, _)| candidates[*producer].is_stack = true);
+    let mut stacks = BTreeMap::new();
+    for candidate in candidates.into_iter().filter(|candidate| candidate.is_stack) {
+        findings.extend(candidate.findings);
+        stacks.insert(candidate.stack.id.clone(), candidate.stack);
+    }
+    let mut edges: Vec<_> = edges.into_iter().map(|(_, edge)| edge).collect();
+    edges.sort_by(|a, b| (&a.consumer, &a.producer).cmp(&(&b.consumer, &b.producer)));
+    Estate { stacks, edges, findings }
+}
+
+fn new_edge(consumer: &Stack, producer: &Stack) -> Edge {
+    Edge {
+        consumer: consumer.id.clone(),
+        producer: producer.id.clone(),
+        confidence: Confidence::Inferred,
+        references: BTreeSet::new(),
+        reads: BTreeSet::new(),
+        escape: None,
+    }
+}
+
+fn extend(edge: &mut Edge, reference: &Reference, confidence: Confidence, producer: &Stack) {
+    edge.confidence = edge.confidence.min(confidence);
+    edge.references.insert(reference.place.clone());
+    let reads = reference
+        .reads
+        .iter()
+        .filter(|read| read.guard != Guard::IfPresent || producer.outputs.contains_key(&read.output));
+    edge.reads.extend(reads.cloned());
+    edge.escape = edge.escape.take().or_else(|| reference.escape.clone());
+}

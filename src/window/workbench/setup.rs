@@ -1,0 +1,96 @@
+//! From a stack's settings to the way in which its engine is run, and the check that both mean the same state.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::Workbench;
+use crate::engine::{Engine, Setup, Workdir};
+use crate::estate::{Stack, StateAddress};
+use crate::files::{self, relative};
+use crate::finding::{Code, Finding, Result, join};
+use crate::hcl::Value;
+
+impl Workbench<'_> {
+    pub fn engine(&self, stack: &Stack) -> Result<Rc<Engine>> {
+        let choice = self.project.engine_choice(stack);
+        let known = self.engines.borrow().get(&choice).cloned();
+        let engine = known.map_or_else(|| self.project.engine(&choice).map(Rc::new), Ok)?;
+        self.engines.borrow_mut().insert(choice, engine.clone());
+        Ok(engine)
+    }
+
+    /// The names and versions of these stacks' engines. It fails if one of them is missing.
+    pub fn engines_of(&self, stacks: &[&str]) -> Result<String> {
+        let names = stacks.iter().map(|id| Ok(self.engine(self.project.stack(id))?.to_string()));
+        Ok(join(names.collect::<Result<BTreeSet<_>>>()?))
+    }
+
+    pub(super) fn setup(&self, stack: &Stack) -> Result<Setup> {
+        let (root, inherited, settings) = (&self.project.root, &self.project.options.environment, &stack.settings);
+        let users_cache = inherited
+            .get("TF_PLUGIN_CACHE_DIR")
+            .map(PathBuf::from)
+            .filter(|cache| cache.is_absolute() && cache.is_dir());
+        let cache = || users_cache.map_or_else(|| self.own.folder("providers"), Ok);
+        let lock_file = relative::join(&stack.dir, ".terraform.lock.hcl");
+        let mut command_prefix = settings.command_prefix.clone();
+        if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
+            *program = root.join(&*program).to_string_lossy().into();
+        }
+        // A rule's `vars` serve many stacks, and an engine complains of each that a stack does not declare.
+        let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));
+        Ok(Setup {
+            engine: self.engine(stack)?,
+            command_prefix,
+            inherited: inherited.clone(),
+            environment: settings.env.clone(),
+            interrupt: self.interrupt.clone(),
+            workspace: settings.workspace.clone(),
+            has_default_workspace: !matches!(&*stack.backend.kind, "cloud" | "remote"),
+            backend_files: settings.backend_files.iter().map(|file| root.join(file)).collect(),
+            backend_values: settings.backend.clone(),
+            var_files: settings.var_files.iter().map(|file| root.join(file)).collect(),
+            vars: declared.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            needs_variables_early: stack.backend.uses_variables,
+            provider_cache: stack.needs_providers.then(cache).transpose()?,
+            lock_file_is_committed: self.sources.is_tracked(&lock_file)
+                || (stack.is_in_another_repository
+                    && root.join(&lock_file).exists()
+                    && !self.lock_file_keep(stack).exists()),
+            lock_file_keep: Some(self.lock_file_keep(stack)),
+            local_state: stack.location.local_path().map(|path| root.join(path)),
+            names_default_state_file: stack.backend.names_default_state_file,
+        })
+    }
+
+    fn lock_file_keep(&self, stack: &Stack) -> PathBuf {
+        self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))
+    }
+
+    /// The graph, and so the window's scope, holds only if `init` arrived where the scan did.
+    pub(super) fn check_backend(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        let (kind, settings) = workdir.backend_in_use().unwrap_or(("local".into(), serde_json::Value::Null));
+        let root = self.project.root.to_string_lossy();
+        let in_use = StateAddress {
+            backend: &Value::text(&kind),
+            settings: &Value::from_json(&settings),
+            workspace: &stack.settings.workspace.as_deref().map_or(Value::Null, Value::text),
+            environment: &stack.settings.env,
+            dir: &relative::join(&root, &stack.dir),
+            root: &root,
+            place: None,
+        }
+        .locate();
+        if in_use.may_be(&stack.location, &[]) {
+            return Ok(());
+        }
+        let message = format!(
+            "the code and settings of {} name the state {}, but `init` set up {in_use}",
+            stack.id, stack.location
+        );
+        let hint = "Something else configures the backend, such as a wrapper or a generated file. Put the same settings into tforch.yaml.";
+        let finding = Finding::error(Code::BackendMismatch, message).stack(&stack.id).hint(hint);
+        Err(stack.backend.place.iter().fold(finding, Finding::at).into())
+    }
+}
