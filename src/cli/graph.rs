@@ -42,6 +42,9 @@ impl Graph {
             Format::Html => page.document(&render::html(&graph, &findings)),
         });
         context.diagnose_below(&findings);
+        // The process is about to end, and freeing a large estate piece by piece would take a tenth of its time.
+        std::mem::forget(graph);
+        std::mem::forget(estate);
         Ok(Exit::of_findings(&findings))
     }
 }

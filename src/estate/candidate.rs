@@ -73,7 +73,10 @@ impl Candidate {
             let hint = "Look for very large products of lists, or very long chains of locals.";
             seen.findings.push(Finding::error(Code::LimitExceeded, message).stack(&variant.id).at(&top).hint(hint));
         }
-        let has_state = || scanner.real_root.join(&default_file).exists();
+        let has_state = || match scanner.root == scanner.real_root {
+            true => module.other_entries.iter().any(|name| name == "terraform.tfstate"),
+            false => scanner.real_root.join(&default_file).exists(),
+        };
         // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
         let is_stack = block.is_some()
             || !seen.references.is_empty()

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use std::path::Path;
+
 use super::Scanner;
+use super::discover::Listing;
 use super::installed::is_installed;
 use super::module::Module;
 use crate::files::relative;
@@ -12,29 +15,52 @@ use crate::finding::Finding;
 pub struct Catalog<'a> {
     scanner: &'a Scanner<'a>,
     modules: Mutex<HashMap<String, Arc<OnceLock<Arc<Module>>>>>,
+    real_names: Mutex<HashMap<String, String>>,
 }
 
 impl<'a> Catalog<'a> {
     pub fn new(scanner: &'a Scanner<'a>) -> Self {
-        Self { scanner, modules: Mutex::default() }
+        Self { scanner, modules: Mutex::default(), real_names: Mutex::default() }
     }
 
     pub fn module(&self, dir: &str) -> Arc<Module> {
-        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(dir.into()).or_default().clone();
         // Installed modules are only ever in the working tree.
         let root = if is_installed(dir) { self.scanner.real_root } else { self.scanner.root };
-        slot.get_or_init(|| Arc::new(Module::load(root, dir, self.scanner.reads_tofu_files))).clone()
+        self.loaded(root, dir, || Listing::of(&root.join(dir)))
     }
 
-    /// The name of a folder or file with links resolved, if that stays inside the root.
+    pub fn listed_module(&self, dir: &str, listing: Listing) -> Arc<Module> {
+        self.loaded(self.scanner.root, dir, || listing)
+    }
+
+    fn loaded(&self, root: &Path, dir: &str, listing: impl FnOnce() -> Listing) -> Arc<Module> {
+        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(dir.into()).or_default().clone();
+        slot.get_or_init(|| Arc::new(Module::load(root, dir, listing(), self.scanner.reads_tofu_files))).clone()
+    }
+
+    /// The name of a folder with links resolved, if that stays inside the root.
     pub fn real_name(&self, path: &str) -> String {
-        let real = self.scanner.root.join(path).canonicalize().ok().filter(|real| real.starts_with(self.scanner.root));
-        real.map_or_else(|| path.into(), |real| relative::of(self.scanner.root, &real))
+        let root = self.scanner.root;
+        let resolve = || {
+            let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
+            real.map_or_else(|| path.into(), |real| relative::of(root, &real))
+        };
+        self.real_names
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(path.into())
+            .or_insert_with(resolve)
+            .clone()
     }
 
     /// What could not be read, in all the folders that were loaded.
-    pub fn faults(self) -> Vec<Finding> {
-        let modules = self.modules.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub fn faults(&self) -> Vec<Finding> {
+        let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
         modules.values().filter_map(|slot| slot.get()).flat_map(|module| module.faults.clone()).collect()
+    }
+
+    /// The syntax trees, for a caller who wants to free them on another thread.
+    pub fn into_trees(self) -> impl Send + 'static {
+        self.modules
     }
 }

@@ -1,11 +1,15 @@
-//! Finding the folders that hold code.
+//! Finding the folders that hold code, and loading each as it is found.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::catalog::Catalog;
 use super::is_code_file;
+use super::module::Module;
 use crate::config::PathPattern;
 use crate::files::{OWN_DIR, relative};
 use crate::finding::{Code, Finding};
@@ -13,43 +17,101 @@ use crate::finding::{Code, Finding};
 /// These hold copies of code, never stacks of their own.
 const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", OWN_DIR];
 
-/// The folders of the repository at `home`, counted from the root.
-/// Git's ignore rules are not applied, because an engine loads ignored files too.
-pub fn code_folders(root: &Path, home: &str, exclude: &[PathPattern]) -> (BTreeSet<String>, Vec<Finding>) {
-    let (mut folders, mut findings) = (BTreeSet::new(), Vec::new());
-    let top = PathBuf::from(relative::join(&root.to_string_lossy(), home));
-    let (mut walked, mut pending) = (vec![top.canonicalize().unwrap_or(top.clone())], vec![top.clone()]);
-    while let Some(start) = pending.pop() {
-        let wanted = |entry: &walkdir::DirEntry| {
-            let skipped = SKIPPED.iter().any(|name| entry.file_name() == *name)
-                || (!exclude.is_empty()
-                    && exclude.iter().any(|pattern| pattern.matches(&relative::of(&top, entry.path()))));
-            entry.depth() == 0 || entry.file_type().is_file() || !skipped
-        };
-        for entry in WalkDir::new(&start).into_iter().filter_entry(wanted) {
+/// The names in one folder, sorted.
+#[derive(Default)]
+pub struct Listing {
+    /// Links are among these.
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+    links: Vec<String>,
+    fault: Option<String>,
+}
+
+impl Listing {
+    pub fn of(folder: &Path) -> Self {
+        let mut listing = Self::default();
+        for entry in WalkDir::new(folder).min_depth(1).max_depth(1) {
             match entry {
-                Ok(entry) if !entry.file_type().is_dir() && is_code_file(&entry.file_name().to_string_lossy()) => {
-                    folders.insert(relative::parent(&relative::of(root, entry.path())).to_owned());
+                Ok(entry) => {
+                    let name = entry.file_name().to_string_lossy().into_owned();
+                    listing.links.extend(entry.file_type().is_symlink().then(|| name.clone()));
+                    if entry.file_type().is_dir() { listing.folders.push(name) } else { listing.files.push(name) }
                 }
-                Ok(entry) if entry.file_name() == "terragrunt.hcl" => {
-                    findings.push(terragrunt(&relative::of(root, entry.path())))
-                }
-                Ok(entry) if entry.file_type().is_symlink() => {
-                    // A link into what is walked anyway would show its stacks twice, and a link above it for ever.
-                    if let Ok(target) = entry.path().canonicalize()
-                        && target.is_dir()
-                        && !walked.iter().any(|seen| target.starts_with(seen) || seen.starts_with(&target))
-                    {
-                        walked.push(target);
-                        pending.push(entry.into_path());
-                    }
-                }
-                Ok(_) => {}
-                Err(error) => findings.push(unreadable(root, &error)),
+                Err(error) => listing.fault = error.io_error().map(ToString::to_string),
             }
         }
+        listing.files.sort();
+        listing.folders.sort();
+        listing
     }
-    (folders, findings)
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub modules: Vec<Arc<Module>>,
+    pub findings: Vec<Finding>,
+    links: Vec<String>,
+}
+
+/// A walk over one repository. Git's ignore rules are not applied, because an engine loads ignored files too.
+pub struct Walk<'a> {
+    pub root: &'a Path,
+    pub catalog: &'a Catalog<'a>,
+    /// The repository, counted from the root.
+    pub home: &'a str,
+    pub exclude: &'a [PathPattern],
+    /// Other repositories, which have walks of their own.
+    pub elsewhere: BTreeSet<&'a str>,
+}
+
+impl Walk<'_> {
+    pub fn run(&self) -> Found {
+        let mut found = self.visit(self.home);
+        let mut walked: Vec<PathBuf> = self.root.join(self.home).canonicalize().into_iter().collect();
+        while let Some(link) = found.links.pop() {
+            // A link into what is walked anyway would show its stacks twice, and a link above it for ever.
+            if let Ok(target) = self.root.join(&link).canonicalize()
+                && target.is_dir()
+                && !walked.iter().any(|seen| target.starts_with(seen) || seen.starts_with(&target))
+            {
+                walked.push(target);
+                found = merge(found, self.visit(&link));
+            }
+        }
+        found
+    }
+
+    fn visit(&self, dir: &str) -> Found {
+        let (listing, mut found) = (Listing::of(&self.root.join(dir)), Found::default());
+        let below = |names: &[String]| -> Vec<String> {
+            let paths =
+                names.iter().filter(|name| !SKIPPED.contains(&name.as_str())).map(|name| relative::join(dir, name));
+            let is_excluded =
+                |path: &String| self.exclude.iter().any(|pattern| pattern.matches(&relative::between(self.home, path)));
+            paths.filter(|path| !is_excluded(path) && !self.elsewhere.contains(path.as_str())).collect()
+        };
+        let folders = below(&listing.folders);
+        found.links = below(&listing.links);
+        found.findings.extend(listing.fault.as_ref().map(|cause| unreadable(dir, cause)));
+        found.findings.extend(
+            listing
+                .files
+                .iter()
+                .filter(|name| *name == "terragrunt.hcl")
+                .map(|name| terragrunt(&relative::join(dir, name))),
+        );
+        if listing.files.iter().any(|name| is_code_file(name)) {
+            found.modules.push(self.catalog.listed_module(dir, listing));
+        }
+        merge(found, folders.par_iter().map(|folder| self.visit(folder)).reduce(Found::default, merge))
+    }
+}
+
+fn merge(mut first: Found, second: Found) -> Found {
+    first.modules.extend(second.modules);
+    first.findings.extend(second.findings);
+    first.links.extend(second.links);
+    first
 }
 
 fn terragrunt(file: &str) -> Finding {
@@ -60,10 +122,8 @@ fn terragrunt(file: &str) -> Finding {
     Finding::note(Code::TerragruntFolder, message).file(file)
 }
 
-fn unreadable(root: &Path, error: &walkdir::Error) -> Finding {
-    let folder = relative::of(root, error.path().unwrap_or(root));
-    let cause = error.io_error().map(ToString::to_string).unwrap_or_default();
+fn unreadable(folder: &str, cause: &str) -> Finding {
     Finding::warning(Code::ParseError, format!("cannot look into {folder}, so any stack in it is not seen: {cause}"))
-        .file(&folder)
+        .file(folder)
         .hint("Make it readable, or list it under `exclude` in tforch.yaml.")
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::discover::Listing;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{self, Attribute, Block, Body, Name, ParseError};
@@ -47,14 +48,8 @@ pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
 }
 
 impl Module {
-    pub fn load(root: &Path, dir: &str, reads_tofu_files: bool) -> Self {
-        let entries = std::fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
-        let (mut names, mut subfolders) = (Vec::<String>::new(), Vec::new());
-        for entry in entries {
-            let list = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { &mut subfolders } else { &mut names };
-            list.push(entry.file_name().to_string_lossy().into());
-        }
-        names.sort();
+    pub fn load(root: &Path, dir: &str, listing: Listing, reads_tofu_files: bool) -> Self {
+        let Listing { files: names, folders: subfolders, .. } = listing;
         let (code, other_entries): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_code_file(name));
         let is_loaded = |name: &&String| match (name.strip_suffix(".tf"), name.strip_suffix(".tf.json")) {
             (Some(stem), _) => !(reads_tofu_files && code.contains(&format!("{stem}.tofu"))),

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::candidate::Candidate;
 use super::catalog::Catalog;
+use super::discover::Walk;
 use super::variants::Folder;
-use super::{Estate, discover, graph, link};
+use super::{Estate, graph, link};
 use crate::config::{self, Config};
 use crate::files::relative;
 use crate::finding::{Finding, Result};
@@ -93,21 +94,20 @@ impl<'a> Scanner<'a> {
 
     fn scan_homes(&self, homes: &[Home]) -> Estate {
         let catalog = Catalog::new(self);
-        let (mut folders, mut findings) = (Vec::new(), Vec::new());
+        let (mut modules, mut findings) = (Vec::new(), Vec::new());
         for home in homes {
-            let is_anothers = |dir: &String| {
-                homes.iter().any(|other| {
-                    other.name.is_some()
-                        && other.name != home.name
-                        && relative::is_within(dir, &other.folder)
-                        && !relative::is_within(&home.folder, &other.folder)
-                })
-            };
-            let (found, remarks) = discover::code_folders(self.root, &home.folder, &home.config.exclude);
-            folders.extend(found.into_iter().filter(|dir| !is_anothers(dir)).map(|dir| (home, dir)));
-            findings.extend(remarks);
+            let elsewhere = homes.iter().map(|other| other.folder.as_str()).collect();
+            let found = Walk {
+                root: self.root,
+                catalog: &catalog,
+                home: &home.folder,
+                exclude: &home.config.exclude,
+                elsewhere,
+            }
+            .run();
+            modules.extend(found.modules.into_iter().map(|module| (home, module)));
+            findings.extend(found.findings);
         }
-        let modules: Vec<_> = folders.par_iter().map(|(home, dir)| (*home, catalog.module(dir))).collect();
         let callees: HashSet<String> = modules.iter().flat_map(|(_, module)| module.local_callees()).collect();
         let called: HashSet<String> = callees.iter().flat_map(|dir| [dir.clone(), catalog.real_name(dir)]).collect();
         let roots = modules.iter().filter(|(_, module)| !called.contains(&module.dir) && !module.code_files.is_empty());
@@ -134,6 +134,10 @@ impl<'a> Scanner<'a> {
         }
 
         findings.extend(catalog.faults());
+        drop(roots);
+        drop(modules);
+        let trees = catalog.into_trees();
+        rayon::spawn(|| drop(trees));
         let mut estate = link::link(candidates, homes);
         graph::spread_secrecy(&mut estate);
         findings.append(&mut estate.findings);

@@ -6,7 +6,7 @@ use std::path::Path;
 pub fn join(from: &str, path: &str) -> String {
     let from = if path.starts_with('/') { "" } else { from };
     let absolute = path.starts_with('/') || from.starts_with('/');
-    let mut parts = Vec::new();
+    let mut parts = Vec::with_capacity(16);
     for part in from.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}

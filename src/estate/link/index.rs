@@ -1,16 +1,20 @@
 //! Finding the stacks whose states may be at a place, without trying every stack for every reference.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::OnceLock;
 
 use super::{Resolution, remarks};
 use crate::estate::candidate::Candidate;
 use crate::estate::{Confidence, Location, Stack};
 use crate::finding::Finding;
 
+/// Most references are known in full and found by their key, so each shelf is built only if it is needed.
 pub struct Index<'a> {
     candidates: &'a [Candidate],
-    own: Shelf<'a>,
-    other_workspaces: Shelf<'a>,
+    by_key: HashMap<&'a str, Vec<usize>>,
+    partly_known: Shelf<'a>,
+    all: OnceLock<Shelf<'a>>,
+    other_workspaces: OnceLock<Shelf<'a>>,
 }
 
 /// Locations, filed by the known start and the known end of their keys.
@@ -34,6 +38,9 @@ impl<'a> Shelf<'a> {
 
     /// Two keys can be equal only if one's start begins the other's, and likewise their ends. The shorter list is tried.
     fn fitting(&self, wanted: &Location) -> Vec<usize> {
+        if self.locations.is_empty() {
+            return Vec::new();
+        }
         let reversed: Vec<u8> = wanted.key.end().bytes().rev().collect();
         let lists = [related(&self.by_start, wanted.key.start().as_bytes()), related(&self.by_end_reversed, &reversed)];
         let shorter =
@@ -73,12 +80,39 @@ fn related<'m, K: std::borrow::Borrow<[u8]> + Ord>(
 
 impl<'a> Index<'a> {
     pub fn of(candidates: &'a [Candidate]) -> Self {
-        let all = || candidates.iter().enumerate();
-        let (own, other_workspaces) = rayon::join(
-            || Shelf::of(all().map(|(at, candidate)| (at, &candidate.stack.location))),
-            || Shelf::of(all().filter_map(|(at, candidate)| Some((at, candidate.other_workspaces.as_deref()?)))),
-        );
-        Self { candidates, own, other_workspaces }
+        let (mut by_key, mut partly_known) = (HashMap::<_, Vec<_>>::with_capacity(candidates.len()), Vec::new());
+        for (at, location) in candidates.iter().map(|candidate| &candidate.stack.location).enumerate() {
+            match location.key.known() {
+                Some(key) => by_key.entry(&**key).or_default().push(at),
+                None => partly_known.push((at, location)),
+            }
+        }
+        let partly_known = Shelf::of(partly_known.into_iter());
+        Self { candidates, by_key, partly_known, all: OnceLock::new(), other_workspaces: OnceLock::new() }
+    }
+
+    fn fitting(&self, wanted: &Location) -> Vec<usize> {
+        let Some(key) = wanted.key.known() else {
+            let locations = self.candidates.iter().map(|candidate| &candidate.stack.location);
+            return self.all.get_or_init(|| Shelf::of(locations.enumerate())).fitting(wanted);
+        };
+        let same_key = self
+            .by_key
+            .get(&**key)
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(|&at| self.stack(at).location.may_be(wanted, &[]));
+        same_key.chain(self.partly_known.fitting(wanted)).collect()
+    }
+
+    fn other_workspaces(&self) -> &Shelf<'a> {
+        let patterns = self
+            .candidates
+            .iter()
+            .enumerate()
+            .filter_map(|(at, candidate)| Some((at, candidate.other_workspaces.as_deref()?)));
+        self.other_workspaces.get_or_init(|| Shelf::of(patterns))
     }
 
     fn stack(&self, at: usize) -> &'a Stack {
@@ -88,15 +122,15 @@ impl<'a> Index<'a> {
     /// The folder and the workspace whose state has this key, if one folder fits and has no such stack yet.
     pub fn named_workspace(&self, wanted: &Location) -> Option<(usize, String)> {
         let key = wanted.key.known()?;
-        if self.own.fitting(wanted).into_iter().any(|at| self.stack(at).location.key.known().is_some()) {
+        if self.fitting(wanted).into_iter().any(|at| self.stack(at).location.key.known().is_some()) {
             return None;
         }
         let named = |at: usize| {
-            let pattern = &self.other_workspaces.locations[&at].key;
+            let pattern = &self.other_workspaces().locations[&at].key;
             Some((self.candidates[at].folder, pattern.filling(key).filter(|_| pattern.is_telling())?.to_owned()))
         };
         // Of the prefixes `app-` and `app-search-`, the longer one is meant by `app-search-prod`.
-        let mut found: Vec<_> = self.other_workspaces.fitting(wanted).into_iter().filter_map(named).collect();
+        let mut found: Vec<_> = self.other_workspaces().fitting(wanted).into_iter().filter_map(named).collect();
         found.sort_by_key(|(_, name)| name.len());
         let is_clear = found.get(1).is_none_or(|second| second.1.len() > found[0].1.len());
         found.into_iter().next().filter(|(_, name)| is_clear && name != "default")
@@ -104,7 +138,7 @@ impl<'a> Index<'a> {
 
     pub(super) fn resolve(&self, consumer: &Stack, wanted: &Location) -> Resolution {
         let location = |at: &usize| &self.stack(*at).location;
-        let own = self.own.fitting(wanted);
+        let own = self.fitting(wanted);
         let exact: Vec<_> = own.iter().copied().filter(|at| wanted.is_known() && location(at).is_known()).collect();
         if !exact.is_empty() {
             // An endpoint that is left out is the reader's own, if it has one.
@@ -116,7 +150,7 @@ impl<'a> Index<'a> {
             );
         }
         let in_workspaces =
-            if wanted.key.known().is_some() { Vec::new() } else { self.other_workspaces.fitting(wanted) };
+            if wanted.key.known().is_some() { Vec::new() } else { self.other_workspaces().fitting(wanted) };
         // A gap is taken for one word of the key first, so that `app-*` finds `app-prod` before `app-search-prod`.
         for stops in [&['/', '-'][..], &['/']] {
             let fits = |location: &Location| {
@@ -124,7 +158,7 @@ impl<'a> Index<'a> {
             };
             let mut fitting: Vec<_> = own.iter().copied().filter(|at| fits(location(at))).collect();
             if fitting.is_empty() {
-                fitting.extend(in_workspaces.iter().filter(|at| fits(self.other_workspaces.locations[at])));
+                fitting.extend(in_workspaces.iter().filter(|at| fits(self.other_workspaces().locations[at])));
             }
             // A stack does not read its own state by way of a gap that another fits as well.
             if fitting.iter().any(|&at| self.stack(at).dir != consumer.dir) {
@@ -144,14 +178,14 @@ impl<'a> Index<'a> {
         }
         // A gap that holds a slash could make almost any key, which is too little to make an edge and too much to rule one out.
         let is_elsewhere = own.is_empty()
-            && in_workspaces.iter().all(|at| !self.other_workspaces.locations[at].may_be(wanted, &['/']));
+            && in_workspaces.iter().all(|at| !self.other_workspaces().locations[at].may_be(wanted, &['/']));
         let is_telling = wanted.key.is_telling() || wanted.container.known().is_some_and(|name| !name.is_empty());
         if is_elsewhere && is_telling { Resolution::External } else { Resolution::Unresolved(own) }
     }
 
     pub fn shared_states(&self) -> Vec<Finding> {
         let mut by_place = HashMap::<String, Vec<&Stack>>::new();
-        for group in self.own.by_start.values().filter(|group| group.len() > 1) {
+        for group in self.by_key.values().filter(|group| group.len() > 1) {
             for stack in group
                 .iter()
                 .map(|&at| &self.candidates[at])
