@@ -49,7 +49,7 @@ fn each_folder_uses_only_those_below_it() {
         .min_depth(2)
         .into_iter()
         .flatten()
-        .filter(|entry| entry.file_type().is_file())
+        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"))
     {
         let folder = file.path().strip_prefix(repository().join("src")).unwrap().iter().next().unwrap();
         let level = layers

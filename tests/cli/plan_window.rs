@@ -173,6 +173,7 @@ fn only_a_runbook_is_ever_written_over() {
         &["resource \"local_file\" \"out\" {\ncontent = \"x\"\nfilename = \"${path.module}/out.txt\"\n}\n".into()],
     );
     s.write("net/bucket.tfstate.tf", holder("bucket", "1"));
+    s.git("add --force net/bucket.tfstate.tf");
     s.deploy(&["net", "app"]);
     // What an apply wrote is neither tracked nor ignored here, and must not make the baseline dirty.
     s.git("rm --quiet --cached net/out.txt && git commit --quiet --message Untrack");

@@ -5,7 +5,7 @@
 /** @typedef {{file: string, line: number}} Place */
 /** @typedef {{id: string, state: string, owners: string[], outputs: string[]}} Stack */
 /** @typedef {{consumer: string, producer: string, outputs: string[], fallbacks: string[], confidence: string, references: Place[], reads_all_at: Place | null}} Edge */
-/** @typedef {{severity: string, message: string, stack?: string}} Finding */
+/** @typedef {{code: string, severity: string, message: string, stack?: string}} Finding */
 /** @typedef {{title: string, ids: string[], kind: string}} Column */
 
 /** @type {(id: string) => HTMLElement} */
@@ -55,18 +55,30 @@ function hops(start, next, seen) {
 const blastRadius = (id) => hops([id], (from) => readersOf(from).map((edge) => edge.consumer), new Set()).slice(1);
 
 /**
- * Each stack one column after the last of its producers. A cycle is entered at its most-read stack.
+ * For each stack of a cycle, the first stack of that cycle. Every cycle has a finding, which names one of its stacks.
+ * @type {Map<string, string>}
+ */
+const cycles = new Map();
+for (const { stack } of graph.findings.filter((finding) => finding.code === "cycle")) {
+  if (stack === undefined) continue;
+  const upstream = new Set(hops([stack], (from) => producersOf(from).map((edge) => edge.producer), new Set()).flat());
+  for (const id of [stack, ...blastRadius(stack).flat()]) if (upstream.has(id)) cycles.set(id, stack);
+}
+const groupOf = (/** @type {string} */ id) => cycles.get(id) ?? id;
+
+/**
+ * Each stack one column after the last of its producers. The stacks of a cycle share a column.
  * @type {(ids: string[]) => Column[]}
  */
 function layers(ids) {
   const isLinked = (/** @type {string} */ id) => readersOf(id).length + producersOf(id).length > 0;
   const left = new Set(ids.filter(isLinked));
-  const byReaders = (/** @type {string} */ a, /** @type {string} */ b) => readersOf(b).length - readersOf(a).length;
   /** @type {Column[]} */
   const columns = [];
   while (left.size > 0) {
-    const ready = [...left].filter((id) => producersOf(id).every((edge) => !left.has(edge.producer)));
-    const layer = ready.length > 0 ? ready : [...left].sort(byReaders).slice(0, 1);
+    const waits = (/** @type {string} */ id) => producersOf(id).some((edge) => left.has(edge.producer) && groupOf(edge.producer) !== groupOf(id));
+    const waiting = new Set([...left].filter(waits).map(groupOf));
+    const layer = [...left].filter((id) => !waiting.has(groupOf(id)));
     layer.forEach((id) => left.delete(id));
     columns.push({ title: `Layer ${columns.length + 1}`, ids: layer, kind: "" });
   }

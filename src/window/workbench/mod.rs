@@ -25,6 +25,9 @@ use crate::files::{self, OwnDir};
 use crate::finding::{Code, Failure, Finding, Result, join};
 use crate::journal::{Mark, Marks};
 
+/// The engine that is asked for, and the folder that settles its version.
+type EngineKey = (Option<String>, PathBuf);
+
 pub struct Workbench<'a> {
     pub project: &'a Project,
     pub sources: Sources<'a>,
@@ -36,7 +39,7 @@ pub struct Workbench<'a> {
     pub seen: RefCell<Marks>,
     /// The stacks whose states were opened, or tried, only for their secrets.
     consulted: RefCell<HashSet<String>>,
-    engines: RefCell<HashMap<(Option<String>, PathBuf), Rc<Engine>>>,
+    engines: RefCell<HashMap<EngineKey, Rc<Engine>>>,
     /// They live to the end, since the states of one folder share its provider lock file.
     workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
@@ -174,8 +177,7 @@ impl<'a> Workbench<'a> {
             self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, plan);
         }
         // A plan holds its direct producers' outputs. An error does not, and neither says what those were made from.
-        let shows_values = matches!(&planned, Ok(_) if request.keep_in.is_some())
-            || matches!(&planned, Ok(plan) if !plan.changes.is_empty());
+        let shows_values = planned.as_ref().is_ok_and(|plan| request.keep_in.is_some() || !plan.changes.is_empty());
         if shows_values || matches!(planned, Err(EngineError::Failed(_))) {
             self.learn_secrets_of(secret_sources(&self.project.estate, &stack.id, planned.is_ok()).into_iter()).await;
         }
