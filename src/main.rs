@@ -13,8 +13,10 @@ mod hcl;
 mod journal;
 mod render;
 mod repo;
+mod review;
 mod runbook;
 mod window;
+mod workbench;
 mod yaml;
 
 /// A scan makes millions of small allocations on several threads, where the system's allocator takes a third of the time.

@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::Exit;
 use crate::finding::{Code, Failure, Finding, Result, shell_word};
 use crate::render::{self, Live, Look, Page, Stream};
-use crate::window::{Options, Project, Window};
+use crate::window::Window;
+use crate::workbench::{Options, Project};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -21,7 +22,7 @@ pub struct Global {
     directory: Option<PathBuf>,
     /// Print one JSON document on stdout, whatever the exit code
     #[arg(long, global = true)]
-    json: bool,
+    pub json: bool,
     /// terraform, tofu, or the path of an engine or a wrapper [env: TFORCH_ENGINE]
     #[arg(long, value_name = "ENGINE", global = true)]
     engine: Option<String>,

@@ -3,6 +3,8 @@
 mod approve;
 mod audit;
 mod baseline;
+mod check;
+mod checklist;
 mod context;
 mod decide;
 mod exit;
@@ -40,6 +42,8 @@ Example:
 enum Command {
     Graph(graph::Graph),
     Readers(readers::Readers),
+    Check(check::Check),
+    Checklist(checklist::Checklist),
     PlanWindow(plan_window::PlanWindow),
     Baseline(baseline::Baseline),
     Run(run::Run),
@@ -50,10 +54,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
+    let mut arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => return usage(&error).into(),
     };
+    arguments.global.json |= matches!(&arguments.command, Command::Check(check) if check.wants_json());
     let context = Context::new(arguments.global);
     match dispatch(&context, arguments.command).unwrap_or_else(|failure| context.fail(failure)) {
         Exit::Done if context.lost_result.get() => Exit::CannotStart.into(),
@@ -68,6 +73,8 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         match command {
             Command::Graph(command) => command.execute(context),
             Command::Readers(command) => command.execute(context),
+            Command::Check(command) => command.execute(context),
+            Command::Checklist(command) => command.execute(context).await,
             Command::PlanWindow(command) => command.execute(context).await,
             Command::Baseline(command) => command.execute(context).await,
             Command::Run(command) => command.execute(context).await,

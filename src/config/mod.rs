@@ -6,7 +6,7 @@ mod stack_rules;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use patterns::{AddressPattern, PathPattern, Tolerance};
+pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use serde::Deserialize;
 use stack_rules::StackRule;
 pub use stack_rules::{Placeholders, Settings};
@@ -33,6 +33,8 @@ pub struct Config {
     pub edges: Vec<Lined<EdgeRule>>,
     #[serde(default)]
     pub external: Vec<AddressPattern>,
+    #[serde(default)]
+    ignore: Vec<OptionalRule>,
 }
 
 /// Says which stack a reference reads, where the code does not.

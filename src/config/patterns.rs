@@ -1,9 +1,9 @@
-//! The ways in which settings pick out folders, resources and outputs.
+//! The ways in which settings pick out folders, resources, outputs and rules.
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Finding;
+use crate::finding::{Code, Finding, nearest};
 use crate::yaml::{Lined, Source};
 
 /// A glob over paths from the root. `apps/**` also matches `apps` itself.
@@ -55,6 +55,24 @@ impl AddressPattern {
         let between = address.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
         let after = |rest: &str, part: &String| rest.find(part.as_str()).map(|at| at + part.len());
         between.and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..]))).is_some()
+    }
+}
+
+/// The code of a warning or note that `check` can be told to leave out.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct OptionalRule(pub Code);
+
+impl TryFrom<String> for OptionalRule {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let names = Code::OPTIONAL.map(|(code, _)| code.to_string());
+        Code::named(&name).filter(|_| names.contains(&name)).map(Self).ok_or_else(|| {
+            let meant = nearest(&name, names.iter().map(String::as_str));
+            let advice = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+            format!("`{name}` is not a rule that can be switched off{advice}")
+        })
     }
 }
 

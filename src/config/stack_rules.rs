@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Config, PathPattern, Tolerance};
+use super::{Config, OptionalRule, PathPattern, Tolerance};
 use crate::files::relative;
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::yaml::{Lined, Source};
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +31,8 @@ pub struct StackRule {
     command_prefix: Option<Vec<String>>,
     #[serde(default)]
     tolerate: Vec<Lined<Tolerance>>,
+    #[serde(default)]
+    ignore: Vec<OptionalRule>,
 }
 
 /// The several states that one folder stands for, in the order of promotion.
@@ -145,6 +147,11 @@ impl Config {
 
     pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
         self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
+    }
+
+    /// Whether a rule of `check` is switched off everywhere, or for something with one of these names.
+    pub fn ignores(&self, code: Code, names: &[&str]) -> bool {
+        self.ignore.iter().chain(self.rules(names).flat_map(|rule| &rule.ignore)).any(|rule| rule.0 == code)
     }
 
     /// Lays every matching rule over `settings`. Its paths are taken from `home`, which is counted from the root.

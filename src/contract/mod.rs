@@ -3,10 +3,20 @@
 //! Everything here is a pure function of estates.
 
 mod breaks;
+mod evolution;
+mod kinship;
+mod moves;
+mod reads;
+mod unused;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use breaks::{broken_read, broken_reads};
+pub use evolution::Evolution;
+pub use kinship::Kinship;
+pub use moves::moved_states;
+pub use reads::{altered_outputs, distinct_reads, new_name, undeclared_reads};
+pub use unused::{unused_outputs, unused_references};
 
 use crate::estate::Estate;
 

@@ -4,6 +4,7 @@ mod apply;
 mod change;
 mod child;
 mod events;
+mod init;
 mod interrupt;
 mod lock;
 mod plan;

@@ -35,6 +35,8 @@ pub struct Setup {
     pub local_state: Option<PathBuf>,
     /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
     pub names_default_state_file: bool,
+    /// The settings in a `backend "local"` block, as JSON.
+    pub local_backend_block: Option<String>,
 }
 
 impl Setup {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::OutputChange;
+use super::{OutputChange, StateRead};
 use crate::files::digest_of;
 
 #[derive(Debug, Default)]
@@ -16,8 +16,8 @@ pub struct State {
     pub outputs: BTreeMap<String, Published>,
     /// Managed objects by address. Data sources change by themselves, and are no part of what a state holds.
     pub objects: BTreeMap<String, Object>,
-    /// The name of each state reference, and the outputs of the producer that it last saw.
-    pub copied_outputs: Vec<(String, Json)>,
+    /// Each state reference, with the outputs of the producer that it last saw.
+    pub reads: Vec<StateRead>,
     /// Values that the engine marks as sensitive.
     pub secrets: Vec<Json>,
     /// The whole document, fit for `state push`.
@@ -98,22 +98,25 @@ impl State {
             }
         }
         // Several backends store an empty state as soon as a missing one is opened, which is nobody's write.
-        Some(if state.is_empty() && state.copied_outputs.is_empty() && state.serial <= 1 {
-            Self::default()
-        } else {
-            state
-        })
+        Some(if state.is_empty() && state.reads.is_empty() && state.serial <= 1 { Self::default() } else { state })
     }
 
     fn add(&mut self, resource: &Resource, instance: Instance) {
         let marked = instance.sensitive_attributes.as_array().into_iter().flatten();
         self.secrets.extend(marked.filter_map(|path| at_path(&instance.attributes, path)).cloned());
+        let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
+        let local_address = format!("{}.{}{}", resource.kind, resource.name, index(&instance.index_key));
         if resource.kind == "terraform_remote_state" {
-            self.copied_outputs.push((resource.name.clone(), unwrapped(&instance.attributes["outputs"]).clone()));
+            let value = |name: &str| unwrapped(&instance.attributes[name]).clone();
+            self.reads.push(StateRead {
+                address: format!("{module}data.{local_address}"),
+                name: resource.name.clone(),
+                arguments: Some(["backend", "config", "workspace"].iter().map(|&name| (name, value(name))).collect()),
+                outputs: Some(value("outputs")),
+            });
         }
         if resource.mode == "managed" {
-            let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
-            let address = format!("{module}{}.{}{}", resource.kind, resource.name, index(&instance.index_key));
+            let address = format!("{module}{local_address}");
             let object = Object { attributes: instance.attributes, tainted: instance.status == "tainted" };
             self.objects.insert(object_key(&address, instance.deposed.as_deref()), object);
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::child::TICK;
 use super::events::{Diagnostic, Follower};
 use super::program::curate;
 use super::provider_lock::ProviderLock;
@@ -19,8 +18,8 @@ use crate::files;
 
 const VARIABLES_FILE: &str = "tforch.tfvars.json";
 
-type Result<T> = std::result::Result<T, EngineError>;
-type Report<'a> = &'a mut dyn FnMut(Activity);
+pub(super) type Result<T> = std::result::Result<T, EngineError>;
+pub(super) type Report<'a> = &'a mut dyn FnMut(Activity);
 
 #[derive(Default)]
 pub struct PlanRequest<'a> {
@@ -34,10 +33,10 @@ pub struct PlanRequest<'a> {
 pub struct Workdir {
     pub(super) dir: PathBuf,
     pub(super) private: PathBuf,
-    setup: Setup,
-    provider_lock: ProviderLock,
-    initialised: Cell<bool>,
-    lacks_workspace: Cell<bool>,
+    pub(super) setup: Setup,
+    pub(super) provider_lock: ProviderLock,
+    pub(super) initialised: Cell<bool>,
+    pub(super) lacks_workspace: Cell<bool>,
 }
 
 impl Workdir {
@@ -82,7 +81,7 @@ impl Workdir {
     }
 
     /// A command that takes variables only if the backend does.
-    fn backend_command(&self, arguments: &[&str]) -> io::Result<Command> {
+    pub(super) fn backend_command(&self, arguments: &[&str]) -> io::Result<Command> {
         let mut command = self.command(arguments)?;
         if self.setup.needs_variables_early && self.setup.engine.is_tofu {
             self.pass_variables(&mut command, &self.private, &BTreeMap::new())?;
@@ -128,7 +127,7 @@ impl Workdir {
         Ok((ending.status.success(), printed, lines))
     }
 
-    async fn output(&self, command: Command, report: Report<'_>) -> Result<Vec<u8>> {
+    pub(super) async fn output(&self, command: Command, report: Report<'_>) -> Result<Vec<u8>> {
         let (succeeded, printed, complaints) = self.run(command, report).await?;
         if succeeded { Ok(printed) } else { Err(EngineError::Failed(complaints)) }
     }
@@ -142,50 +141,6 @@ impl Workdir {
         self.initialised.set(false);
     }
 
-    pub async fn init(&self, report: Report<'_>) -> Result<()> {
-        let mut command = self.backend_command(&["init", "-input=false", "-no-color", "-reconfigure"])?;
-        let values = Some(self.private.join("tforch.tfbackend")).filter(|_| !self.setup.backend_values.is_empty());
-        if let Some(file) = &values {
-            files::write_whole(file, self.setup.backend_text().as_bytes(), 0o600)?;
-        }
-        command.args(
-            self.setup.backend_files.iter().chain(&values).map(|file| format!("-backend-config={}", file.display())),
-        );
-        // With a mistyped name, any command would create the workspace. So it is first looked for from the default one.
-        if self.setup.has_default_workspace {
-            command.env_remove("TF_WORKSPACE");
-        }
-        if self.setup.lock_file_is_committed {
-            command.arg("-lockfile=readonly");
-        }
-        // `init` empties `terraform.tfstate` after "migrating" it to the same file under another spelling, such as
-        // `./terraform.tfstate`. Under the engine's own spelling it sees that the two are one.
-        if self.setup.names_default_state_file {
-            command.arg("-backend-config=path=terraform.tfstate");
-        }
-        let mut cache_lock = None;
-        if let Some(cache) = &self.setup.provider_cache {
-            command.env("TF_PLUGIN_CACHE_DIR", cache);
-            // Without a lock file the engine would download again, over a binary that another plan is running.
-            if !self.setup.lock_file_is_committed {
-                command.env("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "true");
-            }
-            cache_lock = Some(self.take_turn(cache).await?);
-        }
-        self.output(command, report).await?;
-        drop(cache_lock);
-        self.provider_lock.keep()?;
-        if let Some(name) = self.setup.workspace.as_ref().filter(|_| self.setup.has_default_workspace) {
-            let mut list = self.backend_command(&["workspace", "list"])?;
-            list.env_remove("TF_WORKSPACE");
-            let listed = self.output(list, report).await?;
-            self.lacks_workspace
-                .set(!String::from_utf8_lossy(&listed).lines().any(|line| line.trim_start_matches('*').trim() == name));
-        }
-        self.initialised.set(true);
-        Ok(())
-    }
-
     /// Whether `init` found that the stack's workspace does not exist.
     pub fn lacks_workspace(&self) -> bool {
         self.lacks_workspace.get()
@@ -196,18 +151,6 @@ impl Workdir {
         let mut record: Json =
             serde_json::from_slice(&std::fs::read(self.private.join("data/terraform.tfstate")).ok()?).ok()?;
         Some((record["backend"]["type"].as_str()?.into(), record["backend"].get_mut("config")?.take()))
-    }
-
-    /// Two `init`s that fill one cache at once can corrupt it.
-    async fn take_turn(&self, cache: &Path) -> Result<File> {
-        let folder = fs_err::File::open(cache)?.into_file();
-        while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) {
-            if self.setup.interrupt.is_requested().await {
-                return Err(EngineError::Interrupted);
-            }
-            tokio::time::sleep(TICK / 4).await;
-        }
-        Ok(folder)
     }
 
     pub async fn pull(&self, report: Report<'_>) -> Result<State> {

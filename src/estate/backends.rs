@@ -41,6 +41,32 @@ pub fn is_identifying(setting: &str) -> bool {
         || setting.starts_with("endpoint")
 }
 
+/// The setting by which the states in one bucket, or its like, are told apart.
+pub fn key_setting(backend: &str) -> Option<&'static str> {
+    Some(match backend {
+        "local" | "consul" => "path",
+        "s3" | "azurerm" | "oss" | "cos" => "key",
+        "gcs" => "prefix",
+        "http" => "address",
+        "pg" => "schema_name",
+        "kubernetes" => "secret_suffix",
+        _ => return None,
+    })
+}
+
+/// What a backend lacks in order to lock its state. `has` tells whether a setting, or with `$` a variable of the
+/// environment, is switched on.
+pub fn missing_lock_setting(backend: &str, settings: &Value, has: impl Fn(&str) -> bool) -> Option<&'static str> {
+    let lock = settings.as_map().and_then(|settings| settings.get("lock")?.as_bool());
+    match backend {
+        "s3" if !has("use_lockfile") && !has("dynamodb_table") && !has("lock_table") => Some("use_lockfile = true"),
+        "http" if !has("lock_address") && !has("$TF_HTTP_LOCK_ADDRESS") => Some("lock_address and unlock_address"),
+        "oss" if !has("tablestore_table") => Some("tablestore_endpoint and tablestore_table"),
+        "consul" if lock == Some(false) => Some("lock = true"),
+        _ => None,
+    }
+}
+
 impl StateAddress<'_> {
     pub fn locate(&self) -> Location {
         let (kind, none) = (self.backend.as_text(), text(""));
@@ -80,6 +106,7 @@ impl StateAddress<'_> {
             service: [Text::of(&service), Text::of(&datacenter)],
             container: Text::of(&container),
             key: Text::of(&key),
+            secrets: Default::default(),
         }
     }
 
@@ -210,8 +237,22 @@ impl StateAddress<'_> {
         let mut pieces = self.required_of(&["address", "$TF_HTTP_ADDRESS"]).pieces();
         let has_user = |piece: &Piece| matches!(piece, Piece::Text(part) if part.split("://").last().and_then(|rest| rest.split('/').next()).is_some_and(|start| start.contains('@')));
         pieces.drain(..pieces.iter().position(has_user).unwrap_or(0));
+        let query = pieces.iter().position(|piece| matches!(piece, Piece::Text(part) if part.contains('?')));
+        if let Some((at, Piece::Text(part))) = query.filter(|_| pieces.len() > 1).map(|at| (at, pieces[at].clone())) {
+            // A query that is not wholly known cannot be hashed, and must not be shown either.
+            pieces.truncate(at);
+            pieces.push(Piece::Text(part.split('?').next().unwrap_or_default().into()));
+            pieces.extend(self.unknown("the address has a query and is not wholly known").pieces());
+        }
         if let Some(Piece::Text(start)) = pieces.first_mut() {
             let rest = start.split_once("://").map_or(&**start, |(_, rest)| rest);
+            // What stands after a colon and is no port is a password, even if it has a slash in it.
+            let has_password = rest
+                .split('/')
+                .next()
+                .and_then(|it| it.rsplit_once(':'))
+                .is_some_and(|(_, it)| it.parse::<u16>().is_err());
+            let rest = rest.split_once('@').filter(|_| has_password).map_or(rest, |(_, host)| host);
             *start = format!("{}{}", server(rest), &rest[rest.find(['/', '?']).unwrap_or(rest.len())..]).into();
         }
         let address = map_known(&Value::concatenate(pieces), |url| match url.trim_end_matches('/').split_once('?') {

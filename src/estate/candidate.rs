@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::catalog::Catalog;
 use super::instance::{Instance, settings_of};
 use super::model::{Backend, Variable};
+use super::module::Module;
 use super::trace::{Arguments, Trace};
 use super::variables::Assignments;
 use super::variants::{Folder, Variant};
-use super::{Location, Output, Stack};
+use super::{Kind, Location, Output, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{Block, Expr, Guard, Name, Value};
@@ -43,7 +44,7 @@ impl Candidate {
 
         trace.include(module);
         let instance = Instance::new(&trace, module, "", &arguments, Guard::Plain);
-        let outputs = outputs(&instance, &module.outputs);
+        let outputs = outputs(&instance, module);
         let block = module.backend.as_ref();
         let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
         let written =
@@ -111,6 +112,7 @@ impl Candidate {
             backend: Backend {
                 kind,
                 written: written.to_json().map(|json| json.to_string()),
+                settings: completed,
                 uses_variables,
                 names_default_state_file,
                 place,
@@ -126,18 +128,23 @@ impl Candidate {
             inputs: seen.inputs,
             credentials: seen.credentials,
             needs_providers: seen.needs_providers,
+            has_resources: !module.calls.is_empty() || module.others.iter().any(|block| &*block.kind == "resource"),
             has_unscanned_modules: seen.has_unscanned_modules,
         };
         Self { stack, is_stack, folder: index, other_workspaces, findings: seen.findings }
     }
 }
 
-fn outputs(instance: &Instance, blocks: &[Block]) -> BTreeMap<Name, Output> {
+fn outputs(instance: &Instance, module: &Module) -> BTreeMap<Name, Output> {
     let output = |(block, (name, value)): (&Block, (Name, Value))| {
         instance.evaluator(&block.place).escape(&value);
         let mut origins = Vec::new();
         value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
-        (name, Output { place: block.place.clone(), secret: block.body.is_true("sensitive"), origins })
+        let expression = block.body.attribute("value").map(|value| &value.value);
+        let (written, formula) = (|| Kind::of_expression(module, expression?, 0), expression.map_or(0, Expr::digest));
+        let (kind, sensitive) = (Kind::of_value(&value).or_else(written), block.body.is_true("sensitive"));
+        let known = value.is_known().then_some(value);
+        (name, Output { place: block.place.clone(), sensitive, secret: sensitive, kind, formula, known, origins })
     };
-    blocks.iter().zip(instance.evaluate()).map(output).collect()
+    module.outputs.iter().zip(instance.evaluate()).map(output).collect()
 }

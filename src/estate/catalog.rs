@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use std::path::Path;
 
-use super::Scanner;
 use super::discover::Listing;
 use super::installed::is_installed;
 use super::module::Module;
+use super::{Habit, Scanner};
 use crate::files::relative;
 use crate::finding::Finding;
 
@@ -57,6 +57,16 @@ impl<'a> Catalog<'a> {
     pub fn faults(&self) -> Vec<Finding> {
         let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
         modules.values().filter_map(|slot| slot.get()).flat_map(|module| module.faults.clone()).collect()
+    }
+
+    /// The habits in the repository's own code, in the order of their places.
+    pub fn habits(&self) -> Vec<Habit> {
+        let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = modules.values().filter_map(|slot| slot.get());
+        let mut habits: Vec<_> = loaded.flat_map(|module| module.habits.clone()).collect();
+        habits.retain(|habit| !is_installed(&habit.place.file));
+        habits.sort_by(|a, b| a.place.cmp(&b.place));
+        habits
     }
 
     /// The syntax trees, for a caller who wants to free them on another thread.

@@ -8,14 +8,14 @@ use super::module::{Module, REFERENCE_TYPES, position};
 use super::trace::{Arguments, Trace};
 use crate::files::{self, relative};
 use crate::finding::Place;
-use crate::hcl::{Block, Body, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
+use crate::hcl::{Attribute, Block, Body, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
 pub const NO_ELEMENT: &str = "for_each is empty";
 const LARGEST_DATA_FILE: u64 = 1 << 20;
-const META_ARGUMENTS: [&str; 8] =
-    ["count", "for_each", "depends_on", "provider", "providers", "ignore_changes", "replace_triggered_by", "iterator"];
+/// Only at the top of a block. Deeper down they are ordinary names.
+const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
 
 pub struct Instance<'a> {
     trace: &'a Trace<'a>,
@@ -65,7 +65,9 @@ impl<'a> Instance<'a> {
         }
         for block in &module.others {
             self.each_instance(block, |evaluator, _| {
-                consume(evaluator, &block.body);
+                let arguments = block.body.attributes.iter().filter(|it| !META_ARGUMENTS.contains(&&*it.name));
+                arguments.for_each(|attribute| consume_attribute(evaluator, attribute));
+                consume_blocks(evaluator, &block.body);
                 Value::Null
             });
         }
@@ -122,6 +124,9 @@ impl<'a> Instance<'a> {
         let Some(value) = value else {
             return Value::unknown(format!("var.{} has no value", block.label(0)), Some(block.place.clone()));
         };
+        if let (Value::Text(text), true) = (&value, block.body.is_true("sensitive")) {
+            self.trace.seen.borrow_mut().sensitive_texts.push(text.clone());
+        }
         match block.body.attribute("type").and_then(|kind| Type::parse(&kind.value)) {
             Some(kind) => kind.convert(&value, &mut |default| evaluator.evaluate(default)),
             None => value,
@@ -131,17 +136,17 @@ impl<'a> Instance<'a> {
     fn reference(&self, block: &Block) -> Value {
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);
-            for inner in &block.body.blocks {
-                match &*inner.kind {
-                    // Before Terraform 0.12 these were written as blocks.
-                    "config" | "defaults" => {
-                        drop(arguments.insert(inner.kind.clone(), settings_of(evaluator, &inner.body)))
-                    }
-                    _ => consume(evaluator, &inner.body),
-                }
+            // Before Terraform 0.12 these were written as blocks.
+            let is_argument = |inner: &&Block| matches!(&*inner.kind, "config" | "defaults");
+            for inner in block.body.blocks.iter().filter(is_argument) {
+                arguments.insert(inner.kind.clone(), settings_of(evaluator, &inner.body));
             }
             arguments.values().for_each(|argument| evaluator.escape(argument));
-            self.trace.reference(block, &arguments, dormant)
+            let reference = self.trace.reference(block, &arguments, dormant);
+            for rules in block.body.blocks.iter().filter(|inner| !is_argument(inner)) {
+                evaluator.within(vec![("self".into(), reference.clone())], Guard::Plain, |it| consume(it, &rules.body));
+            }
+            reference
         })
     }
 
@@ -151,12 +156,13 @@ impl<'a> Instance<'a> {
         let (dir, call_path) = (local.or_else(|| self.trace.installed(&name)), format!("{name}."));
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);
-            arguments.retain(|name, _| !matches!(&**name, "source" | "version"));
+            arguments.retain(|name, _| !matches!(&**name, "source" | "version" | "providers"));
+            consume_blocks(evaluator, &block.body);
             let guard = if dormant { Guard::Conditional } else { self.guard };
             dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
                 || {
                     arguments.values().for_each(|argument| evaluator.escape(argument));
-                    self.trace.report_unscanned(block);
+                    self.trace.report_unscanned(block, self.module.local_source(block).is_some());
                     Value::unknown(
                         format!("the code of module.{} is not here", block.label(0)),
                         Some(block.place.clone()),
@@ -249,10 +255,16 @@ pub fn settings_of(evaluator: &mut Evaluator, body: &Body) -> Value {
 
 /// Evaluates a body whose values go to a provider, where they cannot be followed.
 fn consume(evaluator: &mut Evaluator, body: &Body) {
-    for attribute in body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name)) {
-        let value = evaluator.attribute(attribute);
-        evaluator.escape(&value);
-    }
+    body.attributes.iter().for_each(|attribute| consume_attribute(evaluator, attribute));
+    consume_blocks(evaluator, body);
+}
+
+fn consume_attribute(evaluator: &mut Evaluator, attribute: &Attribute) {
+    let value = evaluator.attribute(attribute);
+    evaluator.escape(&value);
+}
+
+fn consume_blocks(evaluator: &mut Evaluator, body: &Body) {
     for block in &body.blocks {
         let Some(for_each) = block.body.attribute("for_each").filter(|_| &*block.kind == "dynamic") else {
             consume(evaluator, &block.body);
@@ -261,7 +273,7 @@ fn consume(evaluator: &mut Evaluator, body: &Body) {
         let iterator = block.body.attribute("iterator").and_then(|iterator| iterator.value.bare_name());
         let collection = evaluator.attribute(for_each);
         repeat(evaluator, &collection, iterator.unwrap_or(block.label(0)), |evaluator, _| {
-            consume(evaluator, &block.body);
+            consume_blocks(evaluator, &block.body);
             Value::Null
         });
     }
@@ -296,7 +308,10 @@ impl Host for Instance<'_> {
             ),
             ["path", "root", ..] => (Value::text("."), 2),
             ["path", "cwd", ..] => (Value::text(&self.trace.absolute_dir), 2),
-            ["terraform" | "tofu", "workspace", ..] => (self.trace.workspace.clone(), 2),
+            ["terraform" | "tofu", "workspace", ..] => {
+                self.trace.seen.borrow_mut().uses_workspace = true;
+                (self.trace.workspace.clone(), 2)
+            }
             _ => {
                 let subject = path[..path.len().min(if path[0] == "data" { 3 } else { 2 })].join(".");
                 (Value::unknown(format!("{subject} is known only to the engine"), Some(place.clone())), 1)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::finding::Place;
 use crate::hcl::{Name, Piece, Unknown, Value};
 
 /// A resolved place. Credentials, roles and regions are no part of it: they differ between writer and reader.
@@ -14,6 +15,17 @@ pub struct Location {
     pub container: Text,
     /// The object's path, with the workspace worked in.
     pub key: Text,
+    pub(super) secrets: Secrets,
+}
+
+/// Parts of a location that are never shown. They make no difference to which place it is.
+#[derive(Clone, Debug, Default)]
+pub struct Secrets(Box<[Name]>);
+
+impl PartialEq for Secrets {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Text that may have gaps.
@@ -125,6 +137,24 @@ impl Location {
         [&self.backend, &self.key, &self.container].into_iter().chain(&self.service).flat_map(Text::gaps)
     }
 
+    pub(super) fn hiding(self, texts: &[Name]) -> Self {
+        const SHORTEST: usize = 4;
+        let is_part = |text: &&Name| text.len() >= SHORTEST && self.to_string().contains(&***text);
+        Self { secrets: Secrets(texts.iter().filter(is_part).cloned().collect()), ..self }
+    }
+
+    /// The location with a gap wherever its key has this word, if it does.
+    pub(super) fn with_gap_for(&self, word: &str, reason: &str, place: &Place) -> Option<Self> {
+        let gap = Value::unknown(reason, Some(place.clone())).pieces();
+        let parts: Vec<_> = self.key.known()?.split(word).map(|part| vec![Piece::Text(part.into())]).collect();
+        (parts.len() > 1).then(|| Self { key: Text::of(&Value::concatenate(parts.join(&gap[..]))), ..self.clone() })
+    }
+
+    /// Whether both may be in one bucket, or its like.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        Self { key: other.key.clone(), ..self.clone() }.may_be(other, &[])
+    }
+
     pub fn names_service(&self) -> bool {
         !self.service.iter().all(Text::is_empty)
     }
@@ -138,7 +168,12 @@ impl Location {
     pub fn may_be(&self, other: &Self, stops: &[char]) -> bool {
         let agree =
             |(ours, theirs): (&Text, &Text)| ours.is_empty() || theirs.is_empty() || ours.may_equal(theirs, &[]);
-        self.key.may_equal(&other.key, stops)
+        // A gap at the start of a local path may lead to the root itself.
+        let from_root = |file: &Self, pattern: &Self| {
+            pattern.key.start().is_empty()
+                && file.local_path().is_some_and(|path| pattern.key.fits(&format!("./{path}"), stops))
+        };
+        (self.key.may_equal(&other.key, stops) || from_root(self, other) || from_root(other, self))
             && self.backend.may_equal(&other.backend, &[])
             && self.container.may_equal(&other.container, &[])
             && self.service.iter().zip(&other.service).all(agree)
@@ -147,10 +182,11 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.backend.to_string().as_str(), self.container.to_string().as_str()) {
-            ("local", _) => self.key.fmt(f),
-            (backend, "") => write!(f, "{backend}://{}", self.key),
-            (backend, container) => write!(f, "{backend}://{container}/{}", self.key),
-        }
+        let whole = match (self.backend.to_string().as_str(), self.container.to_string().as_str()) {
+            ("local", _) => self.key.to_string(),
+            (backend, "") => format!("{backend}://{}", self.key),
+            (backend, container) => format!("{backend}://{container}/{}", self.key),
+        };
+        f.write_str(&self.secrets.0.iter().fold(whole, |shown, secret| shown.replace(&**secret, "(sensitive)")))
     }
 }

@@ -5,8 +5,10 @@ mod candidate;
 mod catalog;
 mod discover;
 mod graph;
+mod habits;
 mod installed;
 mod instance;
+mod kind;
 mod link;
 mod location;
 mod model;
@@ -19,22 +21,26 @@ mod variants;
 
 use std::collections::BTreeMap;
 
-pub use backends::{StateAddress, is_credential};
+pub use backends::{StateAddress, is_credential, key_setting, missing_lock_setting};
+pub use habits::{Habit, HabitKind, written_credentials};
+pub use kind::Kind;
 pub use location::Location;
 pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack, Target};
-pub use module::is_code_file;
+pub use module::{REFERENCE_TYPES, is_code_file};
 pub use readers::Readers;
 pub use scan::Scanner;
 
 use crate::finding::{Code, Finding, Result, join, nearest};
 pub use crate::hcl::Guard;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Estate {
     pub stacks: BTreeMap<String, Stack>,
     /// One for each pair, sorted by consumer and then producer.
     pub edges: Vec<Edge>,
+    /// The errors come first.
     pub findings: Vec<Finding>,
+    pub habits: Vec<Habit>,
 }
 
 impl Estate {
@@ -54,22 +60,44 @@ impl Estate {
         self.producers_of(consumer).iter().find(|edge| edge.producer == producer)
     }
 
+    /// Whether some of the stack's code cannot be read, so that it may declare and read more than is seen.
+    pub fn is_partly_read(&self, stack: &Stack) -> bool {
+        self.findings.iter().take_while(|finding| finding.is_error()).any(|finding| {
+            match (&finding.stack, &finding.file) {
+                (Some(id), _) => *id == stack.id,
+                (None, file) => file.as_ref().is_some_and(|file| stack.code_files.contains(file.as_str())),
+            }
+        })
+    }
+
     /// The stack that a name on the command line means: its id, or a tail that no other id has.
     pub fn find(&self, typed: &str) -> Result<&Stack> {
-        let name = crate::files::relative::join(".", typed);
-        if let Some(stack) = self.stacks.get(&name) {
-            return Ok(stack);
-        }
-        let is_tail =
-            |path: &str| path.strip_suffix(&name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':']));
-        let fits = |stack: &&Stack| is_tail(&stack.id) || is_tail(&stack.dir);
-        match self.stacks.values().filter(fits).collect::<Vec<_>>()[..] {
+        match self.fitting(&crate::files::relative::join(".", typed))[..] {
             [only] => Ok(only),
             [] => Err(self.unknown_stack(typed).into()),
             ref several => Err(Finding::error(Code::UnknownStack, format!("{typed} could be several stacks"))
                 .hint(format!("Name one of {}.", join(several.iter().map(|stack| &stack.id))))
                 .into()),
         }
+    }
+
+    /// All the states of the folder that a name means.
+    pub fn find_folder(&self, typed: &str) -> Result<Vec<&Stack>> {
+        let fitting = self.fitting(&crate::files::relative::join(".", typed));
+        let dir = match fitting.first().filter(|first| fitting.iter().all(|stack| stack.dir == first.dir)) {
+            Some(first) => &first.dir,
+            None => &self.find(typed)?.dir,
+        };
+        Ok(self.stacks.values().filter(|stack| stack.dir == *dir).collect())
+    }
+
+    fn fitting(&self, name: &str) -> Vec<&Stack> {
+        if let Some(stack) = self.stacks.get(name) {
+            return vec![stack];
+        }
+        let is_tail =
+            |path: &str| path.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', ':']));
+        self.stacks.values().filter(|stack| is_tail(&stack.id) || is_tail(&stack.dir)).collect()
     }
 
     pub fn unknown_stack(&self, typed: &str) -> Finding {

@@ -1,14 +1,15 @@
 //! What the scan knows about one stack and one edge.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Guard, Location};
+use super::{Guard, Kind, Location, StateAddress};
 use crate::config::{Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
-use crate::hcl::{Name, Origin};
+use crate::hcl::{Name, Origin, Value};
 
 #[derive(Debug)]
 pub struct Stack {
@@ -38,6 +39,8 @@ pub struct Stack {
     /// Secrets that are written in the settings of its backend or of a reference.
     pub credentials: Vec<Name>,
     pub needs_providers: bool,
+    /// Its own folder declares a resource or calls a module.
+    pub has_resources: bool,
     /// It calls a remote module, whose code is not here or may be another version, so there may be more references.
     pub has_unscanned_modules: bool,
 }
@@ -47,6 +50,8 @@ pub struct Backend {
     pub kind: Name,
     /// The settings in the block as JSON, if they are known. They may hold secrets.
     pub written: Option<String>,
+    /// The block completed from files and from `tforch.yaml`. They may hold secrets.
+    pub settings: Value,
     /// OpenTofu lets the block use variables, and then needs their values for every command.
     pub uses_variables: bool,
     /// It is `local`, and its `path` leads to `terraform.tfstate` in the stack's own folder.
@@ -58,8 +63,14 @@ pub struct Backend {
 #[derive(Debug)]
 pub struct Output {
     pub place: Place,
+    pub sensitive: bool,
     /// Marked as sensitive, or made from another stack's output that is.
     pub secret: bool,
+    pub kind: Option<Kind>,
+    /// A digest of its expression, which is the same wherever that is written.
+    pub formula: u64,
+    /// The value, if the code alone settles it.
+    pub known: Option<Value>,
     /// The references, by index, and their outputs that the value is made from.
     pub(super) origins: Vec<Origin>,
 }
@@ -76,6 +87,8 @@ pub struct Reference {
     pub name: Name,
     pub place: Place,
     pub location: Location,
+    /// The location without the guess that `terraform.workspace` is `default`, if it rests on that.
+    pub(super) in_any_workspace: Option<Box<Location>>,
     /// Switched off by `count` or `for_each`, with the variables as they are.
     pub dormant: bool,
     /// Its `for_each` is empty, so its address is made of stand-ins.
@@ -91,6 +104,8 @@ pub enum Target {
     Stacks(Vec<String>),
     /// No stack here writes the state.
     Nothing,
+    /// The settings say that its stack is in another repository.
+    Elsewhere,
     Unknown,
 }
 
@@ -144,6 +159,16 @@ impl Input {
     }
 }
 
+impl Backend {
+    /// A setting that is neither absent, null, empty nor false.
+    pub fn sets(&self, name: &str) -> bool {
+        let value = self.settings.as_map().and_then(|settings| settings.get(name));
+        value.is_some_and(|value| {
+            !matches!(value, Value::Null) && !matches!(value.as_text().as_deref(), Some("" | "false"))
+        })
+    }
+}
+
 impl Edge {
     /// The outputs that are read by name.
     pub fn outputs(&self) -> BTreeSet<&str> {
@@ -162,6 +187,33 @@ impl Edge {
 }
 
 impl Stack {
+    /// Where the state would be with one setting of the backend changed.
+    pub fn location_with(&self, root: &Path, setting: &str, value: &str) -> Location {
+        let settings = self.backend.settings.as_map().cloned().unwrap_or_default().into_iter();
+        let settings = Value::map(settings.chain([(setting.into(), Value::text(value))]));
+        let workspace = self.settings.workspace.as_deref().map_or(Value::Null, Value::text);
+        self.locate(root, &Value::Text(self.backend.kind.clone()), &settings, &workspace)
+    }
+
+    /// The place that a reference of this stack names, from its arguments as an engine records them.
+    pub fn location_read(&self, root: &Path, arguments: &serde_json::Value) -> Location {
+        let [backend, settings, workspace] =
+            ["backend", "config", "workspace"].map(|name| Value::from_json(&arguments[name]));
+        self.locate(root, &backend, &settings, &workspace)
+    }
+
+    /// The place that these settings lead to, for an engine that runs in this stack.
+    pub fn locate(&self, root: &Path, backend: &Value, settings: &Value, workspace: &Value) -> Location {
+        let root = root.to_string_lossy();
+        let (dir, environment) = (&relative::join(&root, &self.dir), &self.settings.env);
+        StateAddress { backend, settings, workspace, environment, dir, root: &root, place: None }.locate()
+    }
+
+    /// Its id without the environment.
+    pub fn folder_id(&self) -> &str {
+        self.env.as_ref().and_then(|env| self.id.strip_suffix(env)?.strip_suffix('@')).unwrap_or(&self.id)
+    }
+
     /// Its owners for a sentence: " (@acme/orders)", or nothing.
     pub fn owned_by(&self) -> String {
         if self.owners.is_empty() { String::new() } else { format!(" ({})", self.owners.join(", ")) }

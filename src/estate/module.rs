@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::discover::Listing;
+use super::habits::{Habit, habits_of};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{self, Attribute, Block, Body, Name, ParseError};
@@ -19,6 +20,7 @@ pub struct Module {
     pub other_entries: Vec<String>,
     pub subfolders: Vec<String>,
     pub faults: Vec<Finding>,
+    pub habits: Vec<Habit>,
     /// A `backend` or `cloud` block.
     pub backend: Option<Block>,
     pub needs_providers: bool,
@@ -72,6 +74,7 @@ impl Module {
             blocks.sort_by(|a, b| a.labels.cmp(&b.labels));
             blocks.shrink_to_fit();
         }
+        module.habits = habits_of(&module);
         module
     }
 
@@ -95,7 +98,12 @@ impl Module {
             "locals" => {
                 return self.locals.extend(block.body.attributes.into_iter().map(|local| (local.name.clone(), local)));
             }
-            "moved" | "removed" => return,
+            "moved" => return,
+            "removed" => {
+                // `from` names a block that is gone. Its provisioners still run.
+                block.body.attributes.clear();
+                &mut self.others
+            }
             "check" => {
                 let scoped: Vec<_> = block.body.blocks.extract_if(.., |inner| &*inner.kind == "data").collect();
                 scoped.into_iter().for_each(|data| self.add(data, false));

@@ -13,6 +13,8 @@ pub struct Readers<'a> {
     pub readers: Vec<Reader<'a>>,
     /// False while something that could not be worked out may be one more reader.
     pub complete: bool,
+    /// How many calls there are of remote modules whose code is not here. Few of those read a state.
+    pub unscanned_modules: usize,
     /// Why it is not complete.
     #[serde(skip)]
     pub doubts: Vec<Finding>,
@@ -67,6 +69,7 @@ impl Estate {
         readers.dedup_by(|a, b| (a.stack, a.output, a.place) == (b.stack, b.output, b.place));
         let casts_doubt = |finding: &&Finding| match finding.code {
             Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder => true,
+            Code::UnscannedModule => finding.severity == Severity::Warning,
             Code::UnresolvedRead => escapes
                 .iter()
                 .any(|(stack, place)| finding.stack.as_deref() == Some(stack) && finding.line == Some(place.line)),
@@ -85,6 +88,8 @@ impl Estate {
             .filter(casts_doubt)
             .map(|finding| Finding { severity: Severity::Warning, ..finding.clone() })
             .collect();
-        Readers { readers, complete: doubts.is_empty(), doubts }
+        let unscanned_modules =
+            self.findings.iter().filter(|it| (it.code, it.severity) == (Code::UnscannedModule, Severity::Note)).count();
+        Readers { readers, complete: doubts.is_empty(), unscanned_modules, doubts }
     }
 }

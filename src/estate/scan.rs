@@ -134,6 +134,7 @@ impl<'a> Scanner<'a> {
         }
 
         findings.extend(catalog.faults());
+        let habits = catalog.habits();
         drop(roots);
         drop(modules);
         let trees = catalog.into_trees();
@@ -144,7 +145,7 @@ impl<'a> Scanner<'a> {
         findings.extend(graph::cycles(&estate));
         findings.sort_by(|a, b| order(a).cmp(&order(b)));
         findings.dedup();
-        Estate { findings, ..estate }
+        Estate { findings, habits, ..estate }
     }
 
     /// Where a file that the code needs can be read.

@@ -18,6 +18,8 @@ use crate::hcl::{Block, Budget, Guard, Name, Piece, Value};
 const MOST_INSTANCES: usize = 256;
 const DEEPEST_CALL: usize = 100;
 
+const WORKSPACE_UNKNOWN: &str = "the key holds terraform.workspace, and no `workspaces` rule in tforch.yaml lists them";
+
 pub type Arguments = BTreeMap<Name, Value>;
 
 pub struct Trace<'a> {
@@ -40,6 +42,9 @@ pub struct Seen {
     pub code_files: BTreeSet<Name>,
     pub inputs: BTreeSet<Input>,
     pub credentials: Vec<Name>,
+    /// The values of sensitive variables, which a location must not show.
+    pub sensitive_texts: Vec<Name>,
+    pub uses_workspace: bool,
     pub needs_providers: bool,
     pub has_unscanned_modules: bool,
     pub findings: Vec<Finding>,
@@ -81,7 +86,9 @@ impl<'a> Trace<'a> {
     ) -> super::Location {
         self.keep_credentials(settings);
         let (root, environment) = (self.scanner.real_root.to_string_lossy(), &self.variant.settings.env);
-        StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: &root, place }.locate()
+        let address =
+            StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: &root, place };
+        address.locate().hiding(&self.seen.borrow().sensitive_texts)
     }
 
     fn keep_credentials(&self, settings: &Value) {
@@ -111,7 +118,11 @@ impl<'a> Trace<'a> {
         let outputs = Value::Tracked(seen.references.len());
         seen.defaults.push(argument("defaults"));
         let is_phantom = dormant && location.gaps().any(|gap| &*gap.reason == NO_ELEMENT);
+        let is_guess = seen.uses_workspace && self.variant.may_have_workspaces;
+        let in_any_workspace =
+            is_guess.then(|| location.with_gap_for("default", WORKSPACE_UNKNOWN, &block.place)).flatten();
         seen.references.push(Reference {
+            in_any_workspace: in_any_workspace.map(Box::new),
             name: block.label(1).into(),
             place: block.place.clone(),
             location,
@@ -202,13 +213,18 @@ impl<'a> Trace<'a> {
         Some(outputs)
     }
 
-    pub fn report_unscanned(&self, call: &Block) {
+    pub fn report_unscanned(&self, call: &Block, is_local: bool) {
         let mut seen = self.seen.borrow_mut();
         (seen.has_unscanned_modules, seen.needs_providers) = (true, true);
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
-        let finding = Finding::note(Code::UnscannedModule, message).stack(&self.variant.id).at(&call.place);
-        seen.findings.push(finding.hint("After an `init` in the stack's folder, its installed modules are read too."));
+        let finding = match is_local {
+            true => Finding::warning(Code::UnscannedModule, message)
+                .hint("Check its `source`, or check out the submodule that holds it."),
+            false => Finding::note(Code::UnscannedModule, message)
+                .hint("After an `init` in the stack's folder, its installed modules are read too."),
+        };
+        seen.findings.push(finding.stack(&self.variant.id).at(&call.place));
     }
 }

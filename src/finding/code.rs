@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     Usage,
@@ -30,8 +30,27 @@ pub enum Code {
     SilentFallback,
     ReaderOutOfScope,
     OutputTypeChanged,
+    EditedWithoutStep,
     RenamedInOneStep,
     StackRemoved,
+    StateMoved,
+    BackendChanged,
+    OutputChanged,
+    OutputNowSensitive,
+    UnusedReference,
+    UnusedOutput,
+    NoLocking,
+    UnencryptedState,
+    SharedLocalState,
+    StateInGit,
+    CredentialInCode,
+    NoLockFile,
+    UnpinnedModule,
+    UnprotectedData,
+    UnexplainedIgnore,
+    SensitiveRead,
+    ManualEdit,
+    NotDone,
     WrongOrder,
     OrderCycle,
     BaselineDirty,
@@ -87,6 +106,47 @@ impl Code {
     pub fn clears_on_rerun(self) -> bool {
         use Code::*;
         self.prevents_start() || matches!(self, LockHeld | PlanFailed | NoAccess | Interrupted)
+    }
+}
+
+impl Code {
+    /// The rules of `check` that can be switched off, each with what it looks for.
+    pub const OPTIONAL: [(Self, &str); 25] = [
+        (Self::SilentFallback, "an undeclared output is read with a fallback"),
+        (Self::MissingOutput, "an undeclared output is read"),
+        (Self::DuplicateState, "stacks share one state"),
+        (Self::Cycle, "stacks read each other"),
+        (Self::UnresolvedReference, "a reference's state cannot be worked out"),
+        (Self::UnresolvedRead, "all the outputs of a state are passed on at once"),
+        (Self::ExternalState, "no stack here writes a state that is read"),
+        (Self::UnscannedModule, "a remote module's code is not here"),
+        (Self::TerragruntFolder, "Terragrunt's dependencies are not read"),
+        (Self::StackRemoved, "a stack is deleted, and its state remains"),
+        (Self::BackendChanged, "a backend's settings change"),
+        (Self::OutputChanged, "an output that is read gets another value"),
+        (Self::OutputNowSensitive, "an output that is read becomes sensitive"),
+        (Self::UnusedReference, "nothing reads a state reference"),
+        (Self::UnusedOutput, "no stack reads an output"),
+        (Self::NoLocking, "a backend does not lock"),
+        (Self::UnencryptedState, "an s3 backend asks for no encryption"),
+        (Self::SharedLocalState, "a local state is read by other stacks"),
+        (Self::StateInGit, "a state or a plan is in git"),
+        (Self::CredentialInCode, "a credential is written in backend settings"),
+        (Self::NoLockFile, "no provider lock file is committed"),
+        (Self::UnpinnedModule, "a remote module has no fixed version"),
+        (Self::UnprotectedData, "a data store lacks prevent_destroy"),
+        (Self::UnexplainedIgnore, "ignore_changes has no comment"),
+        (Self::SensitiveRead, "a sensitive output is read across states"),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
+
+    /// What the code means, in a few words.
+    pub fn summary(self) -> String {
+        let listed = Self::OPTIONAL.iter().find(|(code, _)| *code == self);
+        listed.map_or_else(|| self.to_string().replace('-', " "), |(_, summary)| summary.to_string())
     }
 }
 

@@ -229,6 +229,11 @@ impl<'a> Evaluator<'a> {
             && result.children().is_empty()
             && (collection.when_on().is_some() || !collection.children().is_empty());
         if !is_emptied {
+            if collection.is_known() && collection.children().is_empty() {
+                // Other variables would give it elements, and what it would read then must be known.
+                let any = self.unknown("the collection is empty");
+                self.within(Vec::new(), Guard::Conditional, |this| this.comprehend(each, &any, each.filter.as_ref()));
+            }
             return result;
         }
         // An empty result is most often a feature that is switched off, and what it would read must still be known.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
 
+mod editing;
 mod eval;
 mod functions;
 mod json;
@@ -16,8 +17,9 @@ mod tests;
 mod types;
 mod value;
 
+pub use editing::{BlockText, Editable, Selection, is_identifier, quoted, selections};
 pub use eval::{Budget, Evaluator, Guard, Host, Origin};
 pub use parse::{ParseError, parse_expression, read_file};
-pub use syntax::{Attribute, Block, Body, Expr, Name};
+pub use syntax::{Attribute, Block, Body, Expr, Name, Step};
 pub use types::Type;
 pub use value::{Piece, Unknown, Value};

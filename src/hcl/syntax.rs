@@ -1,5 +1,8 @@
 //! The syntax tree. It keeps lines and drops layout, so that every file of a large estate fits in memory.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::discriminant;
+
 pub use ::hcl::edit::expr::{BinaryOperator, UnaryOperator};
 
 use super::Value;
@@ -99,6 +102,56 @@ impl Block {
 }
 
 impl Expr {
+    /// A number that two expressions share if they are written alike, on whichever lines.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.feed(&mut hasher);
+        hasher.finish()
+    }
+
+    fn feed(&self, hasher: &mut DefaultHasher) {
+        fn steps(path: &[Step], hasher: &mut DefaultHasher) {
+            for step in path {
+                discriminant(step).hash(hasher);
+                match step {
+                    Step::Attribute(name) => name.hash(hasher),
+                    Step::Index(index) => index.feed(hasher),
+                    Step::Splat(inner) => steps(inner, hasher),
+                }
+            }
+        }
+        discriminant(self).hash(hasher);
+        match self {
+            Self::Literal(value) => value.as_text().hash(hasher),
+            Self::Name(name, path, _) => {
+                name.hash(hasher);
+                steps(path, hasher);
+            }
+            Self::Select(_, path, _) => steps(path, hasher),
+            Self::Call(call) => call.name.hash(hasher),
+            Self::Unary(operator, _) => discriminant(operator).hash(hasher),
+            Self::Binary(operator, _) => discriminant(operator).hash(hasher),
+            _ => {}
+        }
+        self.operands().into_iter().for_each(|operand| operand.feed(hasher));
+    }
+
+    /// The expressions directly inside this one, other than indexes.
+    pub fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Self::Literal(_) | Self::Name(..) => Vec::new(),
+            Self::Template(parts) | Self::Tuple(parts) => parts.iter().collect(),
+            Self::Join(inner) | Self::Select(inner, ..) | Self::Unary(_, inner) => vec![inner],
+            Self::Object(items) => items.iter().flat_map(|(key, value)| [key, value]).collect(),
+            Self::Call(call) => call.arguments.iter().collect(),
+            Self::Conditional(parts) => parts.iter().collect(),
+            Self::Binary(_, parts) => parts.iter().collect(),
+            Self::For(each) => {
+                [&each.collection, &each.value].into_iter().chain(&each.key).chain(&each.filter).collect()
+            }
+        }
+    }
+
     /// A name on its own, which the JSON syntax writes as a string.
     pub fn bare_name(&self) -> Option<&str> {
         match self {

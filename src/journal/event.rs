@@ -212,3 +212,9 @@ pub enum Decision {
     Hold,
     Abandon,
 }
+
+impl From<(&str, &str, &str)> for DroppedRead {
+    fn from((consumer, producer, output): (&str, &str, &str)) -> Self {
+        Self { consumer: consumer.into(), producer: producer.into(), output: output.into() }
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::Page;
 use super::page::Tone;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity, join};
 
 impl Page {
     pub fn findings<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) -> &mut Self {
@@ -33,14 +33,25 @@ impl Page {
     }
 
     pub(super) fn finding(&mut self, indent: usize, finding: &Finding) -> &mut Self {
-        let (tone, severity) = match finding.severity {
-            Severity::Error => (Tone::Danger, "error"),
-            Severity::Warning => (Tone::Caution, "warning"),
-            Severity::Note => (Tone::Strong, "note"),
+        let tone = match finding.severity {
+            Severity::Error => Tone::Danger,
+            Severity::Warning => Tone::Caution,
+            Severity::Note => Tone::Strong,
         };
-        self.labelled(indent, tone, &format!("{severity}[{}]:", finding.code), &format!(" {}", finding.message));
+        self.labelled(
+            indent,
+            tone,
+            &format!("{}[{}]:", finding.severity, finding.code),
+            &format!(" {}", finding.message),
+        );
         if let Some((file, line)) = finding.file.as_ref().zip(finding.line) {
             self.verbatim(indent + 2, Tone::Plain, &format!("at {file}:{line}"));
+        }
+        if let Some(source) = &finding.source {
+            self.verbatim(indent + 4, Tone::Faint, source);
+        }
+        if !finding.owners.iter().all(|owner| finding.message.contains(owner)) {
+            self.labelled(indent + 2, Tone::Faint, "owners: ", &join(&finding.owners));
         }
         for line in &finding.evidence {
             self.labelled(indent + 2, Tone::Faint, "| ", line);

@@ -12,7 +12,7 @@ use super::page::{Tone, inert};
 use super::{Look, Page};
 use crate::engine::Activity;
 use crate::finding::{Finding, count, join};
-use crate::window::{Answer, Observer, Progress, Stage, Work};
+use crate::workbench::{Answer, Observer, Progress, Stage, Work};
 
 /// How long a log stays silent before it says that work is still going on.
 const HEARTBEAT: Duration = Duration::from_secs(10);

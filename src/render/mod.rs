@@ -1,9 +1,13 @@
 //! Everything that a person or a script reads: tables, JSON, live progress, the prompt and generated runbooks.
 
+mod annotations;
+mod check;
+mod checklist;
 mod findings;
 mod graph;
 mod json;
 mod live;
+mod markdown;
 mod page;
 mod plan;
 mod proposal;
@@ -11,6 +15,9 @@ mod readers;
 mod runbook;
 mod standing;
 
+pub use annotations::{github, sarif};
+pub use check::check;
+pub use checklist::{checklist, verified};
 pub use graph::{GraphDocument, dot, graph, html, mermaid};
 pub use json::document;
 pub use live::Live;

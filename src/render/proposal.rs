@@ -11,6 +11,12 @@ pub const MOST_COMMITS: usize = 10;
 /// `saved` is the runbook as it was named, and the command that runs it.
 pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)>) {
     page.labelled(0, Tone::Strong, &format!("Verdict: {}", proposal.verdict), "").say(2, &proposal.reason);
+    if !proposal.checklists.is_empty() {
+        page.say(2, "For the steps, and a patch for each:");
+    }
+    for command in &proposal.checklists {
+        page.verbatim(4, Tone::Strong, command);
+    }
     if proposal.verdict == Verdict::Nothing {
         page.findings(&proposal.findings);
         return;

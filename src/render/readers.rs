@@ -29,6 +29,10 @@ pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Re
         });
         page.table(&["Reader", "Output", "At", "Owners"], rows);
     }
+    if found.unscanned_modules > 0 {
+        let calls = count(found.unscanned_modules, "call");
+        page.gap().say(0, &format!("Not seen: {calls} of remote modules that are not installed. `tforch check --only unscanned-module` lists them."));
+    }
     if !found.complete {
         page.gap().labelled(
             0,

@@ -5,7 +5,8 @@ use super::proposal::history;
 use crate::engine::Action;
 use crate::finding::join;
 use crate::runbook::{VERSION, baseline_section};
-use crate::window::{Proposal, ProposedStep, allow_pattern};
+use crate::window::{Proposal, ProposedStep};
+use crate::workbench::allow_pattern;
 use crate::yaml::{comment, quote};
 
 const WIDTH: usize = 100;

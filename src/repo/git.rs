@@ -123,6 +123,24 @@ impl Repo {
         self.paths(&["ls-files", "-z", "--recurse-submodules"])
     }
 
+    pub fn tracked_at(&self, commit: &str) -> Result<BTreeSet<String>> {
+        self.paths(&["ls-tree", "-r", "-z", "--name-only", commit])
+    }
+
+    /// The parents of the latest commits, within a year, that added or removed `text` in code or in settings.
+    pub fn before_edits_of(&self, text: &str, most: usize) -> Result<Vec<String>> {
+        let (search, limit) = (format!("-S{text}"), format!("--max-count={most}"));
+        let code = ["*.tf", "*.tofu", "*.tf.json", "*.tofu.json", "*.tfvars", "*backend*", "*tforch.yaml"];
+        let options = ["log", "--since=1.year", "--no-renames", "--format=%P", &search, &limit, "HEAD", "--"];
+        let log = self.ask(&[&options[..], &code].concat())?;
+        Ok(log.lines().filter_map(|parents| parents.split_whitespace().next()).map(String::from).collect())
+    }
+
+    /// Names a file from the top of the checkout, as patches and code hosts do.
+    pub fn name_from_top(&self, file: &str) -> String {
+        relative::join(&self.root, file)
+    }
+
     /// Files that git neither tracks nor ignores.
     pub fn untracked(&self) -> Result<BTreeSet<String>> {
         self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])

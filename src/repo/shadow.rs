@@ -4,6 +4,7 @@
 //! linked in around it. So every relative path, even one that leaves the checkout, means what it means outside.
 
 use std::collections::BTreeSet;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -36,10 +37,17 @@ pub struct ShadowNeeds {
 }
 
 impl Shadow {
-    /// Lays out the tracked files of `commit`. That is enough to read the code.
-    pub fn check_out(repo: &Repo, root: &Path, commit: &str, home: TempDir) -> Result<Self> {
+    /// Lays out the links of `commit`, and its files that are `wanted` by their paths from the root.
+    pub fn check_out(
+        repo: &Repo,
+        root: &Path,
+        commit: &str,
+        home: TempDir,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Self> {
         let shadow = Self { real_root: root.into(), root: mirrored(home.path(), root), home };
-        export(repo, commit, &shadow.mirror(repo.top()), shadow.home.path())?;
+        let is_wanted = |path: &Path| wanted(&relative::of(root, path));
+        export(repo, commit, &shadow.mirror(repo.top()), shadow.home.path(), &is_wanted)?;
         fs_err::create_dir_all(&shadow.root)?;
         for folder in repo.top().ancestors().skip(1) {
             // A folder that cannot be listed holds nothing that the code could have been told to find.
@@ -157,17 +165,25 @@ fn is_engine_cache(name: &str) -> bool {
 }
 
 /// Writes a commit's files through a throwaway index, which runs the checkout's filters and leaves it untouched.
-fn export(repo: &Repo, commit: &str, into: &Path, scratch: &Path) -> Result<()> {
+fn export(repo: &Repo, commit: &str, into: &Path, scratch: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
     fs_err::create_dir_all(into)?;
     let index = scratch.join("index");
     let git = |arguments: &[&str]| {
         let mut git = repo.command();
         git.args(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]);
-        Repo::output(git.env("GIT_INDEX_FILE", &index).args(arguments))
+        git.env("GIT_INDEX_FILE", &index).args(arguments);
+        git
     };
-    git(&["read-tree", commit])?;
-    git(&["checkout-index", "--all", &format!("--prefix={}/", into.display())])?;
-    let entries = git(&["ls-files", "--stage", "-z"])?;
+    Repo::output(&mut git(&["read-tree", commit]))?;
+    let entries = Repo::output(&mut git(&["ls-files", "--stage", "-z"]))?;
+    let mut unwanted = tempfile::tempfile_in(scratch)?;
+    let files = entries.split('\0').filter(|entry| entry.starts_with("100")).filter_map(|entry| entry.split_once('\t'));
+    let left_out: String =
+        files.filter(|(_, path)| !is_wanted(&repo.top().join(path))).flat_map(|(_, path)| [path, "\0"]).collect();
+    unwanted.write_all(left_out.as_bytes())?;
+    unwanted.rewind()?;
+    Repo::output(git(&["update-index", "--force-remove", "-z", "--stdin"]).stdin(unwanted))?;
+    Repo::output(&mut git(&["checkout-index", "--all", &format!("--prefix={}/", into.display())]))?;
     fs_err::remove_file(&index)?;
     for entry in entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")) {
         let (Some((pinned, _)), Some((_, path))) = (entry.split_once(' '), entry.split_once('\t')) else { continue };
@@ -177,7 +193,7 @@ fn export(repo: &Repo, commit: &str, into: &Path, scratch: &Path) -> Result<()> 
             if submodule.commit(pinned).is_none() {
                 bail!("the submodule {path} lacks the commit {pinned}; run `git fetch` in it");
             }
-            export(&submodule, pinned, &into.join(path), scratch)?;
+            export(&submodule, pinned, &into.join(path), scratch, is_wanted)?;
         }
     }
     Ok(())

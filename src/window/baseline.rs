@@ -6,12 +6,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::checks::{Noise, describe, moved_since_baseline};
-use super::workbench::{BaseTree, Workbench, mark_of};
-use super::{Progress, Stage};
 use crate::engine::{Plan, PlanRequest, State};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result, count};
 use crate::runbook::{Recorded, Runbook};
+use crate::workbench::{BaseTree, Progress, Stage, Workbench, mark_of};
 
 /// The code that a state has to match in order to be clean.
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub use scalars::{Moment, Period, comment, quote};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
 use crate::files;
 use crate::finding::{Code, Finding, Place, Result, nearest};
@@ -75,7 +76,32 @@ impl Source {
             let hint = format!("Write `version: {newest}`, or use the newer tforch that wrote the file.");
             return Err(self.fault(version.line, message).hint(hint).into());
         }
-        self.deserialize(text)
+        let document = self.deserialize(text)?;
+        self.reworded_number(text).map_or(Ok(document), |fault| Err(fault.into()))
+    }
+
+    /// A value for a variable that reading it as a number would change: the version 1.10 is not 1.1.
+    fn reworded_number(&self, text: &str) -> Option<Finding> {
+        fn fractions(value: &Json, is_variable: bool) -> Vec<f64> {
+            match value {
+                Json::Number(number) if is_variable && number.is_f64() => number.as_f64().into_iter().collect(),
+                Json::Array(items) => items.iter().flat_map(|item| fractions(item, is_variable)).collect(),
+                Json::Object(fields) => {
+                    fields.iter().flat_map(|(name, it)| fractions(it, is_variable || name == "vars")).collect()
+                }
+                _ => Vec::new(),
+            }
+        }
+        let numbers = fractions(&self.deserialize(text).ok()?, false);
+        text.lines().zip(1..).find_map(|(written, line)| {
+            let mut words = written.split(" #").next()?.split([' ', ',', '[', ']', '{', '}']);
+            let (word, number) = words.find_map(|word| {
+                Some((word, word.parse().ok().filter(|it| numbers.contains(it) && it.to_string() != word)?))
+                    .filter(|(word, _)| word.contains(['.', 'e', 'E']))
+            })?;
+            let hint = format!("Write \"{word}\" for the text, or {number} for the number.");
+            Some(self.fault(line, format!("{word} would reach the engine as {number}")).hint(hint))
+        })
     }
 
     fn deserialize<T: DeserializeOwned>(&self, text: &str) -> Result<T> {

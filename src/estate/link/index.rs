@@ -154,7 +154,10 @@ impl<'a> Index<'a> {
         // A gap is taken for one word of the key first, so that `app-*` finds `app-prod` before `app-search-prod`.
         for stops in [&['/', '-'][..], &['/']] {
             let fits = |location: &Location| {
-                wanted.key.is_telling() && location.key.is_telling() && location.may_be(wanted, stops)
+                let is_within_word = wanted.key.has_gap_within_word() || location.key.has_gap_within_word();
+                wanted.key.is_telling()
+                    && location.key.is_telling()
+                    && location.may_be(wanted, if is_within_word { stops } else { &['/'] })
             };
             let mut fitting: Vec<_> = own.iter().copied().filter(|at| fits(location(at))).collect();
             if fitting.is_empty() {
@@ -169,6 +172,14 @@ impl<'a> Index<'a> {
             if !is_one_folder || (stops == ['/'] && wanted.key.has_gap_within_word()) {
                 return Resolution::Unresolved(fitting);
             }
+            // Once the folder is settled, the gap may hold any of its environments, also one with a hyphen.
+            let is_sibling = |at: &usize| {
+                self.candidates[*at].folder == self.candidates[first].folder
+                    && !fitting.contains(at)
+                    && location(at).may_be(wanted, &['/'])
+            };
+            let siblings: Vec<_> = own.iter().copied().filter(is_sibling).collect();
+            fitting.extend(siblings);
             let same_env: Vec<_> = fitting
                 .iter()
                 .copied()

@@ -18,6 +18,8 @@ enum Resolution {
     /// Several where stacks share one state, or where any environment of one folder may be meant.
     Producers(Vec<usize>, Confidence),
     External,
+    /// As `External`, because the settings say so.
+    DeclaredExternal,
     /// The stacks that fit as far as anything is known.
     Unresolved(Vec<usize>),
 }
@@ -31,15 +33,20 @@ pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
 }
 
 pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
+    drop_wrong_guesses(&mut candidates);
     let (index, rules) = (Index::of(&candidates), Rules::new(homes, &candidates));
     let resolve = |candidate: &Candidate| {
-        let resolve = |reference: &Reference| match (
-            rules.resolve(&candidate.stack, reference),
-            index.resolve(&candidate.stack, &reference.location),
-        ) {
+        let found = |reference: &Reference| index.resolve(&candidate.stack, &reference.location);
+        // A rule that settles the open instance of a name leaves alone those that the code settles.
+        let has_open_namesake = |reference: &Reference| {
+            let mut namesakes = candidate.stack.references.iter().filter(|other| other.name == reference.name);
+            namesakes.any(|other| !matches!(found(other), Resolution::Producers(_, Confidence::Exact)))
+        };
+        let resolve = |reference: &Reference| match (rules.resolve(&candidate.stack, reference), found(reference)) {
+            (Some(_), exact @ Resolution::Producers(_, Confidence::Exact)) if has_open_namesake(reference) => exact,
             (Some(stated), _) => stated,
             (None, exact @ Resolution::Producers(_, Confidence::Exact)) => exact,
-            (None, _) if rules.is_external(&reference.location) => Resolution::External,
+            (None, _) if rules.is_external(&reference.location) => Resolution::DeclaredExternal,
             (None, found) => found,
         };
         candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
@@ -68,6 +75,10 @@ pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
                     findings.push(remarks::external(stack, reference));
                     Target::Nothing
                 }
+                Resolution::DeclaredExternal => {
+                    findings.push(remarks::external(stack, reference));
+                    Target::Elsewhere
+                }
                 Resolution::Unresolved(fitting) => {
                     findings.push(remarks::unresolved(
                         stack,
@@ -93,7 +104,26 @@ pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
     }
     let mut edges: Vec<_> = edges.into_iter().map(|(_, edge)| edge).collect();
     edges.sort_by(|a, b| (&a.consumer, &a.producer).cmp(&(&b.consumer, &b.producer)));
-    Estate { stacks, edges, findings }
+    Estate { stacks, edges, findings, habits: Vec::new() }
+}
+
+/// Where no stack fits a key with the default workspace in it, but some fit with another, the workspace is unknown.
+fn drop_wrong_guesses(candidates: &mut [Candidate]) {
+    let (index, mut wrong) = (std::cell::LazyCell::new(|| Index::of(candidates)), Vec::new());
+    for (at, Candidate { stack, .. }) in candidates.iter().enumerate() {
+        for (position, reference) in stack.references.iter().enumerate() {
+            let is_external = |location| matches!(index.resolve(stack, location), Resolution::External);
+            let open = reference
+                .in_any_workspace
+                .as_deref()
+                .filter(|open| is_external(&reference.location) && !is_external(open));
+            wrong.extend(open.map(|open| (at, position, open.clone())));
+        }
+    }
+    drop(index);
+    for (at, position, open) in wrong {
+        candidates[at].stack.references[position].location = open;
+    }
 }
 
 fn new_edge(consumer: &Stack, producer: &Stack) -> Edge {

@@ -54,7 +54,7 @@ impl<'a> Rules<'a> {
         let producers: Vec<_> = named.iter().filter_map(|id| self.by_id.get(id.as_str()).copied()).collect();
         match producers.is_empty() {
             false => Some(Resolution::Producers(producers, Confidence::Exact)),
-            true => named.iter().any(|id| id == EXTERNAL).then_some(Resolution::External),
+            true => named.iter().any(|id| id == EXTERNAL).then_some(Resolution::DeclaredExternal),
         }
     }
 

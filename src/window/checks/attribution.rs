@@ -11,7 +11,7 @@ use crate::engine::{Action, Engine, OutputChange, Plan, State, Transcript};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, join};
 use crate::journal::Mark;
-use crate::window::workbench::{Secrets, mark_of};
+use crate::workbench::{Secrets, mark_of};
 
 /// Engines save a remote state at most this often during an apply.
 const SAVE_INTERVAL_SECONDS: u64 = 20;

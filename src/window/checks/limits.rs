@@ -5,7 +5,7 @@ use super::summary::why_forced;
 use crate::engine::{Action, Change, Plan};
 use crate::finding::{Code, Finding};
 use crate::runbook::Allow;
-use crate::window::allow_pattern;
+use crate::workbench::allow_pattern;
 
 impl StepChecks<'_> {
     pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {

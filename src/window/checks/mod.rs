@@ -17,12 +17,12 @@ pub use noise::Noise;
 pub use scope::{contract_faults, runbook_faults, scan_faults};
 pub use summary::{describe, summarise};
 
-use super::workbench::Secrets;
 use crate::engine::{OutputChange, Plan};
 use crate::estate::Estate;
 use crate::finding::{Finding, Place};
 use crate::journal::DroppedRead;
 use crate::runbook::{RunbookFile, Step};
+use crate::workbench::Secrets;
 
 /// One step, and what its checks need to know of the window around it.
 pub struct StepChecks<'a> {

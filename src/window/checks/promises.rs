@@ -9,6 +9,17 @@ use crate::engine::OutputChange;
 use crate::finding::{Code, Finding, join};
 
 impl StepChecks<'_> {
+    /// Promises about outputs that the stack does not declare, which no plan could keep.
+    pub fn impossible_promises(&self) -> Vec<Finding> {
+        let (promises, stack) = (&self.step().outputs, &self.estate.stacks[self.step().stack()]);
+        let names = promises.present.iter().chain(&promises.unchanged).map(|name| name.as_str());
+        let mut undeclared: Vec<_> = names.chain(promises.types.keys().map(String::as_str)).collect();
+        undeclared.retain(|name| !stack.outputs.contains_key(*name) && !self.estate.is_partly_read(stack));
+        let broken = self.broken_promises(&BTreeMap::new()).into_iter();
+        let broken = broken.filter(|finding| finding.output.as_deref().is_some_and(|name| undeclared.contains(&name)));
+        broken.map(|finding| finding.step(self.step().id())).collect()
+    }
+
     pub(super) fn broken_promises(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let (promises, stack) = (&self.step().outputs, &self.estate.stacks[self.step().stack()]);
         let mut findings = Vec::new();

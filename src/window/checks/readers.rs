@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
-
 use super::StepChecks;
 use crate::contract::broken_read;
 use crate::engine::OutputChange;
-use crate::estate::{Edge, Guard};
+use crate::estate::{Edge, Guard, Kind};
 use crate::finding::{Code, Finding, Place, Severity, join};
 use crate::yaml::quote;
 
 impl StepChecks<'_> {
-    pub(super) fn harmed_readers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+    pub fn harmed_readers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let producer = self.step().stack();
         let edges: Vec<_> = self.estate.readers_of(producer).collect();
         let mut findings = Vec::new();
@@ -98,7 +96,7 @@ impl StepChecks<'_> {
     }
 
     fn retyped(&self, edges: &[&Edge], name: &str, change: &OutputChange) -> Option<Finding> {
-        let (before, after) = (kind_of(&change.before)?, kind_of(&change.after)?);
+        let (before, after) = (Kind::of_json(&change.before)?, Kind::of_json(&change.after)?);
         let readers: Vec<_> = edges.iter().filter_map(|edge| Some((&edge.consumer, edge.may_read(name)?))).collect();
         if before == after || readers.is_empty() || self.step().outputs.retyped.iter().any(|meant| meant.value == name)
         {
@@ -116,14 +114,5 @@ impl StepChecks<'_> {
             .evidence(readers.iter().map(|(_, place)| format!("read at {place}")))
             .hint(format!("Publish the new shape under a new name. Or, if the readers are ready, add to the step: outputs: {{retyped: [{}]}}", quote(name)));
         Some(producer.outputs.get(name).map(|output| &output.place).into_iter().fold(finding, Finding::at))
-    }
-}
-
-fn kind_of(value: &Json) -> Option<&'static str> {
-    match value {
-        Json::Null => None,
-        Json::Array(_) => Some("sequence"),
-        Json::Object(_) => Some("mapping"),
-        _ => Some("scalar"),
     }
 }

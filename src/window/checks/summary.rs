@@ -7,7 +7,7 @@ use super::{Noise, StepChecks};
 use crate::engine::{Action, Change, Difference, OutputChange, Plan};
 use crate::finding::join;
 use crate::journal::{ChangeLine, OutputLine};
-use crate::window::workbench::{MASK, Secrets};
+use crate::workbench::{MASK, Secrets};
 
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;

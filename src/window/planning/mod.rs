@@ -15,10 +15,10 @@ pub use verdict::Verdict;
 
 use super::baseline::{Baseline, BaselineRequest, Yardstick};
 use super::checks::{contract_faults, scan_faults};
-use super::workbench::{BaseTree, Workbench};
-use super::{Observer, Project, order};
-use crate::contract::Revisions;
+use super::order;
+use crate::contract::{Kinship, Revisions, moved_states};
 use crate::finding::{Code, Failure, Finding, Result};
+use crate::workbench::{Observer, Project, Workbench};
 
 /// There is no runbook yet to say how long to wait.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -66,12 +66,18 @@ pub async fn propose(
     let (order, cycle) = order::arrange(&applied, &constraints, &|stack| scope.is_edited(stack));
     findings.extend(scan_faults(&project.estate, &applied, &watched));
     findings.extend(contract_faults(&revisions, &applied, &watched));
-    findings.extend(base.iter().flat_map(|base| removed_stacks(project, base)));
+    findings.extend(base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate))));
     findings.extend(cycle.into_iter().chain(renames).chain(std::mem::take(&mut baseline.findings)));
     findings.extend(bench.sources.unpublished(&applied)?);
 
-    let draft =
-        proposal::Draft { bench: &bench, scope: &scope, base: base.as_ref(), order: &order, constraints: &constraints };
+    let draft = proposal::Draft {
+        bench: &bench,
+        scope: &scope,
+        base: base.as_ref(),
+        revisions: &revisions,
+        order: &order,
+        constraints: &constraints,
+    };
     draft.finish(&watched, baseline, findings)
 }
 
@@ -93,35 +99,4 @@ fn merge_base(bench: &Workbench) -> Result<String> {
 fn needs_base(problem: String) -> Failure {
     let hint = "Name the revision that the states were last applied from, such as --base HEAD~1. Or name the stacks that you are about to change.";
     Finding::error(Code::UnknownBase, problem).hint(hint).into()
-}
-
-/// Stacks whose folder is gone while their state lives on.
-fn removed_stacks(project: &Project, base: &BaseTree) -> Vec<Finding> {
-    let head = &project.estate;
-    let is_left = |location: &crate::estate::Location| !head.stacks.values().any(|stack| stack.location == *location);
-    let mut findings = Vec::new();
-    for gone in
-        base.estate.stacks.values().filter(|stack| !head.stacks.contains_key(&stack.id) && is_left(&stack.location))
-    {
-        let message =
-            format!("{} is gone from the code, and nothing will destroy what is in {}", gone.id, gone.location);
-        let hint = "To remove its resources in a window, keep the folder with only its backend and providers, and delete it afterwards.";
-        findings.push(Finding::warning(Code::StackRemoved, message).stack(&gone.id).hint(hint));
-        for reader in head.stacks.values() {
-            let references = reader.references.iter().filter(|reference| reference.location == gone.location);
-            for read in references.flat_map(|reference| &reference.reads) {
-                let message = format!(
-                    "{}{} still reads {} of {}, which this change removes",
-                    reader.id,
-                    reader.owned_by(),
-                    read.output,
-                    gone.id
-                );
-                let finding =
-                    Finding::error(Code::MissingOutput, message).stack(&reader.id).output(&read.output).at(&read.place);
-                findings.push(finding.hint("Move the reader first, and remove the stack afterwards."));
-            }
-        }
-    }
-    findings
 }

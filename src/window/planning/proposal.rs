@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::scope::{Member, Scope};
-use super::{Verdict, verdict};
+use super::verdict::{self, Judgement, Verdict};
+use crate::contract::Revisions;
 use crate::engine::Action;
 use crate::files::relative;
 use crate::finding::{Finding, Result, join};
@@ -14,12 +15,14 @@ use crate::repo::Commit;
 use crate::window::Baseline;
 use crate::window::baseline::noise_of;
 use crate::window::order::{Constraint, Rule};
-use crate::window::workbench::{BaseTree, Workbench};
+use crate::workbench::{BaseTree, Workbench};
 
 #[derive(Serialize)]
 pub struct Proposal {
     pub verdict: Verdict,
     pub reason: String,
+    /// The commands that list the steps to take in place of a window.
+    pub checklists: Vec<String>,
     pub base: Option<String>,
     /// Absent where the settings choose the engine stack by stack.
     pub engine: Option<&'static str>,
@@ -62,6 +65,7 @@ pub struct Draft<'a> {
     pub bench: &'a Workbench<'a>,
     pub scope: &'a Scope<'a>,
     pub base: Option<&'a BaseTree<'a>>,
+    pub revisions: &'a Revisions<'a>,
     pub order: &'a [&'a str],
     pub constraints: &'a [Constraint],
 }
@@ -83,10 +87,11 @@ impl Draft<'_> {
         let project = self.bench.project;
         let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
             || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
-        let (verdict, reason) = verdict::judge(&self.bench.project.estate, self.scope, self.constraints);
+        let Judgement { verdict, reason, checklists } = verdict::judge(self.revisions, self.scope, self.constraints);
         Ok(Proposal {
             verdict,
             reason,
+            checklists,
             base: self.base.map(|base| base.commit.clone()),
             engine: self.order.first().filter(|_| !by_stack).map(|id| self.bench.keyword(self.bench.project.stack(id))),
             steps,

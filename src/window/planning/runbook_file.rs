@@ -10,8 +10,8 @@ use crate::finding::{Code, Finding, Result};
 use crate::journal::Journal;
 use crate::runbook::{RunbookFile, replace_baseline};
 use crate::window::baseline::{BaselineRequest, Yardstick};
-use crate::window::workbench::Workbench;
-use crate::window::{Baseline, Observer, Project, Window};
+use crate::window::{Baseline, Window};
+use crate::workbench::{Observer, Project, Workbench};
 
 /// Refuses a path at which a runbook would not find this project, or would replace one that is in use.
 pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {

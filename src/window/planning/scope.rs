@@ -9,8 +9,7 @@ use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::window::order::Outlook;
-use crate::window::workbench::{BaseTree, Workbench};
-use crate::window::{Progress, Stage};
+use crate::workbench::{BaseTree, Progress, Stage, Workbench};
 
 pub struct Scope<'a> {
     pub members: BTreeMap<&'a str, Member>,

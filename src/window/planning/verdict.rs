@@ -1,9 +1,13 @@
 //! Does this change need a window at all?
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::Scope;
-use crate::estate::Estate;
+use crate::contract::{Evolution, Revisions, new_name};
+use crate::engine::Action;
+use crate::finding::{count, join};
 use crate::window::order::{Constraint, Rule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,9 +27,16 @@ impl std::fmt::Display for Verdict {
     }
 }
 
-/// The verdict and its reason. `constraints` are those between the steps.
-pub fn judge(estate: &Estate, scope: &Scope, constraints: &[Constraint]) -> (Verdict, String) {
-    let folder = |id: &str| &estate.stacks[id].dir;
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub reason: String,
+    /// For `decomposable`, the commands that list the steps to take in place of a window.
+    pub checklists: Vec<String>,
+}
+
+/// `constraints` are those between the steps.
+pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -> Judgement {
+    let folder = |id: &str| &revisions.head.stacks[id].dir;
     let by_rule = |rule: Rule| constraints.iter().filter(move |constraint| constraint.rule == rule);
     // An edited stack's plan is unknown either because it waits for a new output, which can be split off, or for no known reason.
     let is_opaque = |constraint: &&Constraint| {
@@ -40,7 +51,10 @@ pub fn judge(estate: &Estate, scope: &Scope, constraints: &[Constraint]) -> (Ver
             (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
         }
         _ if constraints.is_empty() => (Verdict::Independent, "These stacks do not read each other, so each can be applied on its own, in any order.".into()),
-        (_, Some(coupling)) => (Verdict::Window, format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason())),
+        (_, Some(coupling)) => {
+            let stale = format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason());
+            (Verdict::Window, format!("{stale} {}", why_not_split(revisions, scope, coupling)))
+        }
         (_, None) if !constraints.iter().any(Constraint::is_binding) => {
             (Verdict::Decomposable, "No output that these stacks read from each other changes, so each can be applied on its own.".into())
         }
@@ -49,5 +63,51 @@ pub fn judge(estate: &Estate, scope: &Scope, constraints: &[Constraint]) -> (Ver
             "The edits only add or remove outputs. You can do without a window: add new outputs first, move each reader at its own pace, and remove old outputs last.".into(),
         ),
     };
-    (verdict, reason)
+    let producers: BTreeSet<_> = constraints
+        .iter()
+        .filter(|it| verdict == Verdict::Decomposable && it.is_binding())
+        .map(|it| &*it.producer)
+        .collect();
+    let commands: BTreeSet<_> =
+        producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
+    Judgement { verdict, reason, checklists: commands.into_iter().collect() }
+}
+
+fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
+    let (producer, outputs) = (&coupling.producer, join(&coupling.outputs));
+    let changes = scope
+        .members
+        .get(&**producer)
+        .and_then(|member| member.plan.as_ref())
+        .into_iter()
+        .flat_map(|plan| &plan.changes);
+    let lost = changes.filter(|change| matches!(change.action, Action::Replace | Action::Destroy)).count();
+    match coupling.rule {
+        Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),
+        _ if coupling.outputs.iter().all(|output| revisions.adds(producer, output)) => {
+            format!("It cannot be split as it stands, because that reader already asks for {outputs} with a fallback, and takes the new value at its next apply.")
+        }
+        _ if lost > 0 => format!(
+            "It cannot be split as it stands, because the value changes under the same name while {producer} replaces or destroys {}. To split it, keep the old beside the new, and publish the new under another name.",
+            count(lost, "resource")
+        ),
+        _ => "It cannot be split as it stands, because the value changes under the same name, so readers cannot choose when to move. To split it, publish the new value under another name.".into(),
+    }
+}
+
+fn checklist(revisions: &Revisions, producer: &str, constraints: &[Constraint]) -> String {
+    let (now, then) = (&revisions.head.stacks[producer], revisions.base.and_then(|base| base.stacks.get(producer)));
+    let awaited = constraints.iter().filter(|it| it.producer == producer && it.rule == Rule::ReadsAdded);
+    let mut added: BTreeSet<&str> = awaited.flat_map(|it| &it.outputs).map(String::as_str).collect();
+    let dropped = revisions
+        .dropped_reads()
+        .into_iter()
+        .filter(|(_, from, output)| *from == producer && revisions.removes(from, output));
+    let mut outputs = Vec::new();
+    for old in dropped.map(|(.., output)| output).collect::<BTreeSet<_>>() {
+        let new = then.and_then(|then| new_name(old, then, now)).filter(|new| added.remove(new));
+        outputs.push((Some(old.to_owned()), new.map(String::from)));
+    }
+    outputs.extend(added.into_iter().map(|new| (None, Some(new.to_owned()))));
+    Evolution { outputs, ..Evolution::default() }.command(now.folder_id())
 }

@@ -10,8 +10,7 @@ use crate::files::{self, relative};
 use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
 use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
 use crate::window::checks::AppliedPlan;
-use crate::window::workbench::{Workbench, mark_of};
-use crate::window::{Progress, Work, allow_pattern};
+use crate::workbench::{Progress, Work, Workbench, allow_pattern, mark_of};
 
 impl Run<'_> {
     pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {

@@ -10,8 +10,7 @@ use crate::finding::{Code, Finding, Result};
 use crate::journal::{History, Journal, Phase, Standstill};
 use crate::window::baseline::{noise_of, show_tolerated};
 use crate::window::checks::{describe, moved_since_baseline};
-use crate::window::workbench::{Workbench, mark_of};
-use crate::window::{Observer, Progress, Stage};
+use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
 
 impl Window {
     /// The audit on its own. It takes no lock and writes no record, and the standing has only its findings.

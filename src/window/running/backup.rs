@@ -14,7 +14,7 @@ use crate::finding::Result;
 use crate::journal::Mark;
 use crate::runbook::Step;
 use crate::window::checks::moved;
-use crate::window::workbench::{Workbench, mark_of};
+use crate::workbench::{Workbench, mark_of};
 
 const VERSION: u32 = 1;
 

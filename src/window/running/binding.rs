@@ -4,7 +4,7 @@ use crate::files::digest_of;
 use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
 use crate::runbook::{Runbook, RunbookFile};
-use crate::window::workbench::Workbench;
+use crate::workbench::Workbench;
 
 pub fn notes_of(runbook: &Runbook) -> Vec<(&'static str, &str)> {
     let Runbook { description, ticket, owner, risk, recovery, .. } = runbook;

@@ -9,7 +9,7 @@ use super::Window;
 use crate::files::{self, OwnDir};
 use crate::finding::{Code, Finding, Result};
 use crate::journal::Journal;
-use crate::window::Project;
+use crate::workbench::Project;
 
 const LOCK_FILE: &str = "lock";
 

@@ -17,8 +17,7 @@ use crate::finding::{Code, Finding, Result, join};
 use crate::journal::{Event, PlanSummary};
 use crate::runbook::Step;
 use crate::window::checks::summarise;
-use crate::window::workbench::{Workbench, mark_of};
-use crate::window::{Answer, Progress, Work};
+use crate::workbench::{Answer, Progress, Work, Workbench, mark_of};
 
 const READS_FILE: &str = "reads.json";
 pub const PLAN_TEXT: &str = "plan.txt";

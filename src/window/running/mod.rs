@@ -18,11 +18,11 @@ pub use run::RunOptions;
 pub use standing::{Standing, Status, StepStatus};
 
 use super::checks::runbook_faults;
-use super::{Options, Project};
 use crate::config;
 use crate::files::OwnDir;
 use crate::finding::{Failure, Result};
 use crate::runbook::RunbookFile;
+use crate::workbench::{Options, Project};
 
 pub struct Window {
     pub(super) runbook: RunbookFile,
@@ -43,7 +43,7 @@ impl Window {
     }
 
     /// The project, once it is known to have every stack that the runbook names.
-    pub(super) fn project(&self) -> Result<Project> {
+    pub fn project(&self) -> Result<Project> {
         let project = Project::load(&self.root, &self.options, self.runbook.engine.as_deref())?;
         Failure::if_errors(runbook_faults(&self.runbook, &project.estate))?;
         Ok(project)

@@ -11,8 +11,7 @@ use crate::journal::{DroppedRead, Event, History, Marks, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
 use crate::window::checks::{contract_faults, describe, scan_faults};
 use crate::window::order::{Rule, constraints, order_faults};
-use crate::window::workbench::BaseTree;
-use crate::window::{Progress, Stage};
+use crate::workbench::{BaseTree, Progress, Stage};
 
 impl<'a> Run<'a> {
     pub async fn open(&self, before: &History) -> Result<()> {
@@ -61,12 +60,7 @@ impl<'a> Run<'a> {
         bench.weigh(findings)?;
 
         let dropped = revisions.dropped_reads().into_iter().filter(|(_, producer, _)| runbook.has_step(producer));
-        let dropped = dropped.map(|(consumer, producer, output)| DroppedRead {
-            consumer: consumer.into(),
-            producer: producer.into(),
-            output: output.into(),
-        });
-        let dropped: Vec<_> = dropped.collect();
+        let dropped: Vec<_> = dropped.map(DroppedRead::from).collect();
         self.look_ahead(base.as_ref(), &dropped).await?;
         states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
         self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped)?, states })

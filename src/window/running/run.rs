@@ -7,8 +7,7 @@ use super::{Standing, Window};
 use crate::finding::{Code, Failure, Finding, Place, Result, join, nearest};
 use crate::journal::{ApplyOutcome, Binding, Event, History, Journal, Phase, Standstill};
 use crate::runbook::RunbookFile;
-use crate::window::workbench::Workbench;
-use crate::window::{Observer, Progress, Stage};
+use crate::workbench::{Observer, Progress, Stage, Workbench};
 
 pub struct RunOptions {
     pub auto_approve: bool,

@@ -9,7 +9,7 @@ use crate::estate::Estate;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Standstill};
-use crate::window::Project;
+use crate::workbench::Project;
 
 #[derive(Serialize)]
 pub struct Standing {

@@ -5,15 +5,15 @@ use super::binding::{bind, bound_steps};
 use super::{Standing, Window};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::journal::{Binding, Decision, Event, History, Marks, Phase};
-use crate::window::workbench::{Workbench, mark_of};
-use crate::window::{Observer, project};
+use crate::workbench::operator;
+use crate::workbench::{Observer, Workbench, mark_of};
 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
 const SHORTEST_DIGEST: usize = 6;
 
 impl Window {
     fn name_or_operator(&self, by: Option<&str>) -> String {
-        by.map_or_else(|| project::operator(&self.root, &self.options), String::from)
+        by.map_or_else(|| operator(&self.root, &self.options), String::from)
     }
 
     /// Approves the plan at the gate, if it is the one with this digest.

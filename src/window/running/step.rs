@@ -12,9 +12,9 @@ use crate::estate::Stack;
 use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::{DroppedRead, Event, Phase};
 use crate::runbook::Step;
-use crate::window::Progress;
 use crate::window::baseline::{noise_of, show_tolerated};
 use crate::window::checks::{Noise, StepChecks, describe};
+use crate::workbench::Progress;
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
 const MOST_STALE_PLANS: usize = 3;

@@ -3,12 +3,11 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::time::Duration;
 
-use super::Workbench;
+use super::{Progress, Work, Workbench};
 use crate::engine::{Activity, Supervised};
 use crate::files;
 use crate::finding::Result;
 use crate::runbook::Command;
-use crate::window::{Progress, Work};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);

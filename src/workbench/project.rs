@@ -38,7 +38,7 @@ impl Project {
             if engine.contains('/') { root.join(engine).to_string_lossy().into() } else { engine.to_owned() }
         };
         let engine = options.engine.clone().or_else(|| runbook_engine.map(from_root));
-        let estate = Estate { stacks: BTreeMap::new(), edges: Vec::new(), findings: Vec::new() };
+        let estate = Estate::default();
         let mut project =
             Self { repo: Repo::holding(&root), root, config, estate, options: Options { engine, ..options.clone() } };
         project.estate = project.scan(&project.root, &project.config, &BTreeSet::new())?;
@@ -64,7 +64,7 @@ impl Project {
     }
 
     /// A stack that is known to exist.
-    pub(super) fn stack(&self, id: &str) -> &Stack {
+    pub fn stack(&self, id: &str) -> &Stack {
         &self.estate.stacks[id]
     }
 
@@ -87,6 +87,13 @@ impl Project {
         Engine::select(chosen.as_deref(), &self.options.environment, folder, || self.engine_in_use())
     }
 
+    /// `tofu` or `terraform`, if that can be told without running anything.
+    pub fn engine_name(&self, stack: &Stack) -> Option<&'static str> {
+        let named =
+            |engine: String| ["tofu", "terraform"].into_iter().find(|name| relative::name(&engine).contains(name));
+        self.engine_choice(stack).0.and_then(named).or_else(|| self.engine_in_use())
+    }
+
     /// The engine that version files, lock files and file endings all point to, if they agree.
     fn engine_in_use(&self) -> Option<&'static str> {
         let mut signs = BTreeSet::new();
@@ -104,7 +111,7 @@ impl Project {
         signs.first().copied().filter(|_| signs.len() == 1)
     }
 
-    pub(super) fn operator(&self) -> String {
+    pub fn operator(&self) -> String {
         operator(&self.root, &self.options)
     }
 }

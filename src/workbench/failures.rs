@@ -1,11 +1,10 @@
 //! An engine's failure as a finding: what failed, its own words with secrets masked, and what to do.
 
-use super::Workbench;
+use super::{Project, Work, Workbench};
 use crate::engine::{EngineError, LockHolder, State};
 use crate::estate::Stack;
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::window::{Project, Work};
 
 impl Workbench<'_> {
     pub fn explain(&self, stack: &Stack, work: &Work, error: EngineError) -> Failure {

@@ -3,8 +3,11 @@
 mod base_tree;
 mod commands;
 mod failures;
+mod progress;
+mod project;
 mod secrets;
 mod setup;
+mod sources;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -13,12 +16,13 @@ use std::rc::Rc;
 
 pub use base_tree::BaseTree;
 use futures_util::{StreamExt, stream};
+pub use progress::{Answer, Observer, Progress, Stage, Work};
+pub use project::{Options, Project, operator};
 use secrets::secret_sources;
 pub use secrets::{MASK, Secrets, allow_pattern};
+pub use sources::Sources;
 use tempfile::TempDir;
 
-use super::sources::Sources;
-use super::{Observer, Progress, Project, Work};
 use crate::engine::{Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, State, Workdir, ignored_variables};
 use crate::estate::Stack;
 use crate::files::{self, OwnDir};

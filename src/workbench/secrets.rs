@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use serde_json::Value as Json;
 
+use super::Project;
 use crate::config::AddressPattern;
 use crate::engine::{Plan, State};
 use crate::estate::{Estate, Stack, is_credential};
-use crate::window::Project;
 use crate::yaml::quote;
 
 pub const MASK: &str = "(sensitive)";
@@ -71,10 +71,9 @@ impl Secrets {
             .iter()
             .filter(|(name, _)| is_secret(stack, name))
             .for_each(|(_, output)| self.learn(&output.value));
-        state
-            .copied_outputs
-            .iter()
-            .for_each(|(reference, outputs)| self.learn_copied(estate, stack, reference, outputs));
+        for read in &state.reads {
+            read.outputs.iter().for_each(|outputs| self.learn_copied(estate, stack, &read.name, outputs));
+        }
     }
 
     pub fn learn_plan(&mut self, estate: &Estate, stack: &Stack, plan: &Plan) {

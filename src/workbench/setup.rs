@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Workbench;
 use crate::engine::{Engine, Setup, Workdir};
-use crate::estate::{Stack, StateAddress};
+use crate::estate::Stack;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, join};
 use crate::hcl::Value;
@@ -61,6 +61,11 @@ impl Workbench<'_> {
             lock_file_keep: Some(self.lock_file_keep(stack)),
             local_state: stack.location.local_path().map(|path| root.join(path)),
             names_default_state_file: stack.backend.names_default_state_file,
+            local_backend_block: stack
+                .backend
+                .written
+                .clone()
+                .filter(|_| &*stack.backend.kind == "local" && stack.backend.place.is_some()),
         })
     }
 
@@ -71,17 +76,8 @@ impl Workbench<'_> {
     /// The graph, and so the window's scope, holds only if `init` arrived where the scan did.
     pub(super) fn check_backend(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
         let (kind, settings) = workdir.backend_in_use().unwrap_or(("local".into(), serde_json::Value::Null));
-        let root = self.project.root.to_string_lossy();
-        let in_use = StateAddress {
-            backend: &Value::text(&kind),
-            settings: &Value::from_json(&settings),
-            workspace: &stack.settings.workspace.as_deref().map_or(Value::Null, Value::text),
-            environment: &stack.settings.env,
-            dir: &relative::join(&root, &stack.dir),
-            root: &root,
-            place: None,
-        }
-        .locate();
+        let workspace = stack.settings.workspace.as_deref().map_or(Value::Null, Value::text);
+        let in_use = stack.locate(&self.project.root, &Value::text(&kind), &Value::from_json(&settings), &workspace);
         if in_use.may_be(&stack.location, &[]) {
             return Ok(());
         }

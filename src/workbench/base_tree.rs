@@ -1,17 +1,17 @@
 //! The code at `base`, read and planned in a shadow tree against the real states.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::json;
 
-use super::Workbench;
+use super::{Project, Work, Workbench};
 use crate::config::{self, Config};
 use crate::engine::{Plan, PlanRequest, Setup, Workdir};
 use crate::estate::{Estate, Stack};
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::repo::{Repo, Shadow, ShadowNeeds};
-use crate::window::Work;
 
 /// Override files apply in the order of their names, and this one must have the last word.
 const BACKEND_OVERRIDE: &str = "zzzz_tforch_override.tf.json";
@@ -28,6 +28,10 @@ pub struct BaseTree<'a> {
 impl BaseTree<'_> {
     pub fn short_commit(&self) -> &str {
         &self.commit[..7]
+    }
+
+    pub fn root(&self) -> &Path {
+        self.shadow.root()
     }
 
     /// What makes a path in this tree differ from the same path in the working tree.
@@ -57,34 +61,65 @@ impl BaseTree<'_> {
     }
 }
 
-impl<'a> Workbench<'a> {
-    pub fn repo(&self) -> Result<&'a Repo> {
-        self.project.repo.as_ref().ok_or_else(|| {
-            let finding = Finding::error(
-                Code::UnknownBase,
-                format!("{} is not in a git checkout, so there is no base", self.project.root.display()),
-            );
-            finding
-                .hint("Work in a checkout, or go without a base: `tforch plan-window STACK` before you edit the code.")
+impl Project {
+    pub fn checkout(&self) -> Result<&Repo> {
+        self.repo.as_ref().ok_or_else(|| {
+            let message = format!("{} is not in a git checkout, so there is no base", self.root.display());
+            Finding::error(Code::UnknownBase, message)
+                .hint("Work in a checkout, or go without a base: `tforch check`, or `tforch plan-window STACK` before you edit the code.")
                 .into()
         })
     }
 
-    pub fn base_tree(&self, revision: &str) -> Result<BaseTree<'a>> {
-        let repo = self.repo()?;
+    /// The code of a revision, only to be read. It is laid out outside the checkout, which may be read-only.
+    pub fn code_at(&self, revision: &str) -> Result<BaseTree<'_>> {
+        let repo = self.checkout()?;
         let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
-        let shadow = Shadow::check_out(repo, &self.project.root, &commit, self.own.scratch()?)?;
+        let mut named = repo.changed_since(&commit)?;
+        let stacks = self.estate.stacks.values();
+        for stack in stacks.clone() {
+            let loaded = stack.code_files.iter().chain(&stack.var_files).map(|file| file.to_string());
+            named.extend(loaded.chain(stack.settings.backend_files.iter().cloned()));
+        }
+        let link_target =
+            |file: &String| self.root.join(file).read_link().and_then(|_| self.root.join(file).canonicalize()).ok();
+        named.extend(
+            named.iter().filter_map(link_target).map(|target| relative::of(&self.root, &target)).collect::<Vec<_>>(),
+        );
+        let opened: BTreeSet<_> = stacks.flat_map(|stack| &stack.inputs).filter(|input| input.opened).collect();
+        // In a repository that also holds applications, the rest would take far longer to write than the code to read.
+        let may_be_read = |file: &str| {
+            let name = relative::name(file);
+            [".tf", ".tofu", "backend", "tforch.y", "CODEOWNERS", ".hcl"].iter().any(|part| name.contains(part))
+                || named.contains(file)
+                || opened.iter().any(|input| input.covers(file))
+        };
+        let home = tempfile::Builder::new().prefix("tforch-").tempdir()?;
+        let shadow = Shadow::check_out(repo, &self.root, &commit, home, &may_be_read)?;
+        self.read_tree(repo, commit, shadow)
+    }
+
+    fn read_tree<'a>(&self, repo: &'a Repo, commit: String, shadow: Shadow) -> Result<BaseTree<'a>> {
         // The settings are inputs too. Where the base has none, they are being adopted with this change.
         let config =
             shadow.root().join(config::FILE_NAME).exists().then(|| Config::load(shadow.root(), ".").ok()).flatten();
         let private = repo.ignored()?;
-        let estate = match config.map(|config| self.project.scan(shadow.root(), &config, &private)) {
+        let estate = match config.map(|config| self.scan(shadow.root(), &config, &private)) {
             Some(Ok(estate)) => estate,
-            _ => self.project.scan(shadow.root(), &self.project.config, &private)?,
+            _ => self.scan(shadow.root(), &self.config, &private)?,
         };
         let has_lock_file = |dir: &&String| shadow.root().join(dir).join(".terraform.lock.hcl").exists();
         let locked_folders = estate.stacks.values().map(|stack| &stack.dir).filter(has_lock_file).cloned().collect();
         Ok(BaseTree { commit, estate, repo, shadow, locked_folders })
+    }
+}
+
+impl<'a> Workbench<'a> {
+    pub fn base_tree(&self, revision: &str) -> Result<BaseTree<'a>> {
+        let repo = self.project.checkout()?;
+        let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
+        let shadow = Shadow::check_out(repo, &self.project.root, &commit, self.own.scratch()?, &|_| true)?;
+        self.project.read_tree(repo, commit, shadow)
     }
 
     /// Plans the code that `stack` had at base against the state that it has at head.

@@ -1,0 +1,69 @@
+//! `tforch check`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::{Code, Finding, Result, Severity, nearest};
+use crate::{render, review};
+
+/// Find broken output contracts, breaking changes and risky habits, with no engine and no credentials
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch check --base origin/main\n  tforch check change.yaml")]
+pub struct Check {
+    /// Also check this runbook's scope and order
+    runbook: Option<PathBuf>,
+    /// Compare with this revision; faults that it has too are only warnings [default: the runbook's base]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// How to show the findings
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Show every warning and note in full
+    #[arg(long)]
+    all: bool,
+    /// Show the errors, and in full the findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = code)]
+    only: Vec<Code>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// Annotations for a GitHub Actions job
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+fn code(name: &str) -> Result<Code, String> {
+    let names = Code::OPTIONAL.map(|(code, _)| code.to_string());
+    Code::named(name).ok_or_else(|| match nearest(name, names.iter().map(String::as_str)) {
+        Some(meant) => format!("there is no such code; did you mean {meant}?"),
+        None => "there is no such code; docs/findings.md lists them".into(),
+    })
+}
+
+impl Check {
+    pub fn wants_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let window = self.runbook.as_deref().map(|path| context.window(path)).transpose()?;
+        let project = window.as_ref().map_or_else(|| context.project(), |window| window.project())?;
+        let checked = review::check(&project, self.base.as_deref(), window.as_ref())?;
+        let is_asked =
+            |finding: &&Finding| finding.is_error() || self.only.is_empty() || self.only.contains(&finding.code);
+        let findings: Vec<_> = checked.findings.iter().filter(is_asked).cloned().collect();
+        let (shows_all, has_base) = (self.all || !self.only.is_empty(), checked.base.is_some());
+        let is_worth_a_mark =
+            |finding: &&Finding| shows_all || finding.severity != Severity::Note || (has_base && !finding.at_base);
+        context.answer(&findings, &checked, |page| match self.format {
+            Format::Text | Format::Json => render::check(page, &checked, &findings, shows_all),
+            Format::Github => page.document(&render::github(findings.iter().filter(is_worth_a_mark), &project)),
+            Format::Sarif => page.document(&render::sarif(&findings, has_base, &project)),
+        });
+        Ok(Exit::of_findings(&findings))
+    }
+}

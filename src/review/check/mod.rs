@@ -1,0 +1,129 @@
+//! `check`: everything that can be said against the code, and against a change to it, without an engine.
+
+mod hygiene;
+
+use std::collections::HashSet;
+
+use hygiene::Hygiene;
+use serde::Serialize;
+
+use super::lines::{Lines, quotable};
+use crate::contract::{Kinship, altered_outputs, moved_states, undeclared_reads, unused_outputs, unused_references};
+use crate::estate::Estate;
+use crate::files::relative;
+use crate::finding::{Code, Finding, Result, Severity};
+use crate::window::Window;
+use crate::workbench::{BaseTree, Project, Secrets};
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub base: Option<String>,
+    pub stacks: usize,
+    pub edges: usize,
+    /// How many warnings and notes the settings and comments switch off.
+    pub ignored: usize,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> Result<Checked> {
+    let base = base.or_else(|| window?.base()).map(|revision| project.code_at(revision)).transpose()?;
+    let (head, lines) = (&project.estate, Lines::under(&project.root));
+    let kinship = base.as_ref().map(|base| Kinship::of(head, &base.estate));
+    let tracked = project.repo.as_ref().map(|repo| repo.tracked()).transpose()?;
+    let mut findings =
+        standing_faults(&Hygiene { estate: head, root: &project.root, lines: &lines, tracked: tracked.as_ref() });
+    if let Some((base, kinship)) = base.as_ref().zip(kinship.as_ref()) {
+        excuse_old_faults(&mut findings, base, kinship, project)?;
+        findings.extend(altered_outputs(kinship).into_iter().chain(moved_states(kinship)));
+    }
+    findings.extend(undeclared_reads(head, kinship.as_ref()));
+    if let Some(window) = window {
+        add_runbook_faults(&mut findings, window, window.check_on_paper(project, base.as_ref())?);
+    }
+
+    let all = findings.len();
+    findings.retain(|finding| finding.is_error() || !is_switched_off(project, &lines, finding));
+    let (ignored, secrets) = (all - findings.len(), Secrets::known_to(project));
+    findings.iter_mut().for_each(|finding| add_source_and_owners(finding, head, &lines, &secrets));
+    findings.sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.dedup();
+    Ok(Checked {
+        base: base.map(|base| base.commit),
+        stacks: head.stacks.len(),
+        edges: head.edges.len(),
+        ignored,
+        findings,
+    })
+}
+
+fn order(finding: &Finding) -> impl Ord {
+    (finding.severity, finding.at_base, finding.code, &finding.file, finding.line, &finding.stack, &finding.message)
+}
+
+/// The faults of one revision that need no other to be seen, apart from undeclared reads.
+fn standing_faults(hygiene: &Hygiene) -> Vec<Finding> {
+    let estate = hygiene.estate;
+    [estate.findings.clone(), unused_references(estate), unused_outputs(estate), hygiene.faults()].concat()
+}
+
+/// What the base had too is no fault of this change, and must not block it.
+fn excuse_old_faults(findings: &mut [Finding], base: &BaseTree, kinship: &Kinship, project: &Project) -> Result<()> {
+    let (lines, tracked) = (Lines::under(base.root()), base.repo.tracked_at(&base.commit)?);
+    let old =
+        standing_faults(&Hygiene { estate: &base.estate, root: base.root(), lines: &lines, tracked: Some(&tracked) });
+    // Lines shift, so a fault is known by its subject, or else by the text of its line.
+    let identity = |finding: &Finding, stack: Option<&str>, lines: &Lines| {
+        let text = || finding.file.as_ref().zip(finding.line).and_then(|(file, line)| lines.line(file, line));
+        let subject = finding.output.clone().or_else(|| finding.address.clone()).or_else(text);
+        (finding.code, stack.map(String::from).or_else(|| finding.file.clone()), subject)
+    };
+    let old: HashSet<_> = old.iter().map(|finding| identity(finding, finding.stack.as_deref(), &lines)).collect();
+    let lines = Lines::under(&project.root);
+    for finding in findings {
+        let then = finding.stack.as_ref().and_then(|id| kinship.then(kinship.head.stacks.get(id)?));
+        finding.at_base =
+            old.contains(&identity(finding, then.map(|then| &*then.id).or(finding.stack.as_deref()), &lines));
+        if finding.at_base {
+            finding.severity = finding.severity.max(Severity::Warning);
+        }
+    }
+    Ok(())
+}
+
+/// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.
+fn add_runbook_faults(findings: &mut Vec<Finding>, window: &Window, mut faults: Vec<Finding>) {
+    let is_meant = |finding: &Finding| {
+        finding.stack.as_ref().zip(finding.output.as_ref()).is_some_and(|(stack, output)| window.retypes(stack, output))
+    };
+    faults.retain(|fault| fault.code != Code::OutputTypeChanged);
+    let is_told_again =
+        |finding: &Finding| faults.iter().any(|fault| (fault.code, &fault.message) == (finding.code, &finding.message));
+    findings.retain(|finding| match finding.code {
+        Code::OutputTypeChanged => !is_meant(finding),
+        Code::OutputChanged => false,
+        _ => !is_told_again(finding),
+    });
+    findings.append(&mut faults);
+}
+
+fn is_switched_off(project: &Project, lines: &Lines, finding: &Finding) -> bool {
+    let stack = finding.stack.as_ref().and_then(|id| project.estate.stacks.get(id));
+    let names =
+        stack.iter().flat_map(|stack| [&*stack.id, &stack.dir]).chain(finding.file.as_deref().map(relative::parent));
+    project.config.ignores(finding.code, &names.collect::<Vec<_>>())
+        || finding.file.as_ref().zip(finding.line).is_some_and(|(file, line)| lines.ignores(file, line, finding.code))
+}
+
+fn add_source_and_owners(finding: &mut Finding, estate: &Estate, lines: &Lines, secrets: &Secrets) {
+    if let Some(stack) =
+        finding.stack.as_ref().and_then(|id| estate.stacks.get(id)).filter(|_| finding.owners.is_empty())
+    {
+        finding.owners = stack.owners.clone();
+    }
+    // Nothing is known of what a broken line holds.
+    let is_unsafe = matches!(finding.code, Code::CredentialInCode | Code::ParseError | Code::LimitExceeded);
+    let line =
+        finding.file.as_ref().zip(finding.line).filter(|_| !is_unsafe).and_then(|(file, line)| lines.line(file, line));
+    finding.source = line.and_then(|line| quotable(&line, finding.output.as_deref().as_slice(), secrets));
+}
