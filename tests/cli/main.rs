@@ -5,12 +5,15 @@ mod support;
 
 mod bad_input;
 mod baseline;
+mod check;
+mod checklist;
 mod diagrams;
 mod docs;
 mod examples;
 mod formats;
 mod gates;
 mod graph;
+mod hidden_readers;
 mod plan_window;
 mod recovery;
 mod s3;
