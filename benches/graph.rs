@@ -1,10 +1,11 @@
-//! `tforch graph --json` on generated estates, beside Terragrunt on the same graph. `scripts/bench` runs it.
+//! `tforch graph --json` on generated estates, beside Terragrunt on the same graph, and `tforch check --base`.
+//! `scripts/bench` runs it. Each argument is a further git checkout to time `check` on.
 
 #![allow(clippy::print_stdout)]
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -16,7 +17,7 @@ const ROUNDS: usize = 7;
 struct Figures {
     seconds: f64,
     mebibytes: f64,
-    printed: PathBuf,
+    printed: tempfile::TempPath,
 }
 
 fn name(layer: usize, index: usize) -> String {
@@ -59,7 +60,7 @@ fn generate(root: &Path, stacks: usize) {
 
 /// One run's wall time and peak resident memory.
 fn measure(program: &str, arguments: &str, dir: &Path) -> Figures {
-    let printed = dir.with_extension("json");
+    let printed = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     let mut command = Command::new(program);
     command
         .args(arguments.split(' '))
@@ -76,7 +77,7 @@ fn measure(program: &str, arguments: &str, dir: &Path) -> Figures {
         usage.assume_init()
     };
     let seconds = started.elapsed().as_secs_f64();
-    assert_eq!(status, 0, "{program} failed");
+    assert!(libc::WIFEXITED(status) && matches!(libc::WEXITSTATUS(status), 0 | 2), "{program} failed");
     let unit = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
     Figures { seconds, mebibytes: usage.ru_maxrss as f64 / f64::from(unit), printed }
 }
@@ -135,4 +136,16 @@ fn main() {
         theirs.seconds / many.seconds,
         many.seconds / few.seconds
     );
+    let commit = "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -q";
+    let script =
+        format!("{commit} -m Base && echo 'output \"new\" {{ value = 1 }}' >{}/new.tf && {commit} -m Head", name(0, 0));
+    assert!(Command::new("sh").args(["-c", &script]).current_dir(small.join("code")).status().unwrap().success());
+    let further = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).map(Into::into);
+    for checkout in [small.join("code")].into_iter().chain(further) {
+        let figures =
+            summarise((0..ROUNDS).map(|_| measure(tforch, "check --base HEAD~1 --json", &checkout)).collect());
+        let printed: Value = serde_json::from_slice(&fs::read(&figures.printed).unwrap()).unwrap();
+        let label = format!("check --base, {} stacks", printed["stacks"]);
+        println!("{label:<26}{:>8.3} s{:>8.0} MiB", figures.seconds, figures.mebibytes);
+    }
 }

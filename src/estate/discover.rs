@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
 use super::catalog::Catalog;
 use super::is_code_file;
@@ -30,14 +29,18 @@ pub struct Listing {
 impl Listing {
     pub fn of(folder: &Path) -> Self {
         let mut listing = Self::default();
-        for entry in WalkDir::new(folder).min_depth(1).max_depth(1) {
-            match entry {
-                Ok(entry) => {
+        let entries = match std::fs::read_dir(folder) {
+            Ok(entries) => entries,
+            Err(error) => return Self { fault: Some(error.to_string()), ..listing },
+        };
+        for entry in entries {
+            match entry.and_then(|entry| Ok((entry.file_type()?, entry))) {
+                Ok((kind, entry)) => {
                     let name = entry.file_name().to_string_lossy().into_owned();
-                    listing.links.extend(entry.file_type().is_symlink().then(|| name.clone()));
-                    if entry.file_type().is_dir() { listing.folders.push(name) } else { listing.files.push(name) }
+                    listing.links.extend(kind.is_symlink().then(|| name.clone()));
+                    if kind.is_dir() { listing.folders.push(name) } else { listing.files.push(name) }
                 }
-                Err(error) => listing.fault = error.io_error().map(ToString::to_string),
+                Err(error) => listing.fault = Some(error.to_string()),
             }
         }
         listing.files.sort();

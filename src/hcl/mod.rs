@@ -9,6 +9,7 @@ mod json;
 mod lower;
 mod operators;
 mod parse;
+mod plain;
 mod repair;
 mod select;
 mod syntax;

@@ -6,7 +6,7 @@ use std::path::Path;
 use ::hcl::edit::parser;
 
 use super::lower::Lowering;
-use super::{Body, Expr, Name, json, repair};
+use super::{Body, Expr, Name, json, plain, repair};
 use crate::files;
 
 const MOST_BYTES: u64 = 8 << 20;
@@ -46,8 +46,12 @@ pub fn read_file(path: &Path, file: &Name) -> Result<Body, ParseError> {
     }
 }
 
-pub(super) fn parse_body(file: &Name, mut text: String) -> Result<Body, ParseError> {
+pub(super) fn parse_body(file: &Name, text: String) -> Result<Body, ParseError> {
     repair::check_width(&text)?;
+    plain::parse(file, &text).map_or_else(|| parse_in_full(file, text), Ok)
+}
+
+pub(super) fn parse_in_full(file: &Name, mut text: String) -> Result<Body, ParseError> {
     let mut reparsed = 0;
     loop {
         let error = match parser::parse_body(&text) {

@@ -19,12 +19,19 @@ const GRAVE: [Code; 6] = [
     Code::CredentialInCode,
 ];
 
+/// Nearly every new stack brings some of these.
+const SLIGHT: [Code; 2] = [Code::UnusedOutput, Code::UnscannedModule];
+
 pub fn check(page: &mut Page, checked: &Checked, findings: &[Finding], shows_all: bool) {
     let mut counted = BTreeMap::<(Severity, Code), Vec<&Finding>>::new();
     let is_short = checked.base.is_none() && findings.iter().filter(|finding| !finding.is_error()).count() <= FEW;
     for group in findings.chunk_by(|a, b| (a.severity, a.code, a.at_base) == (b.severity, b.code, b.at_base)) {
         let first = &group[0];
-        let is_news = if checked.base.is_some() { !first.at_base } else { GRAVE.contains(&first.code) };
+        let is_news = if checked.base.is_some() {
+            !first.at_base && !SLIGHT.contains(&first.code)
+        } else {
+            GRAVE.contains(&first.code)
+        };
         let most = match first.severity {
             _ if shows_all || is_short => group.len(),
             Severity::Error => group.len(),

@@ -8,7 +8,7 @@ fn text(file: &str) -> String {
 
 #[test]
 fn every_finding_code_has_a_remedy() {
-    let (source, page) = (text("src/finding/code.rs"), text("docs/findings.md"));
+    let (source, page) = (text("src/finding/code.rs"), text("docs/findings.md") + &text("docs/check.md"));
     let variants = source.split("pub enum Code {").nth(1).unwrap().split('}').next().unwrap();
     let kebab = |name: &str| {
         name.chars()

@@ -56,7 +56,9 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
 fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
     let consumer = quote(&globset::escape(&stack.id));
     let (producer, choice) = match fitting {
-        [only] => (quote(&only.id), format!("if that is the one, or else `{EXTERNAL}`")),
+        [only] if only.location.key.is_telling() => {
+            (quote(&only.id), format!("if that is the one, or else `{EXTERNAL}`"))
+        }
         _ => ("STACK".into(), format!("with its producer for STACK, or `{EXTERNAL}` if there is none here")),
     };
     let edge = format!(

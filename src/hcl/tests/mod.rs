@@ -3,6 +3,7 @@
 mod differential;
 mod generate;
 mod properties;
+mod short_cut;
 
 use std::collections::BTreeMap;
 

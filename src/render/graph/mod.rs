@@ -59,7 +59,8 @@ impl<'a> GraphDocument<'a> {
         let is_focus = |id: &str| focus.is_none_or(|stack| stack.id == id);
         let edges: Vec<_> =
             estate.edges.iter().filter(|edge| is_focus(&edge.consumer) || is_focus(&edge.producer)).collect();
-        let neighbours: BTreeSet<_> = edges.iter().flat_map(|edge| [&edge.consumer, &edge.producer]).collect();
+        let neighbours: BTreeSet<_> =
+            edges.iter().filter(|_| focus.is_some()).flat_map(|edge| [&edge.consumer, &edge.producer]).collect();
         let stacks = estate.stacks.values().filter(|stack| is_focus(&stack.id) || neighbours.contains(&stack.id));
         Self {
             stacks: stacks.map(stack_entry).collect(),
