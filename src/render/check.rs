@@ -16,7 +16,7 @@ const GRAVE: [Code; 6] = [
     Code::DuplicateState,
     Code::ParseError,
     Code::StateInGit,
-    Code::CredentialInCode,
+    Code::WrittenCredential,
 ];
 
 /// Nearly every new stack brings some of these.

@@ -119,9 +119,9 @@ fn each_habit_is_found_and_its_innocent_twin_is_not() {
         ("no-locking", s3("use_lockfile = false"), s3("use_lockfile = true")),
         ("no-locking", backend("http", "address = \"http://h/s\""), backend("s3", "")),
         ("unencrypted-state", s3(""), s3("encrypt = true")),
-        ("credential-in-code", s3("secret_key = \"hunter2-hunter2\""), s3("skip_credentials_validation = true")),
+        ("written-credential", s3("secret_key = \"hunter2-hunter2\""), s3("skip_credentials_validation = true")),
         (
-            "credential-in-code",
+            "written-credential",
             backend("pg", "conn_str = \"postgres://me:hunter2@h/d\""),
             backend("pg", "conn_str = \"postgres://h/d\""),
         ),

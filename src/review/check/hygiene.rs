@@ -126,7 +126,7 @@ impl Hygiene<'_> {
 }
 
 fn credential(setting: &str) -> Finding {
-    Finding::warning(Code::CredentialInCode, format!("the backend setting {setting} holds a credential"))
+    Finding::warning(Code::WrittenCredential, format!("the backend setting {setting} holds a credential"))
         .hint("Give it through the environment, and rotate it. It is copied into saved plans, and from a reference into the state.")
 }
 

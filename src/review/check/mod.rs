@@ -122,7 +122,7 @@ fn add_source_and_owners(finding: &mut Finding, estate: &Estate, lines: &Lines, 
         finding.owners = stack.owners.clone();
     }
     // Nothing is known of what a broken line holds.
-    let is_unsafe = matches!(finding.code, Code::CredentialInCode | Code::ParseError | Code::LimitExceeded);
+    let is_unsafe = matches!(finding.code, Code::WrittenCredential | Code::ParseError | Code::LimitExceeded);
     let line =
         finding.file.as_ref().zip(finding.line).filter(|_| !is_unsafe).and_then(|(file, line)| lines.line(file, line));
     finding.source = line.and_then(|line| quotable(&line, finding.output.as_deref().as_slice(), secrets));
