@@ -11,6 +11,7 @@ mod exit;
 mod graph;
 mod plan_window;
 mod readers;
+mod rehearse;
 mod run;
 mod status;
 
@@ -46,6 +47,7 @@ enum Command {
     Checklist(checklist::Checklist),
     PlanWindow(plan_window::PlanWindow),
     Baseline(baseline::Baseline),
+    Rehearse(rehearse::Rehearse),
     Run(run::Run),
     Approve(approve::Approve),
     Status(status::Status),
@@ -77,6 +79,7 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             Command::Checklist(command) => command.execute(context).await,
             Command::PlanWindow(command) => command.execute(context).await,
             Command::Baseline(command) => command.execute(context).await,
+            Command::Rehearse(command) => command.execute(context).await,
             Command::Run(command) => command.execute(context).await,
             Command::Approve(command) => command.execute(context),
             Command::Status(command) => command.execute(context),

@@ -15,6 +15,9 @@ pub struct Run {
     /// Apply each plan without asking; every check still runs
     #[arg(long)]
     auto_approve: bool,
+    /// Open the window without planning the later steps first
+    #[arg(long)]
+    no_rehearse: bool,
     /// Pause after this step
     #[arg(long, value_name = "STEP")]
     until: Option<String>,
@@ -25,7 +28,12 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let options = RunOptions { auto_approve: self.auto_approve, until: self.until, full_plan: self.full_plan };
+        let options = RunOptions {
+            auto_approve: self.auto_approve,
+            rehearses: !self.no_rehearse,
+            until: self.until,
+            full_plan: self.full_plan,
+        };
         let standing = context.window(&self.runbook)?.run(&options, &context.live).await?;
         context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
         Ok(Exit::of_run(&standing))

@@ -48,6 +48,11 @@ impl AddressPattern {
         address.replace('*', "\\*")
     }
 
+    /// The pattern for an address in which `mask` stands for text that is not shown.
+    pub fn masked(address: &str, mask: &str) -> Self {
+        Self(Self::exactly(address).replace(mask, "*"))
+    }
+
     pub fn matches(&self, address: &str) -> bool {
         let marked = self.0.replace("\\*", "\0");
         let parts: Vec<String> = marked.split('*').map(|part| part.replace('\0', "*")).collect();

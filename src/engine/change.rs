@@ -68,7 +68,18 @@ pub struct Difference<'a> {
     pub sensitive: bool,
 }
 
+impl Difference<'_> {
+    /// The top-level attribute that it is in.
+    pub fn argument(&self) -> &str {
+        self.path.split(['.', '[']).next().unwrap_or_default()
+    }
+}
+
 impl Change {
+    pub fn has_unknown_in(&self, argument: &str) -> bool {
+        any_true(&self.unknown[argument])
+    }
+
     /// What differs, leaving out attributes that the provider will merely compute afresh.
     pub fn differences(&self) -> Vec<Difference<'_>> {
         let mut found = Vec::new();

@@ -39,7 +39,7 @@ pub enum Activity {
 /// What the stream has said so far.
 #[derive(Debug, Default)]
 pub struct Transcript {
-    errors: Vec<Diagnostic>,
+    pub(super) errors: Vec<Diagnostic>,
     /// The last lines that were not events: a crash, or a wrapper's own words.
     plain_lines: VecDeque<String>,
     pub completed: Vec<Completed>,
@@ -57,14 +57,15 @@ pub struct Completed {
     pub id: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Diagnostic {
+pub struct Diagnostic {
     severity: String,
-    summary: String,
-    detail: String,
+    pub summary: String,
+    pub detail: String,
     address: Option<String>,
     range: Json,
+    snippet: Json,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,6 +82,21 @@ struct Event {
 impl Diagnostic {
     pub(super) fn is_error(&self) -> bool {
         self.severity == "error"
+    }
+
+    /// The file as the engine names it, and the line.
+    pub fn place(&self) -> Option<(&str, u32)> {
+        Some((self.range["filename"].as_str()?, self.range["start"]["line"].as_u64()? as u32))
+    }
+
+    /// The names in the expression that failed.
+    pub fn mentions(&self) -> impl Iterator<Item = &str> {
+        self.snippet["values"].as_array().into_iter().flatten().filter_map(|value| value["traversal"].as_str())
+    }
+
+    /// The code that failed. It is for looking at, and not for showing.
+    pub fn code(&self) -> &str {
+        self.snippet["code"].as_str().unwrap_or_default()
     }
 
     /// The source snippet is left out, since it quotes code and values.

@@ -20,7 +20,7 @@ use std::io;
 pub use apply::Apply;
 pub use change::{Action, Change, Difference, OutputChange, without_indexes};
 pub use child::Supervised;
-pub use events::{Activity, Completed, Transcript};
+pub use events::{Activity, Completed, Diagnostic, Transcript};
 pub use interrupt::Interrupt;
 pub use lock::LockHolder;
 pub use plan::{Plan, StateRead};

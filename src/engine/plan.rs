@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use super::change::any_true;
 use super::state::object_key;
@@ -19,6 +20,10 @@ pub struct Plan {
     /// The managed objects after the refresh, at their new addresses.
     pub prior_objects: BTreeMap<String, Json>,
     pub state_reads: Vec<StateRead>,
+    /// The objects that were in the state, and that the refresh did not find.
+    pub vanished: BTreeSet<String>,
+    /// The planned value of each output as the engine wrote it, since a number may have more digits than a float.
+    pub exact_outputs: BTreeMap<String, Box<RawValue>>,
     /// How many times the apply may touch the state without changing a resource.
     pub side_steps: usize,
     /// Values that the engine marks as sensitive.
@@ -44,6 +49,14 @@ struct Document {
     _format: String,
     #[serde(flatten)]
     sections: serde_json::Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+struct ExactOutputs {
+    #[serde(rename = "format_version")]
+    _format: String,
+    #[serde(default)]
+    output_changes: BTreeMap<String, BTreeMap<String, Box<RawValue>>>,
 }
 
 impl Plan {
@@ -75,6 +88,10 @@ impl Plan {
                 plan.secrets.push(variable["value"].clone());
             }
         }
+        let gone = items(&document["resource_drift"]).filter(|drift| drift["change"]["actions"][0] == "delete");
+        plan.vanished = gone.map(|drift| text(&drift["address"])).collect();
+        let exact = super::document::<ExactOutputs>(printed)?.output_changes.into_iter();
+        plan.exact_outputs = exact.filter_map(|(name, mut change)| Some((name, change.remove("after")?))).collect();
         plan.side_steps += items(&document["checks"]).map(|check| items(&check["instances"]).count()).sum::<usize>();
         plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document["variables"]));
         Some(plan)

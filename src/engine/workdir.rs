@@ -37,6 +37,7 @@ pub struct Workdir {
     pub(super) provider_lock: ProviderLock,
     pub(super) initialised: Cell<bool>,
     pub(super) lacks_workspace: Cell<bool>,
+    plan_errors: Cell<Vec<Diagnostic>>,
 }
 
 impl Workdir {
@@ -52,6 +53,7 @@ impl Workdir {
             setup,
             initialised: Cell::new(false),
             lacks_workspace: Cell::new(false),
+            plan_errors: Cell::default(),
         })
     }
 
@@ -199,6 +201,7 @@ impl Workdir {
             return Err(EngineError::Interrupted);
         }
         if !ending.status.success() || transcript.has_errors() {
+            self.plan_errors.set(transcript.errors.clone());
             return Err(self.error_in(&transcript));
         }
         // Whether there are changes is read from the plan itself, since wrappers lose the exit code that says so.
@@ -209,6 +212,19 @@ impl Workdir {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
         }
         Plan::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`show -json` printed no whole plan".into()]))
+    }
+
+    /// What the engine said of the latest plan that failed.
+    pub fn take_plan_errors(&self) -> Vec<Diagnostic> {
+        self.plan_errors.take()
+    }
+
+    /// The root module's folder, and those that `init` found for the modules that it calls.
+    pub fn module_folders(&self) -> Vec<PathBuf> {
+        let manifest = std::fs::read(self.private.join("data/modules/modules.json")).unwrap_or_default();
+        let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();
+        let folders = manifest["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
+        folders.chain(["."]).map(|folder| self.dir.join(folder)).collect()
     }
 
     /// The engine's own rendering of a kept plan.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::bodies::settings_of;
 use super::catalog::Catalog;
-use super::instance::{Instance, settings_of};
+use super::instance::Instance;
 use super::model::{Backend, Variable};
 use super::module::Module;
 use super::trace::{Arguments, Trace};
@@ -44,7 +45,7 @@ impl Candidate {
 
         trace.include(module);
         let instance = Instance::new(&trace, module, "", &arguments, Guard::Plain);
-        let outputs = outputs(&instance, module);
+        let outputs = outputs(&trace, &instance, module);
         let block = module.backend.as_ref();
         let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
         let written =
@@ -127,6 +128,7 @@ impl Candidate {
             var_files: variables.files,
             inputs: seen.inputs,
             credentials: seen.credentials,
+            flows: seen.flows,
             needs_providers: seen.needs_providers,
             has_resources: !module.calls.is_empty() || module.others.iter().any(|block| &*block.kind == "resource"),
             has_unscanned_modules: seen.has_unscanned_modules,
@@ -135,9 +137,12 @@ impl Candidate {
     }
 }
 
-fn outputs(instance: &Instance, module: &Module) -> BTreeMap<Name, Output> {
+fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name, Output> {
     let output = |(block, (name, value)): (&Block, (Name, Value))| {
         instance.evaluator(&block.place).escape(&value);
+        if trace.scanner.traces_flows {
+            trace.flow(&format!("output.{name}"), &"value".into(), &value);
+        }
         let mut origins = Vec::new();
         value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
         let expression = block.body.attribute("value").map(|value| &value.value);

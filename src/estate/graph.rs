@@ -29,7 +29,7 @@ pub fn spread_secrecy(estate: &mut Estate) {
         let mut newly_secret = Vec::new();
         for stack in estate.stacks.values() {
             let is_secret = |(reference, output): &(usize, crate::hcl::Name)| {
-                let producers = stack.references[*reference].producers().iter();
+                let producers = stack.references.get(*reference).into_iter().flat_map(|it| it.producers());
                 producers.filter_map(|id| estate.stacks[id].outputs.get(output)).any(|output| output.secret)
             };
             let tainted =

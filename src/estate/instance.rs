@@ -4,18 +4,17 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::bodies::{arguments_of, consume, consume_blocks, repeat, settings_of};
+use super::flows::OWN_OBJECT;
 use super::module::{Module, REFERENCE_TYPES, position};
 use super::trace::{Arguments, Trace};
 use crate::files::{self, relative};
 use crate::finding::Place;
-use crate::hcl::{Attribute, Block, Body, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
+use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
-pub const NO_ELEMENT: &str = "for_each is empty";
 const LARGEST_DATA_FILE: u64 = 1 << 20;
-/// Only at the top of a block. Deeper down they are ordinary names.
-const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
 
 pub struct Instance<'a> {
     trace: &'a Trace<'a>,
@@ -64,25 +63,35 @@ impl<'a> Instance<'a> {
             self.value_of(symbol);
         }
         for block in &module.others {
+            let labels = [&block.kind].into_iter().filter(|kind| &***kind != "resource").chain(&block.labels);
+            let address = self.address(labels.map(|label| &**label));
+            self.trace.flow(&address, &block.kind, &Value::Null);
             self.each_instance(block, |evaluator, _| {
-                let arguments = block.body.attributes.iter().filter(|it| !META_ARGUMENTS.contains(&&*it.name));
-                arguments.for_each(|attribute| consume_attribute(evaluator, attribute));
-                consume_blocks(evaluator, &block.body);
+                consume(evaluator, &block.body, &|argument, value| self.trace.flow(&address, argument, value));
                 Value::Null
             });
         }
         for variable in &module.variables {
-            variable.body.blocks.iter().for_each(|rule| consume(&mut self.evaluator(&rule.place), &rule.body));
+            consume_blocks(&mut self.evaluator(&variable.place), &variable.body, &|_, _| {});
         }
         let output = |block: &Block| {
             let mut evaluator = self.evaluator(&block.place);
-            block.body.blocks.iter().for_each(|condition| consume(&mut evaluator, &condition.body));
+            consume_blocks(&mut evaluator, &block.body, &|_, _| {});
             (
                 block.label(0).into(),
                 block.body.attribute("value").map_or(Value::Null, |value| evaluator.attribute(value)),
             )
         };
         module.outputs.iter().map(output).collect()
+    }
+
+    /// The address of a block in this module, if flows are traced.
+    fn address<'w>(&self, words: impl Iterator<Item = &'w str>) -> String {
+        if !self.trace.scanner.traces_flows {
+            return String::new();
+        }
+        let calls = self.call_path.split_terminator('.').map(|name| format!("module.{name}."));
+        calls.collect::<String>() + &words.collect::<Vec<_>>().join(".")
     }
 
     fn value_of(&self, symbol: Symbol) -> Value {
@@ -144,7 +153,9 @@ impl<'a> Instance<'a> {
             arguments.values().for_each(|argument| evaluator.escape(argument));
             let reference = self.trace.reference(block, &arguments, dormant);
             for rules in block.body.blocks.iter().filter(|inner| !is_argument(inner)) {
-                evaluator.within(vec![("self".into(), reference.clone())], Guard::Plain, |it| consume(it, &rules.body));
+                evaluator.within(vec![("self".into(), reference.clone())], Guard::Plain, |it| {
+                    consume(it, &rules.body, &|_, _| {})
+                });
             }
             reference
         })
@@ -157,16 +168,18 @@ impl<'a> Instance<'a> {
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);
             arguments.retain(|name, _| !matches!(&**name, "source" | "version" | "providers"));
-            consume_blocks(evaluator, &block.body);
+            consume_blocks(evaluator, &block.body, &|_, _| {});
             let guard = if dormant { Guard::Conditional } else { self.guard };
             dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
                 || {
                     arguments.values().for_each(|argument| evaluator.escape(argument));
                     self.trace.report_unscanned(block, self.module.local_source(block).is_some());
-                    Value::unknown(
-                        format!("the code of module.{} is not here", block.label(0)),
-                        Some(block.place.clone()),
-                    )
+                    let address = self.address(["module", block.label(0)].into_iter());
+                    arguments.iter().for_each(|(name, value)| self.trace.flow(&address, name, value));
+                    let origin = self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, address.into()));
+                    let reason = format!("the code of module.{} is not here", block.label(0)).into();
+                    let (place, origins) = (Some(block.place.clone()), origin.into_iter().collect());
+                    Value::Unknown(Unknown { reason, place, fails: false, origins }.into())
                 },
             )
         })
@@ -219,66 +232,6 @@ impl<'a> Instance<'a> {
     }
 }
 
-/// Builds something for each element of a `for_each`, with `iterator.key` and `iterator.value` in scope.
-fn repeat(
-    evaluator: &mut Evaluator,
-    collection: &Value,
-    iterator: &str,
-    mut build: impl FnMut(&mut Evaluator, bool) -> Value,
-) -> (Vec<(Value, Value)>, bool) {
-    let (mut elements, mut exact) = evaluator.elements(collection);
-    let dormant = elements.is_empty();
-    if dormant {
-        let nothing = Value::unknown(NO_ELEMENT, None);
-        let when_on = collection.when_on().map(|when_on| evaluator.elements(when_on).0);
-        (elements, exact) = (when_on.unwrap_or_else(|| vec![(nothing.clone(), nothing)]), false);
-    }
-    let instance = |(key, value): (Value, Value)| {
-        let names = vec![(iterator.into(), Value::map([("key".into(), key.clone()), ("value".into(), value)]))];
-        let guard = if exact { Guard::Plain } else { Guard::Conditional };
-        (key, evaluator.within(names, guard, |evaluator| build(evaluator, dormant)))
-    };
-    (elements.into_iter().map(instance).collect(), exact)
-}
-
-fn arguments_of(evaluator: &mut Evaluator, body: &Body) -> Arguments {
-    let attributes = body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name));
-    attributes.map(|attribute| (attribute.name.clone(), evaluator.attribute(attribute))).collect()
-}
-
-/// A block of settings, and the blocks in it, as one object.
-pub fn settings_of(evaluator: &mut Evaluator, body: &Body) -> Value {
-    let mut settings = arguments_of(evaluator, body);
-    settings.extend(body.blocks.iter().map(|block| (block.kind.clone(), settings_of(evaluator, &block.body))));
-    Value::map(settings)
-}
-
-/// Evaluates a body whose values go to a provider, where they cannot be followed.
-fn consume(evaluator: &mut Evaluator, body: &Body) {
-    body.attributes.iter().for_each(|attribute| consume_attribute(evaluator, attribute));
-    consume_blocks(evaluator, body);
-}
-
-fn consume_attribute(evaluator: &mut Evaluator, attribute: &Attribute) {
-    let value = evaluator.attribute(attribute);
-    evaluator.escape(&value);
-}
-
-fn consume_blocks(evaluator: &mut Evaluator, body: &Body) {
-    for block in &body.blocks {
-        let Some(for_each) = block.body.attribute("for_each").filter(|_| &*block.kind == "dynamic") else {
-            consume(evaluator, &block.body);
-            continue;
-        };
-        let iterator = block.body.attribute("iterator").and_then(|iterator| iterator.value.bare_name());
-        let collection = evaluator.attribute(for_each);
-        repeat(evaluator, &collection, iterator.unwrap_or(block.label(0)), |evaluator, _| {
-            consume_blocks(evaluator, &block.body);
-            Value::Null
-        });
-    }
-}
-
 impl Host for Instance<'_> {
     fn lookup(&self, path: &[&str], place: &Place, guard: Guard) -> (Value, usize) {
         let module = self.module;
@@ -313,8 +266,13 @@ impl Host for Instance<'_> {
                 (self.trace.workspace.clone(), 2)
             }
             _ => {
-                let subject = path[..path.len().min(if path[0] == "data" { 3 } else { 2 })].join(".");
-                (Value::unknown(format!("{subject} is known only to the engine"), Some(place.clone())), 1)
+                let words = &path[..path.len().min(if path[0] == "data" { 3 } else { 2 })];
+                let origin =
+                    self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, self.address(words.iter().copied()).into()));
+                let reason = format!("{} is known only to the engine", words.join(".")).into();
+                let unknown =
+                    Unknown { reason, place: Some(place.clone()), fails: false, origins: origin.into_iter().collect() };
+                (Value::Unknown(unknown.into()), 1)
             }
         }
     }

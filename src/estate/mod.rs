@@ -1,9 +1,11 @@
 //! The estate as its code describes it: stacks, where their states are, and who reads which output of whom.
 
 mod backends;
+mod bodies;
 mod candidate;
 mod catalog;
 mod discover;
+mod flows;
 mod graph;
 mod habits;
 mod installed;
@@ -21,12 +23,13 @@ mod variants;
 
 use std::collections::BTreeMap;
 
-pub use backends::{StateAddress, is_credential, key_setting, missing_lock_setting};
+pub use backends::{StateAddress, is_credential, is_identifying, key_setting, missing_lock_setting};
+pub use flows::{Flows, Source, is_data_source};
 pub use habits::{Habit, HabitKind, written_credentials};
 pub use kind::Kind;
 pub use location::Location;
 pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack, Target};
-pub use module::{REFERENCE_TYPES, is_code_file};
+pub use module::{Outline, REFERENCE_TYPES, Repetition, is_code_file};
 pub use readers::Readers;
 pub use scan::Scanner;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Guard, Kind, Location, StateAddress};
+use super::{Flows, Guard, Kind, Location, StateAddress};
 use crate::config::{Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
@@ -38,6 +38,8 @@ pub struct Stack {
     pub inputs: BTreeSet<Input>,
     /// Secrets that are written in the settings of its backend or of a reference.
     pub credentials: Vec<Name>,
+    /// Empty unless the scan was asked to trace them.
+    pub flows: Flows,
     pub needs_providers: bool,
     /// Its own folder declares a resource or calls a module.
     pub has_resources: bool,
@@ -87,6 +89,8 @@ pub struct Reference {
     pub name: Name,
     pub place: Place,
     pub location: Location,
+    /// Its `config` and `workspace`, which may hold secrets. Absent for `tfe_outputs`.
+    pub arguments: Option<[Value; 2]>,
     /// The location without the guess that `terraform.workspace` is `default`, if it rests on that.
     pub(super) in_any_workspace: Option<Box<Location>>,
     /// Switched off by `count` or `for_each`, with the variables as they are.

@@ -30,8 +30,42 @@ pub struct Module {
     pub calls: Vec<Block>,
     /// The data sources that read a state.
     pub references: Vec<Block>,
+    /// The names of those that only a `check` block can use.
+    scoped: Vec<Name>,
     /// Resources, other data sources, providers, checks and imports.
     pub others: Vec<Block>,
+}
+
+/// What a rewrite of a folder needs to know of it.
+pub struct Outline {
+    /// The names of the files that the engine loads.
+    pub files: Vec<Name>,
+    pub state_references: BTreeMap<String, Repetition>,
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Repetition {
+    Single,
+    Count,
+    ForEach,
+}
+
+impl Outline {
+    pub fn of(folder: &Path, reads_tofu_files: bool) -> Self {
+        let module = Module::load(folder, ".", Listing::of(folder), reads_tofu_files);
+        let repetition = |body: &Body| match (body.attribute("count"), body.attribute("for_each")) {
+            (Some(_), _) => Repetition::Count,
+            (_, Some(_)) => Repetition::ForEach,
+            _ => Repetition::Single,
+        };
+        let references = module
+            .references
+            .iter()
+            .filter(|it| it.label(0) == REFERENCE_TYPES[0] && !module.scoped.contains(&it.label(1).into()));
+        let state_references = references.map(|block| (block.label(1).into(), repetition(&block.body))).collect();
+        Self { state_references, is_whole: module.faults.is_empty(), files: module.code_files }
+    }
 }
 
 /// Engines pass over hidden files and editors' leftovers.
@@ -106,6 +140,7 @@ impl Module {
             }
             "check" => {
                 let scoped: Vec<_> = block.body.blocks.extract_if(.., |inner| &*inner.kind == "data").collect();
+                self.scoped.extend(scoped.iter().filter(|data| is_reference(data)).map(|data| data.label(1).into()));
                 scoped.into_iter().for_each(|data| self.add(data, false));
                 &mut self.others
             }

@@ -31,6 +31,8 @@ pub struct Scanner<'a> {
     pub config: &'a Config,
     pub environment: &'a BTreeMap<String, String>,
     pub reads_tofu_files: bool,
+    /// Whether to record each stack's flows, which only a rehearsal needs.
+    pub traces_flows: bool,
     pub jobs: usize,
 }
 

@@ -3,12 +3,13 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::bodies::NO_ELEMENT;
 use super::catalog::Catalog;
 use super::installed::{installed_modules, is_installed};
-use super::instance::{Instance, NO_ELEMENT};
+use super::instance::Instance;
 use super::module::Module;
 use super::variants::Variant;
-use super::{Input, Read, Reference, Scanner, StateAddress, Target, is_credential};
+use super::{Flows, Input, Read, Reference, Scanner, StateAddress, Target, is_credential};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{Block, Budget, Guard, Name, Piece, Value};
@@ -45,6 +46,7 @@ pub struct Seen {
     /// The values of sensitive variables, which a location must not show.
     pub sensitive_texts: Vec<Name>,
     pub uses_workspace: bool,
+    pub flows: Flows,
     pub needs_providers: bool,
     pub has_unscanned_modules: bool,
     pub findings: Vec<Finding>,
@@ -124,6 +126,7 @@ impl<'a> Trace<'a> {
         seen.references.push(Reference {
             in_any_workspace: in_any_workspace.map(Box::new),
             name: block.label(1).into(),
+            arguments: (!is_workspace_outputs).then(|| [argument("config"), argument("workspace")]),
             place: block.place.clone(),
             location,
             dormant,
@@ -150,6 +153,12 @@ impl<'a> Trace<'a> {
             () => guard,
         };
         reference.reads.insert(Read { output: output.clone(), place: place.clone(), guard });
+    }
+
+    pub fn flow(&self, address: &str, argument: &Name, value: &Value) {
+        if self.scanner.traces_flows {
+            self.seen.borrow_mut().flows.add(address, argument, value);
+        }
     }
 
     pub fn mention_path(&self, path: &Value, opened: bool) {
@@ -198,9 +207,11 @@ impl<'a> Trace<'a> {
         let repeated = |arguments: &Arguments| {
             earlier.iter().find(|call| call.1 == guard && call.0 == *arguments).map(|call| call.2.clone())
         };
-        let blurs = earlier.len() >= MOST_INSTANCES && repeated(&arguments).is_none();
+        let blurs = earlier.len() >= MOST_INSTANCES && (self.scanner.traces_flows || repeated(&arguments).is_none());
         let arguments = if blurs { arguments.into_iter().map(blur).collect() } else { arguments };
-        if let Some(outputs) = repeated(&arguments) {
+        // Flows belong to an address, so there an equal call under another name is no repeat.
+        let is_traced = self.scanner.traces_flows && !blurs;
+        if let Some(outputs) = repeated(&arguments).filter(|_| !is_traced) {
             return Some(outputs);
         }
         drop(seen);

@@ -18,7 +18,7 @@ mod tests;
 mod types;
 mod value;
 
-pub use editing::{BlockText, Editable, Selection, is_identifier, quoted, selections};
+pub use editing::{BlockText, Editable, Redirection, Selection, is_identifier, quoted, selections, stand_in};
 pub use eval::{Budget, Evaluator, Guard, Host, Origin};
 pub use parse::{ParseError, parse_expression, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use ::hcl::edit::parser;
+use ::hcl::edit::{parser, structure};
 
 use super::lower::Lowering;
 use super::{Body, Expr, Name, json, plain, repair};
@@ -51,11 +51,16 @@ pub(super) fn parse_body(file: &Name, text: String) -> Result<Body, ParseError> 
     plain::parse(file, &text).map_or_else(|| parse_in_full(file, text), Ok)
 }
 
-pub(super) fn parse_in_full(file: &Name, mut text: String) -> Result<Body, ParseError> {
+pub(super) fn parse_in_full(file: &Name, text: String) -> Result<Body, ParseError> {
+    parse_repaired(text).map(|(text, body)| Lowering::of(file, &text, 0).body(&body))
+}
+
+/// The parser's own tree, and the text that its spans are in.
+pub(super) fn parse_repaired(mut text: String) -> Result<(String, structure::Body), ParseError> {
     let mut reparsed = 0;
     loop {
         let error = match parser::parse_body(&text) {
-            Ok(body) => return Ok(Lowering::of(file, &text, 0).body(&body)),
+            Ok(body) => return Ok((text, body)),
             Err(error) => error,
         };
         reparsed += text.len().max(4096);

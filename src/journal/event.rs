@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Rehearsal;
 use crate::engine::Action;
 use crate::finding::Finding;
 
@@ -30,6 +31,10 @@ pub enum Event {
     Opened {
         binding: Binding,
         states: Marks,
+    },
+    /// It follows `opened`. Until a decision, each real plan is held to its conclusive step here.
+    Rehearsed {
+        rehearsal: Rehearsal,
     },
     Planned {
         step: String,

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::event::Record;
-use super::{ApplyOutcome, Binding, Decision, Event, Mark, Marks, PlanSummary, StartedApply};
+use super::{ApplyOutcome, Binding, Decision, Event, Mark, Marks, PlanSummary, Rehearsal, StartedApply};
 use crate::finding::Finding;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub records: usize,
     pub binding: Option<Binding>,
+    /// The rehearsal that binds the plans still to come.
+    pub rehearsal: Option<Rehearsal>,
     pub baseline: Marks,
     /// Where each state must be, if only this window has written to it.
     pub expected: Marks,
@@ -117,7 +119,9 @@ impl History {
                 self.steps.retain(|id, _| binding.steps.iter().any(|step| step.id == *id));
                 self.steps.values_mut().for_each(|step| (step.phase, step.after) = (Phase::Pending, None));
                 (self.baseline, self.expected, self.binding) = (states.clone(), states, Some(binding));
+                self.rehearsal = None;
             }
+            Event::Rehearsed { rehearsal } => self.rehearsal = Some(rehearsal),
             Event::FilesRewritten { files } => {
                 let fingerprints = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
                 for (file, digest) in fingerprints.flat_map(|stack| &mut stack.fingerprint) {
@@ -159,6 +163,7 @@ impl History {
                     self.baseline.entry(stack.clone()).or_insert_with(|| mark.clone());
                 }
                 (self.binding, self.expected, self.seen) = (Some(binding), states, Marks::new());
+                self.rehearsal = None;
                 Standstill::Paused
             }
         };

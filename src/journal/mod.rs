@@ -2,6 +2,7 @@
 
 mod event;
 mod history;
+mod rehearsal;
 mod store;
 
 pub use event::{
@@ -9,4 +10,5 @@ pub use event::{
     OutputLine, PlanSummary, StartedApply,
 };
 pub use history::{History, Phase, Standstill};
+pub use rehearsal::{Rehearsal, RehearsedChange, RehearsedStep};
 pub use store::Journal;

@@ -190,8 +190,10 @@ impl Observer for Live {
             Progress::Stage(Stage::Baseline { stacks }) => {
                 self.section("Baseline", &format!(" of {}", count(stacks, "state")))
             }
-            Progress::Stage(Stage::LookAhead { stacks }) => {
-                self.section("Looking ahead", &format!(" at {}", count(stacks, "stack")))
+            Progress::Stage(Stage::Rehearsal) => self.section("Rehearsing", ""),
+            Progress::Rehearsed(rehearsal) => {
+                self.finish();
+                self.show(|page| page.rehearsed_steps(rehearsal))
             }
             Progress::Stage(Stage::Audit { stacks }) => {
                 self.section("Audit", &format!(" of {}", count(stacks, "state")))

@@ -3,6 +3,7 @@
 mod annotations;
 mod check;
 mod checklist;
+mod comment;
 mod findings;
 mod graph;
 mod json;
@@ -12,17 +13,20 @@ mod page;
 mod plan;
 mod proposal;
 mod readers;
+mod rehearsal;
 mod runbook;
 mod standing;
 
 pub use annotations::{github, sarif};
 pub use check::check;
 pub use checklist::{checklist, verified};
+pub use comment::comment;
 pub use graph::{GraphDocument, dot, graph, html, mermaid};
 pub use json::document;
 pub use live::Live;
 pub use page::{Look, Page, Stream};
 pub use proposal::{baseline, baseline_outcome, proposal};
 pub use readers::readers;
+pub use rehearsal::rehearsal;
 pub use runbook::runbook;
 pub use standing::{approval, audit, standing};

@@ -4,13 +4,13 @@ use super::Page;
 use super::page::Tone;
 use crate::engine::Action;
 use crate::finding::join;
-use crate::journal::{ChangeLine, PlanSummary};
+use crate::journal::{ChangeLine, OutputLine, PlanSummary};
 
 /// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
-const MOST_LISTED: usize = 20;
+pub const MOST_LISTED: usize = 20;
 
 /// "2 to add, 1 to destroy". A replace counts as both, as it does for an engine.
-pub fn tally(changes: &[ChangeLine]) -> String {
+pub fn tally<'a>(changes: impl IntoIterator<Item = &'a ChangeLine> + Clone) -> String {
     let kinds = [
         ("add", &[Action::Create, Action::Replace][..]),
         ("change", &[Action::Update]),
@@ -19,8 +19,9 @@ pub fn tally(changes: &[ChangeLine]) -> String {
         ("import", &[Action::Import]),
         ("move", &[Action::Move]),
     ];
-    let counts =
-        kinds.map(|(verb, actions)| (verb, changes.iter().filter(|change| actions.contains(&change.action)).count()));
+    let counts = kinds.map(|(verb, actions)| {
+        (verb, changes.clone().into_iter().filter(|change| actions.contains(&change.action)).count())
+    });
     let parts: Vec<_> =
         counts.iter().filter(|(_, count)| *count > 0).map(|(verb, count)| format!("{count} to {verb}")).collect();
     if parts.is_empty() { "no resource changes".into() } else { join(parts) }
@@ -44,15 +45,7 @@ impl Page {
                 self.say(4, &format!("... and {} more to {action}", group.len() - shown));
             }
         }
-        for output in &plan.outputs {
-            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
-            self.change(
-                output.action,
-                &format!("output.{}", output.name),
-                readers.iter().chain(&output.remarks),
-                &output.details,
-            );
-        }
+        self.outputs(&plan.outputs);
         let mut variables = plan.variable_files.clone();
         variables.extend((!plan.variables.is_empty()).then(|| format!("the step ({})", join(&plan.variables))));
         let variables = if variables.is_empty() {
@@ -66,7 +59,19 @@ impl Page {
         )
     }
 
-    fn change<'a>(
+    pub(super) fn outputs(&mut self, outputs: &[OutputLine]) {
+        for output in outputs {
+            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
+            self.change(
+                output.action,
+                &format!("output.{}", output.name),
+                readers.iter().chain(&output.remarks),
+                &output.details,
+            );
+        }
+    }
+
+    pub(super) fn change<'a>(
         &mut self,
         action: Action,
         address: &str,

@@ -4,6 +4,7 @@ use super::Page;
 use super::page::{Tone, or_dash};
 use super::plan::{is_dangerous, tally};
 use crate::finding::{Finding, join};
+use crate::journal::RehearsedChange;
 use crate::window::{Baseline, Proposal, ProposedStep, Verdict};
 
 pub const MOST_COMMITS: usize = 10;
@@ -24,6 +25,9 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
     page.heading("Steps");
     for (index, step) in proposal.steps.iter().enumerate() {
         describe(page, index + 1, step);
+    }
+    if let Some(point) = &proposal.point_of_no_return {
+        page.gap().labelled(0, Tone::Danger, "Point of no return:", &format!(" {point}"));
     }
     if !proposal.watch.is_empty() {
         page.heading("Watched: they read a step's outputs, but none that changes").say(2, &join(&proposal.watch));
@@ -55,15 +59,15 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
     page.labelled(2, Tone::Strong, &format!("{number}. {}", step.id), &format!("  {}", or_dash(&step.owners, ", ")));
     page.labelled(5, Tone::Faint, "why:     ", &step.why);
     match &step.changes {
-        Some(changes) => page.labelled(5, Tone::Faint, "plan:    ", &tally(changes)),
+        Some(changes) => page.labelled(5, Tone::Faint, "plan:    ", &tally(changes.iter().map(|change| &change.line))),
         None => page.labelled(5, Tone::Faint, "plan:    ", "not known yet"),
     };
-    for change in step.changes.iter().flatten().filter(|change| is_dangerous(change.action)) {
-        let forced = if change.forced_by.is_empty() {
-            String::new()
-        } else {
-            format!(" (forced by {})", join(&change.forced_by))
-        };
+    for RehearsedChange { line: change, certain, .. } in
+        step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action))
+    {
+        let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+        let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
+        let forced = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
         page.labelled(
             14,
             Tone::Danger,

@@ -4,6 +4,7 @@ use super::plan::tally;
 use super::proposal::history;
 use crate::engine::Action;
 use crate::finding::join;
+use crate::journal::RehearsedChange;
 use crate::runbook::{VERSION, baseline_section};
 use crate::window::{Proposal, ProposedStep};
 use crate::workbench::allow_pattern;
@@ -33,6 +34,9 @@ impl Yaml {
 pub fn runbook(proposal: &Proposal, name: &str) -> String {
     let mut yaml = Yaml::default();
     yaml.remark(0, &format!("Verdict: {}. {}", proposal.verdict, proposal.reason));
+    if let Some(point) = &proposal.point_of_no_return {
+        yaml.remark(0, &format!("Point of no return: {point}"));
+    }
     if !proposal.awake.is_empty() {
         yaml.remark(0, &format!("Who must be awake: {}", join(proposal.awake.keys())));
     }
@@ -103,8 +107,8 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     } else {
         format!("; outputs: {}", join(&step.changed_outputs))
     };
-    yaml.remark(4, &format!("Its plan today: {}{outputs}.", tally(changes)));
-    let needing = |action: Action| changes.iter().filter(move |change| change.action == action);
+    yaml.remark(4, &format!("As rehearsed: {}{outputs}.", tally(changes.iter().map(|change| &change.line))));
+    let needing = |action: Action| changes.iter().filter(move |change| change.line.action == action);
     let actions: Vec<_> = [Action::Destroy, Action::Replace, Action::Forget]
         .into_iter()
         .filter(|action| needing(*action).count() > 0)
@@ -115,12 +119,11 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     }
     for action in actions {
         yaml.line(&format!("    #   {action}:"));
-        for change in needing(action) {
-            let forced = if change.forced_by.is_empty() {
-                String::new()
-            } else {
-                format!("  # forced by {}", comment(&join(&change.forced_by)))
-            };
+        for RehearsedChange { line: change, certain, .. } in needing(action) {
+            let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+            let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
+            let forced =
+                if remarks.is_empty() { String::new() } else { format!("  # {}", comment(&remarks.join("; "))) };
             yaml.line(&format!("    #     - {}{forced}", allow_pattern(&change.address)));
         }
     }

@@ -11,6 +11,9 @@ pub fn standing(page: &mut Page, standing: &Standing) {
     page.labelled(0, tone, label, &rest);
     if let Some(waiting) = &standing.waiting {
         page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {}", waiting.full_plan));
+        if let Some(rehearsal) = &waiting.rehearsal {
+            page.outlook(rehearsal, &waiting.step);
+        }
     }
     page.findings(&standing.findings);
     let repeats_a_stack = standing.steps.iter().any(|step| step.id != step.stack);

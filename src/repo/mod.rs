@@ -2,8 +2,10 @@
 
 mod codeowners;
 mod git;
+mod likeness;
 mod shadow;
 
 pub use codeowners::CodeOwners;
 pub use git::{Commit, Repo};
+pub use likeness::Likeness;
 pub use shadow::{Shadow, ShadowNeeds};

@@ -114,20 +114,11 @@ impl Shadow {
     }
 
     fn bring(&self, real: &Path, must_copy: bool) -> Result<()> {
-        let walk = || {
-            let entries = WalkDir::new(real).follow_root_links(false).into_iter();
-            entries.filter_entry(|entry| !is_engine_cache(&entry.file_name().to_string_lossy())).flatten()
-        };
-        let mut bytes = 0;
-        let is_large = walk().enumerate().any(|(count, entry)| {
-            bytes += entry.metadata().map_or(0, |metadata| metadata.len());
-            count > MOST_COPIED_FILES || bytes > MOST_COPIED_BYTES
-        });
         let link = self.mirror(real);
-        if is_large && !must_copy && link.symlink_metadata().is_err() && self.holds_parent_of(&link)? {
+        if !must_copy && is_large(real) && link.symlink_metadata().is_err() && self.holds_parent_of(&link)? {
             return Ok(symlink(real, link)?);
         }
-        for entry in walk() {
+        for entry in walk(real) {
             let (copy, name) = (self.mirror(entry.path()), entry.file_name().to_string_lossy());
             let is_code = [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending));
             // An untracked lock file fits the working tree's providers, not those of the other revision.
@@ -155,12 +146,25 @@ impl Shadow {
     }
 }
 
-fn mirrored(home: &Path, real: &Path) -> PathBuf {
+fn walk(real: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
+    let entries = WalkDir::new(real).follow_root_links(false).into_iter();
+    entries.filter_entry(|entry| !is_engine_cache(&entry.file_name().to_string_lossy())).flatten()
+}
+
+pub(super) fn is_large(real: &Path) -> bool {
+    let mut bytes = 0;
+    walk(real).enumerate().any(|(count, entry)| {
+        bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+        count > MOST_COPIED_FILES || bytes > MOST_COPIED_BYTES
+    })
+}
+
+pub(super) fn mirrored(home: &Path, real: &Path) -> PathBuf {
     home.join("tree").join(real.strip_prefix("/").unwrap_or(real))
 }
 
 /// A shared `.terraform` would let one revision's `init` change the other's modules.
-fn is_engine_cache(name: &str) -> bool {
+pub(super) fn is_engine_cache(name: &str) -> bool {
     matches!(name, ".terraform" | ".terragrunt-cache" | ".git" | OWN_DIR)
 }
 

@@ -84,6 +84,8 @@ pub struct Step {
     pub reason: Option<String>,
     #[serde(default)]
     pub new: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearse: Option<bool>,
     #[serde(default)]
     pub vars: BTreeMap<String, Lined<serde_json::Value>>,
     #[serde(default)]
@@ -157,6 +159,10 @@ impl Step {
 
     pub(super) fn id_line(&self) -> u32 {
         self.id.as_ref().map_or(self.stack.line, |id| id.line)
+    }
+
+    pub fn variables(&self) -> BTreeMap<&str, &serde_json::Value> {
+        self.vars.iter().map(|(name, value)| (name.as_str(), &value.value)).collect()
     }
 
     pub fn promises_unchanged(&self, output: &str) -> bool {

@@ -35,6 +35,7 @@ impl Window {
                 dropped_reads: &dropped,
                 noise: &noise,
                 secrets: &secrets,
+                uncertain: &Default::default(),
                 is_retry: false,
             };
             // The scan knows nothing of a step's `vars`, nor at which of a stack's steps a value changes.

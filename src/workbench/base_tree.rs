@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Project, Work, Workbench};
+use super::{Project, Workbench};
 use crate::config::{self, Config};
 use crate::engine::{Plan, PlanRequest, Setup, Workdir};
 use crate::estate::{Estate, Stack};
@@ -155,8 +155,7 @@ impl<'a> Workbench<'a> {
         let private = self.own.scratch()?;
         let workdir = Workdir::new(dir, private.path().into(), setup)?;
         let planned = async {
-            let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
-            done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+            self.init_unchecked(&workdir, stack).await?;
             self.plan_in(&workdir, stack, request).await
         };
         planned.await.map_err(|mut failure| {

@@ -3,6 +3,7 @@
 mod base_tree;
 mod commands;
 mod failures;
+mod private_copy;
 mod progress;
 mod project;
 mod secrets;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 
 pub use base_tree::BaseTree;
 use futures_util::{StreamExt, stream};
+pub use private_copy::PrivateCopy;
 pub use progress::{Answer, Observer, Progress, Stage, Work};
 pub use project::{Options, Project, operator};
 use secrets::secret_sources;
@@ -153,13 +155,22 @@ impl<'a> Workbench<'a> {
     }
 
     async fn init(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
-        let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
-        done.map_err(|error| self.explain(stack, &Work::Init, error))?;
+        self.init_unchecked(workdir, stack).await?;
         self.check_backend(workdir, stack)
     }
 
+    async fn init_unchecked(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
+        done.map_err(|error| self.explain(stack, &Work::Init, error))
+    }
+
     pub async fn pull(&self, stack: &Stack) -> Result<State> {
-        let workdir = self.workdir(stack).await?;
+        let state = self.pull_in(&*self.workdir(stack).await?, stack).await?;
+        self.seen.borrow_mut().insert(stack.id.clone(), mark_of(&state));
+        Ok(state)
+    }
+
+    pub async fn pull_in(&self, workdir: &Workdir, stack: &Stack) -> Result<State> {
         let pulled = self.watched(&stack.id, Work::Pull, async |report| workdir.pull(report).await).await;
         let state = pulled.map_err(|error| self.explain(stack, &Work::Pull, error))?;
         if state.lineage.is_none() {
@@ -167,7 +178,6 @@ impl<'a> Workbench<'a> {
             self.own.ensure_room(0)?;
         }
         self.secrets.borrow_mut().learn_state(&self.project.estate, stack, &state);
-        self.seen.borrow_mut().insert(stack.id.clone(), mark_of(&state));
         Ok(state)
     }
 
@@ -175,7 +185,7 @@ impl<'a> Workbench<'a> {
         self.plan_in(&*self.workdir(stack).await?, stack, request).await
     }
 
-    async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+    pub async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
         let planned = self.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await;
         if let Ok(plan) = &planned {
             self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, plan);
@@ -188,8 +198,7 @@ impl<'a> Workbench<'a> {
         planned.map_err(|error| self.explain(stack, &Work::Plan, error))
     }
 
-    pub async fn validate(&self, stack: &Stack) -> Result<()> {
-        let workdir = self.workdir(stack).await?;
+    pub async fn validate(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
         let verdict = self.watched(&stack.id, Work::Validate, async |report| workdir.validate(report).await).await;
         verdict.map_err(|error| self.explain(stack, &Work::Validate, error))
     }

@@ -4,7 +4,7 @@ use futures_util::future::LocalBoxFuture;
 
 use crate::engine::Activity;
 use crate::finding::Finding;
-use crate::journal::PlanSummary;
+use crate::journal::{PlanSummary, Rehearsal};
 
 pub trait Observer {
     fn notify(&self, progress: Progress);
@@ -51,6 +51,7 @@ pub enum Progress<'a> {
     },
     /// A warning or a note, when it arises.
     Remark(&'a Finding),
+    Rehearsed(&'a Rehearsal),
     Plan(&'a PlanSummary),
     FullPlan(&'a str),
     Approved {
@@ -71,7 +72,7 @@ pub enum Progress<'a> {
 pub enum Stage {
     Preflight,
     Baseline { stacks: usize },
-    LookAhead { stacks: usize },
+    Rehearsal,
     Audit { stacks: usize },
 }
 

@@ -50,6 +50,15 @@ impl Project {
 
     /// Reads the estate in `tree`, which stands for the root.
     pub(super) fn scan(&self, tree: &Path, config: &Config, private_files: &BTreeSet<String>) -> Result<Estate> {
+        self.scanner(tree, config, private_files).scan()
+    }
+
+    /// The working tree's estate once more, with the flows within each stack.
+    pub fn traced(&self) -> Result<Estate> {
+        Scanner { traces_flows: true, ..self.scanner(&self.root, &self.config, &BTreeSet::new()) }.scan()
+    }
+
+    fn scanner<'a>(&'a self, tree: &'a Path, config: &'a Config, private_files: &'a BTreeSet<String>) -> Scanner<'a> {
         let names_terraform = |engine: &String| relative::name(engine).contains("terraform");
         Scanner {
             root: tree,
@@ -58,9 +67,9 @@ impl Project {
             config,
             environment: &self.options.environment,
             reads_tofu_files: !self.options.engine.as_ref().or(config.engine.as_ref()).is_some_and(names_terraform),
+            traces_flows: false,
             jobs: self.options.jobs,
         }
-        .scan()
     }
 
     /// A stack that is known to exist.

@@ -15,6 +15,7 @@ mod gates;
 mod graph;
 mod hidden_readers;
 mod plan_window;
+mod random;
 mod recovery;
 mod s3;
 mod scanning;

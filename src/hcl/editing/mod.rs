@@ -1,5 +1,6 @@
 //! Where things stand in a file's text, for edits that leave every other byte as it is.
 
+mod redirect;
 mod selections;
 
 use std::ops::Range;
@@ -7,6 +8,7 @@ use std::ops::Range;
 use ::hcl::edit::expr::{Expression, ObjectKey};
 use ::hcl::edit::structure::{Block, Body};
 use ::hcl::edit::{Span, parser};
+pub use redirect::{Redirection, stand_in};
 pub use selections::{Selection, selections};
 
 pub struct Editable {

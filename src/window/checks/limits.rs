@@ -63,13 +63,21 @@ impl StepChecks<'_> {
             let Some(expected) = expected else { continue };
             let counted: Vec<_> = plan.changes.iter().filter(|change| actions.contains(&change.action)).collect();
             // Noise comes and goes, so the count may be met with or without it.
-            let at_least = substance.changes.iter().filter(|change| actions.contains(&change.action)).count();
+            let is_sure = |change: &Change| !self.uncertain.contains(&change.key);
+            let at_least =
+                substance.changes.iter().filter(|change| actions.contains(&change.action) && is_sure(change)).count();
+            // A replace that is only possible may turn out an update.
+            let milder = plan
+                .changes
+                .iter()
+                .filter(|it| verb == "change" && it.action == Action::Replace && !is_sure(it))
+                .count();
             // After a failed apply, part of the work is done, and what it left tainted has to be replaced.
             let redone =
                 counted.iter().filter(|change| change.reason.as_deref() == Some("replace_because_tainted")).count();
             let fits = match self.is_retry {
                 true => at_least.saturating_sub(redone) <= expected.value,
-                false => (at_least..=counted.len()).contains(&expected.value),
+                false => (at_least..=counted.len() + milder).contains(&expected.value),
             };
             if !fits {
                 let message = format!(

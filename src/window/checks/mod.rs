@@ -1,6 +1,7 @@
 //! Judgements on code, plans and states. None of them runs an engine.
 
 mod attribution;
+mod divergence;
 mod limits;
 mod movement;
 mod noise;
@@ -9,7 +10,7 @@ mod readers;
 mod scope;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use attribution::AppliedPlan;
 pub use movement::{moved, moved_since_baseline};
@@ -32,6 +33,8 @@ pub struct StepChecks<'a> {
     pub dropped_reads: &'a [DroppedRead],
     pub noise: &'a Noise<'a>,
     pub secrets: &'a Secrets,
+    /// In a rehearsal, the keys of the changes that may not come about.
+    pub uncertain: &'a BTreeSet<String>,
     /// An earlier apply of this step has done part of its work.
     pub is_retry: bool,
 }
@@ -47,7 +50,7 @@ impl StepChecks<'_> {
 
     /// `outputs` are the plan's, counted from the state before the step's first apply.
     pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
-        let limits = self.unallowed(plan).into_iter().chain(self.miscounted(plan));
+        let limits = self.unallowed(plan).into_iter().chain(self.miscounted(plan)).chain(self.vanished(plan));
         let limits = limits.map(|finding| finding.stack(self.step().stack()).step(self.step().id()));
         // A plan that holds only noise is not applied, so its outputs reach nobody.
         let is_only_noise = self.noise.substance(plan).is_empty() && plan.rewritten_outputs().next().is_some();

@@ -4,6 +4,8 @@ use serde_json::Value as Json;
 
 use crate::config::Tolerance;
 use crate::engine::{Action, Change, Difference, OutputChange, Plan};
+use crate::estate::Stack;
+use crate::runbook::Step;
 
 pub struct Noise<'a>(Vec<&'a Tolerance>);
 
@@ -16,6 +18,13 @@ pub struct Substance<'p> {
 impl<'a> Noise<'a> {
     pub fn new(tolerances: impl Iterator<Item = &'a Tolerance>) -> Self {
         Self(tolerances.collect())
+    }
+
+    /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
+    pub fn of_step(stack: &'a Stack, step: Option<&'a Step>) -> Self {
+        Self::new(
+            stack.tolerances.iter().chain(step.into_iter().flat_map(|step| &step.tolerate).map(|entry| &entry.value)),
+        )
     }
 
     pub fn covers(&self, change: &Change) -> Option<&'a Tolerance> {

@@ -2,9 +2,10 @@
 
 use serde_json::Value as Json;
 
+use super::Noise;
 use super::noise::Substance;
-use super::{Noise, StepChecks};
 use crate::engine::{Action, Change, Difference, OutputChange, Plan};
+use crate::estate::Estate;
 use crate::finding::join;
 use crate::journal::{ChangeLine, OutputLine};
 use crate::workbench::{MASK, Secrets};
@@ -12,8 +13,13 @@ use crate::workbench::{MASK, Secrets};
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;
 
-pub fn summarise(checks: &StepChecks, plan: &Plan) -> (Vec<ChangeLine>, Vec<OutputLine>) {
-    let (noise, secrets): (&Noise, _) = (checks.noise, checks.secrets);
+pub fn summarise(
+    estate: &Estate,
+    stack: &str,
+    plan: &Plan,
+    noise: &Noise,
+    secrets: &Secrets,
+) -> (Vec<ChangeLine>, Vec<OutputLine>) {
     let tolerated =
         |reason: &Option<String>| reason.as_ref().map_or("tolerated".into(), |reason| format!("tolerated: {reason}"));
     let change = |change: &Change| ChangeLine {
@@ -32,9 +38,8 @@ pub fn summarise(checks: &StepChecks, plan: &Plan) -> (Vec<ChangeLine>, Vec<Outp
     let output = |(name, change): (&String, &OutputChange)| OutputLine {
         name: name.clone(),
         action: output_action(change),
-        readers: checks
-            .estate
-            .readers_of(checks.step().stack())
+        readers: estate
+            .readers_of(stack)
             .filter(|edge| edge.may_read(name).is_some())
             .map(|edge| edge.consumer.clone())
             .collect(),

@@ -5,7 +5,7 @@ mod runbook_file;
 mod scope;
 mod verdict;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use proposal::{Proposal, ProposedStep};
@@ -15,13 +15,22 @@ pub use verdict::Verdict;
 
 use super::baseline::{Baseline, BaselineRequest, Yardstick};
 use super::checks::{contract_faults, scan_faults};
-use super::order;
+use super::order::{self, Constraint};
+use super::rehearsal::{Part, Rehearsed, Role, Terms, rehearse, report};
 use crate::contract::{Kinship, Revisions, moved_states};
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::workbench::{Observer, Project, Workbench};
+use crate::journal::{DroppedRead, Rehearsal};
+use crate::workbench::{BaseTree, Observer, Project, Workbench};
 
 /// There is no runbook yet to say how long to wait.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A change, and how far it reaches.
+struct Survey<'a> {
+    base: Option<BaseTree<'a>>,
+    scope: Scope<'a>,
+    rehearsed: Rehearsed<'a>,
+}
 
 pub async fn propose(
     project: &Project,
@@ -31,54 +40,143 @@ pub async fn propose(
 ) -> Result<Proposal> {
     let named = named.iter().map(|name| Ok(project.estate.find(name)?.id.as_str())).collect::<Result<Vec<_>>>()?;
     let bench = Workbench::new(project, None, None, observer)?;
-    let is_guessed = base.is_none() && named.is_empty();
-    let revision = if is_guessed { Some(merge_base(&bench)?) } else { base.map(String::from) };
-    let base = revision.map(|revision| bench.base_tree(&revision)).transpose()?;
-    let mut scope = Scope::seeds(&bench, &named, base.as_ref())?;
-    if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit)) {
-        let problem = format!(
-            "HEAD is already on the default branch and the tree is clean, so the change cannot be told from {}",
-            base.short_commit()
-        );
-        return Err(needs_base(problem));
-    }
-    // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
-    Failure::if_errors(scope.broken_files(&project.estate))?;
-    bench.engines_of(&scope.applied())?;
-    let unpublished = BTreeMap::new();
-    let revisions =
-        Revisions { head: &project.estate, base: base.as_ref().map(|base| &base.estate), published: &unpublished };
-    let mut findings = scope.widen(&bench, &revisions).await?;
-
-    let (mut applied, watched) = (scope.applied(), scope.watched(&project.estate));
-    applied.sort_by_key(|id| project.stack(id).rank);
+    let survey = Survey::of(&bench, &named, base, |revision| bench.base_tree(revision)).await?;
+    let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.estate));
     let stacks = [&applied[..], &watched[..]].concat();
-    let yardstick = base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
+    let yardstick = survey.base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
     let request =
         BaselineRequest { stacks: &stacks, yardstick, runbook: None, compares: false, lock_timeout: LOCK_TIMEOUT };
     let mut baseline = if stacks.is_empty() { Baseline::default() } else { Baseline::take(&bench, &request).await? };
 
     let published = baseline.published();
-    let revisions = Revisions { published: &published, ..revisions };
-    let (mut constraints, renames) = order::constraints(&revisions, &scope.outlooks());
-    constraints
-        .retain(|constraint| applied.contains(&&*constraint.consumer) && applied.contains(&&*constraint.producer));
-    let (order, cycle) = order::arrange(&applied, &constraints, &|stack| scope.is_edited(stack));
-    findings.extend(scan_faults(&project.estate, &applied, &watched));
-    findings.extend(contract_faults(&revisions, &applied, &watched));
-    findings.extend(base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate))));
-    findings.extend(cycle.into_iter().chain(renames).chain(std::mem::take(&mut baseline.findings)));
+    let revisions = survey.revisions(project, &published);
+    let (order, constraints, mut findings) = survey.arrange(project, &revisions);
+    let (rehearsal, rehearsed) = survey.report(&bench, &survey.rehearsed, &order, &revisions);
+    // The baseline has opened the same stacks, and a plan that lacks an output has been explained.
+    let is_new = |found: &Finding| match found.code {
+        Code::PlanFailed => !findings.iter().any(|it| it.is_error() && it.stack == found.stack),
+        Code::RehearsalInconclusive => survey.base.is_some(),
+        Code::PossibleReplace | Code::DestroyedWhileRead => true,
+        _ => !baseline.findings.iter().any(|it| (it.code, &it.stack) == (found.code, &found.stack)),
+    };
+    let rehearsed: Vec<_> = rehearsed.into_iter().filter(is_new).collect();
+    findings.extend(rehearsed.into_iter().chain(std::mem::take(&mut baseline.findings)));
     findings.extend(bench.sources.unpublished(&applied)?);
 
+    let (scope, base) = (&survey.scope, survey.base.as_ref());
     let draft = proposal::Draft {
         bench: &bench,
-        scope: &scope,
-        base: base.as_ref(),
+        scope,
+        base,
         revisions: &revisions,
         order: &order,
         constraints: &constraints,
+        rehearsal: &rehearsal,
     };
     draft.finish(&watched, baseline, findings)
+}
+
+/// Rehearses the steps that `propose` would give, with no baseline and so with no lock.
+pub async fn rehearse_change(
+    project: &Project,
+    base: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<(Rehearsal, Vec<Finding>)> {
+    let bench = Workbench::new(project, None, None, observer)?;
+    let (survey, published) =
+        (Survey::of(&bench, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
+    let revisions = survey.revisions(project, &published);
+    let (order, _, mut findings) = survey.arrange(project, &revisions);
+    let is_rehearsed = |stack: &&str| survey.scope.members[stack].outcome.is_some();
+    let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
+        survey.report(&bench, &survey.rehearsed, &order, &revisions)
+    } else {
+        let part = |(index, stack): (usize, &&'_ str)| Part {
+            id: proposal::step_id(&order, index),
+            stack: &project.stack(stack).id,
+            step: None,
+            role: Role::Planned,
+        };
+        survey.report(
+            &bench,
+            &rehearse(&bench, order.iter().enumerate().map(part).collect()).await?,
+            &order,
+            &revisions,
+        )
+    };
+    findings.extend(rehearsed);
+    Ok((rehearsal, findings))
+}
+
+impl<'a> Survey<'a> {
+    async fn of(
+        bench: &Workbench<'a>,
+        named: &[&'a str],
+        base: Option<&str>,
+        lay_out: impl Fn(&str) -> Result<BaseTree<'a>>,
+    ) -> Result<Self> {
+        let is_guessed = base.is_none() && named.is_empty();
+        let revision = if is_guessed { Some(merge_base(bench)?) } else { base.map(String::from) };
+        let base = revision.as_deref().map(lay_out).transpose()?;
+        let mut scope = Scope::seeds(bench, named, base.as_ref())?;
+        if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit))
+        {
+            let problem = format!(
+                "HEAD is already on the default branch and the tree is clean, so the change cannot be told from {}",
+                base.short_commit()
+            );
+            return Err(needs_base(problem));
+        }
+        // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
+        Failure::if_errors(scope.broken_files(&bench.project.estate))?;
+        bench.engines_of(&scope.applied())?;
+        let (head, published) = (&bench.project.estate, &BTreeMap::new());
+        let rehearsed =
+            scope.widen(bench, &Revisions { head, base: base.as_ref().map(|base| &base.estate), published }).await?;
+        Ok(Self { base, scope, rehearsed })
+    }
+
+    fn revisions<'r>(
+        &'r self,
+        project: &'r Project,
+        published: &'r BTreeMap<String, BTreeSet<String>>,
+    ) -> Revisions<'r> {
+        Revisions { head: &project.estate, base: self.base.as_ref().map(|base| &base.estate), published }
+    }
+
+    fn applied(&self, project: &Project) -> Vec<&'a str> {
+        let mut applied = self.scope.applied();
+        applied.sort_by_key(|id| project.stack(id).rank);
+        applied
+    }
+
+    /// The stack of each step in order, the constraints between them, and what the code alone says against them.
+    fn arrange(&self, project: &'a Project, revisions: &Revisions) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+        let (applied, watched) = (self.applied(project), self.scope.watched(&project.estate));
+        let (mut constraints, renames) = order::constraints(revisions, &self.scope.outlooks());
+        constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
+        let (order, cycle) = order::arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
+        let mut findings = scan_faults(&project.estate, &applied, &watched);
+        findings.extend(contract_faults(revisions, &applied, &watched));
+        findings.extend(self.base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate))));
+        findings.extend(cycle.into_iter().chain(renames));
+        (order, constraints, findings)
+    }
+
+    /// The rehearsal of each step that had one, in the order of the steps.
+    fn report(
+        &self,
+        bench: &Workbench,
+        rehearsed: &Rehearsed,
+        order: &[&str],
+        revisions: &Revisions,
+    ) -> (Rehearsal, Vec<Finding>) {
+        let part = |index| rehearsed.parts.iter().position(|part| part.id == proposal::step_id(order, index));
+        let parts: Vec<_> =
+            (0..order.len()).filter_map(part).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
+        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        report(bench, rehearsed, &parts, Terms { runbook: None, dropped_reads: &dropped, is_unattended: false })
+    }
 }
 
 fn merge_base(bench: &Workbench) -> Result<String> {

@@ -7,13 +7,11 @@ use serde::Serialize;
 use super::scope::{Member, Scope};
 use super::verdict::{self, Judgement, Verdict};
 use crate::contract::Revisions;
-use crate::engine::Action;
 use crate::files::relative;
 use crate::finding::{Finding, Result, join};
-use crate::journal::ChangeLine;
+use crate::journal::{Rehearsal, RehearsedChange};
 use crate::repo::Commit;
 use crate::window::Baseline;
-use crate::window::baseline::noise_of;
 use crate::window::order::{Constraint, Rule};
 use crate::workbench::{BaseTree, Workbench};
 
@@ -28,6 +26,7 @@ pub struct Proposal {
     pub engine: Option<&'static str>,
     pub steps: Vec<ProposedStep>,
     pub order: Vec<Ordering>,
+    pub point_of_no_return: Option<String>,
     pub watch: Vec<String>,
     /// For each owner, the stacks of theirs that are applied.
     pub awake: BTreeMap<String, BTreeSet<String>>,
@@ -46,8 +45,8 @@ pub struct ProposedStep {
     pub commits: Vec<Commit>,
     /// Some of its edits are not committed.
     pub uncommitted: bool,
-    /// Its plan today. Absent if that depends on an earlier step.
-    pub changes: Option<Vec<ChangeLine>>,
+    /// Absent if its rehearsal is not conclusive.
+    pub changes: Option<Vec<RehearsedChange>>,
     /// The outputs that this plan changes, adds or removes.
     pub changed_outputs: Vec<String>,
 }
@@ -68,6 +67,7 @@ pub struct Draft<'a> {
     pub revisions: &'a Revisions<'a>,
     pub order: &'a [&'a str],
     pub constraints: &'a [Constraint],
+    pub rehearsal: &'a Rehearsal,
 }
 
 impl Draft<'_> {
@@ -96,6 +96,7 @@ impl Draft<'_> {
             engine: self.order.first().filter(|_| !by_stack).map(|id| self.bench.keyword(self.bench.project.stack(id))),
             steps,
             order: self.orderings(),
+            point_of_no_return: self.rehearsal.point_of_no_return.clone(),
             watch: watched.iter().map(|stack| stack.to_string()).collect(),
             awake,
             baseline,
@@ -114,20 +115,11 @@ impl Draft<'_> {
         let member = &self.scope.members[self.order[index]];
         let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
         let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
-        let (noise, secrets) = (noise_of(None, stack), self.bench.secrets.borrow());
-        let line = |change: &crate::engine::Change| ChangeLine {
-            address: secrets.mask_address(&change.address),
-            action: change.action,
-            forced_by: if change.action == Action::Replace {
-                secrets.mask_lines(&change.forced_by)
-            } else {
-                Vec::new()
-            },
-            remarks: Vec::new(),
-            details: Vec::new(),
-        };
+        let rehearsed = self.rehearsal.steps.iter().find(|step| step.stack == stack.id && step.conclusive);
+        let is_noise =
+            |change: &&RehearsedChange| change.line.remarks.iter().any(|remark| remark.starts_with("tolerated"));
         ProposedStep {
-            id: if earlier == 0 { stack.id.clone() } else { format!("{}-{}", stack.id, earlier + 1) },
+            id: step_id(self.order, index),
             stack: stack.id.clone(),
             why: self.why(index, member, new, earlier > 0),
             owners: stack.owners.clone(),
@@ -138,8 +130,8 @@ impl Draft<'_> {
                 .cloned()
                 .collect(),
             uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
-            changes: member.plan.as_ref().map(|plan| noise.substance(plan).changes.into_iter().map(line).collect()),
-            changed_outputs: member.plan.iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
+            changes: rehearsed.map(|step| step.changes.iter().filter(|change| !is_noise(change)).cloned().collect()),
+            changed_outputs: member.plan().iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
         }
     }
 
@@ -193,5 +185,13 @@ impl Draft<'_> {
             required: constraint.is_binding(),
         };
         told.into_iter().map(ordering).collect()
+    }
+}
+
+/// The stack's id, with a number from its second step on.
+pub fn step_id(order: &[&str], index: usize) -> String {
+    match order[..index].iter().filter(|id| **id == order[index]).count() {
+        0 => order[index].into(),
+        earlier => format!("{}-{}", order[index], earlier + 1),
     }
 }

@@ -1,15 +1,17 @@
 //! Which stacks a change reaches: those that differ from the base, and the readers of what those change.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use crate::config;
 use crate::contract::Revisions;
-use crate::engine::{Plan, PlanRequest};
+use crate::engine::Plan;
 use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Result};
-use crate::window::order::Outlook;
-use crate::workbench::{BaseTree, Progress, Stage, Workbench};
+use crate::finding::{Finding, Result};
+use crate::window::order::{self, Outlook, Rule};
+use crate::window::rehearsal::{Outcome, Part, Rehearsed, Role, rehearse};
+use crate::workbench::{BaseTree, Workbench};
 
 pub struct Scope<'a> {
     pub members: BTreeMap<&'a str, Member>,
@@ -22,8 +24,14 @@ pub struct Member {
     pub edited: Vec<String>,
     pub is_named: bool,
     pub outlook: Outlook,
-    /// Its plan at head, if nothing that it reads is about to change.
-    pub plan: Option<Plan>,
+    /// Its rehearsal, if it had one.
+    pub outcome: Option<Rc<Outcome>>,
+}
+
+impl Member {
+    pub fn plan(&self) -> Option<&Plan> {
+        self.outcome.as_ref().filter(|outcome| outcome.is_conclusive())?.plan.as_ref()
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -65,66 +73,63 @@ impl<'a> Scope<'a> {
             .collect()
     }
 
-    /// Plans the changed stacks to learn which outputs change, and takes in their readers, hop by hop.
-    pub async fn widen(&mut self, bench: &Workbench<'a>, revisions: &Revisions<'_>) -> Result<Vec<Finding>> {
+    /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those readers in.
+    pub async fn widen(&mut self, bench: &Workbench<'a>, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
         let estate = &bench.project.estate;
-        let awaits_output = |id: &str| {
-            let mut edges = estate.producers_of(id).iter();
-            edges.any(|edge| {
-                edge.outputs().iter().any(|output| {
-                    revisions.adds(&edge.producer, output)
-                        || !revisions.declares(&edge.producer, output)
-                            && edge.read_of(output).is_some_and(|read| read.guard == crate::estate::Guard::Plain)
-                })
-            })
+        let role = |id: &str| match self.members.get(id) {
+            // Its change is still to come, so its plan would say nothing.
+            Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
+            Some(_) => Role::Planned,
+            None => Role::IfReached,
         };
-        // A stack that is named and not yet edited has its change still to come, so its plan would say nothing.
-        let plannable: Vec<&str> = self
-            .members
-            .iter()
-            .filter(|(id, member)| !member.edited.is_empty() && !awaits_output(id))
-            .map(|(id, _)| *id)
-            .collect();
-        if !plannable.is_empty() {
-            bench.observer.notify(Progress::Stage(Stage::LookAhead { stacks: plannable.len() }));
+        let parts = self.downstream(estate, revisions).into_iter().map(|stack| Part {
+            id: stack.into(),
+            stack,
+            step: None,
+            role: role(stack),
+        });
+        let rehearsed = rehearse(bench, parts.collect()).await?;
+        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
+            let member = self.members.entry(part.stack).or_default();
+            let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();
+            (member.outlook, member.outcome) =
+                (Outlook { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
         }
-        let plan = async |id: &&str| {
-            let stack = bench.project.stack(id);
-            // Planning in a workspace that does not exist would create it.
-            if bench.workdir(stack).await?.lacks_workspace() {
-                return Err(Failure(Vec::new()));
-            }
-            bench.plan(stack, &PlanRequest::default()).await
-        };
-        let plans = bench.each(&plannable, plan).await;
-        let mut plans: BTreeMap<&str, Result<Plan>> = plannable.into_iter().zip(plans).collect();
-        for (id, member) in &mut self.members {
-            let outputs = plans.get(id).and_then(|plan| Some(&plan.as_ref().ok()?.outputs));
-            let changing =
-                outputs.into_iter().flatten().filter(|(_, change)| change.may_differ()).map(|(name, _)| name.clone());
-            member.outlook = Outlook { changing: changing.collect(), unseen: outputs.is_none() };
-        }
-
+        // In a cycle, a change comes back to a stack that has had its turn. What it then does is not known.
+        let turn = |id: &str| rehearsed.parts.iter().position(|part| part.stack == id);
         let mut reached = BTreeSet::new();
-        while let Some(edge) =
-            estate.edges.iter().find(|edge| !reached.contains(&*edge.consumer) && self.carries_change(edge))
+        let is_unheard = |edge: &Edge, reached: &BTreeSet<&str>| {
+            turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&*edge.producer)
+        };
+        while let Some(edge) = estate
+            .edges
+            .iter()
+            .find(|edge| !reached.contains(&*edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
         {
             reached.insert(edge.consumer.as_str());
             self.members.entry(&edge.consumer).or_default().outlook.unseen = true;
         }
+        Ok(rehearsed)
+    }
 
-        let mut findings = Vec::new();
-        for (id, member) in self.members.iter_mut().filter(|(id, _)| !reached.contains(*id)) {
-            match plans.remove(id) {
-                Some(Ok(plan)) => member.plan = Some(plan),
-                // The baseline opens the same stack, and reports whatever else is in the way.
-                Some(Err(failure)) => {
-                    findings.extend(failure.0.into_iter().filter(|finding| finding.code == Code::PlanFailed))
-                }
-                None => {}
+    /// The members and all that read them, at any distance, with producers first.
+    fn downstream(&self, estate: &'a Estate, revisions: &Revisions) -> Vec<&'a str> {
+        let (mut found, mut pending) = (BTreeSet::new(), self.applied());
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend(estate.readers_of(id).map(|edge| edge.consumer.as_str()));
             }
         }
-        Ok(findings)
+        let mut stacks: Vec<_> = found.into_iter().collect();
+        stacks.sort_by_key(|id| estate.stacks[*id].rank);
+        let mut constraints = order::constraints(revisions, &BTreeMap::new()).0;
+        constraints.retain(|constraint| constraint.rule != Rule::StopsReading);
+        let mut once = BTreeSet::new();
+        order::arrange(&stacks, &constraints, &|stack| self.is_edited(stack))
+            .0
+            .into_iter()
+            .filter(|id| once.insert(*id))
+            .collect()
     }
 
     fn carries_change(&self, edge: &Edge) -> bool {

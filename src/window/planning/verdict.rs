@@ -75,12 +75,8 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -
 
 fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
     let (producer, outputs) = (&coupling.producer, join(&coupling.outputs));
-    let changes = scope
-        .members
-        .get(&**producer)
-        .and_then(|member| member.plan.as_ref())
-        .into_iter()
-        .flat_map(|plan| &plan.changes);
+    let changes =
+        scope.members.get(&**producer).and_then(|member| member.plan()).into_iter().flat_map(|plan| &plan.changes);
     let lost = changes.filter(|change| matches!(change.action, Action::Replace | Action::Destroy)).count();
     match coupling.rule {
         Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),

@@ -35,8 +35,7 @@ impl Run<'_> {
             backup,
         };
         self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
-        let apply = match workdir.start_apply(&saved.folder, &Self::variables(step), self.runbook.lock_timeout(), &log)
-        {
+        let apply = match workdir.start_apply(&saved.folder, &step.variables(), self.runbook.lock_timeout(), &log) {
             Ok(apply) => apply,
             Err(error) => {
                 self.record(Event::ApplyEnded { step: step.id().into(), outcome: ApplyOutcome::NeverBegan })?;

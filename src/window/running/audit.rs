@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::run::Run;
 use super::{Standing, Window};
 use crate::engine::PlanRequest;
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{History, Journal, Phase, Standstill};
+use crate::runbook::Step;
 use crate::window::baseline::{noise_of, show_tolerated};
 use crate::window::checks::{describe, moved_since_baseline};
 use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
@@ -94,7 +94,7 @@ impl Window {
         let plan = bench
             .plan(
                 stack,
-                &PlanRequest { variables: last_step.map(Run::variables).unwrap_or_default(), lock, keep_in: None },
+                &PlanRequest { variables: last_step.map(Step::variables).unwrap_or_default(), lock, keep_in: None },
             )
             .await?;
         let noise = noise_of(Some(&self.runbook), stack);

@@ -68,7 +68,7 @@ impl Run<'_> {
         self.discard_plan(step);
         files::create_private_dir(&folder)?;
         let request = PlanRequest {
-            variables: Self::variables(step),
+            variables: step.variables(),
             lock: Some(self.runbook.lock_timeout()),
             keep_in: Some(&folder),
         };
@@ -137,7 +137,8 @@ impl Run<'_> {
             &step.vars,
             &engine,
         ));
-        let (changes, outputs) = self.with_checks(index, &[], |checks| summarise(checks, &plan));
+        let (changes, outputs) =
+            summarise(&self.bench.project.estate, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
         let summary = PlanSummary {
             digest: digest[..16].into(),
             folder: stack.dir.clone(),
@@ -259,7 +260,7 @@ impl Run<'_> {
             Err(failure) if failure.has(Code::NoAccess) => {
                 let fresh = self
                     .bench
-                    .plan(stack, &PlanRequest { variables: Self::variables(step), ..Default::default() })
+                    .plan(stack, &PlanRequest { variables: step.variables(), ..Default::default() })
                     .await?
                     .state_reads;
                 let outputs =

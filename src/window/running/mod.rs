@@ -7,6 +7,7 @@ mod binding;
 mod claim;
 mod gate;
 mod opening;
+mod preview;
 mod run;
 mod standing;
 mod steering;

@@ -6,12 +6,12 @@ use super::binding::bind;
 use super::run::Run;
 use crate::contract::Revisions;
 use crate::engine::PlanRequest;
-use crate::finding::{Code, Finding, Result, Severity, join};
-use crate::journal::{DroppedRead, Event, History, Marks, Standstill};
+use crate::finding::{Code, Finding, Result, join};
+use crate::journal::{DroppedRead, Event, History, Marks, Rehearsal, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
 use crate::window::checks::{contract_faults, describe, scan_faults};
 use crate::window::order::{Rule, constraints, order_faults};
-use crate::workbench::{BaseTree, Progress, Stage};
+use crate::workbench::{BaseTree, Progress};
 
 impl<'a> Run<'a> {
     pub async fn open(&self, before: &History) -> Result<()> {
@@ -61,9 +61,11 @@ impl<'a> Run<'a> {
 
         let dropped = revisions.dropped_reads().into_iter().filter(|(_, producer, _)| runbook.has_step(producer));
         let dropped: Vec<_> = dropped.map(DroppedRead::from).collect();
-        self.look_ahead(base.as_ref(), &dropped).await?;
+        self.preview_watched_stacks(base.as_ref(), &watched).await?;
+        let rehearsal = self.rehearse(&dropped).await?;
         states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
-        self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped)?, states })
+        self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped)?, states })?;
+        rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
 
     /// A window that waits at its first gate keeps its base, even if the branch that named it has moved on.
@@ -116,78 +118,24 @@ impl<'a> Run<'a> {
         published
     }
 
-    /// Plans and judges each later step that reads from no earlier one, and checks the code of the others.
-    async fn look_ahead(&self, base: Option<&BaseTree<'_>>, dropped: &[DroppedRead]) -> Result<()> {
-        let (bench, runbook) = (self.bench, self.runbook);
-        let changed = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?;
-        let is_edited = |id: &str| {
-            changed.as_ref().map(|changed| !bench.sources.among(bench.project.stack(id), changed).is_empty())
-        };
-        let is_worth_it = |id: &&str| {
-            if runbook.has_step(id) {
-                is_edited(id) != Some(false) || !self.reads_a_step(id)
-            } else {
-                is_edited(id) == Some(true)
-            }
-        };
-        // The first step's real plan comes next anyway.
-        let stacks: Vec<_> = runbook.stacks().into_iter().skip(1).filter(is_worth_it).collect();
-        if stacks.is_empty() {
-            return Ok(());
-        }
-        bench.observer.notify(Progress::Stage(Stage::LookAhead { stacks: stacks.len() }));
-        let look = async |id: &str| match runbook.steps.iter().position(|step| step.stack() == id) {
-            _ if runbook.has_step(id)
-                && (self.reads_a_step(id) || bench.workdir(bench.project.stack(id)).await?.lacks_workspace()) =>
-            {
-                bench.validate(bench.project.stack(id)).await.map(|()| Vec::new())
-            }
-            Some(index) => self.preview_step(index, dropped).await,
-            None => self.preview_watched(id).await,
-        };
-        let findings =
-            bench.each(stacks, look).await.into_iter().flat_map(|looked| looked.unwrap_or_else(|failure| failure.0));
-        bench.weigh(findings.collect())
+    /// Plans the watched stacks that have been edited.
+    async fn preview_watched_stacks(&self, base: Option<&BaseTree<'_>>, watched: &[&str]) -> Result<()> {
+        let Some(changed) = base.map(|base| base.repo.changed_since(&base.commit)).transpose()? else { return Ok(()) };
+        let edited =
+            watched.iter().filter(|id| !self.bench.sources.among(self.bench.project.stack(id), &changed).is_empty());
+        let previews = self.bench.each(edited, async |id| self.preview_watched(id).await).await;
+        self.bench.weigh(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
     }
 
-    /// Whether an earlier step may change what the stack's first step reads.
-    fn reads_a_step(&self, id: &str) -> bool {
-        let (estate, stack) = (&self.bench.project.estate, self.bench.project.stack(id));
-        let mut earlier = self
-            .runbook
-            .steps
-            .iter()
-            .take_while(|step| step.stack() != id)
-            .map(|step| self.bench.project.stack(step.stack()));
-        let could_read = |producer: &crate::estate::Stack| {
-            stack.references.iter().any(|reference| reference.location.may_be(&producer.location, &[]))
-        };
-        stack.has_unscanned_modules
-            || earlier.any(|producer| estate.edge(id, &producer.id).is_some() || could_read(producer))
-    }
-
-    async fn preview_step(&self, index: usize, dropped: &[DroppedRead]) -> Result<Vec<Finding>> {
-        let step = &self.runbook.steps[index];
-        let stack = self.bench.project.stack(step.stack());
-        match self.bench.plan(stack, &PlanRequest { variables: Self::variables(step), ..Default::default() }).await {
-            Ok(plan) => Ok(self
-                .with_checks(index, dropped, |checks| checks.plan(&plan, &plan.outputs))
-                .into_iter()
-                .filter(Finding::is_error)
-                .collect()),
-            // Sound code may yet fail for want of something that an earlier step makes and a data source looks up.
-            Err(failure) if failure.has(Code::PlanFailed) => {
-                self.bench.validate(stack).await?;
-                let hint = "Unless an earlier step makes what is missing, the window will stop there.";
-                let soften = |finding: Finding| {
-                    Finding { severity: Severity::Warning, message: format!("{} yet", finding.message), ..finding }
-                        .step(step.id())
-                        .hint(hint)
-                };
-                Ok(failure.0.into_iter().map(soften).collect())
-            }
-            Err(failure) => Err(failure),
+    /// With one step there is nothing to foresee: its real plan comes next anyway.
+    async fn rehearse(&self, dropped: &[DroppedRead]) -> Result<Option<Rehearsal>> {
+        if !self.options.rehearses || self.runbook.steps.len() == 1 {
+            return Ok(None);
         }
+        let (rehearsal, findings) =
+            self.window.rehearse_steps(self.bench, dropped, self.options.auto_approve, |_| true).await?;
+        self.bench.observer.notify(Progress::Rehearsed(&rehearsal));
+        self.bench.weigh(findings).map(|()| Some(rehearsal))
     }
 
     /// A watched stack whose own code has changed would fail the closing audit.

@@ -11,6 +11,7 @@ use crate::workbench::{Observer, Progress, Stage, Workbench};
 
 pub struct RunOptions {
     pub auto_approve: bool,
+    pub rehearses: bool,
     pub until: Option<String>,
     /// Show the engine's own rendering of each plan too.
     pub full_plan: bool,

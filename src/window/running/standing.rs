@@ -8,7 +8,7 @@ use super::gate::PLAN_TEXT;
 use crate::estate::Estate;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Standstill};
+use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Rehearsal, Standstill};
 use crate::workbench::Project;
 
 #[derive(Serialize)]
@@ -84,6 +84,8 @@ pub struct Waiting {
     pub plan: PlanSummary,
     /// The file with the engine's own rendering, from the root.
     pub full_plan: String,
+    /// At the first gate, where the window can still be left unopened.
+    pub rehearsal: Option<Rehearsal>,
 }
 
 #[derive(Serialize)]
@@ -194,6 +196,7 @@ impl Window {
             step: step.into(),
             approved_by: history.step(step).approval.filter(|(digest, _)| *digest == plan.digest).map(|(_, by)| by),
             plan: plan.clone(),
+            rehearsal: history.rehearsal.clone().filter(|_| !history.has_applied()),
             full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),
         });
         Standing {

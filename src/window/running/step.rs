@@ -1,8 +1,6 @@
 //! One step, from the first look at its state to its last check. It resumes at the phase that the journal has.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value as Json;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::binding::code_departures;
 use super::gate::SavedPlan;
@@ -20,19 +18,14 @@ use crate::workbench::Progress;
 const MOST_STALE_PLANS: usize = 3;
 
 impl<'a> Run<'a> {
-    pub fn variables(step: &Step) -> BTreeMap<&str, &Json> {
-        step.vars.iter().map(|(name, value)| (name.as_str(), &value.value)).collect()
-    }
-
     pub fn step(&self, index: usize) -> (&'a Step, &'a Stack) {
         let step = &self.runbook.steps[index];
         (step, self.bench.project.stack(step.stack()))
     }
 
-    /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
-    fn noise(&self, index: usize) -> Noise<'a> {
+    pub fn noise(&self, index: usize) -> Noise<'a> {
         let (step, stack) = self.step(index);
-        Noise::new(stack.tolerances.iter().chain(step.tolerate.iter().map(|entry| &entry.value)))
+        Noise::of_step(stack, Some(step))
     }
 
     pub fn with_checks<T>(
@@ -48,6 +41,7 @@ impl<'a> Run<'a> {
             dropped_reads,
             noise: &self.noise(index),
             secrets: &self.bench.secrets.borrow(),
+            uncertain: &BTreeSet::new(),
             is_retry: self.with_history(|history| !history.step(self.runbook.steps[index].id()).applies.is_empty()),
         })
     }
@@ -93,9 +87,13 @@ impl<'a> Run<'a> {
             self.absorb_rewrites(stack)?;
             let saved = saved?;
             let outputs = self.since_first_apply(step, &saved.plan);
-            self.bench.weigh(
-                self.with_checks(index, &self.binding()?.dropped_reads, |checks| checks.plan(&saved.plan, &outputs)),
-            )?;
+            let rehearsal = self.with_history(|history| history.rehearsal.clone()).unwrap_or_default();
+            let rehearsed = rehearsal.steps.iter().find(|rehearsed| rehearsed.id == step.id() && rehearsed.conclusive);
+            self.bench.weigh(self.with_checks(index, &self.binding()?.dropped_reads, |checks| {
+                let divergences =
+                    rehearsed.into_iter().flat_map(|rehearsed| checks.divergences(&saved.plan, rehearsed));
+                divergences.chain(checks.plan(&saved.plan, &outputs)).collect()
+            }))?;
             self.bench.weigh(self.duplicates(index, &saved.plan))?;
             if self.noise(index).substance(&saved.plan).is_empty() {
                 self.bench.observer.notify(Progress::NothingToApply);
@@ -220,7 +218,7 @@ impl<'a> Run<'a> {
     async fn check_convergence(&self, index: usize) -> Result<()> {
         let (step, stack) = self.step(index);
         let request =
-            PlanRequest { variables: Self::variables(step), lock: Some(self.runbook.lock_timeout()), keep_in: None };
+            PlanRequest { variables: step.variables(), lock: Some(self.runbook.lock_timeout()), keep_in: None };
         let plan = self.bench.plan(stack, &request).await?;
         let noise = noise_of(Some(self.runbook), stack);
         show_tolerated(self.bench, stack, &noise, &plan);

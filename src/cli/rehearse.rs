@@ -1,0 +1,56 @@
+//! `tforch rehearse`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::{Code, Failure, Result};
+use crate::journal::Rehearsal;
+use crate::{render, window};
+
+/// Show every step's plan before any step is applied; it writes no state and takes no lock
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tforch rehearse change.yaml\n  tforch rehearse --base origin/main --format markdown"
+)]
+pub struct Rehearse {
+    /// The steps to rehearse [default: those that plan-window would propose]
+    runbook: Option<PathBuf>,
+    /// The revision that the states were last applied from [default: the runbook's, or the merge base with the default branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// How to show it
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// One comment for a pull request
+    Markdown,
+}
+
+impl Rehearse {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let base = self.base.as_deref();
+        let rehearsed = match &self.runbook {
+            Some(path) => context.window(path)?.rehearse(base, &context.live).await,
+            None => window::rehearse_change(&context.project()?, base, &context.live).await,
+        };
+        let (rehearsal, mut findings) = match rehearsed {
+            // A refusal belongs in the pull request too.
+            Err(Failure(findings))
+                if self.format == Format::Markdown && !findings.iter().any(|it| it.code == Code::Interrupted) =>
+            {
+                (Rehearsal::default(), findings)
+            }
+            rehearsed => rehearsed?,
+        };
+        findings.sort_by_key(|finding| (finding.severity, finding.code));
+        context.answer(&findings, &rehearsal, |page| match self.format {
+            Format::Text => render::rehearsal(page, &rehearsal, &findings),
+            Format::Markdown => page.document(&render::comment(&rehearsal, &findings)),
+        });
+        Ok(Exit::of_findings(&findings))
+    }
+}

@@ -1,0 +1,76 @@
+//! Walking the body of a block: its arguments, its nested blocks, and those that `dynamic` repeats.
+
+use super::trace::Arguments;
+use crate::hcl::{Attribute, Body, Evaluator, Guard, Name, Value};
+
+pub const NO_ELEMENT: &str = "for_each is empty";
+/// Only at the top of a block. Deeper down they are ordinary names.
+const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
+
+/// Hears each value, with the name of the top-level argument or block that it is part of.
+pub type Sink<'a> = &'a dyn Fn(&Name, &Value);
+
+/// Builds something for each element of a `for_each`, with `iterator.key` and `iterator.value` in scope.
+pub fn repeat(
+    evaluator: &mut Evaluator,
+    collection: &Value,
+    iterator: &str,
+    mut build: impl FnMut(&mut Evaluator, bool) -> Value,
+) -> (Vec<(Value, Value)>, bool) {
+    let (mut elements, mut exact) = evaluator.elements(collection);
+    let dormant = elements.is_empty();
+    if dormant {
+        let nothing = Value::unknown(NO_ELEMENT, None);
+        let when_on = collection.when_on().map(|when_on| evaluator.elements(when_on).0);
+        (elements, exact) = (when_on.unwrap_or_else(|| vec![(nothing.clone(), nothing)]), false);
+    }
+    let instance = |(key, value): (Value, Value)| {
+        let names = vec![(iterator.into(), Value::map([("key".into(), key.clone()), ("value".into(), value)]))];
+        let guard = if exact { Guard::Plain } else { Guard::Conditional };
+        (key, evaluator.within(names, guard, |evaluator| build(evaluator, dormant)))
+    };
+    (elements.into_iter().map(instance).collect(), exact)
+}
+
+pub fn arguments_of(evaluator: &mut Evaluator, body: &Body) -> Arguments {
+    let attributes = body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name));
+    attributes.map(|attribute| (attribute.name.clone(), evaluator.attribute(attribute))).collect()
+}
+
+/// A block of settings, and the blocks in it, as one object.
+pub fn settings_of(evaluator: &mut Evaluator, body: &Body) -> Value {
+    let mut settings = arguments_of(evaluator, body);
+    settings.extend(body.blocks.iter().map(|block| (block.kind.clone(), settings_of(evaluator, &block.body))));
+    Value::map(settings)
+}
+
+/// Evaluates a top-level block whose values go to a provider, where they cannot be followed.
+pub fn consume(evaluator: &mut Evaluator, body: &Body, sink: Sink) {
+    let arguments = body.attributes.iter().filter(|attribute| !META_ARGUMENTS.contains(&&*attribute.name));
+    arguments.for_each(|attribute| consume_attribute(evaluator, attribute, sink));
+    consume_blocks(evaluator, body, sink);
+}
+
+fn consume_attribute(evaluator: &mut Evaluator, attribute: &Attribute, sink: Sink) {
+    let value = evaluator.attribute(attribute);
+    evaluator.escape(&value);
+    sink(&attribute.name, &value);
+}
+
+pub fn consume_blocks(evaluator: &mut Evaluator, body: &Body, sink: Sink) {
+    for block in &body.blocks {
+        let Some(for_each) = block.body.attribute("for_each").filter(|_| &*block.kind == "dynamic") else {
+            let inner: Sink = &|_, value| sink(&block.kind, value);
+            block.body.attributes.iter().for_each(|attribute| consume_attribute(evaluator, attribute, inner));
+            consume_blocks(evaluator, &block.body, inner);
+            continue;
+        };
+        let iterator = block.body.attribute("iterator").and_then(|iterator| iterator.value.bare_name());
+        let (name, collection) = (block.label(0).into(), evaluator.attribute(for_each));
+        sink(&name, &collection);
+        repeat(evaluator, &collection, iterator.unwrap_or(&name), |evaluator, _| {
+            consume_blocks(evaluator, &block.body, &|_, value| sink(&name, value));
+            Value::Null
+        });
+    }
+}

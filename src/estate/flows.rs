@@ -1,0 +1,74 @@
+//! What each argument and output of a stack is made from, so that a planned change can be traced to its cause.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::hcl::{Name, Value};
+
+/// In an origin, in place of the index of a reference: the name is then the address of a resource or a data source.
+pub const OWN_OBJECT: usize = usize::MAX;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// An output, and the index of the stack's reference that reads it.
+    Output(usize, Name),
+    /// An address without instance keys.
+    Object(Name),
+}
+
+/// By the address of a block, such as `module.db.aws_db_instance.main` or `output.id`, then by argument.
+#[derive(Debug, Default)]
+pub struct Flows(BTreeMap<String, BTreeMap<Name, BTreeSet<Source>>>);
+
+impl Flows {
+    pub(super) fn add(&mut self, address: &str, argument: &Name, value: &Value) {
+        let sources = self.0.entry(address.into()).or_default().entry(argument.clone()).or_default();
+        value.visit_unknowns(&mut |unknown| {
+            sources.extend(unknown.origins.iter().map(|(object, name)| match *object {
+                OWN_OBJECT => Source::Object(name.clone()),
+                reference => Source::Output(reference, name.clone()),
+            }));
+        });
+    }
+
+    /// Whether the block's code was there to be read.
+    pub fn has(&self, address: &str) -> bool {
+        self.0.contains_key(address)
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The sources of one argument, or of all. What comes by way of a data source or `each` counts too.
+    pub fn sources(&self, address: &str, argument: Option<&str>) -> BTreeSet<&Source> {
+        self.gather(address, argument, is_data_source)
+    }
+
+    /// The sources of all arguments, and theirs in turn.
+    pub fn all_sources(&self, address: &str) -> BTreeSet<&Source> {
+        self.gather(address, None, |_| true)
+    }
+
+    fn gather(&self, address: &str, argument: Option<&str>, passes: fn(&str) -> bool) -> BTreeSet<&Source> {
+        let of = |address: &str, argument: Option<&str>| -> Vec<&Source> {
+            let arguments = self.0.get(address).into_iter().flatten();
+            arguments
+                .filter(|(name, _)| argument.is_none_or(|wanted| ***name == *wanted))
+                .flat_map(|(_, it)| it)
+                .collect()
+        };
+        let (mut found, mut pending) = (BTreeSet::new(), of(address, argument));
+        while let Some(source) = pending.pop() {
+            if let (true, Source::Object(object)) = (found.insert(source), source)
+                && passes(object)
+            {
+                pending.extend(of(object, None));
+            }
+        }
+        found
+    }
+}
+
+pub fn is_data_source(address: &str) -> bool {
+    address.rsplit('.').nth(2) == Some("data") && address.rsplit('.').nth(3) != Some("module")
+}

@@ -1,0 +1,98 @@
+//! A rehearsal for the terminal: each step's changes, how sure they are, and what causes each replace.
+
+use super::Page;
+use super::page::Tone;
+use super::plan::{MOST_LISTED, is_dangerous, tally};
+use crate::finding::{Code, Finding, count, join};
+use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+
+pub const NOT_SEEN: &str = "Coupling outside state references, such as parameter stores, tags and DNS, is not seen.";
+
+/// "2 to add, 1 to destroy", or why there is no plan.
+pub fn outline(step: &RehearsedStep) -> String {
+    match (step.planned, step.changes.is_empty() && step.outputs.is_empty()) {
+        (false, _) => "no plan".into(),
+        (_, true) => "no changes".into(),
+        _ => tally(step.changes.iter().map(|change| &change.line)),
+    }
+}
+
+pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
+    let forced = (!change.line.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.line.forced_by)));
+    let possible = (step.conclusive && !change.certain).then(|| "possible".to_owned());
+    possible.into_iter().chain(forced).chain(change.line.remarks.iter().cloned()).collect()
+}
+
+impl Page {
+    pub(super) fn rehearsed_steps(&mut self, rehearsal: &Rehearsal) -> &mut Self {
+        for (index, step) in rehearsal.steps.iter().enumerate() {
+            let owners = if step.owners.is_empty() { String::new() } else { format!(" ({})", join(&step.owners)) };
+            self.gap().labelled(
+                2,
+                Tone::Strong,
+                &format!("{}. {}", index + 1, step.id),
+                &format!("{owners}: {}", outline(step)),
+            );
+            if let Some(doubt) = &step.doubt {
+                self.labelled(4, Tone::Caution, "inconclusive:", &format!(" {doubt}"));
+            }
+            for group in step.changes.chunk_by(|a, b| a.line.action == b.line.action) {
+                let shown = if is_dangerous(group[0].line.action) { group.len() } else { group.len().min(MOST_LISTED) };
+                for (at, change) in group[..shown].iter().enumerate() {
+                    let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
+                    self.change(change.line.action, &change.line.address, remarks(change, step).iter(), details);
+                    // The instances of one block have one cause.
+                    let is_told_next = group.get(at + 1).is_some_and(|next| next.because == change.because);
+                    for link in change.because.iter().filter(|_| !is_told_next) {
+                        self.labelled(12, Tone::Faint, "because ", link);
+                    }
+                }
+                if group.len() > shown {
+                    self.say(4, &format!("... and {} more to {}", group.len() - shown, group[0].line.action));
+                }
+            }
+            self.outputs(&step.outputs);
+        }
+        self.gap().point_of_no_return(rehearsal).say(2, NOT_SEEN)
+    }
+
+    fn point_of_no_return(&mut self, rehearsal: &Rehearsal) -> &mut Self {
+        match &rehearsal.point_of_no_return {
+            Some(point) => self.labelled(2, Tone::Danger, "Point of no return:", &format!(" {point}")),
+            None => self.say(2, "No plan here replaces, destroys, moves, imports or forgets anything."),
+        }
+    }
+
+    /// What the steps after the one at the first gate may do, for whoever is about to let the window begin.
+    pub(super) fn outlook(&mut self, rehearsal: &Rehearsal, waiting: &str) -> &mut Self {
+        self.heading("Later steps, as rehearsed");
+        for step in rehearsal.steps.iter().skip_while(|step| step.id != waiting).skip(1) {
+            let doubt = step.doubt.as_ref().map(|doubt| format!("; inconclusive: {doubt}")).unwrap_or_default();
+            self.labelled(2, Tone::Strong, &step.id, &format!(": {}{doubt}", outline(step)));
+            for change in step.changes.iter().filter(|change| is_dangerous(change.line.action)) {
+                self.change(change.line.action, &change.line.address, remarks(change, step).iter(), &[]);
+            }
+        }
+        self.point_of_no_return(rehearsal)
+    }
+}
+
+pub fn rehearsal(page: &mut Page, rehearsal: &Rehearsal, findings: &[Finding]) {
+    if rehearsal.steps.is_empty() {
+        page.say(0, "No stack's code, modules or inputs differ from the base, so there is nothing to rehearse.")
+            .findings(findings);
+        return;
+    }
+    page.labelled(
+        0,
+        Tone::Strong,
+        &format!("Rehearsal of {}.", count(rehearsal.steps.len(), "step")),
+        " No state was written or locked.",
+    );
+    // The list of steps has shown the chain behind each possible replace.
+    let brief = |finding: &Finding| match finding.code {
+        Code::PossibleReplace => Finding { evidence: Vec::new(), ..finding.clone() },
+        _ => finding.clone(),
+    };
+    page.rehearsed_steps(rehearsal).findings_in_brief(&findings.iter().map(brief).collect::<Vec<_>>());
+}

@@ -1,0 +1,212 @@
+//! The outputs that a step will publish, as expressions: known values exact and typed, unknown ones truly unknown.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
+
+use super::Part;
+use crate::engine::{OutputChange, Plan, State};
+use crate::estate::Stack;
+use crate::finding::join;
+use crate::hcl::quoted;
+
+/// No engine can know this while planning, nor its type. A made-up value would fail validation and pick branches.
+const UNKNOWN: &str = "jsondecode(timestamp())";
+
+#[derive(Default)]
+pub struct Forecast {
+    /// There is no state yet, so a reference to it would fail or would create one.
+    pub is_stateless: bool,
+    pub planned: BTreeMap<String, Planned>,
+    /// In the state now, and not after the step.
+    pub gone: BTreeSet<String>,
+}
+
+pub struct Planned {
+    pub code: String,
+    pub is_known: bool,
+    /// False if only the type or the sensitive mark changes.
+    pub may_differ: bool,
+    /// The value if each unknown part comes out as it is today. Absent if that is the value in the state.
+    pub hoped: Option<String>,
+}
+
+impl Planned {
+    /// Whether an unknown part has no value today that it could come out as.
+    pub fn stays_unknown(&self) -> bool {
+        !self.is_known && self.hoped.as_ref().is_some_and(|code| code.contains(UNKNOWN))
+    }
+}
+
+impl Forecast {
+    /// Whether the old state's types are needed, since a plan gives none for a value that is partly unknown.
+    pub fn needs_types(plan: &Plan) -> bool {
+        plan.outputs
+            .values()
+            .any(|output| !output.is_known() && (output.before.is_array() || output.before.is_object()))
+    }
+
+    pub fn of_plan(part: &Part, plan: &Plan, state: Option<&State>) -> Self {
+        let is_stateless = plan.prior_objects.is_empty()
+            && plan.vanished.is_empty()
+            && plan.outputs.values().all(|it| it.before.is_null());
+        let mut forecast = Self { is_stateless, ..Self::default() };
+        for (name, change) in plan.rewritten_outputs() {
+            if change.is_unpublished() {
+                forecast.gone.insert(name.clone());
+            } else if change.is_known()
+                || change.before.is_null()
+                || change.surely_differs()
+                || !part.promises_unchanged(name)
+            {
+                let is_retyped =
+                    part.step.is_some_and(|(_, step)| step.outputs.retyped.iter().any(|it| it.value == *name));
+                let old_type =
+                    state.and_then(|state| state.outputs.get(name)).map(|output| &output.kind).filter(|_| !is_retyped);
+                let kind = change.kind.as_ref().filter(|_| change.is_known()).or(old_type).unwrap_or(&Json::Null);
+                forecast.planned.insert(
+                    name.clone(),
+                    planned(change, plan.exact_outputs.get(name).map(|it| &**it), kind, is_retyped),
+                );
+            }
+        }
+        forecast
+    }
+
+    /// For a step with no plan: each output may become anything.
+    pub fn of_unseen(part: &Part, stack: &Stack, state: &State) -> Self {
+        let unknown = |name: &str| {
+            let hoped = (!state.outputs.contains_key(name)).then(|| UNKNOWN.into());
+            (name.to_owned(), Planned { code: UNKNOWN.into(), is_known: false, may_differ: true, hoped })
+        };
+        let declared = stack
+            .outputs
+            .keys()
+            .filter(|name| !(part.promises_unchanged(name) && state.outputs.contains_key(&***name)));
+        Self {
+            is_stateless: state.lineage.is_none(),
+            planned: declared.map(|name| unknown(name)).collect(),
+            gone: state.outputs.keys().filter(|name| !stack.outputs.contains_key(name.as_str())).cloned().collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.planned.is_empty() && self.gone.is_empty() && !self.is_stateless
+    }
+
+    pub fn changing(&self) -> impl Iterator<Item = &String> {
+        self.planned.iter().filter(|(_, planned)| planned.may_differ).map(|(name, _)| name).chain(&self.gone)
+    }
+}
+
+fn planned(change: &OutputChange, exact: Option<&RawValue>, kind: &Json, is_retyped: bool) -> Planned {
+    let before = if is_retyped { &Json::Null } else { &change.before };
+    let write = |hopes| Writer { hopes }.value(exact.unwrap_or(RawValue::NULL), &change.unknown, kind, before);
+    let comes_back = !change.is_known() && !change.before.is_null() && !change.surely_differs();
+    Planned {
+        code: write(false),
+        is_known: change.is_known(),
+        may_differ: change.may_differ(),
+        hoped: (!comes_back).then(|| write(true)),
+    }
+}
+
+struct Writer {
+    /// Whether an unknown part takes the value that it has today.
+    hopes: bool,
+}
+
+impl Writer {
+    /// `kind` is a type as a plan writes it. It is only a hint, and is passed over where the value does not fit it.
+    fn value(&self, value: &RawValue, unknown: &Json, kind: &Json, before: &Json) -> String {
+        if *unknown == true {
+            return self.unknown(kind, before);
+        }
+        let (collection, inner) = (kind[0].as_str().unwrap_or_default(), &kind[1]);
+        let element = |of_own: &'_ Json| {
+            if matches!(collection, "list" | "set" | "map") { inner.clone() } else { of_own.clone() }
+        };
+        let (code, is_empty, conversion) = if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+            let item =
+                |(at, item): (usize, &&RawValue)| self.value(item, &unknown[at], &element(&inner[at]), &before[at]);
+            (
+                format!("[{}]", join(items.iter().enumerate().map(item))),
+                items.is_empty(),
+                matches!(collection, "list" | "set"),
+            )
+        } else if let Ok(mut fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(value.get()) {
+            // An unknown field is left out of the value, and is only among the marks.
+            for name in unknown.as_object().into_iter().flat_map(|marks| marks.keys()) {
+                fields.entry(name.clone()).or_insert(RawValue::NULL);
+            }
+            let field = |(name, item): (&String, &&RawValue)| {
+                format!(
+                    "{} = {}",
+                    quoted(name),
+                    self.value(item, &unknown[name], &element(&inner[name]), &before[name])
+                )
+            };
+            (format!("{{{}}}", join(fields.iter().map(field))), fields.is_empty(), collection == "map")
+        } else {
+            return match serde_json::from_str::<Option<String>>(value.get()) {
+                Ok(Some(text)) => quoted(&text),
+                Ok(None) => typed("null", kind),
+                Err(_) => value.get().into(),
+            };
+        };
+        let fits = || serde_json::from_str(value.get()).is_ok_and(|value| fits(&value, kind));
+        match conversion && fits() {
+            true if is_empty => typed(&format!("to{collection}({code})"), kind),
+            true => format!("to{collection}({code})"),
+            false => code,
+        }
+    }
+
+    fn unknown(&self, kind: &Json, before: &Json) -> String {
+        match serde_json::value::to_raw_value(before) {
+            Ok(today) if self.hopes && !before.is_null() => self.value(&today, &Json::Null, kind, &Json::Null),
+            // A scalar's type lets functions such as `flatten` tell the length of their result.
+            _ if before.is_string() || *kind == "string" => format!("tostring({UNKNOWN})"),
+            _ if before.is_number() || *kind == "number" => format!("tonumber({UNKNOWN})"),
+            _ if before.is_boolean() || *kind == "bool" => format!("tobool({UNKNOWN})"),
+            _ => UNKNOWN.into(),
+        }
+    }
+}
+
+/// Whether a value, whose unknown parts are null or missing, may have this type.
+fn fits(value: &Json, kind: &Json) -> bool {
+    match (value, kind[0].as_str().or(kind.as_str()).unwrap_or_default()) {
+        (Json::Null, _) | (Json::String(_), "string") | (Json::Number(_), "number") | (Json::Bool(_), "bool") => true,
+        (Json::Array(items), "list" | "set") => items.iter().all(|item| fits(item, &kind[1])),
+        (Json::Array(items), "tuple") => items.iter().enumerate().all(|(at, item)| fits(item, &kind[1][at])),
+        (Json::Object(fields), "map") => fields.values().all(|item| fits(item, &kind[1])),
+        (Json::Object(fields), "object") => fields.iter().all(|(name, item)| fits(item, &kind[1][name])),
+        _ => false,
+    }
+}
+
+/// A null or an empty collection has no type of its own, and takes that of a conditional's other branch.
+fn typed(code: &str, kind: &Json) -> String {
+    match sample(kind).as_str() {
+        "null" => code.into(),
+        sample => format!("(true ? {code} : {sample})"),
+    }
+}
+
+/// Any value of a type.
+fn sample(kind: &Json) -> String {
+    match (kind[0].as_str().or(kind.as_str()).unwrap_or_default(), &kind[1]) {
+        ("string", _) => "\"\"".into(),
+        ("number", _) => "0".into(),
+        ("bool", _) => "false".into(),
+        (collection @ ("list" | "set"), element) => format!("to{collection}([{}])", sample(element)),
+        ("map", element) => format!("tomap({{k = {}}})", sample(element)),
+        ("tuple", Json::Array(items)) => format!("[{}]", join(items.iter().map(sample))),
+        ("object", Json::Object(fields)) => {
+            format!("{{{}}}", join(fields.iter().map(|(name, it)| format!("{} = {}", quoted(name), sample(it)))))
+        }
+        _ => "null".into(),
+    }
+}

@@ -1,0 +1,237 @@
+//! A rehearsal judged as its steps will be at their turns, and cut down to what a person has to read.
+
+use serde_json::Value as Json;
+
+use super::causes::participle;
+use super::{Outcome, Rehearsed};
+use crate::engine::{Action, Change};
+use crate::estate::Source;
+use crate::finding::{Code, Finding, Severity, join};
+use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
+use crate::runbook::RunbookFile;
+use crate::window::checks::{Noise, StepChecks, summarise};
+use crate::workbench::Workbench;
+
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub runbook: Option<&'a RunbookFile>,
+    pub dropped_reads: &'a [DroppedRead],
+    /// Nobody will be there to look at a possible replace, so one that is not allowed is an error.
+    pub is_unattended: bool,
+}
+
+pub fn report(bench: &Workbench, rehearsed: &Rehearsed, order: &[usize], terms: Terms) -> (Rehearsal, Vec<Finding>) {
+    let (mut rehearsal, mut findings) = (Rehearsal::default(), Vec::new());
+    for &index in order {
+        let reporter = Reporter { bench, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
+        let step = reporter.step();
+        findings.extend(reporter.findings(&step));
+        let later =
+            order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.parts[*other].stack);
+        findings.extend(reporter.destroyed_while_read(&later.collect::<Vec<_>>()));
+        rehearsal.point_of_no_return = rehearsal.point_of_no_return.or_else(|| reporter.irreversible(&rehearsal.steps));
+        rehearsal.steps.push(step);
+    }
+    (rehearsal, findings)
+}
+
+struct Reporter<'a> {
+    bench: &'a Workbench<'a>,
+    rehearsed: &'a Rehearsed<'a>,
+    index: usize,
+    outcome: &'a Outcome,
+    terms: Terms<'a>,
+}
+
+impl Reporter<'_> {
+    fn noise(&self) -> Noise<'_> {
+        Noise::of_step(self.rehearsed.stack(self.index), self.rehearsed.parts[self.index].step.map(|(_, step)| step))
+    }
+
+    fn substance(&self) -> Vec<&Change> {
+        self.outcome.plan.iter().flat_map(|plan| self.noise().substance(plan).changes).collect()
+    }
+
+    fn step(&self) -> RehearsedStep {
+        let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.bench.secrets.borrow());
+        let summary = outcome
+            .plan
+            .as_ref()
+            .map(|plan| summarise(&self.bench.project.estate, &stack.id, plan, &self.noise(), &secrets));
+        let (lines, outputs) = summary.unwrap_or_default();
+        let change = |(line, change): (_, &Change)| {
+            let chain =
+                if change.action == Action::Replace { self.rehearsed.chain(self.index, change) } else { Vec::new() };
+            let because = chain.iter().map(|link| secrets.mask_address(link)).collect();
+            RehearsedChange { line, certain: !outcome.uncertain.contains(&change.key), because }
+        };
+        let doubt =
+            outcome.doubt.as_ref().and_then(|doubt| Some(doubt.message.split_once("inconclusive: ")?.1.to_owned()));
+        RehearsedStep {
+            id: self.rehearsed.parts[self.index].id.clone(),
+            stack: stack.id.clone(),
+            owners: stack.owners.clone(),
+            conclusive: outcome.is_conclusive(),
+            doubt: doubt.or_else(|| outcome.plan.is_none().then(|| "its plan fails".into())),
+            planned: outcome.plan.is_some(),
+            changes: lines.into_iter().zip(outcome.plan.iter().flat_map(|plan| &plan.changes)).map(change).collect(),
+            outputs,
+        }
+    }
+
+    fn findings(&self, step: &RehearsedStep) -> Vec<Finding> {
+        let (outcome, terms) = (self.outcome, self.terms);
+        let mut findings: Vec<_> = outcome.faults.iter().chain(&outcome.doubt).cloned().collect();
+        for protected in
+            findings.iter_mut().filter(|finding| finding.code == Code::PossibleReplace && terms.is_unattended)
+        {
+            (protected.code, protected.severity) = (Code::UnexpectedChange, Severity::Error);
+        }
+        let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
+        let (noise, secrets) = (self.noise(), self.bench.secrets.borrow());
+        let mut refusals = Vec::new();
+        if let Some((runbook, (index, _))) = terms.runbook.zip(self.rehearsed.parts[self.index].step) {
+            let (estate, dropped_reads, uncertain) =
+                (&self.bench.project.estate, terms.dropped_reads, &outcome.uncertain);
+            let checks = StepChecks {
+                estate,
+                runbook,
+                index,
+                dropped_reads,
+                noise: &noise,
+                secrets: &secrets,
+                uncertain,
+                is_retry: false,
+            };
+            refusals = checks.plan(plan, &plan.outputs);
+        }
+        for (shown, change) in step
+            .changes
+            .iter()
+            .zip(&plan.changes)
+            .filter(|(_, it)| it.action == Action::Replace && noise.covers(it).is_none())
+        {
+            let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
+            let refusal = refusals
+                .iter()
+                .position(|it| it.code == Code::UnexpectedChange && it.address.as_ref() == Some(&shown.line.address));
+            let mut refusal = refusal.map(|at| refusals.remove(at).evidence(chain.clone()));
+            if !outcome.uncertain.contains(&change.key) {
+                findings.extend(refusal);
+                continue;
+            }
+            let unchanged =
+                "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.";
+            let consequence = match refusal.as_mut() {
+                Some(refusal) => {
+                    refusal.message = refusal.message.replace(" would replace ", " may replace ");
+                    refusal.hint = refusal
+                        .hint
+                        .take()
+                        .map(|hint| format!("{unchanged} {}", hint.replace("If that is", "If the replace is")));
+                    "Its step does not allow that, so the window would stop there. "
+                }
+                None => "",
+            };
+            let message = format!(
+                "{} may replace {}, depending on a value that is unknown until an earlier step is applied",
+                step.stack, shown.line.address
+            );
+            let warning = Finding::warning(Code::PossibleReplace, message)
+                .stack(&step.stack)
+                .step(&step.id)
+                .address(&shown.line.address);
+            findings.push(
+                refusal
+                    .filter(|_| terms.is_unattended)
+                    .unwrap_or_else(|| warning.evidence(chain).hint(format!("{consequence}{unchanged}"))),
+            );
+        }
+        findings.extend(refusals);
+        findings
+    }
+
+    /// Between this step and a reader's, the reader points at something that no longer exists.
+    fn destroyed_while_read(&self, later: &[&str]) -> Vec<Finding> {
+        const MOST_NAMED: usize = 3;
+        let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
+        let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
+        let (estate, secrets, mut findings) = (&self.bench.project.estate, self.bench.secrets.borrow(), Vec::new());
+        let lost: Vec<_> =
+            self.substance().into_iter().filter(|it| matches!(it.action, Action::Replace | Action::Destroy)).collect();
+        for (name, before) in self
+            .outcome
+            .changing_outputs()
+            .filter_map(|name| Some((name, &plan.outputs.get(name)?.before)))
+            .filter(|(_, it)| !it.is_null())
+        {
+            let sources = stack.flows.sources(&format!("output.{name}"), None);
+            let is_named = |change: &Change| {
+                sources.contains(&Source::Object(crate::engine::without_indexes(&change.address).into()))
+            };
+            // A destroyed object may be gone from the code, and a module's code may not be here. Its id tells then.
+            let is_behind = |change: &&&Change| {
+                (change.action == Action::Replace && is_named(change))
+                    || ["id", "arn"].iter().any(|key| holds(before, &change.before[key]))
+            };
+            let behind: Vec<_> = lost.iter().filter(is_behind).take(MOST_NAMED).collect();
+            let dropped = |reader: &str| {
+                self.terms
+                    .dropped_reads
+                    .iter()
+                    .any(|it| (&*it.consumer, &it.producer, &it.output) == (reader, &stack.id, name))
+            };
+            let mut readers: Vec<_> = later.iter().filter(|reader| **reader != stack.id).collect();
+            readers.retain(|reader| {
+                dropped(reader) || estate.edge(reader, &stack.id).is_some_and(|edge| edge.may_read(name).is_some())
+            });
+            let Some(first) = behind.first().filter(|_| !readers.is_empty()) else { continue };
+            let message = format!(
+                "{} would {} {} while the old {name} is still in use by {}",
+                stack.id,
+                first.action,
+                join(behind.iter().map(|change| secrets.mask_address(&change.address))),
+                join(&readers)
+            );
+            let hint = "Until its own step, a reader points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the readers, then drop the old.";
+            let finding =
+                Finding::warning(Code::DestroyedWhileRead, message).stack(&stack.id).step(&part.id).output(name);
+            findings.push(finding.address(&secrets.mask_address(&first.address)).hint(hint));
+        }
+        findings
+    }
+
+    fn irreversible(&self, earlier: &[RehearsedStep]) -> Option<String> {
+        let lasting = |it: &&Change| {
+            !matches!(it.action, Action::Create | Action::Update) || it.moved_from.is_some() || it.imports
+        };
+        let change =
+            self.substance().into_iter().filter(lasting).min_by_key(|it| self.outcome.uncertain.contains(&it.key))?;
+        let action = match change.action {
+            Action::Create | Action::Update if change.imports => Action::Import,
+            Action::Create | Action::Update => Action::Move,
+            action => action,
+        };
+        let verb = if self.outcome.uncertain.contains(&change.key) { "may be" } else { "is" };
+        let unseen = earlier
+            .iter()
+            .find(|step| !step.conclusive)
+            .map(|step| format!(" It may come as early as {}, which is inconclusive.", step.id));
+        Some(format!(
+            "step {}, {}, where {} {verb} {}.{}",
+            earlier.len() + 1,
+            self.rehearsed.parts[self.index].id,
+            self.bench.secrets.borrow().mask_address(&change.address),
+            participle(action),
+            unseen.unwrap_or_default()
+        ))
+    }
+}
+
+fn holds(value: &Json, identifier: &Json) -> bool {
+    match value {
+        Json::Array(items) => items.iter().any(|item| holds(item, identifier)),
+        Json::Object(fields) => fields.values().any(|item| holds(item, identifier)),
+        _ => value == identifier && identifier.as_str().is_some_and(|text| !text.is_empty()),
+    }
+}

@@ -1,0 +1,68 @@
+//! `rehearse`: every step's plan, with no window opened and no record made.
+
+use std::collections::BTreeMap;
+
+use super::Window;
+use crate::contract::Revisions;
+use crate::finding::{Failure, Finding, Result};
+use crate::journal::{DroppedRead, Journal, Phase, Rehearsal};
+use crate::window::checks::{contract_faults, scan_faults};
+use crate::window::order::{constraints, order_faults};
+use crate::window::rehearsal::{self, Part, Role, Terms};
+use crate::workbench::{Observer, Workbench};
+
+impl Window {
+    /// Of a window that is part-way through, the steps that are still to come.
+    pub async fn rehearse(&self, base: Option<&str>, observer: &dyn Observer) -> Result<(Rehearsal, Vec<Finding>)> {
+        let (project, runbook) = (self.project()?, &self.runbook);
+        let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
+        bench.engines_of(&runbook.stacks())?;
+        let (applied, watched): (Vec<&str>, Vec<&str>) =
+            runbook.stacks().into_iter().partition(|id| runbook.has_step(id));
+        let mut findings = Failure::if_errors(scan_faults(&project.estate, &applied, &watched))?;
+        let history = Journal::read(&self.folder)?.history().clone();
+        let is_done =
+            |id: &str| history.has_applied() && !history.is_closed() && history.step(id).phase == Phase::Finished;
+
+        let (base, published) =
+            (base.or(self.base()).map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
+        let revisions =
+            Revisions { head: &project.estate, base: base.as_ref().map(|base| &base.estate), published: &published };
+        // Without the states, a producer outside the window may or may not have been applied. The plans will tell.
+        let mut constraints = constraints(&revisions, &BTreeMap::new()).0;
+        constraints.retain(|constraint| runbook.has_step(&constraint.producer));
+        Failure::if_errors(order_faults(runbook, &constraints))?;
+        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        let (rehearsal, found) = self.rehearse_steps(&bench, &dropped, false, |id| !is_done(id)).await?;
+        let is_new = |fault: &Finding| {
+            !found.iter().any(|it| (it.code, &it.stack, &it.output) == (fault.code, &fault.stack, &fault.output))
+        };
+        findings.extend(contract_faults(&revisions, &applied, &watched).into_iter().filter(is_new));
+        findings.extend(found);
+        Ok((rehearsal, findings))
+    }
+
+    pub(super) async fn rehearse_steps(
+        &self,
+        bench: &Workbench<'_>,
+        dropped_reads: &[DroppedRead],
+        is_unattended: bool,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(Rehearsal, Vec<Finding>)> {
+        let steps = self.runbook.steps.iter().enumerate().filter(|(_, step)| is_wanted(step.id()));
+        let parts = steps.map(|(index, step)| Part {
+            id: step.id().into(),
+            stack: step.stack(),
+            step: Some((index, step)),
+            role: if step.rehearse == Some(false) {
+                Role::Unseen("its step has `rehearse: false`")
+            } else {
+                Role::Planned
+            },
+        });
+        let rehearsed = rehearsal::rehearse(bench, parts.collect()).await?;
+        let (terms, order) =
+            (Terms { runbook: Some(&self.runbook), dropped_reads, is_unattended }, 0..rehearsed.parts.len());
+        Ok(rehearsal::report(bench, &rehearsed, &order.collect::<Vec<_>>(), terms))
+    }
+}

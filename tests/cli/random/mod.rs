@@ -1,0 +1,9 @@
+//! Seeded tests: a few rounds here, and hundreds in `scripts/bench`.
+
+mod estate;
+mod rehearsal;
+
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}

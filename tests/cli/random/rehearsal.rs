@@ -1,0 +1,129 @@
+//! Random changes are rehearsed, then really applied in order by the engine alone, and the two are compared.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::estate::RandomEstate;
+use super::setting;
+use crate::support::*;
+
+const CHANGES_TO_ONE_ESTATE: u64 = 5;
+
+#[derive(Debug, Default)]
+struct Tally {
+    changes: u64,
+    steps: usize,
+    inconclusive_steps: usize,
+    real_changes_foreseen: usize,
+    certain: usize,
+    possible: usize,
+    possible_that_happened: usize,
+}
+
+/// Plans and applies a stack, and gives the action on each resource and output.
+fn apply(s: &Sandbox, stack: &str) -> BTreeMap<String, &'static str> {
+    let script = "plan -input=false -out=../../plan >&2; \"$REAL_ENGINE\" apply ../../plan >&2; \"$REAL_ENGINE\" show -json ../../plan";
+    let plan: Value = serde_json::from_str(&s.by_hand(stack, script)).unwrap();
+    let action = |change: &Value| match (change["actions"][0].as_str().unwrap(), change["actions"][1].is_string()) {
+        (_, true) => Some("replace"),
+        ("create", _) => Some("create"),
+        ("update", _) => Some("update"),
+        ("delete", _) => Some("destroy"),
+        _ => None,
+    };
+    let resources = plan["resource_changes"].as_array().into_iter().flatten();
+    let resources = resources.filter_map(|it| Some((it["address"].as_str()?.to_owned(), action(&it["change"])?)));
+    let outputs = plan["output_changes"].as_object().into_iter().flatten();
+    resources.chain(outputs.filter_map(|(name, change)| Some((format!("output.{name}"), action(change)?)))).collect()
+}
+
+fn compare(step: &Value, real: &BTreeMap<String, &str>, tally: &mut Tally) -> Result<(), String> {
+    let list = |name: &str| step[name].as_array().into_iter().flatten();
+    for (address, action) in real {
+        let holds = |it: &Value| {
+            it["address"] == *address && (it["action"] == *action || (it["action"] == "replace" && *action == "update"))
+        };
+        if !list("changes").any(holds)
+            && !list("outputs").any(|it| address.strip_prefix("output.") == it["name"].as_str())
+        {
+            return Err(format!("{action} {address} was missed"));
+        }
+    }
+    tally.real_changes_foreseen += real.len();
+    for change in list("changes") {
+        let happened = real.get(change["address"].as_str().unwrap()).is_some_and(|action| change["action"] == *action);
+        match change["certain"] == true {
+            true if !happened => return Err(format!("{change} did not happen")),
+            true => tally.certain += 1,
+            false => {
+                (tally.possible, tally.possible_that_happened) =
+                    (tally.possible + 1, tally.possible_that_happened + usize::from(happened))
+            }
+        }
+    }
+    Ok(())
+}
+
+fn change_one_estate(engine: &'static str, seed: u64, changes: u64, tally: &mut Tally) {
+    let (s, mut estate) = (Sandbox::new(engine), RandomEstate::new(seed));
+    estate.write(&s);
+    s.deploy(&estate.names().iter().map(String::as_str).collect::<Vec<_>>());
+    for number in 0..changes {
+        while s.git("status --porcelain").is_empty() {
+            estate.edit();
+            estate.write(&s);
+        }
+        let names = estate.names();
+        s.runbook(&names.iter().map(String::as_str).collect::<Vec<_>>(), "");
+        // With no runbook, a stack that is not made a step must have an empty plan.
+        let rehearsed = s
+            .tforch(if number % 2 == 0 { "rehearse change.yaml" } else { "rehearse --base main" })
+            .lacks("plan-failed");
+        let document = rehearsed.json();
+        for name in &names {
+            let step = document["steps"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|step| step["stack"] == *name)
+                .unwrap_or(&Value::Null);
+            let real = apply(&s, name);
+            tally.steps += usize::from(!step.is_null());
+            if step["conclusive"] == false {
+                tally.inconclusive_steps += 1;
+            } else if let Err(fault) = compare(step, &real, tally) {
+                panic!(
+                    "seed {seed}, change {number}, {name}: {fault}\n{}\n{}",
+                    s.shell("git diff; tail -n+1 s*/*.tf*"),
+                    rehearsed.stdout
+                );
+            }
+        }
+        s.commit("Change");
+        tally.changes += 1;
+    }
+}
+
+#[allow(clippy::print_stdout)]
+fn rehearsals_match_what_then_happens(engine: &'static str, first_seed: u64) {
+    let (wanted, mut tally) = (setting("TFORCH_TEST_CHANGES", 3), Tally::default());
+    for seed in (first_seed + setting("TFORCH_TEST_SEED", 1) * 1000..)
+        .step_by(2)
+        .take(wanted.div_ceil(CHANGES_TO_ONE_ESTATE) as usize)
+    {
+        change_one_estate(engine, seed, CHANGES_TO_ONE_ESTATE.min(wanted - tally.changes), &mut tally);
+    }
+    println!("{engine}: {tally:?}");
+    assert!(tally.real_changes_foreseen > 0);
+}
+
+#[test]
+fn tofu() {
+    rehearsals_match_what_then_happens("tofu", 0);
+}
+
+#[test]
+fn terraform() {
+    rehearsals_match_what_then_happens("terraform", 1);
+}
