@@ -1,5 +1,5 @@
 //! `tforch graph --json` on generated estates, beside Terragrunt on the same graph, and `tforch check --base`.
-//! `scripts/bench` runs it. Each argument is a further git checkout to time `check` on.
+//! `scripts/bench speed` runs it. Each argument is a further git checkout to time `check` on.
 
 #![allow(clippy::print_stdout)]
 

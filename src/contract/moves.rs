@@ -29,8 +29,31 @@ pub fn moved_states(kinship: &Kinship) -> Vec<Finding> {
             }
         }
     }
+    for reader in kinship.head.stacks.values() {
+        findings.extend(reader.references.iter().filter_map(|reference| led_astray(kinship, reader, reference)));
+    }
     findings.dedup();
     findings
+}
+
+/// A reference that led to a stack, and that this change points at a state which no stack writes.
+fn led_astray(kinship: &Kinship, reader: &Stack, reference: &Reference) -> Option<Finding> {
+    let is_in_use = !reference.dormant && (reference.escape.is_some() || !reference.reads.is_empty());
+    let earlier = &kinship.then(reader).filter(|_| is_in_use && reference.target == Target::Nothing)?.references;
+    let [before] = earlier.iter().filter(|old| old.name == reference.name).collect::<Vec<_>>()[..] else { return None };
+    let then = &kinship.base.stacks[before.producers().first().filter(|_| before.location != reference.location)?];
+    let fact =
+        format!("{}{} now reads {}, which no stack here writes", reader.id, reader.owned_by(), reference.location);
+    let finding = match kinship.head.stacks.get(&then.id).filter(|now| !now.location.may_be(&then.location, &[])) {
+        Some(now) => Finding::error(Code::StateMoved, format!("{fact}, while {} moves to {}", now.id, now.location)),
+        None => Finding::warning(Code::ExternalState, format!("{fact}, in place of {}", then.id)),
+    };
+    Some(
+        finding
+            .stack(&reader.id)
+            .at(&reference.place)
+            .hint("Check the key. If the state is another repository's, list it under `external` in tforch.yaml."),
+    )
 }
 
 /// A stack whose backend block is in a file that cannot be read only seems to be gone.

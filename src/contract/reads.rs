@@ -1,8 +1,9 @@
 //! Every read in an estate against what its producer declares, and declared at base.
 
 use super::{Kinship, broken_read};
-use crate::estate::{Confidence, Edge, Estate, Guard, Read, Stack};
-use crate::finding::{Code, Finding, Place, Severity, nearest, shell_word};
+use crate::estate::{Confidence, Edge, Estate, Guard, Output, Read, Stack, Target};
+use crate::finding::{Code, Finding, Place, Severity, join, nearest, shell_word};
+use crate::hcl::Value;
 
 /// Each place that reads an output once, with the least protected read that is there.
 pub fn distinct_reads(edge: &Edge) -> Vec<&Read> {
@@ -100,9 +101,56 @@ pub fn altered_outputs(kinship: &Kinship) -> Vec<Finding> {
         let unnamed = then.outputs.keys().filter(|name| edge.read_of(name).is_none());
         let possible = edge.escape.iter().flat_map(|place| unnamed.clone().map(move |name| (name, place, "may read")));
         for (name, place, reads) in named.chain(possible) {
+            let is_null = |stack: &Stack| stack.outputs.get(name).map(|output| output.known == Some(Value::Null));
+            if let Some(read) = edge.reads.iter().find(|read| (&read.output, &read.place) == (name, place))
+                && (is_null(then), is_null(producer)) == (Some(false), Some(true))
+            {
+                let mut finding =
+                    broken_read(head, edge, read, "which this change makes null, and a null output is not published");
+                finding.severity = if read.guard == Guard::Plain { Severity::Error } else { Severity::Warning };
+                findings.push(
+                    finding.hint("Give the output a value, or give the reader a fallback with `defaults` or try()."),
+                );
+                continue;
+            }
             let was_read = earlier.is_some_and(|edge| edge.may_read(name).is_some());
             let reading = Reading { reader, producer, then, name, place, reads };
             findings.extend(reading.alteration(was_read));
+        }
+    }
+    findings.extend(possible_readers(kinship));
+    findings
+}
+
+/// Reads through unresolved references, of a name that a stack which they may mean no longer declares.
+fn possible_readers(kinship: &Kinship) -> Vec<Finding> {
+    let (stacks, mut findings) = (kinship.head.stacks.values(), Vec::new());
+    let references =
+        stacks.clone().flat_map(|reader| reader.references.iter().map(move |reference| (reader, reference)));
+    for (reader, reference) in references.filter(|(_, reference)| reference.target == Target::Unknown) {
+        for (producer, then) in
+            stacks.clone().filter(|it| reference.could_read(it)).filter_map(|it| Some((it, kinship.then(it)?)))
+        {
+            for read in reference
+                .reads
+                .iter()
+                .filter(|it| then.outputs.contains_key(&it.output) && !producer.outputs.contains_key(&it.output))
+            {
+                let message = format!(
+                    "{}{} may read {} of {}, which this change removes",
+                    reader.id,
+                    reader.owned_by(),
+                    read.output,
+                    producer.id
+                );
+                let finding = Finding::warning(Code::MissingOutput, message)
+                    .stack(&reader.id)
+                    .output(&read.output)
+                    .at(&read.place);
+                findings.push(finding.hint(
+                    "Its reference is unresolved. `tforch check --only unresolved-reference` shows how to settle it.",
+                ));
+            }
         }
     }
     findings
@@ -144,7 +192,11 @@ impl Reading<'_> {
                 .stack(&reader.id)
                 .hint("A state reference drops the mark, so the reader's plans go on showing the value. Wrap the read in sensitive()."),
             None if was_read && is_named && before.known.as_ref().zip(after.known.as_ref()).is_some_and(|(old, new)| old != new) => {
-                Finding::note(Code::OutputChanged, fact("gets another value"))
+                let keys = |output: &Output| output.known.as_ref().and_then(Value::as_map).map(|it| it.keys().cloned().collect::<Vec<_>>());
+                let (kept, mut lost) = (keys(after).unwrap_or_default(), keys(before).unwrap_or_default());
+                lost.retain(|key| !kept.contains(key) && !before.secret);
+                let (severity, change) = if lost.is_empty() { (Severity::Note, "gets another value".into()) } else { (Severity::Warning, format!("loses {}", join(lost))) };
+                Finding::new(severity, Code::OutputChanged, fact(&change))
                     .stack(&reader.id)
                     .hint("The reader keeps the old value until it is applied too. `tforch plan-window` works out the order.")
             }

@@ -13,7 +13,7 @@ use super::variants::{Folder, Variant};
 use super::{Kind, Location, Output, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
-use crate::hcl::{Block, Expr, Guard, Name, Value};
+use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
 
 /// It is a stack if it shows signs of a state, or if a reference finds it.
 pub struct Candidate {
@@ -148,8 +148,34 @@ fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name
         let expression = block.body.attribute("value").map(|value| &value.value);
         let (written, formula) = (|| Kind::of_expression(module, expression?, 0), expression.map_or(0, Expr::digest));
         let (kind, sensitive) = (Kind::of_value(&value).or_else(written), block.body.is_true("sensitive"));
+        let is_repeat = expression.is_some_and(|expression| repeats(expression, &name));
         let known = value.is_known().then_some(value);
-        (name, Output { place: block.place.clone(), sensitive, secret: sensitive, kind, formula, known, origins })
+        (
+            name,
+            Output {
+                place: block.place.clone(),
+                sensitive,
+                secret: sensitive,
+                kind,
+                is_repeat,
+                formula,
+                known,
+                origins,
+            },
+        )
     };
     module.outputs.iter().zip(instance.evaluate()).map(output).collect()
+}
+
+fn repeats(expression: &Expr, output: &str) -> bool {
+    match expression {
+        Expr::Name(root, steps, _) => {
+            &**root == "data" && matches!(&steps[..], [_, _, _, Step::Attribute(name)] if **name == *output)
+        }
+        Expr::Call(call) => {
+            &*call.name == "try"
+                && matches!(&call.arguments[..], [read, Expr::Literal(Value::Null)] if repeats(read, output))
+        }
+        _ => false,
+    }
 }

@@ -69,6 +69,8 @@ pub struct Output {
     /// Marked as sensitive, or made from another stack's output that is.
     pub secret: bool,
     pub kind: Option<Kind>,
+    /// It is another state's output of the same name, and nothing more.
+    pub is_repeat: bool,
     /// A digest of its expression, which is the same wherever that is written.
     pub formula: u64,
     /// The value, if the code alone settles it.

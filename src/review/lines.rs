@@ -97,7 +97,11 @@ fn comment_of(line: &str) -> Option<&str> {
 pub fn quotable(line: &str, names: &[&str], secrets: &Secrets) -> Option<String> {
     let (parts, _) = split_at_quotes(line.trim());
     let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase);
-    let is_suspect = words.any(|word| is_credential(&word) || word.ends_with("api_key") || word == "pass");
+    let is_suspect = writes_secret(line) || words.any(|word| is_credential(&word) || is_secret_name(&word));
+    // Outside quotes, an interpolation means that the line is part of a heredoc.
+    if is_suspect && parts.iter().step_by(2).any(|part| part.contains("${")) {
+        return Some(secrets.mask(&only_interpolations(line.trim())));
+    }
     let is_header = parts.last().is_some_and(|last| last.trim() == "{") && !line.contains('=');
     let harmless = |(index, part): (usize, &&str)| match part.split_once("://") {
         _ if index % 2 == 0 || is_header || part.is_empty() || names.contains(part) => part.to_string(),
@@ -112,13 +116,37 @@ pub fn quotable(line: &str, names: &[&str], secrets: &Secrets) -> Option<String>
     Some(secrets.mask(text.trim_end())).filter(|text| !text.is_empty() && text.chars().count() <= LONGEST_QUOTED)
 }
 
-/// Whether a line shows a known secret, or sets a credential to a plain string.
+pub fn is_secret_name(name: &str) -> bool {
+    let endings = ["password", "passwd", "pass", "pwd", "secret", "token", "authorization", "credentials"];
+    let keys = ["secret_key", "access_key", "api_key", "apikey", "private_key", "encryption_key"];
+    endings.iter().chain(&keys).any(|ending| name.to_lowercase().ends_with(ending))
+}
+
+/// Whether a line gives a secret's name a literal value, or has a `user:password@`.
+fn writes_secret(line: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    line.match_indices(['=', ':']).any(|(at, mark)| {
+        let (before, after) = (line[..at].trim_end_matches([' ', '"']), &line[at + 1..]);
+        let name = before.rsplit(|c| !is_word(c)).next().unwrap_or_default();
+        let literal = after
+            .trim_start()
+            .strip_prefix('"')
+            .or(Some(after).filter(|it| !it.starts_with(' ') && before.len() == at));
+        let is_literal = literal.is_some_and(|text| !text.is_empty() && !text.starts_with(['"', '$', '=', '/']));
+        let password = after.split_once('@').map(|(password, _)| password).filter(|_| mark == ":" && !name.is_empty());
+        is_literal
+            && (is_secret_name(name)
+                || password.is_some_and(|it| {
+                    !it.contains([' ', '"', '/', ':'])
+                        && name != "user"
+                        && name != "group"
+                        && !name.ends_with("Account")
+                }))
+    })
+}
+
 pub fn may_hold_secret(line: &str, secrets: &Secrets) -> bool {
-    let sets_credential = |(name, value): (&str, &str)| {
-        let name = name.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        is_credential(&name) && value.trim_start().starts_with('"') && !value.contains("${") && value.trim() != "\"\""
-    };
-    secrets.mask(line) != line || line.split_once('=').is_some_and(sets_credential)
+    secrets.mask(line) != line || writes_secret(line)
 }
 
 fn only_interpolations(template: &str) -> String {
@@ -143,7 +171,10 @@ mod tests {
             ),
             (r#"password = lookup(local.net, "cidr", "hunter2")"#, r#"password = lookup(local.net, "cidr", "...")"#),
             (r#"token = "hunter2-${local.a}""#, r#"token = "...${local.a}""#),
-            (r#"url = "https://me:hunter2@host/path?sig=hunter2""#, r#"url = "https://host/path""#),
+            (r#"url = "https://me:hunter2@host/path?sig=hunter2""#, r#"url = "...""#),
+            (r#"export DB_PASSWORD=hunter2 HOST=${local.a}"#, "...${local.a}"),
+            (r#"a = "Server=${local.a};Pwd=hunter2""#, r#"a = "...${local.a}...""#),
+            (r#"a = "admin:hunter2@tcp(${local.a})""#, r#"a = "...${local.a}...""#),
             (r#"output "password" {"#, r#"output "password" {"#),
         ];
         for (line, quoted) in cases {

@@ -54,6 +54,16 @@ fn a_fallback_is_an_error_only_when_this_change_removes_the_output() {
 }
 
 #[test]
+fn an_unresolved_reference_that_may_read_a_removed_output_is_named() {
+    let s = committed_pair();
+    s.stack("vague", &[], &[reference("it", "local", "path = var.path"), holder("x", &read("it", "id"))]);
+    s.commit("Add a reader");
+    s.tforch("check --base main").lacks("missing-output");
+    s.edit("net", "output \"id\"", "output \"name\"");
+    s.tforch("check --base main").exits(0).blames("missing-output", "vague");
+}
+
+#[test]
 fn a_broken_producer_file_blames_no_reader() {
     let s = committed_pair();
     s.add("net", &["output {{".into()]);
@@ -71,6 +81,7 @@ fn changes_of_kind_mark_and_value_are_told_apart() {
     with(&output("range", "\"10.1.0.0/16\"")).exits(0).blames("output-changed", "app");
     with(&secret_output("range", "\"10.0.0.0/16\"")).exits(0).blames("output-now-sensitive", "app");
     with(&output("range", "terraform_data.core.output")).exits(0).lacks("output-type-changed");
+    with(&output("range", "null")).exits(2).blames("missing-output", "app");
     let at_reader = json!({"file": "app/main.tf", "owners": ["@acme/app"]});
     with(&output("range", "terraform_data.core[*].id")).exits(2).finds("output-type-changed", at_reader);
     s.runbook(&["net, outputs: {retyped: [range]}", "app"], "");
@@ -84,6 +95,11 @@ fn a_state_that_moves_or_goes_must_take_its_readers_along() {
     s.tforch("check --base main").exits(2).blames("state-moved", "app").blames("backend-changed", "net");
     s.edit("app", "net.tfstate", "net-v2.tfstate");
     s.tforch("check --base main").exits(0).blames("backend-changed", "net");
+
+    s.edit("app", "net-v2", "net-v3");
+    s.tforch("check --base main").exits(2).blames("state-moved", "app");
+    s.git("checkout -- net");
+    s.tforch("check --base main").exits(0).finds("external-state", json!({"severity": "warning"}));
 
     s.git("checkout -- .");
     s.git("rm -rq net");

@@ -85,7 +85,14 @@ fn a_state_moves_to_a_new_key_by_patches(s: Sandbox) {
 
     s.stack("late", &["net"], &[holder("x", &read("net", "id"))]);
     assert_eq!(s.tforch(MOVE).json()["phase"], "migrate");
-    s.tforch("checklist net --move-key ../.state/app.tfstate").exits(1).says("overwrite");
+    s.stack(
+        "facade",
+        &["net"],
+        &[reference("v2", "local", &state_of("net-v2")), output("id", &format!("upper({})", read("v2", "id")))],
+    );
+    for taken in ["app", "facade"] {
+        s.tforch(&format!("checklist net --move-key ../.state/{taken}.tfstate")).exits(1).says("overwrite");
+    }
 }
 
 fn a_reader_that_left_is_not_done_until_applied(s: Sandbox) {
@@ -143,6 +150,19 @@ fn a_read_that_cannot_be_rewritten_safely_is_listed() {
     apply_patch(&s, &format!("{RENAME} --patch migrate"));
     assert_eq!(s.tforch("readers net cidr").list("readers", "stack"), ["app", "counted one"]);
     assert!(s.text("counted one/main.tf").contains("defaults = { cidr = 1 }"));
+}
+
+#[test]
+fn a_read_that_stays_behind_on_a_rewritten_line_is_listed_and_keeps_its_default() {
+    let s = expanded_pair();
+    s.edit(
+        "app",
+        &read("net", "range"),
+        &format!("[{}, merge(data.terraform_remote_state.net.outputs, {{}}).range]", read("net", "range")),
+    );
+    s.edit("app", "backend =", "defaults = { \"range\" = 1 }\nbackend =");
+    apply_patch(&s, &format!("{RENAME} --patch migrate")).says("names range once more");
+    assert!(s.text("app/main.tf").contains("defaults = { cidr = 1, \"range\" = 1 }"));
 }
 
 #[test]

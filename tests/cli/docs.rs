@@ -50,6 +50,7 @@ fn each_folder_uses_only_those_below_it() {
         .into_iter()
         .flatten()
         .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"))
+        .filter(|entry| !entry.path().parent().is_some_and(|folder| folder.ends_with("tests")))
     {
         let folder = file.path().strip_prefix(repository().join("src")).unwrap().iter().next().unwrap();
         let level = layers

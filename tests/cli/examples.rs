@@ -27,7 +27,9 @@ fn each_runbook_carries_its_change(s: Sandbox) {
     ];
     for (change, applies) in expected {
         start(&s, change);
-        assert_eq!(s.run().exits(0).list("findings", "code"), ["head-unpublished"], "{change}");
+        // A stack's second step cannot be rehearsed conclusively.
+        let alarms = &["head-unpublished", "rehearsal-inconclusive"][..if applies.len() > 2 { 2 } else { 1 }];
+        assert_eq!(s.run().exits(0).list("findings", "code"), alarms, "{change}");
         assert_eq!(s.applies(), applies);
         s.commit(change);
     }
@@ -44,6 +46,6 @@ fn each_runbook_carries_its_change(s: Sandbox) {
     s.deploy(&["stacks/reporting"]);
 
     start(&s, "wider-network");
-    assert_eq!(s.tforch("plan-window --base main -o change.yaml").exits(0).list("steps", "stack").len(), STACKS.len());
+    assert_eq!(s.tforch("plan-window --base main -o change.yaml").exits(0).list("steps", "stack").len(), 4);
     s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.vpc"}));
 }

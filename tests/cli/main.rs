@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod aws;
 mod bad_input;
 mod baseline;
 mod check;
@@ -17,6 +18,7 @@ mod hidden_readers;
 mod plan_window;
 mod random;
 mod recovery;
+mod rehearsal;
 mod s3;
 mod scanning;
 mod scripts;

@@ -35,7 +35,12 @@ pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> 
         standing_faults(&Hygiene { estate: head, root: &project.root, lines: &lines, tracked: tracked.as_ref() });
     if let Some((base, kinship)) = base.as_ref().zip(kinship.as_ref()) {
         excuse_old_faults(&mut findings, base, kinship, project)?;
-        findings.extend(altered_outputs(kinship).into_iter().chain(moved_states(kinship)));
+        let changes = [altered_outputs(kinship), moved_states(kinship)].concat();
+        let is_told_again = |note: &Finding| {
+            changes.iter().any(|it| (&it.stack, &it.file, it.line) == (&note.stack, &note.file, note.line))
+        };
+        findings.retain(|finding| finding.code != Code::ExternalState || !is_told_again(finding));
+        findings.extend(changes);
     }
     findings.extend(undeclared_reads(head, kinship.as_ref()));
     if let Some(window) = window {

@@ -56,9 +56,12 @@ pub fn items(
     let other_place = if has_moved { old.as_ref() } else { Some(&new) };
     let mirror =
         project.estate.stacks.values().find(|stack| stack.id != producer.id && Some(&stack.location) == other_place);
-    if let Some(stranger) = mirror
-        .filter(|stack| !has_moved && (stack.has_resources || project.estate.edge(&stack.id, &producer.id).is_none()))
-    {
+    let only_repeats = |stack: &Stack| {
+        !stack.has_resources
+            && stack.outputs.values().all(|output| output.is_repeat)
+            && matches!(project.estate.producers_of(&stack.id), [only] if only.producer == producer.id)
+    };
+    if let Some(stranger) = mirror.filter(|stack| !has_moved && !only_repeats(stack)) {
         return Err(usage(
             format!(
                 "{new} is the state of {}, which does more than repeat the outputs of {}",
@@ -68,7 +71,7 @@ pub fn items(
         )
         .into());
     }
-    let mirror = mirror.filter(|stack| !stack.has_resources);
+    let mirror = mirror.filter(|stack| only_repeats(stack));
     let moving = Move { subject, producer, setting, new_key, new, old, mirror };
     let doubts = moving.doubts(&project.estate);
     let mut items = vec![moving.expand(), moving.contract()];

@@ -176,13 +176,21 @@ fn migrate(subject: &Subject, reader: &Stack, changes: &[&Names]) -> Item {
                 (Some(new), Some((was, is))) if was != is => Err(format!("{old} is a {was}, and {new} is a {is}")),
                 (Some(new), _) => subject.rename_read(old, place, new),
             };
+            let is_partial = splices.as_ref().is_ok_and(|splices| subject.names_again(old, place, splices));
             edits.push(subject.code.line_edit(place, task.clone(), splices, &names));
+            let rest = || Err(format!("the line names {old} once more, which may be a read that comes another way"));
+            edits.extend(is_partial.then(|| Edit::new(place, task.clone(), rest())));
         }
         let blocks: BTreeMap<_, _> = references().filter(|_| !places.is_empty()).map(|it| (&it.place, it)).collect();
         for (place, splices) in
             blocks.into_iter().filter_map(|(place, it)| Some((place, subject.rename_default(old, it, new?)?)))
         {
-            edits.push(subject.code.line_edit(place, format!("rename {old} in `defaults`"), splices, &names));
+            edits.push(subject.code.line_edit(
+                place,
+                format!("carry the entry for {old} in `defaults` over"),
+                splices,
+                &names,
+            ));
         }
         tasks.push(task);
     }

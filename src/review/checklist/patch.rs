@@ -8,7 +8,8 @@ use similar::{DiffTag, TextDiff};
 use super::item::Splice;
 use super::{Checklist, Evidence, Item, Phase};
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::review::lines::may_hold_secret;
+use crate::hcl::{BlockText, Editable};
+use crate::review::lines::{is_secret_name, may_hold_secret};
 use crate::workbench::{Project, Secrets};
 
 #[derive(Serialize)]
@@ -52,7 +53,12 @@ impl Checklist {
             let name = project.repo.as_ref().map_or(file.into(), |repo| repo.name_from_top(file));
             // Fewer lines of context are tried where a neighbouring line may hold a credential.
             let mut diffs = [3, 2, 1].map(|context| diff(&name, old.as_deref(), &new, context)).into_iter();
-            match diffs.find(|diff| !diff.lines().any(|line| may_hold_secret(line, &secrets))) {
+            let defaults = old.clone().map(secret_defaults).unwrap_or_default();
+            let is_safe = |diff: &String| {
+                !diff.lines().any(|line| may_hold_secret(line, &secrets))
+                    && !defaults.iter().any(|it| diff.contains(it))
+            };
+            match diffs.find(is_safe) {
                 Some(diff) => patch += &diff,
                 None => findings.push(
                     Finding::warning(
@@ -80,6 +86,20 @@ impl Checklist {
             Finding::note(Code::NotDone, "only the code was looked at, and the earlier phases must also be applied");
         has_earlier.then(|| finding.hint("Add --live to have that checked."))
     }
+}
+
+/// The first line of each literal `default` of a variable that is sensitive, or is named like a secret.
+fn secret_defaults(text: String) -> Vec<String> {
+    let Some(file) = Editable::parse(text) else { return Vec::new() };
+    let is_secret = |block: &BlockText| {
+        block.attribute("sensitive").is_some() || block.name().is_some_and(|it| is_secret_name(it.0))
+    };
+    let is_literal = |block: &BlockText| {
+        block.value("default").is_some_and(|value| value.len() > 2 && file.text[value].starts_with('"'))
+    };
+    let defaults =
+        file.blocks("variable").filter(is_secret).filter(is_literal).filter_map(|block| block.attribute("default"));
+    defaults.filter_map(|range| file.text[range].lines().next().map(String::from)).collect()
 }
 
 fn spliced(text: &str, mut splices: Vec<&Splice>) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Subject;
 use super::code_base::Refusal;
 use super::item::Splice;
-use crate::estate::{REFERENCE_TYPES, Reference, Stack};
+use crate::estate::{REFERENCE_TYPES, Read, Reference, Stack};
 use crate::finding::Place;
 use crate::hcl::{Selection, selections};
 
@@ -113,17 +113,40 @@ impl Subject<'_> {
         }
     }
 
-    /// Renames the key in a reference's `defaults`, if it has the old one and not the new.
+    /// Gives the new name the entry in a reference's `defaults`, if that has the old name and not the new.
     pub fn rename_default(&self, old: &str, reference: &Reference, new: &str) -> Option<Result<Vec<Splice>, Refusal>> {
         let place = &reference.place;
         let find =
             |key| self.code.with_block("data", place, |_, block| Ok(block.entry("defaults", key))).ok().flatten();
-        let (key, _) = find(old).filter(|_| find(new).is_none())?;
-        let mut instances = self.instances_of(place);
-        Some(match instances.all(|(_, instance)| self.reads_only_producers(instance)) {
-            true => Ok(vec![self.code.splice(&place.file, key, new)]),
-            false => Err("the same block also reads another stack's state".into()),
-        })
+        let (key, value) = find(old).filter(|_| find(new).is_none())?;
+        let is_rewritten = |read: &Read| {
+            self.rename_read(old, &read.place, new).is_ok_and(|splices| !self.names_again(old, &read.place, &splices))
+        };
+        let lets_go = |it: &Reference| {
+            it.escape.is_none() && it.reads.iter().filter(|read| *read.output == *old).all(is_rewritten)
+        };
+        if self.instances_of(place).all(|(_, it)| self.reads_only_producers(it) && lets_go(it)) {
+            return Some(Ok(vec![self.code.splice(&place.file, key, new)]));
+        }
+        // A read that stays behind still needs its default, so the new name gets a copy.
+        Some(self.code.open(&place.file).map(|file| {
+            let start = key.start - usize::from(file.text[..key.start].ends_with('"'));
+            vec![self.code.splice(&place.file, start..start, &format!("{new} = {}, ", &file.text[value]))]
+        }))
+    }
+
+    /// Whether a line picks an attribute of the old name in more places than are rewritten.
+    pub fn names_again(&self, old: &str, place: &Place, splices: &[Splice]) -> bool {
+        let Ok(file) = self.code.open(&place.file) else { return false };
+        let is_picked = |(start, _): &(usize, &str)| {
+            let (before, after) = (&file.text[..*start], &file.text[start + old.len()..]);
+            before.ends_with(['.', '"'])
+                && !before.ends_with("var.")
+                && !after.starts_with(|c: char| c.is_alphanumeric() || c == '_' || c == '-')
+        };
+        let mut picks = file.text.match_indices(old).filter(is_picked).map(|(start, _)| start);
+        picks
+            .any(|start| file.line_of(start) == place.line && !splices.iter().any(|splice| splice.range.start == start))
     }
 
     /// Every instance of the reference block at a place, in every stack that loads its file.

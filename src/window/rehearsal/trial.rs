@@ -168,12 +168,19 @@ impl Trial<'_> {
         work.await
     }
 
+    /// What `validate` finds, unless that is only a missing file, which an earlier step may write.
     pub async fn faults_in_code(&self, copy: &PrivateCopy) -> Vec<Finding> {
-        self.limited(self.rehearser.bench.validate(&copy.workdir, self.stack))
-            .await
+        let lacks_only_files = |fault: &Finding| {
+            let lines = |test: fn(&&String) -> bool| fault.evidence.iter().filter(test).count();
+            self.index > 0 && lines(|line| !line.starts_with(' ')) == lines(|line| line.contains("no file"))
+        };
+        let verdict = self.limited(self.rehearser.bench.validate(&copy.workdir, self.stack)).await;
+        verdict
             .err()
-            .map(|failure| failure.0)
-            .unwrap_or_default()
+            .into_iter()
+            .flat_map(|failure| failure.0)
+            .filter(|it| it.code != Code::PlanFailed || !lacks_only_files(it))
+            .collect()
     }
 
     /// A plan shows which states are really read, also from modules that the scan has not seen.
