@@ -15,6 +15,7 @@ mod render;
 mod repo;
 mod review;
 mod runbook;
+mod upkeep;
 mod window;
 mod workbench;
 mod yaml;

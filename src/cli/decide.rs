@@ -6,6 +6,7 @@ use super::{Context, Exit};
 use crate::finding::Result;
 use crate::journal::Decision;
 use crate::render;
+use crate::window::Ruling;
 
 /// Record what is to become of a window that has stopped part-way
 #[derive(clap::Args)]
@@ -19,12 +20,17 @@ pub struct Decide {
     /// The name to record [default: your git user name]
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
+    /// An object that an apply made and did not record, and that you have deleted; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    deleted: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Choice {
     /// Accept the states, code and runbook as they are now; the next run goes on with a new plan
     Forward,
+    /// Apply the base again to the stacks that were applied; the next run does it, with a gate at each step
+    Back,
     /// Keep the window stopped
     Hold,
     /// Close the window as it stands
@@ -35,11 +41,12 @@ impl Decide {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let decision = match self.decision {
             Choice::Forward => Decision::Forward,
+            Choice::Back => Decision::Back,
             Choice::Hold => Decision::Hold,
             Choice::Abandon => Decision::Abandon,
         };
-        let standing =
-            context.window(&self.runbook)?.decide(decision, &self.reason, self.by.as_deref(), &context.live).await?;
+        let ruling = Ruling { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
+        let standing = context.window(&self.runbook)?.decide(&ruling, &context.live).await?;
         context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
         Ok(Exit::Done)
     }

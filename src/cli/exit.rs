@@ -34,7 +34,7 @@ impl Exit {
             Status::NotStarted => Self::of_findings(&standing.findings),
             Status::Running | Status::Stopped | Status::Held => Self::Stopped,
             Status::Waiting => Self::Paused,
-            Status::Abandoned => Self::Ended,
+            Status::RolledBack | Status::Abandoned => Self::Ended,
         }
     }
 }

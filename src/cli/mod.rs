@@ -9,10 +9,12 @@ mod context;
 mod decide;
 mod exit;
 mod graph;
+mod lock;
 mod plan_window;
 mod readers;
 mod rehearse;
 mod run;
+mod state;
 mod status;
 
 use std::process::ExitCode;
@@ -53,6 +55,8 @@ enum Command {
     Status(status::Status),
     Audit(audit::Audit),
     Decide(decide::Decide),
+    Lock(lock::Lock),
+    State(state::State),
 }
 
 pub fn main() -> ExitCode {
@@ -85,6 +89,8 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             Command::Status(command) => command.execute(context),
             Command::Audit(command) => command.execute(context).await,
             Command::Decide(command) => command.execute(context).await,
+            Command::Lock(command) => command.execute(context).await,
+            Command::State(command) => command.execute(context).await,
         }
     })
 }

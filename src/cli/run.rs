@@ -18,6 +18,9 @@ pub struct Run {
     /// Open the window without planning the later steps first
     #[arg(long)]
     no_rehearse: bool,
+    /// Queue behind another run that has this window or one of its states, in place of refusing
+    #[arg(long)]
+    wait: bool,
     /// Pause after this step
     #[arg(long, value_name = "STEP")]
     until: Option<String>,
@@ -31,6 +34,7 @@ impl Run {
         let options = RunOptions {
             auto_approve: self.auto_approve,
             rehearses: !self.no_rehearse,
+            waits: self.wait,
             until: self.until,
             full_plan: self.full_plan,
         };

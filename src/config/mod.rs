@@ -4,6 +4,7 @@ mod patterns;
 mod stack_rules;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
@@ -35,6 +36,23 @@ pub struct Config {
     pub external: Vec<AddressPattern>,
     #[serde(default)]
     ignore: Vec<OptionalRule>,
+    #[serde(default)]
+    pub backups: BackupRules,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct BackupRules {
+    /// For each stack.
+    pub keep: NonZeroUsize,
+    /// Whether the backups of an encrypted state may be cleartext.
+    pub in_clear: bool,
+}
+
+impl Default for BackupRules {
+    fn default() -> Self {
+        Self { keep: const { NonZeroUsize::new(50).unwrap() }, in_clear: false }
+    }
 }
 
 /// Says which stack a reference reads, where the code does not.

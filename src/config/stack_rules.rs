@@ -29,6 +29,7 @@ pub struct StackRule {
     env: BTreeMap<String, String>,
     engine: Option<String>,
     command_prefix: Option<Vec<String>>,
+    allow_no_locking: Option<bool>,
     #[serde(default)]
     tolerate: Vec<Lined<Tolerance>>,
     #[serde(default)]
@@ -147,6 +148,10 @@ impl Config {
 
     pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
         self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
+    }
+
+    pub fn allows_no_locking(&self, names: &[&str]) -> bool {
+        self.rules(names).rev().find_map(|rule| rule.allow_no_locking).unwrap_or_default()
     }
 
     /// Whether a rule of `check` is switched off everywhere, or for something with one of these names.

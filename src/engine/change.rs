@@ -65,6 +65,8 @@ pub struct Difference<'a> {
     pub before: &'a Json,
     /// Absent when it is unknown until the apply.
     pub after: Option<&'a Json>,
+    /// Marks the parts of `after` that are unknown.
+    pub unknown: &'a Json,
     pub sensitive: bool,
 }
 
@@ -124,7 +126,7 @@ impl OutputChange {
     }
 }
 
-pub(super) fn any_true(marks: &Json) -> bool {
+pub fn any_true(marks: &Json) -> bool {
     match marks {
         Json::Array(items) => items.iter().any(any_true),
         Json::Object(fields) => fields.values().any(any_true),
@@ -154,7 +156,7 @@ fn compare<'a>(path: String, trees: [&'a Json; 5], found: &mut Vec<Difference<'a
         _ => {
             let only_unknown = *unknown == true || (is_secret && any_true(unknown));
             let sensitive = any_true(marked_before) || any_true(marked_after);
-            found.push(Difference { path, before, after: (!only_unknown).then_some(after), sensitive });
+            found.push(Difference { path, before, after: (!only_unknown).then_some(after), unknown, sensitive });
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -36,8 +36,9 @@ pub(super) fn signal_group(pid: u32, signal: Signal) {
 }
 
 impl Supervised {
+    /// The caller settles its input, which is never the terminal.
     pub fn spawn(mut command: Command, stdout: File, stderr: File) -> io::Result<Self> {
-        command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+        command.stdout(stdout).stderr(stderr);
         // SAFETY: setsid is one system call, which allocates nothing and is safe between fork and exec.
         unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
         let program = command.get_program().to_string_lossy().into_owned();

@@ -44,6 +44,8 @@ pub struct Transcript {
     plain_lines: VecDeque<String>,
     pub completed: Vec<Completed>,
     pub in_flight: BTreeSet<String>,
+    /// Every object that the engine set about, whatever came of it.
+    pub begun: BTreeSet<String>,
     /// The engine said that the apply is complete.
     pub applied: bool,
     /// The published outputs after the apply. Sensitive ones are left out.
@@ -109,7 +111,19 @@ impl Diagnostic {
     }
 }
 
+impl Completed {
+    /// Whether these attributes are surely another object's. An engine writes "(sensitive value)" for an id that is one.
+    pub fn is_other_than(&self, attributes: &Json) -> bool {
+        let reported = self.id.as_deref().filter(|id| !id.is_empty() && !id.starts_with('('));
+        reported.zip(attributes["id"].as_str()).is_some_and(|(reported, recorded)| reported != recorded)
+    }
+}
+
 impl Transcript {
+    pub fn created(&self) -> impl Iterator<Item = &Completed> {
+        self.completed.iter().filter(|done| done.action == "create")
+    }
+
     /// What an engine that has ended wrote to its log. A log that is gone says nothing.
     pub fn read(log: &Path) -> Self {
         Follower::open(log).map(|follower| follower.finish(&mut |_| {})).unwrap_or_default()
@@ -132,6 +146,7 @@ impl Transcript {
             "apply_start" if action == "read" => return Some(Activity::Refreshing { address }),
             "apply_start" => {
                 self.in_flight.insert(address.clone());
+                self.begun.insert(address.clone());
                 return Some(Activity::Began { address, action });
             }
             "apply_complete" | "apply_errored" if action != "read" => {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+use rustix::process::{FlockType, fcntl_getlk};
 use serde::Deserialize;
 
 /// Each field is empty where the backend does not tell.
@@ -30,7 +32,32 @@ impl LockHolder {
         if detail.contains("Workspace is already locked") {
             return Some(Self::default());
         }
+        // So does Terraform's http backend, and only the cause has the holder's ID.
+        let held = detail
+            .split_once("already locked:")
+            .and_then(|(_, rest)| rest.split_whitespace().next()?.strip_prefix("ID="));
+        if let Some(id) = held.filter(|id| *id != field("ID:")) {
+            return Some(Self { id: id.into(), ..Self::default() });
+        }
         Some(Self { id: field("ID:"), who: field("Who:"), operation: field("Operation:"), created: field("Created:") })
+    }
+
+    /// The holder of a local state's lock and its process, as the kernel tells without any lock being taken.
+    pub fn of_local(state: &Path) -> Option<(Self, i32)> {
+        let held = fcntl_getlk(std::fs::File::open(state).ok()?, &FlockType::WriteLock.into()).ok()??;
+        Some((Self::beside(state).unwrap_or_default(), held.pid.map_or(0, |pid| pid.as_raw_nonzero().get())))
+    }
+
+    /// A lock file has it in RFC 3339, and an error as Go prints a time.
+    pub fn created_at(&self) -> Option<Timestamp> {
+        let words: Vec<_> = self.created.split(' ').take(3).collect();
+        self.created.parse().ok().or_else(|| format!("{}T{}", words.first()?, words.get(1..)?.concat()).parse().ok())
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        self.who
+            .rsplit_once('@')
+            .is_some_and(|(_, host)| host.as_bytes() == rustix::system::uname().nodename().to_bytes())
     }
 
     /// The record that the local backend keeps beside a locked state.
@@ -38,4 +65,17 @@ impl LockHolder {
         let record = state.with_file_name(format!(".{}.lock.info", state.file_name()?.to_string_lossy()));
         serde_json::from_slice(&std::fs::read(record).ok()?).ok()
     }
+}
+
+/// An engine that is running in a folder or in a private copy of it, where the system has /proc to tell.
+pub fn engine_process_in(folder: &Path) -> Option<u32> {
+    let tail = folder.canonicalize().ok()?.strip_prefix("/").ok()?.to_owned();
+    let is_engine = |process: &Path| {
+        std::fs::read_to_string(process.join("comm"))
+            .is_ok_and(|name| name.starts_with("tofu") || name.trim() == "terraform")
+    };
+    let processes = std::fs::read_dir("/proc").ok()?.flatten().filter(|entry| is_engine(&entry.path()));
+    let mut there =
+        processes.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd.ends_with(&tail)));
+    there.find_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

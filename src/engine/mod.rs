@@ -13,20 +13,21 @@ mod program;
 mod provider_lock;
 mod setup;
 mod state;
+mod state_commands;
 mod workdir;
 
 use std::io;
 
 pub use apply::Apply;
-pub use change::{Action, Change, Difference, OutputChange, without_indexes};
+pub use change::{Action, Change, Difference, OutputChange, any_true, without_indexes};
 pub use child::Supervised;
 pub use events::{Activity, Completed, Diagnostic, Transcript};
 pub use interrupt::Interrupt;
-pub use lock::LockHolder;
+pub use lock::{LockHolder, engine_process_in};
 pub use plan::{Plan, StateRead};
 pub use program::{Engine, ignored_variables};
 pub use setup::Setup;
-pub use state::State;
+pub use state::{Object, State};
 pub use workdir::{PlanRequest, Workdir};
 
 #[derive(Debug)]

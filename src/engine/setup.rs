@@ -35,6 +35,8 @@ pub struct Setup {
     pub local_state: Option<PathBuf>,
     /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
     pub names_default_state_file: bool,
+    /// The engine encrypts, so a kept plan gets no JSON beside it, which would hold the state in clear.
+    pub keeps_plans_sealed: bool,
     /// The settings in a `backend "local"` block, as JSON.
     pub local_backend_block: Option<String>,
 }

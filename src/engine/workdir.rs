@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -42,7 +42,8 @@ pub struct Workdir {
 
 impl Workdir {
     pub const PLAN_FILE: &str = "plan.bin";
-    pub const PLAN_JSON: &str = "plan.json";
+    const PLAN_JSON: &str = "plan.json";
+    const SPENT_PLAN: &str = "spent.bin";
 
     pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
@@ -78,7 +79,7 @@ impl Workdir {
     fn command(&self, arguments: &[&str]) -> io::Result<Command> {
         let mut words = self.setup.command_prefix.iter().map(Path::new).chain([self.setup.engine.program.as_path()]);
         let mut command = Command::new(words.next().unwrap_or(&self.setup.engine.program));
-        self.prepare(command.args(words).args(arguments))?;
+        self.prepare(command.args(words).args(arguments).stdin(Stdio::null()))?;
         Ok(command)
     }
 
@@ -205,13 +206,39 @@ impl Workdir {
             return Err(self.error_in(&transcript));
         }
         // Whether there are changes is read from the plan itself, since wrappers lose the exit code that says so.
-        let mut show = self.backend_command(&["show", "-json"])?;
-        show.arg(&file);
-        let printed = self.output(show, report).await?;
-        if request.keep_in.is_some() {
+        let printed = self.show(&file, report).await?;
+        if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
         }
         Plan::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`show -json` printed no whole plan".into()]))
+    }
+
+    async fn show(&self, file: &Path, report: Report<'_>) -> Result<Vec<u8>> {
+        let mut show = self.backend_command(&["show", "-json"])?;
+        show.arg(file);
+        self.output(show, report).await
+    }
+
+    /// The plan that is kept in a folder, also after it has been spent.
+    pub async fn kept_plan(&self, folder: &Path) -> Option<Plan> {
+        if let Ok(printed) = std::fs::read(folder.join(Self::PLAN_JSON)) {
+            return Plan::parse(&printed);
+        }
+        let file =
+            [Self::PLAN_FILE, Self::SPENT_PLAN].map(|name| folder.join(name)).into_iter().find(|file| file.exists())?;
+        Plan::parse(&self.show(&file, &mut |_| {}).await.ok()?)
+    }
+
+    /// An engine accepts a plan again if the first apply died before saving, and would repeat its work. So the file
+    /// is deleted, or put aside if nothing else tells what it held.
+    pub fn spend_plan(folder: &Path) {
+        let file = folder.join(Self::PLAN_FILE);
+        // An earlier run may have done so already.
+        let _ = if folder.join(Self::PLAN_JSON).exists() {
+            std::fs::remove_file(file)
+        } else {
+            std::fs::rename(file, folder.join(Self::SPENT_PLAN))
+        };
     }
 
     /// What the engine said of the latest plan that failed.
@@ -235,7 +262,11 @@ impl Workdir {
     }
 
     pub fn error_in(&self, transcript: &Transcript) -> EngineError {
-        match (transcript.error(), &self.setup.local_state) {
+        self.with_local_holder(transcript.error())
+    }
+
+    pub(super) fn with_local_holder(&self, error: EngineError) -> EngineError {
+        match (error, &self.setup.local_state) {
             // Through a link to the state, the engine looks for the holder's record in the wrong folder.
             (EngineError::Locked(holder), Some(state)) if holder.id.is_empty() => {
                 EngineError::Locked(LockHolder::beside(state).map_or(holder, Box::new))
@@ -266,7 +297,7 @@ impl Workdir {
     }
 }
 
-fn lock_argument(timeout: Option<Duration>) -> String {
+pub(super) fn lock_argument(timeout: Option<Duration>) -> String {
     timeout.map_or_else(|| "-lock=false".into(), |timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
 }
 

@@ -129,6 +129,7 @@ impl Candidate {
             inputs: seen.inputs,
             credentials: seen.credentials,
             flows: seen.flows,
+            has_encryption: module.has_encryption,
             needs_providers: seen.needs_providers,
             has_resources: !module.calls.is_empty() || module.others.iter().any(|block| &*block.kind == "resource"),
             has_unscanned_modules: seen.has_unscanned_modules,
@@ -149,6 +150,12 @@ fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name
         let (written, formula) = (|| Kind::of_expression(module, expression?, 0), expression.map_or(0, Expr::digest));
         let (kind, sensitive) = (Kind::of_value(&value).or_else(written), block.body.is_true("sensitive"));
         let is_repeat = expression.is_some_and(|expression| repeats(expression, &name));
+        let is_set = match (&value, expression) {
+            (Value::Set(_) | Value::SomeOf(_), _) => Some(true),
+            (_, Some(Expr::Call(call))) if &*call.name == "toset" || call.name.starts_with("set") => Some(true),
+            (Value::List(_), _) | (_, Some(Expr::For(_) | Expr::Tuple(_))) => Some(false),
+            _ => None,
+        };
         let known = value.is_known().then_some(value);
         (
             name,
@@ -157,6 +164,7 @@ fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name
                 sensitive,
                 secret: sensitive,
                 kind,
+                is_set,
                 is_repeat,
                 formula,
                 known,

@@ -84,6 +84,15 @@ impl Estate {
         }
     }
 
+    /// The stacks that these names mean, or with no names every stack.
+    pub fn find_all(&self, typed: &[String]) -> Result<Vec<&Stack>> {
+        let mut stacks = typed.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        stacks.extend(self.stacks.values().filter(|_| typed.is_empty()));
+        stacks.sort_by_key(|stack| &stack.id);
+        stacks.dedup_by_key(|stack| stack.id.clone());
+        Ok(stacks)
+    }
+
     /// All the states of the folder that a name means.
     pub fn find_folder(&self, typed: &str) -> Result<Vec<&Stack>> {
         let fitting = self.fitting(&crate::files::relative::join(".", typed));

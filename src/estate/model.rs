@@ -40,6 +40,7 @@ pub struct Stack {
     pub credentials: Vec<Name>,
     /// Empty unless the scan was asked to trace them.
     pub flows: Flows,
+    pub has_encryption: bool,
     pub needs_providers: bool,
     /// Its own folder declares a resource or calls a module.
     pub has_resources: bool,
@@ -69,6 +70,8 @@ pub struct Output {
     /// Marked as sensitive, or made from another stack's output that is.
     pub secret: bool,
     pub kind: Option<Kind>,
+    /// Whether it is a set, where the code shows that it is one or that it is a list.
+    pub is_set: Option<bool>,
     /// It is another state's output of the same name, and nothing more.
     pub is_repeat: bool,
     /// A digest of its expression, which is the same wherever that is written.
@@ -213,6 +216,11 @@ impl Stack {
         let root = root.to_string_lossy();
         let (dir, environment) = (&relative::join(&root, &self.dir), &self.settings.env);
         StateAddress { backend, settings, workspace, environment, dir, root: &root, place: None }.locate()
+    }
+
+    /// Whether HCP Terraform or its like runs its plans, which then cannot be saved and checked here.
+    pub fn runs_remotely(&self) -> bool {
+        matches!(&*self.backend.kind, "cloud" | "remote")
     }
 
     /// Its id without the environment.

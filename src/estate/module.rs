@@ -23,6 +23,7 @@ pub struct Module {
     pub habits: Vec<Habit>,
     /// A `backend` or `cloud` block.
     pub backend: Option<Block>,
+    pub has_encryption: bool,
     pub needs_providers: bool,
     pub variables: Vec<Block>,
     pub locals: BTreeMap<Name, Attribute>,
@@ -120,10 +121,12 @@ impl Module {
         let list = match &*block.kind {
             "terraform" => {
                 self.needs_providers |= block.body.attribute("required_providers").is_some();
+                self.has_encryption |= block.body.attribute("encryption").is_some();
                 for inner in block.body.blocks {
                     match &*inner.kind {
                         "backend" | "cloud" => self.backend = Some(inner),
                         "required_providers" => self.needs_providers = true,
+                        "encryption" => self.has_encryption = true,
                         _ => {}
                     }
                 }

@@ -37,6 +37,40 @@ impl OwnDir {
         self.0.join("windows").join(safe_name(name))
     }
 
+    pub fn windows(&self) -> Vec<PathBuf> {
+        std::fs::read_dir(self.0.join("windows")).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    /// A window's way back is a window of its own, within its folder.
+    pub fn way_back(window: &Path) -> PathBuf {
+        window.join("back")
+    }
+
+    pub fn backups(&self, stack: &str) -> PathBuf {
+        self.0.join("backups").join(safe_name(stack))
+    }
+
+    /// The file that a command locks while it works on a stack's state.
+    pub fn claim(&self, stack: &str) -> PathBuf {
+        self.0.join("claims").join(safe_name(stack))
+    }
+
+    pub fn upkeep_record(&self) -> PathBuf {
+        self.0.join("upkeep.jsonl")
+    }
+
+    /// Marks the scratch folders as in use until the file is dropped. Those that a killed command has left, which may
+    /// hold plans and secrets, are first removed if no other command is running.
+    pub fn share_scratch(&self) -> io::Result<std::fs::File> {
+        let folder = self.folder("tmp")?;
+        let marker = fs_err::File::open(&folder)?.into_file();
+        if marker.try_lock().is_ok() {
+            // What cannot be removed now is tried again next time.
+            std::fs::read_dir(&folder)?.flatten().for_each(|entry| drop(std::fs::remove_dir_all(entry.path())));
+        }
+        marker.lock_shared().map(|()| marker)
+    }
+
     pub fn folder(&self, name: &str) -> io::Result<PathBuf> {
         let folder = self.0.join(name);
         create_private_dir(&folder).map(|()| folder)

@@ -11,6 +11,7 @@ pub enum Code {
     InvalidRunbook,
     InvalidConfig,
     InvalidJournal,
+    InvalidState,
     UnknownStack,
     UnknownBase,
     NoEngine,
@@ -83,6 +84,12 @@ pub enum Code {
     SerialDelta,
     Interrupted,
     ApplyInterrupted,
+    Orphan,
+    WouldDuplicate,
+    Irreversible,
+    LeftStanding,
+    ReleaseRefused,
+    UnsupportedBackend,
     NothingWaiting,
     DecisionRefused,
     IgnoredSetting,
@@ -99,6 +106,7 @@ impl Code {
                 | InvalidRunbook
                 | InvalidConfig
                 | InvalidJournal
+                | InvalidState
                 | UnknownStack
                 | UnknownBase
                 | NoEngine

@@ -92,7 +92,14 @@ pub enum Event {
         reason: String,
         by: String,
         accepted: Option<(Binding, Marks)>,
+        /// Objects that an apply did not record, and that the operator has deleted.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        deleted: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        way_back: Option<WayBack>,
     },
+    /// The way back, which has a journal of its own, is complete.
+    RolledBack,
     /// The closing audit has passed.
     Closed {
         states: Marks,
@@ -197,6 +204,27 @@ pub struct StartedApply {
     pub log: String,
     /// The state as it was, from the root. Absent when there was none.
     pub backup: Option<String>,
+    /// Replay fills these in from the records around it.
+    #[serde(skip)]
+    pub at: Timestamp,
+    #[serde(skip)]
+    pub plan: Option<PlanSummary>,
+    #[serde(skip)]
+    pub outcome: Option<ApplyOutcome>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WayBack {
+    pub commit: String,
+    pub steps: Vec<BackStep>,
+    /// Where each of its states was when it was decided.
+    pub states: Marks,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackStep {
+    pub id: String,
+    pub stack: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -214,6 +242,7 @@ pub enum ApplyOutcome {
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     Forward,
+    Back,
     Hold,
     Abandon,
 }

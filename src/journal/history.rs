@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::event::Record;
-use super::{ApplyOutcome, Binding, Decision, Event, Mark, Marks, PlanSummary, Rehearsal, StartedApply};
+use super::{ApplyOutcome, Binding, Decision, Event, Mark, Marks, PlanSummary, Rehearsal, StartedApply, WayBack};
 use crate::finding::Finding;
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,9 @@ pub struct History {
     /// Who ran it last.
     pub runner: Option<String>,
     pub decisions: Vec<(Decision, String, String)>,
+    pub deleted: Vec<String>,
+    /// Present from a decision to go back until one to go forward.
+    pub way_back: Option<WayBack>,
     steps: BTreeMap<String, StepHistory>,
 }
 
@@ -40,6 +43,7 @@ pub enum Standstill {
         held: bool,
     },
     Complete,
+    RolledBack,
     Abandoned,
 }
 
@@ -84,7 +88,7 @@ impl History {
     }
 
     pub fn is_closed(&self) -> bool {
-        matches!(self.standstill, Standstill::Complete | Standstill::Abandoned)
+        matches!(self.standstill, Standstill::Complete | Standstill::RolledBack | Standstill::Abandoned)
     }
 
     pub fn needs_decision(&self) -> bool {
@@ -133,8 +137,11 @@ impl History {
                 (self.standstill, self.seen) =
                     (Standstill::Stopped { step, findings, needs_decision, held: false }, seen);
             }
-            Event::Decided { decision, reason, by, accepted } => {
+            Event::RolledBack => self.standstill = Standstill::RolledBack,
+            Event::Decided { decision, reason, by, accepted, deleted, way_back } => {
                 self.decide(decision, accepted)?;
+                self.deleted.extend(deleted);
+                self.way_back = way_back.or(self.way_back.take()).filter(|_| decision != Decision::Forward);
                 self.decisions.push((decision, reason, by));
             }
             Event::Closed { states } => (self.expected, self.standstill) = (states, Standstill::Complete),
@@ -147,6 +154,10 @@ impl History {
     fn decide(&mut self, decision: Decision, accepted: Option<(Binding, Marks)>) -> Result<(), String> {
         let standstill = std::mem::take(&mut self.standstill);
         self.standstill = match (decision, accepted, standstill) {
+            (Decision::Back, ..) => {
+                self.steps.values_mut().for_each(|step| step.plan = None);
+                Standstill::Paused
+            }
             (Decision::Abandon, ..) => Standstill::Abandoned,
             (Decision::Hold, _, Standstill::Stopped { step, findings, .. }) => {
                 Standstill::Stopped { step, findings, needs_decision: true, held: true }
@@ -194,7 +205,7 @@ impl History {
             (Event::ApplyStarted { apply, .. }, Phase::Pending)
                 if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>
             {
-                step.applies.push(apply);
+                step.applies.push(StartedApply { at, plan: step.plan.clone().map(|(plan, _)| plan), ..apply });
                 step.phase = Phase::Applying { since: at, pid: None };
             }
             (Event::ApplySpawned { pid, .. }, Phase::Applying { since, .. }) => {
@@ -205,6 +216,7 @@ impl History {
                 step.phase = Phase::Pending;
             }
             (Event::ApplyEnded { outcome, .. }, Phase::Applying { since, .. }) => {
+                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(outcome));
                 step.phase = Phase::Ended { outcome, seconds: at.duration_since(since).as_secs().unsigned_abs() };
             }
             (Event::StateAccounted { state, .. }, Phase::Ended { outcome: ApplyOutcome::Finished, .. }) => {

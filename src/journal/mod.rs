@@ -6,8 +6,8 @@ mod rehearsal;
 mod store;
 
 pub use event::{
-    ApplyOutcome, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Fingerprint, Mark, Marks,
-    OutputLine, PlanSummary, StartedApply,
+    ApplyOutcome, BackStep, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Fingerprint,
+    Mark, Marks, OutputLine, PlanSummary, StartedApply, WayBack,
 };
 pub use history::{History, Phase, Standstill};
 pub use rehearsal::{Rehearsal, RehearsedChange, RehearsedStep};

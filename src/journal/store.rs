@@ -81,3 +81,18 @@ fn replay(bytes: &[u8]) -> Result<(History, usize), (usize, String)> {
     }
     Ok((history, length))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::replay;
+
+    #[test]
+    fn a_journal_that_is_cut_at_any_byte_replays_its_whole_records() {
+        let whole = include_bytes!("../../tests/fixtures/v1/own/windows/every-key/journal.jsonl");
+        for cut in (0..=whole.len()).map(|length| &whole[..length]) {
+            let (history, length) = replay(cut).unwrap();
+            assert_eq!(history.records, cut.iter().filter(|byte| **byte == b'\n').count());
+            assert!(!cut[length..].contains(&b'\n'));
+        }
+    }
+}

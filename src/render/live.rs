@@ -64,6 +64,27 @@ impl Live {
         }
     }
 
+    /// Shows something that has to be read before the work goes on.
+    pub fn present(&self, compose: impl FnOnce(&mut Page)) {
+        self.show(|page| {
+            compose(page);
+            page
+        });
+    }
+
+    pub async fn confirm(&self, question: &str) -> bool {
+        self.prompt(question, "yes / no").await == "yes"
+    }
+
+    /// The answer in lower case. The end of the input is a no.
+    async fn prompt(&self, question: &str, choices: &str) -> String {
+        self.look.write(&format!("  {} [{choices}] ", Page::new(self.look).paint(Tone::Strong, &inert(question))));
+        // A plain thread, because the runtime would wait at exit for a read that never ends.
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        std::thread::spawn(|| sender.send(std::io::stdin().lines().next()));
+        receiver.await.ok().flatten().and_then(Result::ok).map_or("no".into(), |line| line.trim().to_lowercase())
+    }
+
     fn section(&self, label: &str, rest: &str) {
         self.finish();
         self.show(|page| page.labelled(0, Tone::Strong, label, rest));
@@ -91,6 +112,9 @@ impl Live {
         let label = match work {
             Work::Init => format!("{subject}: initialising"),
             Work::Pull => format!("{subject}: reading the state"),
+            Work::Push => format!("{subject}: writing a state"),
+            Work::Lock => format!("{subject}: trying the lock"),
+            Work::Unlock => format!("{subject}: releasing the lock"),
             Work::Validate => format!("{subject}: checking the code"),
             Work::Plan => format!("{subject}: planning"),
             Work::ReadProducers => "reading the producers' outputs again".into(),
@@ -242,15 +266,10 @@ impl Observer for Live {
     }
 
     fn ask(&self, stack: &str) -> LocalBoxFuture<'_, Answer> {
-        let question = Page::new(self.look).paint(Tone::Strong, &format!("  Apply this plan to {}?", inert(stack)));
+        let question = format!("Apply this plan to {stack}?");
         Box::pin(async move {
             loop {
-                self.look.write(&format!("{question} [yes / no / full plan] "));
-                // A plain thread, because the runtime would wait at exit for a read that never ends.
-                let (sender, receiver) = tokio::sync::oneshot::channel();
-                std::thread::spawn(|| sender.send(std::io::stdin().lines().next()));
-                let Ok(Some(Ok(line))) = receiver.await else { return Answer::NotNow };
-                match line.trim().to_lowercase().as_str() {
+                match self.prompt(&question, "yes / no / full plan").await.as_str() {
                     "y" | "yes" => return Answer::Apply,
                     "n" | "no" | "q" => return Answer::NotNow,
                     "f" | "full" | "full plan" | "plan" => return Answer::ShowFullPlan,

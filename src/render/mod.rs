@@ -16,6 +16,7 @@ mod readers;
 mod rehearsal;
 mod runbook;
 mod standing;
+mod upkeep;
 
 pub use annotations::{github, sarif};
 pub use check::check;
@@ -30,3 +31,4 @@ pub use readers::readers;
 pub use rehearsal::rehearsal;
 pub use runbook::runbook;
 pub use standing::{approval, audit, standing};
+pub use upkeep::{backups, difference, locks, released, restore_outcome, restore_preview};

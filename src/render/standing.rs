@@ -2,9 +2,9 @@
 
 use super::Page;
 use super::page::{Tone, or_dash};
-use crate::finding::{Code, Finding, count};
+use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
-use crate::window::{Standing, Status, StepStatus};
+use crate::window::{BackOutlook, StaleReader, Standing, Status, StepStatus};
 
 pub fn standing(page: &mut Page, standing: &Standing) {
     let (tone, label, rest) = headline(standing);
@@ -26,9 +26,11 @@ pub fn standing(page: &mut Page, standing: &Standing) {
         standing,
         if standing.status == Status::Complete { "Closing audit" } else { "Where each state stands" },
     );
+    consequences(page, &standing.stale_readers, standing.back.as_ref());
     for made in &standing.decisions {
         let decision = match made.decision {
             Decision::Forward => "go forward",
+            Decision::Back => "go back",
             Decision::Hold => "hold",
             Decision::Abandon => "abandon",
         };
@@ -45,11 +47,37 @@ pub fn standing(page: &mut Page, standing: &Standing) {
     next(page, standing);
 }
 
+fn consequences(page: &mut Page, stale: &[StaleReader], back: Option<&BackOutlook>) {
+    if !stale.is_empty() {
+        page.heading("Stale until they are applied");
+    }
+    for reader in stale {
+        let holds = if reader.certain { "holds" } else { "may hold" };
+        page.say(2, &format!("{} {holds} the old {} of {}", reader.stack, join(&reader.outputs), reader.producer));
+    }
+    match back {
+        Some(back) if back.possible => {
+            let lines = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
+            lines.fold(page.heading("Going back is possible. It would"), |page, line| page.say(2, &line));
+        }
+        Some(back) => {
+            back.obstacles.iter().fold(page.heading("Going back is not possible"), |page, line| page.say(2, line));
+        }
+        None => {}
+    }
+}
+
 fn headline(standing: &Standing) -> (Tone, &'static str, String) {
     let name = &standing.name;
     let applied = standing.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
     let done = applied + standing.steps.iter().filter(|step| step.status == StepStatus::Unchanged).count();
-    let progress = format!("{done} of {} done", count(standing.steps.len(), "step"));
+    let back: Vec<_> =
+        standing.steps.iter().filter(|step| standing.going_back && step.id.starts_with("back:")).collect();
+    let progress =
+        match back.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count() {
+            undone if !back.is_empty() => format!("{undone} of {} back done", count(back.len(), "step")),
+            _ => format!("{done} of {} done", count(standing.steps.len(), "step")),
+        };
     let at = standing.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
     match (standing.status, &standing.waiting) {
         (Status::NotStarted, _) if standing.findings.is_empty() => {
@@ -87,6 +115,13 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
             Tone::Good,
             "Complete:",
             format!(" the window {name} applied {}, and every state is accounted for.", count(applied, "step")),
+        ),
+        (Status::RolledBack, _) => (
+            Tone::Caution,
+            "Rolled back:",
+            format!(
+                " the states of the window {name} match its base again. The working tree still has the change: revert it, or a pipeline may apply it."
+            ),
         ),
         (Status::Abandoned, _) => {
             (Tone::Danger, "Abandoned:", format!(" the window {name} was closed with {progress}."))

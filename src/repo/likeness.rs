@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use fs_err::os::unix::fs::symlink;
 
 use super::shadow::{is_engine_cache, is_large, mirrored};
+use crate::files::OWN_DIR;
 
 pub struct Likeness {
     home: PathBuf,
@@ -49,7 +50,7 @@ impl Likeness {
             let (real, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
             let (name, copy) = (entry.file_name(), self.of(&real));
             let made = match () {
-                () if leads_on.contains(&real) || name == ".terraform" => Ok(()),
+                () if leads_on.contains(&real) || name == ".terraform" || name == OWN_DIR => Ok(()),
                 // A relative link leads to the copy of its target, if there is one.
                 () if kind.is_symlink() => fs_err::read_link(&real).and_then(|target| symlink(target, &copy)),
                 () if copies && kind.is_file() => fs_err::copy(&real, &copy).map(drop),

@@ -60,6 +60,11 @@ impl Shadow {
         Ok(shadow)
     }
 
+    /// Where the root is, in a tree that was laid out in the folder `tree` within `home`.
+    pub fn place_of(home: &Path, root: &Path) -> PathBuf {
+        mirrored(&home.join("tree"), root)
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

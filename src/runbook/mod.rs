@@ -32,6 +32,11 @@ impl RunbookFile {
         Failure::if_errors(validate::faults(&runbook, &source))?;
         Ok(Self { path: path.into(), source, runbook })
     }
+
+    /// A runbook that tforch has made from another, and that stands in no file.
+    pub fn derived(from: &Self, text: &str) -> Result<Self> {
+        Ok(Self { path: from.path.clone(), source: from.source.clone(), runbook: from.source.parse(text, VERSION)? })
+    }
 }
 
 impl std::ops::Deref for RunbookFile {

@@ -94,6 +94,9 @@ pub struct Step {
     pub outputs: Promises,
     #[serde(default)]
     pub allow: Allow,
+    /// No window is bound to it, so that it can be written at the stop where it is needed.
+    #[serde(default, skip_serializing)]
+    pub allow_back: Allow,
     #[serde(default)]
     pub tolerate: Vec<Lined<Tolerance>>,
     #[serde(default)]
@@ -146,6 +149,12 @@ pub struct LeftOut {
     pub stack: Lined<StackId>,
     pub outputs: Option<Vec<String>>,
     pub reason: Option<String>,
+}
+
+impl Allow {
+    pub fn all(&self) -> impl Iterator<Item = &AddressPattern> {
+        self.replace.iter().chain(&self.destroy).chain(&self.forget)
+    }
 }
 
 impl Step {

@@ -23,6 +23,8 @@ pub enum Yardstick<'a> {
 
 pub struct BaselineRequest<'a> {
     pub stacks: &'a [&'a str],
+    /// Those of them that have a step.
+    pub applied: &'a [&'a str],
     pub yardstick: Yardstick<'a>,
     pub runbook: Option<&'a Runbook>,
     /// Whether the runbook's recorded serials must still hold.
@@ -104,22 +106,60 @@ pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Noise, plan: &Pl
 }
 
 async fn examine(bench: &Workbench<'_>, stack: &Stack, request: &BaselineRequest<'_>) -> Result<(Row, Vec<Finding>)> {
+    let is_applied = request.applied.contains(&stack.id.as_str());
+    if is_applied && stack.runs_remotely() {
+        return Err(unsupported(stack).into());
+    }
     let state = bench.pull(stack).await?;
     let marked_new = request.runbook.is_some_and(|runbook| runbook.steps_of(&stack.id).any(|step| step.new));
     let new = marked_new
         || matches!(request.yardstick, Yardstick::Base(base) if !stack.is_in_another_repository && !base.estate.stacks.contains_key(&stack.id));
     let recorded =
         request.runbook.filter(|_| request.compares).and_then(|runbook| runbook.baseline.get(&stack.id.clone().into()));
-    let findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &mark_of(&state))) {
+    let mut findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &mark_of(&state))) {
         Some(moved) => vec![moved],
         None if new => occupied(stack, &state, marked_new).into_iter().collect(),
         None => uncleanliness(bench, stack, &state, request).await.map_or_else(|failure| failure.0, Vec::from_iter),
     };
     let (digests, outputs) = (state.digests(), state.outputs.into_keys().collect());
-    Ok((
-        Row { serial: state.serial, lineage: state.lineage, clean: findings.is_empty(), new, outputs, digests },
-        findings,
-    ))
+    let row = Row { serial: state.serial, lineage: state.lineage, clean: findings.is_empty(), new, outputs, digests };
+    if is_applied && row.clean {
+        // Where no plan has taken the lock, a held one or a lack of write access would otherwise show only mid-window.
+        let has_locked = !new && !matches!(request.yardstick, Yardstick::None);
+        findings.extend(locking_fault(bench, stack, (!has_locked).then_some(request.lock_timeout)).await?);
+    }
+    Ok((row, findings))
+}
+
+fn unsupported(stack: &Stack) -> Finding {
+    let message = format!(
+        "{} has the {} backend, whose plans run remotely and cannot be saved and checked here",
+        stack.id, stack.backend.kind
+    );
+    let finding = Finding::error(Code::UnsupportedBackend, message).stack(&stack.id);
+    stack
+        .backend
+        .place
+        .iter()
+        .fold(finding, Finding::at)
+        .hint("Apply it through its own workspace, and list it under `watch` or `out_of_scope`.")
+}
+
+async fn locking_fault(bench: &Workbench<'_>, stack: &Stack, try_for: Option<Duration>) -> Result<Option<Finding>> {
+    let Some(lacking) = bench.missing_lock_setting(&*bench.workdir(stack).await?, stack) else {
+        // Locking a local state that does not exist yet would create its folder.
+        let is_there = stack.location.local_path().is_none_or(|path| bench.project.root.join(path).exists());
+        let Some(timeout) = try_for.filter(|_| is_there) else { return Ok(None) };
+        return Ok(bench.try_lock(stack, timeout).await.err().and_then(|failure| failure.0.into_iter().next()));
+    };
+    let finding = Finding::error(
+        Code::NoLocking,
+        format!("the backend of {} does not lock, so another apply could overwrite ours unseen", stack.id),
+    )
+    .stack(&stack.id)
+    .hint(format!("Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."));
+    let is_allowed = bench.project.config.allows_no_locking(&[&stack.id, stack.folder_id()]);
+    Ok((!is_allowed).then(|| stack.backend.place.iter().fold(finding, Finding::at)))
 }
 
 fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
@@ -149,6 +189,7 @@ async fn uncleanliness(
         ));
     }
     let (plan, code) = match request.yardstick {
+        _ if stack.runs_remotely() => return Ok(None),
         // The base is a revision of this repository only.
         Yardstick::Base(_) if stack.is_in_another_repository => {
             (bench.plan(stack, &plan_request).await?, "its own checkout".into())

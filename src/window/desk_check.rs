@@ -36,6 +36,7 @@ impl Window {
                 noise: &noise,
                 secrets: &secrets,
                 uncertain: &Default::default(),
+                is_way_back: false,
                 is_retry: false,
             };
             // The scan knows nothing of a step's `vars`, nor at which of a stack's steps a value changes.

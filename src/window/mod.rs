@@ -15,4 +15,4 @@ pub use baseline::{Baseline, noise_of};
 pub use planning::{
     Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, retake_baseline, save_runbook,
 };
-pub use running::{RunOptions, Standing, Status, StepStatus, Window};
+pub use running::{BackOutlook, Ruling, RunOptions, StaleReader, Standing, Status, StepStatus, Window};

@@ -99,7 +99,7 @@ impl Project {
         self.read_tree(repo, commit, shadow)
     }
 
-    fn read_tree<'a>(&self, repo: &'a Repo, commit: String, shadow: Shadow) -> Result<BaseTree<'a>> {
+    pub(super) fn read_tree<'a>(&self, repo: &'a Repo, commit: String, shadow: Shadow) -> Result<BaseTree<'a>> {
         // The settings are inputs too. Where the base has none, they are being adopted with this change.
         let config =
             shadow.root().join(config::FILE_NAME).exists().then(|| Config::load(shadow.root(), ".").ok()).flatten();

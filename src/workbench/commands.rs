@@ -36,7 +36,7 @@ impl Workbench<'_> {
             attempt += 1;
             let mut shell = std::process::Command::new("sh");
             // With -e, a failing line of a longer script fails the whole.
-            shell.args(["-ec", &command.run]);
+            shell.args(["-ec", &command.run]).stdin(std::process::Stdio::null());
             prepare(&mut shell)?;
             let scratch = self.own.scratch()?;
             let log = scratch.path().join("output");

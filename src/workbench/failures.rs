@@ -4,7 +4,7 @@ use super::{Project, Work, Workbench};
 use crate::engine::{EngineError, LockHolder, State};
 use crate::estate::Stack;
 use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result, shell_word};
 
 impl Workbench<'_> {
     pub fn explain(&self, stack: &Stack, work: &Work, error: EngineError) -> Failure {
@@ -28,6 +28,17 @@ impl Workbench<'_> {
             Work::Pull => {
                 Finding::error(Code::NoAccess, format!("the state of {id} ({}) cannot be read", stack.location))
                     .hint("Check your credentials for that backend, and that it can be reached.")
+            }
+            Work::Push => {
+                Finding::error(Code::NoAccess, format!("the state of {id} ({}) was not written", stack.location)).hint(
+                    "Check that you may write to that backend. If someone else has written meanwhile, run this again.",
+                )
+            }
+            _ if matches!(work, Work::Lock | Work::Unlock)
+                || said.iter().any(|line| line.contains("acquiring the state lock")) =>
+            {
+                Finding::error(Code::NoAccess, format!("the lock of {id} ({}) cannot be worked", stack.location))
+                    .hint("Check that you may write to that backend, and that it can be reached.")
             }
             Work::ReadProducers => {
                 Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
@@ -77,7 +88,7 @@ fn lock_held(stack: &Stack, holder: &LockHolder) -> Finding {
         .evidence(
             fields.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}")),
         )
-        .hint("Wait for the holder to finish. Do not force the lock until you know that its run is dead.")
+        .hint(format!("Wait for the holder to finish. To see whether it is alive, and how to release its lock if not:\ntforch lock status {}", shell_word(&stack.id)))
 }
 
 /// `init` would take a `terraform.tfstate` beside another backend for a state to migrate, and may empty it.

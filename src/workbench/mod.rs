@@ -2,6 +2,8 @@
 
 mod base_tree;
 mod commands;
+mod earlier_project;
+mod encryption;
 mod failures;
 mod private_copy;
 mod progress;
@@ -14,6 +16,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 pub use base_tree::BaseTree;
 use futures_util::{StreamExt, stream};
@@ -28,7 +31,7 @@ use tempfile::TempDir;
 use crate::engine::{Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, State, Workdir, ignored_variables};
 use crate::estate::Stack;
 use crate::files::{self, OwnDir};
-use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::finding::{Code, Failure, Finding, Result, Severity, join};
 use crate::journal::{Mark, Marks};
 
 /// The engine that is asked for, and the folder that settles its version.
@@ -51,6 +54,7 @@ pub struct Workbench<'a> {
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
     home: PathBuf,
     _scratch: Option<TempDir>,
+    _sharing: std::fs::File,
 }
 
 pub fn mark_of(state: &State) -> Mark {
@@ -64,7 +68,8 @@ impl<'a> Workbench<'a> {
         home: Option<PathBuf>,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let own = OwnDir::create(&project.root)?;
+        let own = OwnDir::create(&project.home)?;
+        let _sharing = own.share_scratch()?;
         own.ensure_room(0)?;
         let scratch = home.is_none().then(|| own.scratch()).transpose()?;
         let bench = Self {
@@ -80,6 +85,7 @@ impl<'a> Workbench<'a> {
             workdirs: RefCell::default(),
             home: home.or_else(|| Some(scratch.as_ref()?.path().into())).unwrap_or_default(),
             _scratch: scratch,
+            _sharing,
         };
         let ignored: Vec<_> = ignored_variables(&project.options.environment).collect();
         if !ignored.is_empty() {
@@ -154,6 +160,11 @@ impl<'a> Workbench<'a> {
         Ok(workdir)
     }
 
+    /// As `workdir`, but also if `init` fails now: a kept plan can be read while its backend is out of reach.
+    pub async fn workdir_for_plans(&self, stack: &Stack) -> Option<Rc<Workdir>> {
+        self.workdir(stack).await.ok().or_else(|| self.workdirs.borrow().get(&stack.id).cloned())
+    }
+
     async fn init(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
         self.init_unchecked(workdir, stack).await?;
         self.check_backend(workdir, stack)
@@ -183,6 +194,24 @@ impl<'a> Workbench<'a> {
 
     pub async fn plan(&self, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
         self.plan_in(&*self.workdir(stack).await?, stack, request).await
+    }
+
+    /// A plan after work that is already done, so that its failure is only a warning.
+    pub async fn plan_for_information(
+        &self,
+        stack: &Stack,
+        request: &PlanRequest<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Option<Plan> {
+        let soften = |finding| Finding { severity: Severity::Warning, ..finding };
+        self.plan(stack, request).await.map_err(|failure| findings.extend(failure.0.into_iter().map(soften))).ok()
+    }
+
+    /// Fails if the lock is held for longer than `timeout`, or may not be taken.
+    pub async fn try_lock(&self, stack: &Stack, timeout: Duration) -> Result<()> {
+        let workdir = self.workdir(stack).await?;
+        let tried = self.watched(&stack.id, Work::Lock, async |report| workdir.try_lock(timeout, report).await).await;
+        tried.map_err(|error| self.explain(stack, &Work::Lock, error))
     }
 
     pub async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {

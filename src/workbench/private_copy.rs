@@ -13,6 +13,8 @@ use crate::finding::Result;
 use crate::repo::Likeness;
 
 const LOCAL_BACKEND: &str = "zzzz_tforch_backend_override.tf.json";
+const DETACHED_STATE: &str = "detached.tfstate";
+const DETACHED_WORKSPACES: &str = "workspaces";
 
 pub struct PrivateCopy {
     pub workdir: Workdir,
@@ -25,6 +27,12 @@ impl PrivateCopy {
         self.home.path()
     }
 
+    /// Where a detached copy keeps its state.
+    pub(super) fn detached_state(&self, stack: &Stack) -> PathBuf {
+        let in_workspace = |name| format!("{DETACHED_WORKSPACES}/{name}/terraform.tfstate");
+        self.home().join(stack.settings.workspace.as_ref().map_or(DETACHED_STATE.into(), in_workspace))
+    }
+
     /// The folder of each module as `init` found it, with links resolved. One outside `home` is the user's own.
     pub fn module_folders(&self) -> BTreeSet<PathBuf> {
         self.workdir.module_folders().iter().filter_map(|folder| folder.canonicalize().ok()).collect()
@@ -35,6 +43,19 @@ impl Workbench<'_> {
     /// The copy is initialised.
     pub async fn private_copy(&self, stack: &Stack) -> Result<PrivateCopy> {
         failures::refuse_stray_state(self.project, stack)?;
+        let copy = self.lay_out_copy(stack, false)?;
+        self.init(&copy.workdir, stack).await?;
+        // A plan would create the missing workspace. With no state there, any empty backend does as well.
+        if copy.workdir.lacks_workspace() { self.detached_copy(stack).await } else { Ok(copy) }
+    }
+
+    /// A copy whose backend is an empty local one of its own.
+    pub(super) async fn detached_copy(&self, stack: &Stack) -> Result<PrivateCopy> {
+        let copy = self.lay_out_copy(stack, true)?;
+        self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
+    }
+
+    fn lay_out_copy(&self, stack: &Stack, is_detached: bool) -> Result<PrivateCopy> {
         let (home, root) = (self.own.scratch()?, &self.project.root);
         // A data source may write to a path that the code names, such as an archive's.
         let named =
@@ -45,25 +66,26 @@ impl Workbench<'_> {
         let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
         let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);
         let tree = Likeness::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|folder| root.join(folder)))?;
-        let dir = tree.of(&fs_err::canonicalize(root.join(&stack.dir))?);
-        let mut workdir = Workdir::new(dir.clone(), home.path().join("engine"), self.setup(stack)?)?;
-        self.init(&workdir, stack).await?;
-        // A plan would create the missing workspace. With no state there, any empty backend does as well.
-        if workdir.lacks_workspace() {
-            drop(workdir);
-            let block =
-                serde_json::json!({"terraform": {"backend": {"local": {"workspace_dir": home.path().join("states")}}}});
-            files::write_whole(&dir.join(LOCAL_BACKEND), block.to_string().as_bytes(), 0o600)?;
-            let setup = Setup {
+        let (dir, mut setup) = (tree.of(&fs_err::canonicalize(root.join(&stack.dir))?), self.setup(stack)?);
+        if is_detached {
+            let block = serde_json::json!({"path": home.path().join(DETACHED_STATE), "workspace_dir": home.path().join(DETACHED_WORKSPACES)});
+            let code = serde_json::json!({"terraform": {"backend": {"local": block}}});
+            files::write_whole(&dir.join(LOCAL_BACKEND), code.to_string().as_bytes(), 0o600)?;
+            // `init` would take the copy of a local state for one to migrate. There is none with other backends.
+            let _ = std::fs::remove_file(dir.join("terraform.tfstate"));
+            let local_backend_block = Some(block.to_string());
+            setup = Setup {
                 backend_files: Vec::new(),
                 backend_values: Default::default(),
                 names_default_state_file: false,
-                local_backend_block: Some(block["terraform"]["backend"]["local"].to_string()),
-                ..self.setup(stack)?
+                local_backend_block,
+                ..setup
             };
-            workdir = Workdir::new(dir, home.path().join("empty"), setup)?;
-            self.init_unchecked(&workdir, stack).await?;
         }
-        Ok(PrivateCopy { workdir, path_prefix: tree.prefix(), home })
+        Ok(PrivateCopy {
+            workdir: Workdir::new(dir, home.path().join("engine"), setup)?,
+            path_prefix: tree.prefix(),
+            home,
+        })
     }
 }

@@ -80,6 +80,9 @@ pub enum Stage {
 pub enum Work {
     Init,
     Pull,
+    Push,
+    Lock,
+    Unlock,
     Validate,
     Plan,
     ReadProducers,

@@ -22,6 +22,8 @@ pub struct Options {
 
 pub struct Project {
     pub root: PathBuf,
+    /// Where `.tforch` is. It is the root, unless that stands in a shadow tree.
+    pub home: PathBuf,
     pub config: Config,
     pub repo: Option<Repo>,
     pub estate: Estate,
@@ -39,8 +41,14 @@ impl Project {
         };
         let engine = options.engine.clone().or_else(|| runbook_engine.map(from_root));
         let estate = Estate::default();
-        let mut project =
-            Self { repo: Repo::holding(&root), root, config, estate, options: Options { engine, ..options.clone() } };
+        let mut project = Self {
+            repo: Repo::holding(&root),
+            home: root.clone(),
+            root,
+            config,
+            estate,
+            options: Options { engine, ..options.clone() },
+        };
         project.estate = project.scan(&project.root, &project.config, &BTreeSet::new())?;
         Failure::if_errors(
             project.estate.findings.iter().filter(|finding| finding.code == Code::InvalidConfig).cloned().collect(),
@@ -96,6 +104,13 @@ impl Project {
         Engine::select(chosen.as_deref(), &self.options.environment, folder, || self.engine_in_use())
     }
 
+    /// Whether OpenTofu is told to encrypt the stack's state or plans.
+    pub fn encrypts(&self, stack: &Stack) -> bool {
+        let is_set =
+            |variables: &BTreeMap<String, String>| variables.get("TF_ENCRYPTION").is_some_and(|it| !it.is_empty());
+        stack.has_encryption || is_set(&stack.settings.env) || is_set(&self.options.environment)
+    }
+
     /// `tofu` or `terraform`, if that can be told without running anything.
     pub fn engine_name(&self, stack: &Stack) -> Option<&'static str> {
         let named =
@@ -121,7 +136,7 @@ impl Project {
     }
 
     pub fn operator(&self) -> String {
-        operator(&self.root, &self.options)
+        operator(&self.home, &self.options)
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Workbench;
 use crate::engine::{Engine, Setup, Workdir};
-use crate::estate::Stack;
+use crate::estate::{Stack, missing_lock_setting};
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, join};
 use crate::hcl::Value;
@@ -47,19 +47,24 @@ impl Workbench<'_> {
             environment: settings.env.clone(),
             interrupt: self.interrupt.clone(),
             workspace: settings.workspace.clone(),
-            has_default_workspace: !matches!(&*stack.backend.kind, "cloud" | "remote"),
+            has_default_workspace: !stack.runs_remotely(),
             backend_files: settings.backend_files.iter().map(|file| root.join(file)).collect(),
             backend_values: settings.backend.clone(),
             var_files: settings.var_files.iter().map(|file| root.join(file)).collect(),
             vars: declared.map(|(name, value)| (name.clone(), value.clone())).collect(),
-            needs_variables_early: stack.backend.uses_variables,
+            needs_variables_early: stack.backend.uses_variables || stack.has_encryption,
             provider_cache: stack.needs_providers.then(cache).transpose()?,
             lock_file_is_committed: self.sources.is_tracked(&lock_file)
                 || (stack.is_in_another_repository
                     && root.join(&lock_file).exists()
                     && !self.lock_file_keep(stack).exists()),
             lock_file_keep: Some(self.lock_file_keep(stack)),
-            local_state: stack.location.local_path().map(|path| root.join(path)),
+            local_state: stack
+                .location
+                .local_path()
+                .map(|path| root.join(path))
+                .map(|path| path.canonicalize().unwrap_or(path)),
+            keeps_plans_sealed: self.project.encrypts(stack),
             names_default_state_file: stack.backend.names_default_state_file,
             local_backend_block: stack
                 .backend
@@ -71,6 +76,18 @@ impl Workbench<'_> {
 
     fn lock_file_keep(&self, stack: &Stack) -> PathBuf {
         self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))
+    }
+
+    /// What the backend that `init` set up lacks in order to lock, whichever way its settings came.
+    pub fn missing_lock_setting(&self, workdir: &Workdir, stack: &Stack) -> Option<&'static str> {
+        let (kind, settings) = workdir.backend_in_use()?;
+        let has = |name: &str| match name.strip_prefix('$') {
+            Some(variable) => {
+                stack.settings.env.contains_key(variable) || self.project.options.environment.contains_key(variable)
+            }
+            None => !(settings[name].is_null() || settings[name] == false || settings[name] == ""),
+        };
+        missing_lock_setting(&kind, &Value::from_json(&settings), has)
     }
 
     /// The graph, and so the window's scope, holds only if `init` arrived where the scan did.

@@ -49,3 +49,26 @@ fn each_runbook_carries_its_change(s: Sandbox) {
     assert_eq!(s.tforch("plan-window --base main -o change.yaml").exits(0).list("steps", "stack").len(), 4);
     s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.vpc"}));
 }
+
+#[test]
+fn the_drills_in_the_manual_do_what_they_say() {
+    let mut s = Sandbox::new("tofu");
+    s.shell(&format!("cp -R {:?}/. .", repository().join("examples/shop")));
+    s.deploy(&STACKS);
+    let programs = std::path::Path::new(env!("CARGO_BIN_EXE_tforch")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), s.environment["PATH"]);
+    s.environment.extend([("PATH", path), ("TFORCH_SOURCE", repository().display().to_string())]);
+    let page = std::fs::read_to_string(repository().join("docs/recovery.md")).unwrap();
+    let scripts =
+        page.split_once("## Drills").unwrap().1.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let screens: Vec<_> = scripts.map(|script| s.shell(script)).collect();
+    for (drill, said) in [
+        (0, "alive:     yes"),
+        (0, "error[interrupted]"),
+        (0, "Rolled back:"),
+        (1, "error[foreign-write]"),
+        (1, "Complete:"),
+    ] {
+        assert!(screens[drill].contains(said), "no {said:?} in\n{}", screens[drill]);
+    }
+}

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::process::Child;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -18,6 +18,10 @@ on_both_engines!(
 /// Starts a run, and returns once its first apply has made one object and is busy with a second.
 fn mid_apply(s: &Sandbox) -> Child {
     s.deployed_pair();
+    start_slow_apply(s)
+}
+
+pub fn start_slow_apply(s: &Sandbox) -> Child {
     s.widen_range();
     let wait = "touch $HOME/busy; for i in $(seq 2400); do test -f $HOME/go && break; sleep 0.1; done";
     s.add(
@@ -28,6 +32,12 @@ fn mid_apply(s: &Sandbox) -> Child {
     let run = s.start_run();
     wait_until("the apply", || s.home.join("busy").exists());
     run
+}
+
+/// Kills the apply, once its log says that it has made something.
+pub fn kill_engine(s: &Sandbox) {
+    wait_until("the engine's report", || s.shell("cat .tforch/windows/change/logs/*").contains("apply_complete"));
+    kill_process_group(s.latest_engine().unwrap(), Signal::KILL).unwrap();
 }
 
 fn status(s: &Sandbox) -> Value {
@@ -57,7 +67,7 @@ fn a_failed_apply_goes_forward_with_a_new_plan(s: Sandbox) {
     s.tforch("decide change.yaml hold --reason 'Asking.'").exits(0);
     assert_eq!(s.refuses(3).json()["status"], "held");
     s.write("net/errored.tfstate", "{}");
-    s.go_forward().exits(2).says("state push errored.tfstate");
+    s.go_forward().exits(2).says("state restore net net/errored.tfstate");
     s.shell("rm net/errored.tfstate");
     s.go_forward().exits(0);
     s.run().exits(0);
@@ -93,23 +103,71 @@ fn an_apply_outlives_its_run(s: Sandbox) {
 fn what_a_killed_engine_made_and_did_not_record_is_never_made_again() {
     let s = Sandbox::new("tofu");
     let run = mid_apply(&s);
-    let journal = || s.text(".tforch/windows/change/journal.jsonl");
-    wait_until("the engine's report", || {
-        journal().contains("\"pid\"") && s.shell("cat .tforch/windows/change/logs/*").contains("apply_complete")
-    });
-    let spawned: Value = serde_json::from_str(journal().lines().last().unwrap()).unwrap();
-    kill_process(Pid::from_raw(spawned["pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
+    kill_engine(&s);
     s.write("../go", "");
     let stopped = Outcome::from(run.wait_with_output().unwrap()).exits(3).blames("apply-interrupted", "net");
     assert_eq!(
-        stopped.says("created, and NOT in the state: terraform_data.first").list("steps", "status"),
+        stopped
+            .finds("orphan", json!({"address": "terraform_data.first"}))
+            .says("import {\\n  to = terraform_data.first")
+            .list("steps", "status"),
         ["unknown", "pending"]
     );
 
+    s.write("other.yaml", "version: 1\nname: other\nsteps: [{stack: net}]\n");
+    s.tforch("run other.yaml --auto-approve").exits(2).blames("window-busy", "net");
     s.go_forward().exits(0);
-    s.refuses(3).finds("apply-interrupted", json!({"address": "terraform_data.first"}));
-    s.tforch("decide change.yaml abandon --reason 'It will be imported.'").exits(0);
-    assert_eq!((s.refuses(5).json()["status"].clone(), s.text("../made")), (json!("abandoned"), "made\n".into()));
+    let refused = s.refuses(3).finds("apply-interrupted", json!({"address": "terraform_data.first"})).json();
+
+    let hint = refused["findings"][0]["hint"].as_str().unwrap();
+    s.add("net", &[hint.split_once('\n').unwrap().1.into()]);
+    s.go_forward().exits(0);
+    s.run().exits(0);
+    assert_eq!(s.text("../made"), "made\n");
+}
+
+#[test]
+fn an_unrecorded_object_is_made_again_only_once_it_is_said_to_be_deleted() {
+    let s = Sandbox::new("tofu");
+    let run = mid_apply(&s);
+    kill_engine(&s);
+    s.write("../go", "");
+    Outcome::from(run.wait_with_output().unwrap()).exits(3);
+    s.tforch("decide change.yaml forward --reason 'Deleted by hand.' --deleted terraform_data.first").exits(0);
+    s.run().exits(0);
+    assert_eq!(s.text("../made"), "made\nmade\n");
+}
+
+#[test]
+fn a_state_that_a_dying_engine_has_emptied_is_not_built_again() {
+    let s = Sandbox::new("terraform");
+    let run = mid_apply(&s);
+    s.write(".state/net.tfstate", "");
+    kill_engine(&s);
+    s.write("../go", "");
+    Outcome::from(run.wait_with_output().unwrap()).exits(3).says("tforch state restore net .tforch/backups/net/");
+    s.tforch("decide change.yaml forward --reason 'Hasty.' --deleted terraform_data.first").exits(0);
+    s.refuses(3).says("The state has lost them").says("terraform_data.core");
+    s.tforch("state restore net latest --reason 'Lost.' --auto-approve").exits(0);
+    s.go_forward().exits(0);
+    s.run().exits(0);
+}
+
+#[test]
+fn a_second_run_can_queue_behind_the_first() {
+    let s = Sandbox::new("tofu");
+    let first = mid_apply(&s);
+    let log = File::create(s.home.join("second")).unwrap();
+    let mut second = s
+        .tforch_command("run change.yaml --auto-approve --wait")
+        .stdout(log.try_clone().unwrap())
+        .stderr(log)
+        .spawn()
+        .unwrap();
+    wait_until("the queue", || s.text("../second").contains("waiting, because"));
+    s.write("../go", "");
+    Outcome::from(first.wait_with_output().unwrap()).exits(0);
+    assert_eq!((second.wait().unwrap().code(), s.applies()), (Some(0), vec!["net".into(), "app".into()]));
 }
 
 #[test]

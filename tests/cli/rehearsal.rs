@@ -12,6 +12,7 @@ on_both_engines!(
     secrets_pass_through_and_are_never_shown,
     a_reference_in_a_remote_module_is_overlaid_and_paths_stay_true,
     a_real_plan_is_held_to_its_rehearsal,
+    the_old_value_is_no_proof_of_an_unknown_ones_type_or_place,
 );
 
 const ANY_REPLACE: &str = "allow: {replace: ['*']}";
@@ -165,6 +166,33 @@ fn a_reference_in_a_remote_module_is_overlaid_and_paths_stay_true(s: Sandbox) {
     s.widen_range();
     s.runbook(&["net", "app", "web"], "");
     assert_eq!(changes(&rehearse(&s).exits(0)), ["app: update firewall", "web: update module.remote.deep"]);
+}
+
+fn the_old_value_is_no_proof_of_an_unknown_ones_type_or_place(s: Sandbox) {
+    let zones = |names: &str, input: &str| {
+        resource("zone", &format!("for_each = toset({names})\ninput = each.key\ntriggers_replace = {input}"))
+    };
+    let names = "[for it in terraform_data.zone : it.output]";
+    let outputs = |db: &str, set: &str| [output("db", db), output("names", names), output("set", set)].concat();
+    s.stack("net", &[], &[zones("[\"a\", \"b\"]", "1"), outputs("\"text\"", &format!("toset({names})"))]);
+    let trigger = |name: &str, value: String| resource(name, &format!("triggers_replace = {value}"));
+    let (port, last) = (format!("try({}.port, 1)", read("net", "db")), format!("reverse({})[0]", read("net", "names")));
+    s.stack(
+        "app",
+        &["net"],
+        &[trigger("port", port), trigger("last", last), holder("files", "fileset(\"..\", \"**/*.py\")")],
+    );
+    s.deploy(&["net", "app"]);
+    s.stack(
+        "net",
+        &[],
+        &[zones("[\"b\"]", "2"), holder("db", "{port = 2}"), outputs("terraform_data.db.output", names)],
+    );
+    s.add("app", &[holder("first", &format!("{}[0]", read("net", "set")))]);
+    let rehearsed = changes(&s.tforch("rehearse --base main").exits(0));
+    assert_eq!(rehearsed[3..], ["app: replace? last", "app: replace? port", "app: create first"]);
+    s.add("app", &[holder("code", "filemd5(\"main.tf\")")]);
+    s.tforch("rehearse --base main").exits(0).blames("rehearsal-inconclusive", "app");
 }
 
 fn a_real_plan_is_held_to_its_rehearsal(s: Sandbox) {

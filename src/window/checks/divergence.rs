@@ -59,7 +59,8 @@ impl StepChecks<'_> {
                 self.step().stack()
             );
             Finding::error(Code::ResourceVanished, message).address(&address).hint(format!(
-                "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to the step: allow: {{replace: [{}]}}",
+                "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to the step: {}: {{replace: [{}]}}",
+ if self.is_way_back { "allow_back" } else { "allow" },
                 allow_pattern(&address)
             ))
         };

@@ -42,10 +42,11 @@ impl StepChecks<'_> {
                 stack.id,
                 stack.owned_by()
             );
-            let hint = format!("If that is meant, add to the step: allow: {{{action}: [{}]}}", allow_pattern(&address));
-            let finding = Finding::error(Code::UnexpectedChange, message)
-                .address(&address)
-                .at(&self.runbook_line(self.step().stack.line));
+            let key = if self.is_way_back { "allow_back" } else { "allow" };
+            let hint = format!("If that is meant, add to the step: {key}: {{{action}: [{}]}}", allow_pattern(&address));
+            let place = (!self.is_way_back).then(|| self.runbook_line(self.step().stack.line));
+            let finding =
+                place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
             Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
         };
         self.noise.substance(plan).changes.into_iter().filter_map(judge).collect()

@@ -35,6 +35,7 @@ pub struct StepChecks<'a> {
     pub secrets: &'a Secrets,
     /// In a rehearsal, the keys of the changes that may not come about.
     pub uncertain: &'a BTreeSet<String>,
+    pub is_way_back: bool,
     /// An earlier apply of this step has done part of its work.
     pub is_retry: bool,
 }

@@ -67,6 +67,11 @@ impl StepChecks<'_> {
         if self.runbook.steps[self.index + 1..].iter().any(|step| step.stack() == reader) {
             return None;
         }
+        // A reader that the window never applied still holds the value that the way back returns to.
+        let is_spared = self.is_way_back && !self.runbook.has_step(reader);
+        if is_spared && change.is_known() {
+            return None;
+        }
         let verb = if change.surely_differs() { "changes" } else { "may change" };
         let reads = if place.is_some() { "reads it" } else { "reads it in its applied code" };
         let fact = format!(
@@ -79,7 +84,7 @@ impl StepChecks<'_> {
         } else {
             format!(" If the value will come out the same, promise it: outputs: {{unchanged: [{}]}}", quote(name))
         };
-        let finding = if self.runbook.leaves_out(reader, name) {
+        let finding = if is_spared || self.runbook.leaves_out(reader, name) {
             Finding::note(Code::ReaderOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
         } else if self.runbook.has_step(reader) {
             Finding::error(Code::WrongOrder, format!("{fact}, but has no step after {}", self.step().id()))

@@ -12,6 +12,7 @@ use crate::workbench::{MASK, Secrets};
 
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;
+const UNKNOWN: &str = "(known after apply)";
 
 pub fn summarise(
     estate: &Estate,
@@ -120,16 +121,32 @@ fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
     let line = |difference: &Difference| {
         let show =
             |value: &Json| if difference.sensitive { MASK.into() } else { shorten(secrets.mask(&value.to_string())) };
+        let after = difference.after.map(|after| with_unknowns(after, difference.unknown));
         let label = if difference.path.is_empty() {
             String::new()
         } else {
             format!("{}: ", mask_path(&difference.path, secrets))
         };
-        format!("{label}{} -> {}", show(difference.before), difference.after.map_or("(known after apply)".into(), show))
+        format!(
+            "{label}{} -> {}",
+            show(difference.before),
+            after.map_or(UNKNOWN.into(), |after| show(&after).replace(&format!("\"{UNKNOWN}\""), UNKNOWN))
+        )
     };
     let more =
         differences.len().checked_sub(MOST_DETAILS).filter(|more| *more > 0).map(|more| format!("... and {more} more"));
     differences.iter().take(MOST_DETAILS).map(line).chain(more).collect()
+}
+
+fn with_unknowns(value: &Json, marks: &Json) -> Json {
+    match (value, marks) {
+        (_, Json::Bool(true)) => UNKNOWN.into(),
+        (Json::Array(items), _) => items.iter().enumerate().map(|(at, item)| with_unknowns(item, &marks[at])).collect(),
+        (Json::Object(fields), Json::Object(marked)) => {
+            fields.keys().chain(marked.keys()).map(|name| (name, with_unknowns(&value[name], &marks[name]))).collect()
+        }
+        _ => value.clone(),
+    }
 }
 
 fn shorten(text: String) -> String {

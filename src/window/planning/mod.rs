@@ -44,8 +44,14 @@ pub async fn propose(
     let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.estate));
     let stacks = [&applied[..], &watched[..]].concat();
     let yardstick = survey.base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
-    let request =
-        BaselineRequest { stacks: &stacks, yardstick, runbook: None, compares: false, lock_timeout: LOCK_TIMEOUT };
+    let request = BaselineRequest {
+        stacks: &stacks,
+        applied: &applied,
+        yardstick,
+        runbook: None,
+        compares: false,
+        lock_timeout: LOCK_TIMEOUT,
+    };
     let mut baseline = if stacks.is_empty() { Baseline::default() } else { Baseline::take(&bench, &request).await? };
 
     let published = baseline.published();

@@ -106,6 +106,7 @@ pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result
     let yardstick = base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
     let request = BaselineRequest {
         stacks: &runbook.stacks(),
+        applied: &runbook.steps.iter().map(|step| step.stack()).collect::<Vec<_>>(),
         yardstick,
         runbook: Some(runbook),
         compares: false,

@@ -1,5 +1,7 @@
 //! From a planned change back to the edit behind it, through resources, outputs and steps.
 
+use serde_json::Value as Json;
+
 use super::Rehearsed;
 use crate::engine::{Action, Change, without_indexes};
 use crate::estate::{Flows, Source, Stack};
@@ -11,6 +13,34 @@ enum Cause<'a> {
     Resource(&'a Change),
     /// The index of an earlier part, and its output.
     Output(usize, &'a str),
+}
+
+/// The value whose change is to be explained.
+#[derive(Clone, Copy)]
+struct Changed<'a> {
+    before: &'a Json,
+    after: &'a Json,
+    is_unknown: bool,
+}
+
+impl Changed<'_> {
+    /// A value may be made from an attribute of a resource that changes in others only. If it is known, it tells.
+    fn shows(&self, change: &Change) -> bool {
+        let text = self.after.to_string();
+        let is_part = |value: &Json| text.contains(value.to_string().trim_matches('"'));
+        self.is_unknown
+            || change.action != Action::Update
+            || change.differences().iter().filter_map(|it| it.after).any(is_part)
+    }
+}
+
+/// Whether a value has this identifier anywhere in it.
+pub fn holds(value: &Json, identifier: &Json) -> bool {
+    match value {
+        Json::Array(items) => items.iter().any(|item| holds(item, identifier)),
+        Json::Object(fields) => fields.values().any(|item| holds(item, identifier)),
+        _ => value == identifier && identifier.as_str().is_some_and(|text| !text.is_empty()),
+    }
 }
 
 impl Rehearsed<'_> {
@@ -50,7 +80,12 @@ impl Rehearsed<'_> {
         let is_opaque = address != without_indexes(&change.address);
         for argument in &arguments {
             let sources = self.flows(index).sources(&address, Some(*argument).filter(|_| !is_opaque));
-            let Some(cause) = self.strongest(index, sources, Some(change)) else { continue };
+            let value = Changed {
+                before: &change.before[argument],
+                after: &change.after[argument],
+                is_unknown: change.has_unknown_in(argument) || *argument == "lifecycle" || is_opaque,
+            };
+            let Some(cause) = self.strongest(index, sources, Some(change), value) else { continue };
             let reader = match *argument {
                 _ if is_opaque => format!("{address} is given"),
                 "lifecycle" => "its replace_triggered_by names".into(),
@@ -68,7 +103,10 @@ impl Rehearsed<'_> {
     }
 
     fn behind_output<'c>(&'c self, index: usize, name: &str) -> (Option<String>, Option<(usize, Cause<'c>)>) {
-        let cause = self.strongest(index, self.flows(index).sources(&format!("output.{name}"), None), None);
+        let output = self.outcomes[index].plan.as_ref().and_then(|plan| plan.outputs.get(name));
+        let (before, after) = output.map_or((&Json::Null, &Json::Null), |output| (&output.before, &output.after));
+        let value = Changed { before, after, is_unknown: output.is_none_or(|output| !output.is_known()) };
+        let cause = self.strongest(index, self.flows(index).sources(&format!("output.{name}"), None), None, value);
         let link = match &cause {
             Some(Cause::Resource(change)) => format!("{} is {}", change.address, participle(change.action)),
             Some(Cause::Output(part, name)) => {
@@ -104,13 +142,20 @@ impl Rehearsed<'_> {
         index: usize,
         sources: impl IntoIterator<Item = &'c Source>,
         effect: Option<&Change>,
+        value: Changed,
     ) -> Option<Cause<'c>> {
         let cause = |source: &'c Source| match source {
             Source::Object(block) => {
                 let others = self
                     .changes_of(index, block)
                     .filter(|it| it.action <= Action::Create && effect.is_none_or(|effect| effect.key != it.key));
-                others.min_by_key(|change| change.action != Action::Replace).map(Cause::Resource)
+                let has_its_key = |change: &Change| {
+                    effect.is_some_and(|effect| effect.address.rsplit('[').next() == change.address.rsplit('[').next())
+                };
+                let rank = |change: &&Change| {
+                    (!holds(value.before, &change.before["id"]), !has_its_key(change), change.action != Action::Replace)
+                };
+                others.filter(|change| value.shows(change)).min_by_key(rank).map(Cause::Resource)
             }
             Source::Output(reference, name) => {
                 let producers = self.stack(index).references[*reference].producers();

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::Part;
-use crate::engine::{OutputChange, Plan, State};
+use crate::engine::{OutputChange, Plan, State, any_true};
 use crate::estate::Stack;
 use crate::finding::join;
 use crate::hcl::quoted;
@@ -47,7 +47,7 @@ impl Forecast {
             .any(|output| !output.is_known() && (output.before.is_array() || output.before.is_object()))
     }
 
-    pub fn of_plan(part: &Part, plan: &Plan, state: Option<&State>) -> Self {
+    pub fn of_plan(part: &Part, stack: &Stack, plan: &Plan, state: Option<&State>) -> Self {
         let is_stateless = plan.prior_objects.is_empty()
             && plan.vanished.is_empty()
             && plan.outputs.values().all(|it| it.before.is_null());
@@ -64,7 +64,9 @@ impl Forecast {
                     part.step.is_some_and(|(_, step)| step.outputs.retyped.iter().any(|it| it.value == *name));
                 let old_type =
                     state.and_then(|state| state.outputs.get(name)).map(|output| &output.kind).filter(|_| !is_retyped);
-                let kind = change.kind.as_ref().filter(|_| change.is_known()).or(old_type).unwrap_or(&Json::Null);
+                let is_set = stack.outputs.get(name.as_str()).and_then(|output| output.is_set);
+                let kind =
+                    &change.kind.clone().filter(|_| change.is_known()).unwrap_or_else(|| likely_type(old_type, is_set));
                 forecast.planned.insert(
                     name.clone(),
                     planned(change, plan.exact_outputs.get(name).map(|it| &**it), kind, is_retyped),
@@ -100,6 +102,16 @@ impl Forecast {
     }
 }
 
+/// The old type, corrected by what the code shows: an order must not be assumed in a set, nor denied to a list.
+fn likely_type(old: Option<&Json>, is_set: Option<bool>) -> Json {
+    let old = old.cloned().unwrap_or_default();
+    match (is_set, old[0] == "set") {
+        (Some(true), false) => serde_json::json!(["set", null]),
+        (Some(false), true) => Json::Null,
+        _ => old,
+    }
+}
+
 fn planned(change: &OutputChange, exact: Option<&RawValue>, kind: &Json, is_retyped: bool) -> Planned {
     let before = if is_retyped { &Json::Null } else { &change.before };
     let write = |hopes| Writer { hopes }.value(exact.unwrap_or(RawValue::NULL), &change.unknown, kind, before);
@@ -128,6 +140,13 @@ impl Writer {
             if matches!(collection, "list" | "set" | "map") { inner.clone() } else { of_own.clone() }
         };
         let (code, is_empty, conversion) = if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+            // Today's elements say nothing of the unknown ones if the list has shifted.
+            let is_in_place = |(at, item): (usize, &&RawValue)| {
+                any_true(&unknown[at]) || serde_json::from_str(item.get()).is_ok_and(|it: Json| it == before[at])
+            };
+            let is_unshifted = before.as_array().is_some_and(|old| old.len() == items.len())
+                && items.iter().enumerate().all(is_in_place);
+            let before = if is_unshifted { before } else { &Json::Null };
             let item =
                 |(at, item): (usize, &&RawValue)| self.value(item, &unknown[at], &element(&inner[at]), &before[at]);
             (
@@ -156,7 +175,10 @@ impl Writer {
             };
         };
         let fits = || serde_json::from_str(value.get()).is_ok_and(|value| fits(&value, kind));
+        // An element of unknown type would leave the whole list or map unknown. A set's size and order are so anyway.
         match conversion && fits() {
+            _ if collection == "set" && conversion && code.contains(UNKNOWN) => UNKNOWN.into(),
+            true if code.contains(UNKNOWN) => code,
             true if is_empty => typed(&format!("to{collection}({code})"), kind),
             true => format!("to{collection}({code})"),
             false => code,
@@ -166,10 +188,7 @@ impl Writer {
     fn unknown(&self, kind: &Json, before: &Json) -> String {
         match serde_json::value::to_raw_value(before) {
             Ok(today) if self.hopes && !before.is_null() => self.value(&today, &Json::Null, kind, &Json::Null),
-            // A scalar's type lets functions such as `flatten` tell the length of their result.
-            _ if before.is_string() || *kind == "string" => format!("tostring({UNKNOWN})"),
-            _ if before.is_number() || *kind == "number" => format!("tonumber({UNKNOWN})"),
-            _ if before.is_boolean() || *kind == "bool" => format!("tobool({UNKNOWN})"),
+            // It is given no type. The old one may be wrong, and then `try` and `==` would give a known, wrong answer.
             _ => UNKNOWN.into(),
         }
     }
@@ -178,7 +197,11 @@ impl Writer {
 /// Whether a value, whose unknown parts are null or missing, may have this type.
 fn fits(value: &Json, kind: &Json) -> bool {
     match (value, kind[0].as_str().or(kind.as_str()).unwrap_or_default()) {
-        (Json::Null, _) | (Json::String(_), "string") | (Json::Number(_), "number") | (Json::Bool(_), "bool") => true,
+        (Json::Null, _)
+        | (_, "")
+        | (Json::String(_), "string")
+        | (Json::Number(_), "number")
+        | (Json::Bool(_), "bool") => true,
         (Json::Array(items), "list" | "set") => items.iter().all(|item| fits(item, &kind[1])),
         (Json::Array(items), "tuple") => items.iter().enumerate().all(|(at, item)| fits(item, &kind[1][at])),
         (Json::Object(fields), "map") => fields.values().all(|item| fits(item, &kind[1])),

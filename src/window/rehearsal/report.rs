@@ -1,8 +1,6 @@
 //! A rehearsal judged as its steps will be at their turns, and cut down to what a person has to read.
 
-use serde_json::Value as Json;
-
-use super::causes::participle;
+use super::causes::{holds, participle};
 use super::{Outcome, Rehearsed};
 use crate::engine::{Action, Change};
 use crate::estate::Source;
@@ -101,6 +99,7 @@ impl Reporter<'_> {
                 noise: &noise,
                 secrets: &secrets,
                 uncertain,
+                is_way_back: self.bench.project.path_prefix().is_some(),
                 is_retry: false,
             };
             refusals = checks.plan(plan, &plan.outputs);
@@ -170,9 +169,10 @@ impl Reporter<'_> {
                 sources.contains(&Source::Object(crate::engine::without_indexes(&change.address).into()))
             };
             // A destroyed object may be gone from the code, and a module's code may not be here. Its id tells then.
+            let is_held = |change: &Change| ["id", "arn"].iter().any(|key| holds(before, &change.before[key]));
+            let has_ids = lost.iter().any(|change| is_held(change));
             let is_behind = |change: &&&Change| {
-                (change.action == Action::Replace && is_named(change))
-                    || ["id", "arn"].iter().any(|key| holds(before, &change.before[key]))
+                if has_ids { is_held(change) } else { change.action == Action::Replace && is_named(change) }
             };
             let behind: Vec<_> = lost.iter().filter(is_behind).take(MOST_NAMED).collect();
             let dropped = |reader: &str| {
@@ -225,13 +225,5 @@ impl Reporter<'_> {
             participle(action),
             unseen.unwrap_or_default()
         ))
-    }
-}
-
-fn holds(value: &Json, identifier: &Json) -> bool {
-    match value {
-        Json::Array(items) => items.iter().any(|item| holds(item, identifier)),
-        Json::Object(fields) => fields.values().any(|item| holds(item, identifier)),
-        _ => value == identifier && identifier.as_str().is_some_and(|text| !text.is_empty()),
     }
 }

@@ -12,6 +12,7 @@ use super::routes::Routes;
 use super::{Outcome, Rehearser, Role};
 use crate::engine::{Plan, PlanRequest};
 use crate::estate::{Source, Stack};
+use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, Result};
 use crate::workbench::PrivateCopy;
 
@@ -39,6 +40,13 @@ pub async fn rehearse_part(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
     trial.hear_from(producers.filter_map(|id| rehearser.latest_of(id, index)).collect()).await;
     if rehearser.parts[index].role == Role::IfReached && !trial.is_reached() {
         return Outcome { is_passed_over: true, ..Outcome::default() };
+    }
+    if stack.runs_remotely() {
+        let forecast = Forecast {
+            is_stateless: false,
+            ..Forecast::of_unseen(&rehearser.parts[index], stack, &Default::default())
+        };
+        return Outcome { doubt: Some(trial.doubt("its plans run remotely", None)), forecast, ..Outcome::default() };
     }
     // Its plan could say nothing sure, and readers further on would all be planned for nothing.
     if let Some(doubt) = trial.unsure_input().filter(|_| rehearser.parts[index].role == Role::IfReached) {
@@ -222,12 +230,28 @@ impl Trial<'_> {
 
     async fn conclude(&mut self, copy: &PrivateCopy, plan: Plan) -> Result<Outcome> {
         let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
-        let doubt = self.unsure_input().or_else(|| self.unknown_provider());
+        let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
         let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
         let is_read = self.rehearser.parts.len() > self.index + 1 && Forecast::needs_types(&plan);
         let state = if is_read { Some(self.limited(bench.pull_in(&copy.workdir, self.stack)).await?) } else { None };
-        let forecast = Forecast::of_plan(part, &plan, state.as_ref());
+        let forecast = Forecast::of_plan(part, self.stack, &plan, state.as_ref());
         Ok(Outcome { plan: Some(plan), doubt, uncertain, forecast, ..Outcome::default() })
+    }
+
+    /// A function that lists or hashes the stack's own code sees the rewritten copy.
+    fn reads_own_code(&self, copy: &PrivateCopy) -> Option<Finding> {
+        let real = |path: &PathBuf| {
+            Some(relative::of(
+                &self.rehearser.bench.project.root,
+                path.to_str()?.strip_prefix(&copy.path_prefix)?.as_ref(),
+            ))
+        };
+        let file = self
+            .originals
+            .keys()
+            .filter_map(real)
+            .find(|file| self.stack.inputs.iter().any(|input| input.opened && input.covers(file)))?;
+        Some(self.doubt(&format!("it opens or lists {file}, which the rehearsal has to rewrite"), None))
     }
 
     /// A provider that is given an unknown setting may plan against its default server, with no error.

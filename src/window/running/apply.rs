@@ -4,20 +4,20 @@ use std::process::ExitStatus;
 
 use super::gate::SavedPlan;
 use super::run::Run;
-use crate::engine::{Action, Apply, Completed, EngineError, Plan, State, Transcript, Workdir};
+use crate::engine::{Apply, EngineError, State, Transcript, Workdir};
 use crate::estate::Stack;
 use crate::files::{self, relative};
-use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
+use crate::finding::{Code, Failure, Finding, Result, shell_word};
 use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
 use crate::window::checks::AppliedPlan;
-use crate::workbench::{Progress, Work, Workbench, allow_pattern, mark_of};
+use crate::workbench::{Progress, Work, Workbench, mark_of};
 
 impl Run<'_> {
     pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {
         let (step, stack) = self.step(index);
         // The backup, the engine's own copy, the new state and the pull that checks it.
         self.bench.own.ensure_room(4 * state.text.len() as u64)?;
-        let (workdir, backup) = (self.bench.workdir(stack).await?, self.back_up(step, stack, state)?);
+        let (workdir, backup) = (self.bench.workdir(stack).await?, self.back_up(step, stack, state).await?);
         let logs = self.window.folder.join("logs");
         files::create_private_dir(&logs)?;
         let log = logs.join(format!(
@@ -33,6 +33,9 @@ impl Run<'_> {
             before: mark_of(state),
             log: relative::of(&self.window.root, &log),
             backup,
+            at: jiff::Timestamp::now(),
+            plan: None,
+            outcome: None,
         };
         self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
         let apply = match workdir.start_apply(&saved.folder, &step.variables(), self.runbook.lock_timeout(), &log) {
@@ -84,13 +87,12 @@ impl Run<'_> {
         let outcome = outcome(&transcript, status, interrupted);
         self.record(Event::ApplyEnded { step: step.into(), outcome })?;
         if outcome != ApplyOutcome::NeverBegan {
-            // An engine accepts a plan again if the first apply died before saving, and would repeat its work.
-            let _ = std::fs::remove_file(self.window.plan_folder(step).join(Workdir::PLAN_FILE));
+            Workdir::spend_plan(&self.window.plan_folder(step));
         }
         Ok((transcript, interrupted))
     }
 
-    fn transcript_of(&self, step: &str) -> Transcript {
+    pub fn transcript_of(&self, step: &str) -> Transcript {
         let log =
             self.with_history(|history| history.step(step).applies.pop()).map(|apply| self.window.root.join(apply.log));
         Transcript::read(&log.unwrap_or_default())
@@ -117,122 +119,14 @@ impl Run<'_> {
         }
     }
 
-    /// Reports an apply that failed or was cut short, with what it did and did not do.
-    async fn require_success(
-        &self,
-        step: &str,
-        stack: Option<&Stack>,
-        transcript: &Transcript,
-        interrupted: bool,
-    ) -> Result<()> {
-        let history = self.with_history(|history| history.step(step));
-        let (Phase::Ended { outcome: outcome @ (ApplyOutcome::Failed | ApplyOutcome::CutShort), .. }, Some(apply)) =
-            (history.phase, history.applies.last())
-        else {
-            return Ok(());
-        };
-        let name = stack.map_or(step.into(), |stack| format!("{}{}", stack.id, stack.owned_by()));
-        let mut finding = match (interrupted, outcome) {
-            (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
-            (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
-            _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
-        };
-        let mut state = None;
-        if let Some(stack) = stack {
-            finding = finding.stack(&stack.id);
-            // Both teach the secrets that the engine's words may hold.
-            self.runbook
-                .steps
-                .iter()
-                .filter(|candidate| candidate.id() == step)
-                .for_each(|step| drop(self.kept_plan(step, stack)));
-            state = self.bench.pull(stack).await.ok();
-        }
-        let secrets = self.bench.secrets.borrow();
-        let is_unrecorded = |done: &&Completed| {
-            done.action == "create" && state.as_ref().is_some_and(|state| !state.objects.contains_key(&done.address))
-        };
-        let unrecorded = transcript.completed.iter().filter(is_unrecorded).map(|done| {
-            format!(
-                "created, and NOT in the state: {} (id {})",
-                secrets.mask_address(&done.address),
-                secrets.mask(done.id.as_deref().unwrap_or("unknown"))
-            )
-        });
-        let in_flight = transcript
-            .in_flight
-            .iter()
-            .map(|address| format!("in progress, outcome unknown: {}", secrets.mask_address(address)));
-        let done = transcript
-            .completed
-            .iter()
-            .filter(|done| !is_unrecorded(done))
-            .map(|done| format!("done: {} {}", done.action, secrets.mask_address(&done.address)));
-        let kept = [
-            Some(format!("the engine's output: {}", apply.log)),
-            apply.backup.as_ref().map(|backup| format!("the state before: {backup}")),
-        ];
-        let finding = finding
-            .step(step)
-            .evidence(secrets.mask_lines(&transcript.complaints()))
-            .evidence(unrecorded.chain(in_flight).chain(done))
-            .evidence(kept.into_iter().flatten());
-        let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
-        let tainted = join(tainted.map(|(address, _)| allow_pattern(&secrets.mask_address(address))));
-        let replaces = match tainted.as_str() {
-            "" => String::new(),
-            _ => format!(
-                " That plan will replace what is tainted, so first add to the step: allow: {{replace: [{tainted}]}}"
-            ),
-        };
-        let hint = match stack.and_then(|stack| unsaved_state(&self.window.root, stack)) {
-            Some(file) => format!("The engine could not save the state, and left it in {file}. Once the backend answers, run `{} state push errored.tfstate` in that folder, then delete the file.", stack.map_or("terraform", |stack| self.bench.keyword(stack))),
-            None if outcome == ApplyOutcome::CutShort && !interrupted => "Its lock may still be held. Check what was in progress, and import what is not in the state, before you go forward.".into(),
-            None => format!("The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.{replaces}"),
-        };
-        Err(finding.hint(hint).into())
-    }
-
-    /// Objects that an earlier apply of this step created and the plan would create again.
-    pub fn duplicates(&self, index: usize, plan: &Plan) -> Vec<Finding> {
-        let (step, stack) = self.step(index);
-        let logs = self
-            .with_history(|history| history.step(step.id()).applies)
-            .into_iter()
-            .map(|apply| self.window.root.join(apply.log));
-        let secrets = self.bench.secrets.borrow();
-        let again = |done: Completed| {
-            plan.changes.iter().find(|change| {
-                change.action == Action::Create && done.action == "create" && change.address == done.address
-            })?;
-            let (address, id) =
-                (secrets.mask_address(&done.address), secrets.mask(done.id.as_deref().unwrap_or("unknown")));
-            let message = format!(
-                "the plan of {} would create {address} again: an earlier apply made it (id {id}) and did not record it",
-                stack.id
-            );
-            let hint = "Adopt it with an `import` block, then decide to go forward. If you deleted it instead, abandon this window and plan a new one.";
-            Some(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).address(&address).hint(hint))
-        };
-        // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
-        let may_have_lost = |said: &Transcript| {
-            said.says("Failed to save state")
-                || said.says("Failed to persist state")
-                || !(said.applied || said.has_errors())
-        };
-        logs.map(|log| Transcript::read(&log))
-            .filter(may_have_lost)
-            .flat_map(|said| said.completed)
-            .filter_map(again)
-            .collect()
-    }
-
     /// Pulls the state after a finished apply, and records it if that apply explains it.
     pub async fn account(&self, index: usize) -> Result<State> {
         let (step, stack) = self.step(index);
         let history = self.with_history(|history| history.step(step.id()));
+        // A backend that cannot be opened now is no reason to give the plan up for lost.
+        self.bench.workdir(stack).await?;
         let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) =
-            (history.phase, history.applies.last(), self.kept_plan(step, stack))
+            (history.phase, history.applies.last(), self.kept_plan(step.id(), stack).await)
         else {
             let message = format!(
                 "the apply of {} finished, but its plan is gone, so the state cannot be checked against it",
@@ -259,11 +153,6 @@ impl Run<'_> {
         self.bench.observer.notify(Progress::StateAccounted { before: apply.before.serial, after: state.serial });
         Ok(state)
     }
-}
-
-/// The file in which an engine leaves a state that the backend would not take.
-pub fn unsaved_state(root: &std::path::Path, stack: &Stack) -> Option<String> {
-    Some(relative::join(&stack.dir, "errored.tfstate")).filter(|file| root.join(file).exists())
 }
 
 /// `status` is absent for an apply that an earlier run started. A wrapper may turn any status into success, so the

@@ -15,6 +15,14 @@ use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
 impl Window {
     /// The audit on its own. It takes no lock and writes no record, and the standing has only its findings.
     pub async fn audit(&self, observer: &dyn Observer) -> Result<Standing> {
+        let journal = Journal::read(&self.folder)?;
+        if let Some(back) = self.way_back(journal.history())? {
+            let standing = Box::pin(back.audit(observer)).await;
+            if journal.history().is_closed() {
+                self.tidy_up();
+            }
+            return Ok(Standing { status: self.status()?.status, ..standing? });
+        }
         let project = self.project()?;
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
         bench.engines_of(&self.runbook.stacks())?;
@@ -88,7 +96,9 @@ impl Window {
     ) -> Result<()> {
         let last_step = self.runbook.steps_of(&stack.id).next_back();
         // A watched stack that is knowingly left behind is expected to have a plan.
-        if last_step.is_none() && self.runbook.out_of_scope.iter().any(|entry| **entry.stack == stack.id) {
+        if stack.runs_remotely()
+            || (last_step.is_none() && self.runbook.out_of_scope.iter().any(|entry| **entry.stack == stack.id))
+        {
             return Ok(());
         }
         let plan = bench

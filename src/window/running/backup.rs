@@ -2,68 +2,57 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-
-use serde::Serialize;
+use std::rc::Rc;
 
 use super::Window;
 use super::run::Run;
 use crate::engine::State;
 use crate::estate::Stack;
-use crate::files::{self, relative};
+use crate::files;
 use crate::finding::Result;
 use crate::journal::Mark;
 use crate::runbook::Step;
+use crate::upkeep::{Backups, Occasion};
 use crate::window::checks::moved;
 use crate::workbench::{Workbench, mark_of};
 
-const VERSION: u32 = 1;
-
-/// Stands beside a backup, which is a plain state file so that `state push` takes it.
-#[derive(Serialize)]
-struct Label<'a> {
-    version: u32,
-    stack: &'a str,
-    location: String,
-    serial: u64,
-    lineage: &'a str,
-    window: &'a str,
-    step: &'a str,
-    taken_at: jiff::Timestamp,
-}
-
 impl Run<'_> {
     /// Gives the backup's path from the root, or nothing if there is no state yet.
-    pub fn back_up(&self, step: &Step, stack: &Stack, state: &State) -> Result<Option<String>> {
-        let Some(lineage) = &state.lineage else { return Ok(None) };
-        let (folder, taken_at) =
-            (self.bench.own.folder(&format!("backups/{}", files::safe_name(&stack.id)))?, jiff::Timestamp::now());
-        let name = format!("{}-serial-{}", taken_at.strftime("%Y%m%dT%H%M%S%.3fZ"), state.serial);
-        let path = folder.join(format!("{name}.tfstate"));
-        files::write_whole(&path, state.text.as_bytes(), 0o600)?;
-        let label = Label {
-            version: VERSION,
-            stack: &stack.id,
-            location: stack.location.to_string(),
-            serial: state.serial,
-            lineage,
-            window: &self.runbook.name,
-            step: step.id(),
-            taken_at,
-        };
-        files::write_whole(
-            &folder.join(format!("{name}.json")),
-            &serde_json::to_vec_pretty(&label).map_err(anyhow::Error::from)?,
-            0o600,
-        )?;
-        Ok(Some(relative::of(&self.window.root, &path)))
+    pub async fn back_up(&self, step: &Step, stack: &Stack, state: &State) -> Result<Option<String>> {
+        let occasion =
+            Occasion { window: Some(self.runbook.name.value.clone()), step: Some(step.id().into()), reason: None };
+        let backups = Backups { project: self.bench.project, stack };
+        let backup = backups.take(self.bench, state, occasion).await?;
+        backups.prune();
+        if self.with_history(|history| history.step(step.id()).applies.is_empty()) {
+            self.earlier_states
+                .borrow_mut()
+                .insert(step.id().into(), State::parse(state.text.as_bytes()).unwrap_or_default().into());
+        }
+        Ok(backup.map(|backup| backup.file))
+    }
+
+    /// Reads the backups of earlier runs. That also teaches the secrets which readers still hold and steps have replaced.
+    pub async fn recall_earlier_states(&self) {
+        for (step, stack) in (0..self.runbook.steps.len()).map(|index| self.step(index)) {
+            let Some(first) = self.with_history(|history| history.step(step.id()).applies.into_iter().next()) else {
+                continue;
+            };
+            let state = match first.backup {
+                Some(file) => Backups { project: self.bench.project, stack }
+                    .read(self.bench, &self.window.root.join(file))
+                    .await
+                    .ok(),
+                None => Some(State::default()),
+            };
+            self.earlier_states.borrow_mut().extend(state.map(|state| (step.id().into(), state.into())));
+        }
     }
 
     /// The state before the step's first apply, if it has had one and the backup is still there.
-    pub fn state_before_first_apply(&self, step: &Step) -> Option<State> {
-        match self.with_history(|history| history.step(step.id()).applies.into_iter().next())?.backup {
-            Some(backup) => State::parse(&std::fs::read(self.window.root.join(backup)).ok()?),
-            None => Some(State::default()),
-        }
+    pub fn state_before_first_apply(&self, step: &Step) -> Option<Rc<State>> {
+        let has_applied = self.with_history(|history| !history.step(step.id()).applies.is_empty());
+        self.earlier_states.borrow().get(step.id()).filter(|_| has_applied).cloned()
     }
 }
 

@@ -9,6 +9,7 @@ use super::Window;
 use crate::files::{self, OwnDir};
 use crate::finding::{Code, Finding, Result};
 use crate::journal::Journal;
+use crate::upkeep::{OwnApply, own_applies};
 use crate::workbench::Project;
 
 const LOCK_FILE: &str = "lock";
@@ -29,16 +30,26 @@ impl Window {
     /// Takes the window and its states. Several windows may watch one state.
     pub(in crate::window) fn claim(&self, project: &Project) -> Result<(Claim, Journal)> {
         let (mut claim, journal) = self.claim_window()?;
-        let folder = OwnDir::at(&self.root).folder("claims")?;
+        let own = OwnDir::at(&self.root);
+        own.folder("claims")?;
         for id in self.runbook.stacks() {
-            self.take(
-                &mut claim,
-                &folder.join(files::safe_name(&project.stack(id).id)),
-                id,
-                self.runbook.has_step(id),
-            )?;
+            self.take(&mut claim, &own.claim(&project.stack(id).id), id, self.runbook.has_step(id))?;
         }
-        Ok((claim, journal))
+        // A claim ends with its run, whereas an apply may outlive that, or leave objects outside the state.
+        let is_in_the_way =
+            |it: &OwnApply| it.is_unsettled && it.window != self.runbook.name.value && self.runbook.has_step(&it.stack);
+        match own_applies(&self.root).into_iter().find(is_in_the_way) {
+            None => Ok((claim, journal)),
+            Some(apply) => {
+                let standing = if apply.is_alive() { "is still applying" } else { "has broken off in" };
+                let finding =
+                    Finding::error(Code::WindowBusy, format!("the window {} {standing} {}", apply.window, apply.stack));
+                Err(finding
+                    .stack(&apply.stack)
+                    .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")
+                    .into())
+            }
+        }
     }
 
     pub(super) fn is_claimed(&self) -> bool {

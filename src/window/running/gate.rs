@@ -44,7 +44,7 @@ impl Run<'_> {
                 Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
                     .stack(&stack.id)
             };
-            let stale = match self.load_plan(index) {
+            let stale = match self.load_plan(index).await {
                 None => dropped("its file is gone"),
                 Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
                 Some(saved) if saved.summary.digest != summary.digest => {
@@ -99,21 +99,31 @@ impl Run<'_> {
                     .hint("Make sure that nobody changes that producer meanwhile."),
             );
         }
-        files::write_whole(&folder.join(READS_FILE), &serde_json::to_vec(&reads).map_err(anyhow::Error::from)?, 0o600)?;
+        let put_off: Vec<_> =
+            reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
+        files::write_whole(
+            &folder.join(READS_FILE),
+            &serde_json::to_vec(&put_off).map_err(anyhow::Error::from)?,
+            0o600,
+        )?;
         Ok(self.assemble(index, plan, reads))
     }
 
-    fn load_plan(&self, index: usize) -> Option<SavedPlan> {
+    async fn load_plan(&self, index: usize) -> Option<SavedPlan> {
         let (step, stack) = self.step(index);
         let folder =
             Some(self.window.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
-        let reads: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
-        Some(self.assemble(index, self.kept_plan(step, stack)?, reads))
+        let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+        let plan = self.kept_plan(step.id(), stack).await?;
+        let as_kept =
+            |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
+        let reads = plan.state_reads.iter().map(as_kept).collect();
+        Some(self.assemble(index, plan, reads))
     }
 
-    /// The JSON of the step's saved plan, which outlives the plan file until the step is finished.
-    pub fn kept_plan(&self, step: &Step, stack: &Stack) -> Option<Plan> {
-        let plan = Plan::parse(&std::fs::read(self.window.plan_folder(step.id()).join(Workdir::PLAN_JSON)).ok()?)?;
+    /// The step's saved plan, which can be read until the step is finished.
+    pub async fn kept_plan(&self, step: &str, stack: &Stack) -> Option<Plan> {
+        let plan = self.bench.workdir_for_plans(stack).await?.kept_plan(&self.window.plan_folder(step)).await?;
         self.bench.secrets.borrow_mut().learn_plan(&self.bench.project.estate, stack, &plan);
         Some(plan)
     }

@@ -6,17 +6,23 @@ mod backup;
 mod binding;
 mod claim;
 mod gate;
+mod next;
 mod opening;
+mod options;
 mod preview;
 mod run;
 mod standing;
 mod steering;
 mod step;
+mod way_back;
+mod wreckage;
 
 use std::path::{Path, PathBuf};
 
+pub use options::{BackOutlook, StaleReader};
 pub use run::RunOptions;
 pub use standing::{Standing, Status, StepStatus};
+pub use steering::Ruling;
 
 use super::checks::runbook_faults;
 use crate::config;
@@ -33,6 +39,8 @@ pub struct Window {
     options: Options,
     /// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
     arguments: String,
+    /// For the way back of another window, the commit whose code it applies.
+    back_to: Option<String>,
 }
 
 impl Window {
@@ -40,12 +48,22 @@ impl Window {
     pub fn load(path: &Path, options: &Options, arguments: String) -> Result<Self> {
         let root = config::find_root(path.parent().unwrap_or(path));
         let runbook = RunbookFile::load(&root, path)?;
-        Ok(Self { folder: OwnDir::at(&root).window(&runbook.name), runbook, root, options: options.clone(), arguments })
+        Ok(Self {
+            folder: OwnDir::at(&root).window(&runbook.name),
+            runbook,
+            root,
+            options: options.clone(),
+            arguments,
+            back_to: None,
+        })
     }
 
     /// The project, once it is known to have every stack that the runbook names.
     pub fn project(&self) -> Result<Project> {
-        let project = Project::load(&self.root, &self.options, self.runbook.engine.as_deref())?;
+        let mut project = Project::load(&self.root, &self.options, self.runbook.engine.as_deref())?;
+        if let Some(commit) = &self.back_to {
+            project = self.project_at(&project, commit)?;
+        }
         Failure::if_errors(runbook_faults(&self.runbook, &project.estate))?;
         Ok(project)
     }

@@ -26,6 +26,7 @@ impl<'a> Run<'a> {
         let yardstick = base.as_ref().map_or(Yardstick::None, Yardstick::Base);
         let request = BaselineRequest {
             stacks: &stacks,
+            applied: &applied,
             yardstick,
             runbook: Some(runbook),
             compares: true,
@@ -61,10 +62,13 @@ impl<'a> Run<'a> {
 
         let dropped = revisions.dropped_reads().into_iter().filter(|(_, producer, _)| runbook.has_step(producer));
         let dropped: Vec<_> = dropped.map(DroppedRead::from).collect();
-        self.preview_watched_stacks(base.as_ref(), &watched).await?;
+        let changed = base.as_ref().map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
+        // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
+        let commit = base.map(|base| base.commit);
+        self.preview_watched_stacks(&changed, &watched).await?;
         let rehearsal = self.rehearse(&dropped).await?;
         states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
-        self.record(Event::Opened { binding: bind(bench, runbook, base.map(|base| base.commit), dropped)?, states })?;
+        self.record(Event::Opened { binding: bind(bench, runbook, commit, dropped)?, states })?;
         rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
 
@@ -119,10 +123,9 @@ impl<'a> Run<'a> {
     }
 
     /// Plans the watched stacks that have been edited.
-    async fn preview_watched_stacks(&self, base: Option<&BaseTree<'_>>, watched: &[&str]) -> Result<()> {
-        let Some(changed) = base.map(|base| base.repo.changed_since(&base.commit)).transpose()? else { return Ok(()) };
+    async fn preview_watched_stacks(&self, changed: &BTreeSet<String>, watched: &[&str]) -> Result<()> {
         let edited =
-            watched.iter().filter(|id| !self.bench.sources.among(self.bench.project.stack(id), &changed).is_empty());
+            watched.iter().filter(|id| !self.bench.sources.among(self.bench.project.stack(id), changed).is_empty());
         let previews = self.bench.each(edited, async |id| self.preview_watched(id).await).await;
         self.bench.weigh(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
     }
@@ -141,7 +144,7 @@ impl<'a> Run<'a> {
     /// A watched stack whose own code has changed would fail the closing audit.
     async fn preview_watched(&self, id: &str) -> Result<Vec<Finding>> {
         let stack = self.bench.project.stack(id);
-        if self.runbook.out_of_scope.iter().any(|entry| &**entry.stack == id) {
+        if stack.runs_remotely() || self.runbook.out_of_scope.iter().any(|entry| &**entry.stack == id) {
             return Ok(Vec::new());
         }
         let hint =

@@ -1,17 +1,25 @@
 //! One `run`: open the window or go on with it, take the steps in order, and record how it ended.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
 
 use super::binding::{code_departures, engine_departure, notes_of, runbook_departures};
-use super::{Standing, Window};
+use super::{Standing, Status, Window};
+use crate::engine::{Interrupt, State};
 use crate::finding::{Code, Failure, Finding, Place, Result, join, nearest};
 use crate::journal::{ApplyOutcome, Binding, Event, History, Journal, Phase, Standstill};
 use crate::runbook::RunbookFile;
 use crate::workbench::{Observer, Progress, Stage, Workbench};
 
+const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
+
 pub struct RunOptions {
     pub auto_approve: bool,
     pub rehearses: bool,
+    /// Queue behind whoever has the window or one of its states.
+    pub waits: bool,
     pub until: Option<String>,
     /// Show the engine's own rendering of each plan too.
     pub full_plan: bool,
@@ -22,6 +30,8 @@ pub(super) struct Run<'a> {
     pub runbook: &'a RunbookFile,
     pub bench: &'a Workbench<'a>,
     pub options: &'a RunOptions,
+    /// For each step that has had an apply, the state before its first one.
+    pub earlier_states: RefCell<HashMap<String, Rc<State>>>,
     journal: RefCell<Journal>,
     /// The step that a stop would be charged to.
     current: RefCell<Option<String>>,
@@ -36,13 +46,68 @@ pub(super) enum Flow {
 impl Window {
     /// An error means that the run never began. A window that stops gives its standing.
     pub async fn run(&self, options: &RunOptions, observer: &dyn Observer) -> Result<Standing> {
+        let interrupt = Interrupt::listen()?;
+        loop {
+            let busy = match self.run_either_way(options, observer, &interrupt).await {
+                Err(failure) if options.waits && failure.has(Code::WindowBusy) => failure,
+                result => return result,
+            };
+            for finding in busy.0 {
+                observer.notify(Progress::Remark(&Finding::note(
+                    Code::WindowBusy,
+                    format!("waiting, because {}", finding.message),
+                )));
+            }
+            if tokio::time::timeout(QUEUE_INTERVAL, interrupt.requested()).await.is_ok() {
+                return Err(Workbench::interrupted().into());
+            }
+        }
+    }
+
+    async fn run_either_way(
+        &self,
+        options: &RunOptions,
+        observer: &dyn Observer,
+        interrupt: &Interrupt,
+    ) -> Result<Standing> {
+        let (claim, mut journal) = self.claim_window()?;
+        let history = journal.history().clone();
+        if history.way_back.is_none() {
+            drop(claim);
+            return self.run_steps(options, observer, interrupt).await;
+        }
+        let is_due = !history.is_closed() && !history.needs_decision();
+        let mut back = None;
+        if let Some(window) = self.way_back(&history)?.filter(|_| is_due) {
+            let is_complete = Journal::read(&window.folder)?.history().is_closed();
+            back = if is_complete { None } else { Some(window.run_steps(options, observer, interrupt).await?) };
+        }
+        if is_due && back.as_ref().is_none_or(|back| back.status == Status::Complete) {
+            journal.append(Event::RolledBack)?;
+            self.tidy_up();
+        }
+        self.with_way_back(self.standing(journal.history(), None, false), journal.history(), back)
+    }
+
+    async fn run_steps(
+        &self,
+        options: &RunOptions,
+        observer: &dyn Observer,
+        interrupt: &Interrupt,
+    ) -> Result<Standing> {
         let project = self.project()?;
         let until = options.until.as_deref().map(|typed| self.find_step(typed)).transpose()?;
-        let bench =
+        let mut bench =
             Workbench::new(&project, Some(&self.runbook.source.name), Some(self.folder.join("work")), observer)?;
+        bench.interrupt = interrupt.clone();
         let engines = bench.engines_of(&self.runbook.stacks())?;
         let (_claim, journal) = self.claim(&project)?;
         let before = journal.history().clone();
+        if before.way_back.is_some() {
+            return Err(Finding::error(Code::WindowBusy, "somebody has just decided to go back")
+                .hint("Run the window again.")
+                .into());
+        }
         if let Some(binding) = before.binding.as_ref().filter(|_| before.is_closed()) {
             self.refuse_reuse(&bench, binding)?;
         }
@@ -54,6 +119,7 @@ impl Window {
             runbook: &self.runbook,
             bench: &bench,
             options,
+            earlier_states: RefCell::default(),
             journal: RefCell::new(journal),
             current: RefCell::default(),
         };
@@ -109,7 +175,7 @@ impl Window {
 
     /// Saved plans and data folders hold secrets, and are of no use once the window is closed.
     pub(super) fn tidy_up(&self) {
-        for name in ["work", "plans", "seen"] {
+        for name in ["work", "plans", "seen", "back/work", "back/plans", "back/seen", "back/code"] {
             // Each exists only if it was needed.
             let _ = std::fs::remove_dir_all(self.folder.join(name));
         }
@@ -137,11 +203,7 @@ impl Run<'_> {
     }
 
     async fn drive(&self, before: &History, until: Option<usize>) -> Result<()> {
-        // Readers still hold the secrets that earlier steps have replaced.
-        for (step, stack) in (0..self.runbook.steps.len()).map(|index| self.step(index)) {
-            let earlier = self.state_before_first_apply(step).unwrap_or_default();
-            self.bench.secrets.borrow_mut().learn_state(&self.bench.project.estate, stack, &earlier);
-        }
+        self.recall_earlier_states().await;
         self.rejoin().await?;
         if self.with_history(History::has_applied) {
             let binding = self.binding()?;

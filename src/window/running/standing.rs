@@ -5,6 +5,9 @@ use serde::Serialize;
 use super::Window;
 use super::binding::{bound_steps, notes_of};
 use super::gate::PLAN_TEXT;
+use super::next::NextCommand;
+use super::options::{BackOutlook, StaleReader, stale_readers};
+use super::way_back::Direction;
 use crate::estate::Estate;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
@@ -21,6 +24,11 @@ pub struct Standing {
     pub waiting: Option<Waiting>,
     pub decisions: Vec<DecisionMade>,
     pub next: Vec<NextCommand>,
+    pub going_back: bool,
+    /// At a stop, and in a window that was abandoned.
+    pub stale_readers: Vec<StaleReader>,
+    /// At a stop.
+    pub back: Option<BackOutlook>,
     /// The step at which it stopped.
     pub stopped_at: Option<String>,
     #[serde(skip)]
@@ -40,6 +48,7 @@ pub enum Status {
     Stopped,
     Held,
     Complete,
+    RolledBack,
     Abandoned,
 }
 
@@ -95,12 +104,6 @@ pub struct DecisionMade {
     pub by: String,
 }
 
-#[derive(Serialize)]
-pub struct NextCommand {
-    pub command: String,
-    pub purpose: &'static str,
-}
-
 impl std::fmt::Display for StepStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
@@ -122,7 +125,9 @@ impl Window {
         let history = Journal::read(&self.folder)?.history().clone();
         // The owners are in the journal once the window has opened. Before that, they are worth a scan.
         let project = (!is_bound(&history)).then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
-        Ok(self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history)))
+        let standing =
+            self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history));
+        self.with_way_back(standing, &history, None)
     }
 
     /// Whether a run is at work, or an apply that has outlived its run.
@@ -139,6 +144,7 @@ impl Window {
         let (status, stopped_at, findings) = match &history.standstill {
             _ if is_running => (Status::Running, None, Vec::new()),
             Standstill::Complete => (Status::Complete, None, Vec::new()),
+            Standstill::RolledBack => (Status::RolledBack, None, Vec::new()),
             Standstill::Abandoned => (Status::Abandoned, None, Vec::new()),
             Standstill::Paused => (Status::Waiting, None, Vec::new()),
             Standstill::Stopped { step, findings, held: true, .. } => (Status::Held, step.clone(), findings.clone()),
@@ -199,13 +205,24 @@ impl Window {
             rehearsal: history.rehearsal.clone().filter(|_| !history.has_applied()),
             full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),
         });
+        let is_forward = history.way_back.is_none() && self.back_to.is_none();
+        let at_stop = binding.filter(|_| is_forward && matches!(status, Status::Stopped | Status::Held));
+        let left_behind = at_stop.or(binding.filter(|_| is_forward && status == Status::Abandoned));
+        let back = at_stop.map(|binding| self.back_outlook(history, binding));
+        let direction = match is_forward {
+            true => Direction::Forward { can_go_back: back.as_ref().is_some_and(|back| back.possible) },
+            false => Direction::Back { has_begun: true },
+        };
         Standing {
+            going_back: !is_forward,
+            stale_readers: left_behind.map(|binding| stale_readers(history, binding)).unwrap_or_default(),
+            back,
             name: self.runbook.name.value.clone(),
             status,
             needs_decision: history.needs_decision(),
             states: stacks.into_iter().map(state).collect(),
             steps,
-            next: self.next_commands(status, history.needs_decision(), waiting.as_ref(), &findings),
+            next: self.next_commands(status, history.needs_decision(), waiting.as_ref(), &findings, direction),
             waiting,
             decisions: history
                 .decisions
@@ -217,52 +234,6 @@ impl Window {
             notes: notes_of(&self.runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
             has_applied: history.has_applied(),
             findings,
-        }
-    }
-
-    fn next_commands(
-        &self,
-        status: Status,
-        needs_decision: bool,
-        waiting: Option<&Waiting>,
-        findings: &[Finding],
-    ) -> Vec<NextCommand> {
-        let next =
-            |verb: &str, rest: &str, purpose| NextCommand { command: format!("{}{rest}", self.command(verb)), purpose };
-        let run = |purpose| next("run", "", purpose);
-        match (status, waiting) {
-            (Status::Complete | Status::Abandoned, _) => Vec::new(),
-            (Status::Running, _) if !self.is_claimed() => {
-                vec![run("To wait for the apply that is still running, and check it")]
-            }
-            (Status::Running, _) => vec![next("status", "", "To look again")],
-            (_, Some(waiting)) if waiting.approved_by.is_none() => {
-                vec![
-                    next("approve", &format!(" --plan {}", waiting.plan.digest), "To approve this plan"),
-                    run("Then, to apply it"),
-                ]
-            }
-            (_, Some(_)) => vec![run("To apply it")],
-            _ if needs_decision => {
-                let decide =
-                    |decision: &str, purpose| next("decide", &format!(" {decision} --reason \"...\""), purpose);
-                let mut options = vec![
-                    decide("forward", "To accept the states, code and runbook as they then are"),
-                    run("Then, to go on with a new plan"),
-                ];
-                options.extend(
-                    (status != Status::Held)
-                        .then(|| decide("hold", "Or, to record that the window stays stopped for now")),
-                );
-                options.push(decide("abandon", "Or, to close the window as it stands"));
-                options
-            }
-            (Status::NotStarted, _) if findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
-                vec![next("baseline", "", "Once you know what was written"), run("Then")]
-            }
-            (Status::NotStarted, _) if findings.is_empty() => vec![run("To open the window")],
-            _ if findings.iter().all(|finding| finding.code == Code::Interrupted) => vec![run("To go on")],
-            _ => vec![run("Once that is mended")],
         }
     }
 }

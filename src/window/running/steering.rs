@@ -1,15 +1,23 @@
 //! What a person can tell a window between runs: an approval, or a decision after a stop.
 
-use super::apply::unsaved_state;
 use super::binding::{bind, bound_steps};
 use super::{Standing, Window};
+use crate::files::OwnDir;
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::journal::{Binding, Decision, Event, History, Marks, Phase};
-use crate::workbench::operator;
-use crate::workbench::{Observer, Workbench, mark_of};
+use crate::journal::{Binding, Decision, Event, History, Marks, Phase, WayBack};
+use crate::workbench::{Observer, Workbench, mark_of, operator};
 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
 const SHORTEST_DIGEST: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Ruling<'a> {
+    pub decision: Decision,
+    pub reason: &'a str,
+    pub by: Option<&'a str>,
+    /// Unrecorded objects that have been deleted by hand, and so may be created again.
+    pub deleted: &'a [String],
+}
 
 impl Window {
     fn name_or_operator(&self, by: Option<&str>) -> String {
@@ -19,6 +27,13 @@ impl Window {
     /// Approves the plan at the gate, if it is the one with this digest.
     pub fn approve(&self, digest: Option<&str>, by: Option<&str>) -> Result<Standing> {
         let (_claim, mut journal) = self.claim_window()?;
+        if let Some(back) = self.way_back(journal.history())?.filter(|_| !journal.history().is_closed()) {
+            return self.with_way_back(
+                self.standing(journal.history(), None, false),
+                journal.history(),
+                Some(back.approve(digest, by)?),
+            );
+        }
         let Some((step, plan)) = journal.history().at_gate() else {
             let finding = Finding::error(
                 Code::NothingWaiting,
@@ -44,52 +59,74 @@ impl Window {
         Ok(self.standing(journal.history(), None, false))
     }
 
-    pub async fn decide(
-        &self,
-        decision: Decision,
-        reason: &str,
-        by: Option<&str>,
-        observer: &dyn Observer,
-    ) -> Result<Standing> {
+    pub async fn decide(&self, ruling: &Ruling<'_>, observer: &dyn Observer) -> Result<Standing> {
         let (_claim, mut journal) = self.claim_window()?;
         let history = journal.history().clone();
-        let is_applying = |binding: &Binding| {
-            binding.steps.iter().any(|step| matches!(history.step(&step.id).phase, Phase::Applying { .. }))
-        };
-        let binding = match &history.binding {
-            _ if history.is_closed() => {
-                return Err(refused("the window is closed".into(), "For a new change, write a new runbook."));
-            }
-            Some(binding) if is_applying(binding) => {
-                let hint = format!("`{}` waits for it, and checks what it did.", self.command("run"));
+        let binding = self.decidable(&history)?;
+        let back = self.way_back(&history)?;
+        let mut back = back.map(|window| window.claim_window().map(|claimed| (window, claimed))).transpose()?;
+        let begun = back.as_mut().filter(|(_, (_, journal))| journal.history().has_applied());
+        let (mut accepted, mut way_back) = (None, None);
+        match (ruling.decision, begun) {
+            (Decision::Forward, Some(_)) => {
                 return Err(refused(
-                    "an apply of this window is still running, or has not been looked at".into(),
-                    &hint,
+                    "the way back has started an apply".into(),
+                    "Decide `back` to go on with it, or abandon the window and plan a new one.",
                 ));
             }
-            Some(binding) if history.has_applied() => binding,
-            _ => {
-                return Err(refused(
-                    "the window has started no apply, so there is nothing to decide".into(),
-                    "Nothing is bound yet: mend the cause and run it again, or leave it.",
-                ));
+            (decision, Some((window, (_, journal)))) => {
+                let history = journal.history().clone();
+                let binding = window.decidable(&history)?;
+                if decision == Decision::Back && history.needs_decision() {
+                    let accepted = Some(window.accept_the_present(&history, binding, observer).await?);
+                    journal.append(self.decided(&Ruling { decision: Decision::Forward, ..*ruling }, accepted, None))?;
+                }
             }
-        };
-        let accepted = match decision {
-            Decision::Forward if !history.needs_decision() => {
+            (Decision::Forward, None) if !history.needs_decision() && history.way_back.is_none() => {
                 return Err(refused(
                     "the window is not waiting for a decision".into(),
                     &format!("Go on with `{}`.", self.command("run")),
                 ));
             }
-            Decision::Forward => Some(self.accept_the_present(&history, binding, observer).await?),
-            Decision::Hold | Decision::Abandon => None,
-        };
-        journal.append(Event::Decided { decision, reason: reason.into(), by: self.name_or_operator(by), accepted })?;
-        if decision == Decision::Abandon {
+            (Decision::Forward, None) => accepted = Some(self.accept_the_present(&history, binding, observer).await?),
+            (Decision::Back, None) => way_back = Some(self.plan_way_back(&history, binding, observer).await?),
+            (Decision::Hold | Decision::Abandon, None) => {}
+        }
+        if accepted.is_some() || way_back.is_some() {
+            // A way back that has applied nothing leaves nothing to keep, and there may never have been one.
+            let _ = std::fs::remove_dir_all(OwnDir::way_back(&self.folder));
+        }
+        journal.append(self.decided(ruling, accepted, way_back))?;
+        drop(back);
+        if ruling.decision == Decision::Abandon {
             self.tidy_up();
         }
-        Ok(self.standing(journal.history(), None, false))
+        self.with_way_back(self.standing(journal.history(), None, false), journal.history(), None)
+    }
+
+    fn decided(&self, ruling: &Ruling, accepted: Option<(Binding, Marks)>, way_back: Option<WayBack>) -> Event {
+        let (reason, by) = (ruling.reason.into(), self.name_or_operator(ruling.by));
+        Event::Decided { decision: ruling.decision, reason, by, accepted, deleted: ruling.deleted.to_vec(), way_back }
+    }
+
+    fn decidable<'h>(&self, history: &'h History) -> Result<&'h Binding> {
+        let is_applying = |binding: &Binding| {
+            binding.steps.iter().any(|step| matches!(history.step(&step.id).phase, Phase::Applying { .. }))
+        };
+        match &history.binding {
+            _ if history.is_closed() => {
+                Err(refused("the window is closed".into(), "For a new change, write a new runbook."))
+            }
+            Some(binding) if is_applying(binding) => {
+                let hint = format!("`{}` waits for it, and checks what it did.", self.command("run"));
+                Err(refused("an apply of this window is still running, or has not been looked at".into(), &hint))
+            }
+            Some(binding) if history.has_applied() => Ok(binding),
+            _ => Err(refused(
+                "the window has started no apply, so there is nothing to decide".into(),
+                "Nothing is bound yet: mend the cause and run it again, or leave it.",
+            )),
+        }
     }
 
     /// Binds the window to the runbook, the code and the states as they now are.
@@ -129,14 +166,7 @@ impl Window {
         }
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
         let stacks = self.runbook.stacks();
-        if let Some((file, id)) = stacks.iter().find_map(|id| Some((unsaved_state(&self.root, project.stack(id))?, id)))
-        {
-            let hint = format!(
-                "Run `{} state push errored.tfstate` in that folder, then delete the file.",
-                bench.keyword(project.stack(id))
-            );
-            return Err(refused(format!("{file} holds a state that the backend does not have"), &hint));
-        }
+        stacks.iter().try_for_each(|id| self.refuse_unsaved_state(&project, project.stack(id)))?;
         let mut marks = Marks::new();
         for (id, state) in stacks.iter().zip(bench.each(&stacks, async |id| bench.pull(project.stack(id)).await).await)
         {

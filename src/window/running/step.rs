@@ -42,6 +42,7 @@ impl<'a> Run<'a> {
             noise: &self.noise(index),
             secrets: &self.bench.secrets.borrow(),
             uncertain: &BTreeSet::new(),
+            is_way_back: self.window.back_to.is_some(),
             is_retry: self.with_history(|history| !history.step(self.runbook.steps[index].id()).applies.is_empty()),
         })
     }
@@ -87,6 +88,12 @@ impl<'a> Run<'a> {
             self.absorb_rewrites(stack)?;
             let saved = saved?;
             let outputs = self.since_first_apply(step, &saved.plan);
+            self.bench.weigh(
+                self.duplicates(index, &saved.plan)
+                    .into_iter()
+                    .chain(self.stored_shadow_path(stack, &saved.plan))
+                    .collect(),
+            )?;
             let rehearsal = self.with_history(|history| history.rehearsal.clone()).unwrap_or_default();
             let rehearsed = rehearsal.steps.iter().find(|rehearsed| rehearsed.id == step.id() && rehearsed.conclusive);
             self.bench.weigh(self.with_checks(index, &self.binding()?.dropped_reads, |checks| {
@@ -94,13 +101,12 @@ impl<'a> Run<'a> {
                     rehearsed.into_iter().flat_map(|rehearsed| checks.divergences(&saved.plan, rehearsed));
                 divergences.chain(checks.plan(&saved.plan, &outputs)).collect()
             }))?;
-            self.bench.weigh(self.duplicates(index, &saved.plan))?;
             if self.noise(index).substance(&saved.plan).is_empty() {
                 self.bench.observer.notify(Progress::NothingToApply);
                 show_tolerated(self.bench, stack, &self.noise(index), &saved.plan);
                 // Tolerated changes were not applied, so it is the state that must keep the promises.
                 let earlier = self.state_before_first_apply(step);
-                self.check_outputs(index, &state, earlier.as_ref().unwrap_or(&state))?;
+                self.check_outputs(index, &state, earlier.as_deref().unwrap_or(&state))?;
                 self.check_serial_delta(index, state.serial)?;
                 return self.verify(index).await.map(|()| Flow::Onward);
             }
@@ -129,6 +135,27 @@ impl<'a> Run<'a> {
         self.check_serial_delta(index, state.serial)?;
         self.check_convergence(index).await?;
         self.verify(index).await.map(|()| Flow::Onward)
+    }
+
+    /// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
+    fn stored_shadow_path(&self, stack: &Stack, plan: &Plan) -> Option<Finding> {
+        let prefix = self.bench.project.path_prefix()?;
+        let values = plan
+            .changes
+            .iter()
+            .map(|it| (it.address.clone(), &it.after))
+            .chain(plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), &it.after)));
+        let (address, _) = values.into_iter().find(|(_, value)| value.to_string().contains(&prefix))?;
+        let message = format!(
+            "the way back would store a path of its own private tree in {} of {}",
+            self.bench.secrets.borrow().mask_address(&address),
+            stack.id
+        );
+        Some(
+            Finding::error(Code::Irreversible, message)
+                .stack(&stack.id)
+                .hint("Abandon the window, revert the code in the working tree, and plan that as a new window."),
+        )
     }
 
     /// Checks that the stack's state, and the window's states that it reads, are where the journal last saw them.

@@ -1,6 +1,7 @@
 //! Seeded tests: a few rounds here, and hundreds in `scripts/bench`.
 
 mod estate;
+mod kills;
 mod rehearsal;
 
 /// A number from the environment.

@@ -34,8 +34,13 @@ impl Minio {
             assert!(minio.server.try_wait().unwrap().is_none(), "MinIO ended");
             minio.is_ready().unwrap_or(false)
         });
-        sandbox.environment.extend([("AWS_ACCESS_KEY_ID", USER.into()), ("AWS_SECRET_ACCESS_KEY", PASSWORD.into())]);
+        Self::admit(sandbox);
         minio
+    }
+
+    /// Lets another sandbox use this server.
+    pub fn admit(sandbox: &mut Sandbox) {
+        sandbox.environment.extend([("AWS_ACCESS_KEY_ID", USER.into()), ("AWS_SECRET_ACCESS_KEY", PASSWORD.into())]);
     }
 
     fn is_ready(&self) -> std::io::Result<bool> {

@@ -1,15 +1,19 @@
-//! What the tests share: tools, throwaway estates, a terminal and an S3 server.
+//! What the tests share: tools, throwaway estates, a terminal, and servers for states.
 
 mod code;
+mod http_backend;
 mod minio;
 mod outcome;
+mod postgres;
 mod sandbox;
 mod terminal;
 mod tools;
 
 pub use code::*;
+pub use http_backend::HttpBackend;
 pub use minio::Minio;
 pub use outcome::Outcome;
+pub use postgres::Postgres;
 pub use sandbox::Sandbox;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -17,6 +18,7 @@ use super::{Outcome, backend, holder, output, read, reference, resource, state_o
 const WRAPPER: &str = r#"#!/bin/sh
 stack=$(basename "$PWD")
 echo "$1 $stack" >>"$HOME/calls"
+echo $$ >"$HOME/pid"
 hook() { if [ -f "$HOME/$1-$stack" ]; then mv "$HOME/$1-$stack" "$HOME/hook"; (unset TF_DATA_DIR; sh -e "$HOME/hook") >/dev/null; fi; }
 [ "$1" = apply ] || exec "$REAL_ENGINE" "$@"
 hook before
@@ -187,6 +189,19 @@ impl Sandbox {
             .filter(|file| file.extension().is_some_and(|end| end == "tfstate"))
             .map(|file| (file.clone(), fs::read(file).unwrap()))
             .collect()
+    }
+
+    /// The process group of the engine that tforch started last.
+    pub fn latest_engine(&self) -> Option<Pid> {
+        Pid::from_raw(fs::read_to_string(self.home.join("pid")).ok()?.trim().parse().ok()?)
+    }
+
+    /// Moves a stack's state, and the references to it in `readers`, to another backend.
+    pub fn move_to(&self, stack: &str, readers: &[&str], kind: &str, settings: &str) {
+        self.edit(stack, &backend("local", &state_of(stack)), &backend(kind, settings));
+        for reader in readers {
+            self.edit(reader, &reference(stack, "local", &state_of(stack)), &reference(stack, kind, settings));
+        }
     }
 
     /// The stacks that tforch has applied, in order.

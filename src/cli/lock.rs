@@ -1,0 +1,61 @@
+//! `tforch lock`
+
+use clap::builder::NonEmptyStringValueParser;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::{render, upkeep};
+
+/// Show who holds the states' locks, or release a stale one
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tforch lock status\n  tforch lock release orders --id 6f1c2a9e-... --reason \"CI job 8812 was cancelled.\""
+)]
+pub struct Lock {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each lock's holder, operation, age and ID, and whether that holder is alive
+    Status {
+        /// [default: all]
+        #[arg(value_name = "STACK")]
+        stacks: Vec<String>,
+    },
+    /// Back the state up, release a lock whose holder is not known to be alive, and plan afresh
+    Release {
+        stack: String,
+        /// The lock's whole ID, from `tforch lock status`
+        #[arg(long)]
+        id: String,
+        /// How you know that its holder is dead, for the record
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        reason: String,
+        /// The name to record [default: your git user name]
+        #[arg(long, value_name = "NAME")]
+        by: Option<String>,
+    },
+}
+
+impl Lock {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let project = context.project()?;
+        match self.action {
+            Action::Status { stacks } => {
+                let (locks, findings) =
+                    upkeep::lock_status(&project, &project.estate.find_all(&stacks)?, &context.live).await?;
+                context.answer(&findings, serde_json::json!({"locks": locks}), |page| render::locks(page, &locks));
+                context.diagnose_below(&findings);
+                Ok(Exit::of_findings(&findings))
+            }
+            Action::Release { stack, id, reason, by } => {
+                let (stack, by) = (project.estate.find(&stack)?, by.unwrap_or_else(|| project.operator()));
+                let released = upkeep::release(&project, stack, &id, &reason, &by, &context.live).await?;
+                context.answer(&released.findings, &released, |page| render::released(page, &released));
+                Ok(Exit::of_findings(&released.findings))
+            }
+        }
+    }
+}

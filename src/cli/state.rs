@@ -1,0 +1,138 @@
+//! `tforch state`
+
+use std::cell::Cell;
+
+use clap::builder::NonEmptyStringValueParser;
+use serde_json::json;
+
+use super::{Context, Exit};
+use crate::finding::{Code, Finding, Result};
+use crate::render;
+use crate::upkeep::{self, Backups, Occasion, Restoration, RestoreRequest};
+use crate::workbench::{Observer, Project, Workbench};
+
+/// Back a state up, list and compare its backups, or restore one
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tforch state diff orders latest\n  tforch state restore orders latest --reason \"A bad import.\""
+)]
+pub struct State {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Keep a private copy of the live state
+    Backup {
+        stack: String,
+        /// Why, for the list
+        #[arg(long, value_name = "TEXT", default_value = "on request")]
+        reason: String,
+    },
+    /// List the backups
+    List { stack: String },
+    /// Show which resources and outputs differ between two copies
+    Diff {
+        stack: String,
+        /// A backup's name or serial, `latest`, a file, or `live`
+        #[arg(default_value = "latest")]
+        from: String,
+        #[arg(default_value = "live")]
+        to: String,
+    },
+    /// Make a copy the live state again, after showing what that would do
+    Restore(Restore),
+}
+
+#[derive(clap::Args)]
+struct Restore {
+    stack: String,
+    /// A backup's name or serial, `latest`, or any state file
+    source: String,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    reason: String,
+    /// The name to record [default: your git user name]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// Restore without asking
+    #[arg(long)]
+    auto_approve: bool,
+    /// Accept a copy that was never a version of the live state
+    #[arg(long)]
+    other_lineage: bool,
+}
+
+impl State {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let project = &context.project()?;
+        match self.action {
+            Action::Backup { stack, reason } => {
+                let (stack, bench) =
+                    (project.estate.find(&stack)?, Workbench::new(project, None, None, &context.live)?);
+                let backups = Backups { project, stack };
+                let backup = backups
+                    .take(&bench, &bench.pull(stack).await?, Occasion::because(reason))
+                    .await?
+                    .ok_or_else(|| {
+                        let finding = Finding::error(
+                            Code::NoAccess,
+                            format!("there is no state at {} to back up", stack.location),
+                        );
+                        finding
+                            .stack(&stack.id)
+                            .hint("If the stack has been applied, check the account, the backend and the workspace.")
+                    })?;
+                backups.prune();
+                let said = format!("Serial {} of {} is kept as {}", backup.serial, stack.id, backup.file);
+                context.answer(&[], json!({"backup": backup}), |page| {
+                    page.say(0, &said);
+                });
+            }
+            Action::List { stack } => {
+                let stack = project.estate.find(&stack)?;
+                let backups = Backups { project, stack }.list();
+                context.answer(&[], json!({"backups": backups}), |page| render::backups(page, &stack.id, &backups));
+            }
+            Action::Diff { stack, from, to } => {
+                let difference =
+                    upkeep::diff(project, project.estate.find(&stack)?, [&from, &to], &context.live).await?;
+                context.answer(&[], &difference, |page| render::difference(page, &difference));
+            }
+            Action::Restore(restore) => return restore.execute(context, project).await,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Restore {
+    async fn execute(self, context: &Context, project: &Project) -> Result<Exit> {
+        let (stack, by) = (project.estate.find(&self.stack)?, self.by.unwrap_or_else(|| project.operator()));
+        let request = RestoreRequest {
+            source: &self.source,
+            reason: &self.reason,
+            by: &by,
+            accepts_other_lineage: self.other_lineage,
+        };
+        let (live, was_shown) = (&context.live, Cell::new(false));
+        let is_approved = async |restoration: &Restoration| {
+            was_shown.set(self.auto_approve || live.can_ask());
+            if was_shown.get() {
+                live.present(|page| render::restore_preview(page, restoration));
+            }
+            self.auto_approve || (live.can_ask() && live.confirm(&format!("Restore it to {}?", stack.id)).await)
+        };
+        let restoration = upkeep::restore(project, stack, &request, live, is_approved).await?;
+        context.answer(&restoration.findings, &restoration, |page| {
+            if !was_shown.get() {
+                render::restore_preview(page, &restoration);
+            }
+            render::restore_outcome(page, &restoration);
+        });
+        Ok(match Exit::of_findings(&restoration.findings) {
+            Exit::Done if !restoration.restored && !restoration.difference.is_empty() => Exit::Paused,
+            exit => exit,
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! The engine's commands that work on a state or its lock directly.
+
+use std::io::{Seek, Write};
+use std::time::Duration;
+
+use super::workdir::{Report, Result, lock_argument};
+use super::{EngineError, LockHolder, Workdir};
+
+impl Workdir {
+    /// Takes the lock and lets it go at once. No engine has a command that only looks at it, and this one writes nothing.
+    pub async fn try_lock(&self, timeout: Duration, report: Report<'_>) -> Result<()> {
+        if self.lacks_workspace() {
+            return Ok(());
+        }
+        let mut command =
+            self.backend_command(&["state", "rm", "-no-color", "-dry-run", &lock_argument(Some(timeout))])?;
+        command.arg("terraform_data.tforch_lock_probe");
+        let got_past_lock = |said: &[String]| {
+            let says = |words: &str| said.iter().any(|line| line.contains(words));
+            (says("No state file") || says("No matching") || says("Invalid target")) && !says("state lock")
+        };
+        match self.output(command, report).await.map_err(|error| self.as_lock_error(error)) {
+            Err(EngineError::Failed(said)) if got_past_lock(&said) => Ok(()),
+            done => done.map(drop),
+        }
+    }
+
+    pub async fn force_unlock(&self, id: &str, report: Report<'_>) -> Result<()> {
+        let mut command = self.backend_command(&["force-unlock", "-no-color", "-force"])?;
+        command.args(["--", id]);
+        self.output(command, report).await.map(drop)
+    }
+
+    /// Never forces. The state goes through a file that has no name, so it is not left on the disk.
+    pub async fn push(&self, state: &str, timeout: Duration, report: Report<'_>) -> Result<()> {
+        let mut input = tempfile::tempfile_in(&self.private)?;
+        input.write_all(state.as_bytes())?;
+        input.rewind()?;
+        let mut command = self.backend_command(&["state", "push", "-no-color", &lock_argument(Some(timeout))])?;
+        command.arg("-").stdin(input);
+        self.output(command, report).await.map(drop).map_err(|error| self.as_lock_error(error))
+    }
+
+    fn as_lock_error(&self, error: EngineError) -> EngineError {
+        let EngineError::Failed(said) = &error else { return error };
+        LockHolder::from_error(&said.join("\n"))
+            .map_or(error, |holder| self.with_local_holder(EngineError::Locked(holder.into())))
+    }
+}

@@ -1,0 +1,165 @@
+//! Private copies of states: taking them, finding them, reading them, and letting the oldest go.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::own_applies;
+use crate::engine::State;
+use crate::estate::Stack;
+use crate::files::{self, OwnDir, relative};
+use crate::finding::{Code, Finding, Result, nearest, shell_word};
+use crate::workbench::{Project, Workbench};
+
+const VERSION: u32 = 1;
+
+/// The label beside a backup, which is a plain state file so that `state push` takes it.
+#[derive(Serialize, Deserialize)]
+pub struct Backup {
+    version: u32,
+    pub stack: String,
+    pub location: String,
+    pub serial: u64,
+    pub lineage: String,
+    #[serde(flatten)]
+    pub occasion: Occasion,
+    pub taken_at: Timestamp,
+    #[serde(default)]
+    pub encrypted: bool,
+    #[serde(skip_deserializing)]
+    pub name: String,
+    /// From the root.
+    #[serde(skip_deserializing)]
+    pub file: String,
+}
+
+/// Before a window's step, or for a reason.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Occasion {
+    pub window: Option<String>,
+    pub step: Option<String>,
+    pub reason: Option<String>,
+}
+
+pub struct Backups<'a> {
+    pub project: &'a Project,
+    pub stack: &'a Stack,
+}
+
+impl Occasion {
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..Self::default() }
+    }
+}
+
+impl Backups<'_> {
+    fn folder(&self) -> PathBuf {
+        OwnDir::at(&self.project.home).backups(&self.stack.id)
+    }
+
+    /// Nothing, if there is no state yet.
+    pub async fn take(&self, bench: &Workbench<'_>, state: &State, occasion: Occasion) -> Result<Option<Backup>> {
+        let Some(lineage) = state.lineage.clone() else { return Ok(None) };
+        let encrypted = self.project.encrypts(self.stack) && !self.project.config.backups.in_clear;
+        let text = if encrypted { bench.encrypt(self.stack, state).await? } else { state.text.clone() };
+        let taken_at = Timestamp::now();
+        let name = format!("{}-serial-{}", taken_at.strftime("%Y%m%dT%H%M%S%.3fZ"), state.serial);
+        let path = self.folder().join(format!("{name}.tfstate"));
+        files::create_private_dir(&self.folder())?;
+        files::write_whole(&path, text.as_bytes(), 0o600)?;
+        let (stack, location, file) =
+            (self.stack.id.clone(), self.stack.location.to_string(), relative::of(&self.project.home, &path));
+        let backup = Backup {
+            version: VERSION,
+            stack,
+            location,
+            serial: state.serial,
+            lineage,
+            occasion,
+            taken_at,
+            encrypted,
+            name,
+            file,
+        };
+        files::write_whole(
+            &path.with_extension("json"),
+            &serde_json::to_vec_pretty(&backup).map_err(anyhow::Error::from)?,
+            0o600,
+        )?;
+        Ok(Some(backup))
+    }
+
+    /// Deletes the oldest beyond the number to keep, other than those that an open window has taken.
+    pub fn prune(&self) {
+        let needed: Vec<_> =
+            own_applies(&self.project.home).into_iter().filter(|it| it.is_current).filter_map(|it| it.backup).collect();
+        let surplus = self
+            .list()
+            .into_iter()
+            .skip(self.project.config.backups.keep.get())
+            .map(|it| self.project.home.join(it.file));
+        for path in surplus.filter(|path| !needed.contains(path)) {
+            // One that cannot be deleted only takes up room.
+            let _ = std::fs::remove_file(&path).and_then(|()| std::fs::remove_file(path.with_extension("json")));
+        }
+    }
+
+    /// The newest first. Those of a newer tforch are not ours to list or to delete.
+    pub fn list(&self) -> Vec<Backup> {
+        let read = |path: PathBuf| {
+            let label: Backup = serde_json::from_slice(&std::fs::read(path.with_extension("json")).ok()?).ok()?;
+            let (name, file) = (path.file_stem()?.to_string_lossy().into(), relative::of(&self.project.home, &path));
+            (label.version <= VERSION).then_some(Backup { name, file, ..label })
+        };
+        let paths = std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut backups: Vec<_> =
+            paths.filter(|path| path.extension().is_some_and(|it| it == "tfstate")).filter_map(read).collect();
+        backups.sort_by_key(|backup| std::cmp::Reverse(backup.taken_at));
+        backups
+    }
+
+    /// The file that a word on the command line means: a path, a backup's name, its serial, or `latest`.
+    pub fn find(&self, word: &str) -> Result<PathBuf> {
+        let backups = self.list();
+        let fits = |backup: &&Backup| word == "latest" || backup.name == word || backup.serial.to_string() == word;
+        match backups.iter().find(fits) {
+            Some(backup) => Ok(self.project.home.join(&backup.file)),
+            None if Path::new(word).is_file() => Ok(std::path::absolute(word)?),
+            None => {
+                let otherwise = format!("`tforch state list {}` shows them.", shell_word(&self.stack.id));
+                let meant = nearest(word, backups.iter().map(|backup| &*backup.name))
+                    .map(|meant| format!("Did you mean {meant}?"));
+                let message = format!("{word} is neither a file nor a backup of {}", self.stack.id);
+                Err(Finding::error(Code::Usage, message).hint(meant.unwrap_or(otherwise)).into())
+            }
+        }
+    }
+
+    /// Reads a state file, through the engine if it is encrypted.
+    pub async fn read(&self, bench: &Workbench<'_>, path: &Path) -> Result<State> {
+        let file = relative::of(&self.project.home, path);
+        let fault = |line: usize, problem: &str| {
+            let finding = Finding::error(Code::InvalidState, format!("{file} is not a state: {problem}")).file(&file);
+            Finding {
+                line: Some(line as u32),
+                ..finding.hint("Give a whole state file, as `state pull` prints it or as the backend stores it.")
+            }
+        };
+        let text = files::read_text(path).map_err(|error| fault(1, &error.to_string()))?;
+        let document: serde_json::Value =
+            serde_json::from_str(&text).map_err(|error| fault(error.line().max(1), "it is not whole JSON"))?;
+        let mut state = match (document.get("encrypted_data"), document["version"].as_u64()) {
+            (Some(_), _) => bench.decrypt(self.stack, &text).await?,
+            (_, Some(4)) if document["lineage"].is_string() => {
+                State::parse(text.trim_start().as_bytes()).ok_or_else(|| fault(1, "its fields are not those of one"))?
+            }
+            _ => return Err(fault(1, "it lacks `\"version\": 4` or a lineage").into()),
+        };
+        // Encrypting a backup raises the serial within it.
+        state.serial =
+            self.list().iter().find(|backup| backup.file == file).map_or(state.serial, |backup| backup.serial);
+        bench.secrets.borrow_mut().learn_state(&self.project.estate, self.stack, &state);
+        Ok(state)
+    }
+}

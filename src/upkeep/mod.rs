@@ -1,0 +1,18 @@
+//! Looking after single states: their locks, their backups, and what a broken apply left outside them.
+
+mod applies;
+mod backups;
+mod difference;
+mod locks;
+mod orphans;
+mod record;
+mod release;
+mod restore;
+
+pub use applies::{OwnApply, own_applies};
+pub use backups::{Backup, Backups, Occasion};
+pub use difference::{StateDifference, diff};
+pub use locks::{Holder, LockStanding, LockState, lock_status};
+pub use orphans::{orphan, unrecorded};
+pub use release::{Released, release};
+pub use restore::{Restoration, RestoreRequest, restore};

@@ -1,0 +1,80 @@
+//! What to type next.
+
+use serde::Serialize;
+
+use super::standing::Waiting;
+use super::way_back::Direction;
+use super::{Status, Window};
+use crate::finding::{Code, Finding};
+
+#[derive(Serialize)]
+pub struct NextCommand {
+    pub command: String,
+    pub purpose: &'static str,
+}
+
+impl Window {
+    pub(super) fn next_commands(
+        &self,
+        status: Status,
+        needs_decision: bool,
+        waiting: Option<&Waiting>,
+        findings: &[Finding],
+        direction: Direction,
+    ) -> Vec<NextCommand> {
+        let next =
+            |verb: &str, rest: &str, purpose| NextCommand { command: format!("{}{rest}", self.command(verb)), purpose };
+        let run = |purpose| next("run", "", purpose);
+        let decide = |decision: &str, purpose| next("decide", &format!(" {decision} --reason \"...\""), purpose);
+        let abandon = decide("abandon", "Or, to close the window as it stands");
+        match (status, waiting, direction) {
+            (Status::Complete | Status::RolledBack | Status::Abandoned, ..) => Vec::new(),
+            (Status::Running, ..) if !self.is_claimed() => {
+                vec![run("To wait for the apply that is still running, and check it")]
+            }
+            (Status::Running, ..) => vec![next("status", "", "To look again")],
+            (_, Some(waiting), _) if waiting.approved_by.is_none() => {
+                vec![
+                    next("approve", &format!(" --plan {}", waiting.plan.digest), "To approve this plan"),
+                    run("Then, to apply it"),
+                ]
+            }
+            (_, Some(_), _) => vec![run("To apply it")],
+            _ if needs_decision => {
+                let mut options = match direction {
+                    Direction::Back { .. } => vec![
+                        decide("back", "To accept the states as they then are"),
+                        run("Then, to go on with the way back"),
+                    ],
+                    Direction::Forward { .. } => {
+                        vec![
+                            decide("forward", "To accept the states, code and runbook as they then are"),
+                            run("Then, to go on with a new plan"),
+                        ]
+                    }
+                };
+                let can_go_back = direction == Direction::Forward { can_go_back: true };
+                options.extend(can_go_back.then(|| decide("back", "Or, to have the next run apply the base again")));
+                options.extend(
+                    (status != Status::Held)
+                        .then(|| decide("hold", "Or, to record that the window stays stopped for now")),
+                );
+                options.push(abandon);
+                options
+            }
+            (Status::Stopped, _, Direction::Back { has_begun: false }) => vec![
+                run("Once that is mended"),
+                decide("back", "Or, to work the way back out again from the states as they now are"),
+                decide("forward", "Or, to give the way back up and go on with the change"),
+                abandon,
+            ],
+            (Status::NotStarted, ..) if findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
+                vec![next("baseline", "", "Once you know what was written"), run("Then")]
+            }
+            (Status::NotStarted, ..) if findings.is_empty() => vec![run("To open the window")],
+            (Status::Waiting, _, Direction::Back { .. }) => vec![run("To go back, with a gate at each step")],
+            _ if findings.iter().all(|finding| finding.code == Code::Interrupted) => vec![run("To go on")],
+            _ => vec![run("Once that is mended")],
+        }
+    }
+}

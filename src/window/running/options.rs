@@ -1,0 +1,149 @@
+//! What the choices at a stop would mean, from the journal and the runbook alone.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Window;
+use crate::config::AddressPattern;
+use crate::engine::{Action, Transcript};
+use crate::finding::{count, join};
+use crate::journal::{ApplyOutcome, Binding, ChangeLine, History, Phase};
+use crate::workbench::{MASK, allow_pattern};
+
+/// A stack that still holds what an applied step has changed.
+#[derive(Serialize)]
+pub struct StaleReader {
+    pub stack: String,
+    pub producer: String,
+    pub outputs: Vec<String>,
+    /// False if the producer's apply did not finish, so that it may not have published them.
+    pub certain: bool,
+}
+
+#[derive(Serialize)]
+pub struct BackOutlook {
+    pub possible: bool,
+    pub obstacles: Vec<String>,
+    /// For each stack that it would apply, what it would undo there.
+    pub undoes: BTreeMap<String, String>,
+}
+
+/// One change that an apply of the window made, or may have made.
+pub struct Deed {
+    pub step: String,
+    pub stack: String,
+    pub change: ChangeLine,
+}
+
+impl Window {
+    pub(super) fn deeds(&self, history: &History) -> Vec<Deed> {
+        let mut deeds = Vec::new();
+        for bound in history.binding.iter().flat_map(|binding| &binding.steps) {
+            for apply in history.step(&bound.id).applies {
+                // With its log gone, an apply that broke off may have done anything in its plan.
+                let log = Some(self.root.join(&apply.log))
+                    .filter(|log| apply.outcome != Some(ApplyOutcome::Finished) && log.exists());
+                let begun = log.map(|log| Transcript::read(&log).begun);
+                let was_begun = |change: &ChangeLine| {
+                    let pattern =
+                        AddressPattern::masked(change.address.split(" (deposed").next().unwrap_or_default(), MASK);
+                    is_bookkeeping(change).is_some()
+                        || begun.as_ref().is_none_or(|begun| begun.iter().any(|it| pattern.matches(it)))
+                };
+                let changes = apply.plan.into_iter().flat_map(|plan| plan.changes).filter(was_begun);
+                deeds.extend(changes.map(|change| Deed { step: bound.id.clone(), stack: bound.stack.clone(), change }));
+            }
+        }
+        deeds
+    }
+
+    pub(super) fn back_outlook(&self, history: &History, binding: &Binding) -> BackOutlook {
+        let deeds = self.deeds(history);
+        let no_base =
+            binding.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
+        let obstacle = |(at, Deed { step, stack, change }): (usize, &Deed)| {
+            let verb = is_bookkeeping(change).or(match change.action {
+                Action::Replace => Some("replaced"),
+                Action::Destroy => Some("destroyed"),
+                _ => None,
+            })?;
+            let is_own = deeds[..at].iter().any(|it| {
+                it.stack == *stack && it.change.address == change.address && it.change.action == Action::Create
+            });
+            let lists = self.runbook.steps_of(stack).flat_map(|step| step.allow_back.all());
+            let is_listed = lists.into_iter().any(|pattern| pattern.matches(&change.address));
+            let is_noise = change.remarks.iter().any(|remark| remark.starts_with("tolerated"));
+            let key = if change.action == Action::Replace { "replace" } else { "destroy" };
+            (!is_own && !is_listed && !is_noise).then(|| {
+                format!(
+                    "{step} {verb} {}; to accept that, add to the step: allow_back: {{{key}: [{}]}}",
+                    change.address,
+                    allow_pattern(&change.address)
+                )
+            })
+        };
+        let mut obstacles: Vec<_> = no_base.into_iter().chain(deeds.iter().enumerate().filter_map(obstacle)).collect();
+        obstacles.dedup();
+        let undoing = |stack: &str| {
+            let of = |action: Action| deeds.iter().filter(|it| it.stack == stack && it.change.action == action).count();
+            let kinds = [
+                ("destroy", of(Action::Create), "new object"),
+                ("revert", of(Action::Update), "update"),
+                ("replace", of(Action::Replace), "object"),
+                ("create again", of(Action::Destroy), "object"),
+            ];
+            let parts = kinds
+                .into_iter()
+                .filter(|(_, number, _)| *number > 0)
+                .map(|(verb, number, noun)| format!("{verb} {}", count(number, noun)));
+            Some(join(parts)).filter(|parts| !parts.is_empty()).unwrap_or("put its outputs back".into())
+        };
+        let applied = binding.steps.iter().filter(|step| !history.step(&step.id).applies.is_empty());
+        BackOutlook {
+            possible: obstacles.is_empty(),
+            obstacles,
+            undoes: applied.map(|step| (step.stack.clone(), undoing(&step.stack))).collect(),
+        }
+    }
+}
+
+/// A change to the state alone, which the earlier code would answer by destroying or duplicating the object.
+fn is_bookkeeping(change: &ChangeLine) -> Option<&'static str> {
+    let remarks = |start: &str| change.remarks.iter().any(|remark| remark.starts_with(start));
+    match change.action {
+        Action::Forget => Some("forgot"),
+        _ if change.action == Action::Move || remarks("moved from") => Some("moved"),
+        _ if change.action == Action::Import || remarks("imported") => Some("imported"),
+        _ => None,
+    }
+}
+
+pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
+    let mut stale = BTreeMap::<(String, String), StaleReader>::new();
+    for (at, bound) in binding.steps.iter().enumerate() {
+        let has_caught_up = |reader: &str| {
+            let mut later = binding.steps[at + 1..].iter().filter(|step| step.stack == reader);
+            later.any(|step| matches!(history.step(&step.id).phase, Phase::Accounted | Phase::Finished))
+        };
+        for apply in history.step(&bound.id).applies {
+            // A reader of a new output has not been applied yet, and so holds no old value of it.
+            for output in
+                apply.plan.iter().flat_map(|plan| &plan.outputs).filter(|output| output.action != Action::Create)
+            {
+                for reader in output.readers.iter().filter(|reader| !has_caught_up(reader)) {
+                    let new = || StaleReader {
+                        stack: reader.clone(),
+                        producer: bound.stack.clone(),
+                        outputs: Vec::new(),
+                        certain: false,
+                    };
+                    let entry = stale.entry((reader.clone(), bound.stack.clone())).or_insert_with(new);
+                    entry.certain |= apply.outcome == Some(ApplyOutcome::Finished);
+                    entry.outputs.extend((!entry.outputs.contains(&output.name)).then(|| output.name.clone()));
+                }
+            }
+        }
+    }
+    stale.into_values().collect()
+}

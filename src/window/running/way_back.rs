@@ -1,0 +1,227 @@
+//! The way back: a window of its own, from head to the base, over the stacks that this one began to apply.
+//!
+//! Its code is a shadow tree and its runbook is made from the journal. From there on it runs as any other window does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::wreckage::unsaved_state;
+use super::{Standing, Status, Window};
+use crate::config::AddressPattern;
+use crate::contract::Revisions;
+use crate::engine::{Action, Transcript};
+use crate::files::OwnDir;
+use crate::finding::{Code, Finding, Result, Severity};
+use crate::journal::{BackStep, Binding, History, Journal, WayBack};
+use crate::runbook::{RunbookFile, VERSION};
+use crate::upkeep::{orphan, unrecorded};
+use crate::window::order::{Outlook, arrange, constraints};
+use crate::workbench::{MASK, Observer, Project, Workbench, mark_of};
+
+impl Window {
+    /// Works the way back out, or says why there is none.
+    pub(super) async fn plan_way_back(
+        &self,
+        history: &History,
+        binding: &Binding,
+        observer: &dyn Observer,
+    ) -> Result<WayBack> {
+        let outlook = self.back_outlook(history, binding);
+        let Some((_, commit)) = binding.base.as_ref().filter(|_| outlook.possible) else {
+            return Err(irreversible(outlook.obstacles).into());
+        };
+        let project = self.project()?;
+        let (head, base) = (&project.estate, project.code_at(commit)?.estate);
+        let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
+        let (mut stacks, mut obstacles) = (Vec::new(), Vec::new());
+        for id in binding.steps.iter().rev().map(|step| &step.stack).filter(|id| outlook.undoes.contains_key(*id)) {
+            let stack = head.stacks.get(id).ok_or_else(|| head.unknown_stack(id))?;
+            self.refuse_unsaved_state(&project, stack)?;
+            let is_new = self.runbook.steps_of(id).any(|step| step.new);
+            match base.stacks.get(id).filter(|_| !is_new) {
+                _ if stack.is_in_another_repository => {
+                    obstacles.push(format!("{id} is in another repository, which has no base"))
+                }
+                Some(then) if !then.location.may_be(&stack.location, &[]) => {
+                    obstacles.push(format!("the state of {id} was at {} at the base", then.location))
+                }
+                Some(_) => stacks.extend((!stacks.contains(&id.as_str())).then_some(id.as_str())),
+                None => bench.remark(
+                    Finding::warning(Code::LeftStanding, format!("{id} is new since the base, and is left standing"))
+                        .stack(id)
+                        .hint("If it is not wanted, destroy it yourself before the way back removes what it reads."),
+                ),
+            }
+        }
+        let mut outlooks = BTreeMap::<String, Outlook>::new();
+        for step in &binding.steps {
+            let outputs =
+                history.step(&step.id).applies.into_iter().flat_map(|apply| apply.plan).flat_map(|plan| plan.outputs);
+            outlooks
+                .entry(step.stack.clone())
+                .or_default()
+                .changing
+                .extend(outputs.filter(|it| it.action == Action::Update).map(|it| it.name));
+        }
+        let exchanged = Revisions { head: &base, base: Some(head), published: &BTreeMap::new() };
+        let (order, cycle) = arrange(&stacks, &constraints(&exchanged, &outlooks).0, &|_| true);
+        obstacles.extend(cycle.into_iter().flat_map(|cycle| cycle.evidence));
+        if !obstacles.is_empty() {
+            return Err(irreversible(obstacles).into());
+        }
+        let mut way_back = WayBack { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new() };
+        for (at, id) in order.iter().enumerate() {
+            let again = if order[..at].contains(id) { "-2" } else { "" };
+            way_back.steps.push(BackStep { id: format!("back:{id}{again}"), stack: id.to_string() });
+        }
+        for (id, state) in stacks.iter().zip(bench.each(&stacks, async |id| bench.pull(project.stack(id)).await).await)
+        {
+            let state = state?;
+            let applies = binding
+                .steps
+                .iter()
+                .filter(|step| step.stack == *id)
+                .filter_map(|step| history.step(&step.id).applies.pop());
+            for said in applies
+                .filter(|apply| apply.outcome != Some(crate::journal::ApplyOutcome::Finished))
+                .map(|apply| Transcript::read(&self.root.join(apply.log)))
+            {
+                for finding in
+                    unrecorded(&said, &state).map(|done| orphan(id, done, &bench.secrets.borrow())).collect::<Vec<_>>()
+                {
+                    bench.remark(Finding {
+                        severity: Severity::Warning,
+                        ..finding.hint("The way back cannot destroy what the state does not have. Delete it yourself.")
+                    });
+                }
+            }
+            way_back.states.insert(id.to_string(), mark_of(&state));
+        }
+        Ok(way_back)
+    }
+
+    /// The window that goes back, once that is decided. There is none if no stack has anything to go back to.
+    pub(super) fn way_back(&self, history: &History) -> Result<Option<Window>> {
+        let Some(way_back) = history.way_back.as_ref().filter(|way_back| !way_back.steps.is_empty()) else {
+            return Ok(None);
+        };
+        let deeds = self.deeds(history);
+        let step = |step: &BackStep| {
+            let own = || self.runbook.steps_of(&step.stack);
+            let created = deeds.iter().filter(|it| it.stack == step.stack && it.change.action == Action::Create);
+            let created: Vec<_> = created.map(|it| AddressPattern::masked(&it.change.address, MASK)).collect();
+            let allowed = |list: fn(&crate::runbook::Allow) -> &Vec<AddressPattern>| {
+                own().flat_map(|it| list(&it.allow_back)).cloned().collect::<Vec<_>>()
+            };
+            let outputs = history
+                .binding
+                .iter()
+                .flat_map(|it| &it.steps)
+                .filter(|it| it.stack == step.stack)
+                .flat_map(|it| history.step(&it.id).applies);
+            let outputs: BTreeSet<_> =
+                outputs.flat_map(|apply| apply.plan).flat_map(|plan| plan.outputs).map(|output| output.name).collect();
+            json!({
+                "id": step.id,
+                "stack": step.stack,
+                "allow": {"destroy": ([allowed(|it| &it.destroy), created].concat()), "replace": allowed(|it| &it.replace), "forget": allowed(|it| &it.forget)},
+                "outputs": {"retyped": outputs},
+                "tolerate": own().flat_map(|it| &it.tolerate).collect::<Vec<_>>(),
+            })
+        };
+        let baseline = way_back
+            .states
+            .iter()
+            .map(|(id, mark)| (id.clone(), json!({"serial": mark.serial, "lineage": mark.lineage})));
+        let document = json!({
+            "version": VERSION,
+            "name": self.runbook.name.value,
+            "engine": self.runbook.engine,
+            "owner": self.runbook.owner,
+            "ticket": self.runbook.ticket,
+            "recovery": self.runbook.recovery,
+            "lock_timeout": format!("{}ms", self.runbook.lock_timeout().as_millis()),
+            "baseline": baseline.collect::<serde_json::Map<_, _>>(),
+            "steps": way_back.steps.iter().map(step).collect::<Vec<_>>(),
+        });
+        Ok(Some(Window {
+            runbook: RunbookFile::derived(&self.runbook, &document.to_string())?,
+            root: self.root.clone(),
+            folder: OwnDir::way_back(&self.folder),
+            options: self.options.clone(),
+            arguments: self.arguments.clone(),
+            back_to: Some(way_back.commit.clone()),
+        }))
+    }
+
+    /// The project as it is at the base, for a window that goes back.
+    pub(super) fn project_at(&self, head: &Project, commit: &str) -> Result<Project> {
+        head.rooted_at(commit, &self.folder.join("code"), &self.runbook.stacks())
+    }
+
+    pub(super) fn refuse_unsaved_state(&self, project: &Project, stack: &crate::estate::Stack) -> Result<()> {
+        let Some(file) = unsaved_state(project, stack) else { return Ok(()) };
+        let [stack, path] = [&stack.id, &file].map(|word| crate::finding::shell_word(word));
+        let hint = format!("Push it, and then delete the file:\ntforch state restore {stack} {path} --reason \"...\"");
+        Err(Finding::error(Code::DecisionRefused, format!("{file} holds a state that the backend does not have"))
+            .hint(hint)
+            .into())
+    }
+
+    /// This window's standing, with that of its way back worked in.
+    pub(super) fn with_way_back(
+        &self,
+        mut standing: Standing,
+        history: &History,
+        back: Option<Standing>,
+    ) -> Result<Standing> {
+        let window = self.way_back(history)?;
+        let Some(window) = window
+            .filter(|_| standing.status != Status::Held && standing.status != Status::Abandoned || back.is_some())
+        else {
+            return Ok(standing);
+        };
+        let back_history = Journal::read(&window.folder)?.history().clone();
+        let back = back.unwrap_or_else(|| window.standing(&back_history, None, window.is_running(&back_history)));
+        for state in &mut standing.states {
+            let Some(now) = back.states.iter().find(|it| it.stack == state.stack) else { continue };
+            state.final_serial = now.final_serial.or(now.baseline_serial);
+            state.delta = state.baseline_serial.zip(state.final_serial).map(|(from, to)| to as i64 - from as i64);
+            state.standing = match now.standing.as_str() {
+                "applied" | "unchanged" => "rolled back".into(),
+                other => format!("way back: {other}"),
+            };
+        }
+        standing.steps.extend(back.steps);
+        if standing.status == Status::RolledBack {
+            return Ok(standing);
+        }
+        let status = match back.status {
+            Status::NotStarted if !back.findings.is_empty() => Status::Stopped,
+            Status::NotStarted | Status::Complete => Status::Waiting,
+            other => other,
+        };
+        let next = self.next_commands(
+            status,
+            back.needs_decision,
+            back.waiting.as_ref(),
+            &back.findings,
+            Direction::Back { has_begun: back.has_applied },
+        );
+        let Standing { needs_decision, waiting, stopped_at, findings, .. } = back;
+        Ok(Standing { status, needs_decision, waiting, stopped_at, findings, next, ..standing })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Forward { can_go_back: bool },
+    Back { has_begun: bool },
+}
+
+fn irreversible(obstacles: Vec<String>) -> Finding {
+    Finding::error(Code::Irreversible, "applying the base would not undo this window")
+        .evidence(obstacles)
+        .hint("Mend the cause and go forward, or abandon the window and plan the repair as a new one.")
+}

@@ -1,0 +1,165 @@
+//! An apply that failed or was cut short: what it did and did not do, and keeping the next plan from doing it again.
+
+use std::path::Path;
+
+use super::run::Run;
+use crate::engine::{Action, Change, Plan, State, Transcript};
+use crate::estate::Stack;
+use crate::files::relative;
+use crate::finding::{Code, Failure, Finding, Result, count, join, shell_word};
+use crate::journal::{ApplyOutcome, Phase, StartedApply};
+use crate::upkeep::{orphan, unrecorded};
+use crate::workbench::{Project, allow_pattern};
+
+impl Run<'_> {
+    /// Stops the window, unless the step's latest apply finished.
+    pub async fn require_success(
+        &self,
+        step: &str,
+        stack: Option<&Stack>,
+        transcript: &Transcript,
+        interrupted: bool,
+    ) -> Result<()> {
+        let history = self.with_history(|history| history.step(step));
+        let (Phase::Ended { outcome: outcome @ (ApplyOutcome::Failed | ApplyOutcome::CutShort), .. }, Some(apply)) =
+            (history.phase, history.applies.last())
+        else {
+            return Ok(());
+        };
+        let name = stack.map_or(step.into(), |stack| format!("{}{}", stack.id, stack.owned_by()));
+        let mut finding = match (interrupted, outcome) {
+            (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
+            (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
+            _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
+        };
+        let (id, mut state) = (stack.map_or(step, |stack| &stack.id), None);
+        if let Some(stack) = stack {
+            finding = finding.stack(id);
+            // Both teach the secrets that the engine's words may hold.
+            self.kept_plan(step, stack).await;
+            state = self.bench.pull(stack).await.ok();
+        }
+        let (secrets, nothing) = (self.bench.secrets.borrow(), State::default());
+        let unsaved = stack.and_then(|stack| unsaved_state(self.bench.project, stack));
+        // An engine that reports its own end has saved what it made, in the backend or in errored.tfstate.
+        let is_judged = unsaved.is_none() && (state.is_some() || outcome == ApplyOutcome::CutShort);
+        let orphans: Vec<_> =
+            unrecorded(transcript, state.as_ref().unwrap_or(&nothing)).filter(|_| is_judged).collect();
+        let in_flight =
+            transcript.in_flight.iter().map(|it| format!("in progress, outcome unknown: {}", secrets.mask_address(it)));
+        let done = transcript.completed.iter().filter(|done| !orphans.iter().any(|it| std::ptr::eq(*it, *done)));
+        let done = done.map(|done| format!("done: {} {}", done.action, secrets.mask_address(&done.address)));
+        let kept = [
+            state.is_none().then(|| "the state cannot be read now, so what it holds is not known".into()),
+            Some(format!("the engine's output: {}", apply.log)),
+            apply.backup.as_ref().map(|backup| format!("the state before: {backup}")),
+        ];
+        finding = finding.step(step).evidence(secrets.mask_lines(&transcript.complaints()));
+        finding.evidence.extend(in_flight);
+        finding = finding.evidence(done).evidence(kept.into_iter().flatten());
+        let stack_word = shell_word(id);
+        let hint = match (&unsaved, &state) {
+            (Some(file), _) => format!(
+                "The engine could not save the state, and left it in {file}. Keep that file. Once the backend answers, release the lock if it is still held, push the file, and then delete it:\n\
+                 tforch lock status {stack_word}\ntforch state restore {stack_word} {} --reason \"...\"",
+                shell_word(file)
+            ),
+            (_, state) if is_lost(apply, state.as_ref(), stack) => format!(
+                "The state is damaged or gone, probably because the engine died while writing it. Before anything else, move a damaged file aside and put the backup back:\ntforch state restore {stack_word} {} --reason \"...\"",
+                shell_word(apply.backup.as_deref().unwrap_or("latest"))
+            ),
+            _ if outcome == ApplyOutcome::CutShort && !interrupted => {
+                format!(
+                    "Look for what was in progress, and import whatever is not in the state, before you go forward. Its lock may still be held:\ntforch lock status {stack_word}"
+                )
+            }
+            (_, state) => {
+                let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
+                let tainted = join(tainted.map(|(address, _)| allow_pattern(&secrets.mask_address(address))));
+                let replaces = format!(
+                    " That plan will replace what is tainted, so first add to the step: allow: {{replace: [{tainted}]}}"
+                );
+                format!(
+                    "The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.{}",
+                    if tainted.is_empty() { "" } else { &replaces }
+                )
+            }
+        };
+        let orphans = orphans.iter().map(|done| orphan(id, done, &secrets).step(step));
+        Err(Failure([finding.hint(hint)].into_iter().chain(orphans).collect()))
+    }
+
+    /// Objects that exist, as far as earlier applies of this step tell, and that the plan would create again.
+    pub fn duplicates(&self, index: usize, plan: &Plan) -> Vec<Finding> {
+        let ((step, stack), secrets, history) = (self.step(index), self.bench.secrets.borrow(), self.history());
+        let logs = history
+            .step(step.id())
+            .applies
+            .into_iter()
+            .map(|apply| Transcript::read(&self.window.root.join(apply.log)));
+        let transcripts: Vec<_> = logs.collect();
+        // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
+        let may_have_lost = |said: &&Transcript| {
+            said.says("Failed to save state")
+                || said.says("Failed to persist state")
+                || !(said.applied || said.has_errors())
+        };
+        let is_new = |change: &&Change| {
+            matches!(change.action, Action::Create | Action::Replace)
+                && !history.deleted.contains(&secrets.mask_address(&change.address))
+        };
+        let made_again = |change: &Change| {
+            let made = transcripts
+                .iter()
+                .filter(may_have_lost)
+                .flat_map(Transcript::created)
+                .filter(|done| done.address == change.address);
+            let done =
+                made.last().filter(|done| change.action == Action::Create || done.is_other_than(&change.before))?;
+            let adoption = orphan(&stack.id, done, &secrets);
+            let message = format!(
+                "the plan of {} would create {} again: an earlier apply made it and did not record it",
+                stack.id,
+                secrets.mask_address(&done.address)
+            );
+            let or_else = "Then decide to go forward. If you have deleted the object instead, decide that with --deleted ADDRESS.\n";
+            let hint = adoption.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {or_else}"), 1));
+            Some(Finding { code: Code::ApplyInterrupted, message, hint, ..adoption })
+        };
+        let mut findings: Vec<_> = plan.changes.iter().filter(is_new).filter_map(made_again).collect();
+        let earlier = self.state_before_first_apply(step).unwrap_or_default();
+        let was_lost = |change: &&Change| {
+            change.action == Action::Create
+                && earlier.objects.contains_key(&change.key)
+                && !plan.vanished.contains(&change.address)
+                && !transcripts.iter().any(|it| it.begun.contains(&change.address))
+        };
+        let lost: Vec<_> =
+            plan.changes.iter().filter(is_new).filter(was_lost).map(|it| secrets.mask_address(&it.address)).collect();
+        if !lost.is_empty() {
+            let message = format!(
+                "the plan of {} would create {} that its state had before this step, and that no apply removed",
+                stack.id,
+                count(lost.len(), "object")
+            );
+            let hint = format!(
+                "The state has lost them. Restore it, then decide to go forward:\ntforch state list {}",
+                shell_word(&stack.id)
+            );
+            findings.push(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).evidence(lost).hint(hint));
+        }
+        findings
+    }
+}
+
+/// A local state that cannot be read is damaged. A remote one may only be out of reach.
+fn is_lost(apply: &StartedApply, state: Option<&State>, stack: Option<&Stack>) -> bool {
+    let is_local = stack.is_some_and(|stack| stack.location.local_path().is_some());
+    apply.before.lineage.is_some() && state.map_or(is_local, |state| state.lineage.is_none())
+}
+
+/// The file in which an engine leaves a state that the backend would not take, from where `.tforch` is.
+pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
+    let file = project.root.join(relative::join(&stack.dir, "errored.tfstate"));
+    Path::exists(&file).then(|| relative::of(&project.home, &file))
+}

@@ -1,0 +1,158 @@
+//! Windows are killed at random moments, and then recovered by doing only what tforch says is safe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::Value;
+
+use super::estate::Dice;
+use super::setting;
+use crate::support::*;
+
+const STACKS: [&str; 2] = ["net", "app"];
+const OBJECTS: [&str; 3] = ["one", "two", "three"];
+
+/// Each object that a stack is to get writes its name into a ledger when it is made.
+fn prepare(s: &Sandbox, minio: Option<(&Minio, u64)>) {
+    s.pair_of_stacks();
+    if let Some((minio, round)) = minio {
+        s.move_to("net", &["app"], "s3", &minio.state_of(&format!("{round}/net")));
+        s.move_to("app", &[], "s3", &minio.state_of(&format!("{round}/app")));
+    }
+    s.deploy(&STACKS);
+    s.widen_range();
+    for (stack, (at, name)) in STACKS.iter().flat_map(|stack| OBJECTS.iter().enumerate().map(move |it| (stack, it))) {
+        let after =
+            at.checked_sub(1).map(|at| format!("depends_on = [terraform_data.{}]", OBJECTS[at])).unwrap_or_default();
+        s.add(stack, &[action(name, &format!("sleep 0.05; echo {stack} {name} >>$HOME/ledger; sleep 0.05"), &after)]);
+    }
+    s.write("../ledger", "");
+    s.runbook(&STACKS, "lock_timeout: 2s");
+}
+
+/// Half of the kills fall anywhere in the run, and half within an apply. Tells whether the run was still going.
+fn run_and_kill(s: &Sandbox, dice: &mut Dice, length: Duration) -> bool {
+    let (mut run, applies) = (s.start_run(), dice.below(4).saturating_sub(1));
+    wait_until("an apply", || s.applies().len() >= applies);
+    std::thread::sleep(if applies == 0 { length } else { Duration::from_millis(600) } * dice.below(1000) as u32 / 1000);
+    let (is_going, victims) = (run.try_wait().unwrap().is_none(), dice.below(3));
+    let engine = s.latest_engine();
+    for group in [Some(Pid::from_child(&run)).filter(|_| victims != 0), engine.filter(|_| victims != 1)]
+        .into_iter()
+        .flatten()
+        .filter(|_| is_going)
+    {
+        // It may have ended a moment ago.
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    run.wait_with_output().unwrap();
+    is_going
+}
+
+fn made(s: &Sandbox) -> BTreeSet<String> {
+    let (ledger, mut made) = (s.text("../ledger"), BTreeSet::new());
+    assert!(ledger.lines().all(|line| made.insert(line.to_owned())), "a side effect was repeated:\n{ledger}");
+    made
+}
+
+/// The objects that exist and that their state lacks, as "stack name".
+fn unrecorded(s: &Sandbox) -> BTreeSet<String> {
+    let states: BTreeMap<_, _> = STACKS.iter().map(|stack| (*stack, s.by_hand(stack, "state pull || true"))).collect();
+    let is_recorded = |object: &String| {
+        object.split_once(' ').is_some_and(|(stack, name)| {
+            states[stack].contains(&format!("\"name\": \"{name}\""))
+                || states[stack].contains(&format!("\"name\":\"{name}\""))
+        })
+    };
+    made(s).into_iter().filter(|object| !is_recorded(object)).collect()
+}
+
+fn recover(s: &Sandbox) -> &'static str {
+    for _ in 0..8 {
+        let outcome = s.run();
+        let (answer, status) = (outcome.json(), s.tforch("status change.yaml").exits(0).json());
+        let findings = answer["findings"].as_array().unwrap();
+        assert!(answer["status"].is_null() || answer["status"] == status["status"], "{}", outcome.all());
+        if outcome.code == Some(0) {
+            assert_eq!((made(s).len(), unrecorded(s)), (STACKS.len() * OBJECTS.len(), BTreeSet::new()));
+            s.assert_converged(&STACKS);
+            return "complete";
+        }
+        for lock in
+            s.tforch("lock status").json()["locks"].as_array().unwrap().iter().filter(|lock| lock["state"] == "held")
+        {
+            s.tforch(&format!("lock release {} --id {} --reason Killed", lock["stack"], lock["holder"]["id"])).exits(0);
+        }
+        if answer["needs_decision"] != true {
+            continue;
+        }
+        assert!(
+            outcome.code == Some(3)
+                && findings.iter().any(|it| it["code"] == "apply-interrupted" || it["code"] == "apply-failed"),
+            "{}",
+            outcome.all()
+        );
+        let of =
+            |stack: &str, test: &dyn Fn(&Value) -> bool| findings.iter().any(|it| it["stack"] == stack && test(it));
+        for (stack, name) in unrecorded(s).iter().filter_map(|object| object.split_once(' ')) {
+            let in_flight = format!("in progress, outcome unknown: terraform_data.{name}");
+            let is_reported = |it: &Value| {
+                it["address"] == format!("terraform_data.{name}") || it["evidence"].to_string().contains(&in_flight)
+            };
+            assert!(of(stack, &is_reported), "{stack} {name} was not reported\n{}", outcome.all());
+        }
+        let orphans: Vec<_> = findings.iter().filter(|it| it["code"] == "orphan").collect();
+        let name = |it: &Value| {
+            format!(
+                "{} {}",
+                it["stack"].as_str().unwrap(),
+                it["address"].as_str().unwrap().replace("terraform_data.", "")
+            )
+        };
+        assert!(orphans.iter().all(|it| unrecorded(s).contains(&name(it))), "a false orphan\n{}", outcome.all());
+        let needs_a_look = outcome.stdout.contains("outcome unknown") || outcome.stdout.contains("damaged or gone");
+        if needs_a_look && orphans.is_empty() {
+            return "stopped, with an object in flight";
+        }
+        s.go_forward().exits(0);
+        if !orphans.is_empty() {
+            let applies = s.applies();
+            s.run().exits(3).says("again");
+            assert_eq!(s.applies(), applies);
+            return "stopped, with orphans that a careless forward could not make again";
+        }
+    }
+    panic!("the window neither completes nor stops\n{}", s.run().all());
+}
+
+#[allow(clippy::print_stdout)]
+fn drill(engine: &'static str, seed: u64) {
+    let (mut host, mut dice) = (Sandbox::new(engine), Dice(setting("TFORCH_TEST_SEED", 1) * 2 + seed));
+    let (minio, mut counts) = (Minio::start(&mut host), BTreeMap::<_, usize>::new());
+    prepare(&host, None);
+    let started = Instant::now();
+    host.run().exits(0);
+    let (length, mut round) = (started.elapsed(), 0);
+    while (counts.values().sum::<usize>() as u64) < setting("TFORCH_TEST_KILLS", 3) {
+        round += 1;
+        let (mut s, is_remote) = (Sandbox::new(engine), round % 2 == 0);
+        Minio::admit(&mut s);
+        prepare(&s, is_remote.then_some((&minio, round)));
+        if run_and_kill(&s, &mut dice, length) {
+            *counts.entry((if is_remote { "s3" } else { "local" }, recover(&s))).or_default() += 1;
+            made(&s);
+        }
+    }
+    println!("{engine}: {counts:#?}");
+}
+
+#[test]
+fn tofu() {
+    drill("tofu", 0);
+}
+
+#[test]
+fn terraform() {
+    drill("terraform", 1);
+}

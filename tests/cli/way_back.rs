@@ -1,0 +1,121 @@
+//! Going back after a stop, and when that is refused.
+
+use serde_json::json;
+
+use crate::support::*;
+
+on_both_engines!(the_base_is_applied_again_in_the_safe_order_with_its_gates, what_cannot_be_undone_needs_allow_back);
+
+const FAILS: &str = "verify: [{run: 'false'}]";
+
+fn go_back(s: &Sandbox) -> Outcome {
+    s.tforch("decide change.yaml back --reason 'The smoke test failed.'")
+}
+
+fn assert_at_base(s: &Sandbox, stacks: &[&str]) {
+    s.git("stash --quiet");
+    s.assert_converged(stacks);
+    s.git("stash pop --quiet");
+}
+
+fn the_base_is_applied_again_in_the_safe_order_with_its_gates(s: Sandbox) {
+    s.pair_of_stacks();
+    s.add("app", &[holder("place", "abspath(path.module)")]);
+    s.stack("late", &["net"], &[holder("x", &read("net", "range"))]);
+    s.deploy(&["net", "app", "late"]);
+    s.widen_range();
+    s.add("net", &[resource("zone", ""), output("zone", "terraform_data.zone.id")]);
+    s.add("app", &[holder("record", &read("net", "zone"))]);
+    s.stack("fresh", &[], &[resource("x", "")]);
+    s.runbook(&["net", "fresh", &format!("app, {FAILS}"), "late"], "recovery: Go back.");
+    s.run().exits(3);
+    let status = s
+        .screen("status change.yaml")
+        .says("late holds the old range of net")
+        .says("app: destroy 1 new object, revert 1 update");
+    status.says("tforch decide change.yaml back").says("Go back.").never_says("app holds");
+
+    go_back(&s).exits(0).blames("left-standing", "fresh");
+    let waiting = s.tforch("run change.yaml").exits(4).json();
+    assert_eq!((&waiting["waiting"]["step"], &waiting["going_back"]), (&json!("back:app"), &json!(true)));
+    s.tforch("approve change.yaml").exits(0);
+    s.tforch("run change.yaml").exits(4);
+    s.go_forward().exits(2).says("the way back has started an apply");
+    assert_eq!(s.run().exits(5).lacks("reader-out-of-scope").json()["status"], "rolled-back");
+    assert_eq!(s.applies(), ["net", "fresh", "app", "app", "net", "app"]);
+    assert_at_base(&s, &["net", "app", "late"]);
+    s.refuses(5);
+    s.tforch("audit change.yaml").exits(0);
+    assert!(!s.root.join(".tforch/windows/change/back/code").exists());
+}
+
+fn what_cannot_be_undone_needs_allow_back(s: Sandbox) {
+    s.deployed_pair();
+    s.edit("net", "\"one\"", "\"two\"");
+    s.runbook(&[&format!("net, allow: {{replace: ['*']}}, {FAILS}")], "");
+    assert_eq!(s.run().exits(3).json()["back"]["possible"], false);
+    go_back(&s).exits(2).finds("irreversible", json!({})).says("allow_back: {replace: [terraform_data.core]}");
+    s.replace("change.yaml", "allow:", "allow_back: {replace: [terraform_data.core]}, allow:");
+    go_back(&s).exits(0);
+    s.run().exits(5);
+    assert_at_base(&s, &["net", "app"]);
+}
+
+#[test]
+fn it_destroys_only_what_the_window_created() {
+    let s = Sandbox::new("tofu");
+    s.deployed_pair();
+    s.add("net", &[action("flaky", "false", "")]);
+    s.runbook(&["net"], "");
+    s.run().exits(3).blames("apply-failed", "net");
+    s.write("net/hotfix.tf", resource("hotfix", ""));
+    s.by_hand("net", "apply -auto-approve -target terraform_data.hotfix");
+    go_back(&s).exits(0);
+    s.refuses(3).finds("unexpected-change", json!({"address": "terraform_data.hotfix"})).says("allow_back: {destroy:");
+    s.replace("change.yaml", "net}", "net, allow_back: {destroy: [terraform_data.hotfix]}}");
+    s.run().exits(5);
+    assert_eq!(s.by_hand("net", "state list"), "terraform_data.core");
+}
+
+#[test]
+fn a_move_or_a_missing_base_rules_it_out_and_forward_can_undo_the_decision() {
+    let s = Sandbox::new("tofu");
+    s.deployed_pair();
+    s.edit("app", "\"idle\"", "\"spare\"");
+    s.add("app", &["moved {\nfrom = terraform_data.idle\nto = terraform_data.spare\n}\n".into()]);
+    s.write("change.yaml", "version: 1\nname: change\nsteps: [{stack: app, verify: [{run: 'test -f $HOME/fine'}]}]\n");
+    s.run().exits(3);
+    go_back(&s).exits(2).says("no `base`").says("app moved terraform_data.spare");
+    s.tforch("decide change.yaml abandon --reason 'It stays.'").exits(0);
+
+    s.commit("Move");
+    s.add("app", &[resource("more", "")]);
+    s.replace("change.yaml", "name: change", "name: second\nbase: main");
+    s.run().exits(3);
+    go_back(&s).exits(0);
+    s.tforch("run change.yaml").exits(4);
+    s.go_forward().exits(0);
+    s.write("../fine", "");
+    s.run().exits(0);
+}
+
+#[test]
+fn a_way_back_that_fails_can_be_taken_up_again() {
+    let s = Sandbox::new("terraform");
+    s.deployed_pair();
+    s.add("net", &[resource("more", "")]);
+    s.runbook(&[&format!("net, {FAILS}")], "");
+    s.run().exits(3);
+    go_back(&s).exits(0);
+    s.write("../before-net", "");
+    s.script(
+        "../terraform",
+        &s.text("../terraform")
+            .replace("hook before", "if [ -f $HOME/before-net ]; then rm $HOME/before-net; kill -9 $$; fi"),
+    );
+    assert_eq!(s.run().exits(3).blames("apply-interrupted", "net").json()["needs_decision"], true);
+    s.refuses(3);
+    go_back(&s).exits(0);
+    s.run().exits(5);
+    assert_at_base(&s, &["net"]);
+}
