@@ -47,6 +47,8 @@ impl Sandbox {
             ("CHECKPOINT_DISABLE", "1".into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            // An engine that lives for a tenth of a second spends a fifth of it collecting garbage.
+            ("GOGC", "800".into()),
             ("TF_CLI_CONFIG_FILE", text(home.join("engine.tfrc"))),
             ("REAL_ENGINE", text(tool(engine))),
             ("TFORCH_ENGINE", text(home.join(engine))),
