@@ -115,6 +115,7 @@ need_test_tools() {
   need terraform terraform 1.15.5 is_recent_engine
   need minio minio-server 2025.01.20.14.49.07
   need postgres postgresql 18.6
+  need conftest conftest 0.68.0
   need_provider time 0.14.0
   need_provider random 3.9.0
   need_provider local 2.9.0

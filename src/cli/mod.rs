@@ -7,12 +7,14 @@ mod check;
 mod checklist;
 mod context;
 mod decide;
+mod drift;
 mod exit;
 mod graph;
 mod lock;
 mod plan_window;
 mod readers;
 mod rehearse;
+mod report;
 mod run;
 mod state;
 mod status;
@@ -55,6 +57,8 @@ enum Command {
     Status(status::Status),
     Audit(audit::Audit),
     Decide(decide::Decide),
+    Report(report::Report),
+    Drift(drift::Drift),
     Lock(lock::Lock),
     State(state::State),
 }
@@ -65,6 +69,7 @@ pub fn main() -> ExitCode {
         Err(error) => return usage(&error).into(),
     };
     arguments.global.json |= matches!(&arguments.command, Command::Check(check) if check.wants_json());
+    arguments.global.json |= matches!(&arguments.command, Command::Drift(drift) if drift.wants_json());
     let context = Context::new(arguments.global);
     match dispatch(&context, arguments.command).unwrap_or_else(|failure| context.fail(failure)) {
         Exit::Done if context.lost_result.get() => Exit::CannotStart.into(),
@@ -89,6 +94,8 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             Command::Status(command) => command.execute(context),
             Command::Audit(command) => command.execute(context).await,
             Command::Decide(command) => command.execute(context).await,
+            Command::Report(command) => command.execute(context),
+            Command::Drift(command) => command.execute(context).await,
             Command::Lock(command) => command.execute(context).await,
             Command::State(command) => command.execute(context).await,
         }

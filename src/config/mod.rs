@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use serde::Deserialize;
 use stack_rules::StackRule;
-pub use stack_rules::{Placeholders, Settings};
+pub use stack_rules::{Guards, Placeholders, Settings};
 
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::yaml::{Lined, Source};
@@ -38,6 +38,29 @@ pub struct Config {
     ignore: Vec<OptionalRule>,
     #[serde(default)]
     pub backups: BackupRules,
+    #[serde(default)]
+    pub policies: Vec<String>,
+    #[serde(default)]
+    pub approvals: Approvals,
+    #[serde(default)]
+    pub risks: RiskRules,
+}
+
+/// How many different people must approve a plan. With none, one does, or `--auto-approve`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Approvals {
+    pub default: usize,
+    pub destructive: usize,
+}
+
+/// Further resource types for each kind of risk.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct RiskRules {
+    pub data: Vec<AddressPattern>,
+    pub access: Vec<AddressPattern>,
+    pub network: Vec<AddressPattern>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -43,6 +43,15 @@ impl PathPattern {
 pub struct AddressPattern(String);
 
 impl AddressPattern {
+    pub fn new(pattern: &str) -> Self {
+        Self(pattern.into())
+    }
+
+    /// Whether it names this address, with no wildcard.
+    pub fn names(&self, address: &str) -> bool {
+        self.0 == Self::exactly(address)
+    }
+
     /// The pattern that matches this address and no other.
     pub fn exactly(address: &str) -> String {
         address.replace('*', "\\*")

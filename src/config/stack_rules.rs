@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Config, OptionalRule, PathPattern, Tolerance};
+use super::{AddressPattern, Config, OptionalRule, PathPattern, Tolerance};
 use crate::files::relative;
 use crate::finding::{Code, Finding};
 use crate::yaml::{Lined, Source};
@@ -30,6 +30,9 @@ pub struct StackRule {
     engine: Option<String>,
     command_prefix: Option<Vec<String>>,
     allow_no_locking: Option<bool>,
+    identity: Option<String>,
+    #[serde(default)]
+    protect: Vec<AddressPattern>,
     #[serde(default)]
     tolerate: Vec<Lined<Tolerance>>,
     #[serde(default)]
@@ -54,6 +57,20 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
     pub engine: Option<String>,
     pub command_prefix: Vec<String>,
+}
+
+/// What a window must not do to one stack.
+#[derive(Clone, Debug, Default)]
+pub struct Guards {
+    pub protect: Vec<AddressPattern>,
+    /// A command that prints the cloud account.
+    pub identity: Option<String>,
+}
+
+impl Guards {
+    pub fn protects(&self, address: &str) -> bool {
+        self.protect.iter().any(|pattern| pattern.matches(address))
+    }
 }
 
 /// The values of `{dir}`, `{dir.N}`, `{name}` and `{env}` for one stack.
@@ -148,6 +165,13 @@ impl Config {
 
     pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
         self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
+    }
+
+    pub fn add_guards(&self, guards: &mut Guards, names: &[&str]) {
+        for rule in self.rules(names) {
+            guards.protect.extend(rule.protect.iter().cloned());
+            guards.identity = rule.identity.clone().or(guards.identity.take());
+        }
     }
 
     pub fn allows_no_locking(&self, names: &[&str]) -> bool {

@@ -78,6 +78,10 @@ impl Difference<'_> {
 }
 
 impl Change {
+    pub fn resource_type(&self) -> String {
+        resource_type(&self.address)
+    }
+
     pub fn has_unknown_in(&self, argument: &str) -> bool {
         any_true(&self.unknown[argument])
     }
@@ -159,6 +163,16 @@ fn compare<'a>(path: String, trees: [&'a Json; 5], found: &mut Vec<Difference<'a
             found.push(Difference { path, before, after: (!only_unknown).then_some(after), unknown, sensitive });
         }
     }
+}
+
+pub fn resource_type(address: &str) -> String {
+    without_indexes(address).rsplit('.').nth(1).unwrap_or_default().into()
+}
+
+/// A digest by which an object is known again in another state. An ARN tells accounts apart, where an id may not.
+pub fn object_identity(address: &str, attributes: &Json) -> Option<String> {
+    let name = ["arn", "id"].iter().find_map(|name| attributes[name].as_str().filter(|text| !text.is_empty()))?;
+    Some(crate::files::digest_of(&(resource_type(address), name))[..16].into())
 }
 
 /// `module.a["x"].aws_subnet.b[0]` as the code names it: `module.a.aws_subnet.b`.

@@ -19,7 +19,7 @@ mod workdir;
 use std::io;
 
 pub use apply::Apply;
-pub use change::{Action, Change, Difference, OutputChange, any_true, without_indexes};
+pub use change::{Action, Change, Difference, OutputChange, any_true, object_identity, resource_type, without_indexes};
 pub use child::Supervised;
 pub use events::{Activity, Completed, Diagnostic, Transcript};
 pub use interrupt::Interrupt;

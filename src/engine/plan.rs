@@ -22,6 +22,10 @@ pub struct Plan {
     pub state_reads: Vec<StateRead>,
     /// The objects that were in the state, and that the refresh did not find.
     pub vanished: BTreeSet<String>,
+    /// From the state to what the refresh found.
+    pub drift: Vec<Change>,
+    /// The whole document, for policies.
+    pub json: Vec<u8>,
     /// The planned value of each output as the engine wrote it, since a number may have more digits than a float.
     pub exact_outputs: BTreeMap<String, Box<RawValue>>,
     /// How many times the apply may touch the state without changing a resource.
@@ -88,8 +92,18 @@ impl Plan {
                 plan.secrets.push(variable["value"].clone());
             }
         }
-        let gone = items(&document["resource_drift"]).filter(|drift| drift["change"]["actions"][0] == "delete");
-        plan.vanished = gone.map(|drift| text(&drift["address"])).collect();
+        let mut refresh = Self::default();
+        for entry in document.get_mut("resource_drift").and_then(Json::as_array_mut).into_iter().flatten() {
+            refresh.add_change(entry, &configured);
+        }
+        plan.secrets.append(&mut refresh.secrets);
+        plan.drift =
+            refresh.changes.into_iter().filter(|it| it.action == Action::Destroy || it.before != it.after).collect();
+        plan.vanished =
+            plan.drift.iter().filter(|it| it.action == Action::Destroy).map(|it| it.address.clone()).collect();
+        plan.json = super::document::<Box<RawValue>>(printed)
+            .filter(|it| it.get().contains("format_version"))
+            .map_or(printed.into(), |it| it.get().into());
         let exact = super::document::<ExactOutputs>(printed)?.output_changes.into_iter();
         plan.exact_outputs = exact.filter_map(|(name, mut change)| Some((name, change.remove("after")?))).collect();
         plan.side_steps += items(&document["checks"]).map(|check| items(&check["instances"]).count()).sum::<usize>();
@@ -176,6 +190,24 @@ impl Plan {
             self.secrets.extend([output.before.clone(), output.after.clone()]);
         }
         self.outputs.insert(name.into(), output);
+    }
+
+    /// The arguments that were changed outside the code, and that this change sets again.
+    pub fn drift_undone_by(&self, change: &Change) -> BTreeSet<String> {
+        let Some(drift) = self.drift.iter().find(|it| it.key == change.key && it.action == Action::Update) else {
+            return BTreeSet::new();
+        };
+        let (drifted, planned) = (drift.differences(), change.differences());
+        let overlaps = |ours: &str, theirs: &str| {
+            ours.strip_prefix(theirs).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let undone = planned.iter().filter(|it| {
+            drifted.iter().any(|other| overlaps(&it.path, &other.path) || overlaps(&other.path, &it.path))
+        });
+        undone
+            .filter(|_| matches!(change.action, Action::Update | Action::Replace))
+            .map(|it| it.argument().into())
+            .collect()
     }
 
     pub fn rewritten_outputs(&self) -> impl Iterator<Item = (&String, &OutputChange)> {

@@ -110,6 +110,8 @@ impl Candidate {
             is_in_another_repository: folder.home.name.is_some(),
             settings: variant.settings,
             tolerances: variant.tolerances,
+            guards: variant.guards,
+            module_versions: seen.module_versions,
             backend: Backend {
                 kind,
                 written: written.to_json().map(|json| json.to_string()),

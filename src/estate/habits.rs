@@ -61,7 +61,7 @@ pub enum HabitKind {
     WrittenCredential,
 }
 
-fn is_data_store(resource_type: &str) -> bool {
+pub fn is_data_store(resource_type: &str) -> bool {
     DATA_STORES.contains(&resource_type)
 }
 

@@ -164,6 +164,11 @@ impl<'a> Instance<'a> {
     fn call(&self, block: &Block) -> Value {
         let name = format!("{}{}", self.call_path, block.label(0));
         let local = self.module.local_source(block).map(|dir| self.trace.catalog.real_name(&dir));
+        let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| local.is_none());
+        let reference =
+            || Some(text("source")?.split(['?', '&']).find_map(|part| part.strip_prefix("ref="))?.to_owned());
+        let version = text("version").map(|version| version.to_string()).or_else(reference);
+        self.trace.seen.borrow_mut().module_versions.extend(version.map(|version| (name.clone(), version)));
         let (dir, call_path) = (local.or_else(|| self.trace.installed(&name)), format!("{name}."));
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);

@@ -25,7 +25,7 @@ use std::collections::BTreeMap;
 
 pub use backends::{StateAddress, is_credential, is_identifying, key_setting, missing_lock_setting};
 pub use flows::{Flows, Source, is_data_source};
-pub use habits::{Habit, HabitKind, written_credentials};
+pub use habits::{Habit, HabitKind, is_data_store, written_credentials};
 pub use kind::Kind;
 pub use location::Location;
 pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack, Target};

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Flows, Guard, Kind, Location, StateAddress};
-use crate::config::{Settings, Tolerance};
+use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
 use crate::hcl::{Name, Origin, Value};
@@ -22,6 +22,9 @@ pub struct Stack {
     pub is_in_another_repository: bool,
     pub settings: Settings,
     pub tolerances: Vec<Tolerance>,
+    pub guards: Guards,
+    /// The `version` or `ref` of each remote module, by the names of the calls that lead to it.
+    pub module_versions: BTreeMap<String, String>,
     pub backend: Backend,
     pub location: Location,
     pub owners: Vec<String>,

@@ -47,6 +47,7 @@ pub struct Seen {
     pub sensitive_texts: Vec<Name>,
     pub uses_workspace: bool,
     pub flows: Flows,
+    pub module_versions: BTreeMap<String, String>,
     pub needs_providers: bool,
     pub has_unscanned_modules: bool,
     pub findings: Vec<Finding>,

@@ -6,7 +6,7 @@ use super::Scanner;
 use super::backends::is_identifying;
 use super::module::Module;
 use super::scan::Home;
-use crate::config::{Placeholders, Settings, Tolerance};
+use crate::config::{Guards, Placeholders, Settings, Tolerance};
 use crate::files::relative;
 use crate::hcl;
 
@@ -18,6 +18,7 @@ pub struct Variant {
     pub rank: usize,
     pub settings: Settings,
     pub tolerances: Vec<Tolerance>,
+    pub guards: Guards,
     /// No setting lists the folder's states, so a reference may show that it has further workspaces.
     pub may_have_workspaces: bool,
 }
@@ -66,6 +67,7 @@ impl Folder<'_> {
         let own_name = relative::between(&self.home.folder, &self.module.dir);
         let with_env = |name: &str| env.map_or(name.into(), |env| format!("{name}@{env}"));
         let (folder_id, mut tolerances) = (self.home.id_of(&own_name), Vec::new());
+        let mut guards = Guards::default();
         let found_var_files = std::mem::take(&mut settings.var_files);
         let found_backend_files = std::mem::take(&mut settings.backend_files);
         let other_repositorys_rules = self.home.name.map(|_| (self.home.config, &own_name, self.home.folder.as_str()));
@@ -79,6 +81,7 @@ impl Folder<'_> {
                 home,
             );
             tolerances.extend(config.tolerances(&names));
+            config.add_guards(&mut guards, &names);
         }
         for (listed, found) in
             [(&mut settings.var_files, found_var_files), (&mut settings.backend_files, found_backend_files)]
@@ -93,6 +96,7 @@ impl Folder<'_> {
             rank: env.map_or(0, usual_rank),
             settings,
             tolerances,
+            guards,
             may_have_workspaces: false,
         }
     }

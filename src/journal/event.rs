@@ -135,6 +135,9 @@ pub struct Binding {
     /// A digest of `watch` and `out_of_scope`.
     pub scope: String,
     pub dropped_reads: Vec<DroppedRead>,
+    /// The consumer and the producer of each edge within the window.
+    #[serde(default)]
+    pub edges: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,6 +155,12 @@ pub struct BoundStack {
     pub owners: Vec<String>,
     /// Empty for a stack that is only watched.
     pub fingerprint: Fingerprint,
+    /// What its `identity` command printed.
+    #[serde(default)]
+    pub identity: Option<String>,
+    /// The providers and modules whose versions differ from the base.
+    #[serde(default)]
+    pub versions: Vec<String>,
 }
 
 /// A read that the applied code makes and the code at head no longer does.
@@ -171,6 +180,11 @@ pub struct PlanSummary {
     /// The names of the step's `vars`.
     pub variables: Vec<String>,
     pub engine: String,
+    #[serde(default)]
+    pub identity: Option<String>,
+    /// How many different people must approve it, where the settings say.
+    #[serde(default)]
+    pub approvals_needed: usize,
     pub changes: Vec<ChangeLine>,
     pub outputs: Vec<OutputLine>,
 }
@@ -181,9 +195,40 @@ pub struct ChangeLine {
     pub action: Action,
     pub forced_by: Vec<String>,
     pub remarks: Vec<String>,
+    #[serde(default)]
+    pub risk: Option<Risk>,
+    #[serde(default)]
+    pub imports: bool,
+    /// A digest by which the object is known in another state, where it enters or leaves this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
     /// Values, for the screen only.
     #[serde(skip)]
     pub details: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    Data,
+    Access,
+    Network,
+}
+
+impl std::fmt::Display for Risk {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Data => "loses data",
+            Self::Access => "access control",
+            Self::Network => "networking",
+        })
+    }
+}
+
+impl ChangeLine {
+    pub fn resource_type(&self) -> String {
+        crate::engine::resource_type(&self.address)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -55,6 +55,8 @@ pub struct StepHistory {
     /// The digest that was approved, and by whom.
     pub approval: Option<(String, String)>,
     approval_lapses: bool,
+    /// Each digest and name that a person has approved with.
+    by_hand: Vec<(String, String)>,
     /// There is more than one only after a decision to go forward.
     pub applies: Vec<StartedApply>,
     pub after: Option<Mark>,
@@ -76,6 +78,15 @@ pub enum Phase {
     /// The state is accounted for. Convergence, outputs and `verify` remain.
     Accounted,
     Finished,
+}
+
+impl StepHistory {
+    /// The different people who have approved a plan. Letter case and spaces make nobody a second person.
+    pub fn approvers(&self, digest: &str) -> Vec<String> {
+        let mut seen = std::collections::BTreeSet::new();
+        let names = self.by_hand.iter().filter(|(approved, _)| approved == digest).map(|(_, name)| name.clone());
+        names.filter(|name| seen.insert(name.to_lowercase().split_whitespace().collect::<String>())).collect()
+    }
 }
 
 impl History {
@@ -168,7 +179,7 @@ impl History {
             (Decision::Forward, None, _) => return Err("a decision to go forward names no states".into()),
             (Decision::Forward, Some((binding, states)), _) => {
                 for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
-                    (step.phase, step.plan, step.approval) = (Phase::Pending, None, None);
+                    (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
                 }
                 for (stack, mark) in &states {
                     self.baseline.entry(stack.clone()).or_insert_with(|| mark.clone());
@@ -200,7 +211,13 @@ impl History {
             (Event::Planned { plan, made_on, .. }, Phase::Pending) => step.plan = Some((plan, made_on)),
             (Event::PlanDropped { .. }, Phase::Pending) => step.plan = None,
             (Event::Approved { digest, by, automatic, .. }, Phase::Pending) => {
-                (step.approval, step.approval_lapses) = (Some((digest, by)), automatic)
+                step.by_hand.extend((!automatic).then(|| (digest.clone(), by.clone())));
+                let (names, needed) =
+                    (step.approvers(&digest), step.plan.as_ref().map_or(0, |(plan, _)| plan.approvals_needed));
+                if names.len() >= needed {
+                    let by = if automatic { by } else { names.join(", ") };
+                    (step.approval, step.approval_lapses) = (Some((digest, by)), automatic)
+                }
             }
             (Event::ApplyStarted { apply, .. }, Phase::Pending)
                 if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>

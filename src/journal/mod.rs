@@ -7,7 +7,7 @@ mod store;
 
 pub use event::{
     ApplyOutcome, BackStep, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Fingerprint,
-    Mark, Marks, OutputLine, PlanSummary, StartedApply, WayBack,
+    Mark, Marks, OutputLine, PlanSummary, Record, Risk, StartedApply, WayBack,
 };
 pub use history::{History, Phase, Standstill};
 pub use rehearsal::{Rehearsal, RehearsedChange, RehearsedStep};

@@ -41,6 +41,13 @@ impl Journal {
         &self.history
     }
 
+    /// The records that were replayed.
+    pub fn records(&self) -> Result<Vec<Record>> {
+        let bytes = if self.length == 0 { Vec::new() } else { fs_err::read(&self.path)? };
+        let lines = bytes.split_inclusive(|&byte| byte == b'\n').take(self.history.records);
+        Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+    }
+
     /// Appends a record and syncs it. The caller must hold the window's lock.
     pub fn append(&mut self, event: Event) -> Result<()> {
         let record = Record { version: VERSION, number: self.history.records + 1, at: jiff::Timestamp::now(), event };

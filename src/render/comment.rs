@@ -5,6 +5,7 @@ use super::plan::is_dangerous;
 use super::rehearsal::{NOT_SEEN, outline, remarks};
 use crate::finding::{Code, Finding, Severity, count, join};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+use crate::window::rank;
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the closing lines.
 const MOST_BYTES: usize = 64_000;
@@ -39,7 +40,7 @@ impl Comment {
 pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     let changes = || rehearsal.steps.iter().flat_map(|step| step.changes.iter().map(move |change| (step, change)));
     let mut dangerous: Vec<_> = changes().filter(|(_, change)| is_dangerous(change.line.action)).collect();
-    dangerous.sort_by_key(|(_, change)| change.line.action);
+    dangerous.sort_by_key(|(_, change)| rank(&change.line));
     let of = |severity: Severity| {
         findings
             .iter()
@@ -67,7 +68,11 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
         )
     };
     comment.section(MOST_BYTES / 2, ("\n### Destructive changes\n\n", ""), dangerous.iter().map(danger));
-    comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).map(finding));
+    let sensitive: Vec<_> =
+        changes().filter(|(_, it)| it.line.risk.is_some() && !is_dangerous(it.line.action)).collect();
+    comment.section(MOST_BYTES / 16, ("\n### Access control and networking\n\n", ""), sensitive.iter().map(danger));
+    let versions = findings.iter().filter(|it| it.code == Code::VersionChanged);
+    comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).chain(versions).map(finding));
     let row = |(index, step): (usize, &RehearsedStep)| {
         let sureness = if step.conclusive { "conclusive" } else { "**inconclusive**" };
         format!(

@@ -34,12 +34,22 @@ pub fn is_dangerous(action: Action) -> bool {
 impl Page {
     pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
         self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
-        for group in plan.changes.chunk_by(|a, b| a.action == b.action) {
+        for group in plan.changes.chunk_by(|a, b| (a.action, a.risk.is_some()) == (b.action, b.risk.is_some())) {
             let action = group[0].action;
-            let shown = if is_dangerous(action) { group.len() } else { group.len().min(MOST_LISTED) };
+            let shown = if is_dangerous(action) || group[0].risk.is_some() {
+                group.len()
+            } else {
+                group.len().min(MOST_LISTED)
+            };
             for change in &group[..shown] {
                 let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
-                self.change(action, &change.address, forced.iter().chain(&change.remarks), &change.details);
+                let risk = change.risk.map(|risk| risk.to_string());
+                self.change(
+                    action,
+                    &change.address,
+                    risk.iter().chain(&forced).chain(&change.remarks),
+                    &change.details,
+                );
             }
             if group.len() > shown {
                 self.say(4, &format!("... and {} more to {action}", group.len() - shown));
@@ -53,9 +63,13 @@ impl Page {
         } else {
             format!("variables from {}", join(variables))
         };
+        let account = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
         self.say(
             2,
-            &format!("Made in {} with {}, workspace {}, {variables}.", plan.folder, plan.engine, plan.workspace),
+            &format!(
+                "Made in {} with {}, workspace {}, {variables}{account}.",
+                plan.folder, plan.engine, plan.workspace
+            ),
         )
     }
 

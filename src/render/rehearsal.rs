@@ -20,7 +20,12 @@ pub fn outline(step: &RehearsedStep) -> String {
 pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
     let forced = (!change.line.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.line.forced_by)));
     let possible = (step.conclusive && !change.certain).then(|| "possible".to_owned());
-    possible.into_iter().chain(forced).chain(change.line.remarks.iter().cloned()).collect()
+    possible
+        .into_iter()
+        .chain(change.line.risk.map(|risk| risk.to_string()))
+        .chain(forced)
+        .chain(change.line.remarks.iter().cloned())
+        .collect()
 }
 
 impl Page {
@@ -36,8 +41,15 @@ impl Page {
             if let Some(doubt) = &step.doubt {
                 self.labelled(4, Tone::Caution, "inconclusive:", &format!(" {doubt}"));
             }
-            for group in step.changes.chunk_by(|a, b| a.line.action == b.line.action) {
-                let shown = if is_dangerous(group[0].line.action) { group.len() } else { group.len().min(MOST_LISTED) };
+            for group in step
+                .changes
+                .chunk_by(|a, b| (a.line.action, a.line.risk.is_some()) == (b.line.action, b.line.risk.is_some()))
+            {
+                let shown = if is_dangerous(group[0].line.action) || group[0].line.risk.is_some() {
+                    group.len()
+                } else {
+                    group.len().min(MOST_LISTED)
+                };
                 for (at, change) in group[..shown].iter().enumerate() {
                     let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
                     self.change(change.line.action, &change.line.address, remarks(change, step).iter(), details);

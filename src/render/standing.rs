@@ -4,7 +4,7 @@ use super::Page;
 use super::page::{Tone, or_dash};
 use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
-use crate::window::{BackOutlook, StaleReader, Standing, Status, StepStatus};
+use crate::window::{BackOutlook, StaleReader, Standing, Status, StepStatus, Waiting};
 
 pub fn standing(page: &mut Page, standing: &Standing) {
     let (tone, label, rest) = headline(standing);
@@ -93,7 +93,11 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
         }
         (Status::Running, _) => (Tone::Strong, "Running:", format!(" the window {name} has {progress}.")),
         (Status::Waiting, Some(waiting)) => match &waiting.approved_by {
-            None => (Tone::Caution, "Waiting:", format!(" the plan for {} needs approval ({progress}).", waiting.step)),
+            None => (
+                Tone::Caution,
+                "Waiting:",
+                format!(" the plan for {} needs {} ({progress}).", waiting.step, lacking(waiting)),
+            ),
             Some(by) => (
                 Tone::Caution,
                 "Waiting:",
@@ -129,6 +133,16 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
     }
 }
 
+fn lacking(waiting: &Waiting) -> String {
+    match (waiting.plan.approvals_needed, &waiting.approvers[..]) {
+        (0 | 1, _) => "approval".into(),
+        (needed, []) => format!("approval by {needed} different people"),
+        (needed, names) => {
+            format!("approval by {} beside {}", count(needed.saturating_sub(names.len()), "more name"), join(names))
+        }
+    }
+}
+
 fn states(page: &mut Page, standing: &Standing, heading: &str) {
     let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
     let rows = standing.states.iter().map(|state| {
@@ -157,10 +171,16 @@ fn next(page: &mut Page, standing: &Standing) {
 
 pub fn approval(page: &mut Page, standing: &Standing) {
     if let Some(waiting) = &standing.waiting {
-        let by = waiting.approved_by.as_deref().unwrap_or_default();
-        page.labelled(0, Tone::Good, "Approved:", &format!(" the plan for {}, by {by}.", waiting.step))
-            .gap()
-            .plan(&waiting.plan);
+        match &waiting.approved_by {
+            Some(by) => page.labelled(0, Tone::Good, "Approved:", &format!(" the plan for {}, by {by}.", waiting.step)),
+            None => page.labelled(
+                0,
+                Tone::Caution,
+                "Recorded:",
+                &format!(" the plan for {} still needs {}.", waiting.step, lacking(waiting)),
+            ),
+        };
+        page.gap().plan(&waiting.plan);
     }
     next(page, standing);
 }

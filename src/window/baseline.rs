@@ -93,7 +93,7 @@ impl Baseline {
 /// The known noise of a stack: from `tforch.yaml`, and from all its steps.
 pub fn noise_of<'a>(runbook: Option<&'a Runbook>, stack: &'a Stack) -> Noise<'a> {
     let steps = runbook.into_iter().flat_map(|runbook| runbook.steps_of(&stack.id));
-    Noise::new(stack.tolerances.iter().chain(steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value)))
+    Noise::new(stack, steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value))
 }
 
 /// Tolerated changes are always shown.

@@ -25,7 +25,7 @@ impl Window {
         findings.extend(order_faults(runbook, &constraints));
         findings.extend(renames.into_iter().filter(|it| it.stack.as_ref().is_some_and(|id| runbook.has_step(id))));
         let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
-        let (noise, secrets) = (Noise::new(std::iter::empty()), Secrets::default());
+        let secrets = Secrets::default();
         for (index, step) in runbook.steps.iter().enumerate() {
             let stack = project.stack(step.stack());
             let checks = StepChecks {
@@ -33,7 +33,7 @@ impl Window {
                 runbook,
                 index,
                 dropped_reads: &dropped,
-                noise: &noise,
+                noise: &Noise::of_step(stack, None),
                 secrets: &secrets,
                 uncertain: &Default::default(),
                 is_way_back: false,

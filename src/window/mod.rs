@@ -12,7 +12,10 @@ mod rehearsal;
 mod running;
 
 pub use baseline::{Baseline, noise_of};
+pub use checks::{details, rank};
 pub use planning::{
     Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, retake_baseline, save_runbook,
 };
-pub use running::{BackOutlook, Ruling, RunOptions, StaleReader, Standing, Status, StepStatus, Window};
+pub use running::{
+    Account, BackOutlook, Ruling, RunOptions, StaleReader, Standing, StateStanding, Status, StepStatus, Waiting, Window,
+};

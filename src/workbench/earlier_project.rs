@@ -19,7 +19,11 @@ impl Project {
             self.lay_out(commit, home, stacks)?;
             files::write_whole(&ready, commit.as_bytes(), 0o600)?;
         }
-        let config = Config::load(&root, ".").or_else(|_| Config::load(&self.root, "."))?;
+        let (mut config, today) =
+            (Config::load(&root, ".").or_else(|_| Config::load(&self.root, "."))?, Config::load(&self.root, ".")?);
+        // The code is the base's, and the guards are today's.
+        (config.policies, config.approvals, config.risks, config.backups) =
+            (today.policies, today.approvals, today.risks, today.backups);
         let mut project = Project {
             root,
             home: self.home.clone(),
@@ -30,7 +34,9 @@ impl Project {
         };
         project.estate = project.scan(&project.root, &project.config, &Default::default())?;
         for stack in project.estate.stacks.values_mut() {
-            stack.owners = self.estate.stacks.get(&stack.id).map(|now| now.owners.clone()).unwrap_or_default();
+            if let Some(now) = self.estate.stacks.get(&stack.id) {
+                (stack.owners, stack.guards) = (now.owners.clone(), now.guards.clone());
+            }
         }
         for (then, now) in
             stacks.iter().filter_map(|id| project.estate.stacks.get(*id).zip(self.estate.stacks.get(*id)))

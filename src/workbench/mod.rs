@@ -5,12 +5,14 @@ mod commands;
 mod earlier_project;
 mod encryption;
 mod failures;
+mod guards;
 mod private_copy;
 mod progress;
 mod project;
 mod secrets;
 mod setup;
 mod sources;
+mod versions;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -27,6 +29,7 @@ use secrets::secret_sources;
 pub use secrets::{MASK, Secrets, allow_pattern};
 pub use sources::Sources;
 use tempfile::TempDir;
+pub use versions::version_note;
 
 use crate::engine::{Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, State, Workdir, ignored_variables};
 use crate::estate::Stack;
@@ -220,7 +223,12 @@ impl<'a> Workbench<'a> {
             self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, plan);
         }
         // A plan holds its direct producers' outputs. An error does not, and neither says what those were made from.
-        let shows_values = planned.as_ref().is_ok_and(|plan| request.keep_in.is_some() || !plan.changes.is_empty());
+        let shows_values = planned.as_ref().is_ok_and(|plan| {
+            request.keep_in.is_some()
+                || !plan.changes.is_empty()
+                || !plan.drift.is_empty()
+                || plan.rewritten_outputs().next().is_some()
+        });
         if shows_values || matches!(planned, Err(EngineError::Failed(_))) {
             self.learn_secrets_of(secret_sources(&self.project.estate, &stack.id, planned.is_ok()).into_iter()).await;
         }

@@ -3,9 +3,33 @@
 use super::StepChecks;
 use super::summary::why_forced;
 use crate::engine::{Action, Change, Plan};
+use crate::estate::Stack;
 use crate::finding::{Code, Finding};
 use crate::runbook::Allow;
-use crate::workbench::allow_pattern;
+use crate::workbench::{Secrets, allow_pattern};
+
+/// Replaces and destroys of protected resources that `allow` does not name one by one.
+pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets) -> Vec<Finding> {
+    let judge = |change: &Change| {
+        let allowed = match change.action {
+            Action::Replace => &allow.replace,
+            Action::Destroy => &allow.destroy,
+            _ => return None,
+        };
+        let (address, action) = (secrets.mask_address(&change.address), change.action);
+        let finding = Finding::error(
+            Code::ProtectedResource,
+            format!("the plan of {}{} would {action} {address}, which is protected", stack.id, stack.owned_by()),
+        );
+        let hint = format!(
+            "No pattern allows that. If it is meant, name it exactly in the step: allow: {{{action}: [{}]}}",
+            allow_pattern(&address)
+        );
+        let is_named = allowed.iter().any(|pattern| pattern.names(&change.address));
+        (!is_named).then(|| finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
+    };
+    plan.changes.iter().filter(|change| stack.guards.protects(&change.address)).filter_map(judge).collect()
+}
 
 impl StepChecks<'_> {
     pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
@@ -34,7 +58,8 @@ impl StepChecks<'_> {
             // The old half of a replace that was cut short is what `allow.replace` already gave up.
             let is_leftover =
                 change.key != change.address && replace.iter().any(|pattern| pattern.matches(&change.address));
-            if is_leftover || allowed.iter().any(|pattern| pattern.matches(&change.address)) {
+            let is_told_as_protected = action != Action::Forget && stack.guards.protects(&change.address);
+            if is_leftover || is_told_as_protected || allowed.iter().any(|pattern| pattern.matches(&change.address)) {
                 return None;
             }
             let message = format!(

@@ -2,21 +2,28 @@
 
 mod attribution;
 mod divergence;
+mod handover;
 mod limits;
 mod movement;
 mod noise;
 mod promises;
 mod readers;
+mod risk;
 mod scope;
+mod slips;
 mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use attribution::AppliedPlan;
+pub use handover::{Turn, handover_faults, in_two_states};
+pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};
 pub use noise::Noise;
+pub use risk::rank;
 pub use scope::{contract_faults, runbook_faults, scan_faults};
-pub use summary::{describe, summarise};
+pub use slips::slips;
+pub use summary::{describe, details, summarise};
 
 use crate::engine::{OutputChange, Plan};
 use crate::estate::Estate;
@@ -52,6 +59,12 @@ impl StepChecks<'_> {
     /// `outputs` are the plan's, counted from the state before the step's first apply.
     pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let limits = self.unallowed(plan).into_iter().chain(self.miscounted(plan)).chain(self.vanished(plan));
+        let stack = &self.estate.stacks[self.step().stack()];
+        let limits = unprotected(stack, plan, &self.step().allow, self.secrets).into_iter().chain(limits).chain(slips(
+            &stack.id,
+            plan,
+            self.secrets,
+        ));
         let limits = limits.map(|finding| finding.stack(self.step().stack()).step(self.step().id()));
         // A plan that holds only noise is not applied, so its outputs reach nobody.
         let is_only_noise = self.noise.substance(plan).is_empty() && plan.rewritten_outputs().next().is_some();

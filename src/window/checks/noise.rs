@@ -2,12 +2,12 @@
 
 use serde_json::Value as Json;
 
-use crate::config::Tolerance;
+use crate::config::{Guards, Tolerance};
 use crate::engine::{Action, Change, Difference, OutputChange, Plan};
 use crate::estate::Stack;
 use crate::runbook::Step;
 
-pub struct Noise<'a>(Vec<&'a Tolerance>);
+pub struct Noise<'a>(Vec<&'a Tolerance>, &'a Guards);
 
 /// The part of a plan that is not noise.
 pub struct Substance<'p> {
@@ -16,15 +16,14 @@ pub struct Substance<'p> {
 }
 
 impl<'a> Noise<'a> {
-    pub fn new(tolerances: impl Iterator<Item = &'a Tolerance>) -> Self {
-        Self(tolerances.collect())
+    /// The project's tolerances for a stack, and further ones.
+    pub fn new(stack: &'a Stack, further: impl Iterator<Item = &'a Tolerance>) -> Self {
+        Self(stack.tolerances.iter().chain(further).collect(), &stack.guards)
     }
 
     /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
     pub fn of_step(stack: &'a Stack, step: Option<&'a Step>) -> Self {
-        Self::new(
-            stack.tolerances.iter().chain(step.into_iter().flat_map(|step| &step.tolerate).map(|entry| &entry.value)),
-        )
+        Self::new(stack, step.into_iter().flat_map(|step| &step.tolerate).map(|entry| &entry.value))
     }
 
     pub fn covers(&self, change: &Change) -> Option<&'a Tolerance> {
@@ -42,7 +41,7 @@ impl<'a> Noise<'a> {
         covering(named.copied().collect(), || {
             if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() }
         })
-        .filter(|_| can_be_noise)
+        .filter(|_| can_be_noise && !self.1.protects(&change.address))
     }
 
     pub fn covers_output(&self, name: &str, change: &OutputChange) -> Option<&'a Tolerance> {

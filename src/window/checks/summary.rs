@@ -4,18 +4,19 @@ use serde_json::Value as Json;
 
 use super::Noise;
 use super::noise::Substance;
-use crate::engine::{Action, Change, Difference, OutputChange, Plan};
-use crate::estate::Estate;
+use super::risk::risk_of;
+use super::slips::renames;
+use crate::engine::{Action, Change, Difference, OutputChange, Plan, object_identity};
 use crate::finding::join;
 use crate::journal::{ChangeLine, OutputLine};
-use crate::workbench::{MASK, Secrets};
+use crate::workbench::{MASK, Project, Secrets};
 
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;
 const UNKNOWN: &str = "(known after apply)";
 
 pub fn summarise(
-    estate: &Estate,
+    project: &Project,
     stack: &str,
     plan: &Plan,
     noise: &Noise,
@@ -23,12 +24,27 @@ pub fn summarise(
 ) -> (Vec<ChangeLine>, Vec<OutputLine>) {
     let tolerated =
         |reason: &Option<String>| reason.as_ref().map_or("tolerated".into(), |reason| format!("tolerated: {reason}"));
+    let renames = renames(plan);
+    let review = |change: &Change| {
+        let undone = Some(plan.drift_undone_by(change))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("undoes drift in {}", join(it)));
+        let renamed = renames.iter().find(|(old, _)| old.key == change.key);
+        undone
+            .into_iter()
+            .chain(renamed.map(|(_, new)| format!("probably renamed to {}", secrets.mask_address(&new.address))))
+    };
     let change = |change: &Change| ChangeLine {
+        risk: risk_of(change, &project.config.risks),
+        imports: change.imports,
+        object: object_identity(&change.address, &change.before)
+            .filter(|_| change.imports || change.action <= Action::Forget),
         address: secrets.mask_address(&change.key),
         action: change.action,
         forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
         remarks: remarks(change, secrets)
             .into_iter()
+            .chain(review(change))
             .chain(noise.covers(change).map(|entry| tolerated(&entry.reason)))
             .collect(),
         details: match change.action {
@@ -39,7 +55,8 @@ pub fn summarise(
     let output = |(name, change): (&String, &OutputChange)| OutputLine {
         name: name.clone(),
         action: output_action(change),
-        readers: estate
+        readers: project
+            .estate
             .readers_of(stack)
             .filter(|edge| edge.may_read(name).is_some())
             .map(|edge| edge.consumer.clone())
@@ -117,7 +134,7 @@ fn mask_path(path: &str, secrets: &Secrets) -> String {
     format!("{argument}{}", secrets.mask(rest))
 }
 
-fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
+pub fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
     let line = |difference: &Difference| {
         let show =
             |value: &Json| if difference.sensitive { MASK.into() } else { shorten(secrets.mask(&value.to_string())) };

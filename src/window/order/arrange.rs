@@ -31,7 +31,7 @@ pub fn arrange<'a>(
     for constraint in inside {
         let (before, after) = constraint.direction();
         let (from, to) = match constraint.rule {
-            Rule::ReadsAdded | Rule::StopsReading => (first[before], first[after]),
+            Rule::ReadsAdded | Rule::StopsReading | Rule::HandsOver => (first[before], first[after]),
             Rule::ReadsChanged => (first[before], last[after]),
             Rule::MayChange | Rule::Reads => (last[before], last[after]),
         };

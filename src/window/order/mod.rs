@@ -18,6 +18,8 @@ pub enum Rule {
     ReadsAdded,
     /// The consumer needs a step before the producer.
     StopsReading,
+    /// The "consumer" forgets objects that the "producer" imports, whether or not either reads the other.
+    HandsOver,
     /// The consumer needs a step after the producer.
     ReadsChanged,
     MayChange,
@@ -62,6 +64,7 @@ impl Constraint {
         match self.rule {
             Rule::ReadsAdded => format!("reads {outputs}, which {producer} adds"),
             Rule::StopsReading => format!("stops reading {outputs}, which {producer} removes"),
+            Rule::HandsOver => format!("forgets {outputs}, which {producer} adopts"),
             Rule::ReadsChanged => format!("reads {outputs}, which {producer} changes"),
             Rule::MayChange => format!("reads {outputs}, which {producer} may change"),
             Rule::Reads => format!("reads {outputs}, which {producer} leaves as it is"),

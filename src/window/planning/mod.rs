@@ -20,7 +20,7 @@ use super::rehearsal::{Part, Rehearsed, Role, Terms, rehearse, report};
 use crate::contract::{Kinship, Revisions, moved_states};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::journal::{DroppedRead, Rehearsal};
-use crate::workbench::{BaseTree, Observer, Project, Workbench};
+use crate::workbench::{BaseTree, Observer, Project, Workbench, version_note};
 
 /// There is no runbook yet to say how long to wait.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -56,7 +56,7 @@ pub async fn propose(
 
     let published = baseline.published();
     let revisions = survey.revisions(project, &published);
-    let (order, constraints, mut findings) = survey.arrange(project, &revisions);
+    let (order, constraints, mut findings) = survey.arrange(&bench, &revisions);
     let (rehearsal, rehearsed) = survey.report(&bench, &survey.rehearsed, &order, &revisions);
     // The baseline has opened the same stacks, and a plan that lacks an output has been explained.
     let is_new = |found: &Finding| match found.code {
@@ -92,7 +92,7 @@ pub async fn rehearse_change(
     let (survey, published) =
         (Survey::of(&bench, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
     let revisions = survey.revisions(project, &published);
-    let (order, _, mut findings) = survey.arrange(project, &revisions);
+    let (order, _, mut findings) = survey.arrange(&bench, &revisions);
     let is_rehearsed = |stack: &&str| survey.scope.members[stack].outcome.is_some();
     let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
         survey.report(&bench, &survey.rehearsed, &order, &revisions)
@@ -157,14 +157,20 @@ impl<'a> Survey<'a> {
     }
 
     /// The stack of each step in order, the constraints between them, and what the code alone says against them.
-    fn arrange(&self, project: &'a Project, revisions: &Revisions) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+    fn arrange(&self, bench: &Workbench<'a>, revisions: &Revisions) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+        let project = bench.project;
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.estate));
         let (mut constraints, renames) = order::constraints(revisions, &self.scope.outlooks());
+        constraints.extend(self.scope.handovers(&bench.secrets.borrow()));
         constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
         let (order, cycle) = order::arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
         let mut findings = scan_faults(&project.estate, &applied, &watched);
         findings.extend(contract_faults(revisions, &applied, &watched));
         findings.extend(self.base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate))));
+        for (base, id) in self.base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
+            findings
+                .extend(base.version_changes(project, project.stack(id)).iter().map(|change| version_note(id, change)));
+        }
         findings.extend(cycle.into_iter().chain(renames));
         (order, constraints, findings)
     }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use crate::config;
 use crate::contract::Revisions;
-use crate::engine::Plan;
+use crate::engine::{Action, Change, Plan, object_identity};
 use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Finding, Result};
-use crate::window::order::{self, Outlook, Rule};
+use crate::window::order::{self, Constraint, Outlook, Rule};
 use crate::window::rehearsal::{Outcome, Part, Rehearsed, Role, rehearse};
-use crate::workbench::{BaseTree, Workbench};
+use crate::workbench::{BaseTree, Secrets, Workbench};
 
 pub struct Scope<'a> {
     pub members: BTreeMap<&'a str, Member>,
@@ -156,6 +156,33 @@ impl<'a> Scope<'a> {
 
     pub fn is_edited(&self, stack: &str) -> bool {
         self.members.get(stack).is_some_and(|member| member.is_named || !member.edited.is_empty())
+    }
+
+    /// Each stack that forgets what another imports comes after that one.
+    pub fn handovers(&self, secrets: &Secrets) -> Vec<Constraint> {
+        let changes = || {
+            self.members.iter().flat_map(|(id, it)| {
+                it.outcome.iter().flat_map(|it| &it.plan).flat_map(|it| &it.changes).map(move |it| (*id, it))
+            })
+        };
+        let identity = |change: &Change| object_identity(&change.address, &change.before);
+        let mut pairs = BTreeMap::<_, Vec<_>>::new();
+        for (giver, forgotten) in changes().filter(|(_, it)| it.action == Action::Forget && identity(it).is_some()) {
+            for (taker, _) in
+                changes().filter(|(id, it)| *id != giver && it.imports && identity(it) == identity(forgotten))
+            {
+                pairs.entry((giver, taker)).or_default().push(secrets.mask_address(&forgotten.address));
+            }
+        }
+        pairs
+            .into_iter()
+            .map(|((giver, taker), outputs)| Constraint {
+                consumer: giver.into(),
+                producer: taker.into(),
+                rule: Rule::HandsOver,
+                outputs,
+            })
+            .collect()
     }
 
     pub fn outlooks(&self) -> BTreeMap<String, Outlook> {

@@ -51,6 +51,10 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -
             (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
         }
         _ if constraints.is_empty() => (Verdict::Independent, "These stacks do not read each other, so each can be applied on its own, in any order.".into()),
+        _ if let Some(handover) = by_rule(Rule::HandsOver).next() => (
+            Verdict::Window,
+            format!("{} {}. It cannot be split, because between the two applies both states manage the same object.", handover.consumer, handover.reason()),
+        ),
         (_, Some(coupling)) => {
             let stale = format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason());
             (Verdict::Window, format!("{stale} {}", why_not_split(revisions, scope, coupling)))

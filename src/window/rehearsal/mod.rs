@@ -55,6 +55,8 @@ pub struct Outcome {
     pub is_passed_over: bool,
     /// The keys of the changes that hang on a value which is unknown until an earlier step is applied.
     pub uncertain: BTreeSet<String>,
+    /// What the policies say of its plan.
+    verdicts: Vec<Finding>,
     forecast: Forecast,
     /// The earlier parts whose planned outputs it was given.
     inputs: BTreeSet<usize>,

@@ -2,12 +2,14 @@
 
 use super::causes::{holds, participle};
 use super::{Outcome, Rehearsed};
-use crate::engine::{Action, Change};
+use crate::engine::{Action, Change, object_identity};
 use crate::estate::Source;
 use crate::finding::{Code, Finding, Severity, join};
 use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
 use crate::runbook::RunbookFile;
-use crate::window::checks::{Noise, StepChecks, summarise};
+use crate::window::checks::{
+    Noise, StepChecks, Turn, handover_faults, in_two_states, rank, slips, summarise, unprotected,
+};
 use crate::workbench::Workbench;
 
 #[derive(Clone, Copy)]
@@ -30,7 +32,36 @@ pub fn report(bench: &Workbench, rehearsed: &Rehearsed, order: &[usize], terms: 
         rehearsal.point_of_no_return = rehearsal.point_of_no_return.or_else(|| reporter.irreversible(&rehearsal.steps));
         rehearsal.steps.push(step);
     }
+    let turns = rehearsal.steps.iter().map(|it| Turn {
+        step: &it.id,
+        stack: &it.stack,
+        changes: it.changes.iter().map(|it| &it.line).collect(),
+    });
+    let turns: Vec<_> = turns.collect();
+    findings.extend((0..turns.len()).flat_map(|index| handover_faults(&turns, index)));
+    findings.extend(kept_twice(rehearsed, order, &turns));
+    rehearsal.steps.iter_mut().for_each(|step| step.changes.sort_by_key(|change| rank(&change.line)));
     (rehearsal, findings)
+}
+
+/// Objects that one step imports, and that another folder's state has and no step lets go of.
+fn kept_twice(rehearsed: &Rehearsed, order: &[usize], turns: &[Turn]) -> Vec<Finding> {
+    let lines =
+        || turns.iter().zip(order).flat_map(|(turn, index)| turn.changes.iter().map(move |line| (*index, *line)));
+    let is_let_go = |object: &Option<String>| lines().any(|(_, line)| !line.imports && line.object == *object);
+    let mut findings = Vec::new();
+    for (adopter, line) in lines().filter(|(_, line)| line.imports && line.object.is_some() && !is_let_go(&line.object))
+    {
+        let has_it = |index: &&usize| {
+            let mut objects = rehearsed.outcomes[**index].plan.iter().flat_map(|plan| &plan.prior_objects);
+            rehearsed.stack(**index).dir != rehearsed.stack(adopter).dir
+                && objects.any(|(address, it)| object_identity(address, it) == line.object)
+        };
+        findings.extend(order.iter().find(has_it).map(|keeper| {
+            in_two_states(rehearsed.parts[adopter].stack, &line.address, rehearsed.parts[*keeper].stack)
+        }));
+    }
+    findings
 }
 
 struct Reporter<'a> {
@@ -52,10 +83,8 @@ impl Reporter<'_> {
 
     fn step(&self) -> RehearsedStep {
         let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.bench.secrets.borrow());
-        let summary = outcome
-            .plan
-            .as_ref()
-            .map(|plan| summarise(&self.bench.project.estate, &stack.id, plan, &self.noise(), &secrets));
+        let summary =
+            outcome.plan.as_ref().map(|plan| summarise(self.bench.project, &stack.id, plan, &self.noise(), &secrets));
         let (lines, outputs) = summary.unwrap_or_default();
         let change = |(line, change): (_, &Change)| {
             let chain =
@@ -87,7 +116,17 @@ impl Reporter<'_> {
         }
         let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
         let (noise, secrets) = (self.noise(), self.bench.secrets.borrow());
-        let mut refusals = Vec::new();
+        // A policy may object to a change that does not come about. The real plan is judged again.
+        let is_binding = outcome.uncertain.is_empty() || terms.is_unattended;
+        findings.extend(outcome.verdicts.iter().map(|it| Finding {
+            severity: if is_binding { it.severity } else { Severity::Warning },
+            ..it.clone().step(&step.id)
+        }));
+        let stack = self.rehearsed.stack(self.index);
+        let protected = unprotected(stack, plan, &Default::default(), &secrets)
+            .into_iter()
+            .map(|it| Finding { severity: Severity::Warning, ..it });
+        let mut refusals: Vec<_> = protected.chain(slips(&stack.id, plan, &secrets)).collect();
         if let Some((runbook, (index, _))) = terms.runbook.zip(self.rehearsed.parts[self.index].step) {
             let (estate, dropped_reads, uncertain) =
                 (&self.bench.project.estate, terms.dropped_reads, &outcome.uncertain);
@@ -111,9 +150,10 @@ impl Reporter<'_> {
             .filter(|(_, it)| it.action == Action::Replace && noise.covers(it).is_none())
         {
             let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
-            let refusal = refusals
-                .iter()
-                .position(|it| it.code == Code::UnexpectedChange && it.address.as_ref() == Some(&shown.line.address));
+            let refusal = refusals.iter().position(|it| {
+                matches!(it.code, Code::UnexpectedChange | Code::ProtectedResource)
+                    && it.address.as_ref() == Some(&shown.line.address)
+            });
             let mut refusal = refusal.map(|at| refusals.remove(at).evidence(chain.clone()));
             if !outcome.uncertain.contains(&change.key) {
                 findings.extend(refusal);

@@ -235,7 +235,10 @@ impl Trial<'_> {
         let is_read = self.rehearser.parts.len() > self.index + 1 && Forecast::needs_types(&plan);
         let state = if is_read { Some(self.limited(bench.pull_in(&copy.workdir, self.stack)).await?) } else { None };
         let forecast = Forecast::of_plan(part, self.stack, &plan, state.as_ref());
-        Ok(Outcome { plan: Some(plan), doubt, uncertain, forecast, ..Outcome::default() })
+        let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());
+        let verdicts =
+            if is_judged { self.limited(bench.judge_by_policy(self.stack, &plan)).await? } else { Vec::new() };
+        Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, forecast, ..Outcome::default() })
     }
 
     /// A function that lists or hashes the stack's own code sees the rewritten copy.

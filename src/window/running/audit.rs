@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{Standing, Window};
-use crate::engine::PlanRequest;
+use crate::engine::{PlanRequest, object_identity};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{History, Journal, Phase, Standstill};
 use crate::runbook::Step;
 use crate::window::baseline::{noise_of, show_tolerated};
-use crate::window::checks::{describe, moved_since_baseline};
+use crate::window::checks::{describe, in_two_states, moved_since_baseline};
 use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
 
 impl Window {
@@ -57,7 +57,28 @@ impl Window {
             findings.dedup();
             findings
         };
-        bench.each(stacks, audit).await.concat()
+        let mut findings = bench.each(stacks, audit).await.concat();
+        findings.extend(self.audit_adoptions(bench, history).await);
+        findings
+    }
+
+    /// An object that the window has imported must be in no other of its states.
+    async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &History) -> Vec<Finding> {
+        let adopted: Vec<_> =
+            self.deeds(history).into_iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
+        let stacks = self.runbook.stacks().into_iter().filter(|_| !adopted.is_empty());
+        let look = async |id: &str| {
+            // A state that cannot be pulled has been reported.
+            let state = bench.pull(bench.project.stack(id)).await.unwrap_or_default();
+            let held: Vec<_> =
+                state.objects.iter().map(|(address, object)| object_identity(address, &object.attributes)).collect();
+            let is_apart = |other: &str| {
+                bench.project.estate.stacks.get(other).is_some_and(|it| it.dir != bench.project.stack(id).dir)
+            };
+            let shared = adopted.iter().filter(|it| is_apart(&it.stack) && held.contains(&it.change.object));
+            shared.map(|it| in_two_states(&it.stack, &it.change.address, id)).collect::<Vec<_>>()
+        };
+        bench.each(stacks, look).await.concat()
     }
 
     async fn audit_state(&self, bench: &Workbench<'_>, history: &History, stack: &Stack) -> Result<()> {

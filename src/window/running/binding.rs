@@ -1,5 +1,7 @@
 //! What a window is bound to, and how the present departs from that.
 
+use std::collections::BTreeMap;
+
 use crate::files::digest_of;
 use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
@@ -30,16 +32,30 @@ fn scope_digest(runbook: &Runbook) -> String {
 }
 
 /// `base` is the commit that the runbook's base stands for.
-pub fn bind(
-    bench: &Workbench,
+pub async fn bind(
+    bench: &Workbench<'_>,
     runbook: &Runbook,
     base: Option<String>,
     dropped_reads: Vec<DroppedRead>,
+    versions: impl Fn(&str) -> Vec<String>,
 ) -> Result<Binding> {
+    let stacks = runbook.stacks();
+    let mut identities = BTreeMap::new();
+    for id in stacks.iter().filter(|id| runbook.has_step(id)) {
+        identities.extend(bench.identity(bench.project.stack(id)).await?.map(|identity| (*id, identity)));
+    }
+    let edges = stacks.iter().flat_map(|id| bench.project.estate.producers_of(id));
+    let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.contains(&&*edge.producer));
     let bound_stack = |id: &str| {
         let stack = bench.project.stack(id);
         let fingerprint = if runbook.has_step(id) { bench.sources.fingerprint(stack) } else { Fingerprint::new() };
-        BoundStack { id: id.into(), owners: stack.owners.clone(), fingerprint }
+        BoundStack {
+            id: id.into(),
+            owners: stack.owners.clone(),
+            fingerprint,
+            identity: identities.get(id).cloned(),
+            versions: versions(id),
+        }
     };
     Ok(Binding {
         name: runbook.name.value.clone(),
@@ -51,6 +67,7 @@ pub fn bind(
         stacks: runbook.stacks().into_iter().map(bound_stack).collect(),
         scope: scope_digest(runbook),
         dropped_reads,
+        edges: edges.map(|edge| (edge.consumer.clone(), edge.producer.clone())).collect(),
     })
 }
 
@@ -101,4 +118,11 @@ pub fn code_departures(bench: &Workbench, binding: &Binding, only: Option<&str>)
 pub fn engine_departure(engines: &str, binding: &Binding) -> Option<Finding> {
     (engines != binding.engine)
         .then(|| changed(format!("the window opened with {}, and this is {engines}", binding.engine)))
+}
+
+pub fn identity_departure(bound: &BoundStack, now: Option<&str>) -> Option<Finding> {
+    let (then, now) = bound.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
+    let finding =
+        Finding::error(Code::IdentityChanged, format!("the window opened {} as {then}, and this is {now}", bound.id));
+    Some(finding.stack(&bound.id).hint("Sign in to the first account again, and then go on."))
 }

@@ -10,13 +10,13 @@ use serde_json::Value as Json;
 
 use super::Window;
 use super::run::{Flow, Run};
-use crate::engine::{EngineError, Plan, PlanRequest, State, StateRead, Workdir};
+use crate::engine::{Action, EngineError, Plan, PlanRequest, State, StateRead, Workdir};
 use crate::estate::Stack;
 use crate::files;
 use crate::finding::{Code, Finding, Result, join};
 use crate::journal::{Event, PlanSummary};
 use crate::runbook::Step;
-use crate::window::checks::summarise;
+use crate::window::checks::{rank, summarise};
 use crate::workbench::{Answer, Progress, Work, Workbench, mark_of};
 
 const READS_FILE: &str = "reads.json";
@@ -147,9 +147,17 @@ impl Run<'_> {
             &step.vars,
             &engine,
         ));
-        let (changes, outputs) =
-            summarise(&self.bench.project.estate, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
+        let (mut changes, outputs) =
+            summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
+        changes.sort_by_key(rank);
+        let is_destructive =
+            self.noise(index).substance(&plan).changes.iter().any(|change| change.action <= Action::Forget);
+        let rules = &self.bench.project.config.approvals;
+        let identity = self.bound_stack(&stack.id).and_then(|bound| bound.identity);
+        let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
         let summary = PlanSummary {
+            identity,
+            approvals_needed: rules.default.max(if is_destructive { rules.destructive } else { 0 }),
             digest: digest[..16].into(),
             folder: stack.dir.clone(),
             workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
@@ -175,19 +183,22 @@ impl Run<'_> {
     }
 
     fn is_approved(&self, step: &Step, saved: &SavedPlan) -> Option<String> {
-        let approval = self.with_history(|history| history.step(step.id()).approval);
-        approval.filter(|(digest, _)| *digest == saved.summary.digest).map(|(_, by)| by)
+        let (history, summary) = (self.with_history(|history| history.step(step.id())), &saved.summary);
+        let has_enough = history.approvers(&summary.digest).len() >= summary.approvals_needed;
+        history.approval.filter(|(digest, _)| *digest == summary.digest && has_enough).map(|(_, by)| by)
     }
 
     pub async fn gate(&self, index: usize, saved: &SavedPlan) -> Result<Flow> {
         let ((step, stack), observer) = (self.step(index), self.bench.observer);
         if let Some(made_on) = self.with_history(|history| {
-            history.step(step.id()).plan.is_none().then(|| history.expected.get(&stack.id).cloned())?
+            let recorded = history.step(step.id()).plan.map(|(plan, _)| plan.approvals_needed);
+            (recorded != Some(saved.summary.approvals_needed)).then(|| history.expected.get(&stack.id).cloned())?
         }) {
             self.record(Event::Planned { step: step.id().into(), plan: saved.summary.clone(), made_on })?;
         }
         let approver = self.is_approved(step, saved);
-        let waits = approver.is_none() && !self.options.auto_approve && !observer.can_ask();
+        let is_automatic = self.options.auto_approve && saved.summary.approvals_needed == 0;
+        let waits = approver.is_none() && !is_automatic && (self.options.auto_approve || !observer.can_ask());
         if self.options.full_plan {
             observer.notify(Progress::FullPlan(&self.plan_text(stack, saved).await?));
         }
@@ -199,7 +210,7 @@ impl Run<'_> {
             observer.notify(Progress::Approved { by: &by });
             return Ok(Flow::Onward);
         }
-        let by = match self.options.auto_approve {
+        let by = match is_automatic {
             true => format!("{} (--auto-approve)", self.bench.project.operator()),
             false if !waits && self.ask(stack, saved).await? => self.bench.project.operator(),
             false => return self.plan_text(stack, saved).await.map(|_| Flow::Paused),
@@ -208,9 +219,12 @@ impl Run<'_> {
             step: step.id().into(),
             digest: saved.summary.digest.clone(),
             by,
-            automatic: self.options.auto_approve,
+            automatic: is_automatic,
         })?;
-        Ok(Flow::Onward)
+        match self.is_approved(step, saved) {
+            Some(_) => Ok(Flow::Onward),
+            None => self.plan_text(stack, saved).await.map(|_| Flow::Paused),
+        }
     }
 
     async fn ask(&self, stack: &Stack, saved: &SavedPlan) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! Carrying a runbook out, and everything that looks at or steers a window on its way.
 
+mod account;
 mod apply;
 mod audit;
 mod backup;
@@ -19,9 +20,10 @@ mod wreckage;
 
 use std::path::{Path, PathBuf};
 
+pub use account::Account;
 pub use options::{BackOutlook, StaleReader};
 pub use run::RunOptions;
-pub use standing::{Standing, Status, StepStatus};
+pub use standing::{Standing, StateStanding, Status, StepStatus, Waiting};
 pub use steering::Ruling;
 
 use super::checks::runbook_faults;

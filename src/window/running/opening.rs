@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::binding::bind;
+use super::binding::{bind, identity_departure};
 use super::run::Run;
 use crate::contract::Revisions;
 use crate::engine::PlanRequest;
@@ -11,7 +11,7 @@ use crate::journal::{DroppedRead, Event, History, Marks, Rehearsal, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
 use crate::window::checks::{contract_faults, describe, scan_faults};
 use crate::window::order::{Rule, constraints, order_faults};
-use crate::workbench::{BaseTree, Progress};
+use crate::workbench::{BaseTree, Progress, version_note};
 
 impl<'a> Run<'a> {
     pub async fn open(&self, before: &History) -> Result<()> {
@@ -64,11 +64,23 @@ impl<'a> Run<'a> {
         let dropped: Vec<_> = dropped.map(DroppedRead::from).collect();
         let changed = base.as_ref().map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
+        let versions = |id: &&'_ str| {
+            base.iter().flat_map(|base| base.version_changes(bench.project, bench.project.stack(id))).collect()
+        };
+        let versions: BTreeMap<&str, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
+        bench
+            .weigh(versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect())?;
         let commit = base.map(|base| base.commit);
         self.preview_watched_stacks(&changed, &watched).await?;
         let rehearsal = self.rehearse(&dropped).await?;
         states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
-        self.record(Event::Opened { binding: bind(bench, runbook, commit, dropped)?, states })?;
+        let binding = bind(bench, runbook, commit, dropped, |id| versions.get(id).cloned().unwrap_or_default()).await?;
+        // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
+        for then in before.binding.iter().filter(|_| before.at_gate().is_some()).flat_map(|it| &it.stacks) {
+            let now = binding.stacks.iter().find(|now| now.id == then.id).and_then(|now| now.identity.as_deref());
+            identity_departure(then, now).map_or(Ok(()), Err)?;
+        }
+        self.record(Event::Opened { binding, states })?;
         rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
 

@@ -9,7 +9,7 @@ use crate::journal::{DroppedRead, Journal, Phase, Rehearsal};
 use crate::window::checks::{contract_faults, scan_faults};
 use crate::window::order::{constraints, order_faults};
 use crate::window::rehearsal::{self, Part, Role, Terms};
-use crate::workbench::{Observer, Workbench};
+use crate::workbench::{Observer, Workbench, version_note};
 
 impl Window {
     /// Of a window that is part-way through, the steps that are still to come.
@@ -38,6 +38,11 @@ impl Window {
             !found.iter().any(|it| (it.code, &it.stack, &it.output) == (fault.code, &fault.stack, &fault.output))
         };
         findings.extend(contract_faults(&revisions, &applied, &watched).into_iter().filter(is_new));
+        for (base, id) in base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
+            findings.extend(
+                base.version_changes(&project, project.stack(id)).iter().map(|change| version_note(id, change)),
+            );
+        }
         findings.extend(found);
         Ok((rehearsal, findings))
     }

@@ -89,6 +89,8 @@ pub struct StateStanding {
 pub struct Waiting {
     pub step: String,
     pub approved_by: Option<String>,
+    /// Those who have approved so far, whether or not they are enough.
+    pub approvers: Vec<String>,
     #[serde(flatten)]
     pub plan: PlanSummary,
     /// The file with the engine's own rendering, from the root.
@@ -200,7 +202,14 @@ impl Window {
         };
         let waiting = history.at_gate().map(|(step, plan)| Waiting {
             step: step.into(),
-            approved_by: history.step(step).approval.filter(|(digest, _)| *digest == plan.digest).map(|(_, by)| by),
+            approved_by: history
+                .step(step)
+                .approval
+                .filter(|(digest, _)| {
+                    *digest == plan.digest && history.step(step).approvers(digest).len() >= plan.approvals_needed
+                })
+                .map(|(_, by)| by),
+            approvers: history.step(step).approvers(&plan.digest),
             plan: plan.clone(),
             rehearsal: history.rehearsal.clone().filter(|_| !history.has_applied()),
             full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),

@@ -1,6 +1,6 @@
 //! What a person can tell a window between runs: an approval, or a decision after a stop.
 
-use super::binding::{bind, bound_steps};
+use super::binding::{bind, bound_steps, identity_departure};
 use super::{Standing, Window};
 use crate::files::OwnDir;
 use crate::finding::{Code, Failure, Finding, Result};
@@ -174,7 +174,23 @@ impl Window {
             self.remember(&mark_of(&state), &state.digests());
             marks.insert(id.to_string(), mark_of(&state));
         }
-        Ok((bind(&bench, &self.runbook, old.base.clone().map(|(_, commit)| commit), old.dropped_reads.clone())?, marks))
+        let versions =
+            |id: &str| old.stacks.iter().filter(|it| it.id == id).flat_map(|it| it.versions.clone()).collect();
+        let binding = bind(
+            &bench,
+            &self.runbook,
+            old.base.clone().map(|(_, commit)| commit),
+            old.dropped_reads.clone(),
+            versions,
+        )
+        .await?;
+        // Going forward accepts the states and the code. Another account is never the same window.
+        for (then, now) in
+            old.stacks.iter().filter_map(|then| Some((then, binding.stacks.iter().find(|now| now.id == then.id)?)))
+        {
+            identity_departure(then, now.identity.as_deref()).map_or(Ok(()), Err)?;
+        }
+        Ok((binding, marks))
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::binding::code_departures;
+use super::binding::{code_departures, identity_departure};
 use super::gate::SavedPlan;
 use super::run::{Flow, Run};
 use crate::engine::{OutputChange, Plan, PlanRequest, State};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Place, Result};
-use crate::journal::{DroppedRead, Event, Phase};
+use crate::journal::{BoundStack, DroppedRead, Event, Phase, Rehearsal};
 use crate::runbook::Step;
 use crate::window::baseline::{noise_of, show_tolerated};
-use crate::window::checks::{Noise, StepChecks, describe};
-use crate::workbench::Progress;
+use crate::window::checks::{Noise, StepChecks, Turn, describe, handover_faults};
+use crate::workbench::{Progress, version_note};
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
 const MOST_STALE_PLANS: usize = 3;
@@ -59,6 +59,9 @@ impl<'a> Run<'a> {
             reason: step.reason.as_deref(),
         });
         self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
+        self.check_identity(stack).await?;
+        let versions = self.bound_stack(&stack.id).map(|bound| bound.versions).unwrap_or_default();
+        self.bench.weigh(versions.iter().map(|change| version_note(&stack.id, change)).collect())?;
         let taken = self.advance(index).await;
         // Also after a stop, or the next run would blame the operator for what the engine wrote.
         let has_acted = self.with_history(|history| history.step(step.id()).phase != Phase::Pending)
@@ -110,6 +113,8 @@ impl<'a> Run<'a> {
                 self.check_serial_delta(index, state.serial)?;
                 return self.verify(index).await.map(|()| Flow::Onward);
             }
+            self.bench.weigh(self.handover(index, &saved, &rehearsal))?;
+            self.bench.weigh(self.bench.judge_by_policy(stack, &saved.plan).await?)?;
             if self.gate(index, &saved).await? == Flow::Paused {
                 return Ok(Flow::Paused);
             }
@@ -135,6 +140,43 @@ impl<'a> Run<'a> {
         self.check_serial_delta(index, state.serial)?;
         self.check_convergence(index).await?;
         self.verify(index).await.map(|()| Flow::Onward)
+    }
+
+    pub fn bound_stack(&self, id: &str) -> Option<BoundStack> {
+        self.with_history(|history| history.binding.as_ref()?.stacks.iter().find(|bound| bound.id == id).cloned())
+    }
+
+    async fn check_identity(&self, stack: &Stack) -> Result<()> {
+        let now = self.bench.identity(stack).await?;
+        self.bench.weigh(
+            self.bound_stack(&stack.id)
+                .and_then(|bound| identity_departure(&bound, now.as_deref()))
+                .into_iter()
+                .collect(),
+        )
+    }
+
+    /// The earlier steps count as they were applied, and the later ones as they were rehearsed.
+    fn handover(&self, index: usize, saved: &SavedPlan, rehearsal: &Rehearsal) -> Vec<Finding> {
+        let applied = |step: &Step| {
+            self.with_history(|it| it.step(step.id()).applies)
+                .into_iter()
+                .flat_map(|it| it.plan)
+                .flat_map(|it| it.changes)
+                .collect()
+        };
+        let applied: Vec<Vec<_>> = self.runbook.steps[..index].iter().map(applied).collect();
+        let turn = |(at, step): (usize, &'a Step)| {
+            let rehearsed =
+                rehearsal.steps.iter().filter(|it| it.id == step.id()).flat_map(|it| &it.changes).map(|it| &it.line);
+            let changes = match applied.get(at) {
+                Some(lines) => lines.iter().collect(),
+                None if at == index => saved.summary.changes.iter().collect(),
+                None => rehearsed.collect(),
+            };
+            Turn { step: step.id(), stack: step.stack(), changes }
+        };
+        handover_faults(&self.runbook.steps.iter().enumerate().map(turn).collect::<Vec<_>>(), index)
     }
 
     /// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
@@ -184,6 +226,7 @@ impl<'a> Run<'a> {
         let (_, stack) = self.step(index);
         self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
         self.check_hours()?;
+        self.check_identity(stack).await?;
         let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
         let (state, stale) = futures_util::future::join(
             self.window.pull_unmoved(self.bench, stack, expected.as_ref()),

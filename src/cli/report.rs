@@ -1,0 +1,36 @@
+//! `tforch report`
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::render::ChangeRecord;
+
+/// Print a window's change record, from its journal
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch report change.yaml --format html > record.html")]
+pub struct Report {
+    runbook: PathBuf,
+    /// How to show it
+    #[arg(long, default_value = "markdown")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    /// One page that needs no network and runs no script
+    Html,
+}
+
+impl Report {
+    pub fn execute(self, context: &Context) -> Result<Exit> {
+        let account = context.window(&self.runbook)?.account()?;
+        let record = ChangeRecord::of(&account);
+        context.answer(&[], &record, |page| match self.format {
+            Format::Markdown => page.document(&record.markdown()),
+            Format::Html => page.document(&record.html()),
+        });
+        Ok(Exit::Done)
+    }
+}

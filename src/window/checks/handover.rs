@@ -1,0 +1,81 @@
+//! An object that one state forgets and another imports: it must be the same one, adopted first, and never destroyed.
+
+use crate::engine::Action;
+use crate::finding::{Code, Finding};
+use crate::journal::ChangeLine;
+
+/// One step's changes: applied, planned or rehearsed.
+pub struct Turn<'a> {
+    pub step: &'a str,
+    pub stack: &'a str,
+    pub changes: Vec<&'a ChangeLine>,
+}
+
+/// What is wrong with the part that the step at `index` has in a handover.
+pub fn handover_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
+    let own = &turns[index];
+    let others = || {
+        let turns = turns.iter().enumerate().filter(|(_, turn)| turn.stack != own.stack);
+        turns.flat_map(|(at, turn)| turn.changes.iter().map(move |line| (at, turn, *line)))
+    };
+    let is_forgotten = |line: &ChangeLine| {
+        turns.iter().flat_map(|turn| &turn.changes).any(|it| it.action == Action::Forget && it.object == line.object)
+    };
+    let judge = |line: &&ChangeLine| {
+        let adoption =
+            others().find(|(_, _, other)| other.imports && other.object.is_some() && other.object == line.object);
+        let (code, problem, hint) = match (line.action, adoption) {
+            (Action::Destroy | Action::Replace, Some((_, turn, other))) => (
+                Code::HandoverBroken,
+                format!("would {} {}, which {} adopts as {}", line.action, line.address, turn.stack, other.address),
+                "Let go of it with a `removed` block that has lifecycle { destroy = false }.",
+            ),
+            (Action::Replace, None) if line.imports && is_forgotten(line) => (
+                Code::HandoverBroken,
+                format!("would replace {} as soon as it has adopted it", line.address),
+                "Write its arguments as the other stack has them, so that the import changes nothing.",
+            ),
+            (Action::Forget, Some((at, turn, _))) if at > index => (
+                Code::WrongOrder,
+                format!(
+                    "would forget {} before {} adopts it, and a stop between the two would leave it in no state",
+                    line.address, turn.step
+                ),
+                "Move the step that imports it above this one.",
+            ),
+            (Action::Forget, None) => {
+                let is_stray = |other: &ChangeLine| {
+                    other.imports && !is_forgotten(other) && other.resource_type() == line.resource_type()
+                };
+                let (_, turn, other) = others().find(|(_, _, other)| line.object.is_some() && is_stray(other))?;
+                (
+                    Code::HandoverBroken,
+                    format!(
+                        "would forget {}, and what {} imports as {} is another object",
+                        line.address, turn.stack, other.address
+                    ),
+                    "Check the `id` in the import block. If the two have nothing to do with each other, give each a window of its own.",
+                )
+            }
+            _ => return None,
+        };
+        Some(
+            Finding::error(code, format!("{} {problem}", own.stack))
+                .stack(own.stack)
+                .step(own.step)
+                .address(&line.address)
+                .hint(hint),
+        )
+    };
+    own.changes.iter().filter_map(judge).collect()
+}
+
+pub fn in_two_states(adopter: &str, address: &str, keeper: &str) -> Finding {
+    Finding::error(
+        Code::HandoverBroken,
+        format!("{address} of {adopter} ends up in the state of {keeper} too, and each would undo the other's changes"),
+    )
+    .stack(keeper)
+    .address(address)
+    .hint(format!("Replace its block in {keeper} by a `removed` block that has lifecycle {{ destroy = false }}."))
+}
