@@ -11,12 +11,15 @@ use crate::render;
 #[command(after_help = "Example:\n  tforch audit change.yaml")]
 pub struct Audit {
     runbook: PathBuf,
+    /// Open only this stack; after the last step that is recorded, and the last stack to pass closes the window
+    #[arg(long, alias = "step", value_name = "STACK")]
+    stack: Option<String>,
 }
 
 impl Audit {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = context.window(&self.runbook)?.audit(&context.live).await?;
-        context.answer(&standing.findings, &standing, |page| render::audit(page, &standing));
+        let standing = context.window(&self.runbook)?.audit(self.stack.as_deref(), &context.live).await?;
+        context.answer(&standing.findings, &standing, |page| render::audit(page, &standing, self.stack.as_deref()));
         Ok(Exit::of_findings(&standing.findings))
     }
 }

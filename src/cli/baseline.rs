@@ -11,11 +11,22 @@ use crate::{render, window};
 #[command(after_help = "Example:\n  tforch baseline change.yaml")]
 pub struct Baseline {
     runbook: PathBuf,
+    /// Open only this stack, check it as `run` would, and record that in the journal in place of the runbook
+    #[arg(long, alias = "step", value_name = "STACK")]
+    stack: Option<String>,
 }
 
 impl Baseline {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let window = context.window(&self.runbook)?;
+        if let Some(stack) = &self.stack {
+            let baseline = window.examine_stack(stack, &context.live).await?;
+            context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
+                render::baseline(page, &baseline, window.base());
+                page.findings(&baseline.findings);
+            });
+            return Ok(Exit::of_findings(&baseline.findings));
+        }
         let baseline = window::retake_baseline(&window, &context.live).await?;
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
             render::baseline(page, &baseline, window.base());

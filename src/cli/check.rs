@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::{Code, Finding, Result, Severity, nearest};
-use crate::{render, review};
+use crate::{render, review, upkeep};
 
 /// Find broken output contracts, breaking changes and risky habits, with no engine and no credentials
 #[derive(clap::Args)]
@@ -15,6 +15,9 @@ pub struct Check {
     /// Compare with this revision; faults that it has too are only warnings [default: the runbook's base]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Only ask whether an open window holds this stack, and exit with 2 if one does
+    #[arg(long, value_name = "STACK", conflicts_with_all = ["runbook", "base", "all", "only"])]
+    frozen: Option<String>,
     /// How to show the findings
     #[arg(long, default_value = "text")]
     format: Format,
@@ -50,6 +53,20 @@ impl Check {
     }
 
     pub fn execute(self, context: &Context) -> Result<Exit> {
+        if let Some(name) = &self.frozen {
+            let project = context.project()?;
+            let stack = project.estate.find(name)?;
+            let findings = upkeep::freezes(&project, stack)?;
+            let is_frozen = findings.iter().any(Finding::is_error);
+            context.answer(&findings, serde_json::json!({"stack": stack.id, "frozen": is_frozen}), |page| {
+                match self.format {
+                    Format::Text | Format::Json => render::freeze(page, &stack.id, &findings),
+                    Format::Github => page.document(&render::github(findings.iter(), &project)),
+                    Format::Sarif => page.document(&render::sarif(&findings, false, &project)),
+                }
+            });
+            return Ok(Exit::of_findings(&findings));
+        }
         let window = self.runbook.as_deref().map(|path| context.window(path)).transpose()?;
         let project = window.as_ref().map_or_else(|| context.project(), |window| window.project())?;
         let checked = review::check(&project, self.base.as_deref(), window.as_ref())?;

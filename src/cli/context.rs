@@ -112,6 +112,13 @@ impl Context {
         }
     }
 
+    /// Prints a generated file, and beside it what there is to say about that.
+    pub fn generated(&self, text: &str, findings: &[Finding]) -> Exit {
+        self.answer(findings, serde_json::json!({"text": text}), |page| page.document(text));
+        self.diagnose(findings);
+        Exit::Done
+    }
+
     /// Shows findings that are not part of a result's text.
     pub fn diagnose(&self, findings: &[Finding]) {
         if !self.global.json && !findings.is_empty() {

@@ -30,6 +30,7 @@ impl Exit {
 
     pub fn of_run(standing: &Standing) -> Self {
         match standing.status {
+            _ if standing.is_errand_done => Self::Done,
             Status::Complete => Self::Done,
             Status::NotStarted => Self::of_findings(&standing.findings),
             Status::Running | Status::Stopped | Status::Held => Self::Stopped,

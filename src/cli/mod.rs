@@ -5,10 +5,12 @@ mod audit;
 mod baseline;
 mod check;
 mod checklist;
+mod ci;
 mod context;
 mod decide;
 mod drift;
 mod exit;
+mod generate;
 mod graph;
 mod lock;
 mod plan_window;
@@ -61,6 +63,10 @@ enum Command {
     Drift(drift::Drift),
     Lock(lock::Lock),
     State(state::State),
+    Ci(ci::Ci),
+    Schema(generate::Schema),
+    Completions(generate::Completions),
+    Man(generate::Man),
 }
 
 pub fn main() -> ExitCode {
@@ -98,6 +104,10 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             Command::Drift(command) => command.execute(context).await,
             Command::Lock(command) => command.execute(context).await,
             Command::State(command) => command.execute(context).await,
+            Command::Ci(command) => command.execute(context),
+            Command::Schema(command) => command.execute(context),
+            Command::Completions(command) => command.execute(context),
+            Command::Man(command) => command.execute(context),
         }
     })
 }

@@ -31,7 +31,9 @@ impl PlanWindow {
         let mut proposal = window::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
-            let note = window::save_runbook(&project, &proposal, &path, |name| render::runbook(&proposal, name))?;
+            let note = window::save_runbook(&project, &proposal, &path, |name, schema| {
+                render::runbook(&proposal, name, schema)
+            })?;
             proposal.findings.extend(note);
             saved = Some((typed.display().to_string(), format!("tforch run {}", context.arguments_for(&typed))));
         }

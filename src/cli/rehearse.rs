@@ -18,6 +18,9 @@ pub struct Rehearse {
     /// The revision that the states were last applied from [default: the runbook's, or the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Open only this step's stack, build on the earlier steps' recorded rehearsals, and record this one
+    #[arg(long, value_name = "STEP", requires = "runbook", conflicts_with = "base")]
+    step: Option<String>,
     /// How to show it
     #[arg(long, default_value = "text")]
     format: Format,
@@ -34,6 +37,7 @@ impl Rehearse {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let base = self.base.as_deref();
         let rehearsed = match &self.runbook {
+            Some(path) if let Some(step) = &self.step => context.window(path)?.rehearse_step(step, &context.live).await,
             Some(path) => context.window(path)?.rehearse(base, &context.live).await,
             None => window::rehearse_change(&context.project()?, base, &context.live).await,
         };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Context, Exit};
 use crate::finding::Result;
 use crate::render;
-use crate::window::RunOptions;
+use crate::window::{Errand, RunOptions};
 
 /// Open a window, or go on with it: plan, apply and verify one state at a time
 #[derive(clap::Args)]
@@ -24,6 +24,15 @@ pub struct Run {
     /// Pause after this step
     #[arg(long, value_name = "STEP")]
     until: Option<String>,
+    /// Take only this step, and open only its stack; exits with 0 once it is done
+    #[arg(long, value_name = "STEP", conflicts_with = "until")]
+    step: Option<String>,
+    /// Go as far as the next gate and apply nothing; exits with 0 if a plan then waits
+    #[arg(long, conflicts_with = "auto_approve")]
+    plan_only: bool,
+    /// An object that an earlier window left out of the state, and that you have deleted; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    deleted: Vec<String>,
     /// Show the engine's full plan at each gate, as well as the summary
     #[arg(long)]
     full_plan: bool,
@@ -32,6 +41,9 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let options = RunOptions {
+            errand: self.step.map_or(Errand::Whole, Errand::Step),
+            plan_only: self.plan_only,
+            deleted: self.deleted,
             auto_approve: self.auto_approve,
             rehearses: !self.no_rehearse,
             waits: self.wait,

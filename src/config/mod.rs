@@ -1,5 +1,6 @@
 //! `tforch.yaml`: the settings that hold for a whole repository.
 
+mod journal_address;
 mod patterns;
 mod stack_rules;
 
@@ -7,47 +8,60 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+pub use journal_address::{JournalAddress, JournalPlace, Service};
 pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use stack_rules::StackRule;
 pub use stack_rules::{Guards, Placeholders, Settings};
 
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::yaml::{Lined, Source};
+use crate::yaml::{Lined, Period, Source};
 
 pub const FILE_NAME: &str = "tforch.yaml";
 const VERSION: u32 = 1;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     #[serde(rename = "version")]
     _version: u32,
+    /// `tofu`, `terraform`, or a path from the root.
     pub engine: Option<String>,
+    /// Folders that hold no stacks.
     #[serde(default)]
     pub exclude: Vec<PathPattern>,
+    /// Further checkouts to scan, by name.
     #[serde(default)]
     pub repositories: BTreeMap<String, Lined<String>>,
+    /// Every matching rule applies, and a later one wins.
     #[serde(default)]
     stacks: Vec<Lined<StackRule>>,
     #[serde(default)]
     pub edges: Vec<Lined<EdgeRule>>,
+    /// States that no stack here writes.
     #[serde(default)]
     pub external: Vec<AddressPattern>,
     #[serde(default)]
     ignore: Vec<OptionalRule>,
     #[serde(default)]
     pub backups: BackupRules,
+    /// Folders of Rego, which conftest runs on each plan.
     #[serde(default)]
     pub policies: Vec<String>,
     #[serde(default)]
     pub approvals: Approvals,
     #[serde(default)]
     pub risks: RiskRules,
+    /// A store that runners share, such as `s3://acme-ops/tforch`.
+    #[serde(default)]
+    pub journal: JournalPlace,
+    /// How long a runner may be silent before it counts as gone.
+    pub lease: Option<Lined<Period>>,
 }
 
 /// How many different people must approve a plan. With none, one does, or `--auto-approve`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Approvals {
     pub default: usize,
@@ -55,7 +69,7 @@ pub struct Approvals {
 }
 
 /// Further resource types for each kind of risk.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct RiskRules {
     pub data: Vec<AddressPattern>,
@@ -63,7 +77,7 @@ pub struct RiskRules {
     pub network: Vec<AddressPattern>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct BackupRules {
     /// For each stack.
@@ -79,7 +93,7 @@ impl Default for BackupRules {
 }
 
 /// Says which stack a reference reads, where the code does not.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EdgeRule {
     pub consumer: PathPattern,
@@ -128,6 +142,11 @@ impl Config {
                 source
                     .fault(path.line, format!("`{name}` cannot name a repository"))
                     .hint("Use a plain word: it begins the ids of its stacks."),
+            );
+        }
+        if let Some(lease) = config.lease.as_ref().filter(|lease| lease.0.as_secs() < 2) {
+            faults.push(
+                source.fault(lease.line, "a lease of under two seconds cannot be kept").hint("The default is 1m."),
             );
         }
         Failure::if_errors(faults)?;

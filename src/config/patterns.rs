@@ -1,14 +1,16 @@
 //! The ways in which settings pick out folders, resources, outputs and rules.
 
 use globset::{GlobBuilder, GlobMatcher};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Code, Finding, nearest};
 use crate::yaml::{Lined, Source};
 
 /// A glob over paths from the root. `apps/**` also matches `apps` itself.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct PathPattern(Vec<GlobMatcher>);
 
 impl std::fmt::Display for PathPattern {
@@ -39,7 +41,7 @@ impl PathPattern {
 }
 
 /// A resource address in which `*` stands for any text, and `\*` for a star. Brackets and dots are themselves.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct AddressPattern(String);
 
 impl AddressPattern {
@@ -73,8 +75,9 @@ impl AddressPattern {
 }
 
 /// The code of a warning or note that `check` can be told to leave out.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct OptionalRule(pub Code);
 
 impl TryFrom<String> for OptionalRule {
@@ -91,7 +94,7 @@ impl TryFrom<String> for OptionalRule {
 }
 
 /// A change that every plan shows and that means nothing.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tolerance {
     #[serde(skip_serializing_if = "Option::is_none")]

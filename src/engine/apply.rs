@@ -27,10 +27,15 @@ impl Apply {
         self,
         interrupt: &Interrupt,
         report: &mut dyn FnMut(Activity),
+        mut so_far: impl FnMut(&Transcript),
     ) -> io::Result<(Transcript, Option<std::process::ExitStatus>, bool)> {
         let Ok(mut follower) = Follower::open(&self.log) else { return Ok((Transcript::default(), None, false)) };
         if let Some(child) = self.child {
-            let ending = child.wait(interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+            let tick = |stopping| {
+                follower.tick(stopping, report);
+                so_far(&follower.transcript);
+            };
+            let ending = child.wait(interrupt, None, tick).await?;
             return Ok((follower.finish(report), Some(ending.status), ending.interrupted));
         }
         let mut interrupted = false;
@@ -40,6 +45,7 @@ impl Apply {
                 self.pid.into_iter().for_each(|pid| signal_group(pid, Signal::INT));
             }
             follower.tick(interrupted, report);
+            so_far(&follower.transcript);
             tokio::time::sleep(TICK).await;
         }
         Ok((follower.finish(report), None, interrupted))

@@ -6,12 +6,15 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::{EngineError, LockHolder};
 
 const LONGEST_LINE: u64 = 16 << 20;
 const MOST_PLAIN_LINES: usize = 20;
+const LONGEST_PLAIN_LINE: usize = 2000;
+const MOST_ERRORS: usize = 200;
+const COPY_HEADING: &str = "{\"type\":\"tforch_copy\",\"version\":1}\n";
 
 /// What a running engine is doing.
 #[derive(Clone, Debug)]
@@ -50,6 +53,12 @@ pub struct Transcript {
     pub applied: bool,
     /// The published outputs after the apply. Sensitive ones are left out.
     pub outputs: BTreeMap<String, Json>,
+    /// It was uploaded by another runner, and may lack the last events.
+    pub is_copy: bool,
+    /// A plan has been summed up.
+    pub(super) planned: bool,
+    /// The plan holds a change, drift or a new output.
+    pub(super) has_news: bool,
 }
 
 #[derive(Debug)]
@@ -129,12 +138,42 @@ impl Transcript {
         Follower::open(log).map(|follower| follower.finish(&mut |_| {})).unwrap_or_default()
     }
 
+    /// The events that another machine needs, as a log that `read` takes. Of an error it has the summary alone.
+    pub fn copy(&self, mask_address: impl Fn(&str) -> String, mask: impl Fn(&str) -> String) -> Vec<u8> {
+        let event = |kind: &str, address: &str, action: &str, id: Option<&str>| {
+            let hook = json!({"resource": {"addr": mask_address(address)}, "action": action, "id_key": "id", "id_value": id.map(&mask)});
+            json!({"type": kind, "hook": hook})
+        };
+        let ended =
+            self.begun.iter().flat_map(|it| ["apply_start", "apply_errored"].map(|kind| event(kind, it, "", None)));
+        let done = self.completed.iter().map(|it| event("apply_complete", &it.address, &it.action, it.id.as_deref()));
+        let in_flight = self.in_flight.iter().map(|it| event("apply_start", it, "", None));
+        let errors = self.errors.iter().map(|it| {
+            // A provider's summary may quote a value that no state or plan has shown yet.
+            let summary = mask(it.summary.split([':', '"', '(']).next().unwrap_or_default());
+            json!({"type": "diagnostic", "diagnostic": {"severity": "error", "summary": summary}})
+        });
+        let summary = self.applied.then(|| json!({"type": "change_summary", "changes": {"operation": "apply"}}));
+        let events = ended.chain(done).chain(in_flight).chain(errors).chain(summary).map(|event| format!("{event}\n"));
+        [COPY_HEADING.to_owned()].into_iter().chain(events).collect::<String>().into()
+    }
+
+    pub fn is_copy_at(log: &Path) -> bool {
+        let mut start = [0; COPY_HEADING.len()];
+        File::open(log).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == COPY_HEADING.as_bytes()
+    }
+
+    /// It differs whenever `copy` would.
+    pub fn extent(&self) -> [usize; 5] {
+        [self.begun.len(), self.completed.len(), self.in_flight.len(), self.errors.len(), self.applied.into()]
+    }
+
     fn take(&mut self, line: &[u8]) -> Option<Activity> {
         let Some(event) = serde_json::from_slice::<Event>(line).ok().filter(|event| !event.kind.is_empty()) else {
             let text = String::from_utf8_lossy(line);
             if !text.trim().is_empty() {
                 self.plain_lines.drain(..self.plain_lines.len().saturating_sub(MOST_PLAIN_LINES));
-                self.plain_lines.push_back(text.trim_end().into());
+                self.plain_lines.push_back(text.trim_end().chars().take(LONGEST_PLAIN_LINE).collect());
             }
             return None;
         };
@@ -159,9 +198,19 @@ impl Transcript {
                 let seconds = event.hook["elapsed_seconds"].as_f64().unwrap_or_default() as u64;
                 return Some(Activity::Ended { address, action, seconds, failed });
             }
-            "diagnostic" if event.diagnostic.is_error() => self.errors.push(event.diagnostic),
-            "change_summary" => self.applied |= event.changes["operation"] != "plan",
-            "outputs" if self.applied => {
+            "diagnostic" if event.diagnostic.is_error() => {
+                // The last ones say whether the state was saved.
+                if self.errors.len() == MOST_ERRORS {
+                    self.errors.remove(MOST_ERRORS / 2);
+                }
+                self.errors.push(event.diagnostic)
+            }
+            "tforch_copy" => self.is_copy = true,
+            "planned_change" | "resource_drift" => self.has_news = true,
+            "outputs" if !self.applied => self.has_news |= event.outputs.values().any(|it| it["action"] != "noop"),
+            "change_summary" if event.changes["operation"] == "plan" => self.planned = true,
+            "change_summary" => self.applied = true,
+            "outputs" => {
                 let value = |(name, mut output): (String, Json)| Some((name, output.get_mut("value")?.take()));
                 self.outputs = event.outputs.into_iter().filter_map(value).collect();
             }
@@ -198,7 +247,7 @@ impl Transcript {
 pub(super) struct Follower {
     reader: BufReader<File>,
     line: Vec<u8>,
-    transcript: Transcript,
+    pub transcript: Transcript,
 }
 
 impl Follower {

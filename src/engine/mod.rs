@@ -27,7 +27,7 @@ pub use lock::{LockHolder, engine_process_in};
 pub use plan::{Plan, StateRead};
 pub use program::{Engine, ignored_variables};
 pub use setup::Setup;
-pub use state::{Object, State};
+pub use state::{Object, Published, State};
 pub use workdir::{PlanRequest, Workdir};
 
 #[derive(Debug)]

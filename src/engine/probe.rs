@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{EngineError, Plan, PlanRequest, StateRead, Workdir};
+use super::{EngineError, Plan, PlanRequest, State, StateRead, Workdir};
 use crate::files;
 
 /// Settings that name a file from the consumer's folder.
@@ -11,6 +11,9 @@ const PATH_SETTINGS: [&str; 2] = ["path", "workspace_dir"];
 impl Workdir {
     /// The live outputs behind each read, in order. It plans a configuration that holds only those data sources.
     pub async fn read_producers(&self, reads: &[&StateRead]) -> Result<Vec<Json>, EngineError> {
+        if let Some(unchanged) = reads.iter().map(|read| self.unchanged_on_disk(read)).collect() {
+            return Ok(unchanged);
+        }
         let folder = tempfile::Builder::new().prefix("probe-").tempdir_in(&self.private)?;
         let (mut blocks, mut values) = (serde_json::Map::new(), Vec::new());
         for (index, read) in reads.iter().enumerate() {
@@ -34,6 +37,16 @@ impl Workdir {
             read.and_then(|read| read.outputs.clone()).unwrap_or_default()
         };
         Ok((0..reads.len()).map(outputs).collect())
+    }
+
+    /// The outputs that a read of a local state gave, if its file has exactly those.
+    fn unchanged_on_disk(&self, read: &StateRead) -> Option<Json> {
+        let arguments = self.anchored(read.arguments.clone()?);
+        let is_plain = arguments["backend"] == "local"
+            && (arguments["workspace"].is_null() || arguments["workspace"] == "default");
+        let state = State::parse(&std::fs::read(arguments["config"]["path"].as_str().filter(|_| is_plain)?).ok()?)?;
+        let outputs: Json = state.outputs.into_iter().map(|(name, output)| (name, output.value)).collect();
+        read.outputs.clone().filter(|seen| state.lineage.is_some() && *seen == outputs)
     }
 
     fn anchored(&self, mut arguments: Json) -> Json {

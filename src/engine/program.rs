@@ -7,6 +7,9 @@ use std::process::{Command, Stdio};
 
 use crate::finding::{Code, Finding, Result};
 
+/// The minor versions from which windows have been run.
+const OLDEST_TERRAFORM: u32 = 5;
+const OLDEST_OPENTOFU: u32 = 9;
 const INSTALL_HINT: &str =
     "Install OpenTofu or Terraform, or name one with --engine tofu, --engine terraform or --engine PATH.";
 
@@ -79,7 +82,16 @@ impl Engine {
             _ => None,
         });
         let (is_tofu, version) = identity.ok_or_else(|| unfit(String::from_utf8_lossy(&answer.stderr).into()))?;
-        Ok(Self { program, is_tofu, version })
+        let engine = Self { program, is_tofu, version };
+        if !engine.is_at_least(if is_tofu { OLDEST_OPENTOFU } else { OLDEST_TERRAFORM }) {
+            let hint = format!(
+                "Use Terraform 1.{OLDEST_TERRAFORM} or later, or OpenTofu 1.{OLDEST_OPENTOFU} or later. `graph` and `check` need no engine."
+            );
+            return Err(Finding::error(Code::NoEngine, format!("{engine} is older than tforch supports"))
+                .hint(hint)
+                .into());
+        }
+        Ok(engine)
     }
 
     /// The word that selects this kind of engine.

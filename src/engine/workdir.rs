@@ -28,6 +28,8 @@ pub struct PlanRequest<'a> {
     pub lock: Option<Duration>,
     /// Where to keep the plan and its JSON. Otherwise it is deleted once read, since the engine would apply it.
     pub keep_in: Option<&'a Path>,
+    /// Only its changes matter. One that has none is then not read, and tells nothing of the state or the outputs.
+    pub for_changes_only: bool,
 }
 
 pub struct Workdir {
@@ -38,6 +40,8 @@ pub struct Workdir {
     pub(super) initialised: Cell<bool>,
     pub(super) lacks_workspace: Cell<bool>,
     plan_errors: Cell<Vec<Diagnostic>>,
+    /// The digest of a local state file, of which the engine has printed just what the file says.
+    vouched_for: Cell<Option<String>>,
 }
 
 impl Workdir {
@@ -55,6 +59,7 @@ impl Workdir {
             initialised: Cell::new(false),
             lacks_workspace: Cell::new(false),
             plan_errors: Cell::default(),
+            vouched_for: Cell::default(),
         })
     }
 
@@ -149,6 +154,11 @@ impl Workdir {
         self.lacks_workspace.get()
     }
 
+    /// For a workspace that has come into being since `init`.
+    pub fn assume_workspace(&self) {
+        self.lacks_workspace.set(false);
+    }
+
     /// The type and the settings of the backend that `init` set up. A stack with no backend block has none.
     pub fn backend_in_use(&self) -> Option<(String, Json)> {
         let mut record: Json =
@@ -160,8 +170,22 @@ impl Workdir {
         if self.lacks_workspace() {
             return Ok(State::default());
         }
+        let file = self.setup.local_state.as_ref().and_then(|path| std::fs::read(path).ok());
+        let (digest, stored) = (file.as_ref().map(files::digest), file.and_then(|bytes| State::parse(&bytes)));
+        let is_vouched_for = digest.is_some() && self.vouched_for.take() == digest;
+        let stored = match stored {
+            Some(state) if is_vouched_for => {
+                self.vouched_for.set(digest);
+                return Ok(state);
+            }
+            stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
+        };
         let printed = self.output(self.backend_command(&["state", "pull"])?, report).await?;
-        State::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`state pull` printed no whole state".into()]))
+        let state = State::parse(&printed)
+            .ok_or_else(|| EngineError::Failed(vec!["`state pull` printed no whole state".into()]))?;
+        let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
+        self.vouched_for.set(digest.filter(|_| agrees));
+        Ok(state)
     }
 
     /// Checks the code alone, without reading any state.
@@ -189,10 +213,10 @@ impl Workdir {
         let folder = request.keep_in.unwrap_or(scratch.path());
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
         let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)])?;
-        command.arg(format!("-out={}", file.display()));
+        command.arg(format!("-out={}", file.display())).args(request.for_changes_only.then_some("-detailed-exitcode"));
         self.pass_variables(&mut command, folder, &request.variables)?;
         // Planning in a workspace creates it.
-        self.lacks_workspace.set(false);
+        self.assume_workspace();
         let output = files::append_private(&log)?.into_file();
         let mut follower = Follower::open(&log)?;
         let child = Supervised::spawn(command, output.try_clone()?, output)?;
@@ -201,11 +225,15 @@ impl Workdir {
         if ending.interrupted {
             return Err(EngineError::Interrupted);
         }
-        if !ending.status.success() || transcript.has_errors() {
+        let has_changes = request.for_changes_only && transcript.planned && ending.status.code() == Some(2);
+        if !(ending.status.success() || has_changes) || transcript.has_errors() {
             self.plan_errors.set(transcript.errors.clone());
             return Err(self.error_in(&transcript));
         }
-        // Whether there are changes is read from the plan itself, since wrappers lose the exit code that says so.
+        // Wrappers lose the exit code that tells of changes, so the events must say that there are none, too.
+        if request.for_changes_only && !has_changes && transcript.planned && !transcript.has_news {
+            return Ok(Plan::default());
+        }
         let printed = self.show(&file, report).await?;
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;

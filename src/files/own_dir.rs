@@ -55,6 +55,10 @@ impl OwnDir {
         self.0.join("claims").join(safe_name(stack))
     }
 
+    pub fn runbook_schema(&self) -> PathBuf {
+        self.0.join("runbook.schema.json")
+    }
+
     pub fn upkeep_record(&self) -> PathBuf {
         self.0.join("upkeep.jsonl")
     }

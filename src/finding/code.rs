@@ -11,6 +11,10 @@ pub enum Code {
     InvalidRunbook,
     InvalidConfig,
     InvalidJournal,
+    JournalUnreachable,
+    LocalJournal,
+    NotItsTurn,
+    Frozen,
     InvalidState,
     UnknownStack,
     UnknownBase,
@@ -114,6 +118,7 @@ impl Code {
                 | InvalidRunbook
                 | InvalidConfig
                 | InvalidJournal
+                | JournalUnreachable
                 | InvalidState
                 | UnknownStack
                 | UnknownBase
@@ -126,7 +131,7 @@ impl Code {
     /// Whether a stop for this reason leaves nothing to weigh up, so that the next run may simply try again.
     pub fn clears_on_rerun(self) -> bool {
         use Code::*;
-        self.prevents_start() || matches!(self, LockHeld | PlanFailed | NoAccess | Interrupted)
+        self.prevents_start() || matches!(self, LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted)
     }
 }
 

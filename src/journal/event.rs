@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Rehearsal;
+use super::{Rehearsal, StepRehearsal};
 use crate::engine::Action;
 use crate::finding::Finding;
 
@@ -26,6 +26,34 @@ pub struct Record {
 pub enum Event {
     RunBegan {
         by: String,
+        /// The one stack that the run opens.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        only: Option<String>,
+        /// Objects that an earlier window left unrecorded, and that the operator has deleted.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        deleted: Vec<String>,
+    },
+    /// One stack's baseline, taken under its own credentials before the window opens.
+    Examined {
+        stack: String,
+        examination: Examination,
+    },
+    StepRehearsed {
+        rehearsal: Box<StepRehearsal>,
+    },
+    /// A stack that was bound from afar has been opened for the first time.
+    Joined {
+        stack: BoundStack,
+        state: Mark,
+    },
+    /// The step waits for its owner to apply it.
+    HandedOver {
+        step: String,
+        apply: StartedApply,
+    },
+    /// One stack has passed the closing audit.
+    Audited {
+        stack: String,
     },
     /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
     Opened {
@@ -107,12 +135,40 @@ pub enum Event {
 }
 
 /// Where a state stood when it was seen.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mark {
     pub serial: u64,
     pub lineage: Option<String>,
     /// A digest of its managed objects and outputs.
     pub content: String,
+    /// A short digest of each output, which is empty for a secret one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, String>,
+}
+
+impl Mark {
+    pub fn output_digest(value: &serde_json::Value) -> String {
+        crate::files::digest_of(value)[..8].into()
+    }
+}
+
+/// `content` covers the outputs.
+impl PartialEq for Mark {
+    fn eq(&self, other: &Self) -> bool {
+        (self.serial, &self.lineage, &self.content) == (other.serial, &other.lineage, &other.content)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Examination {
+    /// As in `Binding`. Under another, it says nothing.
+    pub basis: String,
+    pub owner: Option<String>,
+    pub window: String,
+    /// Absent if the stack could not be opened.
+    pub state: Option<Mark>,
+    pub identity: Option<String>,
+    pub errors: Vec<Finding>,
 }
 
 pub type Marks = BTreeMap<String, Mark>;
@@ -138,6 +194,9 @@ pub struct Binding {
     /// The consumer and the producer of each edge within the window.
     #[serde(default)]
     pub edges: Vec<(String, String)>,
+    /// A digest of the steps, the base and the committed code, which is the same on every machine.
+    #[serde(default)]
+    pub basis: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,7 +208,7 @@ pub struct BoundStep {
     pub digest: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BoundStack {
     pub id: String,
     pub owners: Vec<String>,
@@ -161,6 +220,14 @@ pub struct BoundStack {
     /// The providers and modules whose versions differ from the base.
     #[serde(default)]
     pub versions: Vec<String>,
+    #[serde(default)]
+    pub engine: Option<String>,
+    /// It is not at the base.
+    #[serde(default)]
+    pub new: bool,
+    /// No run has opened it yet, so its fingerprint covers only what git tracks.
+    #[serde(default)]
+    pub provisional: bool,
 }
 
 /// A read that the applied code makes and the code at head no longer does.
@@ -245,7 +312,7 @@ pub struct OutputLine {
 pub struct StartedApply {
     pub digest: String,
     pub before: Mark,
-    /// The engine's output, from the root.
+    /// The engine's output, from the root. It is empty if the stack's owner applies.
     pub log: String,
     /// The state as it was, from the root. Absent when there was none.
     pub backup: Option<String>,
@@ -264,6 +331,15 @@ pub struct WayBack {
     pub steps: Vec<BackStep>,
     /// Where each of its states was when it was decided.
     pub states: Marks,
+    /// The number of the record that decided it, which replay fills in.
+    #[serde(skip)]
+    pub decision: usize,
+}
+
+impl StartedApply {
+    pub fn is_owners(&self) -> bool {
+        self.log.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,12 +1,15 @@
 //! The one transition function. A running window and a recovering one both go through it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::event::Record;
-use super::{ApplyOutcome, Binding, Decision, Event, Mark, Marks, PlanSummary, Rehearsal, StartedApply, WayBack};
-use crate::finding::Finding;
+use super::{
+    ApplyOutcome, Binding, Decision, Event, Examination, Mark, Marks, PlanSummary, Rehearsal, StartedApply,
+    StepRehearsal, WayBack,
+};
+use crate::finding::{Code, Finding};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -26,6 +29,14 @@ pub struct History {
     pub deleted: Vec<String>,
     /// Present from a decision to go back until one to go forward.
     pub way_back: Option<WayBack>,
+    /// What applies have created and not recorded, until it is adopted or deleted.
+    pub orphans: Vec<Finding>,
+    /// Some of it has been run stack by stack, so no one machine can be expected to open every state.
+    pub is_split: bool,
+    pub examined: BTreeMap<String, Examination>,
+    /// By the step's place in the runbook.
+    pub rehearsed: BTreeMap<usize, StepRehearsal>,
+    pub audited: BTreeSet<String>,
     steps: BTreeMap<String, StepHistory>,
 }
 
@@ -60,6 +71,8 @@ pub struct StepHistory {
     /// There is more than one only after a decision to go forward.
     pub applies: Vec<StartedApply>,
     pub after: Option<Mark>,
+    /// It has stopped the window, and nobody has decided to go forward.
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -70,6 +83,8 @@ pub enum Phase {
         since: Timestamp,
         pid: Option<u32>,
     },
+    /// Its owner is to apply it.
+    HandedOver,
     /// The engine has ended, and its work is not yet checked.
     Ended {
         outcome: ApplyOutcome,
@@ -98,8 +113,47 @@ impl History {
         self.steps.values().any(|step| !step.applies.is_empty())
     }
 
+    pub fn applies(&self) -> impl Iterator<Item = &StartedApply> {
+        self.steps.values().flat_map(|step| &step.applies)
+    }
+
+    pub fn phase(&self, id: &str) -> Phase {
+        self.steps.get(id).map(|step| step.phase).unwrap_or_default()
+    }
+
+    /// What the window is bound to. Until an apply starts, a refusal binds nothing.
+    pub fn bound(&self) -> Option<&Binding> {
+        self.binding.as_ref().filter(|_| self.has_applied() || !matches!(self.standstill, Standstill::Stopped { .. }))
+    }
+
+    /// The stacks whose states may not be where `expected` has them.
+    pub fn doubtful_stacks(&self) -> BTreeSet<&str> {
+        let steps = self.binding.iter().flat_map(|binding| &binding.steps);
+        let unaccounted = steps.filter(|step| {
+            matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::HandedOver | Phase::Ended { .. })
+        });
+        let findings = if let Standstill::Stopped { findings, .. } = &self.standstill { &findings[..] } else { &[] };
+        let moved = findings.iter().filter(|it| {
+            matches!(it.code, Code::ForeignWrite | Code::LineageChanged | Code::NotConverged | Code::VerifyFailed)
+        });
+        unaccounted.map(|step| &*step.stack).chain(moved.filter_map(|it| it.stack.as_deref())).collect()
+    }
+
+    /// The stacks that nobody else should apply for now.
+    pub fn held_stacks(&self) -> Vec<&str> {
+        match self.bound() {
+            _ if self.is_closed() => Vec::new(),
+            Some(binding) => binding.stacks.iter().map(|stack| &*stack.id).collect(),
+            None => self.examined.iter().filter(|(_, it)| it.errors.is_empty()).map(|(id, _)| &**id).collect(),
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         matches!(self.standstill, Standstill::Complete | Standstill::RolledBack | Standstill::Abandoned)
+    }
+
+    pub fn has_only_audit_left(&self) -> bool {
+        self.binding.as_ref().is_some_and(|it| it.steps.iter().all(|step| self.phase(&step.id) == Phase::Finished))
     }
 
     pub fn needs_decision(&self) -> bool {
@@ -123,7 +177,29 @@ impl History {
             "the window needed a decision",
         )?;
         match record.event {
-            Event::RunBegan { by } => {
+            Event::Examined { stack, examination } => {
+                self.examined.insert(stack, examination);
+                self.is_split = true;
+            }
+            Event::StepRehearsed { rehearsal } => {
+                // The later steps were rehearsed on what this one said before.
+                if self.rehearsed.get(&rehearsal.index).is_some_and(|earlier| earlier.forecast != rehearsal.forecast) {
+                    self.rehearsed.split_off(&rehearsal.index);
+                }
+                self.rehearsed.insert(rehearsal.index, *rehearsal);
+                self.is_split = true;
+            }
+            Event::Joined { stack, state } => {
+                self.baseline.entry(stack.id.clone()).or_insert_with(|| state.clone());
+                self.expected.insert(stack.id.clone(), state);
+                let mut stacks = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
+                let bound = stacks.find(|bound| bound.id == stack.id).ok_or("the window has no such stack")?;
+                *bound = stack;
+            }
+            Event::Audited { stack } => self.audited.extend([stack]),
+            Event::RunBegan { by, only, deleted } => {
+                self.is_split |= only.is_some();
+                self.forget_orphans(deleted);
                 (self.runner, self.standstill, self.seen) = (Some(by), Standstill::None, Marks::new());
                 let lapsing =
                     self.steps.values_mut().filter(|step| step.approval_lapses && step.phase == Phase::Pending);
@@ -134,7 +210,7 @@ impl History {
                 self.steps.retain(|id, _| binding.steps.iter().any(|step| step.id == *id));
                 self.steps.values_mut().for_each(|step| (step.phase, step.after) = (Phase::Pending, None));
                 (self.baseline, self.expected, self.binding) = (states.clone(), states, Some(binding));
-                self.rehearsal = None;
+                (self.rehearsal, self.audited) = (None, BTreeSet::new());
             }
             Event::Rehearsed { rehearsal } => self.rehearsal = Some(rehearsal),
             Event::FilesRewritten { files } => {
@@ -145,13 +221,23 @@ impl History {
             }
             Event::Paused { .. } => self.standstill = Standstill::Paused,
             Event::Stopped { step, findings, needs_decision, seen } => {
+                let is_new = |it: &&Finding| {
+                    it.code == Code::Orphan
+                        && !self.orphans.iter().any(|old| (&old.stack, &old.address) == (&it.stack, &it.address))
+                };
+                let orphans: Vec<_> = findings.iter().filter(is_new).cloned().collect();
+                self.orphans.extend(orphans);
+                step.iter()
+                    .filter(|_| needs_decision)
+                    .for_each(|id| self.steps.entry(id.clone()).or_default().has_failed = true);
                 (self.standstill, self.seen) =
                     (Standstill::Stopped { step, findings, needs_decision, held: false }, seen);
             }
             Event::RolledBack => self.standstill = Standstill::RolledBack,
             Event::Decided { decision, reason, by, accepted, deleted, way_back } => {
                 self.decide(decision, accepted)?;
-                self.deleted.extend(deleted);
+                self.forget_orphans(deleted);
+                let way_back = way_back.map(|way_back| WayBack { decision: record.number, ..way_back });
                 self.way_back = way_back.or(self.way_back.take()).filter(|_| decision != Decision::Forward);
                 self.decisions.push((decision, reason, by));
             }
@@ -160,6 +246,11 @@ impl History {
         }
         self.records += 1;
         Ok(())
+    }
+
+    fn forget_orphans(&mut self, deleted: Vec<String>) {
+        self.orphans.retain(|orphan| orphan.address.as_ref().is_none_or(|address| !deleted.contains(address)));
+        self.deleted.extend(deleted);
     }
 
     fn decide(&mut self, decision: Decision, accepted: Option<(Binding, Marks)>) -> Result<(), String> {
@@ -180,12 +271,13 @@ impl History {
             (Decision::Forward, Some((binding, states)), _) => {
                 for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
                     (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
+                    step.has_failed = false;
                 }
-                for (stack, mark) in &states {
+                for (stack, mark) in states.iter().chain(&self.seen) {
                     self.baseline.entry(stack.clone()).or_insert_with(|| mark.clone());
                 }
                 (self.binding, self.expected, self.seen) = (Some(binding), states, Marks::new());
-                self.rehearsal = None;
+                (self.rehearsal, self.audited) = (None, BTreeSet::new());
                 Standstill::Paused
             }
         };
@@ -197,6 +289,7 @@ impl History {
         | Event::PlanDropped { step: id }
         | Event::Approved { step: id, .. }
         | Event::ApplyStarted { step: id, .. }
+        | Event::HandedOver { step: id, .. }
         | Event::ApplySpawned { step: id, .. }
         | Event::ApplyEnded { step: id, .. }
         | Event::StateAccounted { step: id, .. }
@@ -225,6 +318,10 @@ impl History {
                 step.applies.push(StartedApply { at, plan: step.plan.clone().map(|(plan, _)| plan), ..apply });
                 step.phase = Phase::Applying { since: at, pid: None };
             }
+            (Event::HandedOver { apply, .. }, Phase::Pending) => {
+                step.applies.push(StartedApply { at, plan: step.plan.take().map(|(plan, _)| plan), ..apply });
+                step.phase = Phase::HandedOver;
+            }
             (Event::ApplySpawned { pid, .. }, Phase::Applying { since, .. }) => {
                 step.phase = Phase::Applying { since, pid: Some(pid) }
             }
@@ -236,11 +333,16 @@ impl History {
                 step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(outcome));
                 step.phase = Phase::Ended { outcome, seconds: at.duration_since(since).as_secs().unsigned_abs() };
             }
-            (Event::StateAccounted { state, .. }, Phase::Ended { outcome: ApplyOutcome::Finished, .. }) => {
+            (
+                Event::StateAccounted { state, .. },
+                Phase::Ended { outcome: ApplyOutcome::Finished, .. } | Phase::HandedOver,
+            ) => {
+                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(ApplyOutcome::Finished));
                 self.expected.insert(stack, state.clone());
                 (step.phase, step.after) = (Phase::Accounted, Some(state));
             }
             (Event::StepFinished { .. }, Phase::Pending | Phase::Accounted) => {
+                self.orphans.retain(|orphan| orphan.stack.as_ref() != Some(&stack));
                 (step.phase, step.plan, step.after) = (Phase::Finished, None, self.expected.get(&stack).cloned());
             }
             (_, phase) => return Err(format!("it cannot happen to a step that is {phase:?}")),

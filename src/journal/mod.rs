@@ -1,14 +1,21 @@
 //! A window's append-only record. Its status is nothing but the replay of that record.
 
+mod archive;
+mod bucket;
 mod event;
 mod history;
+mod lease;
+mod log;
 mod rehearsal;
-mod store;
+mod shelf;
 
+pub use archive::{Archive, KnownWindow};
 pub use event::{
-    ApplyOutcome, BackStep, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Fingerprint,
-    Mark, Marks, OutputLine, PlanSummary, Record, Risk, StartedApply, WayBack,
+    ApplyOutcome, BackStep, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Examination,
+    Fingerprint, Mark, Marks, OutputLine, PlanSummary, Record, Risk, StartedApply, WayBack,
 };
 pub use history::{History, Phase, Standstill};
-pub use rehearsal::{Rehearsal, RehearsedChange, RehearsedStep};
-pub use store::Journal;
+pub use lease::{Holding, Lease};
+pub use log::Journal;
+pub use rehearsal::{Forecast, Planned, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
+pub use shelf::Shelf;

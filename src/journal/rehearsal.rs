@@ -1,8 +1,11 @@
-//! What a rehearsal showed, as it is stored and printed. It holds no value from a plan.
+//! What a rehearsal showed, as it is stored and printed. Only a forecast holds values, and no secret ones.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{ChangeLine, OutputLine};
+use crate::finding::Finding;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rehearsal {
@@ -34,4 +37,38 @@ pub struct RehearsedChange {
     pub certain: bool,
     /// For a replace, the causes from the nearest back to the edit.
     pub because: Vec<String>,
+}
+
+/// One step, rehearsed under its own credentials.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepRehearsal {
+    /// As in `Binding`. Under another, it says nothing.
+    pub basis: String,
+    pub index: usize,
+    pub step: RehearsedStep,
+    pub point_of_no_return: Option<String>,
+    pub forecast: Forecast,
+    pub findings: Vec<Finding>,
+    /// The findings for a run at whose gates nobody will look.
+    pub unattended: Vec<Finding>,
+}
+
+/// The outputs that a step will publish, as expressions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Forecast {
+    /// There is no state yet, so a reference to it would fail or would create one.
+    pub is_stateless: bool,
+    pub planned: BTreeMap<String, Planned>,
+    /// In the state now, and not after the step.
+    pub gone: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Planned {
+    pub code: String,
+    pub is_known: bool,
+    /// False if only the type or the sensitive mark changes.
+    pub may_differ: bool,
+    /// The value if each unknown part comes out as it is today. Absent if that is the value in the state.
+    pub hoped: Option<String>,
 }

@@ -21,7 +21,7 @@ pub struct Live {
     look: Look,
     /// Absent when lines cannot be redrawn.
     board: Option<MultiProgress>,
-    tasks: RefCell<BTreeMap<String, Task>>,
+    tasks: RefCell<BTreeMap<(String, Work), Task>>,
     remarks: RefCell<Vec<Finding>>,
     has_written: std::cell::Cell<bool>,
 }
@@ -139,7 +139,7 @@ impl Live {
             is_stopping: false,
             resources: BTreeMap::new(),
         };
-        let replaced = self.tasks.borrow_mut().insert(subject.into(), task);
+        let replaced = self.tasks.borrow_mut().insert((subject.into(), work.clone()), task);
         self.remove_line(replaced.and_then(|task| task.line));
     }
 
@@ -229,11 +229,14 @@ impl Observer for Live {
                 reason.into_iter().for_each(|reason| self.show(|page| page.say(2, reason.trim())));
             }
             Progress::WorkBegan { subject, work } => self.begin(subject, work),
-            Progress::Activity { subject, activity } => {
-                self.tasks.borrow_mut().get_mut(subject).into_iter().for_each(|task| self.act(task, activity.clone()))
-            }
-            Progress::WorkEnded { subject } => {
-                if let Some(task) = self.tasks.borrow_mut().remove(subject) {
+            Progress::Activity { subject, work, activity } => self
+                .tasks
+                .borrow_mut()
+                .get_mut(&(subject.into(), work.clone()))
+                .into_iter()
+                .for_each(|task| self.act(task, activity.clone())),
+            Progress::WorkEnded { subject, work } => {
+                if let Some(task) = self.tasks.borrow_mut().remove(&(subject.into(), work.clone())) {
                     task.resources
                         .into_values()
                         .map(|(_, line)| line)
@@ -256,6 +259,7 @@ impl Observer for Live {
             Progress::StateAccounted { before, after } => {
                 passed(&format!("serial {before} -> {after}, and the state holds just what was planned"))
             }
+            Progress::AppliedByOwner { before, after } => passed(&format!("serial {before} -> {after}, by its owner")),
             Progress::Converged => passed("a fresh plan is empty"),
             Progress::CommandPassed { command } => passed(command.trim()),
         }

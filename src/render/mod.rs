@@ -19,6 +19,7 @@ mod rehearsal;
 mod runbook;
 mod standing;
 mod upkeep;
+pub mod workflows;
 
 pub use annotations::{github, sarif};
 pub use check::check;
@@ -35,4 +36,4 @@ pub use record::ChangeRecord;
 pub use rehearsal::rehearsal;
 pub use runbook::runbook;
 pub use standing::{approval, audit, standing};
-pub use upkeep::{backups, difference, locks, released, restore_outcome, restore_preview};
+pub use upkeep::{backups, difference, freeze, locks, released, restore_outcome, restore_preview};

@@ -31,8 +31,10 @@ impl Yaml {
     }
 }
 
-pub fn runbook(proposal: &Proposal, name: &str) -> String {
+/// `schema` is the way from the runbook to its JSON Schema.
+pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
     let mut yaml = Yaml::default();
+    yaml.line(&format!("# yaml-language-server: $schema={}", comment(schema)));
     yaml.remark(0, &format!("Verdict: {}. {}", proposal.verdict, proposal.reason));
     if let Some(point) = &proposal.point_of_no_return {
         yaml.remark(0, &format!("Point of no return: {point}"));

@@ -104,6 +104,12 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
                 format!(" the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
             ),
         },
+        (Status::Waiting, None) if let Some(step) = &standing.waiting_for_owner => {
+            (Tone::Caution, "Waiting:", format!(" the owner of {step} is to apply it now ({progress})."))
+        }
+        (Status::Waiting, None) if !standing.unaudited.is_empty() => {
+            (Tone::Caution, "Paused:", format!(" the window {name} has {progress}, and its closing audit remains."))
+        }
         (Status::Waiting, None) => (Tone::Caution, "Paused:", format!(" the window {name} has {progress}.")),
         (Status::Stopped, _) => {
             let outlook =
@@ -124,7 +130,7 @@ fn headline(standing: &Standing) -> (Tone, &'static str, String) {
             Tone::Caution,
             "Rolled back:",
             format!(
-                " the states of the window {name} match its base again. The working tree still has the change: revert it, or a pipeline may apply it."
+                " the window {name} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."
             ),
         ),
         (Status::Abandoned, _) => {
@@ -164,8 +170,10 @@ fn next(page: &mut Page, standing: &Standing) {
     if !standing.next.is_empty() {
         page.heading("Next");
     }
-    for next in &standing.next {
-        page.say(2, &format!("{}:", next.purpose)).verbatim(4, Tone::Strong, &next.command);
+    for alike in standing.next.chunk_by(|a, b| a.purpose == b.purpose) {
+        alike.iter().fold(page.say(2, &format!("{}:", alike[0].purpose)), |page, next| {
+            page.verbatim(4, Tone::Strong, &next.command)
+        });
     }
 }
 
@@ -185,8 +193,17 @@ pub fn approval(page: &mut Page, standing: &Standing) {
     next(page, standing);
 }
 
-pub fn audit(page: &mut Page, standing: &Standing) {
+pub fn audit(page: &mut Page, standing: &Standing, only: Option<&str>) {
     match standing.findings.iter().any(Finding::is_error) {
+        false if let Some(stack) = only => {
+            let rest = if standing.status == Status::Complete { " The window is complete." } else { "" };
+            page.labelled(
+                0,
+                Tone::Good,
+                "Audit passed:",
+                &format!(" {stack} is where it should be, and its plan is empty.{rest}"),
+            )
+        }
         false => page.labelled(
             0,
             Tone::Good,
@@ -196,4 +213,7 @@ pub fn audit(page: &mut Page, standing: &Standing) {
         true => page.labelled(0, Tone::Danger, "Audit failed:", " nothing was changed by looking."),
     };
     states(page.findings(&standing.findings), standing, "Where each state stands");
+    if only.is_some() {
+        next(page, standing);
+    }
 }

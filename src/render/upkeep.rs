@@ -167,3 +167,10 @@ pub fn restore_outcome(page: &mut Page, restoration: &Restoration) {
     aftermath(page, &restoration.backup, &restoration.plan);
     page.findings(&restoration.findings);
 }
+
+pub fn freeze(page: &mut Page, stack: &str, findings: &[crate::finding::Finding]) {
+    page.findings(findings);
+    if !findings.iter().any(|finding| finding.is_error()) {
+        page.gap().labelled(0, Tone::Good, "Not frozen:", &format!(" {stack} may be applied."));
+    }
+}

@@ -1,12 +1,14 @@
 //! A promised type, such as `map(string)`, and whether an output's real type keeps the promise.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::hcl::{Type, parse_expression};
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct OutputType {
     pub written: String,
     #[serde(skip)]

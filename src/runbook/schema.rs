@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::output_type::OutputType;
@@ -15,35 +16,47 @@ use crate::yaml::{Lined, Moment, Period};
 
 const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Runbook {
     #[serde(rename = "version")]
     _version: u32,
+    /// Names the window and its journal.
     pub name: Lined<String>,
     pub description: Option<String>,
     pub ticket: Option<String>,
     pub owner: Option<String>,
     pub risk: Option<String>,
+    /// Shown at every stop.
     pub recovery: Option<String>,
+    /// `tofu`, `terraform`, or a path from the root.
     pub engine: Option<String>,
+    /// The git revision that the states were last applied from.
     pub base: Option<Lined<String>>,
+    /// The hours in which the first apply may start.
     pub window: Option<Lined<Hours>>,
+    /// How long to wait for a state's lock, or for the journal's store.
     lock_timeout: Option<Period>,
+    /// Commands that must pass at the start of every run.
     #[serde(default)]
     pub preflight: Vec<Lined<Command>>,
+    /// Written by `plan-window` and `baseline`.
     #[serde(default)]
     pub baseline: BTreeMap<StackId, Lined<Recorded>>,
+    /// Applied in this order, one at a time.
     pub steps: Lined<Vec<Step>>,
+    /// Stacks that are never applied, whose states must not move and whose plans must stay empty.
     #[serde(default)]
     pub watch: Vec<Lined<StackId>>,
+    /// Readers that are knowingly left for later.
     #[serde(default)]
     pub out_of_scope: Vec<LeftOut>,
 }
 
 /// A stack's id, however its path was typed: `./stacks/orders/` is `stacks/orders`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(from = "String")]
+#[schemars(with = "String")]
 pub struct StackId(String);
 
 impl From<String> for StackId {
@@ -60,7 +73,7 @@ impl std::ops::Deref for StackId {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hours {
     pub start: Option<Moment>,
@@ -68,42 +81,56 @@ pub struct Hours {
 }
 
 /// A state as the baseline saw it. A stack with no state has serial 0 and no lineage.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recorded {
     pub serial: u64,
     pub lineage: Option<String>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
+    /// Defaults to the stack's id, and is needed when a stack has several steps.
     id: Option<Lined<String>>,
     pub stack: Lined<StackId>,
     #[serde(skip_serializing)]
     pub reason: Option<String>,
+    /// The stack has no state yet.
     #[serde(default)]
     pub new: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearse: Option<bool>,
+    /// With `owner`, tforch pauses while somebody else applies, and then checks the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied_by: Option<Applier>,
     #[serde(default)]
     pub vars: BTreeMap<String, Lined<serde_json::Value>>,
     #[serde(default)]
     pub expect: Expect,
     #[serde(default)]
     pub outputs: Promises,
+    /// Any other replace, destroy or forget stops the run.
     #[serde(default)]
     pub allow: Allow,
-    /// No window is bound to it, so that it can be written at the stop where it is needed.
+    /// As `allow`, for the way back. It may be added at a stop.
     #[serde(default, skip_serializing)]
     pub allow_back: Allow,
     #[serde(default)]
     pub tolerate: Vec<Lined<Tolerance>>,
+    /// Commands that must pass in the stack's folder after the apply.
     #[serde(default)]
     pub verify: Vec<Lined<Command>>,
 }
 
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Applier {
+    Tforch,
+    Owner,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expect {
     pub add: Option<Lined<usize>>,
@@ -113,7 +140,7 @@ pub struct Expect {
 }
 
 /// What a step promises about its stack's outputs.
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Promises {
     pub present: Vec<Lined<String>>,
@@ -124,7 +151,7 @@ pub struct Promises {
     pub retyped: Vec<Lined<String>>,
 }
 
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Allow {
     pub replace: Vec<AddressPattern>,
@@ -132,7 +159,7 @@ pub struct Allow {
     pub forget: Vec<AddressPattern>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
     pub run: String,
@@ -143,7 +170,7 @@ pub struct Command {
 }
 
 /// A reader that is knowingly left for later.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LeftOut {
     pub stack: Lined<StackId>,
@@ -164,6 +191,10 @@ impl Step {
 
     pub fn stack(&self) -> &str {
         &self.stack
+    }
+
+    pub fn is_owners(&self) -> bool {
+        self.applied_by == Some(Applier::Owner)
     }
 
     pub(super) fn id_line(&self) -> u32 {

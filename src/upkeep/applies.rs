@@ -1,54 +1,63 @@
-//! The applies that windows have started from this checkout, as their journals tell.
+//! The applies that windows have started, as their journals tell.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use crate::files::{self, OwnDir};
-use crate::journal::{ApplyOutcome, Journal, Phase};
+use crate::files;
+use crate::journal::{ApplyOutcome, Archive, KnownWindow, Phase};
 
 pub struct OwnApply {
     pub window: String,
     pub step: String,
     pub stack: String,
     pub log: PathBuf,
-    pub backup: Option<PathBuf>,
+    /// From the root.
+    pub backup: Option<String>,
     pub started: Timestamp,
     pub has_finished: bool,
     /// Its window is open.
     pub is_current: bool,
     /// It has not been accounted for, and nobody has decided what becomes of it.
     pub is_unsettled: bool,
+    /// It is running in another checkout, whose runner keeps its lease.
+    pub is_leased: bool,
 }
 
 impl OwnApply {
     pub fn is_alive(&self) -> bool {
-        files::is_locked(&self.log)
+        self.is_leased || files::is_locked(&self.log)
     }
 }
 
-/// A journal that cannot be read tells of none.
-pub fn own_applies(root: &Path) -> Vec<OwnApply> {
+/// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in.
+pub fn own_applies(archive: &Archive) -> Vec<OwnApply> {
+    applies_of(&archive.windows().unwrap_or_else(|_| archive.local_windows()))
+}
+
+pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
     let mut applies = Vec::new();
-    for window in OwnDir::at(root).windows() {
-        let histories = [OwnDir::way_back(&window), window]
-            .map(|folder| Journal::read(&folder).map(|it| it.history().clone()).unwrap_or_default());
-        for history in &histories {
+    for window in windows {
+        let is_current = !window.history().is_closed();
+        for (shelf, history) in &window.journals {
             let Some(binding) = &history.binding else { continue };
             for bound in &binding.steps {
-                let (step, is_current) = (history.step(&bound.id), !histories[1].is_closed());
+                let step = history.step(&bound.id);
                 let is_open =
                     matches!(step.phase, Phase::Applying { .. } | Phase::Ended { .. }) && history.way_back.is_none();
-                applies.extend(step.applies.iter().enumerate().map(|(index, apply)| OwnApply {
+                let is_leased = window.holding.is_some() && matches!(step.phase, Phase::Applying { .. });
+                let by_tforch = step.applies.iter().enumerate().filter(|(_, apply)| !apply.is_owners());
+                applies.extend(by_tforch.map(|(index, apply)| OwnApply {
                     window: binding.name.clone(),
                     step: bound.id.clone(),
                     stack: bound.stack.clone(),
-                    log: root.join(&apply.log),
-                    backup: apply.backup.as_ref().map(|backup| root.join(backup)),
+                    log: shelf.log(&apply.log),
+                    backup: apply.backup.clone(),
                     started: apply.at,
                     has_finished: apply.outcome == Some(ApplyOutcome::Finished),
                     is_current,
                     is_unsettled: is_current && is_open && index + 1 == step.applies.len(),
+                    is_leased,
                 }));
             }
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::own_applies;
+use super::applies_of;
 use crate::engine::State;
 use crate::estate::Stack;
 use crate::files::{self, OwnDir, relative};
@@ -92,13 +92,18 @@ impl Backups<'_> {
 
     /// Deletes the oldest beyond the number to keep, other than those that an open window has taken.
     pub fn prune(&self) {
-        let needed: Vec<_> =
-            own_applies(&self.project.home).into_iter().filter(|it| it.is_current).filter_map(|it| it.backup).collect();
-        let surplus = self
-            .list()
+        let backups = self.list();
+        if backups.len() <= self.project.config.backups.keep.get() {
+            return;
+        }
+        let needed: Vec<_> = applies_of(&self.project.archive.local_windows())
             .into_iter()
-            .skip(self.project.config.backups.keep.get())
-            .map(|it| self.project.home.join(it.file));
+            .filter(|it| it.is_current)
+            .filter_map(|it| it.backup)
+            .map(|file| self.project.home.join(file))
+            .collect();
+        let surplus =
+            backups.into_iter().skip(self.project.config.backups.keep.get()).map(|it| self.project.home.join(it.file));
         for path in surplus.filter(|path| !needed.contains(path)) {
             // One that cannot be deleted only takes up room.
             let _ = std::fs::remove_file(&path).and_then(|()| std::fs::remove_file(path.with_extension("json")));
@@ -126,6 +131,8 @@ impl Backups<'_> {
         match backups.iter().find(fits) {
             Some(backup) => Ok(self.project.home.join(&backup.file)),
             None if Path::new(word).is_file() => Ok(std::path::absolute(word)?),
+            // Messages name files from the root.
+            None if self.project.home.join(word).is_file() => Ok(self.project.home.join(word)),
             None => {
                 let otherwise = format!("`tforch state list {}` shows them.", shell_word(&self.stack.id));
                 let meant = nearest(word, backups.iter().map(|backup| &*backup.name))

@@ -106,8 +106,12 @@ impl StateDifference {
                 former_id,
             })
         };
-        let outputs =
-            to.output_changes(from).into_iter().filter(|(_, change)| change.rewritten).map(|(name, change)| {
+        let is_marked = |state: &State, name: &str| state.outputs.get(name).map(|output| output.sensitive);
+        let outputs = to
+            .output_changes(from)
+            .into_iter()
+            .filter(|(name, change)| change.rewritten || is_marked(from, name) != is_marked(to, name))
+            .map(|(name, change)| {
                 let readers = estate
                     .readers_of(&stack.id)
                     .filter(|edge| edge.may_read(&name).is_some())

@@ -1,13 +1,12 @@
 //! Who holds each state's lock, and what is known of whether that holder still lives. Its age proves nothing.
 
-use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{OwnApply, own_applies};
-use crate::engine::{EngineError, LockHolder, engine_process_in};
+use crate::engine::{EngineError, LockHolder, Transcript, engine_process_in};
 use crate::estate::Stack;
 use crate::files::{self, OwnDir};
 use crate::finding::{Finding, Result};
@@ -93,11 +92,11 @@ pub(super) async fn look(bench: &Workbench<'_>, stack: &Stack) -> Result<(LockSt
             }
         }
     };
-    Ok((LockState::Held, Some(identify(root, stack, record, process))))
+    Ok((LockState::Held, Some(identify(bench.project, stack, record, process))))
 }
 
 /// `process` is the one that the kernel names, for a local state.
-fn identify(root: &Path, stack: &Stack, record: LockHolder, process: Option<i32>) -> Holder {
+fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Option<i32>) -> Holder {
     let (created, is_here) = (record.created_at(), record.is_on_this_machine());
     // An engine takes the lock after it starts, and goes on writing to its log after that.
     let took_it = |apply: &&OwnApply| {
@@ -105,17 +104,19 @@ fn identify(root: &Path, stack: &Stack, record: LockHolder, process: Option<i32>
             apply.log.metadata().and_then(|it| it.modified()).ok().and_then(|it| Timestamp::try_from(it).ok());
         let end = last_word.and_then(|it| it.checked_add(Duration::from_millis(50)).ok());
         apply.stack == stack.id
+            && !Transcript::is_copy_at(&apply.log)
             && record.operation.contains("Apply")
             && created.is_some_and(|it| apply.started <= it && Some(it) <= end)
     };
-    let applies = own_applies(root);
+    let (root, applies) = (&project.root, own_applies(&project.archive));
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
     let claim = OwnDir::at(root).claim(&stack.id);
     let claimant = std::fs::read_to_string(&claim).ok().filter(|_| is_here && files::is_locked(&claim));
     let claimant =
         claimant.and_then(|text| Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.to_owned()));
     let may_be_here = is_here || record.who.is_empty();
-    let running = applies.iter().find(|apply| apply.stack == stack.id && may_be_here && apply.is_alive());
+    let running =
+        applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());
     let neighbour = || engine_process_in(&root.join(&stack.dir)).filter(|_| may_be_here);
     let (alive, evidence) = match (process, running, apply) {
         (Some(pid), ..) => (Some(true), format!("process {pid} on this machine holds it")),

@@ -1,15 +1,56 @@
 //! Objects that an apply reported as created, and that the state does not have.
 
+use crate::config::AddressPattern;
 use crate::engine::{Completed, State, Transcript};
 use crate::finding::{Code, Finding};
 use crate::hcl::quoted;
+use crate::journal::{ApplyOutcome, KnownWindow};
 use crate::workbench::{MASK, Secrets};
 
 /// After a replace the state may still have the address, with the old object's id.
 pub fn unrecorded<'a>(transcript: &'a Transcript, state: &'a State) -> impl Iterator<Item = &'a Completed> {
-    transcript
-        .created()
-        .filter(|done| state.objects.get(&done.address).is_none_or(|object| done.is_other_than(&object.attributes)))
+    transcript.created().filter(|done| {
+        // Another runner's copy has the secrets in its addresses and ids masked.
+        let is_it = |(address, _): &(&String, _)| {
+            done.address.contains(MASK) && AddressPattern::masked(&done.address, MASK).matches(address)
+        };
+        let object =
+            state.objects.get(&done.address).or_else(|| state.objects.iter().find(is_it).map(|(_, object)| object));
+        object
+            .is_none_or(|object| done.is_other_than(&object.attributes) && !done.id.iter().any(|id| id.contains(MASK)))
+    })
+}
+
+/// The orphans of closed windows, each with its window's name, unless a later window has adopted or deleted them.
+pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
+    let histories = || windows.iter().flat_map(|window| &window.journals).map(|(_, history)| history);
+    let mut left = Vec::new();
+    for history in windows
+        .iter()
+        .filter(|window| window.history().is_closed())
+        .flat_map(|window| &window.journals)
+        .map(|(_, history)| history)
+    {
+        let (Some(binding), since) = (&history.binding, history.applies().map(|apply| apply.at).max()) else {
+            continue;
+        };
+        let is_settled = |orphan: &&Finding| {
+            let steps = histories()
+                .flat_map(|other| other.binding.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
+            let applies = steps
+                .filter(|(_, step)| orphan.stack.as_ref() == Some(&step.stack))
+                .flat_map(|(other, step)| other.step(&step.id).applies);
+            let later = applies.filter(|apply| Some(apply.at) > since && apply.outcome == Some(ApplyOutcome::Finished));
+            later
+                .flat_map(|apply| apply.plan)
+                .flat_map(|plan| plan.changes)
+                .any(|change| orphan.address == Some(change.address))
+        };
+        left.extend(
+            history.orphans.iter().filter(|it| !is_settled(it)).map(|orphan| (binding.name.clone(), orphan.clone())),
+        );
+    }
+    left
 }
 
 /// The finding for one, with the block that adopts it.

@@ -96,7 +96,7 @@ async fn releasable(bench: &Workbench<'_>, stack: &Stack, id: &str) -> Result<Ho
 
 /// What our own last apply of the stack made or was making, if it did not finish.
 fn left_behind(bench: &Workbench, stack: &Stack, state: &State) -> Vec<Finding> {
-    let last = own_applies(&bench.project.root).into_iter().rfind(|apply| apply.stack == stack.id);
+    let last = own_applies(&bench.project.archive).into_iter().rfind(|apply| apply.stack == stack.id);
     let Some(apply) = last.filter(|apply| !apply.has_finished) else { return Vec::new() };
     if let Some(file) =
         Some(relative::join(&stack.dir, "errored.tfstate")).filter(|file| bench.project.root.join(file).exists())

@@ -51,7 +51,13 @@ pub async fn restore(
 ) -> Result<Restoration> {
     let (bench, backups) = (Workbench::new(project, None, None, observer)?, Backups { project, stack });
     let copy = backups.read(&bench, &backups.find(request.source)?).await?;
-    let live = bench.pull(stack).await?;
+    let live = bench.pull(stack).await.map_err(|mut failure| {
+        let file = stack.location.local_path().filter(|file| project.root.join(file).exists());
+        for (finding, file) in failure.0.iter_mut().filter(|finding| finding.code == Code::NoAccess).zip(file) {
+            finding.hint = Some(format!("If {file} is damaged, move it aside, keep it, and run this again."));
+        }
+        failure
+    })?;
     let difference = StateDifference::between(&bench, stack, (LIVE, &live), (request.source, &copy));
     let readers = difference.outputs.iter().flat_map(|output| &output.readers);
     let owners_to_warn = readers.flat_map(|reader| &reader.owners).chain(&stack.owners).cloned().collect();
@@ -122,7 +128,7 @@ fn objections(project: &Project, stack: &Stack, request: &RestoreRequest, live: 
             .hint("Check that it is this stack's, in this environment. If the state was lost and begun again, add --other-lineage.")
     });
     let is_in_use = files::is_locked(&OwnDir::at(&project.root).claim(&stack.id))
-        || own_applies(&project.root).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
+        || own_applies(&project.archive).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
     let busy = is_in_use.then(|| {
         Finding::error(Code::WindowBusy, format!("a window is at work on {}", stack.id)).hint("Wait for it to end.")
     });

@@ -106,7 +106,8 @@ pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Noise, plan: &Pl
 }
 
 async fn examine(bench: &Workbench<'_>, stack: &Stack, request: &BaselineRequest<'_>) -> Result<(Row, Vec<Finding>)> {
-    let is_applied = request.applied.contains(&stack.id.as_str());
+    let is_owners = request.runbook.is_some_and(|runbook| runbook.steps_of(&stack.id).all(|step| step.is_owners()));
+    let is_applied = request.applied.contains(&stack.id.as_str()) && !is_owners;
     if is_applied && stack.runs_remotely() {
         return Err(unsupported(stack).into());
     }
@@ -142,7 +143,7 @@ fn unsupported(stack: &Stack) -> Finding {
         .place
         .iter()
         .fold(finding, Finding::at)
-        .hint("Apply it through its own workspace, and list it under `watch` or `out_of_scope`.")
+        .hint("Give its step `applied_by: owner`, so that the window waits while its workspace applies it. Or only `watch` it.")
 }
 
 async fn locking_fault(bench: &Workbench<'_>, stack: &Stack, try_for: Option<Duration>) -> Result<Option<Finding>> {
@@ -180,7 +181,7 @@ async fn uncleanliness(
     state: &State,
     request: &BaselineRequest<'_>,
 ) -> Result<Option<Finding>> {
-    let plan_request = PlanRequest { lock: Some(request.lock_timeout), ..Default::default() };
+    let plan_request = PlanRequest { lock: Some(request.lock_timeout), for_changes_only: true, ..Default::default() };
     if !matches!(request.yardstick, Yardstick::None) && bench.workdir(stack).await?.lacks_workspace() {
         let finding = Finding::error(Code::BaselineDirty, format!("the workspace of {} does not exist", stack.id))
             .stack(&stack.id);

@@ -17,5 +17,6 @@ pub use planning::{
     Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, retake_baseline, save_runbook,
 };
 pub use running::{
-    Account, BackOutlook, Ruling, RunOptions, StaleReader, Standing, StateStanding, Status, StepStatus, Waiting, Window,
+    Account, BackOutlook, Errand, Ruling, RunOptions, StaleReader, Standing, StateStanding, Status, StepStatus,
+    Waiting, Window,
 };

@@ -29,6 +29,7 @@ impl Project {
             home: self.home.clone(),
             config,
             repo: None,
+            archive: self.archive.clone(),
             estate: Default::default(),
             options: self.options.clone(),
         };

@@ -33,7 +33,10 @@ impl Workbench<'_> {
             let file = copy.detached_state(stack);
             file.parent().into_iter().try_for_each(files::create_private_dir)?;
             files::write_whole(&file, encrypted.as_bytes(), 0o600)?;
-            self.pull_in(&copy.workdir, stack).await
+            copy.workdir.assume_workspace();
+            let state = self.pull_in(&copy.workdir, stack).await?;
+            let is_empty = Finding::error(Code::InvalidState, format!("that file holds no state of {}", stack.id));
+            if state.lineage.is_some() { Ok(state) } else { Err(is_empty.hint("Name another copy.").into()) }
         };
         let hint =
             "If the key has changed since, give the old method as a `fallback` in the stack's `encryption` block.";

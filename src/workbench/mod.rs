@@ -61,7 +61,15 @@ pub struct Workbench<'a> {
 }
 
 pub fn mark_of(state: &State) -> Mark {
-    Mark { serial: state.serial, lineage: state.lineage.clone(), content: files::digest_of(&state.digests()) }
+    let outputs = state.outputs.iter().map(|(name, output)| {
+        (name.clone(), if output.sensitive { String::new() } else { Mark::output_digest(&output.value) })
+    });
+    Mark {
+        serial: state.serial,
+        lineage: state.lineage.clone(),
+        content: files::digest_of(&state.digests()),
+        outputs: outputs.collect(),
+    }
 }
 
 impl<'a> Workbench<'a> {
@@ -137,10 +145,10 @@ impl<'a> Workbench<'a> {
             {
                 *address = self.secrets.borrow().mask_address(address);
             }
-            self.observer.notify(Progress::Activity { subject, activity });
+            self.observer.notify(Progress::Activity { subject, work: &work, activity });
         })
         .await;
-        self.observer.notify(Progress::WorkEnded { subject });
+        self.observer.notify(Progress::WorkEnded { subject, work: &work });
         result
     }
 

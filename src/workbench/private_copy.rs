@@ -78,6 +78,7 @@ impl Workbench<'_> {
                 backend_files: Vec::new(),
                 backend_values: Default::default(),
                 names_default_state_file: false,
+                local_state: None,
                 local_backend_block,
                 ..setup
             };

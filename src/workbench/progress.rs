@@ -44,10 +44,12 @@ pub enum Progress<'a> {
     },
     Activity {
         subject: &'a str,
+        work: &'a Work,
         activity: Activity,
     },
     WorkEnded {
         subject: &'a str,
+        work: &'a Work,
     },
     /// A warning or a note, when it arises.
     Remark(&'a Finding),
@@ -59,6 +61,10 @@ pub enum Progress<'a> {
     },
     NothingToApply,
     StateAccounted {
+        before: u64,
+        after: u64,
+    },
+    AppliedByOwner {
         before: u64,
         after: u64,
     },
@@ -76,7 +82,7 @@ pub enum Stage {
     Audit { stacks: usize },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     Init,
     Pull,

@@ -8,7 +8,8 @@ use crate::config::{self, Config};
 use crate::engine::Engine;
 use crate::estate::{Estate, Scanner, Stack};
 use crate::files::{self, relative};
-use crate::finding::{Code, Failure, Result};
+use crate::finding::{Code, Failure, Finding, Result};
+use crate::journal::Archive;
 use crate::repo::Repo;
 
 /// What the command line and the environment settle for every command.
@@ -25,6 +26,7 @@ pub struct Project {
     /// Where `.tforch` is. It is the root, unless that stands in a shadow tree.
     pub home: PathBuf,
     pub config: Config,
+    pub archive: Archive,
     pub repo: Option<Repo>,
     pub estate: Estate,
     /// With `engine` also taken from the runbook.
@@ -43,6 +45,7 @@ impl Project {
         let estate = Estate::default();
         let mut project = Self {
             repo: Repo::holding(&root),
+            archive: Archive::new(&root, &config, &options.environment),
             home: root.clone(),
             root,
             config,
@@ -133,6 +136,25 @@ impl Project {
         }
         signs.extend(stacks.flat_map(|stack| &stack.code_files).any(|file| file.ends_with(".tofu")).then_some("tofu"));
         signs.first().copied().filter(|_| signs.len() == 1)
+    }
+
+    pub fn warning_of_local_journal(&self) -> Option<Finding> {
+        let is_set = |name: &&str| {
+            self.options.environment.get(*name).is_some_and(|it| !["", "0", "false"].contains(&&*it.to_lowercase()))
+        };
+        let is_ci = ["CI", "TF_BUILD", "JENKINS_URL", "CODEBUILD_BUILD_ID"].iter().any(is_set);
+        (is_ci && !self.archive.is_shared()).then(|| {
+            Finding::warning(
+                Code::LocalJournal,
+                "the journal is local, so no other job can see it and it ends with this runner",
+            )
+            .hint("Name a store in tforch.yaml, such as `journal: s3://BUCKET/tforch`.")
+        })
+    }
+
+    /// A path as it is named from the top of the checkout.
+    pub fn path_in_checkout(&self, path: &Path) -> String {
+        relative::of(self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root), path)
     }
 
     pub fn operator(&self) -> String {

@@ -94,6 +94,20 @@ impl<'a> Sources<'a> {
         self.configuration(stack).into_iter().chain(others).map(|key| (key.clone(), self.digest(stack, &key))).collect()
     }
 
+    /// The part of the fingerprint that every checkout of one commit shares.
+    pub fn portable_fingerprint(&self, stack: &Stack) -> Fingerprint {
+        let is_shared =
+            |key: &String| key == SETTINGS || self.tracked.contains(key) || is_code_file(relative::name(key));
+        self.fingerprint(stack).into_iter().filter(|(key, _)| is_shared(key)).collect()
+    }
+
+    /// As `departures`, from a portable fingerprint.
+    pub fn portable_departures(&self, stack: &Stack, bound: &Fingerprint) -> Vec<String> {
+        let now = self.portable_fingerprint(stack);
+        let keys: BTreeSet<_> = now.keys().chain(bound.keys()).collect();
+        keys.into_iter().filter(|key| now.get(*key) != bound.get(*key)).cloned().collect()
+    }
+
     /// What the engine would load right now: code, variable files, and variables from the environment.
     fn configuration(&self, stack: &Stack) -> BTreeSet<String> {
         let mut keys: BTreeSet<String> = stack.var_files.iter().map(|file| file.to_string()).collect();

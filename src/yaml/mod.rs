@@ -2,10 +2,12 @@
 
 mod scalars;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 pub use scalars::{Moment, Period, comment, quote};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -39,6 +41,25 @@ impl<T: serde::Serialize> serde::Serialize for Lined<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.value.serialize(serializer)
     }
+}
+
+impl<T: JsonSchema> JsonSchema for Lined<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// The JSON Schema of a format, in the draft that editors know best.
+pub fn schema<T: JsonSchema>() -> Json {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value()
 }
 
 /// One YAML file, and how to report a fault in it.

@@ -4,11 +4,13 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A length of time with its unit, such as `90s` or `5 min`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Period(pub Duration);
 
 impl TryFrom<String> for Period {
@@ -32,8 +34,9 @@ impl fmt::Display for Period {
 }
 
 /// An instant, with the offset that makes it the same one for everybody.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Moment(pub Timestamp);
 
 impl TryFrom<String> for Moment {

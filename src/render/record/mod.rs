@@ -111,10 +111,7 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
             .zip(records.last())
             .map(|(first, last)| ("Time".into(), format!("{} to {}", timeline::time(first), timeline::time(last)))),
     );
-    rows.push((
-        "Journal".into(),
-        if records.is_empty() { "none yet".into() } else { format!("{}/journal.jsonl", account.folder) },
-    ));
+    rows.push(("Journal".into(), if records.is_empty() { "none yet".into() } else { account.address.clone() }));
     rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| vec![label, value]).collect()
 }
 
@@ -222,6 +219,12 @@ fn files(account: &Account) -> Vec<Vec<String>> {
     let applies = bound(account)
         .flat_map(|(history, step)| history.step(&step.id).applies.into_iter().map(move |apply| (step, apply)));
     applies
-        .map(|(step, apply)| vec![step.id.clone(), apply.log, apply.backup.unwrap_or("there was no state".into())])
+        .map(|(step, apply)| {
+            vec![
+                step.id.clone(),
+                if apply.is_owners() { "with its owner".into() } else { apply.log },
+                apply.backup.unwrap_or("there was no state".into()),
+            ]
+        })
         .collect()
 }

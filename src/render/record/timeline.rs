@@ -22,7 +22,14 @@ fn records(account: &Account) -> Vec<&Record> {
 pub fn events(account: &Account) -> Vec<Vec<String>> {
     let tell = |event: &Event| {
         Some(match event {
-            Event::RunBegan { by } => format!("{by} began a run"),
+            Event::RunBegan { by, only: None, .. } => format!("{by} began a run"),
+            Event::RunBegan { by, only: Some(stack), .. } => format!("{by} began a run in {stack}"),
+            Event::Examined { stack, examination } => {
+                format!("The baseline of {stack} {}", if examination.errors.is_empty() { "passed" } else { "failed" })
+            }
+            Event::StepRehearsed { rehearsal } => format!("{}: rehearsed", rehearsal.step.id),
+            Event::HandedOver { step, .. } => format!("{step}: handed to its owner to apply"),
+            Event::Audited { stack } => format!("The closing audit of {stack} passed"),
             Event::Opened { states, .. } => format!("The baseline of {} passed", count(states.len(), "state")),
             Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.steps.len(), "step")),
             Event::Planned { step, plan, .. } => format!("{step}: plan {}, {}", plan.digest, tally(&plan.changes)),
@@ -31,7 +38,7 @@ pub fn events(account: &Account) -> Vec<Vec<String>> {
             Event::ApplyStarted { step, .. } => format!("{step}: the apply started"),
             Event::ApplyEnded { step, outcome } => format!("{step}: the apply ended: {}", word(outcome)),
             Event::StateAccounted { step, state } => {
-                format!("{step}: serial {} holds just what was planned", state.serial)
+                format!("{step}: serial {} is accounted for", state.serial)
             }
             Event::StepFinished { step } => format!("{step}: every check passed"),
             Event::Paused { step } => format!("Paused at {step}"),
@@ -39,7 +46,7 @@ pub fn events(account: &Account) -> Vec<Vec<String>> {
             Event::Decided { decision, by, .. } => format!("{by} decided: {}", word(decision)),
             Event::Closed { .. } => "The closing audit passed".into(),
             Event::RolledBack => "Rolled back".into(),
-            Event::ApplySpawned { .. } | Event::FilesRewritten { .. } => return None,
+            Event::ApplySpawned { .. } | Event::FilesRewritten { .. } | Event::Joined { .. } => return None,
         })
     };
     records(account).into_iter().filter_map(|record| Some(vec![time(record), tell(&record.event)?])).collect()
@@ -62,7 +69,10 @@ pub fn moves(account: &Account, stack: &str) -> Vec<String> {
     let (mut moves, mut last, mut applying) = (Vec::new(), None::<&Mark>, None::<&str>);
     for record in records(account) {
         let (mark, is_accounted) = match &record.event {
-            Event::ApplyStarted { step, .. } if is_ours(step) => (applying.replace(step).and(None), false),
+            Event::Joined { stack: joined, state } if joined.id == stack => (Some(state), false),
+            Event::ApplyStarted { step, .. } | Event::HandedOver { step, .. } if is_ours(step) => {
+                (applying.replace(step).and(None), false)
+            }
             Event::ApplyEnded { step, outcome: ApplyOutcome::NeverBegan } if is_ours(step) => {
                 (applying.take().and(None), false)
             }

@@ -9,7 +9,7 @@ use crate::runbook::Recorded;
 pub fn moved_since_baseline(stack: &Stack, recorded: &Recorded, found: &Mark) -> Option<Finding> {
     // A record that was written by hand may leave the lineage out.
     let lineage = recorded.lineage.clone().or_else(|| found.lineage.clone());
-    let expected = Mark { serial: recorded.serial, lineage, content: found.content.clone() };
+    let expected = Mark { serial: recorded.serial, lineage, ..found.clone() };
     let mut finding = moved(stack, &expected, found)?;
     finding.evidence.truncate(1);
     finding.message.push_str(" since the baseline was taken");

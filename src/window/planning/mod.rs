@@ -102,6 +102,7 @@ pub async fn rehearse_change(
             stack: &project.stack(stack).id,
             step: None,
             role: Role::Planned,
+            recorded: None,
         };
         survey.report(
             &bench,

@@ -40,7 +40,7 @@ pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
         }
         return Ok(());
     };
-    let journal = Journal::read(&OwnDir::at(&project.root).window(&old.name));
+    let journal = Journal::read(&project.archive.shelf(&old.name));
     if journal.is_ok_and(|journal| journal.history().has_applied() && !journal.history().is_closed()) {
         let message =
             format!("{} is the runbook of the window {}, which is part-way through", old.source.name, old.name.value);
@@ -57,18 +57,23 @@ pub fn save_runbook(
     project: &Project,
     proposal: &Proposal,
     path: &Path,
-    compose: impl FnOnce(&str) -> String,
+    compose: impl FnOnce(&str, &str) -> String,
 ) -> Result<Option<Finding>> {
     let own = OwnDir::create(&project.root)?;
-    let history = |name: &str| Journal::read(&own.window(name)).map(|journal| journal.history().clone());
+    // A store that cannot be reached has no say here. `run` refuses a name that is taken.
+    let is_free = |name: &String| {
+        let journal = Journal::read(&project.archive.shelf(name));
+        journal.map_or(!own.window(name).exists(), |it| !it.history().has_applied() && !it.history().is_closed())
+    };
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let revision = proposal.base.clone().or_else(|| project.repo.as_ref()?.commit("HEAD"));
     let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
     let choices = [first_choice.clone()].into_iter().chain((2..).map(|number| format!("{first_choice}-{number}")));
-    let mut unused = choices.filter(|name| {
-        !own.window(name).exists() || history(name).is_ok_and(|history| !history.has_applied() && !history.is_closed())
-    });
-    let text = compose(&unused.next().unwrap_or(first_choice.clone()));
+    let mut unused = choices.filter(is_free);
+    let schema = own.runbook_schema();
+    files::write_whole(&schema, format!("{:#}\n", crate::yaml::schema::<crate::runbook::Runbook>()).as_bytes(), 0o600)?;
+    let text =
+        compose(&unused.next().unwrap_or(first_choice.clone()), &relative::of(path.parent().unwrap_or(path), &schema));
 
     let mut note = None;
     if let Some(old) = std::fs::read(path).ok().filter(|old| !old.is_empty() && old != text.as_bytes()) {
@@ -86,7 +91,8 @@ pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result
     let (project, runbook) = (window.project()?, &window.runbook);
     let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
     bench.engines_of(&runbook.stacks())?;
-    let (_claim, journal) = window.claim(&project)?;
+    let (mut claim, journal) = window.claim_window()?;
+    window.claim_states(&mut claim)?;
     if journal.history().has_applied() {
         let (code, hint) = match journal.history().is_closed() {
             true => (Code::WindowReused, "For a new change, give the runbook a new name.".into()),

@@ -87,6 +87,7 @@ impl<'a> Scope<'a> {
             stack,
             step: None,
             role: role(stack),
+            recorded: None,
         });
         let rehearsed = rehearse(bench, parts.collect()).await?;
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {

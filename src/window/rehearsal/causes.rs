@@ -112,6 +112,7 @@ impl Rehearsed<'_> {
             Some(Cause::Output(part, name)) => {
                 format!("it is made from {}.{name}, which changes", self.parts[*part].stack)
             }
+            None if self.parts[index].recorded.is_some() => format!("the step {} changes it", self.parts[index].id),
             None if self.outcomes[index].plan.is_none() => "that step has no plan".into(),
             None => format!("an edit to {} gives it another value", self.parts[index].stack),
         };

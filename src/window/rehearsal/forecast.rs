@@ -1,35 +1,37 @@
 //! The outputs that a step will publish, as expressions: known values exact and typed, unknown ones truly unknown.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::Part;
+use super::{Outcome, Part};
 use crate::engine::{OutputChange, Plan, State, any_true};
 use crate::estate::Stack;
 use crate::finding::join;
 use crate::hcl::quoted;
+use crate::journal::{Forecast, Planned};
+use crate::workbench::Secrets;
 
 /// No engine can know this while planning, nor its type. A made-up value would fail validation and pick branches.
 const UNKNOWN: &str = "jsondecode(timestamp())";
 
-#[derive(Default)]
-pub struct Forecast {
-    /// There is no state yet, so a reference to it would fail or would create one.
-    pub is_stateless: bool,
-    pub planned: BTreeMap<String, Planned>,
-    /// In the state now, and not after the step.
-    pub gone: BTreeSet<String>,
-}
-
-pub struct Planned {
-    pub code: String,
-    pub is_known: bool,
-    /// False if only the type or the sensitive mark changes.
-    pub may_differ: bool,
-    /// The value if each unknown part comes out as it is today. Absent if that is the value in the state.
-    pub hoped: Option<String>,
+impl Outcome {
+    /// The forecast as it may leave this machine: a value that is secret, or that holds a secret, is unknown.
+    pub fn forecast_for_others(&self, stack: &Stack, secrets: &Secrets) -> Forecast {
+        let mut forecast = self.forecast.clone();
+        for (name, planned) in &mut forecast.planned {
+            let change = self.plan.as_ref().and_then(|plan| plan.outputs.get(name));
+            let is_marked =
+                change.is_some_and(|it| it.sensitive) || stack.outputs.get(name.as_str()).is_some_and(|it| it.secret);
+            if is_marked || planned.hoped.iter().chain([&planned.code]).any(|code| secrets.mask(code) != *code) {
+                let hoped =
+                    (planned.may_differ && (planned.is_known || planned.hoped.is_some())).then(|| UNKNOWN.into());
+                *planned = Planned { code: UNKNOWN.into(), is_known: false, may_differ: planned.may_differ, hoped };
+            }
+        }
+        forecast
+    }
 }
 
 impl Planned {

@@ -15,7 +15,6 @@ mod trial;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use forecast::Forecast;
 use futures_util::future::join_all;
 pub use report::{Terms, report};
 use tokio::sync::{Semaphore, watch};
@@ -23,6 +22,7 @@ use tokio::sync::{Semaphore, watch};
 use crate::engine::Plan;
 use crate::estate::{Estate, Stack};
 use crate::finding::{Finding, Result};
+use crate::journal::{Forecast, StepRehearsal};
 use crate::runbook::Step;
 use crate::workbench::{Progress, Stage, Workbench};
 
@@ -33,6 +33,8 @@ pub struct Part<'a> {
     /// Its place in the runbook, and what that says of it.
     pub step: Option<(usize, &'a Step)>,
     pub role: Role,
+    /// What another runner has rehearsed of it.
+    pub recorded: Option<&'a StepRehearsal>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +44,8 @@ pub enum Role {
     IfReached,
     /// It is not planned, for this reason, so any of its outputs may change.
     Unseen(&'static str),
+    /// It is another runner's to plan.
+    Elsewhere,
 }
 
 #[derive(Default)]
@@ -55,6 +59,8 @@ pub struct Outcome {
     pub is_passed_over: bool,
     /// The keys of the changes that hang on a value which is unknown until an earlier step is applied.
     pub uncertain: BTreeSet<String>,
+    /// Another runner has a conclusive plan of it.
+    is_vouched_for: bool,
     /// What the policies say of its plan.
     verdicts: Vec<Finding>,
     forecast: Forecast,
@@ -115,7 +121,7 @@ impl Part<'_> {
 
 impl Outcome {
     pub fn is_conclusive(&self) -> bool {
-        self.plan.is_some() && self.doubt.is_none()
+        self.is_vouched_for || (self.plan.is_some() && self.doubt.is_none())
     }
 
     /// The outputs that its readers may get another value of.

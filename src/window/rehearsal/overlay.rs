@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::forecast::Forecast;
 use super::routes::{Route, Routes};
 use crate::estate::{Outline, Repetition};
 use crate::files;
 use crate::finding::{Result, join};
 use crate::hcl::{Editable, Redirection, quoted, stand_in};
+use crate::journal::Forecast;
 use crate::workbench::PrivateCopy;
 
 const VALUES_FILE: &str = "zzzz_tforch_rehearsal.tf";

@@ -24,12 +24,20 @@ pub fn report(bench: &Workbench, rehearsed: &Rehearsed, order: &[usize], terms: 
     let (mut rehearsal, mut findings) = (Rehearsal::default(), Vec::new());
     for &index in order {
         let reporter = Reporter { bench, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
-        let step = reporter.step();
+        let step = rehearsed.parts[index].recorded.map_or_else(|| reporter.step(), |recorded| recorded.step.clone());
         findings.extend(reporter.findings(&step));
         let later =
             order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.parts[*other].stack);
-        findings.extend(reporter.destroyed_while_read(&later.collect::<Vec<_>>()));
-        rehearsal.point_of_no_return = rehearsal.point_of_no_return.or_else(|| reporter.irreversible(&rehearsal.steps));
+        let written = terms.runbook.zip(rehearsed.parts[index].step);
+        let later: Vec<_> = written.map_or_else(
+            || later.collect(),
+            |(runbook, (at, _))| runbook.steps[at + 1..].iter().map(|step| step.stack()).collect(),
+        );
+        findings.extend(reporter.destroyed_while_read(&later));
+        rehearsal.point_of_no_return = rehearsal
+            .point_of_no_return
+            .or_else(|| rehearsed.parts[index].recorded?.point_of_no_return.clone())
+            .or_else(|| reporter.irreversible(&rehearsal.steps));
         rehearsal.steps.push(step);
     }
     let turns = rehearsal.steps.iter().map(|it| Turn {

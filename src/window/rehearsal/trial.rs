@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-use super::forecast::{Forecast, Planned};
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
 use super::{Outcome, Rehearser, Role};
@@ -14,6 +13,7 @@ use crate::engine::{Plan, PlanRequest};
 use crate::estate::{Source, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, Result};
+use crate::journal::{Forecast, Planned};
 use crate::workbench::PrivateCopy;
 
 pub struct Trial<'a> {
@@ -34,6 +34,14 @@ pub enum Attempt {
 }
 
 pub async fn rehearse_part(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
+    if rehearser.parts[index].role == Role::Elsewhere {
+        let recorded = |it: &crate::journal::StepRehearsal| Outcome {
+            is_vouched_for: it.step.conclusive,
+            forecast: it.forecast.clone(),
+            ..Outcome::default()
+        };
+        return rehearser.parts[index].recorded.map(recorded).unwrap_or_default();
+    }
     let (stack, routes) = (rehearser.stack(index), Routes::from_scan(rehearser, index));
     let mut trial = Trial { rehearser, index, stack, routes, inputs: BTreeMap::new(), originals: BTreeMap::new() };
     let producers = rehearser.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer).chain([&stack.id]);
@@ -232,7 +240,9 @@ impl Trial<'_> {
         let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
         let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
         let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
-        let is_read = self.rehearser.parts.len() > self.index + 1 && Forecast::needs_types(&plan);
+        let has_readers = self.rehearser.parts.len() > self.index + 1
+            || self.rehearser.estate.readers_of(&self.stack.id).next().is_some();
+        let is_read = has_readers && Forecast::needs_types(&plan);
         let state = if is_read { Some(self.limited(bench.pull_in(&copy.workdir, self.stack)).await?) } else { None };
         let forecast = Forecast::of_plan(part, self.stack, &plan, state.as_ref());
         let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());

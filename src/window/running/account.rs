@@ -1,25 +1,23 @@
 //! All that a window's journals hold, for its change record.
 
 use super::{Standing, Window};
-use crate::files::{OwnDir, relative};
 use crate::finding::Result;
 use crate::journal::{History, Journal, Record};
 
 pub struct Account {
     pub standing: Standing,
     /// The window's own, then that of its way back.
-    pub journals: Vec<(History, Vec<Record>)>,
-    /// From the root.
-    pub folder: String,
+    pub journals: [(History, Vec<Record>); 2],
+    pub address: String,
 }
 
 impl Window {
     pub fn account(&self) -> Result<Account> {
-        let mut journals = Vec::new();
-        for folder in [self.folder.clone(), OwnDir::way_back(&self.folder)] {
-            let journal = Journal::read(&folder)?;
-            journals.push((journal.history().clone(), journal.records()?));
-        }
-        Ok(Account { standing: self.status()?, journals, folder: relative::of(&self.root, &self.folder) })
+        let own = Journal::read(&self.shelf)?;
+        let back =
+            own.history().way_back.as_ref().map(|it| Journal::read(&self.shelf.way_back(it.decision))).transpose()?;
+        let parts = |journal: Journal| (journal.history().clone(), journal.records());
+        let journals = [parts(own), back.map(parts).unwrap_or_default()];
+        Ok(Account { standing: self.status()?, journals, address: self.shelf.address() })
     }
 }

@@ -18,13 +18,14 @@ impl Run<'_> {
         // The backup, the engine's own copy, the new state and the pull that checks it.
         self.bench.own.ensure_room(4 * state.text.len() as u64)?;
         let (workdir, backup) = (self.bench.workdir(stack).await?, self.back_up(step, stack, state).await?);
-        let logs = self.window.folder.join("logs");
+        let logs = self.window.shelf.folder.join("logs");
         files::create_private_dir(&logs)?;
         let log = logs.join(format!(
             "{:03}-{}.jsonl",
             self.with_history(|history| history.records + 1),
             files::safe_name(step.id())
         ));
+        self.settle().await?;
         if self.bench.interrupt.is_requested().await {
             return Err(Workbench::interrupted().into());
         }
@@ -38,18 +39,21 @@ impl Run<'_> {
             outcome: None,
         };
         self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
-        let apply = match workdir.start_apply(&saved.folder, &step.variables(), self.runbook.lock_timeout(), &log) {
+        // Only the runner whose record the store has taken may start the engine.
+        let start =
+            |()| Ok(workdir.start_apply(&saved.folder, &step.variables(), self.runbook.lock_timeout(), &log)?);
+        let apply = match self.settle().await.and_then(start) {
             Ok(apply) => apply,
-            Err(error) => {
+            Err(failure) => {
                 self.record(Event::ApplyEnded { step: step.id().into(), outcome: ApplyOutcome::NeverBegan })?;
-                return Err(error.into());
+                return Err(failure);
             }
         };
         // The engine is running now, and must be followed to its end even if this record cannot be written.
         let noted = apply.pid.map(|pid| self.record(Event::ApplySpawned { step: step.id().into(), pid }));
         let (transcript, interrupted) = self.follow(step.id(), &stack.id, Work::Apply, apply).await?;
         noted.transpose()?;
-        match self.with_history(|history| history.step(step.id()).phase) {
+        match self.with_history(|history| history.phase(step.id())) {
             Phase::Pending => Err(self.turned_down(stack, &workdir, &transcript, interrupted)),
             _ => self.require_success(step.id(), Some(stack), &transcript, interrupted).await,
         }
@@ -60,7 +64,7 @@ impl Run<'_> {
         let history = self.history();
         for bound in history.binding.iter().flat_map(|binding| &binding.steps) {
             let step = history.step(&bound.id);
-            let Some(log) = step.applies.last().map(|apply| self.window.root.join(&apply.log)) else { continue };
+            let Some(log) = step.applies.last().map(|apply| self.window.shelf.log(&apply.log)) else { continue };
             let (transcript, interrupted) = match step.phase {
                 Phase::Applying { pid, .. } => {
                     self.follow(&bound.id, &bound.stack, Work::Rejoin, Apply::adopt(log, pid)).await?
@@ -82,8 +86,22 @@ impl Run<'_> {
     }
 
     async fn follow(&self, step: &str, stack: &str, work: Work, apply: Apply) -> Result<(Transcript, bool)> {
-        let (transcript, status, interrupted) =
-            self.bench.watched(stack, work, async |report| apply.follow(&self.bench.interrupt, report).await).await?;
+        let log =
+            self.with_history(|history| history.step(step).applies.pop()).map(|apply| apply.log).unwrap_or_default();
+        // A later run may not know the secrets that the log holds, and so leaves the uploaded events as they are.
+        let (uplink, mut extent) = (self.window.shelf.uplink(&log).filter(|_| work == Work::Apply), None);
+        let mut upload = |said: &Transcript| {
+            if let Some(uplink) = uplink.as_ref().filter(|_| extent.replace(said.extent()) != Some(said.extent())) {
+                let secrets = self.bench.secrets.borrow();
+                uplink.send(said.copy(|address| secrets.mask_address(address), |text| secrets.mask(text)));
+            }
+        };
+        let (transcript, status, interrupted) = self
+            .bench
+            .watched(stack, work, async |report| apply.follow(&self.bench.interrupt, report, &mut upload).await)
+            .await?;
+        upload(&transcript);
+        uplink.into_iter().for_each(|uplink| uplink.finish());
         let outcome = outcome(&transcript, status, interrupted);
         self.record(Event::ApplyEnded { step: step.into(), outcome })?;
         if outcome != ApplyOutcome::NeverBegan {
@@ -93,8 +111,9 @@ impl Run<'_> {
     }
 
     pub fn transcript_of(&self, step: &str) -> Transcript {
-        let log =
-            self.with_history(|history| history.step(step).applies.pop()).map(|apply| self.window.root.join(apply.log));
+        let log = self
+            .with_history(|history| history.step(step).applies.pop())
+            .map(|apply| self.window.shelf.log(&apply.log));
         Transcript::read(&log.unwrap_or_default())
     }
 
@@ -163,6 +182,8 @@ fn outcome(transcript: &Transcript, status: Option<ExitStatus>, interrupted: boo
     let is_untouched = transcript.completed.is_empty() && transcript.in_flight.is_empty() && !transcript.applied;
     if is_untouched && refusals.iter().any(|refusal| transcript.says(refusal)) {
         ApplyOutcome::NeverBegan
+    } else if transcript.is_copy && !transcript.has_errors() {
+        ApplyOutcome::CutShort
     } else if transcript.applied
         && !transcript.has_errors()
         && (interrupted || status.is_none_or(|status| status.success()))

@@ -2,31 +2,61 @@
 
 use std::time::Duration;
 
-use super::{Standing, Window};
+use super::run::Run;
+use super::{Errand, RunOptions, Standing, Window};
 use crate::engine::{PlanRequest, object_identity};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{History, Journal, Phase, Standstill};
+use crate::journal::{Event, History, Phase, Standstill};
 use crate::runbook::Step;
 use crate::window::baseline::{noise_of, show_tolerated};
 use crate::window::checks::{describe, in_two_states, moved_since_baseline};
 use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
 
+impl Run<'_> {
+    /// Audits the stacks that this run opens, and closes the window once all have passed.
+    pub async fn close(&self) -> Result<()> {
+        let (all, lock) = (self.runbook.stacks(), Some(self.runbook.lock_timeout()));
+        let stacks: Vec<_> = all.iter().copied().filter(|id| self.opens(id)).collect();
+        for id in &stacks {
+            self.join(self.bench.project.stack(id)).await?;
+        }
+        self.bench.weigh(self.window.audit_states(self.bench, &self.history(), &stacks, lock).await)?;
+        if let Some(stack) = self.only {
+            self.record(Event::Audited { stack: stack.into() })?;
+            if self.with_history(|history| all.iter().any(|id| !history.audited.contains(*id))) {
+                return self.conclude(Event::Paused { step: "the closing audit".into() }).await;
+            }
+        }
+        self.conclude(Event::Closed { states: self.with_history(|history| history.expected.clone()) }).await
+    }
+}
+
 impl Window {
     /// The audit on its own. It takes no lock and writes no record, and the standing has only its findings.
-    pub async fn audit(&self, observer: &dyn Observer) -> Result<Standing> {
-        let journal = Journal::read(&self.folder)?;
-        if let Some(back) = self.way_back(journal.history())? {
-            let standing = Box::pin(back.audit(observer)).await;
-            if journal.history().is_closed() {
+    /// Of one stack, when only the closing audit remains, it is that stack's part of it, and is recorded.
+    pub async fn audit(&self, stack: Option<&str>, observer: &dyn Observer) -> Result<Standing> {
+        let history = self.history()?;
+        let back = self.way_back(&history)?;
+        let latest = back.as_ref().map_or_else(|| Ok(history.clone()), Window::history)?;
+        let is_open = |history: &History| !history.is_closed() && !history.needs_decision();
+        if let Some(stack) = stack.filter(|_| is_open(&history) && is_open(&latest) && latest.has_only_audit_left()) {
+            let options = RunOptions { errand: Errand::Audit(stack.into()), waits: true, ..RunOptions::default() };
+            return self.run(&options, observer).await;
+        }
+        if let Some(back) = back {
+            let standing = Box::pin(back.audit(stack, observer)).await;
+            if history.is_closed() {
                 self.tidy_up();
             }
             return Ok(Standing { status: self.status()?.status, ..standing? });
         }
         let project = self.project()?;
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
-        bench.engines_of(&self.runbook.stacks())?;
-        let mut history = Journal::read(&self.folder)?.history().clone();
+        let stacks =
+            stack.map_or_else(|| Ok(self.runbook.stacks()), |typed| self.find_stack(typed).map(|id| vec![id]))?;
+        bench.engines_of(&stacks)?;
+        let mut history = history;
         if self.is_running(&history) {
             let finding = Finding::error(
                 Code::WindowBusy,
@@ -34,7 +64,7 @@ impl Window {
             );
             return Err(finding.hint(format!("`{}` shows where it stands.", self.command("status"))).into());
         }
-        let findings = self.audit_states(&bench, &history, None).await;
+        let findings = self.audit_states(&bench, &history, &stacks, None).await;
         history.seen = bench.seen.take();
         Ok(self.standing(&history, Some(&project.estate), false).audited(findings))
     }
@@ -43,11 +73,11 @@ impl Window {
         &self,
         bench: &Workbench<'_>,
         history: &History,
+        stacks: &[&str],
         lock: Option<Duration>,
     ) -> Vec<Finding> {
-        let stacks = self.runbook.stacks();
         bench.observer.notify(Progress::Stage(Stage::Audit { stacks: stacks.len() }));
-        let audit = async |id: &str| {
+        let audit = async |id: &&str| {
             let stack = bench.project.stack(id);
             // The pull comes last: a writer that was waiting for the lock gets it the moment that we let go.
             let planned = self.audit_plan(bench, history, stack, lock).await;
@@ -58,15 +88,15 @@ impl Window {
             findings
         };
         let mut findings = bench.each(stacks, audit).await.concat();
-        findings.extend(self.audit_adoptions(bench, history).await);
+        findings.extend(self.audit_adoptions(bench, history, stacks).await);
         findings
     }
 
     /// An object that the window has imported must be in no other of its states.
-    async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &History) -> Vec<Finding> {
+    async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &History, stacks: &[&str]) -> Vec<Finding> {
         let adopted: Vec<_> =
             self.deeds(history).into_iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
-        let stacks = self.runbook.stacks().into_iter().filter(|_| !adopted.is_empty());
+        let stacks = stacks.iter().copied().filter(|_| !adopted.is_empty());
         let look = async |id: &str| {
             // A state that cannot be pulled has been reported.
             let state = bench.pull(bench.project.stack(id)).await.unwrap_or_default();
@@ -85,7 +115,7 @@ impl Window {
         let is_unaccounted = self
             .runbook
             .steps_of(&stack.id)
-            .any(|step| matches!(history.step(step.id()).phase, Phase::Applying { .. } | Phase::Ended { .. }));
+            .any(|step| matches!(history.phase(step.id()), Phase::Applying { .. } | Phase::Ended { .. }));
         if is_unaccounted {
             bench.pull(stack).await?;
             let finding = Finding::error(
@@ -125,7 +155,12 @@ impl Window {
         let plan = bench
             .plan(
                 stack,
-                &PlanRequest { variables: last_step.map(Step::variables).unwrap_or_default(), lock, keep_in: None },
+                &PlanRequest {
+                    variables: last_step.map(Step::variables).unwrap_or_default(),
+                    lock,
+                    keep_in: None,
+                    for_changes_only: true,
+                },
             )
             .await?;
         let noise = noise_of(Some(&self.runbook), stack);
@@ -136,7 +171,7 @@ impl Window {
             None => {
                 ("is watched", "Something that it depends on has changed. Give it a step, or have its owners apply it.")
             }
-            Some(step) if history.step(step.id()).phase != Phase::Finished => {
+            Some(step) if history.phase(step.id()) != Phase::Finished => {
                 ("has a step still to come", "That is to be expected until the window is complete.")
             }
             Some(_) => (

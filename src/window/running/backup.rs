@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use serde_json::{Value as Json, json};
+
 use super::Window;
 use super::run::Run;
-use crate::engine::State;
+use crate::engine::{Published, State};
 use crate::estate::Stack;
 use crate::files;
 use crate::finding::Result;
@@ -34,7 +36,9 @@ impl Run<'_> {
 
     /// Reads the backups of earlier runs. That also teaches the secrets which readers still hold and steps have replaced.
     pub async fn recall_earlier_states(&self) {
-        for (step, stack) in (0..self.runbook.steps.len()).map(|index| self.step(index)) {
+        for (step, stack) in
+            (0..self.runbook.steps.len()).map(|index| self.step(index)).filter(|(_, stack)| self.opens(&stack.id))
+        {
             let Some(first) = self.with_history(|history| history.step(step.id()).applies.into_iter().next()) else {
                 continue;
             };
@@ -49,6 +53,29 @@ impl Run<'_> {
         }
     }
 
+    /// Where the backup is on another machine, the journal's digests tell which outputs have changed since. A stand-in
+    /// takes the place of each old value. A secret one has no digest, and is taken to be as its step promises.
+    pub fn recall_outputs(&self, step: &Step, now: &State) {
+        let first = self.with_history(|history| history.step(step.id()).applies.into_iter().next());
+        let Some(before) = first.map(|apply| apply.before.outputs).filter(|it| !it.is_empty()) else { return };
+        let earlier = |(name, digest): (String, String)| {
+            let present = now.outputs.get(&name).map(|output| &output.value);
+            let is_same = |value: &Json| match digest.is_empty() {
+                true => step.outputs.changed.iter().all(|promised| promised.value != name),
+                false => Mark::output_digest(value) == digest,
+            };
+            let value = match present {
+                Some(value) if is_same(value) => value.clone(),
+                Some(list @ Json::Array(_)) => json!([list]),
+                Some(map @ Json::Object(_)) => json!({"": map}),
+                other => json!(format!("not {other:?}")),
+            };
+            (name, Published { value, kind: Json::Null, sensitive: true })
+        };
+        let stand_in = || State { outputs: before.into_iter().map(earlier).collect(), ..State::default() }.into();
+        self.earlier_states.borrow_mut().entry(step.id().into()).or_insert_with(stand_in);
+    }
+
     /// The state before the step's first apply, if it has had one and the backup is still there.
     pub fn state_before_first_apply(&self, step: &Step) -> Option<Rc<State>> {
         let has_applied = self.with_history(|history| !history.step(step.id()).applies.is_empty());
@@ -58,14 +85,17 @@ impl Run<'_> {
 
 impl Window {
     fn digests_file(&self, mark: &Mark) -> PathBuf {
-        self.folder.join("seen").join(&mark.content)
+        self.shelf.folder.join("seen").join(&mark.content)
     }
 
     /// Keeps the digests of a state that the journal is about to rely on. They only improve a message, so a failure
     /// to write them is none of the window's.
     pub(super) fn remember(&self, mark: &Mark, digests: &BTreeMap<String, String>) {
         let path = self.digests_file(mark);
-        if !path.exists() && self.folder.exists() && files::create_private_dir(&self.folder.join("seen")).is_ok() {
+        if !path.exists()
+            && self.shelf.folder.exists()
+            && files::create_private_dir(&self.shelf.folder.join("seen")).is_ok()
+        {
             let _ = std::fs::write(path, serde_json::json!(digests).to_string());
         }
     }

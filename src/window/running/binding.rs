@@ -1,9 +1,8 @@
 //! What a window is bound to, and how the present departs from that.
 
-use std::collections::BTreeMap;
-
+use crate::estate::Stack;
 use crate::files::digest_of;
-use crate::finding::{Code, Finding, Place, Result};
+use crate::finding::{Code, Finding, Place, Result, join};
 use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
 use crate::runbook::{Runbook, RunbookFile};
 use crate::workbench::Workbench;
@@ -31,44 +30,73 @@ fn scope_digest(runbook: &Runbook) -> String {
     digest_of(&(&runbook.watch, &runbook.out_of_scope))
 }
 
-/// `base` is the commit that the runbook's base stands for.
-pub async fn bind(
+/// What must be the same on two machines for the baseline or the rehearsal of one to count on the other.
+pub fn basis(bench: &Workbench, runbook: &Runbook, base: Option<&str>) -> String {
+    let code: Vec<_> =
+        runbook.stacks().into_iter().map(|id| bench.sources.portable_fingerprint(bench.project.stack(id))).collect();
+    let steps: Vec<_> = runbook.steps.iter().map(digest_of).collect();
+    digest_of(&(steps, scope_digest(runbook), base, code))
+}
+
+/// A stack that is not to be opened here. `known` is what has been found out about it so far.
+pub fn bind_from_afar(bench: &Workbench, runbook: &Runbook, stack: &Stack, known: BoundStack) -> BoundStack {
+    let fingerprint =
+        if runbook.has_step(&stack.id) { bench.sources.portable_fingerprint(stack) } else { Fingerprint::new() };
+    BoundStack {
+        id: stack.id.clone(),
+        owners: stack.owners.clone(),
+        fingerprint,
+        engine: None,
+        provisional: true,
+        ..known
+    }
+}
+
+/// It fails if the stack's account is another than the known one.
+pub async fn bind_stack(
     bench: &Workbench<'_>,
     runbook: &Runbook,
+    stack: &Stack,
+    known: BoundStack,
+) -> Result<BoundStack> {
+    let (identity, fingerprint) = match runbook.has_step(&stack.id) {
+        true => (bench.identity(stack).await?, bench.sources.fingerprint(stack)),
+        false => Default::default(),
+    };
+    let known = BoundStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
+    identity_departure(&known, identity.as_deref()).map_or(Ok(()), Err)?;
+    Ok(BoundStack {
+        fingerprint,
+        identity,
+        engine: Some(bench.engine(stack)?.to_string()),
+        provisional: false,
+        ..known
+    })
+}
+
+/// `base` is the commit that the runbook's base stands for.
+pub fn bind(
+    bench: &Workbench,
+    runbook: &Runbook,
+    stacks: Vec<BoundStack>,
     base: Option<String>,
     dropped_reads: Vec<DroppedRead>,
-    versions: impl Fn(&str) -> Vec<String>,
-) -> Result<Binding> {
-    let stacks = runbook.stacks();
-    let mut identities = BTreeMap::new();
-    for id in stacks.iter().filter(|id| runbook.has_step(id)) {
-        identities.extend(bench.identity(bench.project.stack(id)).await?.map(|identity| (*id, identity)));
-    }
-    let edges = stacks.iter().flat_map(|id| bench.project.estate.producers_of(id));
-    let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.contains(&&*edge.producer));
-    let bound_stack = |id: &str| {
-        let stack = bench.project.stack(id);
-        let fingerprint = if runbook.has_step(id) { bench.sources.fingerprint(stack) } else { Fingerprint::new() };
-        BoundStack {
-            id: id.into(),
-            owners: stack.owners.clone(),
-            fingerprint,
-            identity: identities.get(id).cloned(),
-            versions: versions(id),
-        }
-    };
-    Ok(Binding {
+) -> Binding {
+    let edges = stacks.iter().flat_map(|stack| bench.project.estate.producers_of(&stack.id));
+    let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.iter().any(|it| it.id == edge.producer));
+    Binding {
         name: runbook.name.value.clone(),
         notes: notes_of(runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
-        engine: bench.engines_of(&runbook.stacks())?,
+        engine: join(stacks.iter().flat_map(|stack| &stack.engine).collect::<std::collections::BTreeSet<_>>()),
+        basis: basis(bench, runbook, base.as_deref()),
         base: runbook.base.as_ref().map(|written| written.value.clone()).zip(base),
         head: bench.project.repo.as_ref().and_then(|repo| repo.commit("HEAD")),
         steps: bound_steps(runbook),
-        stacks: runbook.stacks().into_iter().map(bound_stack).collect(),
         scope: scope_digest(runbook),
         dropped_reads,
         edges: edges.map(|edge| (edge.consumer.clone(), edge.producer.clone())).collect(),
-    })
+        stacks,
+    }
 }
 
 fn changed(message: String) -> Finding {
@@ -94,11 +122,14 @@ pub fn runbook_departures(runbook: &RunbookFile, binding: &Binding) -> Vec<Findi
     vec![finding]
 }
 
-/// The stacks, of all or only one, whose code or inputs have changed.
-pub fn code_departures(bench: &Workbench, binding: &Binding, only: Option<&str>) -> Vec<Finding> {
+/// Those of the wanted stacks whose code or inputs have changed.
+pub fn code_departures(bench: &Workbench, binding: &Binding, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
     let departure = |bound: &BoundStack| {
         let stack = bench.project.estate.stacks.get(&bound.id).filter(|_| !bound.fingerprint.is_empty())?;
-        let files = bench.sources.departures(stack, &bound.fingerprint);
+        let files = match bound.provisional {
+            true => bench.sources.portable_departures(stack, &bound.fingerprint),
+            false => bench.sources.departures(stack, &bound.fingerprint),
+        };
         let finding = changed(format!(
             "the code or the inputs of {}{} changed after the window opened",
             stack.id,
@@ -112,12 +143,21 @@ pub fn code_departures(bench: &Workbench, binding: &Binding, only: Option<&str>)
             .fold(finding, Finding::file);
         (!files.is_empty()).then(|| finding.stack(&stack.id).evidence(files))
     };
-    binding.stacks.iter().filter(|bound| only.is_none_or(|id| id == bound.id)).filter_map(departure).collect()
+    binding.stacks.iter().filter(|bound| is_wanted(&bound.id)).filter_map(departure).collect()
 }
 
-pub fn engine_departure(engines: &str, binding: &Binding) -> Option<Finding> {
-    (engines != binding.engine)
-        .then(|| changed(format!("the window opened with {}, and this is {engines}", binding.engine)))
+pub fn engine_departures(bench: &Workbench, binding: &Binding, only: Option<&str>) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for bound in binding.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
+        let Some(stack) = bench.project.estate.stacks.get(&bound.id) else { continue };
+        // An older journal names the engines of all its stacks together.
+        let (then, now) = (bound.engine.as_ref().unwrap_or(&binding.engine), bench.engine(stack)?.to_string());
+        findings.extend(
+            (!then.split(", ").any(|it| it == now))
+                .then(|| changed(format!("the window opened with {then}, and this is {now}"))),
+        );
+    }
+    Ok(findings)
 }
 
 pub fn identity_departure(bound: &BoundStack, now: Option<&str>) -> Option<Finding> {

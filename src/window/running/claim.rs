@@ -1,4 +1,4 @@
-//! Keeping two commands on this machine from working on one window, or on one state, at once.
+//! Keeping two commands from working on one window, or on one state, at once.
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
@@ -8,38 +8,64 @@ use std::time::Duration;
 use super::Window;
 use crate::files::{self, OwnDir};
 use crate::finding::{Code, Finding, Result};
-use crate::journal::Journal;
-use crate::upkeep::{OwnApply, own_applies};
-use crate::workbench::Project;
+use crate::journal::{History, Holding, Journal, KnownWindow, Lease};
+use crate::upkeep::{OwnApply, applies_of};
+use crate::workbench::operator;
 
 const LOCK_FILE: &str = "lock";
 
-/// Locks that the kernel releases when this is dropped, or when the process dies.
-pub struct Claim(Vec<File>);
+/// It ends when it is dropped. If the process dies, the kernel releases the locks, and the lease runs out.
+pub struct Claim {
+    lease: Option<Lease>,
+    locks: Vec<File>,
+}
 
 impl Window {
     /// Takes the window, and reads its journal.
-    pub(super) fn claim_window(&self) -> Result<(Claim, Journal)> {
+    pub(in crate::window) fn claim_window(&self) -> Result<(Claim, Journal)> {
         OwnDir::create(&self.root)?;
-        files::create_private_dir(&self.folder)?;
-        let mut claim = Claim(Vec::new());
-        self.take(&mut claim, &self.folder.join(LOCK_FILE), &format!("the window {}", self.runbook.name.value), true)?;
-        Ok((claim, Journal::read(&self.folder)?))
+        files::create_private_dir(&self.shelf.folder)?;
+        let mut claim = Claim { lease: None, locks: Vec::new() };
+        self.take(
+            &mut claim,
+            &self.shelf.folder.join(LOCK_FILE),
+            &format!("the window {}", self.runbook.name.value),
+            true,
+        )?;
+        // A way back runs under the lease of its window.
+        if self.back_to.is_none() && self.shelf.is_shared() {
+            let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            claim.lease = self.archive.lease(Holding {
+                window: self.runbook.name.value.clone(),
+                holder: format!("{} on {machine}", operator(&self.root, &self.options)),
+                applied: self.runbook.steps.iter().map(|step| step.stack().into()).collect(),
+                watched: self.runbook.watched().map(String::from).collect(),
+                ..Holding::default()
+            })?;
+        }
+        Ok((claim, Journal::resume(&self.shelf)?))
     }
 
-    /// Takes the window and its states. Several windows may watch one state.
-    pub(in crate::window) fn claim(&self, project: &Project) -> Result<(Claim, Journal)> {
-        let (mut claim, journal) = self.claim_window()?;
+    /// Takes the window's states too, and gives the other windows. Several may watch one state.
+    pub(in crate::window) fn claim_states(&self, claim: &mut Claim) -> Result<Vec<KnownWindow>> {
         let own = OwnDir::at(&self.root);
         own.folder("claims")?;
         for id in self.runbook.stacks() {
-            self.take(&mut claim, &own.claim(&project.stack(id).id), id, self.runbook.has_step(id))?;
+            self.take(claim, &own.claim(id), id, self.runbook.has_step(id))?;
+        }
+        // Our own lease was written first, so of two runners that start together at least one sees the other.
+        let windows = self.archive.windows()?;
+        for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != self.runbook.name.value)
+        {
+            let applied = other.applied.iter().filter(|id| self.runbook.stacks().contains(&id.as_str()));
+            let mut shared = applied.chain(other.watched.iter().filter(|id| self.runbook.has_step(id)));
+            shared.next().map_or(Ok(()), |id| Err(other.busy(id).stack(id)))?;
         }
         // A claim ends with its run, whereas an apply may outlive that, or leave objects outside the state.
         let is_in_the_way =
             |it: &OwnApply| it.is_unsettled && it.window != self.runbook.name.value && self.runbook.has_step(&it.stack);
-        match own_applies(&self.root).into_iter().find(is_in_the_way) {
-            None => Ok((claim, journal)),
+        match applies_of(&windows).into_iter().find(is_in_the_way) {
+            None => Ok(windows),
             Some(apply) => {
                 let standing = if apply.is_alive() { "is still applying" } else { "has broken off in" };
                 let finding =
@@ -53,7 +79,28 @@ impl Window {
     }
 
     pub(super) fn is_claimed(&self) -> bool {
-        files::is_locked(&self.folder.join(LOCK_FILE))
+        files::is_locked(&self.shelf.folder.join(LOCK_FILE))
+            || self.archive.holding(&self.archive.shelf(&self.runbook.name)).is_ok_and(|holding| holding.is_some())
+    }
+
+    /// Saved plans and data folders hold secrets, and are of no use once the window is closed.
+    pub(super) fn tidy_up(&self) {
+        let code = self.unsaved_on_way_back().is_none().then_some("back/code");
+        for name in ["work", "plans", "seen", "back/work", "back/plans", "back/seen"].into_iter().chain(code) {
+            // Each exists only if it was needed.
+            let _ = std::fs::remove_dir_all(self.shelf.folder.join(name));
+        }
+    }
+
+    /// The last thing to do with a claim. Other windows need not read one that is closed and has left nothing behind.
+    pub(super) fn let_go(&self, claim: Claim, history: &History) {
+        if history.is_closed() {
+            self.tidy_up();
+        }
+        let may_have_left = !history.orphans.is_empty() || !history.deleted.is_empty() || history.way_back.is_some();
+        if claim.lease.is_some() && history.held_stacks().is_empty() && !may_have_left {
+            self.archive.retire(&self.runbook.name);
+        }
     }
 
     fn take(&self, claim: &mut Claim, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
@@ -83,7 +130,7 @@ impl Window {
             format!("process {}, for the window {}, since {since}\n", std::process::id(), self.runbook.name.value)
                 .as_bytes(),
         )?;
-        claim.0.push(file.into_file());
+        claim.locks.push(file.into_file());
         Ok(())
     }
 }

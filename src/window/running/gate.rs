@@ -32,7 +32,7 @@ pub struct SavedPlan {
 
 impl Window {
     pub(super) fn plan_folder(&self, step: &str) -> PathBuf {
-        self.folder.join("plans").join(files::safe_name(step))
+        self.shelf.folder.join("plans").join(files::safe_name(step))
     }
 }
 
@@ -45,6 +45,11 @@ impl Run<'_> {
                     .stack(&stack.id)
             };
             let stale = match self.load_plan(index).await {
+                None if self.window.shelf.is_shared() && !self.window.plan_folder(step.id()).exists() => Finding::note(
+                    Code::StalePlan,
+                    format!("the waiting plan of {} was made in another checkout", stack.id),
+                )
+                .stack(&stack.id),
                 None => dropped("its file is gone"),
                 Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
                 Some(saved) if saved.summary.digest != summary.digest => {
@@ -62,7 +67,7 @@ impl Run<'_> {
         self.new_plan(index).await
     }
 
-    async fn new_plan(&self, index: usize) -> Result<SavedPlan> {
+    pub async fn new_plan(&self, index: usize) -> Result<SavedPlan> {
         let (step, stack) = self.step(index);
         let folder = self.window.plan_folder(step.id());
         self.discard_plan(step);
@@ -71,6 +76,7 @@ impl Run<'_> {
             variables: step.variables(),
             lock: Some(self.runbook.lock_timeout()),
             keep_in: Some(&folder),
+            for_changes_only: false,
         };
         let plan = self.bench.plan(stack, &request).await?;
         let mut reads = plan.state_reads.clone();
@@ -198,7 +204,8 @@ impl Run<'_> {
         }
         let approver = self.is_approved(step, saved);
         let is_automatic = self.options.auto_approve && saved.summary.approvals_needed == 0;
-        let waits = approver.is_none() && !is_automatic && (self.options.auto_approve || !observer.can_ask());
+        let waits = self.options.plan_only
+            || (approver.is_none() && !is_automatic && (self.options.auto_approve || !observer.can_ask()));
         if self.options.full_plan {
             observer.notify(Progress::FullPlan(&self.plan_text(stack, saved).await?));
         }
@@ -206,7 +213,7 @@ impl Run<'_> {
         if !waits {
             observer.notify(Progress::Plan(&saved.summary));
         }
-        if let Some(by) = approver {
+        if let Some(by) = approver.filter(|_| !waits) {
             observer.notify(Progress::Approved { by: &by });
             return Ok(Flow::Onward);
         }

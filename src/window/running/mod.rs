@@ -1,6 +1,7 @@
 //! Carrying a runbook out, and everything that looks at or steers a window on its way.
 
 mod account;
+mod alone;
 mod apply;
 mod audit;
 mod backup;
@@ -10,7 +11,9 @@ mod gate;
 mod next;
 mod opening;
 mod options;
+mod owner;
 mod preview;
+mod result;
 mod run;
 mod standing;
 mod steering;
@@ -22,27 +25,30 @@ use std::path::{Path, PathBuf};
 
 pub use account::Account;
 pub use options::{BackOutlook, StaleReader};
-pub use run::RunOptions;
+pub use run::{Errand, RunOptions};
 pub use standing::{Standing, StateStanding, Status, StepStatus, Waiting};
 pub use steering::Ruling;
 
 use super::checks::runbook_faults;
-use crate::config;
-use crate::files::OwnDir;
+use crate::config::{self, Config};
 use crate::finding::{Failure, Result};
+use crate::journal::{Archive, History, Journal, Shelf};
 use crate::runbook::RunbookFile;
 use crate::workbench::{Options, Project};
 
 pub struct Window {
-    pub(super) runbook: RunbookFile,
+    pub runbook: RunbookFile,
     root: PathBuf,
-    /// Holds the journal, the logs and the saved plans.
-    folder: PathBuf,
+    archive: Archive,
+    /// Its folder also holds the logs and the saved plans.
+    shelf: Shelf,
     options: Options,
     /// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
     arguments: String,
     /// For the way back of another window, the commit whose code it applies.
     back_to: Option<String>,
+    /// It is the way back of a window that was run stack by stack.
+    is_split: bool,
 }
 
 impl Window {
@@ -50,13 +56,23 @@ impl Window {
     pub fn load(path: &Path, options: &Options, arguments: String) -> Result<Self> {
         let root = config::find_root(path.parent().unwrap_or(path));
         let runbook = RunbookFile::load(&root, path)?;
+        // A slip in the other settings must not hide where a window stands.
+        let may_be_shared = || {
+            std::fs::read(root.join(config::FILE_NAME))
+                .is_ok_and(|bytes| crate::files::decode(&bytes).map_or(true, |text| text.contains("journal")))
+        };
+        let config = Config::load(&root, ".")
+            .or_else(|failure| if may_be_shared() { Err(failure) } else { Ok(Config::default()) })?;
+        let archive = Archive::new(&root, &config, &options.environment);
         Ok(Self {
-            folder: OwnDir::at(&root).window(&runbook.name),
+            shelf: archive.shelf(&runbook.name),
+            archive,
             runbook,
             root,
             options: options.clone(),
             arguments,
             back_to: None,
+            is_split: false,
         })
     }
 
@@ -68,6 +84,10 @@ impl Window {
         }
         Failure::if_errors(runbook_faults(&self.runbook, &project.estate))?;
         Ok(project)
+    }
+
+    fn history(&self) -> Result<History> {
+        Journal::read(&self.shelf).map(Journal::into_history)
     }
 
     /// The base as the runbook writes it.

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::standing::Waiting;
 use super::way_back::Direction;
-use super::{Status, Window};
-use crate::finding::{Code, Finding};
+use super::{Standing, Status, Window};
+use crate::finding::Code;
+use crate::journal::{History, Phase};
 
 #[derive(Serialize)]
 pub struct NextCommand {
@@ -14,14 +14,31 @@ pub struct NextCommand {
 }
 
 impl Window {
+    /// A window that is run stack by stack goes on in that way.
     pub(super) fn next_commands(
         &self,
-        status: Status,
-        needs_decision: bool,
-        waiting: Option<&Waiting>,
-        findings: &[Finding],
+        standing: &Standing,
+        history: &History,
         direction: Direction,
     ) -> Vec<NextCommand> {
+        let turn = self.runbook.steps.iter().find(|step| history.phase(step.id()) != Phase::Finished);
+        let narrow = |next: NextCommand| match turn {
+            _ if !(history.is_split || self.is_split) || next.command != self.command("run") => vec![next],
+            Some(step) => vec![NextCommand { command: self.command_for("run", "--step", step.id()), ..next }],
+            None => {
+                let audit = |id: &String| NextCommand {
+                    command: self.command_for("audit", "--stack", id),
+                    purpose: "To close the window, each with its own credentials",
+                };
+                standing.unaudited.iter().map(audit).collect()
+            }
+        };
+        self.choices(standing, direction).into_iter().flat_map(narrow).collect()
+    }
+
+    fn choices(&self, standing: &Standing, direction: Direction) -> Vec<NextCommand> {
+        let Standing { status, needs_decision, .. } = *standing;
+        let (waiting, findings) = (standing.waiting.as_ref(), &standing.findings);
         let next =
             |verb: &str, rest: &str, purpose| NextCommand { command: format!("{}{rest}", self.command(verb)), purpose };
         let run = |purpose| next("run", "", purpose);
@@ -40,6 +57,9 @@ impl Window {
                 ]
             }
             (_, Some(_), _) => vec![run("To apply it")],
+            _ if standing.waiting_for_owner.is_some() => {
+                vec![run("Once its owner has applied it, to check the result"), abandon]
+            }
             _ if needs_decision => {
                 let mut options = match direction {
                     Direction::Back { .. } => vec![

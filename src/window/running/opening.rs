@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::binding::{bind, identity_departure};
+use super::binding::{basis, bind, bind_from_afar, bind_stack};
 use super::run::Run;
 use crate::contract::Revisions;
 use crate::engine::PlanRequest;
 use crate::finding::{Code, Finding, Result, join};
-use crate::journal::{DroppedRead, Event, History, Marks, Rehearsal, Standstill};
+use crate::journal::{BoundStack, DroppedRead, Event, History, Marks, Rehearsal, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
 use crate::window::checks::{contract_faults, describe, scan_faults};
 use crate::window::order::{Rule, constraints, order_faults};
@@ -24,8 +24,9 @@ impl<'a> Run<'a> {
         self.preflight().await?;
 
         let yardstick = base.as_ref().map_or(Yardstick::None, Yardstick::Base);
+        let opened: Vec<_> = stacks.iter().copied().filter(|id| self.opens(id)).collect();
         let request = BaselineRequest {
-            stacks: &stacks,
+            stacks: &opened,
             applied: &applied,
             yardstick,
             runbook: Some(runbook),
@@ -40,19 +41,23 @@ impl<'a> Run<'a> {
                 self.window.command("baseline")
             ));
         }
-        let states: Marks = bench
+        let mut states: Marks = bench
             .seen
             .borrow()
             .iter()
-            .filter(|(id, _)| stacks.contains(&id.as_str()))
+            .filter(|(id, _)| opened.contains(&id.as_str()))
             .map(|(id, mark)| (id.clone(), mark.clone()))
             .collect();
         findings.extend(self.unchecked(&baseline).filter(|_| base.is_none()));
         findings.extend(bench.sources.unpublished(&applied)?);
+        let basis = self.only.map(|_| basis(bench, runbook, base.as_ref().map(|base| &*base.commit)));
+        findings.extend(basis.iter().flat_map(|basis| self.gather_baseline(before, basis, &mut states)));
 
-        let published = self.published(&baseline, base.as_ref()).await;
+        let published = self.published(&states, base.as_ref()).await;
         let revisions = Revisions { head: estate, base: base.as_ref().map(|base| &base.estate), published: &published };
-        let (constraints, renames) = constraints(&revisions, &BTreeMap::new());
+        let (mut constraints, renames) = constraints(&revisions, &BTreeMap::new());
+        // A producer outside the window may or may not have been applied. If it is not to be opened, the plans will tell.
+        constraints.retain(|constraint| self.only.is_none() || runbook.has_step(&constraint.producer));
         findings.extend(contract_faults(&revisions, &applied, &watched));
         findings.extend(order_faults(runbook, &constraints));
         findings.extend(
@@ -70,16 +75,40 @@ impl<'a> Run<'a> {
         let versions: BTreeMap<&str, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
         bench
             .weigh(versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect())?;
+        let is_new = |id: &&str| {
+            runbook.steps_of(id).any(|step| step.new)
+                || base.as_ref().is_some_and(|base| {
+                    !bench.project.stack(id).is_in_another_repository && !base.estate.stacks.contains_key(*id)
+                })
+        };
+        let new: Vec<_> = stacks.iter().copied().filter(is_new).collect();
         let commit = base.map(|base| base.commit);
         self.preview_watched_stacks(&changed, &watched).await?;
-        let rehearsal = self.rehearse(&dropped).await?;
-        states.iter().for_each(|(id, mark)| self.window.remember(mark, &baseline.rows[id].digests));
-        let binding = bind(bench, runbook, commit, dropped, |id| versions.get(id).cloned().unwrap_or_default()).await?;
-        // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
-        for then in before.binding.iter().filter(|_| before.at_gate().is_some()).flat_map(|it| &it.stacks) {
-            let now = binding.stacks.iter().find(|now| now.id == then.id).and_then(|now| now.identity.as_deref());
-            identity_departure(then, now).map_or(Ok(()), Err)?;
+        // With one step there is nothing to foresee: its real plan comes next anyway.
+        let rehearsal = match &basis {
+            _ if !self.options.rehearses || runbook.steps.len() == 1 => None,
+            Some(basis) => self.gather_rehearsal(before, basis)?,
+            None => Some(self.rehearse(&dropped).await?),
+        };
+        baseline.rows.iter().for_each(|(id, row)| self.window.remember(&states[id], &row.digests));
+        let mut bound = Vec::new();
+        for stack in stacks.iter().map(|id| bench.project.stack(id)) {
+            // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
+            let waiting = before.binding.iter().filter(|_| before.at_gate().is_some()).flat_map(|it| &it.stacks);
+            let examined = before.examined.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
+            let identity = waiting
+                .filter(|it| it.id == stack.id)
+                .find_map(|it| it.identity.clone())
+                .or_else(|| examined?.identity.clone());
+            let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
+            let known = BoundStack { identity, versions, new: new.contains(&&*stack.id), ..BoundStack::default() };
+            bound.push(if self.opens(&stack.id) {
+                bind_stack(bench, runbook, stack, known).await?
+            } else {
+                bind_from_afar(bench, runbook, stack, known)
+            });
         }
+        let binding = bind(bench, runbook, bound, commit, dropped);
         self.record(Event::Opened { binding, states })?;
         rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
@@ -113,8 +142,9 @@ impl<'a> Run<'a> {
     }
 
     /// The outputs in the window's states, and in those outside it from which a step reads an output that is new since base.
-    async fn published(&self, baseline: &Baseline, base: Option<&BaseTree<'_>>) -> BTreeMap<String, BTreeSet<String>> {
-        let mut published = baseline.published();
+    async fn published(&self, states: &Marks, base: Option<&BaseTree<'_>>) -> BTreeMap<String, BTreeSet<String>> {
+        let mut published: BTreeMap<_, BTreeSet<_>> =
+            states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect();
         let revisions =
             Revisions { head: &self.bench.project.estate, base: base.map(|base| &base.estate), published: &published };
         let awaited = constraints(&revisions, &BTreeMap::new())
@@ -122,8 +152,10 @@ impl<'a> Run<'a> {
             .into_iter()
             .filter(|edge| edge.rule == Rule::ReadsAdded && self.runbook.has_step(&edge.consumer));
         let stacks = self.runbook.stacks();
-        let outside: BTreeSet<_> =
-            awaited.map(|edge| edge.producer).filter(|producer| !stacks.contains(&producer.as_str())).collect();
+        let outside: BTreeSet<_> = awaited
+            .map(|edge| edge.producer)
+            .filter(|producer| !stacks.contains(&producer.as_str()) && self.opens(producer))
+            .collect();
         let states = self.bench.each(&outside, async |id| self.bench.pull(self.bench.project.stack(id)).await).await;
         for (id, state) in outside.into_iter().zip(states) {
             // The consumer may be allowed to read a state that cannot be opened here. Its own plan will tell.
@@ -136,21 +168,18 @@ impl<'a> Run<'a> {
 
     /// Plans the watched stacks that have been edited.
     async fn preview_watched_stacks(&self, changed: &BTreeSet<String>, watched: &[&str]) -> Result<()> {
-        let edited =
-            watched.iter().filter(|id| !self.bench.sources.among(self.bench.project.stack(id), changed).is_empty());
+        let edited = watched
+            .iter()
+            .filter(|id| self.opens(id) && !self.bench.sources.among(self.bench.project.stack(id), changed).is_empty());
         let previews = self.bench.each(edited, async |id| self.preview_watched(id).await).await;
         self.bench.weigh(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
     }
 
-    /// With one step there is nothing to foresee: its real plan comes next anyway.
-    async fn rehearse(&self, dropped: &[DroppedRead]) -> Result<Option<Rehearsal>> {
-        if !self.options.rehearses || self.runbook.steps.len() == 1 {
-            return Ok(None);
-        }
+    async fn rehearse(&self, dropped: &[DroppedRead]) -> Result<Rehearsal> {
         let (rehearsal, findings) =
             self.window.rehearse_steps(self.bench, dropped, self.options.auto_approve, |_| true).await?;
         self.bench.observer.notify(Progress::Rehearsed(&rehearsal));
-        self.bench.weigh(findings).map(|()| Some(rehearsal))
+        self.bench.weigh(findings).map(|()| rehearsal)
     }
 
     /// A watched stack whose own code has changed would fail the closing audit.
@@ -161,14 +190,17 @@ impl<'a> Run<'a> {
         }
         let hint =
             "A watched stack's plan must stay empty. Make it a step, or take its change out of the working tree.";
-        let plan = self.bench.plan(stack, &PlanRequest::default()).await.map_err(|mut failure| {
-            failure
-                .0
-                .iter_mut()
-                .filter(|finding| finding.code == Code::PlanFailed)
-                .for_each(|finding| finding.hint = Some(hint.into()));
-            failure
-        })?;
+        let plan =
+            self.bench.plan(stack, &PlanRequest { for_changes_only: true, ..Default::default() }).await.map_err(
+                |mut failure| {
+                    failure
+                        .0
+                        .iter_mut()
+                        .filter(|finding| finding.code == Code::PlanFailed)
+                        .for_each(|finding| finding.hint = Some(hint.into()));
+                    failure
+                },
+            )?;
         let substance = noise_of(None, stack).substance(&plan);
         let finding = Finding::error(
             Code::NotConverged,

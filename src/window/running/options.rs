@@ -1,6 +1,6 @@
 //! What the choices at a stop would mean, from the journal and the runbook alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -34,6 +34,8 @@ pub struct Deed {
     pub step: String,
     pub stack: String,
     pub change: ChangeLine,
+    /// The engine said that it was done.
+    pub completed: bool,
 }
 
 impl Window {
@@ -42,9 +44,16 @@ impl Window {
         for bound in history.binding.iter().flat_map(|binding| &binding.steps) {
             for apply in history.step(&bound.id).applies {
                 // With its log gone, an apply that broke off may have done anything in its plan.
-                let log = Some(self.root.join(&apply.log))
-                    .filter(|log| apply.outcome != Some(ApplyOutcome::Finished) && log.exists());
-                let begun = log.map(|log| Transcript::read(&log).begun);
+                let log = Some(self.shelf.log(&apply.log))
+                    .filter(|log| apply.outcome != Some(ApplyOutcome::Finished) && log.is_file());
+                // So may one whose runner was lost, and of which there is only a copy.
+                let said = log.map(|log| Transcript::read(&log));
+                let begun = said.as_ref().filter(|said| !said.is_copy || said.has_errors()).map(|said| &said.begun);
+                let completed = |change: &ChangeLine| {
+                    let pattern = AddressPattern::masked(&change.address, MASK);
+                    apply.outcome == Some(ApplyOutcome::Finished)
+                        || said.iter().flat_map(|said| &said.completed).any(|done| pattern.matches(&done.address))
+                };
                 let was_begun = |change: &ChangeLine| {
                     let pattern =
                         AddressPattern::masked(change.address.split(" (deposed").next().unwrap_or_default(), MASK);
@@ -52,7 +61,12 @@ impl Window {
                         || begun.as_ref().is_none_or(|begun| begun.iter().any(|it| pattern.matches(it)))
                 };
                 let changes = apply.plan.into_iter().flat_map(|plan| plan.changes).filter(was_begun);
-                deeds.extend(changes.map(|change| Deed { step: bound.id.clone(), stack: bound.stack.clone(), change }));
+                deeds.extend(changes.map(|change| Deed {
+                    step: bound.id.clone(),
+                    stack: bound.stack.clone(),
+                    completed: completed(&change),
+                    change,
+                }));
             }
         }
         deeds
@@ -62,14 +76,16 @@ impl Window {
         let deeds = self.deeds(history);
         let no_base =
             binding.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
-        let obstacle = |(at, Deed { step, stack, change }): (usize, &Deed)| {
+        let obstacle = |(at, Deed { step, stack, change, .. }): (usize, &Deed)| {
             let verb = is_bookkeeping(change).or(match change.action {
                 Action::Replace => Some("replaced"),
                 Action::Destroy => Some("destroyed"),
                 _ => None,
             })?;
+            // What is imported after a create that failed was there before the window.
             let is_own = deeds[..at].iter().any(|it| {
-                it.stack == *stack && it.change.address == change.address && it.change.action == Action::Create
+                (&it.stack, &it.change.address, it.change.action) == (stack, &change.address, Action::Create)
+                    && (it.completed || verb != "imported")
             });
             let lists = self.runbook.steps_of(stack).flat_map(|step| step.allow_back.all());
             let is_listed = lists.into_iter().any(|pattern| pattern.matches(&change.address));
@@ -86,7 +102,19 @@ impl Window {
         let mut obstacles: Vec<_> = no_base.into_iter().chain(deeds.iter().enumerate().filter_map(obstacle)).collect();
         obstacles.dedup();
         let undoing = |stack: &str| {
-            let of = |action: Action| deeds.iter().filter(|it| it.stack == stack && it.change.action == action).count();
+            if binding.stacks.iter().any(|bound| bound.id == stack && bound.new) {
+                return "nothing: it is new since the base, and is left standing".into();
+            }
+            let is_orphan = |deed: &Deed| {
+                history
+                    .orphans
+                    .iter()
+                    .any(|it| it.stack.as_deref() == Some(stack) && it.address.as_ref() == Some(&deed.change.address))
+            };
+            let of = |action: Action| {
+                let own = deeds.iter().filter(|it| it.stack == stack && it.change.action == action && !is_orphan(it));
+                own.map(|it| &it.change.address).collect::<BTreeSet<_>>().len()
+            };
             let kinds = [
                 ("destroy", of(Action::Create), "new object"),
                 ("revert", of(Action::Update), "update"),
@@ -124,7 +152,7 @@ pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
     for (at, bound) in binding.steps.iter().enumerate() {
         let has_caught_up = |reader: &str| {
             let mut later = binding.steps[at + 1..].iter().filter(|step| step.stack == reader);
-            later.any(|step| matches!(history.step(&step.id).phase, Phase::Accounted | Phase::Finished))
+            later.any(|step| matches!(history.phase(&step.id), Phase::Accounted | Phase::Finished))
         };
         for apply in history.step(&bound.id).applies {
             // A reader of a new output has not been applied yet, and so holds no old value of it.

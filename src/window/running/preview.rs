@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Window;
 use crate::contract::Revisions;
 use crate::finding::{Failure, Finding, Result};
-use crate::journal::{DroppedRead, Journal, Phase, Rehearsal};
+use crate::journal::{DroppedRead, Phase, Rehearsal};
 use crate::window::checks::{contract_faults, scan_faults};
 use crate::window::order::{constraints, order_faults};
 use crate::window::rehearsal::{self, Part, Role, Terms};
@@ -20,9 +20,8 @@ impl Window {
         let (applied, watched): (Vec<&str>, Vec<&str>) =
             runbook.stacks().into_iter().partition(|id| runbook.has_step(id));
         let mut findings = Failure::if_errors(scan_faults(&project.estate, &applied, &watched))?;
-        let history = Journal::read(&self.folder)?.history().clone();
-        let is_done =
-            |id: &str| history.has_applied() && !history.is_closed() && history.step(id).phase == Phase::Finished;
+        let history = self.history()?;
+        let is_done = |id: &str| history.has_applied() && !history.is_closed() && history.phase(id) == Phase::Finished;
 
         let (base, published) =
             (base.or(self.base()).map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
@@ -47,15 +46,8 @@ impl Window {
         Ok((rehearsal, findings))
     }
 
-    pub(super) async fn rehearse_steps(
-        &self,
-        bench: &Workbench<'_>,
-        dropped_reads: &[DroppedRead],
-        is_unattended: bool,
-        is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<(Rehearsal, Vec<Finding>)> {
-        let steps = self.runbook.steps.iter().enumerate().filter(|(_, step)| is_wanted(step.id()));
-        let parts = steps.map(|(index, step)| Part {
+    pub(super) fn parts(&self) -> Vec<Part<'_>> {
+        let parts = self.runbook.steps.iter().enumerate().map(|(index, step)| Part {
             id: step.id().into(),
             stack: step.stack(),
             step: Some((index, step)),
@@ -64,7 +56,19 @@ impl Window {
             } else {
                 Role::Planned
             },
+            recorded: None,
         });
+        parts.collect()
+    }
+
+    pub(super) async fn rehearse_steps(
+        &self,
+        bench: &Workbench<'_>,
+        dropped_reads: &[DroppedRead],
+        is_unattended: bool,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(Rehearsal, Vec<Finding>)> {
+        let parts = self.parts().into_iter().filter(|part| is_wanted(&part.id));
         let rehearsed = rehearsal::rehearse(bench, parts.collect()).await?;
         let (terms, order) =
             (Terms { runbook: Some(&self.runbook), dropped_reads, is_unattended }, 0..rehearsed.parts.len());

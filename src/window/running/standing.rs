@@ -11,7 +11,7 @@ use super::way_back::Direction;
 use crate::estate::Estate;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Rehearsal, Standstill};
+use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Phase, PlanSummary, Rehearsal, Standstill};
 use crate::workbench::Project;
 
 #[derive(Serialize)]
@@ -22,6 +22,10 @@ pub struct Standing {
     pub steps: Vec<StepStanding>,
     pub states: Vec<StateStanding>,
     pub waiting: Option<Waiting>,
+    /// The step that its owner is to apply.
+    pub waiting_for_owner: Option<String>,
+    /// Once every step is done, the stacks that the closing audit has not passed yet.
+    pub unaudited: Vec<String>,
     pub decisions: Vec<DecisionMade>,
     pub next: Vec<NextCommand>,
     pub going_back: bool,
@@ -35,6 +39,9 @@ pub struct Standing {
     pub notes: Vec<(String, String)>,
     #[serde(skip)]
     pub has_applied: bool,
+    /// A run that was for one step, or for one plan, has done that much.
+    #[serde(skip)]
+    pub is_errand_done: bool,
     #[serde(skip)]
     pub findings: Vec<Finding>,
 }
@@ -124,9 +131,9 @@ impl Standing {
 
 impl Window {
     pub fn status(&self) -> Result<Standing> {
-        let history = Journal::read(&self.folder)?.history().clone();
+        let history = self.history()?;
         // The owners are in the journal once the window has opened. Before that, they are worth a scan.
-        let project = (!is_bound(&history)).then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
+        let project = history.bound().is_none().then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
         let standing =
             self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history));
         self.with_way_back(standing, &history, None)
@@ -137,7 +144,7 @@ impl Window {
         let mut steps = history.binding.iter().flat_map(|binding| &binding.steps).map(|step| history.step(&step.id));
         let is_applying = steps.any(|step| {
             matches!(step.phase, Phase::Applying { .. })
-                && step.applies.last().is_some_and(|apply| files::is_locked(&self.root.join(&apply.log)))
+                && step.applies.last().is_some_and(|apply| files::is_locked(&self.shelf.log(&apply.log)))
         });
         is_applying || (history.runner.is_some() && matches!(history.standstill, Standstill::None) && self.is_claimed())
     }
@@ -146,28 +153,21 @@ impl Window {
         let (status, stopped_at, findings) = match &history.standstill {
             _ if is_running => (Status::Running, None, Vec::new()),
             Standstill::Complete => (Status::Complete, None, Vec::new()),
-            Standstill::RolledBack => (Status::RolledBack, None, Vec::new()),
-            Standstill::Abandoned => (Status::Abandoned, None, Vec::new()),
+            Standstill::RolledBack => (Status::RolledBack, None, self.leftovers(history)),
+            Standstill::Abandoned => (Status::Abandoned, None, self.leftovers(history)),
             Standstill::Paused => (Status::Waiting, None, Vec::new()),
             Standstill::Stopped { step, findings, held: true, .. } => (Status::Held, step.clone(), findings.clone()),
             Standstill::Stopped { step, findings, .. } if history.has_applied() => {
                 (Status::Stopped, step.clone(), findings.clone())
             }
             Standstill::Stopped { findings, .. } => (Status::NotStarted, None, findings.clone()),
-            Standstill::None if history.has_applied() => (
-                Status::Stopped,
-                None,
-                vec![Finding::error(
-                    Code::Interrupted,
-                    "the last run ended without recording why; it was probably killed",
-                )],
-            ),
+            Standstill::None if history.has_applied() => (Status::Stopped, None, vec![self.unexplained_end(history)]),
             Standstill::None => (Status::NotStarted, None, Vec::new()),
         };
-        let binding = history.binding.as_ref().filter(|_| is_bound(history));
+        let binding = history.bound();
         let bound = binding.map_or_else(|| bound_steps(&self.runbook), |binding| binding.steps.clone());
         let first_unfinished =
-            bound.iter().find(|step| history.step(&step.id).phase != Phase::Finished).map(|step| step.id.clone());
+            bound.iter().find(|step| history.phase(&step.id) != Phase::Finished).map(|step| step.id.clone());
         let step = |step: &BoundStep| {
             let focus = if is_running && binding.is_some() { &first_unfinished } else { &stopped_at };
             let mut standing = step_standing(history, step, status, focus.as_ref() == Some(&step.id));
@@ -189,8 +189,7 @@ impl Window {
             let baseline_serial =
                 if binding.is_some() { history.baseline.get(&stack).map(|mark| mark.serial) } else { recorded() };
             let is_in_doubt = steps.iter().any(|step| {
-                step.stack == stack
-                    && matches!(history.step(&step.id).phase, Phase::Applying { .. } | Phase::Ended { .. })
+                step.stack == stack && matches!(history.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. })
             });
             let expected = history.expected.get(&stack).filter(|_| binding.is_some() && !is_in_doubt);
             let seen =
@@ -214,6 +213,13 @@ impl Window {
             rehearsal: history.rehearsal.clone().filter(|_| !history.has_applied()),
             full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),
         });
+        let waiting_for_owner = bound
+            .iter()
+            .map(|step| step.id.clone())
+            .find(|id| status == Status::Waiting && history.phase(id) == Phase::HandedOver);
+        let is_closing = history.has_only_audit_left() && !history.is_closed();
+        let unaudited =
+            stacks.iter().map(|(id, _)| id.clone()).filter(|id| is_closing && !history.audited.contains(id)).collect();
         let is_forward = history.way_back.is_none() && self.back_to.is_none();
         let at_stop = binding.filter(|_| is_forward && matches!(status, Status::Stopped | Status::Held));
         let left_behind = at_stop.or(binding.filter(|_| is_forward && status == Status::Abandoned));
@@ -222,7 +228,10 @@ impl Window {
             true => Direction::Forward { can_go_back: back.as_ref().is_some_and(|back| back.possible) },
             false => Direction::Back { has_begun: true },
         };
-        Standing {
+        let mut standing = Standing {
+            waiting_for_owner,
+            unaudited,
+            is_errand_done: false,
             going_back: !is_forward,
             stale_readers: left_behind.map(|binding| stale_readers(history, binding)).unwrap_or_default(),
             back,
@@ -231,7 +240,7 @@ impl Window {
             needs_decision: history.needs_decision(),
             states: stacks.into_iter().map(state).collect(),
             steps,
-            next: self.next_commands(status, history.needs_decision(), waiting.as_ref(), &findings, direction),
+            next: Vec::new(),
             waiting,
             decisions: history
                 .decisions
@@ -243,13 +252,10 @@ impl Window {
             notes: notes_of(&self.runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
             has_applied: history.has_applied(),
             findings,
-        }
+        };
+        standing.next = self.next_commands(&standing, history, direction);
+        standing
     }
-}
-
-/// Until an apply starts, a refusal binds nothing, and the runbook as it now is describes the window.
-fn is_bound(history: &History) -> bool {
-    history.binding.is_some() && (history.has_applied() || !matches!(history.standstill, Standstill::Stopped { .. }))
 }
 
 /// `is_focus` marks the step that is running, or at which the window stopped.
@@ -262,7 +268,9 @@ fn step_standing(history: &History, bound: &BoundStep, window: Status, is_focus:
         Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::CutShort, .. } => StepStatus::Unknown,
         Phase::Ended { outcome: ApplyOutcome::Failed, .. } => StepStatus::Failed,
         _ if is_focus && history.needs_decision() => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::Accounted if step.has_failed => StepStatus::Failed,
         Phase::Ended { .. } | Phase::Accounted => StepStatus::Applied,
+        Phase::HandedOver => StepStatus::Waiting,
         Phase::Pending if history.at_gate().is_some_and(|(id, _)| id == bound.id) => StepStatus::Waiting,
         Phase::Pending => StepStatus::Pending,
     };
@@ -279,8 +287,7 @@ fn step_standing(history: &History, bound: &BoundStep, window: Status, is_focus:
 fn describe_state(history: &History, steps: &[StepStanding], findings: &[Finding], stack: &str) -> String {
     let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
     let is_done = |step: &&&StepStanding| {
-        matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)
-            && history.step(&step.id).phase == Phase::Finished
+        matches!(step.status, StepStatus::Applied | StepStatus::Unchanged) && history.phase(&step.id) == Phase::Finished
     };
     let done = own.iter().filter(is_done).count();
     let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, history.step(&step.id))) {
@@ -293,6 +300,7 @@ fn describe_state(history: &History, steps: &[StepStanding], findings: &[Finding
         {
             "applied, not verified".into()
         }
+        Some((_, step)) if step.phase == Phase::HandedOver => "with its owner".into(),
         Some((_, step)) if matches!(step.phase, Phase::Applying { .. }) => "apply not yet checked".into(),
         Some((_, step)) if step.after.is_some() && step.phase == Phase::Pending && !step.applies.is_empty() => {
             "applied, not verified".into()

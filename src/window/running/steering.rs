@@ -1,6 +1,6 @@
 //! What a person can tell a window between runs: an approval, or a decision after a stop.
 
-use super::binding::{bind, bound_steps, identity_departure};
+use super::binding::{bind, bind_from_afar, bind_stack, bound_steps};
 use super::{Standing, Window};
 use crate::files::OwnDir;
 use crate::finding::{Code, Failure, Finding, Result};
@@ -60,9 +60,16 @@ impl Window {
     }
 
     pub async fn decide(&self, ruling: &Ruling<'_>, observer: &dyn Observer) -> Result<Standing> {
-        let (_claim, mut journal) = self.claim_window()?;
+        let (claim, mut journal) = self.claim_window()?;
         let history = journal.history().clone();
+        // That lifts the freeze of a window which is not going to be run after all.
+        if ruling.decision == Decision::Abandon && !history.has_applied() && !history.held_stacks().is_empty() {
+            journal.append(self.decided(ruling, None, None))?;
+            self.let_go(claim, journal.history());
+            return Ok(self.standing(journal.history(), None, false));
+        }
         let binding = self.decidable(&history)?;
+        let is_with_owner = binding.steps.iter().any(|step| history.phase(&step.id) == Phase::HandedOver);
         let back = self.way_back(&history)?;
         let mut back = back.map(|window| window.claim_window().map(|claimed| (window, claimed))).transpose()?;
         let begun = back.as_mut().filter(|(_, (_, journal))| journal.history().has_applied());
@@ -82,7 +89,7 @@ impl Window {
                     journal.append(self.decided(&Ruling { decision: Decision::Forward, ..*ruling }, accepted, None))?;
                 }
             }
-            (Decision::Forward, None) if !history.needs_decision() && history.way_back.is_none() => {
+            (Decision::Forward, None) if !history.needs_decision() && history.way_back.is_none() && !is_with_owner => {
                 return Err(refused(
                     "the window is not waiting for a decision".into(),
                     &format!("Go on with `{}`.", self.command("run")),
@@ -94,13 +101,11 @@ impl Window {
         }
         if accepted.is_some() || way_back.is_some() {
             // A way back that has applied nothing leaves nothing to keep, and there may never have been one.
-            let _ = std::fs::remove_dir_all(OwnDir::way_back(&self.folder));
+            let _ = std::fs::remove_dir_all(OwnDir::way_back(&self.shelf.folder));
         }
         journal.append(self.decided(ruling, accepted, way_back))?;
         drop(back);
-        if ruling.decision == Decision::Abandon {
-            self.tidy_up();
-        }
+        self.let_go(claim, journal.history());
         self.with_way_back(self.standing(journal.history(), None, false), journal.history(), None)
     }
 
@@ -111,7 +116,7 @@ impl Window {
 
     fn decidable<'h>(&self, history: &'h History) -> Result<&'h Binding> {
         let is_applying = |binding: &Binding| {
-            binding.steps.iter().any(|step| matches!(history.step(&step.id).phase, Phase::Applying { .. }))
+            binding.steps.iter().any(|step| matches!(history.phase(&step.id), Phase::Applying { .. }))
         };
         match &history.binding {
             _ if history.is_closed() => {
@@ -149,8 +154,8 @@ impl Window {
             old.steps.iter().any(|step| step.stack == stack && !history.step(&step.id).applies.is_empty())
         };
         for dropped in old.steps.iter().filter(|step| {
-            history.step(&step.id).phase != Phase::Finished
-                && !steps.iter().any(|kept| kept.stack == step.stack && history.step(&kept.id).phase != Phase::Finished)
+            history.phase(&step.id) != Phase::Finished
+                && !steps.iter().any(|kept| kept.stack == step.stack && history.phase(&kept.id) != Phase::Finished)
         }) {
             let is_listed = self.runbook.watched().any(|stack| stack == dropped.stack)
                 || self.runbook.out_of_scope.iter().any(|entry| **entry.stack == dropped.stack);
@@ -166,31 +171,38 @@ impl Window {
         }
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
         let stacks = self.runbook.stacks();
-        stacks.iter().try_for_each(|id| self.refuse_unsaved_state(&project, project.stack(id)))?;
-        let mut marks = Marks::new();
-        for (id, state) in stacks.iter().zip(bench.each(&stacks, async |id| bench.pull(project.stack(id)).await).await)
-        {
+        // The environments of one folder share the file, which belongs to the one that was applied last.
+        let mut suspects = stacks.clone();
+        suspects.sort_by_key(|id| {
+            let applies =
+                old.steps.iter().filter(|step| step.stack == *id).flat_map(|step| history.step(&step.id).applies);
+            std::cmp::Reverse(applies.map(|apply| apply.at).max())
+        });
+        suspects.iter().try_for_each(|id| self.refuse_unsaved_state(&project, project.stack(id)))?;
+        let (mut marks, mut bound) = (Marks::new(), Vec::new());
+        let is_split = history.is_split || self.is_split;
+        if is_split {
+            // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
+            let doubtful = history.doubtful_stacks();
+            marks.extend(history.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id.as_str())));
+        }
+        let opened = if is_split { &[] } else { &stacks[..] };
+        for (id, state) in opened.iter().zip(bench.each(opened, async |id| bench.pull(project.stack(id)).await).await) {
             let state = state?;
             self.remember(&mark_of(&state), &state.digests());
             marks.insert(id.to_string(), mark_of(&state));
         }
-        let versions =
-            |id: &str| old.stacks.iter().filter(|it| it.id == id).flat_map(|it| it.versions.clone()).collect();
-        let binding = bind(
-            &bench,
-            &self.runbook,
-            old.base.clone().map(|(_, commit)| commit),
-            old.dropped_reads.clone(),
-            versions,
-        )
-        .await?;
         // Going forward accepts the states and the code. Another account is never the same window.
-        for (then, now) in
-            old.stacks.iter().filter_map(|then| Some((then, binding.stacks.iter().find(|now| now.id == then.id)?)))
-        {
-            identity_departure(then, now.identity.as_deref()).map_or(Ok(()), Err)?;
+        for stack in stacks.iter().map(|id| project.stack(id)) {
+            let known = old.stacks.iter().find(|it| it.id == stack.id).cloned().unwrap_or_default();
+            bound.push(if is_split {
+                bind_from_afar(&bench, &self.runbook, stack, known)
+            } else {
+                bind_stack(&bench, &self.runbook, stack, known).await?
+            });
         }
-        Ok((binding, marks))
+        let base = old.base.clone().map(|(_, commit)| commit);
+        Ok((bind(&bench, &self.runbook, bound, base, old.dropped_reads.clone()), marks))
     }
 }
 

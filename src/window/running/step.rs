@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures_util::future::join;
+
 use super::binding::{code_departures, identity_departure};
 use super::gate::SavedPlan;
 use super::run::{Flow, Run};
-use crate::engine::{OutputChange, Plan, PlanRequest, State};
+use crate::engine::{OutputChange, Plan, State};
 use crate::estate::Stack;
-use crate::finding::{Code, Finding, Place, Result};
-use crate::journal::{BoundStack, DroppedRead, Event, Phase, Rehearsal};
+use crate::finding::{Code, Finding, Result};
+use crate::journal::{BoundStack, DroppedRead, Event, Phase};
 use crate::runbook::Step;
-use crate::window::baseline::{noise_of, show_tolerated};
-use crate::window::checks::{Noise, StepChecks, Turn, describe, handover_faults};
+use crate::window::baseline::show_tolerated;
+use crate::window::checks::{Noise, StepChecks, Turn, handover_faults};
 use crate::workbench::{Progress, version_note};
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
@@ -58,13 +60,14 @@ impl<'a> Run<'a> {
             owners: &stack.owners,
             reason: step.reason.as_deref(),
         });
-        self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
+        self.check_code(stack)?;
+        self.join(stack).await?;
         self.check_identity(stack).await?;
         let versions = self.bound_stack(&stack.id).map(|bound| bound.versions).unwrap_or_default();
         self.bench.weigh(versions.iter().map(|change| version_note(&stack.id, change)).collect())?;
         let taken = self.advance(index).await;
         // Also after a stop, or the next run would blame the operator for what the engine wrote.
-        let has_acted = self.with_history(|history| history.step(step.id()).phase != Phase::Pending)
+        let has_acted = self.with_history(|history| history.phase(step.id()) != Phase::Pending)
             || matches!(taken, Ok(Flow::Onward));
         let absorbed = if has_acted { self.absorb_rewrites(stack) } else { Ok(()) };
         let flow = taken.map_err(|mut failure| {
@@ -83,13 +86,15 @@ impl<'a> Run<'a> {
 
     async fn advance(&self, index: usize) -> Result<Flow> {
         let (step, stack) = self.step(index);
-        let phase = || self.with_history(|history| history.step(step.id()).phase);
+        let phase = || self.with_history(|history| history.phase(step.id()));
         let mut stale_plans = 0;
         while phase() == Phase::Pending {
-            let state = self.check_states(stack).await?;
-            let saved = self.saved_or_new_plan(index, &state).await;
-            self.absorb_rewrites(stack)?;
-            let saved = saved?;
+            if step.is_owners() && stack.runs_remotely() {
+                return self.advance_remote(index).await;
+            }
+            let (state, saved) = self.state_and_plan(index).await?;
+            self.recall_outputs(step, &state);
+            self.bench.weigh(self.moved_producers(stack, &saved.plan))?;
             let outputs = self.since_first_apply(step, &saved.plan);
             self.bench.weigh(
                 self.duplicates(index, &saved.plan)
@@ -97,11 +102,11 @@ impl<'a> Run<'a> {
                     .chain(self.stored_shadow_path(stack, &saved.plan))
                     .collect(),
             )?;
-            let rehearsal = self.with_history(|history| history.rehearsal.clone()).unwrap_or_default();
-            let rehearsed = rehearsal.steps.iter().find(|rehearsed| rehearsed.id == step.id() && rehearsed.conclusive);
-            self.bench.weigh(self.with_checks(index, &self.binding()?.dropped_reads, |checks| {
-                let divergences =
-                    rehearsed.into_iter().flat_map(|rehearsed| checks.divergences(&saved.plan, rehearsed));
+            let rehearsed = self.with_history(|history| {
+                history.rehearsal.as_ref()?.steps.iter().find(|it| it.id == step.id() && it.conclusive).cloned()
+            });
+            self.bench.weigh(self.with_checks(index, &self.dropped_reads()?, |checks| {
+                let divergences = rehearsed.iter().flat_map(|rehearsed| checks.divergences(&saved.plan, rehearsed));
                 divergences.chain(checks.plan(&saved.plan, &outputs)).collect()
             }))?;
             if self.noise(index).substance(&saved.plan).is_empty() {
@@ -113,8 +118,11 @@ impl<'a> Run<'a> {
                 self.check_serial_delta(index, state.serial)?;
                 return self.verify(index).await.map(|()| Flow::Onward);
             }
-            self.bench.weigh(self.handover(index, &saved, &rehearsal))?;
+            self.bench.weigh(self.handover(index, &saved))?;
             self.bench.weigh(self.bench.judge_by_policy(stack, &saved.plan).await?)?;
+            if step.is_owners() {
+                return self.hand_over(index, &state, Some(&saved.summary)).await;
+            }
             if self.gate(index, &saved).await? == Flow::Paused {
                 return Ok(Flow::Paused);
             }
@@ -134,12 +142,47 @@ impl<'a> Run<'a> {
                 self.drop_plan(step, stale)?;
             }
         }
-        let state =
-            if phase() == Phase::Accounted { self.check_states(stack).await? } else { self.account(index).await? };
+        if phase() == Phase::HandedOver && self.take_back(index).await? == Flow::Paused {
+            return Ok(Flow::Paused);
+        }
+        self.check_result(index).await.map(|()| Flow::Onward)
+    }
+
+    /// With no plan to tell whether it is done, a step that was handed over before counts as done by the decision since.
+    async fn advance_remote(&self, index: usize) -> Result<Flow> {
+        let (step, stack) = self.step(index);
+        let state = self.check_states(stack).await?;
+        if self.with_history(|history| history.step(step.id()).applies.is_empty()) {
+            return self.hand_over(index, &state, None).await;
+        }
+        self.recall_outputs(step, &state);
         self.check_outputs(index, &state, &self.state_before_first_apply(step).unwrap_or_default())?;
-        self.check_serial_delta(index, state.serial)?;
-        self.check_convergence(index).await?;
         self.verify(index).await.map(|()| Flow::Onward)
+    }
+
+    /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
+    async fn state_and_plan(&self, index: usize) -> Result<(State, SavedPlan)> {
+        let (step, stack) = self.step(index);
+        let is_fresh = self.with_history(|history| history.step(step.id()).plan.is_none());
+        let is_familiar = self.bench.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
+        let (state, saved) = if is_fresh && is_familiar {
+            self.bench.workdir(stack).await?;
+            join(self.check_states(stack), self.new_plan(index)).await
+        } else {
+            let state = self.check_states(stack).await?;
+            let saved = self.saved_or_new_plan(index, &state).await;
+            (Ok(state), saved)
+        };
+        self.absorb_rewrites(stack)?;
+        Ok((state?, saved?))
+    }
+
+    fn check_code(&self, stack: &Stack) -> Result<()> {
+        self.bench.weigh(self.with_binding(|binding| code_departures(self.bench, binding, |id| id == stack.id))?)
+    }
+
+    pub fn dropped_reads(&self) -> Result<Vec<DroppedRead>> {
+        self.with_binding(|binding| binding.dropped_reads.clone())
     }
 
     pub fn bound_stack(&self, id: &str) -> Option<BoundStack> {
@@ -157,7 +200,11 @@ impl<'a> Run<'a> {
     }
 
     /// The earlier steps count as they were applied, and the later ones as they were rehearsed.
-    fn handover(&self, index: usize, saved: &SavedPlan, rehearsal: &Rehearsal) -> Vec<Finding> {
+    fn handover(&self, index: usize, saved: &SavedPlan) -> Vec<Finding> {
+        if saved.summary.changes.iter().all(|change| change.object.is_none() && !change.imports) {
+            return Vec::new();
+        }
+        let rehearsal = self.with_history(|history| history.rehearsal.clone()).unwrap_or_default();
         let applied = |step: &Step| {
             self.with_history(|it| it.step(step.id()).applies)
                 .into_iter()
@@ -201,14 +248,15 @@ impl<'a> Run<'a> {
     }
 
     /// Checks that the stack's state, and the window's states that it reads, are where the journal last saw them.
-    async fn check_states(&self, stack: &Stack) -> Result<State> {
-        let expected = self.with_history(|history| history.expected.clone());
+    pub async fn check_states(&self, stack: &Stack) -> Result<State> {
+        let expected = |id: &str| self.with_history(|history| history.expected.get(id).cloned());
         let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
-        let stacks = producers.filter(|id| **id != stack.id && expected.contains_key(*id)).chain([&stack.id]);
+        let stacks =
+            producers.filter(|id| **id != stack.id && self.opens(id) && expected(id).is_some()).chain([&stack.id]);
         let mut states = self
             .bench
             .each(stacks, async |id| {
-                self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected.get(id)).await
+                self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected(id).as_ref()).await
             })
             .await;
         let own = states.pop().unwrap_or_else(|| Ok(State::default()));
@@ -224,15 +272,12 @@ impl<'a> Run<'a> {
 
     async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
-        self.bench.weigh(code_departures(self.bench, &self.binding()?, Some(&stack.id)))?;
+        self.check_code(stack)?;
         self.check_hours()?;
         self.check_identity(stack).await?;
         let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
-        let (state, stale) = futures_util::future::join(
-            self.window.pull_unmoved(self.bench, stack, expected.as_ref()),
-            self.staleness(index, saved),
-        )
-        .await;
+        let (state, stale) =
+            join(self.window.pull_unmoved(self.bench, stack, expected.as_ref()), self.staleness(index, saved)).await;
         match (state?, stale?) {
             (state, None) => self.apply(index, saved, &state).await.map(|()| None),
             (_, stale) => Ok(stale),
@@ -253,92 +298,9 @@ impl<'a> Run<'a> {
         outputs
     }
 
-    fn check_outputs(&self, index: usize, state: &State, earlier: &State) -> Result<()> {
-        let mut changes = state.output_changes(earlier);
-        // An output that is declared and null is in neither state.
-        for name in self.step(index).1.outputs.keys() {
-            changes.entry(name.to_string()).or_default();
-        }
-        let findings = self.with_checks(index, &self.binding()?.dropped_reads, |checks| checks.outputs(&changes));
-        self.bench.weigh(findings.into_iter().filter(Finding::is_error).collect())
-    }
-
-    fn check_serial_delta(&self, index: usize, serial: u64) -> Result<()> {
-        let (step, stack) = self.step(index);
-        let history = self.with_history(|history| history.step(step.id()));
-        let delta = match (&history.applies[..], history.phase) {
-            ([], _) => 0,
-            ([only], Phase::Accounted) => serial.saturating_sub(only.before.serial),
-            // A decision to go forward has accepted the serial as it is.
-            _ => return Ok(()),
-        };
-        match step.expect.serial_delta.as_ref().filter(|expected| expected.value != delta) {
-            None => Ok(()),
-            Some(expected) => Err(Finding::error(
-                Code::SerialDelta,
-                format!("the serial of {} rose by {delta}, and its step expects {}", stack.id, expected.value),
-            )
-            .stack(&stack.id)
-            .at(&Place::new(&self.runbook.source.name, expected.line))
-            .hint("The state's content is as planned. A long apply, or Terraform on local state, saves more than once.")
-            .into()),
-        }
-    }
-
-    async fn check_convergence(&self, index: usize) -> Result<()> {
-        let (step, stack) = self.step(index);
-        let request =
-            PlanRequest { variables: step.variables(), lock: Some(self.runbook.lock_timeout()), keep_in: None };
-        let plan = self.bench.plan(stack, &request).await?;
-        let noise = noise_of(Some(self.runbook), stack);
-        show_tolerated(self.bench, stack, &noise, &plan);
-        let substance = noise.substance(&plan);
-        if substance.is_empty() {
-            self.bench.observer.notify(Progress::Converged);
-            return Ok(());
-        }
-        // If somebody has written in the meantime, that is the better explanation.
-        self.check_states(stack).await?;
-        Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
-            .stack(&stack.id)
-            .evidence(describe(&substance, &self.bench.secrets.borrow()))
-            .hint("If this shows on every plan, list it under the step's `tolerate`. Going forward applies the stack once more.")
-            .into())
-    }
-
-    async fn verify(&self, index: usize) -> Result<()> {
-        let (step, stack) = self.step(index);
-        for command in &step.verify {
-            let workdir = self.bench.workdir(stack).await?;
-            let prepare = |shell: &mut std::process::Command| {
-                workdir.prepare(
-                    shell
-                        .env("TFORCH_WINDOW", &self.runbook.name.value)
-                        .env("TFORCH_STEP", step.id())
-                        .env("TFORCH_STACK", &stack.id)
-                        .env("TFORCH_ENGINE", &workdir.engine().program),
-                )
-            };
-            let refusal = self.bench.run_command(&stack.id, command, prepare).await;
-            workdir.distrust();
-            if let Some(refusal) = refusal? {
-                return Err(Finding::error(
-                    Code::VerifyFailed,
-                    format!("the check of {}{} failed: {}", stack.id, stack.owned_by(), refusal.how),
-                )
-                .stack(&stack.id)
-                .at(&Place::new(&self.runbook.source.name, command.line))
-                .evidence(self.bench.quote(&refusal))
-                .hint("Find out whether the service is healthy. The check runs again when the window goes on.")
-                .into());
-            }
-        }
-        Ok(())
-    }
-
     fn absorb_rewrites(&self, stack: &Stack) -> Result<()> {
-        let bound = self.binding()?.stacks.into_iter().find(|bound| bound.id == stack.id);
-        match bound
+        match self
+            .bound_stack(&stack.id)
             .map(|bound| self.bench.sources.rewritten(stack, &bound.fingerprint))
             .filter(|files| !files.is_empty())
         {

@@ -11,9 +11,8 @@ use super::{Standing, Status, Window};
 use crate::config::AddressPattern;
 use crate::contract::Revisions;
 use crate::engine::{Action, Transcript};
-use crate::files::OwnDir;
 use crate::finding::{Code, Finding, Result, Severity};
-use crate::journal::{BackStep, Binding, History, Journal, WayBack};
+use crate::journal::{BackStep, Binding, History, WayBack};
 use crate::runbook::{RunbookFile, VERSION};
 use crate::upkeep::{orphan, unrecorded};
 use crate::window::order::{Outlook, arrange, constraints};
@@ -70,10 +69,19 @@ impl Window {
         if !obstacles.is_empty() {
             return Err(irreversible(obstacles).into());
         }
-        let mut way_back = WayBack { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new() };
+        let mut way_back = WayBack { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
         for (at, id) in order.iter().enumerate() {
             let again = if order[..at].contains(id) { "-2" } else { "" };
             way_back.steps.push(BackStep { id: format!("back:{id}{again}"), stack: id.to_string() });
+        }
+        if history.is_split {
+            let doubtful = history.doubtful_stacks();
+            let settled = history
+                .expected
+                .iter()
+                .filter(|(id, _)| stacks.contains(&id.as_str()) && !doubtful.contains(id.as_str()));
+            way_back.states = settled.map(|(id, mark)| (id.clone(), mark.clone())).collect();
+            return Ok(way_back);
         }
         for (id, state) in stacks.iter().zip(bench.each(&stacks, async |id| bench.pull(project.stack(id)).await).await)
         {
@@ -85,7 +93,7 @@ impl Window {
                 .filter_map(|step| history.step(&step.id).applies.pop());
             for said in applies
                 .filter(|apply| apply.outcome != Some(crate::journal::ApplyOutcome::Finished))
-                .map(|apply| Transcript::read(&self.root.join(apply.log)))
+                .map(|apply| Transcript::read(&self.shelf.log(&apply.log)))
             {
                 for finding in
                     unrecorded(&said, &state).map(|done| orphan(id, done, &bench.secrets.borrow())).collect::<Vec<_>>()
@@ -123,12 +131,13 @@ impl Window {
             let outputs: BTreeSet<_> =
                 outputs.flat_map(|apply| apply.plan).flat_map(|plan| plan.outputs).map(|output| output.name).collect();
             json!({
-                "id": step.id,
-                "stack": step.stack,
-                "allow": {"destroy": ([allowed(|it| &it.destroy), created].concat()), "replace": allowed(|it| &it.replace), "forget": allowed(|it| &it.forget)},
-                "outputs": {"retyped": outputs},
-                "tolerate": own().flat_map(|it| &it.tolerate).collect::<Vec<_>>(),
-            })
+                           "id": step.id,
+                           "stack": step.stack,
+            "applied_by": own().next_back().and_then(|it| it.applied_by),
+                           "allow": {"destroy": ([allowed(|it| &it.destroy), created].concat()), "replace": allowed(|it| &it.replace), "forget": allowed(|it| &it.forget)},
+                           "outputs": {"retyped": outputs},
+                           "tolerate": own().flat_map(|it| &it.tolerate).collect::<Vec<_>>(),
+                       })
         };
         let baseline = way_back
             .states
@@ -148,7 +157,9 @@ impl Window {
         Ok(Some(Window {
             runbook: RunbookFile::derived(&self.runbook, &document.to_string())?,
             root: self.root.clone(),
-            folder: OwnDir::way_back(&self.folder),
+            archive: self.archive.clone(),
+            shelf: self.shelf.way_back(way_back.decision),
+            is_split: history.is_split,
             options: self.options.clone(),
             arguments: self.arguments.clone(),
             back_to: Some(way_back.commit.clone()),
@@ -157,7 +168,7 @@ impl Window {
 
     /// The project as it is at the base, for a window that goes back.
     pub(super) fn project_at(&self, head: &Project, commit: &str) -> Result<Project> {
-        head.rooted_at(commit, &self.folder.join("code"), &self.runbook.stacks())
+        head.rooted_at(commit, &self.shelf.folder.join("code"), &self.runbook.stacks())
     }
 
     pub(super) fn refuse_unsaved_state(&self, project: &Project, stack: &crate::estate::Stack) -> Result<()> {
@@ -177,13 +188,13 @@ impl Window {
         back: Option<Standing>,
     ) -> Result<Standing> {
         let window = self.way_back(history)?;
-        let Some(window) = window
-            .filter(|_| standing.status != Status::Held && standing.status != Status::Abandoned || back.is_some())
-        else {
-            return Ok(standing);
-        };
-        let back_history = Journal::read(&window.folder)?.history().clone();
+        let Some(window) = window else { return Ok(standing) };
+        let is_settled = matches!(standing.status, Status::Held | Status::Abandoned) && back.is_none();
+        let back_history = window.history()?;
         let back = back.unwrap_or_else(|| window.standing(&back_history, None, window.is_running(&back_history)));
+        if is_settled && !back_history.has_applied() {
+            return Ok(standing);
+        }
         for state in &mut standing.states {
             let Some(now) = back.states.iter().find(|it| it.stack == state.stack) else { continue };
             state.final_serial = now.final_serial.or(now.baseline_serial);
@@ -194,7 +205,7 @@ impl Window {
             };
         }
         standing.steps.extend(back.steps);
-        if standing.status == Status::RolledBack {
+        if standing.status == Status::RolledBack || is_settled {
             return Ok(standing);
         }
         let status = match back.status {
@@ -202,15 +213,29 @@ impl Window {
             Status::NotStarted | Status::Complete => Status::Waiting,
             other => other,
         };
-        let next = self.next_commands(
+        let Standing {
+            needs_decision,
+            waiting,
+            waiting_for_owner,
+            unaudited,
+            stopped_at,
+            findings,
+            is_errand_done,
+            ..
+        } = back;
+        standing = Standing {
             status,
-            back.needs_decision,
-            back.waiting.as_ref(),
-            &back.findings,
-            Direction::Back { has_begun: back.has_applied },
-        );
-        let Standing { needs_decision, waiting, stopped_at, findings, .. } = back;
-        Ok(Standing { status, needs_decision, waiting, stopped_at, findings, next, ..standing })
+            needs_decision,
+            waiting,
+            waiting_for_owner,
+            unaudited,
+            stopped_at,
+            findings,
+            is_errand_done,
+            ..standing
+        };
+        standing.next = window.next_commands(&standing, &back_history, Direction::Back { has_begun: back.has_applied });
+        Ok(standing)
     }
 }
 

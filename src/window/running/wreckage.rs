@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
+use super::Window;
 use super::run::Run;
 use crate::engine::{Action, Change, Plan, State, Transcript};
 use crate::estate::Stack;
-use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Result, count, join, shell_word};
-use crate::journal::{ApplyOutcome, Phase, StartedApply};
+use crate::files::{OwnDir, relative};
+use crate::finding::{Code, Failure, Finding, Result, Severity, count, join, shell_word};
+use crate::journal::{ApplyOutcome, History, Phase, StartedApply};
 use crate::upkeep::{orphan, unrecorded};
 use crate::workbench::{Project, allow_pattern};
+
+const UNSAVED_STATE: &str = "errored.tfstate";
 
 impl Run<'_> {
     /// Stops the window, unless the step's latest apply finished.
@@ -30,6 +33,9 @@ impl Run<'_> {
         let mut finding = match (interrupted, outcome) {
             (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
             (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
+            _ if transcript.is_copy => {
+                Finding::error(Code::ApplyInterrupted, format!("the runner that was applying {name} is gone"))
+            }
             _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
         };
         let (id, mut state) = (stack.map_or(step, |stack| &stack.id), None);
@@ -52,10 +58,17 @@ impl Run<'_> {
         let kept = [
             state.is_none().then(|| "the state cannot be read now, so what it holds is not known".into()),
             Some(format!("the engine's output: {}", apply.log)),
-            apply.backup.as_ref().map(|backup| format!("the state before: {backup}")),
+            apply.backup.as_ref().map(|backup| {
+                format!("the state before: {backup}{}", if transcript.is_copy { ", on that runner" } else { "" })
+            }),
         ];
         finding = finding.step(step).evidence(secrets.mask_lines(&transcript.complaints()));
         finding.evidence.extend(in_flight);
+        let planned =
+            apply.plan.iter().filter(|_| transcript.is_copy && !transcript.applied).flat_map(|plan| &plan.changes);
+        let unheard = planned.filter(|change| !transcript.begun.contains(&change.address));
+        finding = finding
+            .evidence(unheard.map(|it| format!("may have begun after the last upload: {} {}", it.action, it.address)));
         finding = finding.evidence(done).evidence(kept.into_iter().flatten());
         let stack_word = shell_word(id);
         let hint = match (&unsaved, &state) {
@@ -67,6 +80,9 @@ impl Run<'_> {
             (_, state) if is_lost(apply, state.as_ref(), stack) => format!(
                 "The state is damaged or gone, probably because the engine died while writing it. Before anything else, move a damaged file aside and put the backup back:\ntforch state restore {stack_word} {} --reason \"...\"",
                 shell_word(apply.backup.as_deref().unwrap_or("latest"))
+            ),
+            _ if transcript.is_copy => format!(
+                "Make sure that its engine has ended too. Then look for what was in progress, and import whatever is not in the state, before you go forward. Its lock may still be held:\ntforch lock status {stack_word}"
             ),
             _ if outcome == ApplyOutcome::CutShort && !interrupted => {
                 format!(
@@ -96,7 +112,7 @@ impl Run<'_> {
             .step(step.id())
             .applies
             .into_iter()
-            .map(|apply| Transcript::read(&self.window.root.join(apply.log)));
+            .map(|apply| Transcript::read(&self.window.shelf.log(&apply.log)));
         let transcripts: Vec<_> = logs.collect();
         // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
         let may_have_lost = |said: &&Transcript| {
@@ -113,7 +129,7 @@ impl Run<'_> {
                 .iter()
                 .filter(may_have_lost)
                 .flat_map(Transcript::created)
-                .filter(|done| done.address == change.address);
+                .filter(|done| secrets.mask_address(&done.address) == secrets.mask_address(&change.address));
             let done =
                 made.last().filter(|done| change.action == Action::Create || done.is_other_than(&change.before))?;
             let adoption = orphan(&stack.id, done, &secrets);
@@ -127,6 +143,24 @@ impl Run<'_> {
             Some(Finding { code: Code::ApplyInterrupted, message, hint, ..adoption })
         };
         let mut findings: Vec<_> = plan.changes.iter().filter(is_new).filter_map(made_again).collect();
+        for (window, orphan) in self.inherited_orphans.iter().filter(|(_, it)| it.stack.as_ref() == Some(&stack.id)) {
+            let is_it = |change: &&Change| {
+                change.action == Action::Create && orphan.address == Some(secrets.mask_address(&change.address))
+            };
+            findings.extend(plan.changes.iter().filter(is_new).find(is_it).map(|change| {
+                let message = format!(
+                    "the plan of {} would create {} again: the window {window} made it and did not record it",
+                    stack.id,
+                    secrets.mask_address(&change.address)
+                );
+                let or_else = " If you have deleted the object, run with --deleted ADDRESS.\n";
+                Finding {
+                    message,
+                    hint: orphan.hint.as_ref().map(|it| it.replacen('\n', or_else, 1)),
+                    ..orphan.clone()
+                }
+            }));
+        }
         let earlier = self.state_before_first_apply(step).unwrap_or_default();
         let was_lost = |change: &&Change| {
             change.action == Action::Create
@@ -160,6 +194,58 @@ fn is_lost(apply: &StartedApply, state: Option<&State>, stack: Option<&Stack>) -
 
 /// The file in which an engine leaves a state that the backend would not take, from where `.tforch` is.
 pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
-    let file = project.root.join(relative::join(&stack.dir, "errored.tfstate"));
+    let file = project.root.join(relative::join(&stack.dir, UNSAVED_STATE));
     Path::exists(&file).then(|| relative::of(&project.home, &file))
+}
+
+impl Window {
+    /// A state that an apply of the way back could not save. It is the only record of that apply.
+    pub(super) fn unsaved_on_way_back(&self) -> Option<String> {
+        let mut files = walkdir::WalkDir::new(OwnDir::way_back(&self.shelf.folder).join("code")).into_iter().flatten();
+        let file = files.find(|file| file.file_type().is_file() && file.file_name() == UNSAVED_STATE)?;
+        Some(relative::of(&self.root, file.path()))
+    }
+
+    /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.
+    pub(super) fn unexplained_end(&self, history: &History) -> Finding {
+        let mut steps = history.binding.iter().flat_map(|binding| &binding.steps);
+        let applying = steps.find(|step| matches!(history.phase(&step.id), Phase::Applying { .. }));
+        let log =
+            applying.and_then(|step| history.step(&step.id).applies.pop()).map(|apply| self.shelf.log(&apply.log));
+        let Some((step, said)) =
+            applying.zip(log.filter(|log| Transcript::is_copy_at(log)).map(|log| Transcript::read(&log)))
+        else {
+            return Finding::error(
+                Code::Interrupted,
+                "the last run ended without recording why; it was probably killed",
+            );
+        };
+        let done = said.completed.iter().map(|it| {
+            format!(
+                "done: {} {}{}",
+                it.action,
+                it.address,
+                it.id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default()
+            )
+        });
+        Finding::error(
+            Code::ApplyInterrupted,
+            format!("the runner that was applying {} is gone: its lease has run out", step.stack),
+        )
+        .stack(&step.stack)
+        .step(&step.id)
+        .evidence(said.in_flight.iter().map(|address| format!("in progress, outcome unknown: {address}")))
+        .evidence(done)
+        .hint("The next run applies nothing. It compares this with the state, and lists what that lacks.")
+    }
+
+    /// What a window that has ended without its change leaves for somebody to clear up.
+    pub(super) fn leftovers(&self, history: &History) -> Vec<Finding> {
+        let unsaved = self.unsaved_on_way_back().map(|file| {
+            Finding::warning(Code::Orphan, format!("{file} holds a state that the backend does not have"))
+                .hint("Push it with `tforch state restore`, and then delete the file.")
+        });
+        let orphans = history.orphans.iter().map(|orphan| Finding { severity: Severity::Warning, ..orphan.clone() });
+        orphans.chain(unsaved).collect()
+    }
 }

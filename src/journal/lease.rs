@@ -1,0 +1,148 @@
+//! The lease by which one runner at a time works on a shared window, and by which others know that it is alive.
+//!
+//! Safety does not rest on it: a runner that has lost its lease finds its next record's number taken.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use object_store::{PutMode, UpdateVersion};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::bucket::Bucket;
+use crate::finding::{Code, Finding, Result};
+
+const VERSION: u32 = 1;
+const RENEWALS_IN_A_TERM: u32 = 4;
+
+/// What a lease says.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holding {
+    pub version: u32,
+    pub window: String,
+    pub holder: String,
+    /// Tells this checkout from every other.
+    pub checkout: String,
+    pub applied: Vec<String>,
+    pub watched: Vec<String>,
+    /// How long it lasts after it was written. It is 0 once it has been given up.
+    pub seconds: u64,
+    pub renewed: Timestamp,
+}
+
+/// It is renewed until it is dropped.
+pub struct Lease {
+    stop: Option<oneshot::Sender<()>>,
+    released: std::sync::mpsc::Receiver<()>,
+}
+
+fn key(window: &str) -> String {
+    format!("{window}/lease.json")
+}
+
+impl Holding {
+    /// The lease on a window, unless it has run out by `now`.
+    pub(super) async fn current(bucket: &Bucket, window: &str, now: Timestamp) -> Result<Option<Self>> {
+        Ok(bucket.get(&key(window)).await?.and_then(|stored| Self::unexpired(&stored, now)))
+    }
+
+    fn unexpired(stored: &super::bucket::Stored, now: Timestamp) -> Option<Self> {
+        let holding: Self = serde_json::from_slice(&stored.bytes).ok()?;
+        let age = now.duration_since(stored.written).as_secs().max(0).unsigned_abs();
+        (holding.seconds > 0 && age <= holding.seconds).then_some(holding)
+    }
+
+    pub fn busy(&self, subject: &str) -> Finding {
+        Finding::error(Code::WindowBusy, format!("another runner is working on {subject}"))
+            .evidence([format!("{}, for the window {}", self.holder, self.window)])
+            .hint(format!("Wait for it to end. If it is gone, its lease runs out within {} seconds.", self.seconds + 1))
+    }
+
+    async fn write(&mut self, bucket: &Bucket, window: &str, mode: PutMode) -> Result<Option<UpdateVersion>> {
+        (self.version, self.renewed) = (VERSION, Timestamp::now());
+        bucket.put_unique(&key(window), &serde_json::to_vec(self).unwrap_or_default(), mode).await
+    }
+
+    /// Gives nothing once another runner has taken the lease over.
+    async fn renew(&mut self, bucket: &Bucket, window: &str, version: UpdateVersion) -> Result<Option<UpdateVersion>> {
+        if let Some(version) = self.write(bucket, window, PutMode::Update(version)).await? {
+            return Ok(Some(version));
+        }
+        // An earlier renewal may have arrived without its answer.
+        let is_ours = |bytes: &[u8]| serde_json::from_slice(bytes).is_ok_and(|it: Self| it.checkout == self.checkout);
+        match bucket.get(&key(window)).await?.filter(|stored| is_ours(&stored.bytes)) {
+            Some(stored) => self.write(bucket, window, PutMode::Update(stored.version)).await,
+            None => Ok(None),
+        }
+    }
+}
+
+impl Lease {
+    /// The caller holds this checkout's lock on the window, so a lease from this checkout is a dead process's.
+    pub(super) fn take(bucket: &Bucket, window: String, mut holding: Holding) -> Result<Self> {
+        let ((stop, mut stopped), (release, released)) = (oneshot::channel(), std::sync::mpsc::channel());
+        bucket.wait(|bucket| async move {
+            let subject = format!("the window {}", holding.window);
+            let (now, stored) = (probe(&bucket, &window).await?, bucket.get(&key(&window)).await?);
+            let other = stored.as_ref().and_then(|stored| Holding::unexpired(stored, now));
+            if let Some(other) = other.filter(|other| other.checkout != holding.checkout) {
+                return Err(other.busy(&subject).into());
+            }
+            let mode = stored.map_or(PutMode::Create, |stored| PutMode::Update(stored.version));
+            let Some(mut version) = holding.write(&bucket, &window, mode).await? else {
+                return Err(Holding { holder: "it began at the same moment".into(), ..holding }.busy(&subject).into());
+            };
+            let interval = Duration::from_secs(holding.seconds) / RENEWALS_IN_A_TERM;
+            bucket.clone().spawn(async move {
+                while tokio::time::timeout(interval, &mut stopped).await.is_err() {
+                    match holding.renew(&bucket, &window, version.clone()).await {
+                        Ok(Some(renewed)) => version = renewed,
+                        Ok(None) => return,
+                        // The store may be back before the term is over.
+                        Err(_) => {}
+                    }
+                }
+                holding.seconds = 0;
+                // One that cannot be given up runs out.
+                let _ = holding.renew(&bucket, &window, version).await;
+                drop::<std::sync::mpsc::Sender<()>>(release);
+            })
+        })?;
+        Ok(Self { stop: Some(stop), released })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        drop(self.stop.take());
+        // The channel closes when the lease has been given up.
+        let _ = self.released.recv();
+    }
+}
+
+/// Refuses a store that passes over a write's condition, and gives the time by its clock.
+async fn probe(bucket: &Bucket, window: &str) -> Result<Timestamp> {
+    let key = format!("{window}/probe");
+    bucket.put(&key, Timestamp::now().to_string().as_bytes(), PutMode::Overwrite).await?;
+    let outdated = PutMode::Update(UpdateVersion { e_tag: Some("\"0\"".into()), version: Some("1".into()) });
+    for mode in [PutMode::Create, outdated] {
+        let ignores_it = match bucket.put(&key, b"", mode).await {
+            Err(failure)
+                if failure.0.iter().flat_map(|it| &it.evidence).any(|it| it.contains("501 Not Implemented")) =>
+            {
+                true
+            }
+            written => written?.is_some(),
+        };
+        if ignores_it {
+            let message = format!(
+                "the store at {} has no conditional writes, so two runners could both start a step",
+                bucket.address()
+            );
+            let hint = "Name a store that honours If-None-Match and If-Match under `journal`, or remove that key.";
+            return Err(Finding::error(Code::InvalidConfig, message).file(crate::config::FILE_NAME).hint(hint).into());
+        }
+    }
+    Ok(bucket.get(&key).await?.map_or_else(Timestamp::now, |stored| stored.written))
+}

@@ -1,0 +1,1 @@
+      - run: exec tforch audit "$RUNBOOK" --stack="$STACK"

@@ -1,0 +1,1 @@
+      - run: exec tforch baseline "$RUNBOOK" --stack="$STACK"

@@ -1,0 +1,1 @@
+      - run: exec tforch rehearse "$RUNBOOK" --step="$STEP" --format markdown >>"$GITHUB_STEP_SUMMARY"
