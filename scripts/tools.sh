@@ -62,6 +62,9 @@ is_recent_engine() {
     ((BASH_REMATCH[1] > 1 || BASH_REMATCH[2] >= 10))
 }
 
+# Midnight Commander has the same name.
+is_minio_client() { have "$1" && [[ $("$1" --version 2>/dev/null) == *RELEASE* ]]; }
+
 # Puts the provider NAME into a filesystem mirror, under the default registry of each engine.
 need_provider() {
   local package=terraform-provider-$1 version=$2 registry
@@ -116,6 +119,9 @@ need_test_tools() {
   need minio minio-server 2025.01.20.14.49.07
   need postgres postgresql 18.6
   need conftest conftest 0.68.0
+  need mc minio-client 2025.08.13.08.35.41 is_minio_client
+  need actionlint actionlint 1.7.12
+  need jq jq 1.8.2
   need_provider time 0.14.0
   need_provider random 3.9.0
   need_provider local 2.9.0

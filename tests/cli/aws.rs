@@ -88,6 +88,8 @@ fn windows_raise_no_false_alarm(engine: &'static str) {
     s.refuses(2)
         .finds("unexpected-change", group)
         .says("its vpc_id reads network.vpc_id, which changes, because aws_vpc.main is replaced");
+    let ranked = s.tforch("rehearse change.yaml").json();
+    assert_eq!([0, 1].map(|step| ranked["steps"][step]["changes"][0]["risk"].clone()), ["network", "network"]);
     s.git("checkout -- .");
 
     s.edit("security", "\"First\"", "\"Second\"\nlifecycle { create_before_destroy = true }");

@@ -1,6 +1,6 @@
 //! The graph as DOT, as Mermaid, and as a page in Chromium.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -45,7 +45,7 @@ fn names_stay_text_in_dot_and_mermaid() {
 }
 
 /// Uses the page from a frame, as a person would, and notes what it shows after each action.
-const VISITOR: &str = r#"<pre id="notes"></pre><iframe src="graph.html" width="1400" height="900"></iframe><script>
+const VISITOR: &str = r#"<pre id="notes"></pre><iframe src="page.html" width="1400" height="900"></iframe><script>
 addEventListener("load", () => {
   const page = frames[0].document, notes = {};
   const boxes = () => [...page.querySelectorAll(".stack")];
@@ -69,32 +69,7 @@ addEventListener("load", () => {
 #[test]
 fn the_page_searches_and_shows_a_blast_radius() {
     let s = large_estate();
-    s.write("../graph.html", s.screen("graph --format html").exits(0).stdout);
-    s.write("../visitor.html", VISITOR);
-    let mut browser = s.command(tool("chromium"));
-    browser.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]);
-    browser
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .args(["--allow-file-access-from-files", "--dump-dom"]);
-    browser
-        .arg(format!("--user-data-dir={}/browser", s.home.display()))
-        .arg(format!("file://{}/visitor.html", s.home.display()));
-    let dom = Outcome::from(browser.output().unwrap()).exits(0).stdout;
-    let mut escapes = dom.split_once("notes\">").unwrap().1.split_once("</pre>").unwrap().0.split('%');
-    let start = escapes.next().unwrap().as_bytes().to_vec();
-    let bytes = escapes.fold(start, |bytes, part| {
-        [&bytes[..], &[u8::from_str_radix(&part[..2], 16).unwrap()], &part.as_bytes()[2..]].concat()
-    });
-    let notes: Value = serde_json::from_slice(&bytes).unwrap();
-
+    let notes = s.visit(&s.screen("graph --format html").exits(0).stdout, VISITOR);
     assert_eq!((notes["start"]["stacks"].as_array().unwrap().len(), &notes["start"]["lines"]), (161, &json!(151)));
     assert_eq!(notes["search"]["stacks"], json!(["s3-10", "s3-11", "s3-12", "s3-13", "s3-14", "s3-15"]));
     assert_eq!(notes["click"]["stacks"], json!(["s3-12", "s3-13", "s3-14", "s3-15", ODD]));

@@ -26,19 +26,28 @@ fn each_difference_is_classified_and_a_broken_stack_ends_nothing(s: Sandbox) {
     let before = s.shell("cat .state/*.tfstate");
     let sweep = s.tforch("drift").exits(2).never_says(SECRET).json();
     let of = |stack: &str| sweep["stacks"].as_array().unwrap().iter().find(|it| it["stack"] == stack).unwrap();
-    let classes = |stack| of(stack)["differences"].as_array().unwrap().iter().map(|it| it["class"].clone()).collect::<Value>();
+    let classes =
+        |stack| of(stack)["differences"].as_array().unwrap().iter().map(|it| it["class"].clone()).collect::<Value>();
     assert_eq!(classes("app"), json!(["stale-state"]));
     assert_eq!(classes("cron"), json!(["unapplied-code", "provider-noise"]));
     assert_eq!((classes("site"), classes("vault")), (json!(["out-of-band"]), json!([])));
     let page = &of("site")["differences"][0];
-    assert_eq!((&page["undone"], &page["readers"], &of("site")["owners"]), (&json!(true), &json!(["app"]), &json!(["@acme/web"])));
+    assert_eq!(
+        (&page["undone"], &page["readers"], &of("site")["owners"]),
+        (&json!(true), &json!(["app"]), &json!(["@acme/web"]))
+    );
     assert!(of("site")["lock_file"].is_string() && sweep["commit"] == s.git("rev-parse HEAD"));
 
     s.add("vault", &[holder("x", "file(\"missing\")")]);
     for format in ["text", "markdown"] {
-        s.screen(&format!("drift --format {format}")).exits(1).says("local_file.page").says("1 not planned").never_says(SECRET);
+        s.screen(&format!("drift --format {format}"))
+            .exits(1)
+            .says("local_file.page")
+            .says("1 not planned")
+            .never_says(SECRET);
     }
-    let mut shares = ["1/2", "2/2"].map(|shard| s.tforch(&format!("drift --shard {shard}")).list("stacks", "stack")).concat();
+    let mut shares =
+        ["1/2", "2/2"].map(|shard| s.tforch(&format!("drift --shard {shard}")).list("stacks", "stack")).concat();
     shares.sort();
     assert_eq!(shares, ["app", "cron", "site", "vault"]);
     assert_eq!(s.shell("cat .state/*.tfstate"), before);

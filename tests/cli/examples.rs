@@ -24,9 +24,15 @@ fn each_runbook_carries_its_change(s: Sandbox) {
         ("addition", &["network", "database"][..]),
         ("removal", &["database", "network"]),
         ("replaced-identifier", &["database", "orders", "reporting", "database"]),
+        ("handover", &["reporting", "database"]),
     ];
     for (change, applies) in expected {
         start(&s, change);
+        if change == "handover" {
+            let id = s
+                .by_hand("stacks/database", "state show terraform_data.export_bucket | grep ' id ' | cut -d '\"' -f 2");
+            s.replace("stacks/reporting/exports.tf", "THE-BUCKETS-ID", &id);
+        }
         // A stack's second step cannot be rehearsed conclusively.
         let alarms = &["head-unpublished", "rehearsal-inconclusive"][..if applies.len() > 2 { 2 } else { 1 }];
         assert_eq!(s.run().exits(0).list("findings", "code"), alarms, "{change}");

@@ -19,7 +19,11 @@ fn file(name: &str, content: &str) -> String {
 fn risky_changes_come_first_and_slips_are_named(s: Sandbox) {
     let listed = "count = length(local.names)\ninput = local.names[count.index]";
     let names = "locals { names = [\"a\", \"b\", \"c\"] }\n".to_owned();
-    s.stack("app", &[], &[holder("old", "\"kept\""), holder("gone", "1"), names, resource("user", listed), file("disk", "1")]);
+    s.stack(
+        "app",
+        &[],
+        &[holder("old", "\"kept\""), holder("gone", "1"), names, resource("user", listed), file("disk", "1")],
+    );
     s.write("tforch.yaml", "version: 1\nrisks: {data: [local_file]}\n");
     s.deploy(&["app"]);
     s.edit("app", "\"old\"", "\"new\"");
@@ -28,8 +32,10 @@ fn risky_changes_come_first_and_slips_are_named(s: Sandbox) {
     s.edit("app", "\"a\", ", "");
     s.runbook(&["app, allow: {destroy: ['*'], replace: ['*']}"], "");
     for command in ["rehearse", "run"] {
-        let shown = s.tforch(&format!("{command} change.yaml")).finds("index-shift", json!({"address": "terraform_data.user"}));
-        let shown = shown.finds("missing-moved", json!({"address": "terraform_data.old"})).says("to   = terraform_data.new");
+        let shown =
+            s.tforch(&format!("{command} change.yaml")).finds("index-shift", json!({"address": "terraform_data.user"}));
+        let shown =
+            shown.finds("missing-moved", json!({"address": "terraform_data.old"})).says("to   = terraform_data.new");
         assert_eq!(shown.list("findings", "code").iter().filter(|code| *code == "missing-moved").count(), 1);
         let shown = shown.json();
         let first = if command == "run" { &shown["waiting"]["changes"][0] } else { &shown["steps"][0]["changes"][0] };
@@ -39,7 +45,11 @@ fn risky_changes_come_first_and_slips_are_named(s: Sandbox) {
     s.add("app", &["moved {\nfrom = terraform_data.old\nto = terraform_data.new\n}\n".into()]);
     s.replace("app/.terraform.lock.hcl", "version = \"2.9.0\"", "version = \"2.8.0\"");
     s.shell("git commit --quiet --message Older app/.terraform.lock.hcl && git checkout --quiet HEAD~1 app/.terraform.lock.hcl");
-    s.tforch("rehearse change.yaml").exits(0).lacks("index-shift").lacks("missing-moved").blames("version-changed", "app");
+    s.tforch("rehearse change.yaml")
+        .exits(0)
+        .lacks("index-shift")
+        .lacks("missing-moved")
+        .blames("version-changed", "app");
 }
 
 fn a_protected_resource_needs_its_exact_address(s: Sandbox) {
@@ -79,7 +89,10 @@ fn the_example_policies_pass_their_own_tests() {
 }
 
 fn a_destructive_plan_needs_distinct_names_and_the_same_account(s: Sandbox) {
-    s.write("tforch.yaml", "version: 1\napprovals: {destructive: 2}\nstacks: [{match: '*', identity: cat $HOME/account}]\n");
+    s.write(
+        "tforch.yaml",
+        "version: 1\napprovals: {destructive: 2}\nstacks: [{match: '*', identity: cat $HOME/account}]\n",
+    );
     s.write("../account", "012345678901");
     s.deployed_pair();
     s.widen_range();
@@ -96,7 +109,9 @@ fn a_destructive_plan_needs_distinct_names_and_the_same_account(s: Sandbox) {
     s.write("../account", "012345678901");
     s.go_forward().exits(0);
     s.run().exits(4);
-    ["one", "two"].iter().for_each(|name| drop(s.tforch(&format!("approve change.yaml --by reviewer-{name}")).exits(0)));
+    ["one", "two"]
+        .iter()
+        .for_each(|name| drop(s.tforch(&format!("approve change.yaml --by reviewer-{name}")).exits(0)));
     assert_eq!(s.run().exits(0).json()["steps"][1]["approved_by"], "reviewer-one, reviewer-two");
 }
 

@@ -11,15 +11,15 @@ const PASSWORD: &str = "dummy-password-5d41402a";
 
 pub struct Minio {
     server: Child,
-    port: u16,
+    pub port: u16,
 }
 
 impl Minio {
-    /// Starts a server with the bucket `states`, and gives the sandbox its keys.
+    /// Starts a server with the buckets `states` and `ops`, and gives the sandbox its keys.
     pub fn start(sandbox: &mut Sandbox) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let data = sandbox.home.join("minio");
-        std::fs::create_dir_all(data.join("states")).unwrap();
+        ["states", "ops"].iter().for_each(|bucket| std::fs::create_dir_all(data.join(bucket)).unwrap());
         let mut command = sandbox.command(tool("minio"));
         command.args(["server", "--quiet", "--address", &format!("127.0.0.1:{port}")]).arg(data);
         command.envs([
@@ -41,6 +41,15 @@ impl Minio {
     /// Lets another sandbox use this server.
     pub fn admit(sandbox: &mut Sandbox) {
         sandbox.environment.extend([("AWS_ACCESS_KEY_ID", USER.into()), ("AWS_SECRET_ACCESS_KEY", PASSWORD.into())]);
+    }
+
+    /// Runs MinIO's own client as the administrator, with this server as `local`.
+    pub fn client(&self, sandbox: &Sandbox, arguments: &str) -> String {
+        sandbox.shell(&format!(
+            "MC_HOST_local=http://{USER}:{PASSWORD}@127.0.0.1:{} {:?} {arguments}",
+            self.port,
+            tool("mc")
+        ))
     }
 
     fn is_ready(&self) -> std::io::Result<bool> {

@@ -1,11 +1,13 @@
 //! What the tests share: tools, throwaway estates, a terminal, and servers for states.
 
+mod browser;
 mod code;
 mod http_backend;
 mod minio;
 mod outcome;
 mod postgres;
 mod sandbox;
+mod teams;
 mod terminal;
 mod tools;
 
@@ -15,6 +17,7 @@ pub use minio::Minio;
 pub use outcome::Outcome;
 pub use postgres::Postgres;
 pub use sandbox::Sandbox;
+pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
 

@@ -1,0 +1,60 @@
+//! Schemas, completions and manual pages, and the refusal of an engine that is too old.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn keys(schema: &Value) -> Vec<String> {
+    let own = schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned());
+    own.chain(schema["definitions"].as_object().into_iter().flat_map(|it| it.values()).flat_map(keys)).collect()
+}
+
+#[test]
+fn every_key_of_a_schema_is_in_its_reference() {
+    let s = Sandbox::new("tofu");
+    for (format, pages) in [("runbook", &["runbook"][..]), ("config", &["configuration", "runbook", "review"])] {
+        let schema = s.screen(&format!("schema {format}")).exits(0).json();
+        let text: String = pages
+            .iter()
+            .map(|page| std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap())
+            .collect();
+        let mut missing = keys(&schema);
+        assert!(
+            missing.len() > 20
+                && schema["additionalProperties"] == false
+                && schema["required"].to_string().contains("version")
+        );
+        missing.retain(|key| !text.contains(&format!("`{key}`")) && !text.contains(&format!("{key}: ")));
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+}
+
+#[test]
+fn a_generated_runbook_points_an_editor_at_its_schema() {
+    let s = Sandbox::new("terraform");
+    s.deployed_pair();
+    s.write("changes/keep", "");
+    s.tforch("plan-window app -o changes/one.yaml").exits(0);
+    let hint =
+        s.text("changes/one.yaml").lines().next().unwrap().replace("# yaml-language-server: $schema=", "changes/");
+    assert_eq!(s.text(&hint), s.screen("schema runbook").stdout);
+}
+
+#[test]
+fn completions_and_manual_pages_know_the_commands() {
+    let s = Sandbox::new("tofu");
+    s.write("completions", s.screen("completions bash").exits(0).stdout);
+    let complete =
+        "source completions; COMP_WORDS=(tforch plan-w); COMP_CWORD=1; _tforch tforch plan-w tforch; echo $COMPREPLY";
+    assert_eq!(s.shell(&format!("bash -c '{complete}'")), "plan-window");
+    s.screen("man pages").exits(0);
+    assert!(s.text("pages/tforch-lock-release.1").contains("reason"));
+}
+
+#[test]
+fn an_engine_that_is_too_old_is_refused_by_name() {
+    let s = Sandbox::new("terraform");
+    s.pair_of_stacks();
+    s.script("../old", "#!/bin/sh\n\"$REAL_ENGINE\" \"$@\" | sed 's/ v1[.][0-9]*/ v1.4/'\n");
+    s.tforch("drift --engine ../old").exits(1).finds("no-engine", json!({})).says("Terraform 1.5 or later");
+}
