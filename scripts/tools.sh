@@ -7,6 +7,7 @@ tools=${TFORCH_TOOLS:-$repository/.tools}
 export PATH="$tools/bin:$PATH" CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true
 
 opentofu_version=1.11.5
+minio_version=2025.01.20.14.49.07
 opentofu_releases=${TFORCH_OPENTOFU_RELEASES:-https://github.com/opentofu/opentofu/releases/download}
 
 fail() {
@@ -116,7 +117,7 @@ need_test_tools() {
   need_basics
   need tofu opentofu "$opentofu_version" is_recent_engine
   need terraform terraform 1.15.5 is_recent_engine
-  need minio minio-server 2025.01.20.14.49.07
+  need minio minio-server "$minio_version"
   need postgres postgresql 18.6
   need conftest conftest 0.68.0
   need mc minio-client 2025.08.13.08.35.41 is_minio_client

@@ -9,6 +9,8 @@ mod engine;
 mod estate;
 mod files;
 mod finding;
+#[cfg(test)]
+mod fuzz;
 mod hcl;
 mod journal;
 mod render;

@@ -16,7 +16,7 @@ use stack_rules::StackRule;
 pub use stack_rules::{Guards, Placeholders, Settings};
 
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::yaml::{Lined, Period, Source};
+use crate::yaml::{Lined, Period, Source, Version};
 
 pub const FILE_NAME: &str = "tforch.yaml";
 const VERSION: u32 = 1;
@@ -25,7 +25,7 @@ const VERSION: u32 = 1;
 #[serde(deny_unknown_fields)]
 pub struct Config {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: Version,
     /// `tofu`, `terraform`, or a path from the root.
     pub engine: Option<String>,
     /// Folders that hold no stacks.

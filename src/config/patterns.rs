@@ -23,7 +23,11 @@ impl TryFrom<String> for PathPattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let tidy = text.trim_start_matches("./").trim_matches('/');
+        // A backslash is a Windows separator, unless it escapes a bracket or a question mark.
+        let separate =
+            |part: &str| format!("{}{part}", if part.starts_with(['[', ']', '{', '}', '?']) { '\\' } else { '/' });
+        let with_slashes: String = text.split('\\').map(separate).collect();
+        let tidy = with_slashes[1..].trim_start_matches("./").trim_matches('/');
         let compile =
             |glob: &str| GlobBuilder::new(glob).literal_separator(true).build().map(|glob| glob.compile_matcher());
         let globs = [tidy].into_iter().chain(tidy.strip_suffix("/**")).map(compile);

@@ -186,7 +186,7 @@ impl Config {
 
     /// Lays every matching rule over `settings`. Its paths are taken from `home`, which is counted from the root.
     pub fn apply(&self, settings: &mut Settings, names: &[&str], placeholders: Placeholders, home: &str) {
-        let path = |text: &String| relative::join(home, &placeholders.fill(text));
+        let path = |text: &String| relative::join(home, &placeholders.fill(&text.replace('\\', "/")));
         let filled = |(name, value): (&String, &Json)| (name.clone(), placeholders.fill_json(value));
         for rule in self.rules(names) {
             settings.backend_files.extend(rule.backend_files.iter().map(path));

@@ -117,6 +117,9 @@ impl Estate {
             self.stacks.keys().filter(|id| id.split_once('@').is_some_and(|(folder, _)| folder == typed)).collect();
         let hint = match nearest(typed, self.stacks.keys().map(String::as_str)) {
             _ if !states.is_empty() => format!("That folder stands for several states. Name one of {}.", join(states)),
+            Some(meant) if [typed, meant].iter().any(|id| id.contains(|c| ('\u{300}'..='\u{36f}').contains(&c))) => {
+                format!("Did you mean {meant}? Its accents are encoded in another way, so copy the id from here.")
+            }
             Some(meant) => format!("Did you mean {meant}?"),
             None => {
                 "`tforch graph` lists the stacks. A folder is one if it has a backend, a state or a state reference."

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::output_type::OutputType;
 use crate::config::{AddressPattern, Tolerance};
 use crate::files::relative;
-use crate::yaml::{Lined, Moment, Period};
+use crate::yaml::{Lined, Moment, Period, Version};
 
 const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,7 +20,7 @@ const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 #[serde(deny_unknown_fields)]
 pub struct Runbook {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: Version,
     /// Names the window and its journal.
     pub name: Lined<String>,
     pub description: Option<String>,

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use scalars::{Moment, Period, comment, quote};
+pub use scalars::{Moment, Period, Version, comment, quote};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -87,13 +87,13 @@ impl Source {
     pub fn parse<T: DeserializeOwned>(&self, text: &str, newest: u32) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {
-            version: Lined<u32>,
+            version: Lined<Version>,
         }
         // A newer format is named as such, before its new keys are taken for slips.
         if let Ok(Versioned { version }) = self.deserialize(text)
-            && !(1..=newest).contains(&version.value)
+            && !(1..=newest).contains(&version.0)
         {
-            let message = format!("version {} is not a format that this tforch knows", version.value);
+            let message = format!("version {} is not a format that this tforch knows", version.0);
             let hint = format!("Write `version: {newest}`, or use the newer tforch that wrote the file.");
             return Err(self.fault(version.line, message).hint(hint).into());
         }
@@ -142,6 +142,16 @@ impl Source {
         let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let said = said.rsplit_once(" at line ").map_or(&*said, |(message, _)| message);
         let see = format!("See {}.", self.reference);
+        let mut content =
+            text.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty() && !text.starts_with(['#', '%']));
+        if let Some((_, line)) = content.clone().skip(1).find(|(text, _)| text.trim_end() == "---") {
+            return self.fault(line, "a second document begins here").hint("The file holds one. Remove the `---`.");
+        }
+        if let Some((_, line)) = content.find(|(text, _)| text.trim_start_matches([' ', '-']).starts_with('\u{a0}')) {
+            return self
+                .fault(line, "the line is indented with a no-break space")
+                .hint("That comes from pasting. Type plain spaces in its place.");
+        }
         if let Some((key, known)) = said.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
             let known = known.trim_start_matches(", expected").trim_start_matches(" one of");
             let known: Vec<_> = known.split(',').map(|key| key.trim_matches([' ', '`'])).collect();

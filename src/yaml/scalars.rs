@@ -7,6 +7,23 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The version of a format, with or without quotes.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "u32")]
+pub struct Version(pub u32);
+
+impl TryFrom<String> for Version {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.trim_end_matches(".0")
+            .parse()
+            .map(Self)
+            .map_err(|_| format!("`{text}` is not the format's version; write `version: 1`"))
+    }
+}
+
 /// A length of time with its unit, such as `90s` or `5 min`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]

@@ -56,18 +56,23 @@ fn each_runbook_carries_its_change(s: Sandbox) {
     s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.vpc"}));
 }
 
-#[test]
-fn the_drills_in_the_manual_do_what_they_say() {
+/// What each script of a page prints, from a heading on, when it is run on the example estate.
+fn follow(page: &str, heading: &str) -> Vec<String> {
     let mut s = Sandbox::new("tofu");
     s.shell(&format!("cp -R {:?}/. .", repository().join("examples/shop")));
     s.deploy(&STACKS);
     let programs = std::path::Path::new(env!("CARGO_BIN_EXE_tforch")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), s.environment["PATH"]);
     s.environment.extend([("PATH", path), ("TFORCH_SOURCE", repository().display().to_string())]);
-    let page = std::fs::read_to_string(repository().join("docs/recovery.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs").join(page)).unwrap();
     let scripts =
-        page.split_once("## Drills").unwrap().1.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let screens: Vec<_> = scripts.map(|script| s.shell(script)).collect();
+        page.split_once(heading).unwrap().1.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    scripts.map(|script| s.shell(script)).collect()
+}
+
+#[test]
+fn the_drills_in_the_manual_do_what_they_say() {
+    let screens = follow("recovery.md", "## Drills");
     for (drill, said) in [
         (0, "alive:     yes"),
         (0, "error[interrupted]"),
@@ -76,5 +81,14 @@ fn the_drills_in_the_manual_do_what_they_say() {
         (1, "Complete:"),
     ] {
         assert!(screens[drill].contains(said), "no {said:?} in\n{}", screens[drill]);
+    }
+}
+
+#[test]
+fn the_tutorial_does_what_it_says() {
+    let screens = follow("tutorial.md", "# A first window");
+    for (section, said) in [(0, "stacks/reporting"), (2, "baseline:"), (3, "exit 4"), (3, "Complete:"), (4, "6 clean")]
+    {
+        assert!(screens[section].contains(said), "no {said:?} in\n{}", screens[section]);
     }
 }

@@ -59,7 +59,6 @@ fn encodings_line_endings_and_spellings_change_nothing() {
         ("change.yaml", "name: change", "name:\tchange"),
         ("change.yaml", "apps/web@prod", "./apps/web@prod/"),
         ("change.yaml", "apps/web", "apps\\web"),
-        ("change.yaml", "réseau", "re\u{301}seau"),
         ("change.yaml", "steps:", "watch:\nsteps:"),
         ("change.yaml", "steps:", "window: {start: 2027-01-09 23:00 +01:00, end: 2027-01-10T01:00:00Z}\nsteps:"),
         (
@@ -98,6 +97,8 @@ fn what_cannot_be_read_is_named_with_its_line() {
             .finds("invalid-runbook", json!({"file": "change.yaml", "line": line}))
             .says(cause);
     }
+    s.write("change.yaml", RUNBOOK.replace('é', "e\u{301}"));
+    s.tforch("check change.yaml").exits(1).finds("unknown-stack", json!({"line": 5})).says("accents are encoded");
     for hash in ["1234567", "0012345", "123e456"] {
         s.write("change.yaml", format!("{RUNBOOK}base: {hash}\n"));
         s.tforch("check change.yaml").exits(1).says(&format!("the base {hash} "));

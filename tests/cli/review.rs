@@ -105,7 +105,7 @@ fn a_destructive_plan_needs_distinct_names_and_the_same_account(s: Sandbox) {
     s.tforch("approve change.yaml --by reviewer-two").exits(0);
     s.write("../account", "999999999999");
     s.refuses(3).blames("identity-changed", "app");
-    s.go_forward().exits(2).blames("identity-changed", "app");
+    s.go_forward().exits(2).finds("identity-changed", json!({}));
     s.write("../account", "012345678901");
     s.go_forward().exits(0);
     s.run().exits(4);

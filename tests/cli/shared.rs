@@ -32,7 +32,7 @@ fn chain(engine: &'static str) -> Teams {
 fn three_teams_run_one_window(engine: &'static str) {
     let teams = chain(engine);
     teams.origin.widen_range();
-    teams.origin.edit("net", "-1\"", "-2\"");
+    teams.origin.edit("net", &format!("{SECRET}-1"), &format!("{SECRET}-2"));
     teams.publish(
         &["net, outputs: {changed: [range], unchanged: [id]}", "app", "dns, allow: {replace: ['*']}"],
         "owner: '@acme/net'",

@@ -1,0 +1,219 @@
+//! Windows and drift sweeps on generated estates, each beside a shell loop. `scripts/bench` runs it, on Linux.
+
+#![allow(clippy::print_stdout)]
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+const ROUNDS: usize = 3;
+
+/// The written procedure: a baseline of every stack, then each apply with its checks, then a closing audit.
+const PROCEDURE: &str = r#"
+for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan; $E -chdir=$s state pull; done
+for s in $STACKS; do
+  $E -chdir=$s plan -out=saved.plan; $E -chdir=$s show -json saved.plan; $E -chdir=$s apply saved.plan
+  $E -chdir=$s output -json; $E -chdir=$s plan -detailed-exitcode
+done
+for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -detailed-exitcode; $E -chdir=$s state pull; done"#;
+/// The calls that `drift` makes for a stack with no drift.
+const SWEEP: &str = "for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -lock=false -json -out=saved.plan; $E -chdir=$s show -json saved.plan; done";
+
+struct Estate {
+    folder: tempfile::TempDir,
+    engine: String,
+    stacks: Vec<String>,
+    version: usize,
+    server: Option<Child>,
+}
+
+#[derive(Clone, Copy)]
+struct Figures {
+    seconds: f64,
+    /// The part of all processor time that the first process took itself.
+    own_share: f64,
+    own_mebibytes: f64,
+}
+
+impl Estate {
+    /// A binary tree, in which each stack stores its producer's output and passes it on.
+    fn deploy(engine: &str, stacks: usize, is_on_s3: bool, further: &str) -> Self {
+        let stacks = (0..stacks).map(|at| format!("s{at:03}")).collect();
+        let mut estate =
+            Self { folder: tempfile::tempdir().unwrap(), engine: engine.into(), stacks, version: 0, server: None };
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        if is_on_s3 {
+            let start = format!("mkdir -p .data/states; exec minio server --quiet --address 127.0.0.1:{port} .data");
+            estate.server = Some(estate.command(&start).spawn().unwrap());
+            while TcpStream::connect(("127.0.0.1", port)).is_err() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        }
+        let skips = ["credentials_validation", "requesting_account_id", "metadata_api_check"]
+            .map(|it| format!("skip_{it} = true\n"));
+        let (kind, skips) = (if is_on_s3 { "s3" } else { "local" }, skips.concat());
+        let state = |id: &str| match is_on_s3 {
+            true => format!(
+                "bucket = \"states\"\nkey = \"{id}\"\nregion = \"eu-west-1\"\nuse_path_style = true\nuse_lockfile = true\n{skips}endpoints = {{ s3 = \"http://127.0.0.1:{port}\" }}"
+            ),
+            false => format!("path = \"../.data/{id}.tfstate\""),
+        };
+        for (at, id) in estate.stacks.iter().enumerate() {
+            let source = match at.checked_sub(1).map(|before| state(&estate.stacks[before / 2])) {
+                Some(producer) => format!(
+                    "data \"terraform_remote_state\" \"up\" {{\nbackend = \"{kind}\"\nconfig = {{\n{producer}\n}}\n}}\nlocals {{ value = data.terraform_remote_state.up.outputs.value }}\n"
+                ),
+                None => String::new(),
+            };
+            let own = "resource \"terraform_data\" \"it\" { input = local.value }\noutput \"value\" { value = local.value }\n";
+            estate.write(
+                &format!("{id}/main.tf"),
+                &format!("terraform {{\nbackend \"{kind}\" {{\n{}\n}}\n}}\n{source}{own}{further}", state(id)),
+            );
+        }
+        estate.write(".gitignore", ".data/\n.terraform/\n*.plan\n/change.yaml\n");
+        estate.write("s000/value.tf", "locals { value = \"v0\" }\n");
+        estate.measure("git init -q; for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s apply -auto-approve; done");
+        estate
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+
+    fn command(&self, script: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null());
+        shell.envs([("E", &self.engine), ("TFORCH_ENGINE", &self.engine), ("STACKS", &self.stacks.join(" "))]);
+        shell.envs(
+            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"]
+                .map(|it| (it, "dummy-key")),
+        );
+        shell.envs([
+            ("CHECKPOINT_DISABLE", "1"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("MINIO_BROWSER", "off"),
+            ("MINIO_UPDATE", "off"),
+        ]);
+        shell.envs([("TF_CLI_CONFIG_FILE", "/dev/null"), ("TFORCH", env!("CARGO_BIN_EXE_tforch"))]);
+        shell
+    }
+
+    fn measure(&self, script: &str) -> Figures {
+        let (complaints, started) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
+        let mut child = self.command(script).stderr(complaints.reopen().unwrap()).spawn().unwrap();
+        let read = |name: &str| fs::read_to_string(format!("/proc/{}/{name}", child.id())).unwrap_or_default();
+        let mut peak = 0.0;
+        // The process is left unreaped, so that its own times can still be told from its children's.
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+        while waitid(WaitId::Pid(Pid::from_child(&child)), options).unwrap().is_none() {
+            let line = read("status")
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+            peak = line.unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let seconds = started.elapsed().as_secs_f64();
+        let ticks: Vec<f64> = read("stat").split(' ').skip(13).take(4).map(|it| it.parse().unwrap()).collect();
+        assert!(child.wait().unwrap().success(), "{script}\n{}", fs::read_to_string(complaints).unwrap());
+        Figures { seconds, own_share: (ticks[0] + ticks[1]) / ticks.iter().sum::<f64>(), own_mebibytes: peak / 1024.0 }
+    }
+
+    /// Changes the value at the root, which reaches every stack, and has `script` carry that through.
+    fn change(&mut self, script: &str) -> Figures {
+        self.measure(
+            "git add . && git -c user.name=bench -c user.email=bench@example.com commit -q --allow-empty -m Base",
+        );
+        self.version += 1;
+        self.write("s000/value.tf", &format!("locals {{ value = \"v{}\" }}\n", self.version));
+        let steps: String =
+            self.stacks.iter().map(|id| format!("  - {{stack: {id}, expect: {{add: 0, destroy: 0}}}}\n")).collect();
+        self.write("change.yaml", &format!("version: 1\nname: v{}\nbase: HEAD\nsteps:\n{steps}", self.version));
+        let figures = self.measure(script);
+        self.measure(&format!(
+            "$E -chdir={} output -raw value | grep -qx v{}",
+            self.stacks[self.stacks.len() - 1],
+            self.version
+        ));
+        figures
+    }
+}
+
+impl Drop for Estate {
+    fn drop(&mut self) {
+        if let Some(server) = &mut self.server {
+            let _ = server.kill().and_then(|()| server.wait());
+        }
+    }
+}
+
+const REHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve";
+const UNREHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve --no-rehearse";
+
+fn show(label: &str, it: Figures, yardstick: Figures) {
+    let (ratio, share) = (it.seconds / yardstick.seconds, it.own_share * 100.0);
+    println!("{label:<44}{:>8.2} s{ratio:>7.2} times{share:>6.1}% own CPU{:>7.0} MiB", it.seconds, it.own_mebibytes);
+}
+
+/// The contenders take turns, so that a busy moment slows them alike. The first is the yardstick.
+fn compare(title: &str, contenders: &[(&str, &str)], mut measure: impl FnMut(&str) -> Figures) {
+    let rounds: Vec<Vec<_>> =
+        (0..ROUNDS).map(|_| contenders.iter().map(|(_, script)| measure(script)).collect()).collect();
+    let median = |at: usize| {
+        let mut runs: Vec<_> = rounds.iter().map(|round| round[at]).collect();
+        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        runs[ROUNDS / 2]
+    };
+    (0..contenders.len()).for_each(|at| show(&format!("{title}, {}", contenders[at].0), median(at), median(0)));
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let engine = arguments.get(1).map_or("tofu", String::as_str);
+    match arguments.first().map_or("window", String::as_str) {
+        "drift" => {
+            let estate = Estate::deploy(engine, 100, false, "");
+            compare("100 stacks", &[("shell loop", SWEEP), ("drift", "exec $TFORCH drift")], |script| {
+                estate.measure(script)
+            });
+        }
+        "scale" => {
+            let [few, many] = [20, 200].map(|stacks| Estate::deploy(engine, stacks, false, "").change(REHEARSED));
+            [("20 stacks", few), ("200 stacks", many)].into_iter().for_each(|(label, it)| show(label, it, few));
+        }
+        "large" => {
+            let bulk =
+                "resource \"terraform_data\" \"bulk\" {\ncount = 250\ninput = format(\"%0100000d\", count.index)\n}\n";
+            let mut estate = Estate::deploy(engine, 1, false, bulk);
+            let procedure = estate.change(PROCEDURE);
+            estate.measure("$E -chdir=s000 show -json saved.plan >.data/plan.json; du -m .data/plan.json .data/s000.tfstate >.data/sizes");
+            print!("{}", fs::read_to_string(estate.folder.path().join(".data/sizes")).unwrap());
+            show("a large state, shell loop", procedure, procedure);
+            show("a large state, run", estate.change(REHEARSED), procedure);
+
+            let mut estate = Estate::deploy(engine, 1, false, "");
+            let event = format!(
+                r#"{{"type":"provision_progress","hook":{{"resource":{{"addr":"a.b"}},"output":"{}"}}}}"#,
+                "x".repeat(170)
+            );
+            estate.write(
+                ".data/chatty",
+                &format!("#!/bin/sh\n[ $1 != apply ] || yes '{event}' | head -n 4400000\nexec $E \"$@\"\n"),
+            );
+            let chatty = estate.change(&format!("chmod +x .data/chatty; {REHEARSED} --engine .data/chatty"));
+            estate.measure("test $(cat .tforch/windows/*/logs/* | wc -c) -gt 1000000000");
+            show("an apply log of 1 GB", chatty, chatty);
+        }
+        _ => {
+            for (backend, is_on_s3) in [("local", false), ("s3", true)] {
+                let mut estate = Estate::deploy(engine, 20, is_on_s3, "");
+                let contenders = [("shell loop", PROCEDURE), ("run --no-rehearse", UNREHEARSED), ("run", REHEARSED)];
+                compare(&format!("{engine}, {backend}"), &contenders, |script| estate.change(script));
+            }
+        }
+    }
+}
