@@ -14,7 +14,7 @@ deny contains message if {
 	message := sprintf("%s would be open to the world", [resource.address])
 }
 
-ingress_rules("aws_security_group", after) := after.ingress
+ingress_rules(kind, after) := after.ingress if kind in {"aws_security_group", "aws_default_security_group"}
 
 ingress_rules("aws_security_group_rule", after) := [after] if after.type == "ingress"
 
@@ -25,6 +25,7 @@ is_open(rule) if rule[{"cidr_blocks", "ipv6_cidr_blocks"}[_]][_] in world
 is_open(rule) if rule[{"cidr_ipv4", "cidr_ipv6"}[_]] in world
 
 is_web(rule) if {
+	object.get(rule, "protocol", object.get(rule, "ip_protocol", "")) in {"tcp", "6"}
 	rule.from_port == rule.to_port
 	rule.from_port in {80, 443}
 }

@@ -29,6 +29,9 @@ enum Service {
         /// The window of this runbook, with jobs for each step under that stack's own environment
         #[arg(group = "kind")]
         runbook: Option<PathBuf>,
+        /// The runbook's way back, once that is decided
+        #[arg(long, conflicts_with_all = ["pull_request", "drift", "setup"])]
+        back: bool,
         /// Check and rehearse every pull request
         #[arg(long, group = "kind")]
         pull_request: bool,
@@ -46,19 +49,20 @@ enum Service {
 
 impl Ci {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let Service::Github { runbook, pull_request, drift, shards, .. } = self.service;
+        let Service::Github { runbook, pull_request, drift, shards, back, .. } = self.service;
         let Some(path) = runbook else {
             let project = context.project()?;
             let text = match (pull_request, drift) {
                 (true, _) => workflows::pull_request(&project),
                 (_, true) => workflows::drift(&project, shards),
-                _ => workflows::setup(&project),
+                _ => workflows::setup(&project.engine_names()?),
             };
             return Ok(context.generated(&text, &[]));
         };
         let window = context.window(&path)?;
         let project = window.project()?;
         let warnings = window.fitness_for_jobs(&project)?;
+        let window = if back { window.decided_way_back()? } else { window };
         Ok(context.generated(&workflows::window(&project, &window.runbook), &warnings))
     }
 }

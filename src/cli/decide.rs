@@ -15,10 +15,10 @@ pub struct Decide {
     runbook: PathBuf,
     decision: Choice,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "TEXT", value_parser = super::words)]
     reason: String,
     /// The name to record [default: your git user name]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = super::words)]
     by: Option<String>,
     /// An object that an apply made and did not record, and that you have deleted; may be repeated
     #[arg(long, value_name = "ADDRESS")]

@@ -1,7 +1,5 @@
 //! `tforch lock`
 
-use clap::builder::NonEmptyStringValueParser;
-
 use super::{Context, Exit};
 use crate::finding::Result;
 use crate::{render, upkeep};
@@ -19,22 +17,24 @@ pub struct Lock {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show each lock's holder, operation, age and ID, and whether that holder is alive
+    #[command(after_help = "Example:\n  tforch lock status orders")]
     Status {
         /// [default: all]
         #[arg(value_name = "STACK")]
         stacks: Vec<String>,
     },
     /// Back the state up, release a lock whose holder is not known to be alive, and plan afresh
+    #[command(after_help = "Example:\n  tforch lock release orders --id 6f1c2a9e-... --reason \"Job 8812 is dead.\"")]
     Release {
         stack: String,
         /// The lock's whole ID, from `tforch lock status`
         #[arg(long)]
         id: String,
         /// How you know that its holder is dead, for the record
-        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        #[arg(long, value_name = "TEXT", value_parser = super::words)]
         reason: String,
         /// The name to record [default: your git user name]
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME", value_parser = super::words)]
         by: Option<String>,
     },
 }

@@ -32,7 +32,7 @@ use crate::render::{self, Look, Stream};
 
 /// Carries one change safely across many Terraform or OpenTofu states.
 #[derive(Parser)]
-#[command(name = "tforch", version, max_term_width = 100, after_help = EXAMPLE)]
+#[command(name = "tforch", version, max_term_width = 80, after_help = EXAMPLE)]
 struct Arguments {
     #[command(flatten)]
     global: Global,
@@ -126,4 +126,9 @@ fn usage(error: &clap::Error) -> Exit {
         Look::of(Stream::Stdout, None, true).write(&render::document(&[finding], ()));
     }
     Exit::CannotStart
+}
+
+/// A name or a reason. An empty one is what a shell makes of a variable that is not set.
+fn words(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it must not be blank")
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::{Context, Exit};
@@ -24,6 +23,7 @@ pub struct State {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Keep a private copy of the live state
+    #[command(after_help = "Example:\n  tforch state backup orders --reason \"Before an import.\"")]
     Backup {
         stack: String,
         /// Why, for the list
@@ -31,8 +31,10 @@ enum Action {
         reason: String,
     },
     /// List the backups
+    #[command(after_help = "Example:\n  tforch state list orders")]
     List { stack: String },
     /// Show which resources and outputs differ between two copies
+    #[command(after_help = "Example:\n  tforch state diff orders latest live")]
     Diff {
         stack: String,
         /// A backup's name or serial, `latest`, a file, or `live`
@@ -42,6 +44,7 @@ enum Action {
         to: String,
     },
     /// Make a copy the live state again, after showing what that would do
+    #[command(after_help = "Example:\n  tforch state restore orders latest --reason \"A bad import.\"")]
     Restore(Restore),
 }
 
@@ -51,10 +54,10 @@ struct Restore {
     /// A backup's name or serial, `latest`, or any state file
     source: String,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "TEXT", value_parser = super::words)]
     reason: String,
     /// The name to record [default: your git user name]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = super::words)]
     by: Option<String>,
     /// Restore without asking
     #[arg(long)]

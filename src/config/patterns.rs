@@ -69,8 +69,13 @@ impl AddressPattern {
     }
 
     pub fn matches(&self, address: &str) -> bool {
-        let marked = self.0.replace("\\*", "\0");
-        let parts: Vec<String> = marked.split('*').map(|part| part.replace('\0', "*")).collect();
+        let mut parts: Vec<String> = Vec::new();
+        for piece in self.0.split('*') {
+            match parts.last_mut().filter(|part| part.ends_with('\\')) {
+                Some(part) => part.replace_range(part.len() - 1.., &format!("*{piece}")),
+                None => parts.push(piece.into()),
+            }
+        }
         let [first, middle @ .., last] = &parts[..] else { return parts[0] == address };
         let between = address.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
         let after = |rest: &str, part: &String| rest.find(part.as_str()).map(|at| at + part.len());

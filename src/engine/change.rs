@@ -170,8 +170,11 @@ pub fn resource_type(address: &str) -> String {
 }
 
 /// A digest by which an object is known again in another state. An ARN tells accounts apart, where an id may not.
+/// Some types give every object the same id, and those have none.
 pub fn object_identity(address: &str, attributes: &Json) -> Option<String> {
-    let name = ["arn", "id"].iter().find_map(|name| attributes[name].as_str().filter(|text| !text.is_empty()))?;
+    let name = ["arn", "id"]
+        .iter()
+        .find_map(|name| attributes[name].as_str().filter(|text| !["", "-", "none"].contains(text)))?;
     Some(crate::files::digest_of(&(resource_type(address), name))[..16].into())
 }
 

@@ -282,3 +282,17 @@ impl Follower {
         self.transcript
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Transcript;
+
+    #[test]
+    fn uploaded_events_of_version_1_are_read_and_written_alike() {
+        let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1-shared/events.jsonl");
+        let said = Transcript::read(sample.as_ref());
+        assert!(said.is_copy && said.in_flight.contains("terraform_data.slow"));
+        assert_eq!(said.created().map(|done| done.id.as_deref()).collect::<Vec<_>>(), [Some("4f0c")]);
+        assert_eq!(said.copy(str::to_owned, str::to_owned), std::fs::read(sample).unwrap());
+    }
+}

@@ -134,6 +134,7 @@ impl Candidate {
             has_encryption: module.has_encryption,
             needs_providers: seen.needs_providers,
             has_resources: !module.calls.is_empty() || module.others.iter().any(|block| &*block.kind == "resource"),
+            import_targets: module.import_targets(),
             has_unscanned_modules: seen.has_unscanned_modules,
         };
         Self { stack, is_stack, folder: index, other_workspaces, findings: seen.findings }

@@ -47,6 +47,8 @@ pub struct Stack {
     pub needs_providers: bool,
     /// Its own folder declares a resource or calls a module.
     pub has_resources: bool,
+    /// The addresses that its `import` blocks name.
+    pub import_targets: Vec<String>,
     /// It calls a remote module, whose code is not here or may be another version, so there may be more references.
     pub has_unscanned_modules: bool,
 }

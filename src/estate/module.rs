@@ -7,7 +7,7 @@ use super::discover::Listing;
 use super::habits::{Habit, habits_of};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
-use crate::hcl::{self, Attribute, Block, Body, Name, ParseError};
+use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step};
 
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 pub const REFERENCE_TYPES: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
@@ -85,6 +85,20 @@ pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
 }
 
 impl Module {
+    pub fn import_targets(&self) -> Vec<String> {
+        let targets =
+            self.others.iter().filter(|block| &*block.kind == "import").filter_map(|block| block.body.attribute("to"));
+        let address = |target: &Attribute| match &target.value {
+            Expr::Name(first, steps, _) => {
+                let names =
+                    steps.iter().filter_map(|step| if let Step::Attribute(name) = step { Some(&**name) } else { None });
+                Some([&**first].into_iter().chain(names).collect::<Vec<_>>().join("."))
+            }
+            other => other.bare_name().map(String::from),
+        };
+        targets.filter_map(address).collect()
+    }
+
     pub fn load(root: &Path, dir: &str, listing: Listing, reads_tofu_files: bool) -> Self {
         let Listing { files: names, folders: subfolders, .. } = listing;
         let (code, other_entries): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_code_file(name));

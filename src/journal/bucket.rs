@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -21,6 +21,7 @@ use crate::finding::{Code, Failure, Finding, Result};
 /// A variable with this in front of its name is for the journal alone, and wins over the one without.
 const OWN_SETTING: &str = "TFORCH_JOURNAL_";
 const PATIENCE: Duration = Duration::from_secs(10);
+const FURTHER_ATTEMPTS: usize = 3;
 const REQUESTS_AT_ONCE: usize = 16;
 
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
@@ -111,7 +112,16 @@ impl Bucket {
 
     /// Gives nothing if the condition in `mode` does not hold.
     pub async fn put(&self, key: &str, bytes: &[u8], mode: PutMode) -> Result<Option<UpdateVersion>> {
-        match self.client()?.put_opts(&self.path(key), bytes.to_vec().into(), mode.into()).await {
+        let (client, path, began) = (self.client()?, self.path(key), Instant::now());
+        let attempt = || client.put_opts(&path, bytes.to_vec().into(), mode.clone().into());
+        // The client does not repeat a conditional write, and MinIO closes a connection unannounced after refusing one.
+        let mut written = attempt().await;
+        for _ in 0..FURTHER_ATTEMPTS {
+            if matches!(written, Err(Error::Generic { .. })) && began.elapsed() < PATIENCE / 10 {
+                written = attempt().await;
+            }
+        }
+        match written {
             Ok(written) => Ok(Some(written.into())),
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. } | Error::NotModified { .. }) => Ok(None),
             Err(error) => Err(self.unreachable(error)),

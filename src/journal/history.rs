@@ -37,6 +37,8 @@ pub struct History {
     /// By the step's place in the runbook.
     pub rehearsed: BTreeMap<usize, StepRehearsal>,
     pub audited: BTreeSet<String>,
+    /// The stacks that have passed an examination. Their change may have been merged since.
+    once_clean: BTreeSet<String>,
     steps: BTreeMap<String, StepHistory>,
 }
 
@@ -144,7 +146,7 @@ impl History {
         match self.bound() {
             _ if self.is_closed() => Vec::new(),
             Some(binding) => binding.stacks.iter().map(|stack| &*stack.id).collect(),
-            None => self.examined.iter().filter(|(_, it)| it.errors.is_empty()).map(|(id, _)| &**id).collect(),
+            None => self.once_clean.iter().map(String::as_str).collect(),
         }
     }
 
@@ -178,6 +180,7 @@ impl History {
         )?;
         match record.event {
             Event::Examined { stack, examination } => {
+                self.once_clean.extend(examination.errors.is_empty().then(|| stack.clone()));
                 self.examined.insert(stack, examination);
                 self.is_split = true;
             }

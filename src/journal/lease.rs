@@ -146,3 +146,19 @@ async fn probe(bucket: &Bucket, window: &str) -> Result<Timestamp> {
     }
     Ok(bucket.get(&key).await?.map_or_else(Timestamp::now, |stored| stored.written))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::bucket::Stored;
+
+    #[test]
+    fn a_lease_of_version_1_lasts_its_term_by_the_stores_clock() {
+        let bytes = include_bytes!("../../tests/fixtures/v1-shared/lease.json").to_vec();
+        let stored =
+            Stored { bytes, version: UpdateVersion { e_tag: None, version: None }, written: Timestamp::UNIX_EPOCH };
+        let after =
+            |seconds| Holding::unexpired(&stored, Timestamp::from_second(seconds).unwrap()).map(|it| it.applied);
+        assert_eq!((after(60), after(61)), (Some(vec!["net".into()]), None));
+    }
+}

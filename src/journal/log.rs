@@ -187,8 +187,9 @@ mod tests {
     #[test]
     fn a_journal_that_is_cut_at_any_byte_replays_its_whole_records() {
         let whole = include_bytes!("../../tests/fixtures/v1/own/windows/every-key/journal.jsonl");
-        for cut in (0..=whole.len()).map(|length| &whole[..length]) {
-            assert_eq!(replay(&lines_of(cut)).unwrap().records, cut.iter().filter(|byte| **byte == b'\n').count());
-        }
+        let mut cuts: Vec<_> = (0..=whole.len()).map(|length| lines_of(&whole[..length])).collect();
+        cuts.dedup();
+        let replayed: Vec<_> = cuts.iter().map(|lines| replay(lines).unwrap().records).collect();
+        assert_eq!(replayed, (0..=whole.iter().filter(|byte| **byte == b'\n').count()).collect::<Vec<_>>());
     }
 }

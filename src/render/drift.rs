@@ -87,11 +87,8 @@ pub fn drift_markdown(sweep: &Sweep) -> String {
         }
     }
     for finding in failures(sweep) {
-        page += &format!(
-            "\n## {}\n\n{}\n",
-            sentence(&finding.message),
-            sentence(finding.hint.as_deref().unwrap_or_default())
-        );
+        page +=
+            &format!("\n## {}\n\n{}\n", text(&finding.message), sentence(finding.hint.as_deref().unwrap_or_default()));
         page.extend((!finding.evidence.is_empty()).then(|| format!("\n{}", block(0, "", &finding.evidence))));
     }
     for class in classes(sweep) {

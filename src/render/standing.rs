@@ -10,7 +10,8 @@ pub fn standing(page: &mut Page, standing: &Standing) {
     let (tone, label, rest) = headline(standing);
     page.labelled(0, tone, label, &rest);
     if let Some(waiting) = &standing.waiting {
-        page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {}", waiting.full_plan));
+        let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
+        page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
         if let Some(rehearsal) = &waiting.rehearsal {
             page.outlook(rehearsal, &waiting.step);
         }

@@ -121,6 +121,16 @@ impl Project {
         self.engine_choice(stack).0.and_then(named).or_else(|| self.engine_in_use())
     }
 
+    /// The engines of all the stacks. It fails if one of them cannot be told.
+    pub fn engine_names(&self) -> Result<BTreeSet<&'static str>> {
+        let names: Option<_> = self.estate.stacks.values().map(|stack| self.engine_name(stack)).collect();
+        names.ok_or_else(|| {
+            Finding::error(Code::NoEngine, "nothing here shows which engine wrote these states")
+                .hint("Set `engine` in tforch.yaml, or choose with --engine tofu or --engine terraform.")
+                .into()
+        })
+    }
+
     /// The engine that version files, lock files and file endings all point to, if they agree.
     fn engine_in_use(&self) -> Option<&'static str> {
         let mut signs = BTreeSet::new();

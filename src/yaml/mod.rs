@@ -169,6 +169,15 @@ impl Source {
                 .fault(line, "the line is indented with a tab")
                 .hint("Indent with spaces: YAML allows no tabs there.");
         }
+        for (complaint, shape, example) in
+            [("expected sequence start", "a list", "[a, b]"), ("expected mapping start", "a mapping", "{key: value}")]
+        {
+            if said.contains(complaint) {
+                return self
+                    .fault(line, format!("{shape} is needed here"))
+                    .hint(format!("Write it like {example}, or remove the key if it has no entries."));
+            }
+        }
         let hint = match said {
             _ if said.contains("duplicate") => "Keep one of the two, so that neither is silently lost.".into(),
             _ if written.contains(": @") || written.contains("[*") || written.contains(": *") => {

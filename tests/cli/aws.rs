@@ -92,6 +92,14 @@ fn windows_raise_no_false_alarm(engine: &'static str) {
     assert_eq!([0, 1].map(|step| ranked["steps"][step]["changes"][0]["risk"].clone()), ["network", "network"]);
     s.git("checkout -- .");
 
+    s.write("console/main.tf", format!("{provider}data \"aws_vpc\" \"it\" {{ cidr_block = \"10.0.0.0/16\" }}\nresource \"aws_ec2_tag\" \"it\" {{\nresource_id = data.aws_vpc.it.id\nkey = \"by\"\nvalue = \"hand\"\n}}\n"));
+    s.by_hand("console", "apply -auto-approve");
+    let drifted = s.tforch("drift network").exits(2).json()["stacks"][0]["differences"][0].clone();
+    assert_eq!((&drifted["class"], &drifted["undone"]), (&json!("out-of-band"), &json!(true)));
+    s.runbook(&["network"], "");
+    s.tforch("rehearse change.yaml").exits(0).says("undoes drift in tags");
+    s.by_hand("console", "destroy -auto-approve");
+
     s.edit("security", "\"First\"", "\"Second\"\nlifecycle { create_before_destroy = true }");
     s.runbook(&["security, allow: {replace: [aws_security_group.app]}", "app"], "");
     s.tforch("rehearse change.yaml")

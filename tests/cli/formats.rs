@@ -51,3 +51,19 @@ fn a_journal_that_is_cut_anywhere_replays_and_one_that_is_damaged_is_refused() {
     s.write(file, whole.replace("{\"version\":1,", "{\"version\":99,"));
     s.tforch("run runbook.yaml").exits(1).says("from a newer tforch");
 }
+
+/// The window in the fixture was run stack by stack. Its owner has applied the first step.
+#[test]
+fn a_window_that_version_1_ran_stack_by_stack_can_be_finished() {
+    let s = with_fixtures("v1-split");
+    let version = s.shell("\"$REAL_ENGINE\" version | head -1 | sed 's/ v/ /'");
+    s.replace(".tforch/windows/split/journal.jsonl", "OpenTofu 1.11.5", &version);
+    assert_eq!(s.tforch("status runbook.yaml").exits(0).list("steps", "status"), ["applied", "pending"]);
+    s.tforch("run runbook.yaml --step app --auto-approve").exits(0);
+    s.tforch("audit runbook.yaml --stack net").exits(0);
+    assert_eq!(s.tforch("audit runbook.yaml --stack app").exits(0).json()["status"], "complete");
+
+    let record = s.text(".tforch/upkeep.jsonl");
+    s.tforch("state restore app latest --reason 'A test.' --auto-approve").exits(0);
+    assert!(s.text(".tforch/upkeep.jsonl").strip_prefix(&record).unwrap().contains("restored"));
+}

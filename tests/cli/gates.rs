@@ -121,7 +121,7 @@ fn a_terminal_is_asked_and_sees_the_dangerous_changes_first() {
 fn a_producer_with_an_encrypted_state_is_read_again_through_its_consumer() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
-    let encryption = "terraform {\nencryption {\nkey_provider \"pbkdf2\" \"k\" {\npassphrase = \"a-dummy-passphrase-1234\"\niterations = 200000\n}\n\
+    let encryption = "terraform {\nencryption {\nkey_provider \"pbkdf2\" \"k\" {\npassphrase = \"a-dummy-passphrase-1234\"\niterations = 200000\nhash_function = \"sha256\"\n}\n\
                       method \"aes_gcm\" \"m\" { keys = key_provider.pbkdf2.k }\nstate { method = method.aes_gcm.m }\n\
                       remote_state_data_sources {\ndefault { method = method.aes_gcm.m }\n}\n}\n}\n";
     ["net", "app"].iter().for_each(|stack| s.add(stack, &[encryption.into()]));

@@ -58,3 +58,25 @@ fn an_engine_that_is_too_old_is_refused_by_name() {
     s.script("../old", "#!/bin/sh\n\"$REAL_ENGINE\" \"$@\" | sed 's/ v1[.][0-9]*/ v1.4/'\n");
     s.tforch("drift --engine ../old").exits(1).finds("no-engine", json!({})).says("Terraform 1.5 or later");
 }
+
+#[test]
+fn help_fits_eighty_columns_and_colour_is_only_there_when_asked_for() {
+    let s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    for command in [
+        "",
+        "run",
+        "lock release",
+        "lock status",
+        "state backup",
+        "state list",
+        "state diff",
+        "state restore",
+        "ci github",
+    ] {
+        let help = s.screen(&format!("{command} --help")).exits(0).says("Example:").stdout;
+        assert!(help.split("Example:").next().unwrap().lines().all(|line| line.chars().count() <= 80), "{help}");
+    }
+    s.screen("graph").never_says("\u{1b}");
+    s.screen("graph --color always").says("\u{1b}[");
+}

@@ -59,7 +59,7 @@ fn encodings_line_endings_and_spellings_change_nothing() {
         ("change.yaml", "name: change", "name:\tchange"),
         ("change.yaml", "apps/web@prod", "./apps/web@prod/"),
         ("change.yaml", "apps/web", "apps\\web"),
-        ("change.yaml", "steps:", "watch:\nsteps:"),
+        ("change.yaml", "steps:", "watch: []\nsteps:"),
         ("change.yaml", "steps:", "window: {start: 2027-01-09 23:00 +01:00, end: 2027-01-10T01:00:00Z}\nsteps:"),
         (
             "change.yaml",
@@ -86,6 +86,7 @@ fn what_cannot_be_read_is_named_with_its_line() {
     let s = estate();
     for (old, new, line, cause) in [
         ("  - stack: apps", "\t- stack: apps", 6, "indented with a tab"),
+        ("steps:", "watch:\nsteps:", 4, "a list is needed"),
         ("5m", "300", 3, "a number and a unit"),
         ("steps:", "window: {start: 2027-01-09 23:00}\nsteps:", 4, "no time zone"),
         ("steps:", "---\nsteps:", 4, "second document"),

@@ -44,3 +44,24 @@ fn planning_only_never_applies_and_abandoning_lifts_the_freeze() {
     s.tforch("decide change.yaml abandon --reason 'Next week.'").exits(0);
     s.tforch("check --frozen app").exits(0);
 }
+
+#[test]
+fn a_value_from_an_external_state_is_not_passed_on_and_a_dirty_baseline_lifts_no_freeze() {
+    let s = Sandbox::new("terraform");
+    s.stack("outside", &[], &[secret_output("key", "\"planted-secret-0a7c\"")]);
+    s.stack("net", &["outside"], &[output("login", "\"none\"")]);
+    s.stack("app", &["net"], &[holder("login", &read("net", "login"))]);
+    s.write("tforch.yaml", "version: 1\nexclude: [outside]\n");
+    s.deploy(&["outside", "net", "app"]);
+    s.edit("net", "\"none\"", &format!("\"user:${{{}}}\"", read("outside", "key")));
+    s.runbook(&["net", "app"], "");
+    s.tforch("rehearse change.yaml --step net").exits(0);
+    assert!(!s.text(".tforch/windows/change/journal.jsonl").contains("planted"));
+
+    s.tforch("baseline change.yaml --stack net").exits(0);
+    let next = s.tforch("status change.yaml").list("next", "command");
+    assert_eq!(next[..2], ["tforch baseline change.yaml --stack app", "tforch rehearse change.yaml --step app"]);
+    s.by_hand("net", "apply -auto-approve");
+    s.tforch("baseline change.yaml --stack net").exits(2).blames("baseline-dirty", "net");
+    s.tforch("check --frozen net").exits(2);
+}

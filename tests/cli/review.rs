@@ -58,7 +58,10 @@ fn a_protected_resource_needs_its_exact_address(s: Sandbox) {
     s.edit("net", "\"one\"", "\"two\"");
     s.runbook(&["net, allow: {replace: ['*']}, tolerate: [{address: '*'}]"], "");
     s.refuses(2).finds("protected-resource", json!({"address": "terraform_data.core"}));
-    s.runbook(&["net, allow: {replace: [terraform_data.core]}"], "");
+    s.shell("sed 's/\\([.\"]\\)core/\\1hub/' net/main.tf >../moved && cat ../moved >net/main.tf");
+    s.add("net", &["moved {\nfrom = terraform_data.core\nto = terraform_data.hub\n}\n".into()]);
+    s.refuses(2).finds("protected-resource", json!({"address": "terraform_data.hub"}));
+    s.runbook(&["net, allow: {replace: [terraform_data.hub]}"], "");
     s.run().exits(0);
 }
 
@@ -97,8 +100,9 @@ fn a_destructive_plan_needs_distinct_names_and_the_same_account(s: Sandbox) {
     s.deployed_pair();
     s.widen_range();
     s.edit("app", &resource("idle", ""), "");
-    s.runbook(&["net", "app, allow: {destroy: ['*']}"], "");
+    s.runbook(&["net", "app, tolerate: [{address: '*.idle'}]"], "");
     assert_eq!(s.run().exits(4).json()["waiting"]["identity"], "012345678901");
+    s.tforch("approve change.yaml --by ' '").exits(1);
     s.tforch("approve change.yaml --by reviewer-one").exits(0);
     s.screen("approve change.yaml --by Reviewer-One").exits(0).says("1 more name");
     s.refuses(4);
@@ -134,8 +138,26 @@ fn an_object_is_adopted_before_it_is_forgotten(s: Sandbox) {
     s.edit("taker", "\"another\"", &id);
     s.runbook(&[giver, "taker"], "");
     s.refuses(2).blames("wrong-order", "giver");
-    s.runbook(&["taker", giver], "");
+    s.tforch("run change.yaml --no-rehearse").exits(4).finds("handover-broken", json!({"severity": "warning"}));
+    s.runbook(&["taker, allow_back: {destroy: ['*']}", giver], "");
+    s.run_until("taker");
+    s.tforch("decide change.yaml back --reason 'Not tonight.'").exits(2).says("in a handover");
     s.run().exits(0);
     let holds = |stack: &str| s.state(stack).to_string().contains(&id);
     assert!(holds("taker") && !holds("giver"));
+}
+
+#[test]
+fn the_way_back_keeps_to_the_account_and_a_late_import_to_its_object() {
+    let s = Sandbox::new("terraform");
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: '*', identity: cat $HOME/account}]\n");
+    s.write("../account", "one");
+    s.deployed_pair();
+    s.edit("app", &resource("idle", ""), "removed {\nfrom = terraform_data.idle\nlifecycle { destroy = false }\n}\n");
+    s.add("net", &[resource("idle", ""), "import {\nto = terraform_data.idle\nid = \"wrong\"\n}\n".into()]);
+    s.runbook(&["app, allow: {forget: ['*']}, allow_back: {destroy: ['*']}", "net, rehearse: false"], "");
+    s.run().exits(3).finds("handover-broken", json!({"stack": "net", "severity": "error"}));
+    s.write("../account", "two");
+    s.tforch("decide change.yaml back --reason 'A test.'").exits(0);
+    s.refuses(3).blames("identity-changed", "app");
 }

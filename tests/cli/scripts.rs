@@ -7,7 +7,8 @@ use std::process::Command;
 
 use crate::support::*;
 
-const PROGRAMS: &str = "bash sh env git curl tar gzip awk tr uname mktemp mkdir rm mv cp cat dirname ln touch cargo";
+const PROGRAMS: &str =
+    "bash sh env git curl tar gzip awk grep tr uname mktemp mkdir rm mv cp cat dirname ln touch cargo";
 
 /// Serves the files of a folder on loopback, for as long as the tests run.
 fn serve(folder: PathBuf) -> String {

@@ -113,7 +113,14 @@ fn a_stop_is_decided_without_credentials_and_the_way_back_goes_stack_by_stack() 
     outsider.go_forward().exits(0).says("--step app");
     app.tforch("run change.yaml --step app --auto-approve").exits(0);
     dns.tforch("run change.yaml --step dns --auto-approve").exits(3).blames("unexpected-change", "dns");
-    outsider.tforch("decide change.yaml back --reason 'Not tonight.'").exits(0).says("--step back:net");
+    net.write("other.yaml", "version: 1\nname: other\nsteps: [{stack: net}]\n");
+    net.tforch("run other.yaml").exits(2).blames("window-busy", "net");
+    outsider
+        .tforch("decide change.yaml back --reason 'Not tonight.'")
+        .exits(0)
+        .says("rehearse change.yaml --step back:net");
+    outsider.screen("ci github change.yaml --back").exits(0).says("STEP: \"back:app\"");
+    net.tforch("rehearse change.yaml --step net").exits(0).says("back:net");
     net.tforch("run change.yaml --step net --auto-approve").exits(0);
     app.tforch("run change.yaml --step app --auto-approve").exits(0);
     net.tforch("audit change.yaml --stack net").exits(0);
@@ -219,16 +226,17 @@ fn a_runner_that_is_killed_in_an_apply_is_reported_from_another_clone() {
 
 #[test]
 fn an_outage_stops_the_window_before_the_next_apply_and_loses_no_record() {
-    let teams = Teams::new("tofu");
+    let mut teams = Teams::new("tofu");
+    teams.make_unreliable();
     teams.origin.deployed_pair();
     teams.origin.widen_range();
     teams.publish(&["net", "app"], "lock_timeout: 1s");
     let (s, other) = (&teams.origin, teams.runner(None));
-    s.hook("before", "net", &format!("touch {:?}", teams.outage));
+    s.hook("before", "net", "touch $HOME/outage");
     s.run().exits(3).finds("journal-unreachable", json!({})).never_says("dummy-password");
     assert_eq!(s.applies(), ["net"]);
-    other.tforch("check --frozen net").exits(1);
-    std::fs::remove_file(&teams.outage).unwrap();
+    s.tforch("check --frozen net").exits(1);
+    s.shell("rm ../outage");
     s.run().exits(0);
     assert_eq!(s.applies(), ["net", "app"]);
     other.screen("report change.yaml").says("net: every check passed").says("journal-unreachable");

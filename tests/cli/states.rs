@@ -70,6 +70,7 @@ fn an_encrypted_state_goes_through_a_window_and_is_never_left_in_clear() {
         key_provider "pbkdf2" "key" {
           passphrase = var.passphrase
           iterations = 200000
+          hash_function = "sha256"
         }
         method "aes_gcm" "gcm" { keys = key_provider.pbkdf2.key }
         state { method = method.aes_gcm.gcm }
@@ -80,22 +81,25 @@ fn an_encrypted_state_goes_through_a_window_and_is_never_left_in_clear() {
     "#;
     s.stack("vault", &[], &[encryption.into(), holder("key", "upper(\"planted-secret\")"), holder("version", "1")]);
     s.write("vault/terraform.tfvars", "passphrase = \"a-dummy-passphrase\"");
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: vault, workspaces: [prod]}]\n");
+    s.edit("vault", &backend("local", &state_of("vault")), &backend("local", "workspace_dir = \"../.state\""));
+    s.by_hand("vault", "workspace new prod");
     s.deploy(&["vault"]);
     s.edit("vault", "input = 1", "input = 2");
-    s.runbook(&["vault, verify: [{run: 'test -f $HOME/fine'}]"], "");
+    s.runbook(&["vault@prod, verify: [{run: 'test -f $HOME/fine'}]"], "");
     let in_clear = || s.shell("grep -rl PLANTED-SECRET .tforch .state || true");
     s.tforch("run change.yaml").exits(4);
     assert_eq!(in_clear(), "");
     s.tforch("approve change.yaml").exits(0);
-    s.tforch("run change.yaml").exits(3).blames("verify-failed", "vault").lacks("stale-plan");
+    s.tforch("run change.yaml").exits(3).blames("verify-failed", "vault@prod").lacks("stale-plan");
     assert_eq!(in_clear(), "");
-    assert_eq!(s.tforch("state diff vault").exits(0).list("changed", "address"), ["terraform_data.version"]);
-    s.tforch("state restore vault latest --reason 'A test.' --auto-approve")
+    assert_eq!(s.tforch("state diff vault@prod").exits(0).list("changed", "address"), ["terraform_data.version"]);
+    s.tforch("state restore vault@prod latest --reason 'A test.' --auto-approve")
         .exits(0)
         .says("update terraform_data.version");
     assert_eq!(in_clear(), "");
-    s.write("tforch.yaml", "version: 1\nbackups: {in_clear: true}\n");
-    assert_eq!(s.tforch("state backup vault").exits(0).json()["backup"]["file"], in_clear());
+    s.write("tforch.yaml", s.text("tforch.yaml") + "backups: {in_clear: true}\n");
+    assert_eq!(s.tforch("state backup vault@prod").exits(0).json()["backup"]["file"], in_clear());
 }
 
 fn an_ephemeral_variable_is_given_again_at_the_apply(mut s: Sandbox) {

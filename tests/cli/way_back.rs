@@ -33,9 +33,9 @@ fn the_base_is_applied_again_in_the_safe_order_with_its_gates(s: Sandbox) {
         .screen("status change.yaml")
         .says("late holds the old range of net")
         .says("app: destroy 1 new object, revert 1 update");
-    status.says("tforch decide change.yaml back").says("Go back.").never_says("app holds");
+    status.says("tforch decide change.yaml back").says("fresh: nothing").says("Go back.").never_says("app holds");
 
-    go_back(&s).exits(0).blames("left-standing", "fresh");
+    assert_eq!(go_back(&s).exits(0).blames("left-standing", "fresh").list("steps", "status")[2], "failed");
     let waiting = s.tforch("run change.yaml").exits(4).json();
     assert_eq!((&waiting["waiting"]["step"], &waiting["going_back"]), (&json!("back:app"), &json!(true)));
     s.tforch("approve change.yaml").exits(0);
@@ -118,4 +118,35 @@ fn a_way_back_that_fails_can_be_taken_up_again() {
     go_back(&s).exits(0);
     s.run().exits(5);
     assert_at_base(&s, &["net"]);
+}
+
+#[test]
+fn abandoning_the_way_back_keeps_a_state_that_it_could_not_save() {
+    let s = Sandbox::new("terraform");
+    s.deployed_pair();
+    s.add("net", &[resource("more", "")]);
+    s.runbook(&[&format!("net, {FAILS}")], "");
+    s.run().exits(3);
+    go_back(&s).exits(0);
+    s.hook("before", "net", "echo unsaved >errored.tfstate; kill -9 $PPID");
+    s.run().exits(3);
+    let closed = s.tforch("decide change.yaml abandon --reason 'By hand.'").exits(0).says("way back: ").json();
+    let file = closed["findings"][0]["message"].as_str().unwrap().split(' ').next().unwrap();
+    assert_eq!(s.text(file), "unsaved\n");
+}
+
+#[test]
+fn what_is_imported_after_a_failed_create_is_not_the_windows_to_destroy() {
+    let s = Sandbox::new("terraform");
+    s.deployed_pair();
+    let taken = |body: &str| resource("taken", body);
+    let refusal = "provisioner \"local-exec\" { command = \"false\" }";
+    s.add("net", &[taken(refusal)]);
+    s.runbook(&[&format!("net, {FAILS}")], "");
+    s.run().exits(3);
+    s.by_hand("net", "state rm terraform_data.taken");
+    s.edit("net", &taken(refusal), &(taken("") + "import {\nto = terraform_data.taken\nid = \"older\"\n}\n"));
+    s.go_forward().exits(0);
+    s.run().exits(3).blames("verify-failed", "net");
+    go_back(&s).exits(2).says("net imported terraform_data.taken");
 }

@@ -22,7 +22,7 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
     teams.make_keys(&[("net", &[]), ("app", &["net"]), ("idle", &[])]);
     s.widen_range();
     teams.publish(&["idle", &format!("net, id: {}", Value::from(ODD)), "app"], "");
-    s.write(".github/actions/tforch/action.yml", s.screen("ci github --setup").exits(0).stdout);
+    s.write(".github/actions/tforch/action.yml", s.screen("ci github --setup").exits(0).says("setup-terraform").stdout);
     for (name, arguments) in [("window", "change.yaml"), ("review", "--pull-request"), ("drift", "--drift --shards 2")]
     {
         s.write(&format!(".github/workflows/{name}.yml"), s.screen(&format!("ci github {arguments}")).exits(0).stdout);
@@ -41,7 +41,7 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
             continue;
         }
         let environment = job["environment"].as_str().unwrap();
-        let runner = teams.runner(Some(if id == "report" { "nobody" } else { environment.trim_end_matches(":plan") }));
+        let runner = teams.runner(Some(if id == "report" { "nobody" } else { environment.trim_end_matches(".plan") }));
         let folders = [std::path::Path::new(env!("CARGO_BIN_EXE_tforch")), &tool("jq")]
             .map(|it| it.parent().unwrap().display().to_string());
         for step in job["steps"].as_array().unwrap().iter().filter(|step| !step["if"].to_string().contains("cancelled"))

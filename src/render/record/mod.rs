@@ -82,6 +82,9 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
             ("owner", "Owner"),
             ("risk", "Risk"),
             ("recovery", "Recovery"),
+            ("checks", "Checks"),
+            ("out_of_scope", "Left for later"),
+            ("uncommitted", "Edited since Head"),
         ];
         rows.extend(
             labels.iter().filter_map(|(key, label)| Some((label.to_string(), binding.notes.get(*key)?.clone()))),
@@ -155,7 +158,12 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
             let rehearsed = rehearsal.and_then(|it| it.steps.iter().find(|it| it.id == step.id));
             let mut objects = BTreeMap::<String, [Vec<String>; 2]>::new();
             let action = |line: &ChangeLine| {
-                line.action.to_string() + &line.risk.map(|risk| format!(", {risk}")).unwrap_or_default()
+                join(
+                    [line.action.to_string()]
+                        .into_iter()
+                        .chain(line.risk.map(|risk| risk.to_string()))
+                        .chain(line.remarks.clone()),
+                )
             };
             for change in rehearsed.iter().flat_map(|it| &it.changes) {
                 objects.entry(change.line.address.clone()).or_default()[0]

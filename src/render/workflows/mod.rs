@@ -1,5 +1,7 @@
 //! Workflows for GitHub Actions. Users' text reaches a script only through the environment.
 
+use std::collections::BTreeSet;
+
 use crate::files::{digest, safe_name};
 use crate::runbook::RunbookFile;
 use crate::workbench::Project;
@@ -29,18 +31,14 @@ fn label(stack: &str) -> String {
     if is_plain && stack != "." { stack.into() } else { safe_name(stack) }
 }
 
-fn engine(project: &Project) -> &'static str {
-    project.estate.stacks.values().find_map(|stack| project.engine_name(stack)).unwrap_or("tofu")
-}
-
-pub fn setup(project: &Project) -> String {
-    let (action, wrapper) = match engine(project) {
-        "terraform" => ("hashicorp/setup-terraform@v3", "terraform_wrapper"),
-        _ => ("opentofu/setup-opentofu@v1", "tofu_wrapper"),
+/// It installs the engines and chooses none, so that the runbook and the settings keep their say.
+pub fn setup(engines: &BTreeSet<&str>) -> String {
+    let install = |engine: &&str| {
+        let action = if *engine == "tofu" { "opentofu/setup-opentofu@v1" } else { "hashicorp/setup-terraform@v3" };
+        format!("    - uses: {action}\n      with:\n        {engine}_wrapper: false\n")
     };
-    let values =
-        [("ENGINE", engine(project)), ("ACTION", action), ("WRAPPER", wrapper), ("VERSION", env!("CARGO_PKG_VERSION"))];
-    fill(include_str!("setup.yml"), &values)
+    let engines: String = engines.iter().map(install).collect();
+    fill(include_str!("setup.yml"), &[("ENGINES", &engines), ("VERSION", env!("CARGO_PKG_VERSION"))])
 }
 
 pub fn pull_request(project: &Project) -> String {
@@ -87,7 +85,7 @@ impl Job<'_> {
                 },
             ),
             ("CONDITION", &self.condition),
-            ("ENVIRONMENT", &quote(&if self.applies { label.clone() } else { format!("{label}:plan") })),
+            ("ENVIRONMENT", &quote(&if self.applies { label.clone() } else { format!("{label}.plan") })),
             ("CONCURRENCY", if self.queues { &group } else { "" }),
             ("STACK", &literal(self.stack)),
             ("STEP", &literal(self.step)),

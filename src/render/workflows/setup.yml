@@ -28,13 +28,10 @@ runs:
         SOURCE: ${{ inputs.source }}
       run: cargo install --locked --git "$SOURCE" --tag v%VERSION% tforch
     # The wrapper would keep signals from the engine.
-    - uses: %ACTION%
-      with:
-        %WRAPPER%: false
-    - shell: bash
-      run: echo TFORCH_ENGINE=%ENGINE% >>"$GITHUB_ENV"
-    - if: inputs.role != ''
+%ENGINES%    - if: inputs.role != ''
       uses: aws-actions/configure-aws-credentials@v5
       with:
         role-to-assume: ${{ inputs.role }}
         aws-region: ${{ inputs.region }}
+        # It must outlast the longest apply, which otherwise can save neither its state nor its records.
+        role-duration-seconds: 3600

@@ -1,7 +1,7 @@
 # Written by `tforch ci github`. Write it again when the runbook's steps change.
 #
 # Give each stack's environment its reviewers and the credentials that may write its state. The one that ends in
-# ":plan" needs no reviewers: its credentials may read and lock that state. All of them need the journal.
+# ".plan" needs no reviewers: its credentials may read and lock that state. All of them need the journal.
 # A script begins with `exec`, since a cancellation signals only a step's first process.
 name: %NAME%
 

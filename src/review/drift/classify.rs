@@ -91,8 +91,8 @@ pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<
     }
     let noise = noise_of(None, stack);
     let is_noise = |drift: &Change| {
-        noise.covers(drift).is_some()
-            || (drift.action == Action::Update && drift.differences().iter().all(is_respelling))
+        drift.action == Action::Update
+            && (noise.covers(drift).is_some() || drift.differences().iter().all(is_respelling))
     };
     let touched =
         plan.drift.iter().filter(|drift| !is_noise(drift)).map(|drift| without_indexes(&drift.address)).collect();
@@ -100,7 +100,8 @@ pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<
     let mut found = Vec::new();
     for drift in &plan.drift {
         let answer = plan.changes.iter().find(|change| change.key == drift.key);
-        let is_tolerated = is_noise(drift) || answer.is_some_and(|change| noise.covers(change).is_some());
+        let is_tolerated = is_noise(drift)
+            || (drift.action == Action::Update && answer.is_some_and(|change| noise.covers(change).is_some()));
         let summary = if drift.action == Action::Destroy { "it is gone" } else { "it was changed outside the code" };
         let class = if is_tolerated { Class::ProviderNoise } else { Class::OutOfBand };
         let differences = if drift.action == Action::Update { drift.differences() } else { Vec::new() };
@@ -156,6 +157,16 @@ fn is_respelling(difference: &Difference) -> bool {
     is_blank(difference.before) && difference.after.is_some_and(is_blank)
 }
 
+fn leaves(value: &Json) -> Vec<String> {
+    match value {
+        Json::Null => Vec::new(),
+        Json::Array(items) => items.iter().flat_map(leaves).collect(),
+        Json::Object(fields) => fields.values().flat_map(leaves).collect(),
+        Json::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
+    }
+}
+
 fn is_within(address: &str, block: &str) -> bool {
     without_indexes(address).strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
@@ -194,9 +205,15 @@ impl Examiner<'_> {
         };
         let may_follow = reason != Some("delete_because_no_resource_config")
             && (!flows.has(&block) || (differences.is_empty() && address.ends_with(']')));
+        // A value that the other cause cannot have given points to an edit as well.
+        let is_create = self.plan.changes.iter().any(|it| it.address == address && it.action == Action::Create);
+        let is_mixed = differences.iter().filter_map(|it| it.after).any(|value| !self.may_give(value));
         match (behind, follows) {
             _ if reason == Some("replace_because_tainted") => {
                 (Class::Uncertain, "it is tainted, after a failed apply or by hand".into())
+            }
+            (Some(_), _) | (_, Some(_)) if is_create || is_mixed => {
+                (Class::Uncertain, "something that it rests on has changed, and so may its code".into())
             }
             (Some((reference, name)), _) => (
                 Class::StaleState,
@@ -214,6 +231,27 @@ impl Examiner<'_> {
             }
             _ => (Class::UnappliedCode, "the code or its inputs differ from what was applied".into()),
         }
+    }
+
+    /// Whether a planned value has anything of a changed output or a drifted object in it.
+    fn may_give(&self, value: &Json) -> bool {
+        let outputs = self.plan.state_reads.iter().flat_map(|read| {
+            self.stale
+                .iter()
+                .filter(|(name, _)| *name == read.name)
+                .filter_map(|(_, output)| read.outputs.as_ref()?.get(output))
+        });
+        let drifted = self
+            .plan
+            .drift
+            .iter()
+            .flat_map(|drift| drift.differences())
+            .flat_map(|it| it.after.into_iter().chain([it.before]));
+        let (ours, theirs) = (leaves(value), outputs.chain(drifted).flat_map(leaves).collect::<Vec<_>>());
+        ours.is_empty()
+            || ours
+                .iter()
+                .any(|ours| theirs.iter().any(|theirs| ours == theirs || (theirs.len() > 2 && ours.contains(theirs))))
     }
 
     fn entry(

@@ -79,3 +79,38 @@ pub fn in_two_states(adopter: &str, address: &str, keeper: &str) -> Finding {
     .address(address)
     .hint(format!("Replace its block in {keeper} by a `removed` block that has lifecycle {{ destroy = false }}."))
 }
+
+/// What is wrong with the imports of the step at `index`, when the steps before it were applied without a sight of them.
+pub fn late_adoptions(turns: &[Turn], index: usize) -> Vec<Finding> {
+    let (own, all) = (&turns[index], || turns.iter().flat_map(|turn| &turn.changes));
+    let earlier = || {
+        turns[..index]
+            .iter()
+            .filter(|turn| turn.stack != own.stack)
+            .flat_map(|turn| turn.changes.iter().map(move |line| (turn, *line)))
+    };
+    let judge = |line: &&ChangeLine| {
+        let is_given = all().any(|it| it.action == Action::Forget && it.object == line.object);
+        let problem = |(turn, other): (&Turn, &ChangeLine)| match other.action {
+            Action::Destroy | Action::Replace if other.object == line.object => {
+                Some(format!("which {} has destroyed", turn.step))
+            }
+            Action::Forget
+                if !is_given
+                    && other.resource_type() == line.resource_type()
+                    && !all().any(|it| it.imports && it.object == other.object) =>
+            {
+                Some(format!("which is another object than the {} that {} forgot", other.address, turn.step))
+            }
+            _ => None,
+        };
+        let message = format!("{} would import {}, {}", own.stack, line.address, earlier().find_map(problem)?);
+        Some(
+            Finding::error(Code::HandoverBroken, message)
+                .stack(own.stack)
+                .address(&line.address)
+                .hint("Check the `id` in the import block."),
+        )
+    };
+    own.changes.iter().filter(|line| line.imports && line.object.is_some()).filter_map(judge).collect()
+}

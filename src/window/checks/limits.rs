@@ -8,6 +8,10 @@ use crate::finding::{Code, Finding};
 use crate::runbook::Allow;
 use crate::workbench::{Secrets, allow_pattern};
 
+fn is_protected(stack: &Stack, change: &Change) -> bool {
+    change.moved_from.iter().chain([&change.address]).any(|address| stack.guards.protects(address))
+}
+
 /// Replaces and destroys of protected resources that `allow` does not name one by one.
 pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets) -> Vec<Finding> {
     let judge = |change: &Change| {
@@ -28,7 +32,7 @@ pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets)
         let is_named = allowed.iter().any(|pattern| pattern.names(&change.address));
         (!is_named).then(|| finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
     };
-    plan.changes.iter().filter(|change| stack.guards.protects(&change.address)).filter_map(judge).collect()
+    plan.changes.iter().filter(|change| is_protected(stack, change)).filter_map(judge).collect()
 }
 
 impl StepChecks<'_> {
@@ -58,7 +62,7 @@ impl StepChecks<'_> {
             // The old half of a replace that was cut short is what `allow.replace` already gave up.
             let is_leftover =
                 change.key != change.address && replace.iter().any(|pattern| pattern.matches(&change.address));
-            let is_told_as_protected = action != Action::Forget && stack.guards.protects(&change.address);
+            let is_told_as_protected = action != Action::Forget && is_protected(stack, change);
             if is_leftover || is_told_as_protected || allowed.iter().any(|pattern| pattern.matches(&change.address)) {
                 return None;
             }

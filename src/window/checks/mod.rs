@@ -16,7 +16,7 @@ mod summary;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use attribution::AppliedPlan;
-pub use handover::{Turn, handover_faults, in_two_states};
+pub use handover::{Turn, handover_faults, in_two_states, late_adoptions};
 pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};
 pub use noise::Noise;

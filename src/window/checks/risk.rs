@@ -5,7 +5,39 @@ use crate::engine::{Action, Change};
 use crate::estate::is_data_store;
 use crate::journal::{ChangeLine, Risk};
 
-const ACCESS: [&str; 22] = [
+/// These hold data too, though seldom enough that `check` would ask for `prevent_destroy`.
+const DATA: &[&str] = &[
+    "aws_cloudwatch_log_group",
+    "aws_ecr_repository",
+    "aws_elasticache_cluster",
+    "aws_elasticache_replication_group",
+    "aws_fsx_*_file_system",
+    "aws_kinesis_stream",
+    "aws_mq_broker",
+    "aws_rds_global_cluster",
+    "aws_secretsmanager_secret",
+    "aws_sqs_queue",
+    "azurerm_*_database",
+    "azurerm_*_server_database",
+    "azurerm_cosmosdb_*_container",
+    "azurerm_eventhub",
+    "azurerm_key_vault_key",
+    "azurerm_key_vault_secret",
+    "azurerm_mssql_server",
+    "azurerm_redis_cache",
+    "azurerm_servicebus_queue",
+    "azurerm_servicebus_subscription",
+    "azurerm_storage_container",
+    "azurerm_storage_share",
+    "google_bigtable_table",
+    "google_pubsub_subscription",
+    "google_redis_instance",
+    "google_secret_manager_secret",
+    "google_spanner_instance",
+    "google_sql_database",
+];
+const ACCESS: &[&str] = &[
+    "google_bigquery_dataset_access",
     "aws_iam_*",
     "aws_*_policy",
     "aws_*_acl",
@@ -30,8 +62,10 @@ const ACCESS: [&str; 22] = [
     "kubernetes_service_account*",
 ];
 /// These end like the others, and grant nothing.
-const NOT_ACCESS: [&str; 4] = ["*scaling_policy", "*lifecycle_policy", "*cache_policy", "aws_network_acl"];
-const NETWORK: [&str; 36] = [
+const NOT_ACCESS: &[&str] = &["*scaling_policy", "*lifecycle_policy", "*cache_policy", "aws_network_acl"];
+const NETWORK: &[&str] = &[
+    "aws_default_*",
+    "aws_networkfirewall_*",
     "aws_vpc*",
     "aws_subnet",
     "aws_*security_group*",
@@ -81,11 +115,11 @@ pub fn risk_of(change: &Change, rules: &RiskRules) -> Option<Risk> {
         () if loses_data && listed(&rules.data) => Some(Risk::Data),
         () if listed(&rules.access) => Some(Risk::Access),
         () if listed(&rules.network) => Some(Risk::Network),
-        () if is_data_store(&kind) => loses_data.then_some(Risk::Data),
-        () if built_in(&NETWORK) && !kind.starts_with("aws_api_gateway") && !kind.contains("_iam_") => {
+        () if is_data_store(&kind) || built_in(DATA) => loses_data.then_some(Risk::Data),
+        () if built_in(NETWORK) && !kind.starts_with("aws_api_gateway") && !kind.contains("_iam_") => {
             Some(Risk::Network)
         }
-        () => (built_in(&ACCESS) && !built_in(&NOT_ACCESS)).then_some(Risk::Access),
+        () => (built_in(ACCESS) && !built_in(NOT_ACCESS)).then_some(Risk::Access),
     }
 }
 

@@ -78,14 +78,12 @@ fn is_like(old: &Change, new: &Change) -> bool {
 fn index_shifts(plan: &Plan) -> BTreeMap<&str, usize> {
     let mut shifts = BTreeMap::new();
     for change in plan.changes.iter().filter(|change| matches!(change.action, Action::Update | Action::Replace)) {
-        let Some((block, _)) = change
-            .address
-            .strip_suffix(']')
-            .and_then(|it| it.rsplit_once('['))
-            .filter(|(_, index)| index.parse::<usize>().is_ok())
-        else {
-            continue;
+        // The innermost index counts, which may be a module's.
+        let counted = |(at, _): (usize, &str)| {
+            let (index, rest) = change.address[at + 1..].split_once(']')?;
+            index.parse::<usize>().ok().map(|_| (&change.address[..at], rest))
         };
+        let Some((block, rest)) = change.address.rmatch_indices('[').find_map(counted) else { continue };
         let differences = change.differences();
         let mut arguments: Vec<_> =
             differences.iter().map(|it| it.argument()).filter(|it| !change.has_unknown_in(it)).collect();
@@ -95,7 +93,8 @@ fn index_shifts(plan: &Plan) -> BTreeMap<&str, usize> {
             plan.prior_objects.range(prefix.clone()..).take_while(|(address, _)| address.starts_with(&prefix));
         // A sibling that keeps those values is only being matched, and has not passed them on.
         let passes_on = |(address, values): (&String, &Json)| {
-            arguments.iter().all(|it| values[it] == change.after[it])
+            address.ends_with(rest)
+                && arguments.iter().all(|it| values[it] == change.after[it])
                 && plan.changes.iter().any(|other| other.address == *address)
         };
         if !arguments.is_empty() && siblings.any(passes_on) {

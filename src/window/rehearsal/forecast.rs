@@ -1,13 +1,13 @@
 //! The outputs that a step will publish, as expressions: known values exact and typed, unknown ones truly unknown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{Outcome, Part};
+use super::{Part, Rehearsed};
 use crate::engine::{OutputChange, Plan, State, any_true};
-use crate::estate::Stack;
+use crate::estate::{Source, Stack};
 use crate::finding::join;
 use crate::hcl::quoted;
 use crate::journal::{Forecast, Planned};
@@ -16,15 +16,43 @@ use crate::workbench::Secrets;
 /// No engine can know this while planning, nor its type. A made-up value would fail validation and pick branches.
 const UNKNOWN: &str = "jsondecode(timestamp())";
 
-impl Outcome {
-    /// The forecast as it may leave this machine: a value that is secret, or that holds a secret, is unknown.
-    pub fn forecast_for_others(&self, stack: &Stack, secrets: &Secrets) -> Forecast {
-        let mut forecast = self.forecast.clone();
+impl Rehearsed<'_> {
+    /// Whether an output is made from a state that no stack here writes, of which any value may be a secret.
+    fn is_from_outside<'s>(
+        &'s self,
+        stack: &'s Stack,
+        output: &'s str,
+        seen: &mut BTreeSet<(&'s str, &'s str)>,
+    ) -> bool {
+        let is_passed_on = stack.references.iter().any(|it| it.producers().is_empty() && it.escape.is_some());
+        let mut sources = stack.flows.all_sources(&format!("output.{output}")).into_iter();
+        is_passed_on
+            || seen.insert((&stack.id, output))
+                && sources.any(|source| {
+                    let Source::Output(reference, name) = source else { return false };
+                    let producers = stack.references[*reference].producers();
+                    producers.is_empty()
+                        || producers.iter().any(|id| self.is_from_outside(&self.traced.stacks[id], name, seen))
+                })
+    }
+
+    /// A forecast as it may leave this machine: a value is unknown if it may hold a secret, or none of `readers` needs it.
+    pub fn forecast_for_others(&self, index: usize, readers: &[&str], secrets: &Secrets) -> Forecast {
+        let (outcome, stack) = (&self.outcomes[index], self.stack(index));
+        let mut forecast = outcome.forecast.clone();
         for (name, planned) in &mut forecast.planned {
-            let change = self.plan.as_ref().and_then(|plan| plan.outputs.get(name));
+            let is_read = readers
+                .iter()
+                .filter_map(|reader| self.traced.edge(reader, &stack.id))
+                .any(|it| it.may_read(name).is_some());
+            let is_withheld = !is_read || self.is_from_outside(stack, name, &mut BTreeSet::new());
+            let change = outcome.plan.as_ref().and_then(|plan| plan.outputs.get(name));
             let is_marked =
                 change.is_some_and(|it| it.sensitive) || stack.outputs.get(name.as_str()).is_some_and(|it| it.secret);
-            if is_marked || planned.hoped.iter().chain([&planned.code]).any(|code| secrets.mask(code) != *code) {
+            if is_marked
+                || is_withheld
+                || planned.hoped.iter().chain([&planned.code]).any(|code| secrets.mask(code) != *code)
+            {
                 let hoped =
                     (planned.may_differ && (planned.is_known || planned.hoped.is_some())).then(|| UNKNOWN.into());
                 *planned = Planned { code: UNKNOWN.into(), is_known: false, may_differ: planned.may_differ, hoped };

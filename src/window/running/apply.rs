@@ -2,8 +2,8 @@
 
 use std::process::ExitStatus;
 
-use super::gate::SavedPlan;
 use super::run::Run;
+use super::saved_plan::SavedPlan;
 use crate::engine::{Apply, EngineError, State, Transcript, Workdir};
 use crate::estate::Stack;
 use crate::files::{self, relative};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::run::Run;
 use super::{Errand, RunOptions, Standing, Window};
-use crate::engine::{PlanRequest, object_identity};
+use crate::engine::{Action, PlanRequest, object_identity};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, History, Phase, Standstill};
@@ -94,8 +94,8 @@ impl Window {
 
     /// An object that the window has imported must be in no other of its states.
     async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &History, stacks: &[&str]) -> Vec<Finding> {
-        let adopted: Vec<_> =
-            self.deeds(history).into_iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
+        let deeds = self.deeds(history);
+        let adopted: Vec<_> = deeds.iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
         let stacks = stacks.iter().copied().filter(|_| !adopted.is_empty());
         let look = async |id: &str| {
             // A state that cannot be pulled has been reported.
@@ -105,7 +105,15 @@ impl Window {
             let is_apart = |other: &str| {
                 bench.project.estate.stacks.get(other).is_some_and(|it| it.dir != bench.project.stack(id).dir)
             };
-            let shared = adopted.iter().filter(|it| is_apart(&it.stack) && held.contains(&it.change.object));
+            // What a stack still holds under the id that it has let go of is another object, in another cluster perhaps.
+            let has_let_go = |object| {
+                deeds
+                    .iter()
+                    .any(|it| it.stack == id && it.change.action == Action::Forget && it.change.object == object)
+            };
+            let shared = adopted.iter().filter(|it| {
+                is_apart(&it.stack) && held.contains(&it.change.object) && !has_let_go(it.change.object.clone())
+            });
             shared.map(|it| in_two_states(&it.stack, &it.change.address, id)).collect::<Vec<_>>()
         };
         bench.each(stacks, look).await.concat()

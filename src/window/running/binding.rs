@@ -86,7 +86,11 @@ pub fn bind(
     let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.iter().any(|it| it.id == edge.producer));
     Binding {
         name: runbook.name.value.clone(),
-        notes: notes_of(runbook).into_iter().map(|(label, text)| (label.into(), text.into())).collect(),
+        notes: notes_of(runbook)
+            .into_iter()
+            .map(|(label, text)| (label.into(), text.into()))
+            .chain(evidence(bench, runbook))
+            .collect(),
         engine: join(stacks.iter().flat_map(|stack| &stack.engine).collect::<std::collections::BTreeSet<_>>()),
         basis: basis(bench, runbook, base.as_deref()),
         base: runbook.base.as_ref().map(|written| written.value.clone()).zip(base),
@@ -97,6 +101,30 @@ pub fn bind(
         edges: edges.map(|edge| (edge.consumer.clone(), edge.producer.clone())).collect(),
         stacks,
     }
+}
+
+/// What the change record says of the window besides the runbook's own notes.
+fn evidence(bench: &Workbench, runbook: &Runbook) -> Vec<(String, String)> {
+    let left_out = runbook
+        .out_of_scope
+        .iter()
+        .map(|it| format!("{}: {}", &**it.stack, it.reason.as_deref().unwrap_or("no reason given")));
+    let preflight = runbook.preflight.iter().map(|it| format!("preflight: {}", it.run.trim()));
+    let verify = runbook
+        .steps
+        .iter()
+        .flat_map(|step| step.verify.iter().map(|it| format!("after {}: {}", step.id(), it.run.trim())));
+    let policies = bench.project.config.policies.iter().map(|folder| format!("on each plan: the policies in {folder}"));
+    let changed = bench.project.repo.as_ref().and_then(|repo| repo.changed_since("HEAD").ok()).unwrap_or_default();
+    let edited =
+        runbook.stacks().into_iter().flat_map(|id| bench.sources.among(bench.project.stack(id), &changed)).cloned();
+    let lists: [(_, Vec<_>); 3] = [
+        ("out_of_scope", left_out.collect()),
+        ("checks", preflight.chain(policies).chain(verify).collect()),
+        ("uncommitted", edited.collect()),
+    ];
+    let filled = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+    filled.map(|(label, lines)| (label.into(), bench.secrets.borrow().mask(&lines.join("\n")))).collect()
 }
 
 fn changed(message: String) -> Finding {

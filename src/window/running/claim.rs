@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Window;
 use crate::files::{self, OwnDir};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, Severity};
 use crate::journal::{History, Holding, Journal, KnownWindow, Lease};
 use crate::upkeep::{OwnApply, applies_of};
 use crate::workbench::operator;
@@ -59,7 +59,9 @@ impl Window {
         {
             let applied = other.applied.iter().filter(|id| self.runbook.stacks().contains(&id.as_str()));
             let mut shared = applied.chain(other.watched.iter().filter(|id| self.runbook.has_step(id)));
-            shared.next().map_or(Ok(()), |id| Err(other.busy(id).stack(id)))?;
+            if let Some(id) = shared.next() {
+                return Err(other.busy(id).stack(id).into());
+            }
         }
         // A claim ends with its run, whereas an apply may outlive that, or leave objects outside the state.
         let is_in_the_way =
@@ -76,6 +78,23 @@ impl Window {
                     .into())
             }
         }
+    }
+
+    /// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
+    /// their owners are not at this terminal, so there it is an error.
+    pub(super) fn trespasses(&self, others: &[KnownWindow]) -> Vec<Finding> {
+        let trespass = |history: &History| {
+            let name = &history.bound().filter(|it| history.has_applied() && it.name != self.runbook.name.value)?.name;
+            let stack = history.held_stacks().into_iter().find(|id| self.runbook.has_step(id))?;
+            let severity = if self.shelf.is_shared() { Severity::Error } else { Severity::Warning };
+            let finding = Finding::new(
+                severity,
+                Code::WindowBusy,
+                format!("the window {name} is part-way through, and holds {stack}"),
+            );
+            Some(finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."))
+        };
+        others.iter().map(KnownWindow::history).filter_map(trespass).collect()
     }
 
     pub(super) fn is_claimed(&self) -> bool {

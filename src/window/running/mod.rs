@@ -8,6 +8,9 @@ mod backup;
 mod binding;
 mod claim;
 mod gate;
+mod gathering;
+mod launch;
+mod names;
 mod next;
 mod opening;
 mod options;
@@ -15,17 +18,19 @@ mod owner;
 mod preview;
 mod result;
 mod run;
+mod saved_plan;
 mod standing;
 mod steering;
 mod step;
 mod way_back;
 mod wreckage;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use account::Account;
+pub use launch::{Errand, RunOptions};
 pub use options::{BackOutlook, StaleReader};
-pub use run::{Errand, RunOptions};
 pub use standing::{Standing, StateStanding, Status, StepStatus, Waiting};
 pub use steering::Ruling;
 
@@ -49,6 +54,8 @@ pub struct Window {
     back_to: Option<String>,
     /// It is the way back of a window that was run stack by stack.
     is_split: bool,
+    /// For a way back, the account of each stack on the way forward.
+    accounts: BTreeMap<String, String>,
 }
 
 impl Window {
@@ -73,6 +80,7 @@ impl Window {
             arguments,
             back_to: None,
             is_split: false,
+            accounts: BTreeMap::new(),
         })
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::way_back::Direction;
 use super::{Standing, Status, Window};
-use crate::finding::Code;
+use crate::finding::{Code, Finding};
 use crate::journal::{History, Phase};
 
 #[derive(Serialize)]
@@ -33,7 +33,24 @@ impl Window {
                 standing.unaudited.iter().map(audit).collect()
             }
         };
-        self.choices(standing, direction).into_iter().flat_map(narrow).collect()
+        let is_preparing = (history.is_split || self.is_split)
+            && history.binding.is_none()
+            && matches!(standing.status, Status::NotStarted | Status::Waiting);
+        let is_examined = |id: &str| history.examined.get(id).is_some_and(|it| it.errors.is_empty());
+        let baselines = self.runbook.stacks().into_iter().filter(|id| !is_examined(id));
+        let is_rehearsed = |at: &usize| {
+            self.runbook.steps.len() == 1
+                || history.rehearsed.get(at).is_some_and(|it| !it.findings.iter().any(Finding::is_error))
+        };
+        let rehearsals =
+            (0..self.runbook.steps.len()).filter(|at| !is_rehearsed(at)).map(|at| self.runbook.steps[at].id());
+        let preparations = baselines
+            .map(|id| self.command_for("baseline", "--stack", id))
+            .chain(rehearsals.map(|id| self.command_for("rehearse", "--step", id)));
+        let preparations = preparations
+            .filter(|_| is_preparing)
+            .map(|command| NextCommand { command, purpose: "First, each with its own credentials" });
+        preparations.chain(self.choices(standing, direction).into_iter().flat_map(narrow)).collect()
     }
 
     fn choices(&self, standing: &Standing, direction: Direction) -> Vec<NextCommand> {

@@ -100,6 +100,7 @@ impl<'a> Run<'a> {
                 .filter(|it| it.id == stack.id)
                 .find_map(|it| it.identity.clone())
                 .or_else(|| examined?.identity.clone());
+            let identity = self.window.accounts.get(&stack.id).cloned().or(identity);
             let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
             let known = BoundStack { identity, versions, new: new.contains(&&*stack.id), ..BoundStack::default() };
             bound.push(if self.opens(&stack.id) {

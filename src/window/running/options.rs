@@ -87,13 +87,23 @@ impl Window {
                 (&it.stack, &it.change.address, it.change.action) == (stack, &change.address, Action::Create)
                     && (it.completed || verb != "imported")
             });
+            let has_giver =
+                self.runbook.steps.iter().any(|other| other.stack() != stack && !other.allow.forget.is_empty());
+            if verb == "imported" && has_giver && !is_own {
+                return Some(format!(
+                    "{step} adopted {} in a handover, and the old code would destroy it",
+                    change.address
+                ));
+            }
             let lists = self.runbook.steps_of(stack).flat_map(|step| step.allow_back.all());
             let is_listed = lists.into_iter().any(|pattern| pattern.matches(&change.address));
             let is_noise = change.remarks.iter().any(|remark| remark.starts_with("tolerated"));
+            let consent =
+                if matches!(verb, "imported" | "moved") { "to have the way back DESTROY it" } else { "to accept that" };
             let key = if change.action == Action::Replace { "replace" } else { "destroy" };
             (!is_own && !is_listed && !is_noise).then(|| {
                 format!(
-                    "{step} {verb} {}; to accept that, add to the step: allow_back: {{{key}: [{}]}}",
+                    "{step} {verb} {}; {consent}, add to the step: allow_back: {{{key}: [{}]}}",
                     change.address,
                     allow_pattern(&change.address)
                 )

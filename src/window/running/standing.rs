@@ -102,6 +102,9 @@ pub struct Waiting {
     pub plan: PlanSummary,
     /// The file with the engine's own rendering, from the root.
     pub full_plan: String,
+    /// That file is in this checkout.
+    #[serde(skip)]
+    pub is_here: bool,
     /// At the first gate, where the window can still be left unopened.
     pub rehearsal: Option<Rehearsal>,
 }
@@ -211,6 +214,7 @@ impl Window {
             approvers: history.step(step).approvers(&plan.digest),
             plan: plan.clone(),
             rehearsal: history.rehearsal.clone().filter(|_| !history.has_applied()),
+            is_here: self.plan_folder(step).join(PLAN_TEXT).exists(),
             full_plan: relative::of(&self.root, &self.plan_folder(step).join(PLAN_TEXT)),
         });
         let waiting_for_owner = bound

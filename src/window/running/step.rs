@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join;
 
 use super::binding::{code_departures, identity_departure};
-use super::gate::SavedPlan;
 use super::run::{Flow, Run};
-use crate::engine::{OutputChange, Plan, State};
+use super::saved_plan::SavedPlan;
+use crate::engine::{Action, OutputChange, Plan, State};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{BoundStack, DroppedRead, Event, Phase};
 use crate::runbook::Step;
 use crate::window::baseline::show_tolerated;
-use crate::window::checks::{Noise, StepChecks, Turn, handover_faults};
+use crate::window::checks::{Noise, StepChecks, Turn, handover_faults, late_adoptions};
 use crate::workbench::{Progress, version_note};
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
@@ -120,11 +120,12 @@ impl<'a> Run<'a> {
             }
             self.bench.weigh(self.handover(index, &saved))?;
             self.bench.weigh(self.bench.judge_by_policy(stack, &saved.plan).await?)?;
+            let is_gated = !step.is_owners() || saved.summary.approvals_needed > 0;
+            if is_gated && self.gate(index, &saved).await? == Flow::Paused {
+                return Ok(Flow::Paused);
+            }
             if step.is_owners() {
                 return self.hand_over(index, &state, Some(&saved.summary)).await;
-            }
-            if self.gate(index, &saved).await? == Flow::Paused {
-                return Ok(Flow::Paused);
             }
             if let Some(stale) = self.apply_unless_stale(index, &saved).await? {
                 stale_plans += 1;
@@ -223,7 +224,32 @@ impl<'a> Run<'a> {
             };
             Turn { step: step.id(), stack: step.stack(), changes }
         };
-        handover_faults(&self.runbook.steps.iter().enumerate().map(turn).collect::<Vec<_>>(), index)
+        let turns: Vec<_> = self.runbook.steps.iter().enumerate().map(turn).collect();
+        let is_unseen = |step: &&Step| {
+            step.stack() != turns[index].stack && rehearsal.steps.iter().all(|it| it.id != step.id() || !it.planned)
+        };
+        let unseen: Vec<_> = self.runbook.steps[index + 1..].iter().filter(is_unseen).collect();
+        let blind = saved.summary.changes.iter().filter(|line| line.action <= Action::Forget).filter_map(|line| {
+            let target = format!("{}.", line.resource_type());
+            let taker = unseen.iter().find(|step| {
+                self.bench.project.stack(step.stack()).import_targets.iter().any(|it| it.contains(&target))
+            })?;
+            let message = format!(
+                "{} would {} {} before {} has run its imports, one of which may be of that object",
+                turns[index].stack,
+                line.action,
+                line.address,
+                taker.id()
+            );
+            let hint = "If it is, move that step above this one, and let go of the object with a `removed` block.";
+            Some(
+                Finding::warning(Code::HandoverBroken, message)
+                    .stack(turns[index].stack)
+                    .address(&line.address)
+                    .hint(hint),
+            )
+        });
+        handover_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
     }
 
     /// On the way back, a path of the shadow tree would be stored as if it were the working tree's.

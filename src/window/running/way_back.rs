@@ -160,10 +160,23 @@ impl Window {
             archive: self.archive.clone(),
             shelf: self.shelf.way_back(way_back.decision),
             is_split: history.is_split,
+            accounts: history
+                .binding
+                .iter()
+                .flat_map(|it| &it.stacks)
+                .filter_map(|it| Some((it.id.clone(), it.identity.clone()?)))
+                .collect(),
             options: self.options.clone(),
             arguments: self.arguments.clone(),
             back_to: Some(way_back.commit.clone()),
         }))
+    }
+
+    pub fn decided_way_back(&self) -> Result<Window> {
+        self.way_back(&self.history()?)?.ok_or_else(|| {
+            let hint = format!("First:\n{} back --reason \"...\"", self.command("decide"));
+            Finding::error(Code::Usage, "the window has no way back to take").hint(hint).into()
+        })
     }
 
     /// The project as it is at the base, for a window that goes back.

@@ -54,7 +54,11 @@ impl Run<'_> {
         let in_flight =
             transcript.in_flight.iter().map(|it| format!("in progress, outcome unknown: {}", secrets.mask_address(it)));
         let done = transcript.completed.iter().filter(|done| !orphans.iter().any(|it| std::ptr::eq(*it, *done)));
-        let done = done.map(|done| format!("done: {} {}", done.action, secrets.mask_address(&done.address)));
+        let done = done.map(|done| {
+            // Should the file end with its runner, the ids are what is left to import by.
+            let id = done.id.as_ref().filter(|_| unsaved.is_some()).map(|id| format!(" (id {})", secrets.mask(id)));
+            format!("done: {} {}{}", done.action, secrets.mask_address(&done.address), id.unwrap_or_default())
+        });
         let kept = [
             state.is_none().then(|| "the state cannot be read now, so what it holds is not known".into()),
             Some(format!("the engine's output: {}", apply.log)),

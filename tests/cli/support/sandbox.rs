@@ -16,7 +16,7 @@ use super::{Outcome, backend, holder, output, read, reference, resource, state_o
 
 /// Stands in front of the real engine. It notes each call, and runs a hook once before or after an apply.
 const WRAPPER: &str = r#"#!/bin/sh
-stack=$(basename "$PWD")
+stack=${PWD##*/}
 echo "$1 $stack" >>"$HOME/calls"
 echo $$ >"$HOME/pid"
 hook() { if [ -f "$HOME/$1-$stack" ]; then mv "$HOME/$1-$stack" "$HOME/hook"; (unset TF_DATA_DIR; sh -e "$HOME/hook") >/dev/null; fi; }
@@ -47,8 +47,9 @@ impl Sandbox {
             ("CHECKPOINT_DISABLE", "1".into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
-            // An engine that lives for a tenth of a second spends a fifth of it collecting garbage.
-            ("GOGC", "800".into()),
+            // An engine that lives for a tenth of a second spends a third of it on garbage and idle threads.
+            ("GOGC", "300".into()),
+            ("GOMAXPROCS", "1".into()),
             ("TF_CLI_CONFIG_FILE", text(home.join("engine.tfrc"))),
             ("REAL_ENGINE", text(tool(engine))),
             ("TFORCH_ENGINE", text(home.join(engine))),

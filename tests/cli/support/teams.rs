@@ -13,20 +13,23 @@ pub struct Teams {
     pub origin: Sandbox,
     pub minio: Minio,
     engine: &'static str,
-    /// The journal is reached through a relay, which drops every request while `outage` exists.
-    relay: u16,
-    pub outage: PathBuf,
 }
 
 impl Teams {
     pub fn new(engine: &'static str) -> Self {
         let mut origin = Sandbox::new(engine);
-        let (minio, outage) = (Minio::start(&mut origin), origin.home.join("outage"));
+        let minio = Minio::start(&mut origin);
         origin.write("tforch.yaml", "version: 1\njournal: s3://ops/tforch\n");
         origin.replace(".gitignore", "/change.yaml\n", "");
-        let relay = relay(minio.port, outage.clone());
-        origin.environment.insert("TFORCH_JOURNAL_AWS_ENDPOINT_URL", format!("http://127.0.0.1:{relay}"));
-        Self { origin, minio, engine, relay, outage }
+
+        origin.environment.insert("TFORCH_JOURNAL_AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", minio.port));
+        Self { origin, minio, engine }
+    }
+
+    /// Has the origin reach the journal through a relay, which drops every request while `../outage` exists.
+    pub fn make_unreliable(&mut self) {
+        let port = relay(self.minio.port, self.origin.home.join("outage"));
+        self.origin.environment.insert("TFORCH_JOURNAL_AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}"));
     }
 
     /// Gives each stack a key that may write only its own state and the journal, and read only its producers'.
@@ -56,7 +59,7 @@ impl Teams {
         let mut runner = Sandbox::new(self.engine);
         runner.shell(&format!("rm .gitignore && git pull --quiet {:?} main", self.origin.root));
         Minio::admit(&mut runner);
-        runner.environment.insert("TFORCH_JOURNAL_AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.relay));
+        runner.environment.insert("TFORCH_JOURNAL_AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.minio.port));
         if let Some(key) = key {
             runner.environment.extend([
                 ("AWS_ACCESS_KEY_ID", format!("dummy-{key}")),

@@ -1,0 +1,258 @@
+//! A step's saved plan: making it, and telling whether it is still the plan that it was.
+//!
+//! An engine refuses a saved plan when the stack's own state has moved. When a producer's has, it applies the plan
+//! with the old values. So those are compared here.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde_json::Value as Json;
+
+use super::Window;
+use super::run::Run;
+use crate::engine::{Action, EngineError, Plan, PlanRequest, State, StateRead, Workdir};
+use crate::estate::Stack;
+use crate::files;
+use crate::finding::{Code, Finding, Result, join};
+use crate::journal::{Event, PlanSummary};
+use crate::runbook::Step;
+use crate::window::checks::{Noise, rank, summarise};
+use crate::workbench::{Work, mark_of};
+
+const READS_FILE: &str = "reads.json";
+
+pub struct SavedPlan {
+    pub plan: Plan,
+    pub summary: PlanSummary,
+    pub folder: PathBuf,
+    /// The plan's reads. For one that is put off until the apply, `outputs` is what it would have seen at plan time.
+    reads: Vec<StateRead>,
+}
+
+impl Window {
+    pub(super) fn plan_folder(&self, step: &str) -> PathBuf {
+        self.shelf.folder.join("plans").join(files::safe_name(step))
+    }
+}
+
+impl Run<'_> {
+    pub async fn saved_or_new_plan(&self, index: usize, state: &State) -> Result<SavedPlan> {
+        let (step, stack) = self.step(index);
+        if let Some((summary, made_on)) = self.with_history(|history| history.step(step.id()).plan) {
+            let dropped = |why: &str| {
+                Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
+                    .stack(&stack.id)
+            };
+            let stale = match self.load_plan(index).await {
+                None if self.window.shelf.is_shared() && !self.window.plan_folder(step.id()).exists() => Finding::note(
+                    Code::StalePlan,
+                    format!("the waiting plan of {} was made in another checkout", stack.id),
+                )
+                .stack(&stack.id),
+                None => dropped("its file is gone"),
+                Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
+                Some(saved) if saved.summary.digest != summary.digest => {
+                    dropped("the code, the variables or the engine have changed since")
+                }
+                // An approved plan is compared with its producers after the gate in any case.
+                Some(saved) if self.is_approved(step, &saved).is_some() => return Ok(saved),
+                Some(saved) => match self.staleness(index, &saved).await? {
+                    Some(stale) => stale,
+                    None => return Ok(saved),
+                },
+            };
+            self.drop_plan(step, stale)?;
+        }
+        self.new_plan(index).await
+    }
+
+    pub async fn new_plan(&self, index: usize) -> Result<SavedPlan> {
+        let (step, stack) = self.step(index);
+        let folder = self.window.plan_folder(step.id());
+        self.discard_plan(step);
+        files::create_private_dir(&folder)?;
+        let request = PlanRequest {
+            variables: step.variables(),
+            lock: Some(self.runbook.lock_timeout()),
+            keep_in: Some(&folder),
+            for_changes_only: false,
+        };
+        let plan = self.bench.plan(stack, &request).await?;
+        let mut reads = plan.state_reads.clone();
+        let deferred: Vec<_> =
+            plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
+        // A deferred read may be of a state that this very apply brings into reach.
+        let live = match self.read_producers(stack, &deferred).await {
+            Err(failure) if failure.has(Code::NoAccess) => Vec::new(),
+            live => live?,
+        };
+        for (read, outputs) in
+            reads.iter_mut().filter(|read| read.outputs.is_none() && read.arguments.is_some()).zip(live)
+        {
+            read.outputs = Some(outputs);
+        }
+        for read in reads.iter().filter(|read| read.outputs.is_none()) {
+            let address = self.bench.secrets.borrow().mask_address(&read.address);
+            let message = format!(
+                "{} reads {address} only during the apply, so the plan does not show what it will get",
+                stack.id
+            );
+            self.bench.remark(
+                Finding::warning(Code::UncheckedRead, message)
+                    .stack(&stack.id)
+                    .address(&address)
+                    .hint("Make sure that nobody changes that producer meanwhile."),
+            );
+        }
+        let put_off: Vec<_> =
+            reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
+        files::write_whole(
+            &folder.join(READS_FILE),
+            &serde_json::to_vec(&put_off).map_err(anyhow::Error::from)?,
+            0o600,
+        )?;
+        Ok(self.assemble(index, plan, reads))
+    }
+
+    async fn load_plan(&self, index: usize) -> Option<SavedPlan> {
+        let (step, stack) = self.step(index);
+        let folder =
+            Some(self.window.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
+        let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+        let plan = self.kept_plan(step.id(), stack).await?;
+        let as_kept =
+            |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
+        let reads = plan.state_reads.iter().map(as_kept).collect();
+        Some(self.assemble(index, plan, reads))
+    }
+
+    /// The step's saved plan, which can be read until the step is finished.
+    pub async fn kept_plan(&self, step: &str, stack: &Stack) -> Option<Plan> {
+        let plan = self.bench.workdir_for_plans(stack).await?.kept_plan(&self.window.plan_folder(step)).await?;
+        self.bench.secrets.borrow_mut().learn_plan(&self.bench.project.estate, stack, &plan);
+        Some(plan)
+    }
+
+    fn assemble(&self, index: usize, plan: Plan, reads: Vec<StateRead>) -> SavedPlan {
+        let (step, stack) = self.step(index);
+        let is_deferred = |read: &&StateRead| {
+            plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())
+        };
+        let deferred: Vec<_> = reads
+            .iter()
+            .filter(is_deferred)
+            .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
+            .collect();
+        let engine = self.bench.engines_of(&[&stack.id]).unwrap_or_default();
+        let digest = files::digest_of(&(
+            &stack.id,
+            &plan.digest,
+            deferred,
+            self.bench.sources.fingerprint(stack),
+            &step.vars,
+            &engine,
+        ));
+        let (mut changes, outputs) =
+            summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
+        changes.sort_by_key(rank);
+        // A runbook must not be able to weaken a guard of the settings, so its own `tolerate` does not count.
+        let is_destructive =
+            Noise::of_step(stack, None).substance(&plan).changes.iter().any(|change| change.action <= Action::Forget);
+        let rules = &self.bench.project.config.approvals;
+        let identity = self.bound_stack(&stack.id).and_then(|bound| bound.identity);
+        let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
+        let summary = PlanSummary {
+            identity,
+            approvals_needed: rules.default.max(if is_destructive { rules.destructive } else { 0 }),
+            digest: digest[..16].into(),
+            folder: stack.dir.clone(),
+            workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
+            variable_files: stack.var_files.iter().map(|file| file.to_string()).collect(),
+            variables: step.vars.keys().cloned().collect(),
+            engine,
+            changes,
+            outputs,
+        };
+        SavedPlan { plan, summary, folder: self.window.plan_folder(step.id()), reads }
+    }
+
+    pub fn drop_plan(&self, step: &Step, why: Finding) -> Result<()> {
+        self.bench
+            .remark(why.step(step.id()).hint("It is planned again. An approval stands if the new plan is the same."));
+        self.discard_plan(step);
+        self.record(Event::PlanDropped { step: step.id().into() })
+    }
+
+    pub fn discard_plan(&self, step: &Step) {
+        // There is none before a step's first plan.
+        let _ = std::fs::remove_dir_all(self.window.plan_folder(step.id()));
+    }
+
+    async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>> {
+        if reads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let workdir = self.bench.workdir(stack).await?;
+        let live: Result<_, EngineError> =
+            self.bench.watched("producers", Work::ReadProducers, async |_| workdir.read_producers(reads).await).await;
+        let live = live.map_err(|error| self.bench.explain(stack, &Work::ReadProducers, error))?;
+        for (read, outputs) in reads.iter().zip(&live) {
+            self.bench.secrets.borrow_mut().learn_copied(&self.bench.project.estate, stack, &read.name, outputs);
+        }
+        Ok(live)
+    }
+
+    /// Compares the producers' outputs that the plan used with the live ones.
+    pub async fn staleness(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
+        let (step, stack) = self.step(index);
+        let reads: Vec<_> = saved.reads.iter().filter(|read| read.outputs.is_some()).collect();
+        let mut moved = BTreeSet::new();
+        let live = match self.read_producers(stack, &reads).await {
+            // The read may need more of the consumer than its data source, such as the keys to an encrypted state.
+            Err(failure) if failure.has(Code::NoAccess) => {
+                let fresh = self
+                    .bench
+                    .plan(stack, &PlanRequest { variables: step.variables(), ..Default::default() })
+                    .await?
+                    .state_reads;
+                let outputs =
+                    |read: &&StateRead| fresh.iter().find(|other| other.address == read.address)?.outputs.clone();
+                reads.iter().map(outputs).collect::<Option<_>>().ok_or(failure)?
+            }
+            live => live?,
+        };
+        for (read, live) in reads.iter().zip(live) {
+            let (then, now) = (
+                used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)),
+                used_outputs(stack, read, &live),
+            );
+            moved.extend(
+                then.keys()
+                    .chain(now.keys())
+                    .filter(|name| then.get(*name) != now.get(*name))
+                    .map(|name| format!("{}.{name}", read.name)),
+            );
+        }
+        let message =
+            format!("the saved plan of {} is dropped: it read {}, which has changed since", stack.id, join(&moved));
+        Ok((!moved.is_empty()).then(|| Finding::warning(Code::StalePlan, message).stack(&stack.id)))
+    }
+}
+
+/// The outputs that the code takes from a read: all of them, unless the scan has seen every use.
+fn used_outputs(stack: &Stack, read: &StateRead, outputs: &Json) -> serde_json::Map<String, Json> {
+    let references: Vec<_> = stack.references.iter().filter(|reference| *reference.name == read.name).collect();
+    let may_be_unscanned = stack.has_unscanned_modules && read.address.starts_with("module.");
+    let uses_all =
+        references.is_empty() || may_be_unscanned || references.iter().any(|reference| reference.escape.is_some());
+    let is_used = |name: &str| {
+        uses_all || references.iter().flat_map(|reference| &reference.reads).any(|read| &*read.output == name)
+    };
+    outputs
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| is_used(name))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
