@@ -130,10 +130,12 @@ impl Source {
             return Err(self.fault(1, "the file is empty").hint(format!("See {}.", self.reference)).into());
         }
         let options = serde_saphyr::options! {
-            strict_booleans: true,
-            leading_zero_numbers_as_strings: true,
-            with_snippet: false,
-        };
+                    strict_booleans: true,
+                    leading_zero_numbers_as_strings: true,
+                    with_snippet: false,
+        // Hundreds of steps may share one anchor. The limit on nodes still stops aliases that multiply.
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+                };
         serde_saphyr::from_str_with_options(text, options).map_err(|error| self.explain(text, &error).into())
     }
 

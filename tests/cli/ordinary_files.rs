@@ -105,3 +105,14 @@ fn what_cannot_be_read_is_named_with_its_line() {
         s.tforch("check change.yaml").exits(1).says(&format!("the base {hash} "));
     }
 }
+
+#[test]
+fn hundreds_of_rules_may_share_an_anchor_and_aliases_that_multiply_are_refused() {
+    let s = estate();
+    let clean = result(&s, "change.yaml");
+    s.write("tforch.yaml", SETTINGS.replace("- match", "- &rule\n    match") + &"  - <<: *rule\n".repeat(300));
+    assert_eq!(result(&s, "change.yaml"), clean);
+    let levels: String = (1..30).map(|at| format!("      v{at}: &v{at} [*v{0}, *v{0}, *v{0}]\n", at - 1)).collect();
+    s.write("tforch.yaml", format!("version: 1\nstacks:\n  - match: apps/*\n    vars:\n      v0: &v0 x\n{levels}"));
+    s.tforch("graph").exits(1).finds("invalid-config", json!({"file": "tforch.yaml"}));
+}

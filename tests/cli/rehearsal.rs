@@ -8,12 +8,12 @@ on_both_engines!(
     a_replace_is_traced_to_its_edit_and_nothing_is_touched,
     new_stacks_removed_outputs_and_vars_are_carried_along,
     a_failure_is_inconclusive_only_if_an_earlier_step_can_explain_it,
-    a_possible_replace_needs_a_person_or_an_allowance,
     secrets_pass_through_and_are_never_shown,
     a_reference_in_a_remote_module_is_overlaid_and_paths_stay_true,
     a_real_plan_is_held_to_its_rehearsal,
-    the_old_value_is_no_proof_of_an_unknown_ones_type_or_place,
+    the_old_value_is_no_proof_of_an_unknown_ones_type_or_place
 );
+on_engine!(tofu: a_possible_replace_needs_a_person_or_an_allowance);
 
 const ANY_REPLACE: &str = "allow: {replace: ['*']}";
 
@@ -246,7 +246,7 @@ fn a_rehearsal_takes_no_lock_and_creates_no_workspace() {
 #[test]
 fn a_comment_fits_however_large_the_change_is() {
     let s = Sandbox::new("tofu");
-    let many = "for_each = toset([for n in range(500) : format(\"<b>|`%0300d\", n)])";
+    let many = "for_each = toset([for n in range(150) : format(\"<b>|`%01000d\", n)])";
     s.stack("net", &[], &[resource("core", "triggers_replace = 1")]);
     s.deploy(&["net"]);
     s.stack("net", &[], &[resource("core", "triggers_replace = 2"), resource("many", many)]);

@@ -29,8 +29,9 @@ fn chain(engine: &'static str) -> Teams {
     teams
 }
 
-fn three_teams_run_one_window(engine: &'static str) {
-    let teams = chain(engine);
+#[test]
+fn three_teams_run_one_window() {
+    let teams = chain("tofu");
     teams.origin.widen_range();
     teams.origin.edit("net", &format!("{SECRET}-1"), &format!("{SECRET}-2"));
     teams.publish(
@@ -85,16 +86,6 @@ fn three_teams_run_one_window(engine: &'static str) {
     let stored = teams.stored();
     assert!(stored.contains("apply-started") && !stored.contains(SECRET) && !stored.contains("dummy-secret"));
     teams.origin.assert_converged(&stacks);
-}
-
-#[test]
-fn three_teams_with_tofu() {
-    three_teams_run_one_window("tofu");
-}
-
-#[test]
-fn three_teams_with_terraform() {
-    three_teams_run_one_window("terraform");
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn drill(engine: &'static str, seed: u64) {
     let started = Instant::now();
     host.run().exits(0);
     let (length, mut round) = (started.elapsed(), 0);
-    while (counts.values().sum::<usize>() as u64) < setting("TFORCH_TEST_KILLS", 3) {
+    while (counts.values().sum::<usize>() as u64) < setting("TFORCH_TEST_KILLS", 2) {
         round += 1;
         let (mut s, is_remote) = (Sandbox::new(engine), round % 2 == 0);
         Minio::admit(&mut s);

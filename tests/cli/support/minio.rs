@@ -28,6 +28,8 @@ impl Minio {
             ("MINIO_BROWSER", "off"),
             ("MINIO_UPDATE", "off"),
             ("MINIO_CI_CD", "1"),
+            ("GOGC", "100"),
+            ("GOMEMLIMIT", "off"),
         ]);
         let mut minio = Self { server: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), port };
         wait_until("MinIO", || {

@@ -48,7 +48,8 @@ impl Sandbox {
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             // An engine that lives for a tenth of a second spends a third of it on garbage and idle threads.
-            ("GOGC", "300".into()),
+            ("GOGC", "off".into()),
+            ("GOMEMLIMIT", "300MiB".into()),
             ("GOMAXPROCS", "1".into()),
             ("TF_CLI_CONFIG_FILE", text(home.join("engine.tfrc"))),
             ("REAL_ENGINE", text(tool(engine))),
