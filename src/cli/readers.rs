@@ -1,7 +1,7 @@
 //! `tforch readers`
 
 use super::{Context, Exit};
-use crate::finding::{Code, Finding, Result, nearest};
+use crate::finding::{Code, Finding, Result, join, nearest};
 use crate::render;
 
 /// Show who reads a stack's outputs, at which file and line
@@ -16,8 +16,10 @@ pub struct Readers {
 impl Readers {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
-        let (stack, output) = (project.estate.find(&self.stack)?, self.output.as_deref());
-        let readers = project.estate.readers(stack, output);
+        let (stacks, output) = (project.estate.find_each(&self.stack)?, self.output.as_deref());
+        // A folder's environments declare the same outputs.
+        let (stack, readers) = (stacks[0], project.estate.readers(&stacks, output));
+        let names = join(stacks.iter().map(|stack| &stack.id));
         let mut findings = readers.doubts.clone();
         // After a slip in the name, "nobody reads it" would be a dangerous answer.
         if let Some(output) = output.filter(|output| !stack.outputs.contains_key(*output)) {
@@ -27,7 +29,7 @@ impl Readers {
             let meant = nearest(output, stack.outputs.keys().map(|name| &**name));
             findings.push(meant.map(|meant| format!("Did you mean {meant}?")).into_iter().fold(finding, Finding::hint));
         }
-        context.answer(&findings, &readers, |page| render::readers(page, &stack.id, output, &readers));
+        context.answer(&findings, &readers, |page| render::readers(page, &names, output, &readers));
         context.diagnose_below(&findings);
         Ok(Exit::Done)
     }

@@ -84,9 +84,14 @@ impl Estate {
         }
     }
 
+    /// As `find`, but a folder's name means each of its environments. For commands that change nothing.
+    pub fn find_each(&self, typed: &str) -> Result<Vec<&Stack>> {
+        self.find(typed).map(|only| vec![only]).or_else(|_| self.find_folder(typed))
+    }
+
     /// The stacks that these names mean, or with no names every stack.
     pub fn find_all(&self, typed: &[String]) -> Result<Vec<&Stack>> {
-        let mut stacks = typed.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        let mut stacks = typed.iter().map(|name| self.find_each(name)).collect::<Result<Vec<_>>>()?.concat();
         stacks.extend(self.stacks.values().filter(|_| typed.is_empty()));
         stacks.sort_by_key(|stack| &stack.id);
         stacks.dedup_by_key(|stack| stack.id.clone());

@@ -23,6 +23,7 @@ pub struct Readers<'a> {
 #[derive(Serialize)]
 pub struct Reader<'a> {
     pub stack: &'a str,
+    pub producer: &'a str,
     pub output: &'a str,
     #[serde(flatten)]
     pub place: &'a Place,
@@ -43,14 +44,15 @@ impl Reference {
 }
 
 impl Estate {
-    pub fn readers<'a>(&'a self, producer: &Stack, output: Option<&str>) -> Readers<'a> {
+    pub fn readers<'a>(&'a self, producers: &[&Stack], output: Option<&str>) -> Readers<'a> {
         let is_asked = |name: &str| output.is_none_or(|output| output == name);
         let (mut readers, mut escapes) = (Vec::new(), Vec::new());
-        for edge in self.edges.iter().filter(|edge| edge.producer == producer.id) {
+        for edge in self.edges.iter().filter(|edge| producers.iter().any(|producer| edge.producer == producer.id)) {
             let (stack, owners) = (edge.consumer.as_str(), &self.stacks[&edge.consumer].owners[..]);
             let reads = edge.reads.iter().filter(|read| is_asked(&read.output));
             readers.extend(reads.map(|read| Reader {
                 stack,
+                producer: &edge.producer,
                 output: &read.output,
                 place: &read.place,
                 fallback: read.guard >= Guard::Fallback,
@@ -58,6 +60,7 @@ impl Estate {
             }));
             readers.extend(edge.escape.iter().map(|place| Reader {
                 stack,
+                producer: &edge.producer,
                 output: ANY_OUTPUT,
                 place,
                 fallback: false,
@@ -66,7 +69,7 @@ impl Estate {
             escapes.extend(edge.escape.iter().map(|place| (stack, place)));
         }
         // Of two reads on one line, the one without a fallback comes first and counts.
-        readers.dedup_by(|a, b| (a.stack, a.output, a.place) == (b.stack, b.output, b.place));
+        readers.dedup_by(|a, b| (a.stack, a.producer, a.output, a.place) == (b.stack, b.producer, b.output, b.place));
         let casts_doubt = |finding: &&Finding| match finding.code {
             Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder => true,
             Code::UnscannedModule => finding.severity == Severity::Warning,
@@ -77,7 +80,9 @@ impl Estate {
                 finding.stack.iter().flat_map(|stack| &self.stacks[stack].references).any(|reference| {
                     let reads_it =
                         reference.escape.is_some() || reference.reads.iter().any(|read| is_asked(&read.output));
-                    reads_it && reference.is_subject_of(finding) && reference.could_read(producer)
+                    reads_it
+                        && reference.is_subject_of(finding)
+                        && producers.iter().any(|producer| reference.could_read(producer))
                 })
             }
             _ => false,

@@ -131,7 +131,8 @@ impl Folder<'_> {
             let body = self.scanner.locate(&self.path(file)).map(|path| hcl::read_file(&path, &"".into()));
             body.is_some_and(|body| {
                 body.map_or(true, |body| {
-                    !body.blocks.is_empty() || body.attributes.iter().any(|setting| is_identifying(&setting.name))
+                    body.blocks.iter().any(|block| &*block.kind == "workspaces")
+                        || body.attributes.iter().any(|setting| is_identifying(&setting.name))
                 })
             })
         };
@@ -197,9 +198,25 @@ fn environment_of(file: &str) -> Option<&str> {
         "backend.tfvars" | "backend.tfbackend" | "backend.hcl" | "backend.conf" if folder != "." => {
             relative::name(folder)
         }
-        _ => name.strip_suffix(".tfbackend").or_else(|| name.strip_suffix(".backend"))?,
+        _ => {
+            name.strip_suffix(".tfbackend").or_else(|| name.strip_suffix(".backend")).or_else(|| loosely_named(file))?
+        }
     };
     Some(env).filter(|env| !env.is_empty() && !env.starts_with('.'))
+}
+
+/// A file with a general ending says "backend" in its name or its folder's: `backend-prod.hcl`, `backends/prod.conf`.
+fn loosely_named(file: &str) -> Option<&str> {
+    const SEPARATORS: [char; 3] = ['-', '_', '.'];
+    const NOT_ENVIRONMENTS: [&str; 8] =
+        ["backend", "config", "common", "shared", "base", "example", "sample", "template"];
+    let (stem, ending) = relative::name(file).rsplit_once('.')?;
+    let folder = relative::name(relative::parent(file)).replace(SEPARATORS, "");
+    let env = (stem.strip_prefix("backend").and_then(|rest| rest.strip_prefix(SEPARATORS)))
+        .map(|rest| rest.strip_prefix("config").and_then(|rest| rest.strip_prefix(SEPARATORS)).unwrap_or(rest))
+        .or_else(|| stem.strip_suffix("backend")?.strip_suffix(SEPARATORS))
+        .or_else(|| ["backend", "backends", "backendconfig", "backendconfigs"].contains(&&*folder).then_some(stem))?;
+    (["hcl", "conf", "config", "tfvars"].contains(&ending) && !NOT_ENVIRONMENTS.contains(&env)).then_some(env)
 }
 
 /// Where no setting gives the order of promotion, production comes last.

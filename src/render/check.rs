@@ -69,4 +69,9 @@ fn conclude(page: &mut Page, checked: &Checked) {
         count(checked.edges, "edge"),
     );
     page.gap().labelled(0, tone, verdict, &tally);
+    let unresolved = checked.findings.iter().filter(|finding| finding.code == Code::UnresolvedReference).count();
+    if unresolved > 0 {
+        let references = count(unresolved, "unresolved reference");
+        page.say(2, &format!("What is read through {references} was not checked. See `tforch graph`."));
+    }
 }

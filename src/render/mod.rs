@@ -18,6 +18,7 @@ mod record;
 mod rehearsal;
 mod runbook;
 mod standing;
+mod table;
 mod upkeep;
 pub mod workflows;
 

@@ -2,7 +2,6 @@
 
 use std::io::{IsTerminal, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
 use console::{Style, Term};
 
 #[derive(Clone, Copy)]
@@ -141,29 +140,9 @@ impl Page {
         self
     }
 
-    pub(super) fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header(header.to_vec());
-        if let Some(width) = self.look.width {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.min(1000) as u16);
-        }
-        for row in rows {
-            table.add_row(row.iter().map(|cell| cell.split('\n').map(inert).collect::<Vec<_>>().join("\n")));
-        }
-        for column in table.column_iter_mut() {
-            column.set_padding((2, 0));
-        }
-        for (index, line) in table.lines().enumerate() {
-            self.text += &self.paint(if index == 0 { Tone::Faint } else { Tone::Plain }, line.trim_end());
-            self.text.push('\n');
-        }
-        self
+    pub(super) fn width(&self) -> Option<usize> {
+        self.look.width
     }
-}
-
-/// A cell for a list that may be empty.
-pub fn or_dash(items: &[String], separator: &str) -> String {
-    if items.is_empty() { "-".into() } else { items.join(separator) }
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! What `plan-window` and `baseline` show.
 
 use super::Page;
-use super::page::{Tone, or_dash};
+use super::page::Tone;
 use super::plan::{is_dangerous, tally};
+use super::table::or_dash;
 use crate::finding::{Finding, join};
 use crate::journal::RehearsedChange;
 use crate::window::{Baseline, Proposal, ProposedStep, Verdict};

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Page;
-use super::page::{Tone, or_dash};
+use super::page::Tone;
+use super::table::or_dash;
 use crate::estate::Readers;
 use crate::finding::count;
 

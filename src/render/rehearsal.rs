@@ -71,6 +71,8 @@ impl Page {
     fn point_of_no_return(&mut self, rehearsal: &Rehearsal) -> &mut Self {
         match &rehearsal.point_of_no_return {
             Some(point) => self.labelled(2, Tone::Danger, "Point of no return:", &format!(" {point}")),
+            None if rehearsal.steps.iter().any(|step| step.doubt.is_some()) => self
+                .say(2, "No replace, destroy, move, import or forget was seen, but an inconclusive step may have one."),
             None => self.say(2, "No plan here replaces, destroys, moves, imports or forgets anything."),
         }
     }

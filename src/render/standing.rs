@@ -1,7 +1,8 @@
 //! A window's standing: what happened, where each state now is, and what to type next.
 
 use super::Page;
-use super::page::{Tone, or_dash};
+use super::page::Tone;
+use super::table::or_dash;
 use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
 use crate::window::{BackOutlook, StaleReader, Standing, Status, StepStatus, Waiting};

@@ -66,7 +66,7 @@ fn init_hint(engine: &str, said: &[String]) -> String {
         format!(
             "tforch never rewrites a committed .terraform.lock.hcl. Run `{engine} init` there, and commit the file."
         )
-    } else if mentions("must be set") || mentions("missing required") || mentions("is required") {
+    } else if ["must be set", "missing required", "is required", "must not be empty"].into_iter().any(mentions) {
         "If the backend is completed from outside the code, give `backend_files` or `backend` in tforch.yaml.".into()
     } else if mentions("migrat") {
         format!("tforch never migrates a state. Run `{engine} init -migrate-state` there yourself first.")

@@ -255,7 +255,8 @@ fn backend_files_make_environments_and_pair_them_up() {
         ["app@prod <- db@prod: a", "app@test <- db@test: a", "db@prod <- net@prod: a", "db@test <- net@test: a"]
     );
     assert_eq!(graph.list("edges", "confidence"), ["inferred", "inferred", "exact", "exact"]);
-    s.tforch("readers net").exits(1).says("Name one of net@prod, net@test");
+    assert_eq!(s.tforch("readers net").exits(0).list("readers", "producer"), ["net@prod", "net@test"]);
+    s.tforch("state list net").exits(1).says("Name one of net@prod, net@test");
 }
 
 #[test]
@@ -385,4 +386,20 @@ fn readers_are_listed_with_their_lines_and_whether_that_is_all() {
     s.add("app", &[output("all", "data.terraform_remote_state.it.outputs")]);
     assert!(!is_complete("net b"));
     s.screen("readers net c").exits(0).says("Incomplete:").says("app/main.tf:12");
+}
+
+#[test]
+fn backend_files_are_found_under_their_usual_names() {
+    let s = Sandbox::new("tofu");
+    let found = ["backends/prod.hcl", "backend-config/prod.conf", "backend-prod.tfvars", "prod.backend.hcl"];
+    let others = ["backend-example.hcl", "backends/common.hcl", "backends/prod.md", "config/prod.hcl"];
+    for (stack, file) in found.into_iter().chain(others).enumerate() {
+        s.write(&format!("s{stack}/main.tf"), backend("s3", ""));
+        s.write(&format!("s{stack}/{file}"), at(&format!("\"{stack}.tfstate\"")));
+    }
+    s.write("s7/backend-prod.hcl", "remote_state {\nbackend = \"s3\"\n}\n");
+    consumer(&s, "z", "\"7.tfstate\"", "");
+    let graph = s.tforch("graph").exits(0).says("backend_files");
+    assert_eq!(graph.list("stacks", "id"), ["s0@prod", "s1@prod", "s2@prod", "s3@prod", "s4", "s5", "s6", "s7", "z"]);
+    s.screen("check").exits(0).says("1 unresolved reference was not checked");
 }

@@ -55,6 +55,14 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
 /// The lines of `tforch.yaml` that would resolve the reference.
 fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
     let consumer = quote(&globset::escape(&stack.id));
+    let is_partial = |stack: &&Stack| stack.location.gaps().any(|gap| gap.reason.ends_with("is not set in the code"));
+    let files = match fitting.iter().any(is_partial) {
+        true => {
+            "\nOr, if `init` is given -backend-config files, name them for all stacks:\nstacks:\n  - match: \"**\"\n    environments: [NAME]\n    \
+                 backend_files: [\"{dir}/FOLDER/{env}.hcl\"]"
+        }
+        false => "",
+    };
     let (producer, choice) = match fitting {
         [only] if only.location.key.is_telling() => {
             (quote(&only.id), format!("if that is the one, or else `{EXTERNAL}`"))
@@ -62,7 +70,7 @@ fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
         _ => ("STACK".into(), format!("with its producer for STACK, or `{EXTERNAL}` if there is none here")),
     };
     let edge = format!(
-        "Add to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}",
+        "Add to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}{files}",
         quote(&reference.name)
     );
     let unset =

@@ -10,7 +10,7 @@ pub use html::html;
 use serde::Serialize;
 
 use super::Page;
-use super::page::or_dash;
+use super::table::or_dash;
 use crate::estate::{Confidence, Edge, Estate, Guard, Stack};
 use crate::finding::{Place, count};
 

@@ -60,7 +60,7 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
         .flat_map(|producer| changes.iter().filter_map(move |(old, _)| Some((producer, old.as_deref()?))))
     {
         let new_doubts: Vec<_> =
-            estate.readers(producer, Some(old)).doubts.into_iter().filter(|doubt| !doubts.contains(doubt)).collect();
+            estate.readers(&[producer], Some(old)).doubts.into_iter().filter(|doubt| !doubts.contains(doubt)).collect();
         doubts.extend(new_doubts);
     }
     items.extend(doubts.iter().map(|doubt| Item::of_doubt(estate, first, doubt)));
