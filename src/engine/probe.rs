@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{EngineError, Plan, PlanRequest, State, StateRead, Workdir};
+use super::{EngineError, PlanRequest, State, StateRead, Workdir};
 use crate::files;
 
 /// Settings that name a file from the consumer's folder.
@@ -24,14 +24,29 @@ impl Workdir {
             blocks.insert(format!("read_{index}"), block);
             values.push(arguments);
         }
-        let code = json!({"variable": {"reads": {}}, "data": {"terraform_remote_state": blocks}});
-        for (name, content) in [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values}))] {
+        // While the outputs are those that were seen, this one is null. The plan is then empty, which saves a `show`.
+        let live: Vec<_> =
+            (0..reads.len()).map(|at| format!("data.terraform_remote_state.read_{at}.outputs")).collect();
+        let moved = format!("${{jsonencode([{}]) == jsonencode(var.seen) ? null : true}}", live.join(", "));
+        let code = json!({
+            "variable": {"reads": {}, "seen": {}},
+            "data": {"terraform_remote_state": blocks},
+            "output": {"moved": {"value": moved, "sensitive": true}},
+        });
+        let seen: Vec<_> = reads.iter().map(|read| read.outputs.clone().unwrap_or_default()).collect();
+        for (name, content) in
+            [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values, "seen": seen}))]
+        {
             std::io::Write::write_all(
                 &mut files::append_private(&folder.path().join(name))?,
                 content.to_string().as_bytes(),
             )?;
         }
-        let plan: Plan = self.beside(folder.path())?.plan(&PlanRequest::default(), &mut |_| {}).await?;
+        let request = PlanRequest { for_changes_only: true, ..PlanRequest::default() };
+        let plan = self.beside(folder.path())?.plan(&request, &mut |_| {}).await?;
+        if plan.outputs.is_empty() && plan.state_reads.is_empty() {
+            return Ok(seen);
+        }
         let outputs = |index| {
             let read = plan.state_reads.iter().find(|read| read.name == format!("read_{index}"));
             read.and_then(|read| read.outputs.clone()).unwrap_or_default()

@@ -149,9 +149,14 @@ impl Source {
         if let Some((_, line)) = content.clone().skip(1).find(|(text, _)| text.trim_end() == "---") {
             return self.fault(line, "a second document begins here").hint("The file holds one. Remove the `---`.");
         }
-        if let Some((_, line)) = content.find(|(text, _)| text.trim_start_matches([' ', '-']).starts_with('\u{a0}')) {
+        if let Some((_, line)) = content.clone().find(|(text, _)| text.starts_with("```")) {
+            return self.fault(line, "a Markdown fence was pasted with the text").hint("Remove the lines with ```.");
+        }
+        let is_pasted =
+            |text: &str| text.trim_start_matches([' ', '-']).starts_with('\u{a0}') || text.contains(":\u{a0}");
+        if let Some((_, line)) = content.find(|(text, _)| is_pasted(text)) {
             return self
-                .fault(line, "the line is indented with a no-break space")
+                .fault(line, "the line has a no-break space where YAML needs a plain one")
                 .hint("That comes from pasting. Type plain spaces in its place.");
         }
         if let Some((key, known)) = said.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {

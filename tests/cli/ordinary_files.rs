@@ -91,6 +91,8 @@ fn what_cannot_be_read_is_named_with_its_line() {
         ("steps:", "window: {start: 2027-01-09 23:00}\nsteps:", 4, "no time zone"),
         ("steps:", "---\nsteps:", 4, "second document"),
         ("  - stack: apps", "\u{a0}\u{a0}- stack: apps", 6, "no-break space"),
+        ("name: ", "name:\u{a0}", 2, "no-break space"),
+        ("version", "```yaml\nversion", 1, "Markdown fence"),
     ] {
         s.write("change.yaml", RUNBOOK.replace(old, new));
         s.tforch("check change.yaml")

@@ -277,15 +277,13 @@ impl<'a> Run<'a> {
     pub async fn check_states(&self, stack: &Stack) -> Result<State> {
         let expected = |id: &str| self.with_history(|history| history.expected.get(id).cloned());
         let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
-        let stacks =
-            producers.filter(|id| **id != stack.id && self.opens(id) && expected(id).is_some()).chain([&stack.id]);
-        let mut states = self
-            .bench
-            .each(stacks, async |id| {
-                self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected(id).as_ref()).await
-            })
-            .await;
-        let own = states.pop().unwrap_or_else(|| Ok(State::default()));
+        let producers = producers.filter(|id| **id != stack.id && self.opens(id) && expected(id).is_some());
+        let pull = async |id: &String| {
+            self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected(id).as_ref()).await
+        };
+        // In turn, because a plan runs beside this, and is the longer of the two if it has a core to itself.
+        let own = pull(&stack.id).await;
+        let states = self.bench.each(producers, pull).await;
         let others = states.into_iter().filter_map(Result::err).flat_map(|failure| failure.0);
         match own {
             Ok(state) => self.bench.weigh(others.collect()).map(|()| state),

@@ -226,25 +226,15 @@ impl Window {
             Status::NotStarted | Status::Complete => Status::Waiting,
             other => other,
         };
-        let Standing {
-            needs_decision,
-            waiting,
-            waiting_for_owner,
-            unaudited,
-            stopped_at,
-            findings,
-            is_errand_done,
-            ..
-        } = back;
         standing = Standing {
             status,
-            needs_decision,
-            waiting,
-            waiting_for_owner,
-            unaudited,
-            stopped_at,
-            findings,
-            is_errand_done,
+            needs_decision: back.needs_decision,
+            waiting: back.waiting,
+            waiting_for_owner: back.waiting_for_owner,
+            unaudited: back.unaudited,
+            stopped_at: back.stopped_at,
+            findings: back.findings,
+            is_errand_done: back.is_errand_done,
             ..standing
         };
         standing.next = window.next_commands(&standing, &back_history, Direction::Back { has_begun: back.has_applied });
