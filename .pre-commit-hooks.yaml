@@ -3,5 +3,5 @@
   description: Refuses a commit that breaks an output which another stack reads.
   language: rust
   entry: tforch check --base HEAD
-  files: '(\.(tf|tofu|tfvars)(\.json)?|\.tfbackend|(^|/)tforch\.yaml)$'
+  files: '(\.(tf|tofu|tfvars)(\.json)?|\.(tfbackend|backend|hcl|conf|config)|(^|/)tforch\.yaml)$'
   pass_filenames: false

@@ -160,9 +160,9 @@ fn show(label: &str, it: Figures, yardstick: Figures) {
 }
 
 /// The contenders take turns, so that a busy moment slows them alike. The first is the yardstick.
-fn compare(title: &str, contenders: &[(&str, &str)], mut measure: impl FnMut(&str) -> Figures) {
+fn compare<T: Copy>(title: &str, contenders: &[(&str, T)], mut measure: impl FnMut(T) -> Figures) {
     let rounds: Vec<Vec<_>> =
-        (0..ROUNDS).map(|_| contenders.iter().map(|(_, script)| measure(script)).collect()).collect();
+        (0..ROUNDS).map(|_| contenders.iter().map(|(_, contender)| measure(*contender)).collect()).collect();
     let median = |at: usize| {
         let mut runs: Vec<_> = rounds.iter().map(|round| round[at]).collect();
         runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
@@ -182,8 +182,8 @@ fn main() {
             });
         }
         "scale" => {
-            let [few, many] = [20, 200].map(|stacks| Estate::deploy(engine, stacks, false, "").change(REHEARSED));
-            [("20 stacks", few), ("200 stacks", many)].into_iter().for_each(|(label, it)| show(label, it, few));
+            let mut estates = [20, 200].map(|stacks| Estate::deploy(engine, stacks, false, ""));
+            compare("run", &[("20 stacks", 0), ("200 stacks", 1)], |at| estates[at].change(REHEARSED));
         }
         "large" => {
             let bulk =

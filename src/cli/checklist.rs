@@ -13,6 +13,7 @@ use crate::workbench::Project;
 #[derive(clap::Args)]
 #[command(
     group(ArgGroup::new("change").required(true).multiple(true)),
+    override_usage = "tforch checklist [OPTIONS] <--rename|--remove|--add|--move-key> <STACK>",
     after_help = "Example:\n  tforch checklist network --rename cidr=vpc_cidr\n  tforch checklist network --rename cidr=vpc_cidr --patch expand | git apply"
 )]
 pub struct Checklist {

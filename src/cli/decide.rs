@@ -12,6 +12,7 @@ use crate::window::Ruling;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch decide change.yaml forward --reason \"The write was a harmless hotfix.\"")]
 pub struct Decide {
+    /// The runbook of the window that has stopped
     runbook: PathBuf,
     decision: Choice,
     /// Why, for the record

@@ -6,18 +6,20 @@ mod baseline;
 mod check;
 mod checklist;
 mod ci;
+mod completions;
 mod context;
 mod decide;
 mod drift;
 mod exit;
-mod generate;
 mod graph;
 mod lock;
+mod man;
 mod plan_window;
 mod readers;
 mod rehearse;
 mod report;
 mod run;
+mod schema;
 mod state;
 mod status;
 
@@ -64,9 +66,9 @@ enum Command {
     Lock(lock::Lock),
     State(state::State),
     Ci(ci::Ci),
-    Schema(generate::Schema),
-    Completions(generate::Completions),
-    Man(generate::Man),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 pub fn main() -> ExitCode {

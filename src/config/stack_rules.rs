@@ -14,28 +14,43 @@ use crate::yaml::{Lined, Source};
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StackRule {
+    /// The stacks or folders that the rule is about, as a pattern from the root.
     #[serde(rename = "match")]
     pattern: PathPattern,
+    /// One state for each, in the order of promotion. `{env}` stands for the name.
     environments: Option<Vec<String>>,
+    /// As `environments`, but each is a workspace.
     workspaces: Option<Vec<String>>,
+    /// Files for `init -backend-config`.
     #[serde(default)]
     backend_files: Vec<String>,
+    /// Settings that complete the backend block.
     #[serde(default)]
     backend: BTreeMap<String, Json>,
+    /// Files for `-var-file`.
     #[serde(default)]
     var_files: Vec<String>,
+    /// Values for variables.
     #[serde(default)]
     vars: BTreeMap<String, Json>,
+    /// Added to the engine's environment.
     #[serde(default)]
     env: BTreeMap<String, String>,
+    /// `tofu`, `terraform`, or a path from the root.
     engine: Option<String>,
+    /// Words to put before each call of the engine.
     command_prefix: Option<Vec<String>>,
+    /// Accept a backend that does not lock.
     allow_no_locking: Option<bool>,
+    /// A command that prints the cloud account, which must stay the same through a window.
     identity: Option<String>,
+    /// Never replaced or destroyed, unless `allow` names the exact address.
     #[serde(default)]
     protect: Vec<AddressPattern>,
+    /// Changes that show on every plan.
     #[serde(default)]
     tolerate: Vec<Lined<Tolerance>>,
+    /// Rules of `check` to switch off.
     #[serde(default)]
     ignore: Vec<OptionalRule>,
 }
@@ -186,7 +201,7 @@ impl Config {
 
     /// Lays every matching rule over `settings`. Its paths are taken from `home`, which is counted from the root.
     pub fn apply(&self, settings: &mut Settings, names: &[&str], placeholders: Placeholders, home: &str) {
-        let path = |text: &String| relative::join(home, &placeholders.fill(&text.replace('\\', "/")));
+        let path = |text: &String| relative::join(home, &placeholders.fill(&relative::as_typed(text)));
         let filled = |(name, value): (&String, &Json)| (name.clone(), placeholders.fill_json(value));
         for rule in self.rules(names) {
             settings.backend_files.extend(rule.backend_files.iter().map(path));

@@ -54,7 +54,7 @@ impl Revisions<'_> {
     }
 
     /// The consumer, the producer and the output of each read at base that head no longer makes.
-    pub fn dropped_reads(&self) -> Vec<(&str, &str, &str)> {
+    pub fn dropped_reads<'s, T: From<(&'s str, &'s str, &'s str)>>(&'s self) -> Vec<T> {
         let edges =
             self.base.iter().flat_map(|base| &base.edges).filter(|edge| self.head.stacks.contains_key(&edge.consumer));
         let reads =
@@ -62,6 +62,6 @@ impl Revisions<'_> {
         let is_dropped = |&(consumer, producer, output): &(&str, &str, &str)| {
             consumer != producer && self.head.edge(consumer, producer).is_none_or(|edge| edge.read_of(output).is_none())
         };
-        reads.filter(is_dropped).collect()
+        reads.filter(is_dropped).map(T::from).collect()
     }
 }

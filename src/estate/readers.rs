@@ -31,6 +31,14 @@ pub struct Reader<'a> {
     pub owners: &'a [String],
 }
 
+impl Finding {
+    /// Whether it tells of code that was not read, and that may hold any reference.
+    pub fn hides_code(&self) -> bool {
+        matches!(self.code, Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder)
+            || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
+    }
+}
+
 impl Reference {
     /// Whether the reference is unresolved, and nothing that is known of it rules this producer out.
     pub fn could_read(&self, producer: &Stack) -> bool {
@@ -71,8 +79,6 @@ impl Estate {
         // Of two reads on one line, the one without a fallback comes first and counts.
         readers.dedup_by(|a, b| (a.stack, a.producer, a.output, a.place) == (b.stack, b.producer, b.output, b.place));
         let casts_doubt = |finding: &&Finding| match finding.code {
-            Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder => true,
-            Code::UnscannedModule => finding.severity == Severity::Warning,
             Code::UnresolvedRead => escapes
                 .iter()
                 .any(|(stack, place)| finding.stack.as_deref() == Some(stack) && finding.line == Some(place.line)),
@@ -85,7 +91,7 @@ impl Estate {
                         && producers.iter().any(|producer| reference.could_read(producer))
                 })
             }
-            _ => false,
+            _ => finding.hides_code(),
         };
         let doubts: Vec<_> = self
             .findings

@@ -63,7 +63,8 @@ impl<'a> Scanner<'a> {
     pub fn scan(&self) -> Result<Estate> {
         let mut others = Vec::new();
         for (name, path) in &self.config.repositories {
-            let Some(folder) = self.real_root.join(&path.value).canonicalize().ok().filter(|folder| folder.is_dir())
+            let Some(folder) =
+                self.real_root.join(relative::as_typed(path)).canonicalize().ok().filter(|folder| folder.is_dir())
             else {
                 let finding =
                     config::source(".").fault(path.line, format!("the repository {name} is not at {}", path.value));

@@ -2,6 +2,11 @@
 
 use std::path::Path;
 
+/// A path from a settings file, which may have been typed with backslashes.
+pub fn as_typed(text: &str) -> String {
+    text.replace('\\', "/")
+}
+
 /// Resolves `path` from the folder `from` without looking at the disk. An absolute path stays absolute.
 pub fn join(from: &str, path: &str) -> String {
     let from = if path.starts_with('/') { "" } else { from };

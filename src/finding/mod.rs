@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 pub use code::Code;
 use serde::{Deserialize, Serialize};
-pub use words::{count, join, nearest, shell_word};
+pub use words::{count, forced_by, join, nearest, shell_word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -34,6 +34,11 @@ pub fn shell_word(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
 }
 
+/// The remark on a replace that these attributes bring about.
+pub fn forced_by(attributes: &[String]) -> Option<String> {
+    (!attributes.is_empty()).then(|| format!("forced by {}", join(attributes)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use super::Page;
 use super::page::Tone;
 use crate::engine::Action;
-use crate::finding::join;
+use crate::finding::{forced_by, join};
 use crate::journal::{ChangeLine, OutputLine, PlanSummary};
 
 /// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
@@ -42,7 +42,7 @@ impl Page {
                 group.len().min(MOST_LISTED)
             };
             for change in &group[..shown] {
-                let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+                let forced = forced_by(&change.forced_by);
                 let risk = change.risk.map(|risk| risk.to_string());
                 self.change(
                     action,

@@ -4,7 +4,7 @@ use super::Page;
 use super::page::Tone;
 use super::plan::{is_dangerous, tally};
 use super::table::or_dash;
-use crate::finding::{Finding, join};
+use crate::finding::{Finding, forced_by, join};
 use crate::journal::RehearsedChange;
 use crate::window::{Baseline, Proposal, ProposedStep, Verdict};
 
@@ -66,7 +66,7 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
     for RehearsedChange { line: change, certain, .. } in
         step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action))
     {
-        let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+        let forced = forced_by(&change.forced_by);
         let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
         let forced = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
         page.labelled(

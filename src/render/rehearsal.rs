@@ -3,7 +3,7 @@
 use super::Page;
 use super::page::Tone;
 use super::plan::{MOST_LISTED, is_dangerous, tally};
-use crate::finding::{Code, Finding, count, join};
+use crate::finding::{Code, Finding, count, forced_by, join};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 
 pub const NOT_SEEN: &str = "Coupling outside state references, such as parameter stores, tags and DNS, is not seen.";
@@ -18,7 +18,7 @@ pub fn outline(step: &RehearsedStep) -> String {
 }
 
 pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
-    let forced = (!change.line.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.line.forced_by)));
+    let forced = forced_by(&change.line.forced_by);
     let possible = (step.conclusive && !change.certain).then(|| "possible".to_owned());
     possible
         .into_iter()

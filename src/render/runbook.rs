@@ -3,7 +3,7 @@
 use super::plan::tally;
 use super::proposal::history;
 use crate::engine::Action;
-use crate::finding::join;
+use crate::finding::{forced_by, join};
 use crate::journal::RehearsedChange;
 use crate::runbook::{VERSION, baseline_section};
 use crate::window::{Proposal, ProposedStep};
@@ -122,7 +122,7 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     for action in actions {
         yaml.line(&format!("    #   {action}:"));
         for RehearsedChange { line: change, certain, .. } in needing(action) {
-            let forced = (!change.forced_by.is_empty()).then(|| format!("forced by {}", join(&change.forced_by)));
+            let forced = forced_by(&change.forced_by);
             let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
             let forced =
                 if remarks.is_empty() { String::new() } else { format!("  # {}", comment(&remarks.join("; "))) };

@@ -18,7 +18,9 @@ impl Page {
         let width = self.width().map(|width| width.min(1000));
         let least = |column: usize| {
             let cells = rows.iter().map(|row| row[column].as_str()).chain([header[column]]);
-            GUTTER + cells.flat_map(str::split_whitespace).map(measure_text_width).max().unwrap_or(0)
+            // The first column names the row, and a folder's name may have spaces.
+            let unbroken = cells.flat_map(|cell| cell.split(|c| c == '\n' || (c == ' ' && column > 0)));
+            GUTTER + unbroken.map(measure_text_width).max().unwrap_or(0)
         };
         let mut beside: Vec<_> = (0..header.len()).collect();
         while beside.len() > 1 && width.is_some_and(|width| beside.iter().map(|&at| least(at)).sum::<usize>() > width) {

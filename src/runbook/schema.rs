@@ -61,7 +61,7 @@ pub struct StackId(String);
 
 impl From<String> for StackId {
     fn from(text: String) -> Self {
-        Self(relative::join(".", &text.replace('\\', "/")))
+        Self(relative::join(".", &relative::as_typed(&text)))
     }
 }
 

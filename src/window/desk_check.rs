@@ -24,7 +24,7 @@ impl Window {
         let mut findings = scan_faults(estate, &applied, &watched);
         findings.extend(order_faults(runbook, &constraints));
         findings.extend(renames.into_iter().filter(|it| it.stack.as_ref().is_some_and(|id| runbook.has_step(id))));
-        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        let dropped: Vec<DroppedRead> = revisions.dropped_reads();
         let secrets = Secrets::default();
         for (index, step) in runbook.steps.iter().enumerate() {
             let stack = project.stack(step.stack());

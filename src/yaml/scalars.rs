@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 /// The version of a format, with or without quotes.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "u32")]
+#[schemars(with = "serde_json::Value", extend("enum" = [1, "1"]))]
 pub struct Version(pub u32);
 
 impl TryFrom<String> for Version {
@@ -37,8 +37,8 @@ impl TryFrom<String> for Period {
         const A_WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
         match humantime::parse_duration(text.trim()) {
             Ok(length) if length <= A_WEEK => Ok(Self(length)),
-            // `5M` is five months.
-            Ok(_) => Err(format!("`{text}` is longer than a week; minutes are written with a small m")),
+            Ok(_) if text.contains('M') => Err(format!("`{text}` is months; minutes are written with a small m")),
+            Ok(_) => Err(format!("`{text}` is longer than a week, which is the limit")),
             Err(_) => Err(format!("`{text}` is not a duration; write a number and a unit, such as 30s or 5m")),
         }
     }

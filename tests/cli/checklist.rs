@@ -83,6 +83,7 @@ fn a_state_moves_to_a_new_key_by_patches(s: Sandbox) {
 
     s.stack("late", &["net"], &[holder("x", &read("net", "id"))]);
     assert_eq!(s.tforch(MOVE).json()["phase"], "migrate");
+    assert_eq!(s.tforch(&format!("{MOVE} --from ../.state/net.tfstate")).json()["phase"], "migrate");
     s.stack(
         "facade",
         &["net"],

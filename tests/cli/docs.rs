@@ -20,24 +20,62 @@ fn every_finding_code_has_a_remedy() {
     assert!(codes.len() > 40 && missing.is_empty(), "{missing:?}");
 }
 
+/// The commands below `parent`, at any depth, as its help lists them.
+pub fn commands(s: &Sandbox, parent: &str) -> Vec<String> {
+    let help = s.screen(&format!("{parent} --help")).exits(0).stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
+    let names = names.filter(|name| *name != "help").map(|name| format!("{parent} {name}").trim().to_owned());
+    names.flat_map(|name| [commands(s, &name), vec![name]].concat()).collect()
+}
+
+fn flags(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| word.starts_with("--")).collect()
+}
+
 #[test]
 fn every_command_and_flag_is_in_the_reference() {
     let (s, page) = (Sandbox::new("tofu"), text("docs/commands.md"));
-    let help = s.screen("--help").exits(0).stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|name| *name != "help")
-        .collect();
-    assert!(commands.contains(&"run"));
+    let (commands, known) = (commands(&s, ""), flags(&page));
+    assert!(commands.contains(&"lock release".into()));
     for command in commands {
-        assert!(page.contains(&format!("## {command}")), "{command}");
-        let help = s.screen(&format!("{command} --help")).exits(0).says("Example:").stdout;
-        for flag in help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help") {
-            assert!(page.contains(flag.trim_end_matches(|c: char| !c.is_alphanumeric())), "{command} {flag}");
+        assert!(page.contains(&format!("## {}", command.split(' ').next().unwrap())), "{command}");
+        let help = s.screen(&format!("{command} --help")).exits(0).stdout;
+        let missing: Vec<_> =
+            flags(&help).into_iter().filter(|flag| *flag != "--help" && !known.contains(flag)).collect();
+        assert!(missing.is_empty(), "{command} {missing:?}");
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.chain(["README.md", "examples/README.md"].map(|name| repository().join(name))) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_anchor = |line: &str| {
+                let words = line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+                line.starts_with('#')
+                    && words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "") == anchor
+            };
+            let has_anchor = || std::fs::read_to_string(&target).unwrap().lines().any(is_anchor);
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{link} in {page:?}");
         }
     }
+}
+
+#[test]
+fn the_pre_commit_hook_refuses_what_the_commit_breaks() {
+    let (s, hook) = (Sandbox::new("tofu"), text(".pre-commit-hooks.yaml"));
+    let entry = hook.lines().find_map(|line| line.trim().strip_prefix("entry: tforch ")).unwrap();
+    s.pair_of_stacks();
+    s.commit("Begin");
+    s.edit("net", "output \"id\"", "output \"name\"");
+    s.tforch(entry).exits(0);
+    s.edit("net", "output \"range\"", "output \"cidr\"");
+    s.tforch(entry).exits(2).blames("missing-output", "app");
 }
 
 #[test]

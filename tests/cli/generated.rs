@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::docs::commands;
 use crate::support::*;
 
 fn keys(schema: &Value) -> Vec<String> {
@@ -48,7 +49,7 @@ fn completions_and_manual_pages_know_the_commands() {
         "source completions; COMP_WORDS=(tforch plan-w); COMP_CWORD=1; _tforch tforch plan-w tforch; echo $COMPREPLY";
     assert_eq!(s.shell(&format!("bash -c '{complete}'")), "plan-window");
     s.screen("man pages").exits(0);
-    assert!(s.text("pages/tforch-lock-release.1").contains("reason"));
+    assert!(["reason", ".SH EXAMPLE"].iter().all(|it| s.text("pages/tforch-lock-release.1").contains(it)));
 }
 
 #[test]
@@ -63,17 +64,7 @@ fn an_engine_that_is_too_old_is_refused_by_name() {
 fn help_fits_eighty_columns_and_colour_is_only_there_when_asked_for() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
-    for command in [
-        "",
-        "run",
-        "lock release",
-        "lock status",
-        "state backup",
-        "state list",
-        "state diff",
-        "state restore",
-        "ci github",
-    ] {
+    for command in commands(&s, "").into_iter().chain([String::new()]) {
         let help = s.screen(&format!("{command} --help")).exits(0).says("Example:").stdout;
         assert!(help.split("Example:").next().unwrap().lines().all(|line| line.chars().count() <= 80), "{help}");
     }

@@ -67,6 +67,8 @@ fn encodings_line_endings_and_spellings_change_nothing() {
             "- &first {stack: réseau central, new: false}\n  - <<: *first\n    ",
         ),
         ("tforch.yaml", "\"012345678901\"", "012345678901"),
+        ("tforch.yaml", "{account", "{a: &n 1.5, b: [*n, -2, null, true], account"),
+        ("change.yaml", "web@prod", "web@prod\n    reason: was 1.50 before # 1.50\n    vars: {name: 1.5}"),
         ("tforch.yaml", "apps/*", "./apps/*/"),
         ("tforch.yaml", "apps/*", "apps\\web"),
         ("tforch.yaml", "common.tfvars", ".\\common.tfvars"),
@@ -93,6 +95,15 @@ fn what_cannot_be_read_is_named_with_its_line() {
         ("  - stack: apps", "\u{a0}\u{a0}- stack: apps", 6, "no-break space"),
         ("name: ", "name:\u{a0}", 2, "no-break space"),
         ("version", "```yaml\nversion", 1, "Markdown fence"),
+        ("steps:", "risk: \"a\u{a0}:\u{a0}b\"\nwach: []\nsteps:", 5, "Did you mean `watch`"),
+        ("steps:", "risk: Downtime: five minutes\nsteps:", 4, "in quotes"),
+        ("steps:", "ticket: #1042\nsteps:", 4, "is a comment here"),
+        ("steps:", "preflight: [./paused.sh]\nsteps:", 4, "{run: COMMAND}"),
+        ("5m", "8d", 3, "longer than a week"),
+        ("web@prod", "web@prod\n    vars: {a: [1, 2027_01]}", 7, "would reach the engine as 202701"),
+        ("web@prod", "web@prod\n    vars:\n      é:\t1.10", 8, "1.10 would reach the engine as 1.1"),
+        ("web@prod", "web@prod\n    vars: {a: 0x1F}", 7, "as 31"),
+        ("web@prod", "web@prod\n    vars: {a: 123456789012345678901234}", 7, "quote"),
     ] {
         s.write("change.yaml", RUNBOOK.replace(old, new));
         s.tforch("check change.yaml")

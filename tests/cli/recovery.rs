@@ -87,6 +87,18 @@ fn a_signal_reaches_the_engine_once_and_leaves_no_lock(s: Sandbox) {
     assert!(s.text(".state/net.tfstate").contains("first") && !s.root.join(".state/.net.tfstate.lock.info").exists());
 }
 
+#[test]
+fn a_hang_up_or_a_termination_alone_is_an_interrupt() {
+    for signal in [Signal::HUP, Signal::TERM] {
+        let s = Sandbox::new("tofu");
+        let run = mid_apply(&s);
+        kill_process_group(Pid::from_child(&run), signal).unwrap();
+        Outcome::from(run.wait_with_output().unwrap()).exits(3).blames("interrupted", "net");
+        s.write("../go", "");
+        assert!(s.text(".state/net.tfstate").contains("first"));
+    }
+}
+
 fn an_apply_outlives_its_run(s: Sandbox) {
     let mut run = mid_apply(&s);
     kill_process_group(Pid::from_child(&run), Signal::KILL).unwrap();

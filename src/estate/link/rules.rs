@@ -7,6 +7,7 @@ use crate::config::{self, EdgeRule, Placeholders};
 use crate::estate::candidate::Candidate;
 use crate::estate::scan::Home;
 use crate::estate::{Confidence, Location, Reference, Stack};
+use crate::files::relative;
 use crate::finding::{Finding, nearest};
 
 /// In place of a producer, this says that no stack here writes the state.
@@ -40,7 +41,7 @@ impl<'a> Rules<'a> {
             home.name.map_or(Some(consumer.id.as_str()), |name| consumer.id.strip_prefix(name)?.strip_prefix(':'))?;
         let folder = consumer.env.as_ref().and_then(|env| id.strip_suffix(env)?.strip_suffix('@')).unwrap_or(id);
         let producer = Placeholders { dir: folder, env: consumer.env.as_deref() }
-            .fill(rule.producer.trim_start_matches("./").trim_end_matches('/'));
+            .fill(relative::as_typed(&rule.producer).trim_start_matches("./").trim_end_matches('/'));
         (rule.consumer.matches(id) || rule.consumer.matches(folder))
             .then(|| if producer == EXTERNAL { producer } else { home.id_of(&producer) })
     }

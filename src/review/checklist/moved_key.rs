@@ -108,14 +108,12 @@ impl Move<'_> {
             }
         };
         let casts_doubt = |finding: &&Finding| match finding.code {
-            Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder => true,
-            Code::UnscannedModule => finding.severity == Severity::Warning,
             Code::UnresolvedReference | Code::ExternalState => finding
                 .stack
                 .iter()
                 .flat_map(|id| &estate.stacks[id].references)
                 .any(|it| it.is_subject_of(finding) && is_near(it)),
-            _ => false,
+            _ => finding.hides_code(),
         };
         let doubt = |finding: &Finding| match finding.code {
             Code::ExternalState => finding.clone().hint("That may be the old key. Name the old key with --from."),

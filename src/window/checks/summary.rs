@@ -7,7 +7,7 @@ use super::noise::Substance;
 use super::risk::risk_of;
 use super::slips::renames;
 use crate::engine::{Action, Change, Difference, OutputChange, Plan, object_identity};
-use crate::finding::join;
+use crate::finding::{forced_by, join};
 use crate::journal::{ChangeLine, OutputLine};
 use crate::workbench::{MASK, Project, Secrets};
 
@@ -89,12 +89,8 @@ pub fn describe(substance: &Substance, secrets: &Secrets) -> Vec<String> {
 
 /// Why a resource is replaced or destroyed.
 pub fn why_forced(change: &Change, secrets: &Secrets) -> Vec<String> {
-    let forced = change.forced_by.iter().map(|path| mask_path(path, secrets));
-    (!change.forced_by.is_empty())
-        .then(|| format!("forced by {}", join(forced)))
-        .into_iter()
-        .chain(remarks(change, secrets))
-        .collect()
+    let paths: Vec<_> = change.forced_by.iter().map(|path| mask_path(path, secrets)).collect();
+    forced_by(&paths).into_iter().chain(remarks(change, secrets)).collect()
 }
 
 fn output_action(change: &OutputChange) -> Action {

@@ -187,7 +187,7 @@ impl<'a> Survey<'a> {
         let part = |index| rehearsed.parts.iter().position(|part| part.id == proposal::step_id(order, index));
         let parts: Vec<_> =
             (0..order.len()).filter_map(part).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
-        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        let dropped: Vec<DroppedRead> = revisions.dropped_reads();
         report(bench, rehearsed, &parts, Terms { runbook: None, dropped_reads: &dropped, is_unattended: false })
     }
 }

@@ -173,7 +173,7 @@ impl Window {
             base: base.as_ref().map(|base| &base.estate),
             published: &Default::default(),
         };
-        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        let dropped: Vec<DroppedRead> = revisions.dropped_reads();
         let rehearsed = rehearsal::rehearse(&bench, parts).await?;
         let report = |is_unattended| {
             rehearsal::report(

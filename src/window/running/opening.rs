@@ -65,8 +65,8 @@ impl<'a> Run<'a> {
         );
         bench.weigh(findings)?;
 
-        let dropped = revisions.dropped_reads().into_iter().filter(|(_, producer, _)| runbook.has_step(producer));
-        let dropped: Vec<_> = dropped.map(DroppedRead::from).collect();
+        let mut dropped: Vec<DroppedRead> = revisions.dropped_reads();
+        dropped.retain(|read| runbook.has_step(&read.producer));
         let changed = base.as_ref().map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
         let versions = |id: &&'_ str| {

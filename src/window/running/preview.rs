@@ -31,7 +31,7 @@ impl Window {
         let mut constraints = constraints(&revisions, &BTreeMap::new()).0;
         constraints.retain(|constraint| runbook.has_step(&constraint.producer));
         Failure::if_errors(order_faults(runbook, &constraints))?;
-        let dropped: Vec<_> = revisions.dropped_reads().into_iter().map(DroppedRead::from).collect();
+        let dropped: Vec<DroppedRead> = revisions.dropped_reads();
         let (rehearsal, found) = self.rehearse_steps(&bench, &dropped, false, |id| !is_done(id)).await?;
         let is_new = |fault: &Finding| {
             !found.iter().any(|it| (it.code, &it.stack, &it.output) == (fault.code, &fault.stack, &fault.output))
