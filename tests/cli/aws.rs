@@ -50,7 +50,9 @@ resource "aws_network_interface" "app" {
 "#;
 
 fn windows_raise_no_false_alarm(engine: &'static str) {
-    let s = Sandbox::new(engine);
+    let mut s = Sandbox::new(engine);
+    // This provider needs more than the limit, and would do little but collect garbage.
+    s.environment.retain(|name, _| !name.starts_with("GO"));
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut server = s.command(tool("moto_server"));
     let _moto = Moto(
