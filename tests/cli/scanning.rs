@@ -375,7 +375,7 @@ fn readers_are_listed_with_their_lines_and_whether_that_is_all() {
     let found = s.tforch("readers net b").exits(0).json();
     assert_eq!(
         found["readers"],
-        json!([{"stack": "app", "output": "b", "file": "app/main.tf", "line": 11, "fallback": true, "owners": ["@acme/app"]}])
+        json!([{"stack": "app", "producer": "net", "output": "b", "file": "app/main.tf", "line": 11, "fallback": true, "owners": ["@acme/app"]}])
     );
     assert_eq!(found["complete"], true);
     s.screen("readers net bb").exits(0).says("declares no output bb").says("Did you mean b?");
