@@ -1,6 +1,6 @@
 //! Every reader of outside text, fed with mutations of real samples. None may panic.
 //!
-//! Each runs for a moment as a test. `scripts/bench fuzz` gives each ten minutes of its thread's own processor time.
+//! Each runs for a moment as a test. `scripts/bench fuzz` gives each in turn ten minutes of processor time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -57,8 +57,10 @@ fn mutate(random: &mut TestRng, samples: &[Vec<u8>]) -> Vec<u8> {
 fn fuzz(name: &str, samples: &[Vec<u8>], read: impl Fn(&Path, &[u8]) -> bool) {
     let seconds = std::env::var("TFORCH_TEST_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     let (mut random, folder) = (TestRng::deterministic_rng(RngAlgorithm::ChaCha), tempfile::tempdir().unwrap());
-    let (mut rounds, mut accepted) = (0, 0);
-    while rounds < QUICK_ROUNDS || clock_gettime(ClockId::ThreadCPUTime).tv_sec < seconds {
+    // The scan works on other threads, so it is the whole process's time that counts.
+    let spent = || clock_gettime(ClockId::ProcessCPUTime).tv_sec;
+    let (mut rounds, mut accepted, end) = (0, 0, spent() + seconds);
+    while rounds < QUICK_ROUNDS || spent() < end {
         let input = mutate(&mut random, samples);
         let outcome = catch_unwind(AssertUnwindSafe(|| read(folder.path(), &input)));
         accepted +=
