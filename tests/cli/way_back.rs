@@ -99,14 +99,19 @@ fn a_move_or_a_missing_base_rules_it_out_and_forward_can_undo_the_decision() {
     s.run().exits(0);
 }
 
-#[test]
-fn a_way_back_that_fails_can_be_taken_up_again() {
+fn about_to_go_back() -> Sandbox {
     let s = Sandbox::new("terraform");
     s.deployed_pair();
     s.add("net", &[resource("more", "")]);
     s.runbook(&[&format!("net, {FAILS}")], "");
     s.run().exits(3);
     go_back(&s).exits(0);
+    s
+}
+
+#[test]
+fn a_way_back_that_fails_can_be_taken_up_again() {
+    let s = about_to_go_back();
     s.write("../before-net", "");
     s.script(
         "../terraform",
@@ -122,12 +127,7 @@ fn a_way_back_that_fails_can_be_taken_up_again() {
 
 #[test]
 fn abandoning_the_way_back_keeps_a_state_that_it_could_not_save() {
-    let s = Sandbox::new("terraform");
-    s.deployed_pair();
-    s.add("net", &[resource("more", "")]);
-    s.runbook(&[&format!("net, {FAILS}")], "");
-    s.run().exits(3);
-    go_back(&s).exits(0);
+    let s = about_to_go_back();
     s.hook("before", "net", "echo unsaved >errored.tfstate; kill -9 $PPID");
     s.run().exits(3);
     let closed = s.tforch("decide change.yaml abandon --reason 'By hand.'").exits(0).says("way back: ").json();
