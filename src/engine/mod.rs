@@ -4,6 +4,7 @@ mod apply;
 mod change;
 mod child;
 mod events;
+mod inheritance;
 mod init;
 mod interrupt;
 mod lock;

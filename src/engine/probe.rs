@@ -60,8 +60,7 @@ impl Workdir {
         let is_plain = arguments["backend"] == "local"
             && (arguments["workspace"].is_null() || arguments["workspace"] == "default");
         let state = State::parse(&std::fs::read(arguments["config"]["path"].as_str().filter(|_| is_plain)?).ok()?)?;
-        let outputs: Json = state.outputs.into_iter().map(|(name, output)| (name, output.value)).collect();
-        read.outputs.clone().filter(|seen| state.lineage.is_some() && *seen == outputs)
+        read.outputs.clone().filter(|seen| state.lineage.is_some() && *seen == state.into_output_values())
     }
 
     fn anchored(&self, mut arguments: Json) -> Json {

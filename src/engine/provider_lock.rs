@@ -27,6 +27,17 @@ impl ProviderLock {
         }
     }
 
+    /// Tells whether this folder pins the same providers as the other. If it has no file, it gets one that is not committed.
+    pub fn align_with(&self, other: &Self, is_committed: bool) -> io::Result<bool> {
+        other.lay_out()?;
+        match (std::fs::read(&self.in_stack).ok(), std::fs::read(&other.in_stack).ok()) {
+            (None, Some(theirs)) if !is_committed => {
+                crate::files::write_whole(&self.in_stack, &theirs, 0o600).map(|()| true)
+            }
+            (ours, theirs) => Ok(ours == theirs),
+        }
+    }
+
     pub fn keep(&self) -> io::Result<()> {
         match &self.kept {
             Some(kept) if self.in_stack.exists() => fs_err::copy(&self.in_stack, kept).map(drop),

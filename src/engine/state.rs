@@ -122,6 +122,11 @@ impl State {
         }
     }
 
+    /// The outputs as a state reference gives them.
+    pub fn into_output_values(self) -> Json {
+        self.outputs.into_iter().map(|(name, output)| (name, output.value)).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty() && self.outputs.is_empty()
     }

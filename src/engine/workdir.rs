@@ -17,6 +17,8 @@ use super::{Activity, Apply, Engine, EngineError, LockHolder, Plan, Setup, State
 use crate::files;
 
 const VARIABLES_FILE: &str = "tforch.tfvars.json";
+pub(super) const BACKEND_RECORD: &str = "data/terraform.tfstate";
+pub(super) const MODULE_MANIFEST: &str = "data/modules/modules.json";
 
 pub(super) type Result<T> = std::result::Result<T, EngineError>;
 pub(super) type Report<'a> = &'a mut dyn FnMut(Activity);
@@ -30,6 +32,16 @@ pub struct PlanRequest<'a> {
     pub keep_in: Option<&'a Path>,
     /// Only its changes matter. One that has none is then not read, and tells nothing of the state or the outputs.
     pub for_changes_only: bool,
+}
+
+/// A module as `init` has recorded it.
+#[derive(Default, serde::Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(super) struct InstalledModule {
+    /// The names of the calls that lead to it, joined by dots. Empty for the root module.
+    pub key: String,
+    pub source: String,
+    pub dir: String,
 }
 
 pub struct Workdir {
@@ -161,8 +173,7 @@ impl Workdir {
 
     /// The type and the settings of the backend that `init` set up. A stack with no backend block has none.
     pub fn backend_in_use(&self) -> Option<(String, Json)> {
-        let mut record: Json =
-            serde_json::from_slice(&std::fs::read(self.private.join("data/terraform.tfstate")).ok()?).ok()?;
+        let mut record: Json = serde_json::from_slice(&std::fs::read(self.private.join(BACKEND_RECORD)).ok()?).ok()?;
         Some((record["backend"]["type"].as_str()?.into(), record["backend"].get_mut("config")?.take()))
     }
 
@@ -276,10 +287,14 @@ impl Workdir {
 
     /// The root module's folder, and those that `init` found for the modules that it calls.
     pub fn module_folders(&self) -> Vec<PathBuf> {
-        let manifest = std::fs::read(self.private.join("data/modules/modules.json")).unwrap_or_default();
+        let folders = self.installed_modules().into_iter().map(|module| module.dir);
+        folders.chain([".".into()]).map(|folder| self.dir.join(folder)).collect()
+    }
+
+    pub(super) fn installed_modules(&self) -> Vec<InstalledModule> {
+        let manifest = std::fs::read(self.private.join(MODULE_MANIFEST)).unwrap_or_default();
         let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();
-        let folders = manifest["Modules"].as_array().into_iter().flatten().filter_map(|module| module["Dir"].as_str());
-        folders.chain(["."]).map(|folder| self.dir.join(folder)).collect()
+        serde::Deserialize::deserialize(&manifest["Modules"]).unwrap_or_default()
     }
 
     /// The engine's own rendering of a kept plan.

@@ -155,7 +155,9 @@ impl<'a> Workbench<'a> {
         let private = self.own.scratch()?;
         let workdir = Workdir::new(dir, private.path().into(), setup)?;
         let planned = async {
-            self.init_unchecked(&workdir, stack).await?;
+            if !self.inherits_init(&workdir, stack)? {
+                self.init_unchecked(&workdir, stack).await?;
+            }
             self.plan_in(&workdir, stack, request).await
         };
         planned.await.map_err(|mut failure| {

@@ -181,6 +181,11 @@ impl<'a> Workbench<'a> {
         self.check_backend(workdir, stack)
     }
 
+    /// Whether a private tree could take over the `init` of the stack's folder in the working tree.
+    fn inherits_init(&self, workdir: &Workdir, stack: &Stack) -> Result<bool> {
+        Ok(self.workdirs.borrow().get(&stack.id).map_or(Ok(false), |original| workdir.inherit_init(original))?)
+    }
+
     async fn init_unchecked(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
         let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
         done.map_err(|error| self.explain(stack, &Work::Init, error))

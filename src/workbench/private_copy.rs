@@ -27,6 +27,10 @@ impl PrivateCopy {
         self.home.path()
     }
 
+    fn into_home(self) -> TempDir {
+        self.home
+    }
+
     /// Where a detached copy keeps its state.
     pub(super) fn detached_state(&self, stack: &Stack) -> PathBuf {
         let in_workspace = |name| format!("{DETACHED_WORKSPACES}/{name}/terraform.tfstate");
@@ -40,23 +44,29 @@ impl PrivateCopy {
 }
 
 impl Workbench<'_> {
-    /// The copy is initialised.
-    pub async fn private_copy(&self, stack: &Stack) -> Result<PrivateCopy> {
+    /// The copy is initialised. It takes the place of a `spent` one, of any stack, which is quicker than starting afresh.
+    pub async fn private_copy(&self, stack: &Stack, spent: Option<PrivateCopy>) -> Result<PrivateCopy> {
         failures::refuse_stray_state(self.project, stack)?;
-        let copy = self.lay_out_copy(stack, false)?;
-        self.init(&copy.workdir, stack).await?;
+        // A plan may have left something behind that cannot be cleared away.
+        let copy = match spent.map(PrivateCopy::into_home).and_then(|home| self.lay_out_copy(stack, home, false).ok()) {
+            Some(copy) => copy,
+            None => self.lay_out_copy(stack, self.own.scratch()?, false)?,
+        };
+        if !self.inherits_init(&copy.workdir, stack)? {
+            self.init(&copy.workdir, stack).await?;
+        }
         // A plan would create the missing workspace. With no state there, any empty backend does as well.
         if copy.workdir.lacks_workspace() { self.detached_copy(stack).await } else { Ok(copy) }
     }
 
     /// A copy whose backend is an empty local one of its own.
     pub(super) async fn detached_copy(&self, stack: &Stack) -> Result<PrivateCopy> {
-        let copy = self.lay_out_copy(stack, true)?;
+        let copy = self.lay_out_copy(stack, self.own.scratch()?, true)?;
         self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
     }
 
-    fn lay_out_copy(&self, stack: &Stack, is_detached: bool) -> Result<PrivateCopy> {
-        let (home, root) = (self.own.scratch()?, &self.project.root);
+    fn lay_out_copy(&self, stack: &Stack, home: TempDir, is_detached: bool) -> Result<PrivateCopy> {
+        let root = &self.project.root;
         // A data source may write to a path that the code names, such as an archive's.
         let named =
             stack.inputs.iter().filter(|input| !input.opened).map(|input| match root.join(&input.start).is_dir() {

@@ -26,6 +26,7 @@ mod random;
 mod recovery;
 mod rehearsal;
 mod report;
+mod reuse;
 mod review;
 mod s3;
 mod scanning;

@@ -38,8 +38,7 @@ fn a_long_apply_with_real_providers_raises_no_alarm(mut s: Sandbox) {
     let run = s.run().exits(0).says("still creating time_sleep.settle[0]");
     assert_eq!(run.list("findings", "code"), ["head-unpublished", "destroyed-while-read"]);
     assert_eq!(s.applies(), ["net", "app"]);
-    let calls = s.text("../calls");
-    assert!(calls.contains("plan probe-") && !calls.contains("show probe-"), "{calls}");
+    assert!(!s.text("../calls").contains("probe-"));
     let delta = run.json()["states"][0]["delta"].as_i64().unwrap();
     assert!(delta > 1, "the apply was meant to be long enough to save twice, and the serial rose by {delta}");
     assert_eq!(s.text("net/.terraform.lock.hcl"), lock_file);

@@ -12,6 +12,7 @@ mod report;
 mod routes;
 mod trial;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -24,7 +25,7 @@ use crate::estate::{Estate, Stack};
 use crate::finding::{Finding, Result};
 use crate::journal::{Forecast, StepRehearsal};
 use crate::runbook::Step;
-use crate::workbench::{Progress, Stage, Workbench};
+use crate::workbench::{PrivateCopy, Progress, Stage, Workbench};
 
 /// One step to rehearse.
 pub struct Part<'a> {
@@ -81,7 +82,9 @@ struct Rehearser<'a> {
     estate: &'a Estate,
     parts: &'a [Part<'a>],
     outcomes: Vec<watch::Sender<Option<Rc<Outcome>>>>,
-    engines: Semaphore,
+    /// A part holds a turn while it has a private copy, except when it waits for another part.
+    turns: Semaphore,
+    spent_copies: RefCell<Vec<PrivateCopy>>,
 }
 
 pub async fn rehearse<'a>(bench: &Workbench<'_>, parts: Vec<Part<'a>>) -> Result<Rehearsed<'a>> {
@@ -99,7 +102,8 @@ pub async fn rehearse<'a>(bench: &Workbench<'_>, parts: Vec<Part<'a>>) -> Result
         estate: &traced,
         parts: &parts,
         outcomes,
-        engines: Semaphore::new(bench.project.options.jobs),
+        turns: Semaphore::new(bench.project.options.jobs),
+        spent_copies: RefCell::default(),
     };
     let perform = async |index: usize| {
         let outcome = Rc::new(trial::rehearse_part(&rehearser, index).await);

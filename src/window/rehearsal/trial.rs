@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde_json::Value as Json;
+use tokio::sync::SemaphorePermit;
 
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
@@ -24,6 +25,7 @@ pub struct Trial<'a> {
     /// The outcomes of the earlier parts that it reads.
     pub inputs: BTreeMap<usize, Rc<Outcome>>,
     originals: BTreeMap<PathBuf, String>,
+    turn: Option<SemaphorePermit<'a>>,
 }
 
 pub enum Attempt {
@@ -43,7 +45,8 @@ pub async fn rehearse_part(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
         return rehearser.parts[index].recorded.map(recorded).unwrap_or_default();
     }
     let (stack, routes) = (rehearser.stack(index), Routes::from_scan(rehearser, index));
-    let mut trial = Trial { rehearser, index, stack, routes, inputs: BTreeMap::new(), originals: BTreeMap::new() };
+    let mut trial =
+        Trial { rehearser, index, stack, routes, inputs: BTreeMap::new(), originals: BTreeMap::new(), turn: None };
     let producers = rehearser.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer).chain([&stack.id]);
     trial.hear_from(producers.filter_map(|id| rehearser.latest_of(id, index)).collect()).await;
     if rehearser.parts[index].role == Role::IfReached && !trial.is_reached() {
@@ -164,24 +167,30 @@ impl Trial<'_> {
     }
 
     async fn perform(&mut self) -> Result<Outcome> {
-        let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
-        let copy = self.limited(bench.private_copy(self.stack)).await?;
-        let (doubt, faults) = match part.role {
-            Role::Unseen(reason) => (self.doubt(reason, None).into(), self.faults_in_code(&copy).await),
-            _ => match self.attempt_until_routed(&copy).await? {
-                Attempt::Planned(plan) => return self.conclude(&copy, *plan).await,
-                Attempt::Obstructed(reason) => (self.doubt(&reason, None).into(), self.faults_in_code(&copy).await),
-                Attempt::Failed(failure) => self.weigh_failure(&copy, failure).await,
-            },
-        };
-        let state = self.limited(bench.pull_in(&copy.workdir, self.stack)).await?;
-        Ok(Outcome { doubt, faults, forecast: Forecast::of_unseen(part, self.stack, &state), ..Outcome::default() })
+        self.take_turn().await;
+        let spent = self.rehearser.spent_copies.borrow_mut().pop();
+        let copy = self.rehearser.bench.private_copy(self.stack, spent).await?;
+        let outcome = self.perform_in(&copy).await;
+        self.rehearser.spent_copies.borrow_mut().push(copy);
+        outcome
     }
 
-    /// Does work that runs an engine, when it is this part's turn. No part waits for another while it has one.
-    async fn limited<T>(&self, work: impl Future<Output = T>) -> T {
-        let _turn = self.rehearser.engines.acquire().await;
-        work.await
+    async fn take_turn(&mut self) {
+        self.turn = self.rehearser.turns.acquire().await.ok();
+    }
+
+    async fn perform_in(&mut self, copy: &PrivateCopy) -> Result<Outcome> {
+        let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
+        let (doubt, faults) = match part.role {
+            Role::Unseen(reason) => (self.doubt(reason, None).into(), self.faults_in_code(copy).await),
+            _ => match self.attempt_until_routed(copy).await? {
+                Attempt::Planned(plan) => return self.conclude(copy, *plan).await,
+                Attempt::Obstructed(reason) => (self.doubt(&reason, None).into(), self.faults_in_code(copy).await),
+                Attempt::Failed(failure) => self.weigh_failure(copy, failure).await,
+            },
+        };
+        let state = bench.pull_in(&copy.workdir, self.stack).await?;
+        Ok(Outcome { doubt, faults, forecast: Forecast::of_unseen(part, self.stack, &state), ..Outcome::default() })
     }
 
     /// What `validate` finds, unless that is only a missing file, which an earlier step may write.
@@ -190,7 +199,7 @@ impl Trial<'_> {
             let lines = |test: fn(&&String) -> bool| fault.evidence.iter().filter(test).count();
             self.index > 0 && lines(|line| !line.starts_with(' ')) == lines(|line| line.contains("no file"))
         };
-        let verdict = self.limited(self.rehearser.bench.validate(&copy.workdir, self.stack)).await;
+        let verdict = self.rehearser.bench.validate(&copy.workdir, self.stack).await;
         verdict
             .err()
             .into_iter()
@@ -211,7 +220,9 @@ impl Trial<'_> {
             let Some(routes) = self.routes.corrected(self.rehearser, self.index, &plan.state_reads, is_stub) else {
                 return Ok(attempt);
             };
+            self.turn = None;
             self.hear_from(routes.producers()).await;
+            self.take_turn().await;
             self.routes = routes;
         }
         Ok(Attempt::Obstructed("which states it reads depends on what it reads from them".into()))
@@ -232,7 +243,7 @@ impl Trial<'_> {
         }
         let variables = self.rehearser.parts[self.index].step.map(|(_, step)| step.variables()).unwrap_or_default();
         let request = PlanRequest { variables, ..PlanRequest::default() };
-        let planned = self.limited(self.rehearser.bench.plan_in(&copy.workdir, self.stack, &request)).await;
+        let planned = self.rehearser.bench.plan_in(&copy.workdir, self.stack, &request).await;
         Ok(planned.map_or_else(Attempt::Failed, |plan| Attempt::Planned(plan.into())))
     }
 
@@ -243,11 +254,10 @@ impl Trial<'_> {
         let has_readers = self.rehearser.parts.len() > self.index + 1
             || self.rehearser.estate.readers_of(&self.stack.id).next().is_some();
         let is_read = has_readers && Forecast::needs_types(&plan);
-        let state = if is_read { Some(self.limited(bench.pull_in(&copy.workdir, self.stack)).await?) } else { None };
+        let state = if is_read { Some(bench.pull_in(&copy.workdir, self.stack).await?) } else { None };
         let forecast = Forecast::of_plan(part, self.stack, &plan, state.as_ref());
         let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());
-        let verdicts =
-            if is_judged { self.limited(bench.judge_by_policy(self.stack, &plan)).await? } else { Vec::new() };
+        let verdicts = if is_judged { bench.judge_by_policy(self.stack, &plan).await? } else { Vec::new() };
         Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, forecast, ..Outcome::default() })
     }
 

@@ -10,6 +10,7 @@ mod claim;
 mod gate;
 mod gathering;
 mod launch;
+mod look;
 mod names;
 mod next;
 mod opening;

@@ -14,7 +14,9 @@ impl Run<'_> {
     pub async fn check_result(&self, index: usize) -> Result<()> {
         let (step, stack) = self.step(index);
         let is_accounted = self.with_history(|history| history.phase(step.id()) == Phase::Accounted);
-        let state = async { if is_accounted { self.check_states(stack).await } else { self.account(index).await } };
+        let state = async {
+            if is_accounted { self.look(stack).await.map(|look| look.state) } else { self.account(index).await }
+        };
         self.bench.workdir(stack).await?;
         let (state, plan) = join(state, self.fresh_plan(index)).await;
         let state = state?;
@@ -83,7 +85,7 @@ impl Run<'_> {
             return Ok(());
         }
         // If somebody has written in the meantime, that is the better explanation.
-        self.check_states(stack).await?;
+        self.look(stack).await?;
         Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
             .stack(&stack.id)
             .evidence(describe(&substance, &self.bench.secrets.borrow()))

@@ -29,6 +29,13 @@ pub struct SavedPlan {
     reads: Vec<StateRead>,
 }
 
+impl SavedPlan {
+    /// The reads that can be compared with their producers.
+    pub fn known_reads(&self) -> impl Iterator<Item = &StateRead> {
+        self.reads.iter().filter(|read| read.outputs.is_some())
+    }
+}
+
 impl Window {
     pub(super) fn plan_folder(&self, step: &str) -> PathBuf {
         self.shelf.folder.join("plans").join(files::safe_name(step))
@@ -205,7 +212,7 @@ impl Run<'_> {
     /// Compares the producers' outputs that the plan used with the live ones.
     pub async fn staleness(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
         let (step, stack) = self.step(index);
-        let reads: Vec<_> = saved.reads.iter().filter(|read| read.outputs.is_some()).collect();
+        let reads: Vec<_> = saved.known_reads().collect();
         let mut moved = BTreeSet::new();
         let live = match self.read_producers(stack, &reads).await {
             // The read may need more of the consumer than its data source, such as the keys to an encrypted state.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join;
 
 use super::binding::{code_departures, identity_departure};
+use super::look::Look;
 use super::run::{Flow, Run};
 use super::saved_plan::SavedPlan;
 use crate::engine::{Action, OutputChange, Plan, State};
@@ -92,8 +93,9 @@ impl<'a> Run<'a> {
             if step.is_owners() && stack.runs_remotely() {
                 return self.advance_remote(index).await;
             }
-            let (state, saved) = self.state_and_plan(index).await?;
-            self.recall_outputs(step, &state);
+            let (look, saved, looked_last) = self.look_and_plan(index).await?;
+            let state = &look.state;
+            self.recall_outputs(step, state);
             self.bench.weigh(self.moved_producers(stack, &saved.plan))?;
             let outputs = self.since_first_apply(step, &saved.plan);
             self.bench.weigh(
@@ -114,7 +116,7 @@ impl<'a> Run<'a> {
                 show_tolerated(self.bench, stack, &self.noise(index), &saved.plan);
                 // Tolerated changes were not applied, so it is the state that must keep the promises.
                 let earlier = self.state_before_first_apply(step);
-                self.check_outputs(index, &state, earlier.as_deref().unwrap_or(&state))?;
+                self.check_outputs(index, state, earlier.as_deref().unwrap_or(state))?;
                 self.check_serial_delta(index, state.serial)?;
                 return self.verify(index).await.map(|()| Flow::Onward);
             }
@@ -125,9 +127,9 @@ impl<'a> Run<'a> {
                 return Ok(Flow::Paused);
             }
             if step.is_owners() {
-                return self.hand_over(index, &state, Some(&saved.summary)).await;
+                return self.hand_over(index, state, Some(&saved.summary)).await;
             }
-            if let Some(stale) = self.apply_unless_stale(index, &saved).await? {
+            if let Some(stale) = self.apply_unless_stale(index, &saved, looked_last.then_some(&look)).await? {
                 stale_plans += 1;
                 if stale_plans == MOST_STALE_PLANS {
                     let message = format!(
@@ -152,7 +154,7 @@ impl<'a> Run<'a> {
     /// With no plan to tell whether it is done, a step that was handed over before counts as done by the decision since.
     async fn advance_remote(&self, index: usize) -> Result<Flow> {
         let (step, stack) = self.step(index);
-        let state = self.check_states(stack).await?;
+        let state = self.look(stack).await?.state;
         if self.with_history(|history| history.step(step.id()).applies.is_empty()) {
             return self.hand_over(index, &state, None).await;
         }
@@ -161,21 +163,26 @@ impl<'a> Run<'a> {
         self.verify(index).await.map(|()| Flow::Onward)
     }
 
-    /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
-    async fn state_and_plan(&self, index: usize) -> Result<(State, SavedPlan)> {
+    /// Also tells whether the look came after the plan. Where the states have been read before, their secrets are
+    /// known, and the plan need not wait for them.
+    async fn look_and_plan(&self, index: usize) -> Result<(Look<'a>, SavedPlan, bool)> {
         let (step, stack) = self.step(index);
         let is_fresh = self.with_history(|history| history.step(step.id()).plan.is_none());
         let is_familiar = self.bench.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
-        let (state, saved) = if is_fresh && is_familiar {
+        let looks_last = is_fresh && is_familiar && self.needs_one_look(index);
+        let (look, saved) = if looks_last {
+            let saved = self.new_plan(index).await;
+            (self.look(stack).await, saved)
+        } else if is_fresh && is_familiar {
             self.bench.workdir(stack).await?;
-            join(self.check_states(stack), self.new_plan(index)).await
+            join(self.look(stack), self.new_plan(index)).await
         } else {
-            let state = self.check_states(stack).await?;
-            let saved = self.saved_or_new_plan(index, &state).await;
-            (Ok(state), saved)
+            let look = self.look(stack).await?;
+            let saved = self.saved_or_new_plan(index, &look.state).await;
+            (Ok(look), saved)
         };
         self.absorb_rewrites(stack)?;
-        Ok((state?, saved?))
+        Ok((look?, saved?, looks_last))
     }
 
     fn check_code(&self, stack: &Stack) -> Result<()> {
@@ -273,32 +280,20 @@ impl<'a> Run<'a> {
         )
     }
 
-    /// Checks that the stack's state, and the window's states that it reads, are where the journal last saw them.
-    pub async fn check_states(&self, stack: &Stack) -> Result<State> {
-        let expected = |id: &str| self.with_history(|history| history.expected.get(id).cloned());
-        let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
-        let producers = producers.filter(|id| **id != stack.id && self.opens(id) && expected(id).is_some());
-        let pull = async |id: &String| {
-            self.window.pull_unmoved(self.bench, self.bench.project.stack(id), expected(id).as_ref()).await
-        };
-        // In turn, because a plan runs beside this, and is the longer of the two if it has a core to itself.
-        let own = pull(&stack.id).await;
-        let states = self.bench.each(producers, pull).await;
-        let others = states.into_iter().filter_map(Result::err).flat_map(|failure| failure.0);
-        match own {
-            Ok(state) => self.bench.weigh(others.collect()).map(|()| state),
-            Err(mut failure) => {
-                failure.0.extend(others);
-                Err(failure)
-            }
-        }
-    }
-
-    async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
+    /// `look` is one that was taken after the plan, if there is any.
+    async fn apply_unless_stale(
+        &self,
+        index: usize,
+        saved: &SavedPlan,
+        look: Option<&Look<'_>>,
+    ) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
         self.check_code(stack)?;
         self.check_hours()?;
         self.check_identity(stack).await?;
+        if let Some(look) = look.filter(|look| self.vouches_for(look, stack, saved)) {
+            return self.apply(index, saved, &look.state).await.map(|()| None);
+        }
         let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
         let (state, stale) =
             join(self.window.pull_unmoved(self.bench, stack, expected.as_ref()), self.staleness(index, saved)).await;

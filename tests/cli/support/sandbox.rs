@@ -14,12 +14,13 @@ use tempfile::TempDir;
 use super::tools::engine_settings;
 use super::{Outcome, backend, holder, output, read, reference, resource, state_of, tool};
 
-/// Stands in front of the real engine. It notes each call, and runs a hook once before or after an apply.
+/// Stands in front of the real engine. It notes each call, and runs the hooks.
 const WRAPPER: &str = r#"#!/bin/sh
 stack=${PWD##*/}
 echo "$1 $stack" >>"$HOME/calls"
 echo $$ >"$HOME/pid"
 hook() { if [ -f "$HOME/$1-$stack" ]; then mv "$HOME/$1-$stack" "$HOME/hook"; (unset TF_DATA_DIR; sh -e "$HOME/hook") >/dev/null; fi; }
+case "$*" in show*/plans/*) hook planned ;; esac
 [ "$1" = apply ] || exec "$REAL_ENGINE" "$@"
 hook before
 [ -f "$HOME/after-$stack" ] || exec "$REAL_ENGINE" "$@"
@@ -172,7 +173,7 @@ impl Sandbox {
         stacks.iter().for_each(|stack| drop(self.by_hand(stack, "plan -detailed-exitcode -input=false")));
     }
 
-    /// Has the wrapper run a script once, `"before"` or `"after"` the next apply of a stack.
+    /// Has the wrapper run a script once, `"before"` or `"after"` the next apply of a stack, or when its step is `"planned"`.
     pub fn hook(&self, when: &str, stack: &str, script: &str) {
         self.write(&format!("../{when}-{stack}"), script);
     }

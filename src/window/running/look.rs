@@ -1,0 +1,83 @@
+//! A look at a step's state and at the window's states that it reads, which must be where the journal last saw them.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use super::run::Run;
+use super::saved_plan::SavedPlan;
+use crate::engine::{State, StateRead};
+use crate::estate::Stack;
+use crate::finding::{Failure, Result};
+
+/// About as long as it takes to look again, so an older look is worth repeating before an apply.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+pub struct Look<'a> {
+    pub state: State,
+    /// Each producer, with its outputs.
+    producers: Vec<(&'a Stack, Json)>,
+    ended: Instant,
+}
+
+impl<'a> Run<'a> {
+    pub async fn look(&self, stack: &'a Stack) -> Result<Look<'a>> {
+        let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
+        let producers = producers.filter(|id| self.looks_at(stack, id)).map(|id| self.bench.project.stack(id));
+        let pull = async |it: &'a Stack| {
+            let expected = self.with_history(|history| history.expected.get(&it.id).cloned());
+            self.window.pull_unmoved(self.bench, it, expected.as_ref()).await.map(|state| (it, state))
+        };
+        let (mut state, mut read, mut findings) = (State::default(), Vec::new(), Vec::new());
+        for pulled in self.bench.each([stack].into_iter().chain(producers), pull).await {
+            match pulled {
+                Ok((it, own)) if it.id == stack.id => state = own,
+                Ok((producer, theirs)) => read.push((producer, theirs.into_output_values())),
+                Err(failure) => findings.extend(failure.0),
+            }
+        }
+        match findings.is_empty() {
+            true => Ok(Look { state, producers: read, ended: Instant::now() }),
+            false => Err(Failure(findings)),
+        }
+    }
+
+    fn looks_at(&self, stack: &Stack, producer: &str) -> bool {
+        producer != stack.id
+            && self.opens(producer)
+            && self.with_history(|history| history.expected.contains_key(producer))
+    }
+
+    /// Whether one look after the plan may also be the last before the apply: nobody is asked and no command runs
+    /// in between, and the look takes in every state that the stack is known to read.
+    pub fn needs_one_look(&self, index: usize) -> bool {
+        let ((step, stack), config) = (self.step(index), &self.bench.project.config);
+        let is_automatic = self.options.auto_approve && !self.options.plan_only && !step.is_owners();
+        let is_guarded = config.approvals.default > 0 || !config.policies.is_empty() || stack.guards.identity.is_some();
+        let is_in_sight = |producers: &[String]| {
+            !producers.is_empty()
+                && producers
+                    .iter()
+                    .all(|id| self.looks_at(stack, id) && has_same_access(stack, self.bench.project.stack(id)))
+        };
+        is_automatic && !is_guarded && stack.references.iter().all(|reference| is_in_sight(reference.producers()))
+    }
+
+    /// Whether a look that began after the plan was made is fresh, and found the very outputs that the plan read.
+    pub fn vouches_for(&self, look: &Look, stack: &Stack, saved: &SavedPlan) -> bool {
+        let is_confirmed = |read: &StateRead| {
+            let place = read.arguments.as_ref().map(|it| stack.location_read(&self.bench.project.root, it));
+            look.producers.iter().any(|(producer, outputs)| {
+                has_same_access(stack, producer)
+                    && place.as_ref().is_some_and(|place| place.is_known() && *place == producer.location)
+                    && read.outputs.as_ref() == Some(outputs)
+            })
+        };
+        look.ended.elapsed() < FRESH_FOR && saved.known_reads().all(is_confirmed)
+    }
+}
+
+/// Under other credentials, the same address may lead to another state.
+fn has_same_access(one: &Stack, other: &Stack) -> bool {
+    (&one.settings.env, &one.settings.command_prefix) == (&other.settings.env, &other.settings.command_prefix)
+}
