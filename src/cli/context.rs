@@ -29,8 +29,8 @@ pub struct Global {
     /// How many stacks to read or plan at once; applies are always one at a time [default: the cores, from 4 to 8]
     #[arg(long, value_name = "N", global = true)]
     jobs: Option<NonZeroUsize>,
-    /// When to use colour
-    #[arg(long, value_name = "WHEN", global = true, default_value = "auto", default_missing_value = "always", num_args = 0..=1)]
+    /// When to use colour; alone, it means always
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
     color: ColorChoice,
 }
 

@@ -23,9 +23,10 @@ mod schema;
 mod state;
 mod status;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 use context::{Context, Global};
 use exit::Exit;
 
@@ -72,7 +73,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let mut arguments = match Arguments::try_parse() {
+    let mut arguments = match Arguments::try_parse_from(command_line()) {
         Ok(arguments) => arguments,
         Err(error) => return usage(&error).into(),
     };
@@ -83,6 +84,18 @@ pub fn main() -> ExitCode {
         Exit::Done if context.lost_result.get() => Exit::CannotStart.into(),
         exit => exit.into(),
     }
+}
+
+/// The arguments, in which a bare `--color` is kept from taking a command or a stack for its value.
+fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let is_choice = |word: &OsString| word.to_str().is_some_and(|word| ColorChoice::from_str(word, false).is_ok());
+    for at in 1..words.iter().position(|word| word == "--").unwrap_or(words.len()) {
+        if words[at] == "--color" && !words.get(at + 1).is_some_and(is_choice) {
+            words[at] = "--color=always".into();
+        }
+    }
+    words
 }
 
 fn dispatch(context: &Context, command: Command) -> Result<Exit> {

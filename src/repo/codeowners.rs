@@ -25,7 +25,7 @@ impl CodeOwners {
 
     fn parse(text: &str) -> Self {
         let (mut globs, mut owners) = (GlobSetBuilder::new(), Vec::new());
-        for (pattern, names) in text.lines().filter_map(rule) {
+        for (pattern, names) in text.split(['\n', '\r']).filter_map(rule) {
             for glob in globs_for(&pattern) {
                 if let Ok(glob) = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(true).build() {
                     globs.add(glob);
@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn the_last_valid_line_wins_and_may_name_nobody() {
-        let owners = CodeOwners::parse("* @all\n/a/ @one ops@example.com # note\n/a/free/\n/a/ nobody\n");
+        let owners = CodeOwners::parse("* @all\n/a/ @one ops@example.com # note\r/a/free/\r\n/a/ nobody\n");
         assert_eq!(owners.of("a/main.tf"), ["@one", "ops@example.com"]);
         assert!(owners.of("a/free/main.tf").is_empty());
         assert_eq!(owners.of("b/main.tf"), ["@all"]);

@@ -30,6 +30,63 @@ fn every_key_of_a_schema_is_in_its_reference() {
     }
 }
 
+/// Whether the validator in conftest finds that a YAML file fits the schema of a format.
+fn fits_schema(s: &Sandbox, format: &str, file: &str) -> bool {
+    let schema = s.screen(&format!("schema {format}")).exits(0).json();
+    s.write("../rules/data.json", json!({"schema": schema.to_string()}).to_string());
+    let rule = "deny contains fault.error if { some fault in json.match_schema(input, data.schema)[1] }";
+    s.write("../rules/fit.rego", format!("package main\n{rule}\n"));
+    let mut conftest = s.command(tool("conftest"));
+    conftest.args(["test", "--no-color", "--policy", "../rules", "--data", "../rules/data.json", file]);
+    Outcome::from(conftest.output().unwrap()).says("0 exceptions").stdout.contains("1 passed, 0 warnings, 0 failures")
+}
+
+#[test]
+fn the_manuals_samples_are_read_and_fit_the_schemas() {
+    let s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    // What the samples speak of.
+    let files = [
+        "../platform-infra/keep",
+        "policy/keep",
+        "apps/config/backend.tfvars",
+        "apps/web/staging.tfvars",
+        "apps/web/prod.tfvars",
+    ];
+    files.iter().for_each(|file| s.write(file, ""));
+    s.write("apps/web/main.tf", backend("s3", "") + &reference("network", "s3", ""));
+    s.write("network/main.tf", backend("s3", "bucket = \"states\""));
+    ["staging", "prod"].iter().for_each(|it| s.write(&format!("network/{it}.tfbackend"), format!("key = {it:?}")));
+    s.write("sandbox/one/main.tf", backend("s3", ""));
+    let samples = |page: &str| {
+        let text = std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
+        let blocks: Vec<_> =
+            text.split("```yaml\n").skip(1).map(|it| it.split("```").next().unwrap().to_owned()).collect();
+        assert!(!blocks.is_empty(), "{page}");
+        blocks
+    };
+    let settings = ["configuration", "review", "check"].map(samples).concat();
+    for sample in settings.iter().chain(&samples("ci")[..1]) {
+        s.write("tforch.yaml", format!("version: 1\n{}", sample.trim_start_matches("version: 1\n")));
+        assert!(fits_schema(&s, "config", "tforch.yaml"), "{sample}");
+        s.tforch("graph").exits(0);
+    }
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: app, protect: yes please}]\n");
+    assert!(!fits_schema(&s, "config", "tforch.yaml"));
+    s.shell("rm tforch.yaml");
+
+    let step =
+        |keys: &str| format!("version: 1\nname: change\nsteps:\n  - stack: app\n    {}", keys.replace('\n', "\n    "));
+    let whole = include_str!("../fixtures/v1/runbook.yaml").to_owned();
+    for sample in samples("runbook").iter().map(|keys| step(keys)).chain([whole]) {
+        s.write("change.yaml", &sample);
+        assert!(fits_schema(&s, "runbook", "change.yaml"), "{sample}");
+        s.tforch("status change.yaml").exits(0);
+    }
+    s.write("change.yaml", step("alow: {}"));
+    assert!(!fits_schema(&s, "runbook", "change.yaml"));
+}
+
 #[test]
 fn a_generated_runbook_points_an_editor_at_its_schema() {
     let s = Sandbox::new("terraform");
@@ -69,5 +126,8 @@ fn help_fits_eighty_columns_and_colour_is_only_there_when_asked_for() {
         assert!(help.split("Example:").next().unwrap().lines().all(|line| line.chars().count() <= 80), "{help}");
     }
     s.screen("graph").never_says("\u{1b}");
-    s.screen("graph --color always").says("\u{1b}[");
+    for arguments in ["graph --color always", "graph --color", "--color graph", "graph --color app"] {
+        s.screen(arguments).exits(0).says("\u{1b}[");
+    }
+    s.screen("--color never graph").exits(0).never_says("\u{1b}");
 }
