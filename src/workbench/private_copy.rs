@@ -67,11 +67,15 @@ impl Workbench<'_> {
 
     fn lay_out_copy(&self, stack: &Stack, home: TempDir, is_detached: bool) -> Result<PrivateCopy> {
         let root = &self.project.root;
-        // A data source may write to a path that the code names, such as an archive's.
+        let locations = stack.references.iter().map(|reference| &reference.location).chain([&stack.location]);
+        let states: BTreeSet<_> = locations.filter_map(|location| location.local_path()).collect();
+        // A data source may write to a path that the code names, such as an archive's. None writes to a state's.
         let named =
-            stack.inputs.iter().filter(|input| !input.opened).map(|input| match root.join(&input.start).is_dir() {
-                true => input.start.as_str(),
-                false => relative::parent(&input.start),
+            stack.inputs.iter().filter(|input| !input.opened && !states.contains(input.start.as_str())).map(|input| {
+                match root.join(&input.start).is_dir() {
+                    true => input.start.as_str(),
+                    false => relative::parent(&input.start),
+                }
             });
         let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
         let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);

@@ -111,12 +111,10 @@ impl Run<'_> {
 
     /// Objects that exist, as far as earlier applies of this step tell, and that the plan would create again.
     pub fn duplicates(&self, index: usize, plan: &Plan) -> Vec<Finding> {
-        let ((step, stack), secrets, history) = (self.step(index), self.bench.secrets.borrow(), self.history());
-        let logs = history
-            .step(step.id())
-            .applies
-            .into_iter()
-            .map(|apply| Transcript::read(&self.window.shelf.log(&apply.log)));
+        let ((step, stack), secrets) = (self.step(index), self.bench.secrets.borrow());
+        let (applies, deleted) =
+            self.with_history(|history| (history.step(step.id()).applies, history.deleted.clone()));
+        let logs = applies.into_iter().map(|apply| Transcript::read(&self.window.shelf.log(&apply.log)));
         let transcripts: Vec<_> = logs.collect();
         // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
         let may_have_lost = |said: &&Transcript| {
@@ -126,7 +124,7 @@ impl Run<'_> {
         };
         let is_new = |change: &&Change| {
             matches!(change.action, Action::Create | Action::Replace)
-                && !history.deleted.contains(&secrets.mask_address(&change.address))
+                && !deleted.contains(&secrets.mask_address(&change.address))
         };
         let made_again = |change: &Change| {
             let made = transcripts
