@@ -26,7 +26,7 @@ mod status;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use context::{Context, Global};
 use exit::Exit;
 
@@ -89,7 +89,12 @@ pub fn main() -> ExitCode {
 /// The arguments, in which a bare `--color` is kept from taking a command or a stack for its value.
 fn command_line() -> Vec<OsString> {
     let mut words: Vec<_> = std::env::args_os().collect();
-    let is_choice = |word: &OsString| word.to_str().is_some_and(|word| ColorChoice::from_str(word, false).is_ok());
+    // A wrong value is left to the parser too, which lists the right ones.
+    let is_choice = |word: &OsString| {
+        let word = word.to_string_lossy().to_lowercase();
+        ["auto", "yes", "no", "on", "off", "true", "false", "none"].contains(&&*word)
+            || ["always", "never"].iter().any(|choice| strsim::damerau_levenshtein(choice, &word) <= 1)
+    };
     for at in 1..words.iter().position(|word| word == "--").unwrap_or(words.len()) {
         if words[at] == "--color" && !words.get(at + 1).is_some_and(is_choice) {
             words[at] = "--color=always".into();

@@ -130,4 +130,7 @@ fn help_fits_eighty_columns_and_colour_is_only_there_when_asked_for() {
         s.screen(arguments).exits(0).says("\u{1b}[");
     }
     s.screen("--color never graph").exits(0).never_says("\u{1b}");
+    for arguments in ["--color alwys graph", "graph --color yes"] {
+        s.screen(arguments).exits(1).says("auto, always, never");
+    }
 }
