@@ -57,10 +57,24 @@ need() {
   fi
 }
 
-# Whether an engine is at least 1.10, the first to lock a state on s3 by itself.
+# Whether ENGINE is at least 1.MINOR. The default is 1.10, the first to lock a state on s3 by itself.
 is_recent_engine() {
   have "$1" && [[ $("$1" version 2>/dev/null) =~ \ v([0-9]+)\.([0-9]+) ]] &&
-    ((BASH_REMATCH[1] > 1 || BASH_REMATCH[2] >= 10))
+    ((BASH_REMATCH[1] > 1 || BASH_REMATCH[2] >= ${2:-10}))
+}
+
+# One test needs the first Terraform that lets a variable choose a module.
+need_terraform_1_15() {
+  local program=$tools/terraform-1.15.5/bin/terraform
+  if is_recent_engine terraform 15; then
+    program=$(command -v terraform)
+  elif installer >/dev/null; then
+    install_package terraform 1.15.5
+  else
+    missing+=("terraform: 1.15 or later, on the PATH")
+  fi
+  mkdir -p "$tools/bin"
+  ln -sf "$program" "$tools/bin/terraform-1.15"
 }
 
 # Midnight Commander has the same name.
@@ -117,6 +131,7 @@ need_test_tools() {
   need_basics
   need tofu opentofu "$opentofu_version" is_recent_engine
   need terraform terraform 1.15.5 is_recent_engine
+  need_terraform_1_15
   need minio minio-server "$minio_version"
   need postgres postgresql 18.6
   need conftest conftest 0.68.0

@@ -15,13 +15,14 @@ impl Workdir {
     /// Takes over what `init` did for `original`, if all that it read there is the same here, and tells whether it did.
     /// Both must have the same backend settings, and `original` must not be initialised again while this one is in use.
     pub fn inherit_init(&self, original: &Self) -> io::Result<bool> {
-        // Such variables may come from files that lie anywhere.
-        let uses_variables = self.setup.needs_variables_early;
-        if uses_variables
-            || !original.is_initialised()
-            || !self.has_code_of(original)
-            || !self.provider_lock.align_with(&original.provider_lock, original.setup.lock_file_is_committed)?
-        {
+        // What `init` evaluates may come from files that lie anywhere.
+        if self.setup.needs_variables_early || !original.is_initialised() || !self.has_code_of(original) {
+            return Ok(false);
+        }
+        if !original.setup.lock_file_is_committed {
+            self.provider_lock.adopt_if_absent(&original.provider_lock)?;
+        }
+        if self.provider_lock.content()? != original.provider_lock.content()? {
             return Ok(false);
         }
         files::create_private_dir(&self.private.join("data/modules"))?;

@@ -27,14 +27,15 @@ impl ProviderLock {
         }
     }
 
-    /// Tells whether this folder pins the same providers as the other. If it has no file, it gets one that is not committed.
-    pub fn align_with(&self, other: &Self, is_committed: bool) -> io::Result<bool> {
-        other.lay_out()?;
-        match (std::fs::read(&self.in_stack).ok(), std::fs::read(&other.in_stack).ok()) {
-            (None, Some(theirs)) if !is_committed => {
-                crate::files::write_whole(&self.in_stack, &theirs, 0o600).map(|()| true)
-            }
-            (ours, theirs) => Ok(ours == theirs),
+    pub fn content(&self) -> io::Result<Option<Vec<u8>>> {
+        self.lay_out()?;
+        Ok(std::fs::read(&self.in_stack).ok())
+    }
+
+    pub fn adopt_if_absent(&self, other: &Self) -> io::Result<()> {
+        match (self.content()?, other.content()?) {
+            (None, Some(theirs)) => crate::files::write_whole(&self.in_stack, &theirs, 0o600),
+            _ => Ok(()),
         }
     }
 

@@ -24,7 +24,7 @@ pub struct Setup {
     pub backend_values: BTreeMap<String, Json>,
     pub var_files: Vec<PathBuf>,
     pub vars: BTreeMap<String, Json>,
-    /// The backend block uses variables.
+    /// The code has expressions that the engine evaluates for every command, and not only for a plan.
     pub needs_variables_early: bool,
     /// Where providers are kept, if the stack needs any.
     pub provider_cache: Option<PathBuf>,

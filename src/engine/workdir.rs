@@ -100,10 +100,14 @@ impl Workdir {
         Ok(command)
     }
 
-    /// A command that takes variables only if the backend does.
+    /// A command that takes variables only if the code needs them early.
     pub(super) fn backend_command(&self, arguments: &[&str]) -> io::Result<Command> {
         let mut command = self.command(arguments)?;
-        if self.setup.needs_variables_early && self.setup.engine.is_tofu {
+        let engine = &self.setup.engine;
+        // Terraform has such variables from 1.15 on, and refuses them for the commands that load no module.
+        let takes_variables =
+            engine.is_tofu || engine.is_at_least(15) && !matches!(arguments, ["workspace" | "force-unlock", ..]);
+        if self.setup.needs_variables_early && takes_variables {
             self.pass_variables(&mut command, &self.private, &BTreeMap::new())?;
         }
         Ok(command)

@@ -94,13 +94,10 @@ impl Candidate {
                 Variable { secret: block.body.is_true("sensitive") || block.body.is_true("ephemeral") },
             )
         };
-        let uses_variables = block.is_some_and(|block| {
-            block
-                .body
-                .attributes
-                .iter()
-                .any(|setting| !matches!(setting.value, Expr::Literal(_) | Expr::Object(_) | Expr::Tuple(_)))
-        });
+        let needs_variables_early = module.has_encryption
+            || seen.has_computed_sources
+            || module.variables.iter().any(|variable| variable.body.is_true("const"))
+            || block.is_some_and(|block| !block.body.is_constant());
         seen.references.shrink_to_fit();
         let stack = Stack {
             id: variant.id,
@@ -116,7 +113,6 @@ impl Candidate {
                 kind,
                 written: written.to_json().map(|json| json.to_string()),
                 settings: completed,
-                uses_variables,
                 names_default_state_file,
                 place,
             },
@@ -132,6 +128,7 @@ impl Candidate {
             credentials: seen.credentials,
             flows: seen.flows,
             has_encryption: module.has_encryption,
+            needs_variables_early,
             needs_providers: seen.needs_providers,
             has_resources: !module.calls.is_empty() || module.others.iter().any(|block| &*block.kind == "resource"),
             import_targets: module.import_targets(),

@@ -44,6 +44,8 @@ pub struct Stack {
     /// Empty unless the scan was asked to trace them.
     pub flows: Flows,
     pub has_encryption: bool,
+    /// Its backend, its encryption or a module's source is computed, so every command needs the variables' values.
+    pub needs_variables_early: bool,
     pub needs_providers: bool,
     /// Its own folder declares a resource or calls a module.
     pub has_resources: bool,
@@ -60,8 +62,6 @@ pub struct Backend {
     pub written: Option<String>,
     /// The block completed from files and from `tforch.yaml`. They may hold secrets.
     pub settings: Value,
-    /// OpenTofu lets the block use variables, and then needs their values for every command.
-    pub uses_variables: bool,
     /// It is `local`, and its `path` leads to `terraform.tfstate` in the stack's own folder.
     pub names_default_state_file: bool,
     /// Absent when the stack has no backend block.

@@ -50,6 +50,7 @@ pub struct Seen {
     pub module_versions: BTreeMap<String, String>,
     pub needs_providers: bool,
     pub has_unscanned_modules: bool,
+    pub has_computed_sources: bool,
     pub findings: Vec<Finding>,
     /// For each reference, the outputs that its `defaults` stands in for.
     defaults: Vec<Value>,

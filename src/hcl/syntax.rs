@@ -90,6 +90,10 @@ impl Body {
         }
     }
 
+    pub fn is_constant(&self) -> bool {
+        self.attributes.iter().all(|it| it.value.is_constant()) && self.blocks.iter().all(|it| it.body.is_constant())
+    }
+
     pub fn is_true(&self, name: &str) -> bool {
         self.literal(name).and_then(Value::as_bool) == Some(true)
     }
@@ -150,6 +154,12 @@ impl Expr {
                 [&each.collection, &each.value].into_iter().chain(&each.key).chain(&each.filter).collect()
             }
         }
+    }
+
+    /// Whether it is made of literals alone.
+    pub fn is_constant(&self) -> bool {
+        matches!(self, Self::Literal(_) | Self::Tuple(_) | Self::Object(_))
+            && self.operands().into_iter().all(Self::is_constant)
     }
 
     /// A name on its own, which the JSON syntax writes as a string.

@@ -126,10 +126,7 @@ impl<'a> Workbench<'a> {
     pub async fn plan_base(&self, base: &BaseTree<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
         let (then, dir) = (&base.estate.stacks[&stack.id], base.shadow.root().join(&stack.dir));
         let (old, new) = (&then.backend, &stack.backend);
-        let moved = new
-            .written
-            .as_ref()
-            .filter(|_| !new.uses_variables && (old.kind != new.kind || old.written != new.written));
+        let moved = new.written.as_ref().filter(|_| old.kind != new.kind || old.written != new.written);
         if let Some(settings) = moved {
             let settings = if settings == "null" { "{}" } else { settings };
             let block = if &*new.kind == "cloud" {

@@ -52,7 +52,7 @@ impl Workbench<'_> {
             backend_values: settings.backend.clone(),
             var_files: settings.var_files.iter().map(|file| root.join(file)).collect(),
             vars: declared.map(|(name, value)| (name.clone(), value.clone())).collect(),
-            needs_variables_early: stack.backend.uses_variables || stack.has_encryption,
+            needs_variables_early: stack.needs_variables_early,
             provider_cache: stack.needs_providers.then(cache).transpose()?,
             lock_file_is_committed: self.sources.is_tracked(&lock_file)
                 || (stack.is_in_another_repository

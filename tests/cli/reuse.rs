@@ -97,3 +97,81 @@ fn a_producer_that_only_a_plan_reveals_is_read_again_too() {
     s.run().exits(0).blames("stale-plan", "web");
     assert_eq!(s.applies(), ["web"]);
 }
+
+#[test]
+fn a_slow_look_at_one_state_does_not_vouch_for_another() {
+    let s = Sandbox::new("tofu");
+    remote_pair(&s);
+    s.deploy(&["net", "app"]);
+    s.add("app", &[holder("peer", &read("net", "id"))]);
+    s.runbook(&["app"], "watch: [net]");
+    let replace_core = s.by_hand_script("net", "apply -auto-approve -replace=terraform_data.core");
+    // While the step's own state is on its way, the producer is read, and then written.
+    let slow_pull = format!(
+        "until [ -f \"$HOME/net-is-read\" ]; do sleep 0.1; done; (unset TF_DATA_DIR; {replace_core}) >/dev/null; sleep 1"
+    );
+    s.script(
+        "../slow",
+        &format!(
+            r#"#!/bin/sh
+[ "$1" = state ] && [ -f "$HOME/armed" ] || exec "$HOME/tofu" "$@"
+case $PWD in
+  */net) "$HOME/tofu" "$@" && touch "$HOME/net-is-read" ;;
+  *) {slow_pull}; rm "$HOME/armed"; exec "$HOME/tofu" "$@" ;;
+esac
+"#
+        ),
+    );
+    s.hook("planned", "app", "touch \"$HOME/armed\"");
+    let run = s.tforch(&format!("run change.yaml --auto-approve --engine {}", s.home.join("slow").display()));
+    run.exits(2).blames("foreign-write", "net");
+    assert!(s.applies().is_empty());
+}
+
+#[test]
+fn a_computed_module_source_gets_its_variables_and_an_init_of_its_own() {
+    let s = Sandbox::new("tofu");
+    s.write("parts/one/main.tf", holder("it", "1"));
+    s.write("parts/two/main.tf", holder("it", "2"));
+    s.write("which.txt", "one");
+    s.stack("filed", &[], &[module("part", "../parts/${file(\"../which.txt\")}")]);
+    s.stack("varied", &[], &["variable \"which\" {}\n".into(), module("part", "../parts/${var.which}")]);
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: varied, vars: {which: one}}]\n");
+    s.shell(&format!("export TF_VAR_which=one; {}", s.by_hand_script("varied", "apply -auto-approve")));
+    s.deploy(&["filed"]);
+    s.write("which.txt", "two");
+    s.replace("tforch.yaml", "one", "two");
+    s.runbook(&["filed", "varied"], "");
+    s.run().exits(0);
+    assert_eq!(s.applies(), ["filed", "varied"]);
+}
+
+#[test]
+fn the_base_is_planned_against_a_moved_backend_that_a_local_names() {
+    let s = Sandbox::new("tofu");
+    let backend = "terraform {\n  backend \"local\" { path = local.state }\n}\n";
+    s.write("net/main.tf", format!("{backend}locals {{ state = \"../.state/old.tfstate\" }}\n{}", holder("it", "1")));
+    s.deploy(&["net"]);
+    s.edit("net", "old.tfstate", "new.tfstate");
+    s.runbook(&["net"], "");
+    s.tforch("baseline change.yaml").exits(2).blames("baseline-dirty", "net");
+    s.shell("mv .state/old.tfstate .state/new.tfstate");
+    s.tforch("baseline change.yaml").exits(0);
+}
+
+#[test]
+fn terraform_gets_its_constant_variables_for_the_commands_that_take_them() {
+    let s = Sandbox::new("terraform-1.15");
+    s.write("parts/one/main.tf", holder("it", "1"));
+    let variable = "variable \"which\" {\n  type = string\n  const = true\n}\n";
+    s.write("app/main.tf", format!("terraform {{\n  backend \"local\" {{}}\n}}\n{variable}"));
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: app, workspaces: [live], vars: {which: one}}]\n");
+    s.add("app", &[holder("first", "0")]);
+    let by_hand = s.by_hand_script("app", "workspace new live && \"$REAL_ENGINE\" apply -auto-approve");
+    s.shell(&format!("export TF_VAR_which=one; {by_hand}"));
+    s.commit("Deploy");
+    s.add("app", &[module("part", "../parts/${var.which}")]);
+    s.runbook(&["app@live"], "");
+    s.run().exits(0);
+    assert_eq!(s.applies(), ["app"]);
+}

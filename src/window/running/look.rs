@@ -1,5 +1,6 @@
 //! A look at a step's state and at the window's states that it reads, which must be where the journal last saw them.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
@@ -17,16 +18,21 @@ pub struct Look<'a> {
     pub state: State,
     /// Each producer, with its outputs.
     producers: Vec<(&'a Stack, Json)>,
-    ended: Instant,
+    /// When the first of the states arrived, which may be long before the last.
+    read_at: Instant,
+    follows_plan: bool,
 }
 
 impl<'a> Run<'a> {
     pub async fn look(&self, stack: &'a Stack) -> Result<Look<'a>> {
         let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
         let producers = producers.filter(|id| self.looks_at(stack, id)).map(|id| self.bench.project.stack(id));
+        let first_arrival = OnceCell::new();
         let pull = async |it: &'a Stack| {
             let expected = self.with_history(|history| history.expected.get(&it.id).cloned());
-            self.window.pull_unmoved(self.bench, it, expected.as_ref()).await.map(|state| (it, state))
+            let state = self.window.pull_unmoved(self.bench, it, expected.as_ref()).await;
+            first_arrival.get_or_init(Instant::now);
+            state.map(|state| (it, state))
         };
         let (mut state, mut read, mut findings) = (State::default(), Vec::new(), Vec::new());
         for pulled in self.bench.each([stack].into_iter().chain(producers), pull).await {
@@ -36,10 +42,16 @@ impl<'a> Run<'a> {
                 Err(failure) => findings.extend(failure.0),
             }
         }
+        let read_at = *first_arrival.get_or_init(Instant::now);
         match findings.is_empty() {
-            true => Ok(Look { state, producers: read, ended: Instant::now() }),
+            true => Ok(Look { state, producers: read, read_at, follows_plan: false }),
             false => Err(Failure(findings)),
         }
+    }
+
+    /// For when the step's plan is already made.
+    pub async fn look_after_plan(&self, stack: &'a Stack) -> Result<Look<'a>> {
+        Ok(Look { follows_plan: true, ..self.look(stack).await? })
     }
 
     fn looks_at(&self, stack: &Stack, producer: &str) -> bool {
@@ -63,7 +75,7 @@ impl<'a> Run<'a> {
         is_automatic && !is_guarded && stack.references.iter().all(|reference| is_in_sight(reference.producers()))
     }
 
-    /// Whether a look that began after the plan was made is fresh, and found the very outputs that the plan read.
+    /// Whether a look began after the plan was made, is fresh, and found the very outputs that the plan read.
     pub fn vouches_for(&self, look: &Look, stack: &Stack, saved: &SavedPlan) -> bool {
         let is_confirmed = |read: &StateRead| {
             let place = read.arguments.as_ref().map(|it| stack.location_read(&self.bench.project.root, it));
@@ -73,7 +85,7 @@ impl<'a> Run<'a> {
                     && read.outputs.as_ref() == Some(outputs)
             })
         };
-        look.ended.elapsed() < FRESH_FOR && saved.known_reads().all(is_confirmed)
+        look.follows_plan && look.read_at.elapsed() < FRESH_FOR && saved.known_reads().all(is_confirmed)
     }
 }
 

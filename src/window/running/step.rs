@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
             if step.is_owners() && stack.runs_remotely() {
                 return self.advance_remote(index).await;
             }
-            let (look, saved, looked_last) = self.look_and_plan(index).await?;
+            let (look, saved) = self.look_and_plan(index).await?;
             let state = &look.state;
             self.recall_outputs(step, state);
             self.bench.weigh(self.moved_producers(stack, &saved.plan))?;
@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
             if step.is_owners() {
                 return self.hand_over(index, state, Some(&saved.summary)).await;
             }
-            if let Some(stale) = self.apply_unless_stale(index, &saved, looked_last.then_some(&look)).await? {
+            if let Some(stale) = self.apply_unless_stale(index, &saved, &look).await? {
                 stale_plans += 1;
                 if stale_plans == MOST_STALE_PLANS {
                     let message = format!(
@@ -163,16 +163,14 @@ impl<'a> Run<'a> {
         self.verify(index).await.map(|()| Flow::Onward)
     }
 
-    /// Also tells whether the look came after the plan. Where the states have been read before, their secrets are
-    /// known, and the plan need not wait for them.
-    async fn look_and_plan(&self, index: usize) -> Result<(Look<'a>, SavedPlan, bool)> {
+    /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
+    async fn look_and_plan(&self, index: usize) -> Result<(Look<'a>, SavedPlan)> {
         let (step, stack) = self.step(index);
         let is_fresh = self.with_history(|history| history.step(step.id()).plan.is_none());
         let is_familiar = self.bench.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
-        let looks_last = is_fresh && is_familiar && self.needs_one_look(index);
-        let (look, saved) = if looks_last {
+        let (look, saved) = if is_fresh && is_familiar && self.needs_one_look(index) {
             let saved = self.new_plan(index).await;
-            (self.look(stack).await, saved)
+            (self.look_after_plan(stack).await, saved)
         } else if is_fresh && is_familiar {
             self.bench.workdir(stack).await?;
             join(self.look(stack), self.new_plan(index)).await
@@ -182,7 +180,7 @@ impl<'a> Run<'a> {
             (Ok(look), saved)
         };
         self.absorb_rewrites(stack)?;
-        Ok((look?, saved?, looks_last))
+        Ok((look?, saved?))
     }
 
     fn check_code(&self, stack: &Stack) -> Result<()> {
@@ -280,18 +278,12 @@ impl<'a> Run<'a> {
         )
     }
 
-    /// `look` is one that was taken after the plan, if there is any.
-    async fn apply_unless_stale(
-        &self,
-        index: usize,
-        saved: &SavedPlan,
-        look: Option<&Look<'_>>,
-    ) -> Result<Option<Finding>> {
+    async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan, look: &Look<'_>) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
         self.check_code(stack)?;
         self.check_hours()?;
         self.check_identity(stack).await?;
-        if let Some(look) = look.filter(|look| self.vouches_for(look, stack, saved)) {
+        if self.vouches_for(look, stack, saved) {
             return self.apply(index, saved, &look.state).await.map(|()| None);
         }
         let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
