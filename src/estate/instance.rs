@@ -163,8 +163,10 @@ impl<'a> Instance<'a> {
 
     fn call(&self, block: &Block) -> Value {
         let name = format!("{}{}", self.call_path, block.label(0));
-        let local = self.module.local_source(block).map(|dir| self.trace.catalog.real_name(&dir));
-        let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| local.is_none());
+        let source = block.body.attribute("source").map(|source| self.evaluator(&block.place).attribute(source));
+        let local = source.and_then(|source| self.module.folder_named_by(&source));
+        let (is_local, local) = (local.is_some(), local.map(|dir| self.trace.catalog.real_name(&dir)));
+        let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| !is_local);
         let reference =
             || Some(text("source")?.split(['?', '&']).find_map(|part| part.strip_prefix("ref="))?.to_owned());
         let version = text("version").map(|version| version.to_string()).or_else(reference);
@@ -180,7 +182,7 @@ impl<'a> Instance<'a> {
             dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
                 || {
                     arguments.values().for_each(|argument| evaluator.escape(argument));
-                    self.trace.report_unscanned(block, self.module.local_source(block).is_some());
+                    self.trace.report_unscanned(block, is_local);
                     let address = self.address(["module", block.label(0)].into_iter());
                     arguments.iter().for_each(|(name, value)| self.trace.flow(&address, name, value));
                     let origin = self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, address.into()));

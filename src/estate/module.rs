@@ -7,7 +7,7 @@ use super::discover::Listing;
 use super::habits::{Habit, habits_of};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
-use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step};
+use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step, Value};
 
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 pub const REFERENCE_TYPES: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
@@ -184,7 +184,12 @@ impl Module {
     }
 
     pub fn local_source(&self, call: &Block) -> Option<String> {
-        let source = call.body.literal("source")?.as_text()?.replace('\\', "/");
+        self.folder_named_by(call.body.literal("source")?)
+    }
+
+    /// The folder that a module's `source` stands for, if it is a relative path.
+    pub fn folder_named_by(&self, source: &Value) -> Option<String> {
+        let source = source.as_text()?.replace('\\', "/");
         let is_local = source.starts_with("./") || source.starts_with("../") || source == "." || source == "..";
         is_local.then(|| relative::join(&self.dir, &source))
     }

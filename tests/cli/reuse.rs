@@ -141,9 +141,13 @@ fn a_computed_module_source_gets_its_variables_and_an_init_of_its_own() {
     s.deploy(&["filed"]);
     s.write("which.txt", "two");
     s.replace("tforch.yaml", "one", "two");
-    s.runbook(&["filed", "varied"], "");
+    s.tforch("plan-window --base main -o change.yaml").exits(0).lacks("unscanned-module");
     s.run().exits(0);
     assert_eq!(s.applies(), ["filed", "varied"]);
+
+    s.commit("Take the second part");
+    s.edit("parts/two", "2", "3");
+    assert_eq!(s.tforch("plan-window --base main").exits(0).list("steps", "stack"), ["filed", "varied"]);
 }
 
 #[test]
