@@ -19,6 +19,8 @@ use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
 pub struct Candidate {
     pub stack: Stack,
     pub is_stack: bool,
+    /// It has a backend or a state file, and not only references.
+    pub has_own_state: bool,
     /// Which of the scanned folders it is a state of.
     pub folder: usize,
     /// Where the folder's other workspaces would be, with a gap for the name, if it may have any.
@@ -80,10 +82,10 @@ impl Candidate {
             false => scanner.real_root.join(&default_file).exists(),
         };
         // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
-        let is_stack = block.is_some()
-            || !seen.references.is_empty()
+        let has_own_state = block.is_some()
             || has_state()
             || location.local_path().is_some_and(|path| scanner.real_root.join(path).exists());
+        let is_stack = has_own_state || !seen.references.is_empty();
         let mut owners: Vec<String> = Vec::new();
         for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {
             owners.extend((!owners.contains(owner)).then(|| owner.clone()));
@@ -94,10 +96,11 @@ impl Candidate {
                 Variable { secret: block.body.is_true("sensitive") || block.body.is_true("ephemeral") },
             )
         };
+        let is_computed = block.is_some_and(|block| !block.body.is_constant());
         let needs_variables_early = module.has_encryption
             || seen.has_computed_sources
             || module.variables.iter().any(|variable| variable.body.is_true("const"))
-            || block.is_some_and(|block| !block.body.is_constant());
+            || is_computed;
         seen.references.shrink_to_fit();
         let stack = Stack {
             id: variant.id,
@@ -113,6 +116,7 @@ impl Candidate {
                 kind,
                 written: written.to_json().map(|json| json.to_string()),
                 settings: completed,
+                is_computed,
                 names_default_state_file,
                 place,
             },
@@ -134,7 +138,7 @@ impl Candidate {
             import_targets: module.import_targets(),
             has_unscanned_modules: seen.has_unscanned_modules,
         };
-        Self { stack, is_stack, folder: index, other_workspaces, findings: seen.findings }
+        Self { stack, is_stack, has_own_state, folder: index, other_workspaces, findings: seen.findings }
     }
 }
 

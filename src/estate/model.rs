@@ -62,6 +62,8 @@ pub struct Backend {
     pub written: Option<String>,
     /// The block completed from files and from `tforch.yaml`. They may hold secrets.
     pub settings: Value,
+    /// OpenTofu lets the block use variables, locals and functions.
+    pub is_computed: bool,
     /// It is `local`, and its `path` leads to `terraform.tfstate` in the stack's own folder.
     pub names_default_state_file: bool,
     /// Absent when the stack has no backend block.

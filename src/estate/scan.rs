@@ -124,6 +124,7 @@ impl<'a> Scanner<'a> {
                 .collect::<Vec<_>>()
         };
         let mut candidates: Vec<_> = roots.par_iter().enumerate().flat_map_iter(examine).collect();
+        drop_computed_callees(&mut candidates, &called);
         for _ in 0..MOST_WORKSPACE_ROUNDS {
             let named = link::named_workspaces(&candidates);
             if named.is_empty() {
@@ -162,6 +163,20 @@ impl<'a> Scanner<'a> {
         let files = self.private_files.iter().filter(move |file| relative::parent(file) == dir);
         files.map(|file| relative::name(file).to_owned())
     }
+}
+
+/// A module that a computed `source` chooses shows only once its caller is evaluated. The folders beside it are
+/// taken for the other choices, unless it lies among stacks.
+fn drop_computed_callees(candidates: &mut Vec<Candidate>, called_by_name: &HashSet<String>) {
+    let callers = candidates.iter().map(|it| &it.stack).filter(|stack| stack.needs_variables_early);
+    let chosen: HashSet<String> =
+        callers.flat_map(|stack| &stack.modules).filter(|dir| !called_by_name.contains(*dir)).cloned().collect();
+    let mut libraries: HashSet<&str> = chosen.iter().map(|dir| relative::parent(dir)).collect();
+    for sure in candidates.iter().filter(|it| it.has_own_state || it.stack.needs_variables_early) {
+        libraries.remove(relative::parent(&sure.stack.dir));
+    }
+    let is_module = |dir: &str| chosen.contains(dir) || libraries.contains(relative::parent(dir));
+    candidates.retain(|it| it.has_own_state || !is_module(&it.stack.dir));
 }
 
 fn order(finding: &Finding) -> impl Ord {

@@ -3,18 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde_json::json;
-
 use super::{Project, Workbench};
 use crate::config::{self, Config};
 use crate::engine::{Plan, PlanRequest, Setup, Workdir};
 use crate::estate::{Estate, Stack};
-use crate::files::{self, relative};
+use crate::files::relative;
 use crate::finding::{Code, Finding, Result};
 use crate::repo::{Repo, Shadow, ShadowNeeds};
-
-/// Override files apply in the order of their names, and this one must have the last word.
-const BACKEND_OVERRIDE: &str = "zzzz_tforch_override.tf.json";
 
 pub struct BaseTree<'a> {
     pub commit: String,
@@ -125,34 +120,26 @@ impl<'a> Workbench<'a> {
     /// Plans the code that `stack` had at base against the state that it has at head.
     pub async fn plan_base(&self, base: &BaseTree<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
         let (then, dir) = (&base.estate.stacks[&stack.id], base.shadow.root().join(&stack.dir));
-        let (old, new) = (&then.backend, &stack.backend);
-        let moved = new.written.as_ref().filter(|_| old.kind != new.kind || old.written != new.written);
-        if let Some(settings) = moved {
-            let settings = if settings == "null" { "{}" } else { settings };
-            let block = if &*new.kind == "cloud" {
-                format!("\"cloud\": {settings}")
-            } else {
-                format!("\"backend\": {{{}: {settings}}}", json!(&*new.kind))
-            };
-            files::write_whole(
-                &dir.join(BACKEND_OVERRIDE),
-                format!("{{\"terraform\": {{{block}}}}}").as_bytes(),
-                0o600,
-            )?;
-        }
-        let at_base = self.setup(then)?;
+        let backend_values = self.redirect(&dir, then, stack).await?;
+        let is_redirected = backend_values.is_some();
+        let (at_base, at_head) = (self.setup(then)?, self.setup(stack)?);
         let setup = Setup {
             var_files: then.settings.var_files.iter().map(|file| base.shadow.root().join(file)).collect(),
             vars: at_base.vars,
+            needs_variables_early: at_base.needs_variables_early,
+            backend_values: backend_values.unwrap_or(at_head.backend_values),
             provider_cache: at_base.provider_cache,
             lock_file_is_committed: base.locked_folders.contains(&stack.dir),
             lock_file_keep: None,
-            ..self.setup(stack)?
+            ..at_head
         };
         let private = self.own.scratch()?;
         let workdir = Workdir::new(dir, private.path().into(), setup)?;
         let planned = async {
-            if !self.inherits_init(&workdir, stack)? {
+            if is_redirected {
+                self.init_unchecked(&workdir, stack).await?;
+                self.check_redirection(&workdir, stack)?;
+            } else if !self.inherits_init(&workdir, stack)? {
                 self.init_unchecked(&workdir, stack).await?;
             }
             self.plan_in(&workdir, stack, request).await

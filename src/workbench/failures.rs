@@ -44,6 +44,10 @@ impl Workbench<'_> {
                 Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
                     .hint("Check your credentials for those backends, and that they can be reached.")
             }
+            _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => {
+                Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
+                    .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
+            }
             _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
                 .hint("Mend what the engine reports."),
         };

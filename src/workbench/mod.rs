@@ -9,6 +9,7 @@ mod guards;
 mod private_copy;
 mod progress;
 mod project;
+mod redirection;
 mod secrets;
 mod setup;
 mod sources;

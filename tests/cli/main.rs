@@ -11,6 +11,7 @@ mod checklist;
 mod diagrams;
 mod docs;
 mod drift;
+mod early_variables;
 mod examples;
 mod field_cases;
 mod formats;

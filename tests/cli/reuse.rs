@@ -9,10 +9,6 @@ fn calls(s: &Sandbox, stack: &str) -> String {
     calls.lines().filter_map(|call| call.strip_suffix(&format!(" {stack}"))).collect::<Vec<_>>().join(" ")
 }
 
-fn module(name: &str, source: &str) -> String {
-    format!("module \"{name}\" {{ source = \"{source}\" }}\n")
-}
-
 /// On a remote backend every look is a call, and only a call can read a producer.
 fn remote_pair(s: &Sandbox) {
     s.pair_of_stacks();
@@ -126,56 +122,4 @@ esac
     let run = s.tforch(&format!("run change.yaml --auto-approve --engine {}", s.home.join("slow").display()));
     run.exits(2).blames("foreign-write", "net");
     assert!(s.applies().is_empty());
-}
-
-#[test]
-fn a_computed_module_source_gets_its_variables_and_an_init_of_its_own() {
-    let s = Sandbox::new("tofu");
-    s.write("parts/one/main.tf", holder("it", "1"));
-    s.write("parts/two/main.tf", holder("it", "2"));
-    s.write("which.txt", "one");
-    s.stack("filed", &[], &[module("part", "../parts/${file(\"../which.txt\")}")]);
-    s.stack("varied", &[], &["variable \"which\" {}\n".into(), module("part", "../parts/${var.which}")]);
-    s.write("tforch.yaml", "version: 1\nstacks: [{match: varied, vars: {which: one}}]\n");
-    s.shell(&format!("export TF_VAR_which=one; {}", s.by_hand_script("varied", "apply -auto-approve")));
-    s.deploy(&["filed"]);
-    s.write("which.txt", "two");
-    s.replace("tforch.yaml", "one", "two");
-    s.tforch("plan-window --base main -o change.yaml").exits(0).lacks("unscanned-module");
-    s.run().exits(0);
-    assert_eq!(s.applies(), ["filed", "varied"]);
-
-    s.commit("Take the second part");
-    s.edit("parts/two", "2", "3");
-    assert_eq!(s.tforch("plan-window --base main").exits(0).list("steps", "stack"), ["filed", "varied"]);
-}
-
-#[test]
-fn the_base_is_planned_against_a_moved_backend_that_a_local_names() {
-    let s = Sandbox::new("tofu");
-    let backend = "terraform {\n  backend \"local\" { path = local.state }\n}\n";
-    s.write("net/main.tf", format!("{backend}locals {{ state = \"../.state/old.tfstate\" }}\n{}", holder("it", "1")));
-    s.deploy(&["net"]);
-    s.edit("net", "old.tfstate", "new.tfstate");
-    s.runbook(&["net"], "");
-    s.tforch("baseline change.yaml").exits(2).blames("baseline-dirty", "net");
-    s.shell("mv .state/old.tfstate .state/new.tfstate");
-    s.tforch("baseline change.yaml").exits(0);
-}
-
-#[test]
-fn terraform_gets_its_constant_variables_for_the_commands_that_take_them() {
-    let s = Sandbox::new("terraform-1.15");
-    s.write("parts/one/main.tf", holder("it", "1"));
-    let variable = "variable \"which\" {\n  type = string\n  const = true\n}\n";
-    s.write("app/main.tf", format!("terraform {{\n  backend \"local\" {{}}\n}}\n{variable}"));
-    s.write("tforch.yaml", "version: 1\nstacks: [{match: app, workspaces: [live], vars: {which: one}}]\n");
-    s.add("app", &[holder("first", "0")]);
-    let by_hand = s.by_hand_script("app", "workspace new live && \"$REAL_ENGINE\" apply -auto-approve");
-    s.shell(&format!("export TF_VAR_which=one; {by_hand}"));
-    s.commit("Deploy");
-    s.add("app", &[module("part", "../parts/${var.which}")]);
-    s.runbook(&["app@live"], "");
-    s.run().exits(0);
-    assert_eq!(s.applies(), ["app"]);
 }

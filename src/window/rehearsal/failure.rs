@@ -9,8 +9,17 @@ use crate::hcl::stand_in;
 use crate::workbench::PrivateCopy;
 
 /// The starts of summaries that blame the code or its variables, whatever the world holds.
-const OWN_FAULTS: [&str; 5] =
-    ["No value for required", "Reference to undeclared", "Unsupported argument", "Missing required argument", "Cycle"];
+const OWN_FAULTS: [&str; 9] = [
+    "No value for required",
+    "Reference to undeclared",
+    "Unsupported argument",
+    "Missing required argument",
+    "Cycle",
+    "Module source has changed",
+    "Module not installed",
+    "Module version requirements",
+    "Backend initialization required",
+];
 /// The starts of those that blame the value of an expression.
 const VALUE_FAULTS: [&str; 16] = [
     "Unsupported attribute",

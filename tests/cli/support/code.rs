@@ -39,3 +39,7 @@ pub fn reference(name: &str, kind: &str, settings: &str) -> String {
 pub fn state_of(stack: &str) -> String {
     format!("path = \"../.state/{stack}.tfstate\"")
 }
+
+pub fn module(name: &str, source: &str) -> String {
+    format!("module \"{name}\" {{ source = \"{source}\" }}\n")
+}
