@@ -6,7 +6,10 @@ use crate::finding::{Finding, Severity, join};
 
 impl Page {
     pub fn findings<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) -> &mut Self {
-        for finding in findings {
+        // A folder's environments share its lines, and what is said of those reads the same for each.
+        let mut shown: Vec<_> = findings.into_iter().map(|it| Finding { stack: None, ..it.clone() }).collect();
+        shown.dedup();
+        for finding in &shown {
             self.gap().finding(0, finding);
         }
         self

@@ -115,3 +115,12 @@ fn a_name_cannot_steer_the_terminal() {
     s.write("a\x1b[2Jb/main.tf", backend("local", ""));
     s.screen("graph").exits(0).never_says("\x1b").says("a\\u{1b}[2Jb");
 }
+
+#[test]
+fn a_note_about_a_folder_is_shown_once_for_all_its_environments() {
+    let s = Sandbox::new("tofu");
+    s.stack("app", &[], &[module("far", "git::file:///absent")]);
+    s.write("tforch.yaml", "version: 1\nstacks: [{match: app, workspaces: [dev, prod]}]\n");
+    s.tforch("graph").exits(0).blames("unscanned-module", "app@dev").blames("unscanned-module", "app@prod");
+    assert_eq!(s.screen("graph").all().matches("note[unscanned-module]").count(), 1);
+}
