@@ -81,10 +81,10 @@ impl Candidate {
             true => module.other_entries.iter().any(|name| name == "terraform.tfstate"),
             false => scanner.real_root.join(&default_file).exists(),
         };
-        // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
         let has_own_state = block.is_some()
             || has_state()
             || location.local_path().is_some_and(|path| scanner.real_root.join(path).exists());
+        // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
         let is_stack = has_own_state || !seen.references.is_empty();
         let mut owners: Vec<String> = Vec::new();
         for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {

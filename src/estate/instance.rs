@@ -171,8 +171,8 @@ impl<'a> Instance<'a> {
             || Some(text("source")?.split(['?', '&']).find_map(|part| part.strip_prefix("ref="))?.to_owned());
         let version = text("version").map(|version| version.to_string()).or_else(reference);
         self.trace.seen.borrow_mut().module_versions.extend(version.map(|version| (name.clone(), version)));
-        let is_computed = |name: &str| block.body.attribute(name).is_some_and(|it| !it.value.is_constant());
-        self.trace.seen.borrow_mut().has_computed_sources |= is_computed("source") || is_computed("version");
+        self.trace.seen.borrow_mut().has_computed_sources |=
+            block.body.computes("source") || block.body.computes("version");
         let (dir, call_path) = (local.or_else(|| self.trace.installed(&name)), format!("{name}."));
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);

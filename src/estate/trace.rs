@@ -232,13 +232,12 @@ impl<'a> Trace<'a> {
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
-        let is_computed = call.body.attribute("source").is_some_and(|source| !source.value.is_constant());
         let finding = match is_local {
-            false if is_computed => Finding::note(Code::UnscannedModule, message).hint(
-                "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder.",
-            ),
             true => Finding::warning(Code::UnscannedModule, message)
                 .hint("Check its `source`, or check out the submodule that holds it."),
+            false if call.body.computes("source") => Finding::note(Code::UnscannedModule, message).hint(
+                "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder.",
+            ),
             false => Finding::note(Code::UnscannedModule, message)
                 .hint("After an `init` in the stack's folder, its installed modules are read too."),
         };

@@ -94,6 +94,11 @@ impl Body {
         self.attributes.iter().all(|it| it.value.is_constant()) && self.blocks.iter().all(|it| it.body.is_constant())
     }
 
+    /// Whether the attribute is there, and is made of more than literals.
+    pub fn computes(&self, name: &str) -> bool {
+        self.attribute(name).is_some_and(|it| !it.value.is_constant())
+    }
+
     pub fn is_true(&self, name: &str) -> bool {
         self.literal(name).and_then(Value::as_bool) == Some(true)
     }
@@ -157,7 +162,7 @@ impl Expr {
     }
 
     /// Whether it is made of literals alone.
-    pub fn is_constant(&self) -> bool {
+    fn is_constant(&self) -> bool {
         matches!(self, Self::Literal(_) | Self::Tuple(_) | Self::Object(_))
             && self.operands().into_iter().all(Self::is_constant)
     }

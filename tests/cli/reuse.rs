@@ -16,6 +16,14 @@ fn remote_pair(s: &Sandbox) {
     s.move_to("app", &[], "http", &HttpBackend::start().settings(true));
 }
 
+/// Gives `app` a change that uses the id of `net`, and returns a script that changes that id.
+fn new_read_of_remote_producer(s: &Sandbox) -> String {
+    remote_pair(s);
+    s.deploy(&["net", "app"]);
+    s.add("app", &[holder("peer", &read("net", "id"))]);
+    s.by_hand_script("net", "apply -auto-approve -replace=terraform_data.core")
+}
+
 fn an_unchanged_stack_is_initialised_once_and_looked_at_once_before_its_apply(s: Sandbox) {
     remote_pair(&s);
     s.add("app", &[module("outer", "../parts/outer")]);
@@ -55,10 +63,7 @@ fn the_base_has_its_own_init_where_a_module_differs_or_a_link_leads_elsewhere() 
 #[test]
 fn a_write_between_a_plan_and_an_unattended_apply_is_seen() {
     let s = Sandbox::new("terraform");
-    remote_pair(&s);
-    s.deploy(&["net", "app"]);
-    s.add("app", &[holder("peer", &read("net", "id"))]);
-    let replace_core = s.by_hand_script("net", "apply -auto-approve -replace=terraform_data.core");
+    let replace_core = new_read_of_remote_producer(&s);
     let run = || s.tforch("run change.yaml --auto-approve");
 
     s.runbook(&["app"], "watch: [net]");
@@ -97,11 +102,8 @@ fn a_producer_that_only_a_plan_reveals_is_read_again_too() {
 #[test]
 fn a_slow_look_at_one_state_does_not_vouch_for_another() {
     let s = Sandbox::new("tofu");
-    remote_pair(&s);
-    s.deploy(&["net", "app"]);
-    s.add("app", &[holder("peer", &read("net", "id"))]);
+    let replace_core = new_read_of_remote_producer(&s);
     s.runbook(&["app"], "watch: [net]");
-    let replace_core = s.by_hand_script("net", "apply -auto-approve -replace=terraform_data.core");
     // While the step's own state is on its way, the producer is read, and then written.
     let slow_pull = format!(
         "until [ -f \"$HOME/net-is-read\" ]; do sleep 0.1; done; (unset TF_DATA_DIR; {replace_core}) >/dev/null; sleep 1"
