@@ -96,3 +96,22 @@ fn each_environment_is_planned_at_base_against_its_own_moved_state() {
     apply("prod", 2);
     assert_eq!(dirty(2), ["app@prod"]);
 }
+
+#[test]
+fn a_base_that_cannot_be_led_to_the_moved_state_is_refused() {
+    let s = Sandbox::new("tofu");
+    let postgres = Postgres::start();
+    let settings = postgres.state_of("net");
+    s.write("net/main.tf", backend("pg", &settings) + &holder("it", "1"));
+    s.deploy(&["net"]);
+    s.by_hand("net", "state pull >../../net.json");
+    // Head leaves `schema_name` out, so there is no value to put in place of the base's.
+    let address = settings.lines().next().unwrap().strip_prefix("conn_str = ").unwrap();
+    s.write("net/main.tf", backend("pg", &format!("conn_str = lower({address})")) + &holder("it", "1"));
+    s.shell("rm -r net/.terraform");
+    s.by_hand("net", "state push ../../net.json");
+    s.runbook(&["net"], "");
+    s.tforch("baseline change.yaml").exits(2).blames("backend-mismatch", "net").says("take that commit as the base");
+    s.commit("Move the state");
+    s.tforch("baseline change.yaml").exits(0);
+}
