@@ -77,6 +77,17 @@ need_terraform_1_15() {
   ln -sf "$program" "$tools/bin/terraform-1.15"
 }
 
+# One test starts from a state and a `required_version` of the oldest supported Terraform.
+need_terraform_1_5() {
+  have terraform-1.5 && return
+  if installer >/dev/null; then
+    install_package terraform 1.5.7
+    ln -sf "$tools/terraform-1.5.7/bin/terraform" "$tools/bin/terraform-1.5"
+  else
+    missing+=("terraform-1.5: Terraform 1.5.7, on the PATH under that name")
+  fi
+}
+
 # Midnight Commander has the same name.
 is_minio_client() { have "$1" && [[ $("$1" --version 2>/dev/null) == *RELEASE* ]]; }
 
@@ -138,9 +149,13 @@ need_test_tools() {
   need mc minio-client 2025.08.13.08.35.41 is_minio_client
   need actionlint actionlint 1.7.12
   need jq jq 1.8.2
+  need shellcheck shellcheck 0.11.0
   need_provider time 0.14.0
   need_provider random 3.9.0
   need_provider local 2.9.0
+  need_provider archive 2.8.0
+  need_provider external 2.4.0
+  need_terraform_1_5
   need_browser
   report_missing
 }
