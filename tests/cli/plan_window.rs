@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(terraform: a_changed_value_takes_in_its_readers_and_watches_the_rest);
+on_both_engines!(a_changed_value_takes_in_its_readers_and_watches_the_rest);
 
 fn propose(s: &Sandbox) -> Outcome {
     s.tforch("plan-window --base main -o change.yaml")

@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-on_both_engines!(a_signal_reaches_the_engine_once_and_leaves_no_lock, an_apply_outlives_its_run);
-on_engine!(terraform: a_failed_apply_goes_forward_with_a_new_plan);
+on_both_engines!(
+    a_failed_apply_goes_forward_with_a_new_plan,
+    a_signal_reaches_the_engine_once_and_leaves_no_lock,
+    an_apply_outlives_its_run
+);
 
 /// Starts a run, and returns once its first apply has made one object and is busy with a second.
 fn mid_apply(s: &Sandbox) -> Child {

@@ -6,16 +6,14 @@ use crate::support::*;
 
 on_both_engines!(
     a_replace_is_traced_to_its_edit_and_nothing_is_touched,
+    new_stacks_removed_outputs_and_vars_are_carried_along,
     a_failure_is_inconclusive_only_if_an_earlier_step_can_explain_it,
     secrets_pass_through_and_are_never_shown,
     a_reference_in_a_remote_module_is_overlaid_and_paths_stay_true,
+    a_real_plan_is_held_to_its_rehearsal,
     the_old_value_is_no_proof_of_an_unknown_ones_type_or_place
 );
 on_engine!(tofu: a_possible_replace_needs_a_person_or_an_allowance);
-on_engine!(terraform:
-    new_stacks_removed_outputs_and_vars_are_carried_along,
-    a_real_plan_is_held_to_its_rehearsal
-);
 
 const ANY_REPLACE: &str = "allow: {replace: ['*']}";
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(terraform: the_record_tells_a_stopped_and_a_finished_window_and_keeps_text_as_text);
+on_both_engines!(the_record_tells_a_stopped_and_a_finished_window_and_keeps_text_as_text);
 
 const SECRET: &str = "planted-secret-91d3f0";
 const ODD: &str = "<img src=x onerror=alert(1)> \"q\" `b` | [l](x) \u{1b}[31m";

@@ -4,14 +4,12 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(tofu:
+on_both_engines!(
     risky_changes_come_first_and_slips_are_named,
-    a_protected_resource_needs_its_exact_address
-);
-on_engine!(terraform:
+    a_protected_resource_needs_its_exact_address,
     a_policy_that_denies_or_cannot_run_stops_the_window,
     a_destructive_plan_needs_distinct_names_and_the_same_account,
-    an_object_is_adopted_before_it_is_forgotten
+    an_object_is_adopted_before_it_is_forgotten,
 );
 
 fn file(name: &str, content: &str) -> String {

@@ -7,11 +7,9 @@ use crate::support::*;
 on_both_engines!(
     destroys_replaces_and_forgets_need_their_own_allow,
     moves_imports_and_many_resources_raise_no_alarm,
-    an_unknown_output_is_checked_once_it_is_known
-);
-on_engine!(terraform:
     promises_about_outputs_are_kept_or_refused,
-    noise_is_tolerated_only_in_the_named_attributes
+    an_unknown_output_is_checked_once_it_is_known,
+    noise_is_tolerated_only_in_the_named_attributes,
 );
 
 fn destroys_replaces_and_forgets_need_their_own_allow(s: Sandbox) {

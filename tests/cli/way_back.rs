@@ -4,8 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(tofu: what_cannot_be_undone_needs_allow_back);
-on_engine!(terraform: the_base_is_applied_again_in_the_safe_order_with_its_gates);
+on_both_engines!(the_base_is_applied_again_in_the_safe_order_with_its_gates, what_cannot_be_undone_needs_allow_back);
 
 const FAILS: &str = "verify: [{run: 'false'}]";
 
