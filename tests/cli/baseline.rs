@@ -7,9 +7,9 @@ use crate::support::*;
 on_both_engines!(
     an_unapplied_change_at_base_is_dirty_until_it_is_applied,
     a_state_beside_its_code_survives_every_init,
-    the_shadow_tree_has_private_files_and_its_own_path_is_no_change
+    the_shadow_tree_has_private_files_and_its_own_path_is_no_change,
+    a_plan_at_base_writes_nothing_into_the_working_tree
 );
-on_engine!(tofu: a_plan_at_base_writes_nothing_into_the_working_tree);
 
 fn an_unapplied_change_at_base_is_dirty_until_it_is_applied(s: Sandbox) {
     s.deployed_pair();

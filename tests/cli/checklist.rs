@@ -6,9 +6,11 @@ use crate::support::*;
 
 const RENAME: &str = "checklist net --rename range=cidr";
 
-on_both_engines!(a_reader_that_left_is_not_done_until_applied);
-on_engine!(terraform: a_state_moves_to_a_new_key_by_patches);
-on_engine!(tofu: a_rename_goes_through_by_patches_alone);
+on_both_engines!(
+    a_reader_that_left_is_not_done_until_applied,
+    a_state_moves_to_a_new_key_by_patches,
+    a_rename_goes_through_by_patches_alone
+);
 
 #[track_caller]
 fn apply_patch(s: &Sandbox, arguments: &str) -> Outcome {

@@ -7,7 +7,7 @@ use crate::support::*;
 const STACKS: [&str; 6] =
     ["stacks/network", "stacks/database", "stacks/orders", "stacks/checkout", "stacks/edge", "stacks/reporting"];
 
-on_engine!(terraform: each_runbook_carries_its_change);
+on_both_engines!(each_runbook_carries_its_change);
 
 fn start(s: &Sandbox, change: &str) {
     s.write("../calls", "");

@@ -7,9 +7,9 @@ use crate::support::*;
 
 on_both_engines!(
     a_killed_apply_leaves_a_lock_on_s3_that_is_released_with_care,
-    a_backend_that_fails_mid_apply_loses_nothing
+    a_backend_that_fails_mid_apply_loses_nothing,
+    a_lock_on_pg_has_no_name_and_is_never_released
 );
-on_engine!(tofu: a_lock_on_pg_has_no_name_and_is_never_released);
 
 fn lock(s: &Sandbox) -> Value {
     s.tforch("lock status net").exits(0).json()["locks"][0].clone()

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(terraform: the_window_waits_for_an_owner_and_checks_the_result);
+on_both_engines!(the_window_waits_for_an_owner_and_checks_the_result);
 
 fn the_window_waits_for_an_owner_and_checks_the_result(s: Sandbox) {
     s.deployed_pair();

@@ -11,9 +11,9 @@ on_both_engines!(
     secrets_pass_through_and_are_never_shown,
     a_reference_in_a_remote_module_is_overlaid_and_paths_stay_true,
     a_real_plan_is_held_to_its_rehearsal,
-    the_old_value_is_no_proof_of_an_unknown_ones_type_or_place
+    the_old_value_is_no_proof_of_an_unknown_ones_type_or_place,
+    a_possible_replace_needs_a_person_or_an_allowance
 );
-on_engine!(tofu: a_possible_replace_needs_a_person_or_an_allowance);
 
 const ANY_REPLACE: &str = "allow: {replace: ['*']}";
 

@@ -4,8 +4,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_engine!(terraform: rules_complete_an_s3_backend_and_reach_the_engine);
-on_engine!(tofu: a_promotion_goes_through_workspaces_and_backend_files);
+on_both_engines!(
+    rules_complete_an_s3_backend_and_reach_the_engine,
+    a_promotion_goes_through_workspaces_and_backend_files
+);
 
 fn a_promotion_goes_through_workspaces_and_backend_files(s: Sandbox) {
     s.shell(&format!("cp -R {:?}/. .", repository().join("examples/environments")));

@@ -37,15 +37,3 @@ macro_rules! on_both_engines {
         }
     )+};
 }
-
-/// The same for one engine. It keeps the suite short where other tests already cover how the engines differ.
-macro_rules! on_engine {
-    ($engine:ident: $($name:ident),+) => {$(
-        mod $name {
-            #[test]
-            fn $engine() {
-                super::$name($crate::support::Sandbox::new(stringify!($engine)));
-            }
-        }
-    )+};
-}
