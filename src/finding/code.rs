@@ -28,6 +28,8 @@ pub enum Code {
     UnresolvedRead,
     UnscannedModule,
     TerragruntFolder,
+    SparseCheckout,
+    NoStacks,
     MissingFile,
     DuplicateState,
     Cycle,
