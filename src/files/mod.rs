@@ -1,5 +1,6 @@
 //! Reading and writing files so that nothing is misread, half written or left open to other users.
 
+mod digest_key;
 mod own_dir;
 pub mod relative;
 mod text;
@@ -9,6 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
+pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
 pub use own_dir::{OWN_DIR, OwnDir};
 use sha2::{Digest, Sha256};
@@ -60,7 +62,11 @@ pub fn free_bytes(path: &Path) -> Option<u64> {
 
 /// SHA-256, in hexadecimal.
 pub fn digest(content: impl AsRef<[u8]>) -> String {
-    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(content))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The digest of a value's JSON. Maps must be sorted ones, which `serde_json::Value`'s are.
