@@ -25,7 +25,7 @@ pub use child::Supervised;
 pub use events::{Activity, Completed, Diagnostic, Transcript};
 pub use interrupt::Interrupt;
 pub use lock::{LockHolder, engine_process_in};
-pub use plan::{Plan, StateRead};
+pub use plan::{DataSource, Plan, StateRead};
 pub use program::{Engine, ignored_variables};
 pub use setup::Setup;
 pub use state::{Object, Published, State};

@@ -20,6 +20,8 @@ pub struct Plan {
     /// The managed objects after the refresh, at their new addresses.
     pub prior_objects: BTreeMap<String, Json>,
     pub state_reads: Vec<StateRead>,
+    /// Every data source that was read while planning, in child modules too.
+    pub data_sources: Vec<DataSource>,
     /// The objects that were in the state, and that the refresh did not find.
     pub vanished: BTreeSet<String>,
     /// From the state to what the refresh found.
@@ -34,6 +36,16 @@ pub struct Plan {
     pub secrets: Vec<Json>,
     /// Covers the changes and the variables.
     pub digest: String,
+}
+
+/// One instance of a data source, as the plan saw it.
+#[derive(Clone, Debug)]
+pub struct DataSource {
+    pub address: String,
+    /// Its type, such as `tfe_outputs`.
+    pub kind: String,
+    pub name: String,
+    pub values: Json,
 }
 
 /// One instance of `terraform_remote_state`.
@@ -115,6 +127,10 @@ impl Plan {
         for resource in items(&module["resources"]) {
             let (address, values) = (text(&resource["address"]), &resource["values"]);
             collect_marked(values, &resource["sensitive_values"], &mut self.secrets);
+            if resource["mode"] == "data" {
+                let (kind, name) = (text(&resource["type"]), text(&resource["name"]));
+                self.data_sources.push(DataSource { address: address.clone(), kind, name, values: values.clone() });
+            }
             if resource["mode"] == "managed" {
                 self.prior_objects.insert(object_key(&address, resource["deposed_key"].as_str()), values.clone());
             } else if resource["type"] == "terraform_remote_state" {
@@ -131,6 +147,9 @@ impl Plan {
         collect_marked(&change["after"], &change["after_sensitive"], &mut self.secrets);
         if entry["mode"] == "data" {
             self.side_steps += 1;
+            if change["actions"][0] == "read" {
+                self.data_sources.retain(|source| source.address != address);
+            }
             if entry["type"] == "terraform_remote_state" && change["actions"][0] == "read" {
                 let is_known = !any_true(&read_arguments(&change["after_unknown"]));
                 let arguments = is_known.then(|| read_arguments(&change["after"]));
