@@ -146,13 +146,12 @@ fn unsupported(stack: &Stack) -> Finding {
         .hint("Give its step `applied_by: owner`, so that the window waits while its workspace applies it. Or only `watch` it.")
 }
 
-async fn locking_fault(bench: &Workbench<'_>, stack: &Stack, try_for: Option<Duration>) -> Result<Option<Finding>> {
-    let Some(lacking) = bench.missing_lock_setting(&*bench.workdir(stack).await?, stack) else {
-        // Locking a local state that does not exist yet would create its folder.
-        let is_there = stack.location.local_path().is_none_or(|path| bench.project.root.join(path).exists());
-        let Some(timeout) = try_for.filter(|_| is_there) else { return Ok(None) };
-        return Ok(bench.try_lock(stack, timeout).await.err().and_then(|failure| failure.0.into_iter().next()));
-    };
+/// Why the stack's backend rules an apply out: its plans run remotely, or it does not lock.
+pub async fn unfit_backend(bench: &Workbench<'_>, stack: &Stack) -> Result<Option<Finding>> {
+    if stack.runs_remotely() {
+        return Ok(Some(unsupported(stack)));
+    }
+    let Some(lacking) = bench.missing_lock_setting(&*bench.workdir(stack).await?, stack) else { return Ok(None) };
     let finding = Finding::error(
         Code::NoLocking,
         format!("the backend of {} does not lock, so another apply could overwrite ours unseen", stack.id),
@@ -161,6 +160,16 @@ async fn locking_fault(bench: &Workbench<'_>, stack: &Stack, try_for: Option<Dur
     .hint(format!("Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."));
     let is_allowed = bench.project.config.allows_no_locking(&[&stack.id, stack.folder_id()]);
     Ok((!is_allowed).then(|| stack.backend.place.iter().fold(finding, Finding::at)))
+}
+
+async fn locking_fault(bench: &Workbench<'_>, stack: &Stack, try_for: Option<Duration>) -> Result<Option<Finding>> {
+    if bench.missing_lock_setting(&*bench.workdir(stack).await?, stack).is_some() {
+        return unfit_backend(bench, stack).await;
+    }
+    // Locking a local state that does not exist yet would create its folder.
+    let is_there = stack.location.local_path().is_none_or(|path| bench.project.root.join(path).exists());
+    let Some(timeout) = try_for.filter(|_| is_there) else { return Ok(None) };
+    Ok(bench.try_lock(stack, timeout).await.err().and_then(|failure| failure.0.into_iter().next()))
 }
 
 fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
