@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Interrupt;
+use crate::repo::remove_hook_variables;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 /// How long a command that is not an engine gets to end by itself.
@@ -38,7 +39,7 @@ pub(super) fn signal_group(pid: u32, signal: Signal) {
 impl Supervised {
     /// The caller settles its input, which is never the terminal.
     pub fn spawn(mut command: Command, stdout: File, stderr: File) -> io::Result<Self> {
-        command.stdout(stdout).stderr(stderr);
+        remove_hook_variables(&mut command).stdout(stdout).stderr(stderr);
         // SAFETY: setsid is one system call, which allocates nothing and is safe between fork and exec.
         unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
         let program = command.get_program().to_string_lossy().into_owned();

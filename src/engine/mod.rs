@@ -27,6 +27,7 @@ pub use interrupt::Interrupt;
 pub use lock::{LockHolder, engine_process_in};
 pub use plan::{DataSource, Plan, StateRead};
 pub use program::{Engine, ignored_variables};
+pub use provider_lock::users_lock_file;
 pub use setup::Setup;
 pub use state::{Object, Published, State};
 pub use workdir::{PlanRequest, Workdir};

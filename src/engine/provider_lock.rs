@@ -3,6 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::files::OwnDir;
+
+/// The content of the user's own lock file in a folder, also while one of tforch's stands in for it.
+pub fn users_lock_file(_own: &OwnDir, dir: &Path) -> Option<Vec<u8>> {
+    std::fs::read(dir.join(".terraform.lock.hcl")).ok()
+}
+
 pub struct ProviderLock {
     in_stack: PathBuf,
     /// Where the file is kept between runs. Absent if the stack has a lock file of its own, or may be left one.

@@ -295,6 +295,20 @@ impl Workdir {
         folders.chain([".".into()]).map(|folder| self.dir.join(folder)).collect()
     }
 
+    /// The folder of each module by the names of the calls that lead to it, joined by dots. The root module has none.
+    pub fn modules(&self) -> BTreeMap<String, PathBuf> {
+        let called = self.installed_modules().into_iter().map(|module| (module.key, self.dir.join(module.dir)));
+        called.chain([(String::new(), self.dir.clone())]).collect()
+    }
+
+    /// Where a file is that a plan has named. Between plans, downloaded modules are not in `.terraform`.
+    pub fn locate(&self, named: &str) -> PathBuf {
+        match Path::new(named).strip_prefix(".terraform/modules") {
+            Ok(within) => self.private.join("data/modules").join(within),
+            Err(_) => self.dir.join(named),
+        }
+    }
+
     pub(super) fn installed_modules(&self) -> Vec<InstalledModule> {
         let manifest = std::fs::read(self.private.join(MODULE_MANIFEST)).unwrap_or_default();
         let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();

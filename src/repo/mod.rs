@@ -2,10 +2,12 @@
 
 mod codeowners;
 mod git;
+mod hook_variables;
 mod likeness;
 mod shadow;
 
 pub use codeowners::CodeOwners;
 pub use git::{Commit, Repo};
+pub use hook_variables::remove_hook_variables;
 pub use likeness::Likeness;
 pub use shadow::{Shadow, ShadowNeeds};
