@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub use code::Code;
-use serde::{Deserialize, Serialize};
-pub use words::{count, forced_by, join, nearest, shell_word};
+use serde::{Deserialize, Serialize, Serializer};
+pub use words::{count, forced_by, join, nearest, shell_option, shell_word, without_escapes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +47,7 @@ impl fmt::Display for Place {
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
+    #[serde(serialize_with = "plain_text")]
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack: Option<String>,
@@ -61,17 +62,30 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     /// The text of that line, without what could be a secret.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "plain_option")]
     pub source: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<String>,
     /// The base had the same fault.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub at_base: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", serialize_with = "plain_lines")]
     pub evidence: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "plain_option")]
     pub hint: Option<String>,
+}
+
+// The fields can be set directly, and an older journal may hold colours, so they are also removed on the way out.
+fn plain_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    without_escapes(text).serialize(serializer)
+}
+
+fn plain_option<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    text.as_deref().map(without_escapes).serialize(serializer)
+}
+
+fn plain_lines<S: Serializer>(lines: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(lines.iter().map(|line| without_escapes(line)))
 }
 
 impl Finding {
@@ -79,7 +93,7 @@ impl Finding {
         Self {
             code,
             severity,
-            message: message.into(),
+            message: without_escapes(&message.into()),
             stack: None,
             step: None,
             output: None,
@@ -134,16 +148,28 @@ impl Finding {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Adds lines of evidence. A long list is cut, so that the hint below it stays on the screen.
+    /// Adds lines of evidence. JSON and the journal keep them all.
     pub fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
-        const MOST_LINES: usize = 25;
-        let mut lines = lines.into_iter();
-        self.evidence.extend(lines.by_ref().take(MOST_LINES));
-        match lines.count() {
-            0 => {}
-            more => self.evidence.push(format!("... and {more} more")),
-        }
+        self.evidence.extend(lines.into_iter().map(|line| without_escapes(&line)));
         self
+    }
+
+    /// The evidence for a screen or a comment: of a long list its start and its end, so that the hint stays in sight.
+    pub fn evidence_in_brief(&self) -> Vec<String> {
+        const FIRST_LINES: usize = 25;
+        const LAST_LINES: usize = 10;
+        const LONGEST_LINE: usize = 2000;
+        let shorten = |line: &String| match line.char_indices().nth(LONGEST_LINE) {
+            Some((end, _)) => format!("{}... Add --json to see the whole line.", &line[..end]),
+            None => line.clone(),
+        };
+        let more = self.evidence.len().saturating_sub(FIRST_LINES + LAST_LINES);
+        let mut lines: Vec<_> = self.evidence.iter().map(shorten).collect();
+        if more > 1 {
+            lines[FIRST_LINES] = format!("... and {more} more. Add --json to see them all.");
+            lines.drain(FIRST_LINES + 1..FIRST_LINES + more);
+        }
+        lines
     }
 
     pub fn is_error(&self) -> bool {
@@ -198,5 +224,31 @@ impl From<anyhow::Error> for Failure {
         Finding::error(Code::IoError, text)
             .hint("Check that the path exists and that you may read and write it, then run the command again.")
             .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_lines(number: usize) -> Finding {
+        Finding::error(Code::PlanFailed, "it failed").evidence((1..=number).map(|line| line.to_string()))
+    }
+
+    #[test]
+    fn only_the_brief_form_of_evidence_is_cut() {
+        let finding = with_lines(500);
+        assert_eq!(serde_json::json!(finding)["evidence"].as_array().unwrap().len(), 500);
+        let brief = finding.evidence_in_brief();
+        assert_eq!(brief[24..27], ["25", "... and 465 more. Add --json to see them all.", "491"]);
+        assert_eq!(with_lines(36).evidence_in_brief(), with_lines(36).evidence);
+    }
+
+    #[test]
+    fn no_field_takes_a_colour_into_json() {
+        let red = || "\x1b[31mred\x1b[0m".to_owned();
+        let finding =
+            Finding { message: red(), source: Some(red()), evidence: vec![red()], hint: Some(red()), ..with_lines(0) };
+        assert_eq!(serde_json::json!(finding).to_string().matches("\"red\"").count(), 4);
     }
 }

@@ -25,13 +25,30 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(.., name)| name)
 }
 
-/// Quotes one argument of a command that the user may paste into a shell.
+/// Quotes a stack, a step or a path in a command that the user may paste into a shell. One that starts with a dash would
+/// be taken for a flag, and is written `./-name`. Any other kind of value needs `shell_option`.
 pub fn shell_word(word: &str) -> String {
+    if word.starts_with('-') { shell_quoted(&format!("./{word}")) } else { shell_quoted(word) }
+}
+
+/// A flag with its value, for such a command.
+pub fn shell_option(flag: &str, value: &str) -> String {
+    format!("{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_quoted(value))
+}
+
+fn shell_quoted(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./@:=+,".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
         return word.into();
     }
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
+}
+
+/// The text without colours, or any other code that is meant for a terminal.
+pub fn without_escapes(text: &str) -> String {
+    // What is left of a sequence that was cut, and the codes that stand alone.
+    let is_code = |c: char| matches!(c, '\x07' | '\x08' | '\x0e' | '\x0f' | '\x1b' | '\u{80}'..='\u{9f}');
+    console::strip_ansi_codes(text).replace(is_code, "")
 }
 
 /// The remark on a replace that these attributes bring about.
@@ -57,5 +74,18 @@ mod tests {
             assert_eq!(shlex::split(&shell_word(word)).unwrap(), [word]);
         }
         assert_eq!(shell_word("app@prod"), "app@prod");
+    }
+
+    #[test]
+    fn a_word_that_starts_with_a_dash_is_no_flag() {
+        assert_eq!(["-old", "-a b", "a-b"].map(shell_word), ["./-old", "'./-a b'", "a-b"]);
+        assert_eq!(["-7", "x[\"a\"]"].map(|id| shell_option("--id", id)), ["--id=-7", "--id 'x[\"a\"]'"]);
+    }
+
+    #[test]
+    fn escape_codes_go_and_text_stays() {
+        let link = "\x1b]8;;http://localhost\x07here\x1b]8;;\x1b\\";
+        assert_eq!(without_escapes(&format!("\x1b[1;31mError\x1b(B\x1b[m\x0f: \x1b[2K{link}\x1b")), "Error: here");
+        assert_eq!(without_escapes("node[0m]\n\té"), "node[0m]\n\té");
     }
 }

@@ -56,7 +56,7 @@ impl Page {
         if !finding.owners.iter().all(|owner| finding.message.contains(owner)) {
             self.labelled(indent + 2, Tone::Faint, "owners: ", &join(&finding.owners));
         }
-        for line in &finding.evidence {
+        for line in &finding.evidence_in_brief() {
             self.labelled(indent + 2, Tone::Faint, "| ", line);
         }
         if let Some(hint) = &finding.hint {

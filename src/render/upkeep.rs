@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Page;
 use super::page::Tone;
-use crate::finding::{count, join, shell_word};
+use crate::finding::{count, join, shell_option, shell_word};
 use crate::upkeep::{Backup, Holder, LockStanding, LockState, Released, Restoration, StateDifference};
 
 pub fn locks(page: &mut Page, locks: &[LockStanding]) {
@@ -26,8 +26,11 @@ pub fn locks(page: &mut Page, locks: &[LockStanding]) {
             } else {
                 "Its age does not make it stale. Once you know that its holder is dead:"
             };
-            let command =
-                format!("tforch lock release {} --id {} --reason \"...\"", shell_word(&lock.stack), shell_word(id));
+            let command = format!(
+                "tforch lock release {} {} --reason \"...\"",
+                shell_word(&lock.stack),
+                shell_option("--id", id)
+            );
             page.say(2, caution).verbatim(4, Tone::Strong, &command);
         }
     }
