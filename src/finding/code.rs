@@ -133,7 +133,8 @@ impl Code {
     /// Whether a stop for this reason leaves nothing to weigh up, so that the next run may simply try again.
     pub fn clears_on_rerun(self) -> bool {
         use Code::*;
-        self.prevents_start() || matches!(self, LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted)
+        self.prevents_start()
+            || matches!(self, LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted | SparseCheckout)
     }
 }
 

@@ -10,6 +10,7 @@ mod order;
 mod planning;
 mod rehearsal;
 mod running;
+mod validate;
 
 pub use baseline::{Baseline, noise_of};
 pub use checks::{details, rank};

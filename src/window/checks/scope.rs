@@ -1,7 +1,7 @@
 //! What can be said against a window from the code alone.
 
-use crate::contract::{Revisions, broken_reads};
-use crate::estate::Estate;
+use crate::contract::{Kinship, Revisions, broken_reads, moved_states};
+use crate::estate::{Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, join, nearest};
 use crate::runbook::RunbookFile;
@@ -68,6 +68,8 @@ pub fn scan_faults(estate: &Estate, applied: &[&str], watched: &[&str]) -> Vec<F
             Code::ParseError | Code::LimitExceeded | Code::DuplicateState | Code::MissingFile if in_window(finding) => {
                 Severity::Error
             }
+            // Any of the missing stacks may read the window's.
+            Code::SparseCheckout => Severity::Error,
             Code::ParseError | Code::LimitExceeded => Severity::Warning,
             Code::UnresolvedReference if in_window(finding) || could_read_a_step(finding) => Severity::Warning,
             _ => return None,
@@ -96,4 +98,43 @@ pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]
         }
     }
     faults
+}
+
+/// Stacks that read one of the `applied` at the base, and that a broken file now hides altogether.
+pub fn unreadable_consumers(kinship: &Kinship, applied: &[&str]) -> Vec<Finding> {
+    let producers = applied.iter().filter_map(|id| kinship.then(&kinship.head.stacks[*id]));
+    let edges = producers.flat_map(|producer| kinship.base.readers_of(&producer.id));
+    let hidden = edges.filter(|edge| !kinship.head.stacks.contains_key(&edge.consumer)).filter_map(|edge| {
+        let reader = &kinship.base.stacks[&edge.consumer];
+        let mut errors = kinship.head.findings.iter().filter(|finding| finding.is_error());
+        let cause = errors.find(|it| it.file.as_deref().is_some_and(|file| reader.code_files.contains(file)))?;
+        let consequence = format!("{} reads {}, and its reads cannot be checked", reader.id, edge.producer);
+        Some(cause.clone().evidence([consequence]))
+    });
+    hidden.collect()
+}
+
+/// States that the change moves from under their readers. One that no stack of the window writes or reads is no error.
+pub fn moved_state_faults(kinship: &Kinship, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let earlier_states: Vec<_> =
+        applied.iter().filter_map(|id| Some(&kinship.then(&kinship.head.stacks[*id])?.location)).collect();
+    let reads_applied = |reader: &Stack, finding: &Finding| {
+        let is_here = |place: &Place| finding.file.as_deref() == Some(&place.file) && finding.line == Some(place.line);
+        reader.references.iter().filter(|reference| is_here(&reference.place)).any(|reference| {
+            let earlier = kinship.then(reader).into_iter().flat_map(|then| &then.references);
+            let mut forms = earlier.filter(|old| old.name == reference.name).chain([reference]);
+            forms.any(|it| earlier_states.iter().any(|state| it.location.may_be(state, &[])))
+        })
+    };
+    let weigh = |finding: Finding| {
+        let stack = finding.stack.as_ref().and_then(|id| kinship.head.stacks.get(id));
+        let is_concerned = stack.is_some_and(|stack| {
+            applied.iter().chain(watched).any(|id| *id == stack.id) || reads_applied(stack, &finding)
+        });
+        match finding.severity {
+            Severity::Error if !is_concerned => Finding { severity: Severity::Warning, ..finding },
+            _ => finding,
+        }
+    };
+    moved_states(kinship).into_iter().map(weigh).collect()
 }

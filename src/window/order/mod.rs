@@ -9,7 +9,7 @@ pub use arrange::arrange;
 use crate::contract::Revisions;
 use crate::estate::Guard;
 use crate::finding::{Code, Finding, Place, join};
-use crate::runbook::RunbookFile;
+use crate::runbook::{RunbookFile, Step};
 
 /// From the most binding to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,11 +122,15 @@ pub fn constraints(revisions: &Revisions, outlooks: &BTreeMap<String, Outlook>) 
     (by_rule.into_iter().map(constraint).collect(), warnings)
 }
 
-/// The ways in which a runbook's steps break the constraints that the code alone shows.
-pub fn order_faults(runbook: &RunbookFile, constraints: &[Constraint]) -> Vec<Finding> {
-    let applied: Vec<_> = runbook.stacks().into_iter().filter(|stack| runbook.has_step(stack)).collect();
-    let first = |stack: &str| runbook.steps.iter().position(|step| step.stack() == stack);
-    let last = |stack: &str| runbook.steps.iter().rposition(|step| step.stack() == stack);
+/// The ways in which the steps that are still ahead break the constraints that the code alone shows.
+pub fn order_faults(
+    runbook: &RunbookFile,
+    constraints: &[Constraint],
+    is_ahead: &dyn Fn(&Step) -> bool,
+) -> Vec<Finding> {
+    let applied: Vec<_> = runbook.stacks().into_iter().filter(|stack| runbook.steps_of(stack).any(is_ahead)).collect();
+    let first = |stack: &str| runbook.steps.iter().position(|step| step.stack() == stack && is_ahead(step));
+    let last = |stack: &str| runbook.steps.iter().rposition(|step| step.stack() == stack && is_ahead(step));
     let fault = |constraint: &Constraint| {
         let (consumer, producer) = (first(&constraint.consumer)?, first(&constraint.producer));
         // With `vars`, a first step may have the read switched off.

@@ -14,9 +14,9 @@ use scope::Scope;
 pub use verdict::Verdict;
 
 use super::baseline::{Baseline, BaselineRequest, Yardstick};
-use super::checks::{contract_faults, scan_faults};
 use super::order::{self, Constraint};
 use super::rehearsal::{Part, Rehearsed, Role, Terms, rehearse, report};
+use super::validate::Validation;
 use crate::contract::{Kinship, Revisions, moved_states};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::journal::{DroppedRead, Rehearsal};
@@ -165,9 +165,13 @@ impl<'a> Survey<'a> {
         constraints.extend(self.scope.handovers(&bench.secrets.borrow()));
         constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
         let (order, cycle) = order::arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
-        let mut findings = scan_faults(&project.estate, &applied, &watched);
-        findings.extend(contract_faults(revisions, &applied, &watched));
-        findings.extend(self.base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate))));
+        let mut findings = Validation::of_stacks(revisions, &applied, &watched).before_plans();
+        // The proposal stands for the whole change, so it also answers for the states that it moves outside the window.
+        let moved = self.base.iter().flat_map(|base| moved_states(&Kinship::of(&project.estate, &base.estate)));
+        for error in moved.filter(Finding::is_error) {
+            findings.retain(|finding| Finding { severity: error.severity, ..finding.clone() } != error);
+            findings.push(error);
+        }
         for (base, id) in self.base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
             findings
                 .extend(base.version_changes(project, project.stack(id)).iter().map(|change| version_note(id, change)));

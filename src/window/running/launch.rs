@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::binding::{code_departures, notes_of, runbook_departures};
+use super::binding::notes_of;
 use super::claim::Claim;
 use super::run::{QUEUE_INTERVAL, Run};
 use super::{Standing, Status, Window};
 use crate::engine::Interrupt;
-use crate::finding::{Code, Finding, Place, Result};
-use crate::journal::{Binding, Event, History, Journal, Phase};
+use crate::finding::{Code, Finding, Result};
+use crate::journal::{Event, History, Journal, Phase};
 use crate::upkeep::left_by;
 use crate::workbench::{Observer, Progress, Workbench};
 
@@ -121,8 +121,8 @@ impl Window {
         let engines = bench.engines_of(&only.map_or_else(|| self.runbook.stacks(), |only| vec![only]))?;
         let others = self.claim_states(&mut claim)?;
         let before = journal.history().clone();
-        if let Some(binding) = before.binding.as_ref().filter(|_| before.is_closed()) {
-            self.refuse_reuse(&bench, binding, only)?;
+        if before.is_closed() {
+            self.refuse_reuse(&bench, &before, only).await?;
         }
         let is_done =
             |history: &History| turn.is_some_and(|at| history.phase(self.runbook.steps[at].id()) == Phase::Finished);
@@ -166,24 +166,5 @@ impl Window {
                 && (is_paused
                     || (is_done(&before) && before.has_applied() && !before.needs_decision() && !before.is_closed())));
         Ok(Standing { is_errand_done, ..standing })
-    }
-
-    fn refuse_reuse(&self, bench: &Workbench, binding: &Binding, only: Option<&str>) -> Result<()> {
-        let departures = [
-            runbook_departures(&self.runbook, binding),
-            code_departures(bench, binding, |id| only.is_none_or(|only| only == id)),
-        ]
-        .concat();
-        if departures.is_empty() {
-            return Ok(());
-        }
-        Err(Finding::error(
-            Code::WindowReused,
-            format!("a finished window was named {}, and it had other steps or code", binding.name),
-        )
-        .at(&Place::new(&self.runbook.source.name, self.runbook.name.line))
-        .evidence(departures.into_iter().map(|departure| departure.message))
-        .hint("Give this runbook a new `name`, or write a new one with `tforch plan-window`.")
-        .into())
     }
 }

@@ -85,7 +85,8 @@ impl<'a> Run<'a> {
                     && read.outputs.as_ref() == Some(outputs)
             })
         };
-        look.follows_plan && look.read_at.elapsed() < FRESH_FOR && saved.known_reads().all(is_confirmed)
+        let is_fresh = look.follows_plan && look.read_at.elapsed() < FRESH_FOR;
+        is_fresh && saved.known_reads().all(is_confirmed) && saved.workspace_reads().next().is_none()
     }
 }
 

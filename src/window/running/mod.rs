@@ -16,10 +16,14 @@ mod next;
 mod opening;
 mod options;
 mod owner;
+mod plan_inputs;
 mod preview;
 mod result;
+mod reuse;
+mod revalidate;
 mod run;
 mod saved_plan;
+mod staleness;
 mod standing;
 mod steering;
 mod step;
@@ -52,7 +56,7 @@ pub struct Window {
     /// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
     arguments: String,
     /// For the way back of another window, the commit whose code it applies.
-    back_to: Option<String>,
+    pub(super) back_to: Option<String>,
     /// It is the way back of a window that was run stack by stack.
     is_split: bool,
     /// For a way back, the account of each stack on the way forward.

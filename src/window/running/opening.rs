@@ -6,11 +6,11 @@ use super::binding::{basis, bind, bind_from_afar, bind_stack};
 use super::run::Run;
 use crate::contract::Revisions;
 use crate::engine::PlanRequest;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Code, Failure, Finding, Result, join};
 use crate::journal::{BoundStack, DroppedRead, Event, History, Marks, Rehearsal, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
-use crate::window::checks::{contract_faults, describe, scan_faults};
-use crate::window::order::{Rule, constraints, order_faults};
+use crate::window::checks::{describe, scan_faults};
+use crate::window::order::{Rule, constraints};
 use crate::workbench::{BaseTree, Progress, version_note};
 
 impl<'a> Run<'a> {
@@ -18,7 +18,8 @@ impl<'a> Run<'a> {
         let (bench, runbook, estate) = (self.bench, self.runbook, &self.bench.project.estate);
         let stacks = runbook.stacks();
         let (applied, watched): (Vec<&str>, Vec<&str>) = stacks.iter().partition(|id| runbook.has_step(id));
-        bench.weigh(scan_faults(estate, &applied, &watched))?;
+        // No engine is started on code that cannot be read. The warnings come with the rest of the validation.
+        Failure::if_errors(scan_faults(estate, &applied, &watched))?;
         let base = self.base(before)?;
         self.check_hours()?;
         self.preflight().await?;
@@ -55,18 +56,11 @@ impl<'a> Run<'a> {
 
         let published = self.published(&states, base.as_ref()).await;
         let revisions = Revisions { head: estate, base: base.as_ref().map(|base| &base.estate), published: &published };
-        let (mut constraints, renames) = constraints(&revisions, &BTreeMap::new());
-        // A producer outside the window may or may not have been applied. If it is not to be opened, the plans will tell.
-        constraints.retain(|constraint| self.only.is_none() || runbook.has_step(&constraint.producer));
-        findings.extend(contract_faults(&revisions, &applied, &watched));
-        findings.extend(order_faults(runbook, &constraints));
-        findings.extend(
-            renames.into_iter().filter(|rename| rename.stack.as_ref().is_some_and(|stack| runbook.has_step(stack))),
-        );
-        bench.weigh(findings)?;
-
         let mut dropped: Vec<DroppedRead> = revisions.dropped_reads();
         dropped.retain(|read| runbook.has_step(&read.producer));
+        findings.extend(self.window.validate(&revisions, &dropped, &|_| true).before_plans());
+        bench.weigh(findings)?;
+
         let changed = base.as_ref().map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
         let versions = |id: &&'_ str| {

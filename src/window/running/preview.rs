@@ -6,9 +6,8 @@ use super::Window;
 use crate::contract::Revisions;
 use crate::finding::{Failure, Finding, Result};
 use crate::journal::{DroppedRead, Phase, Rehearsal};
-use crate::window::checks::{contract_faults, scan_faults};
-use crate::window::order::{constraints, order_faults};
 use crate::window::rehearsal::{self, Part, Role, Terms};
+use crate::window::validate::same_subject;
 use crate::workbench::{Observer, Workbench, version_note};
 
 impl Window {
@@ -17,9 +16,7 @@ impl Window {
         let (project, runbook) = (self.project()?, &self.runbook);
         let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
         bench.engines_of(&runbook.stacks())?;
-        let (applied, watched): (Vec<&str>, Vec<&str>) =
-            runbook.stacks().into_iter().partition(|id| runbook.has_step(id));
-        let mut findings = Failure::if_errors(scan_faults(&project.estate, &applied, &watched))?;
+        let applied: Vec<_> = runbook.stacks().into_iter().filter(|id| runbook.has_step(id)).collect();
         let history = self.history()?;
         let is_done = |id: &str| history.has_applied() && !history.is_closed() && history.phase(id) == Phase::Finished;
 
@@ -27,16 +24,12 @@ impl Window {
             (base.or(self.base()).map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
         let revisions =
             Revisions { head: &project.estate, base: base.as_ref().map(|base| &base.estate), published: &published };
-        // Without the states, a producer outside the window may or may not have been applied. The plans will tell.
-        let mut constraints = constraints(&revisions, &BTreeMap::new()).0;
-        constraints.retain(|constraint| runbook.has_step(&constraint.producer));
-        Failure::if_errors(order_faults(runbook, &constraints))?;
         let dropped: Vec<DroppedRead> = revisions.dropped_reads();
+        let mut validation = self.validate(&revisions, &dropped, &|step| !is_done(step.id()));
+        let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
         let (rehearsal, found) = self.rehearse_steps(&bench, &dropped, false, |id| !is_done(id)).await?;
-        let is_new = |fault: &Finding| {
-            !found.iter().any(|it| (it.code, &it.stack, &it.output) == (fault.code, &fault.stack, &fault.output))
-        };
-        findings.extend(contract_faults(&revisions, &applied, &watched).into_iter().filter(is_new));
+        let is_new = |fault: &Finding| !found.iter().any(|it| same_subject(it, fault) && it.severity <= fault.severity);
+        findings.extend(validation.before_plans().into_iter().filter(is_new));
         for (base, id) in base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
             findings.extend(
                 base.version_changes(&project, project.stack(id)).iter().map(|change| version_note(id, change)),

@@ -86,9 +86,12 @@ impl Run<'_> {
     pub async fn drive(&self, before: &History, turn: Option<usize>, until: Option<usize>) -> Result<()> {
         self.recall_earlier_states().await;
         self.rejoin().await?;
+        self.restore_built_files();
         let is_audit = matches!(self.options.errand, Errand::Audit(_));
         if self.with_history(History::has_applied) || is_audit || turn > Some(0) {
             self.check_binding()?;
+            let history = self.history();
+            self.with_binding(|binding| self.window.validate_resume(self.bench.project, &history, binding))??;
             self.preflight().await?;
         } else {
             self.open(before).await?;

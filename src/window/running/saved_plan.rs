@@ -1,23 +1,21 @@
-//! A step's saved plan: making it, and telling whether it is still the plan that it was.
-//!
-//! An engine refuses a saved plan when the stack's own state has moved. When a producer's has, it applies the plan
-//! with the old values. So those are compared here.
+//! A step's saved plan: making it, keeping it between runs, and dropping it.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::Value as Json;
 
 use super::Window;
+use super::plan_inputs::{Origin, PlanInputs};
 use super::run::Run;
-use crate::engine::{Action, EngineError, Plan, PlanRequest, State, StateRead, Workdir};
+use super::staleness::used_outputs;
+use crate::engine::{Action, DataSource, Plan, PlanRequest, State, StateRead, Workdir};
 use crate::estate::Stack;
-use crate::files;
-use crate::finding::{Code, Finding, Result, join};
+use crate::files::{self, DigestKey};
+use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, PlanSummary};
 use crate::runbook::Step;
 use crate::window::checks::{Noise, rank, summarise};
-use crate::workbench::{Work, mark_of};
+use crate::workbench::mark_of;
 
 const READS_FILE: &str = "reads.json";
 
@@ -25,6 +23,7 @@ pub struct SavedPlan {
     pub plan: Plan,
     pub summary: PlanSummary,
     pub folder: PathBuf,
+    pub inputs: PlanInputs,
     /// The plan's reads. For one that is put off until the apply, `outputs` is what it would have seen at plan time.
     reads: Vec<StateRead>,
 }
@@ -33,6 +32,11 @@ impl SavedPlan {
     /// The reads that can be compared with their producers.
     pub fn known_reads(&self) -> impl Iterator<Item = &StateRead> {
         self.reads.iter().filter(|read| read.outputs.is_some())
+    }
+
+    /// The reads of other workspaces' outputs.
+    pub fn workspace_reads(&self) -> impl Iterator<Item = &DataSource> {
+        self.plan.data_sources.iter().filter(|source| source.kind == "tfe_outputs")
     }
 }
 
@@ -56,11 +60,15 @@ impl Run<'_> {
                     format!("the waiting plan of {} was made in another checkout", stack.id),
                 )
                 .stack(&stack.id),
+                None if self.window.plan_folder(step.id()).join(Workdir::PLAN_FILE).exists() => {
+                    dropped("it cannot be read, or nothing records what it was made from")
+                }
                 None => dropped("its file is gone"),
                 Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
                 Some(saved) if saved.summary.digest != summary.digest => {
                     dropped("the code, the variables or the engine have changed since")
                 }
+                Some(saved) if let Some(stale) = self.changed_inputs(index, &saved, true) => stale,
                 // An approved plan is compared with its producers after the gate in any case.
                 Some(saved) if self.is_approved(step, &saved).is_some() => return Ok(saved),
                 Some(saved) => match self.staleness(index, &saved).await? {
@@ -84,7 +92,11 @@ impl Run<'_> {
             keep_in: Some(&folder),
             for_changes_only: false,
         };
+        let began = fs_err::metadata(&folder)?.modified()?;
         let plan = self.bench.plan(stack, &request).await?;
+        let root = &self.bench.project.root;
+        let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
+        let inputs = PlanInputs::record(&plan, self.bench.sources.fingerprint(stack), &origin, &folder)?;
         let mut reads = plan.state_reads.clone();
         let deferred: Vec<_> =
             plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
@@ -118,7 +130,7 @@ impl Run<'_> {
             &serde_json::to_vec(&put_off).map_err(anyhow::Error::from)?,
             0o600,
         )?;
-        Ok(self.assemble(index, plan, reads))
+        Ok(self.assemble(index, plan, reads, inputs))
     }
 
     async fn load_plan(&self, index: usize) -> Option<SavedPlan> {
@@ -126,11 +138,13 @@ impl Run<'_> {
         let folder =
             Some(self.window.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
         let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+        let inputs = PlanInputs::load(&folder)?;
+        self.restore_products(stack, &inputs, &folder);
         let plan = self.kept_plan(step.id(), stack).await?;
         let as_kept =
             |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
         let reads = plan.state_reads.iter().map(as_kept).collect();
-        Some(self.assemble(index, plan, reads))
+        Some(self.assemble(index, plan, reads, inputs))
     }
 
     /// The step's saved plan, which can be read until the step is finished.
@@ -140,7 +154,7 @@ impl Run<'_> {
         Some(plan)
     }
 
-    fn assemble(&self, index: usize, plan: Plan, reads: Vec<StateRead>) -> SavedPlan {
+    fn assemble(&self, index: usize, plan: Plan, reads: Vec<StateRead>, inputs: PlanInputs) -> SavedPlan {
         let (step, stack) = self.step(index);
         let is_deferred = |read: &&StateRead| {
             plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())
@@ -151,14 +165,10 @@ impl Run<'_> {
             .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
             .collect();
         let engine = self.bench.engines_of(&[&stack.id]).unwrap_or_default();
-        let digest = files::digest_of(&(
-            &stack.id,
-            &plan.digest,
-            deferred,
-            self.bench.sources.fingerprint(stack),
-            &step.vars,
-            &engine,
-        ));
+        // An approval must stand in another checkout, which has another key.
+        let mut fingerprint = self.bench.sources.fingerprint(stack);
+        fingerprint.retain(|_, digest| !DigestKey::is_keyed(digest));
+        let digest = files::digest_of(&(&stack.id, &plan.digest, deferred, fingerprint, &step.vars, &engine));
         let (mut changes, outputs) =
             summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
         changes.sort_by_key(rank);
@@ -180,7 +190,7 @@ impl Run<'_> {
             changes,
             outputs,
         };
-        SavedPlan { plan, summary, folder: self.window.plan_folder(step.id()), reads }
+        SavedPlan { plan, summary, folder: self.window.plan_folder(step.id()), inputs, reads }
     }
 
     pub fn drop_plan(&self, step: &Step, why: Finding) -> Result<()> {
@@ -194,72 +204,4 @@ impl Run<'_> {
         // There is none before a step's first plan.
         let _ = std::fs::remove_dir_all(self.window.plan_folder(step.id()));
     }
-
-    async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>> {
-        if reads.is_empty() {
-            return Ok(Vec::new());
-        }
-        let workdir = self.bench.workdir(stack).await?;
-        let live: Result<_, EngineError> =
-            self.bench.watched("producers", Work::ReadProducers, async |_| workdir.read_producers(reads).await).await;
-        let live = live.map_err(|error| self.bench.explain(stack, &Work::ReadProducers, error))?;
-        for (read, outputs) in reads.iter().zip(&live) {
-            self.bench.secrets.borrow_mut().learn_copied(&self.bench.project.estate, stack, &read.name, outputs);
-        }
-        Ok(live)
-    }
-
-    /// Compares the producers' outputs that the plan used with the live ones.
-    pub async fn staleness(&self, index: usize, saved: &SavedPlan) -> Result<Option<Finding>> {
-        let (step, stack) = self.step(index);
-        let reads: Vec<_> = saved.known_reads().collect();
-        let mut moved = BTreeSet::new();
-        let live = match self.read_producers(stack, &reads).await {
-            // The read may need more of the consumer than its data source, such as the keys to an encrypted state.
-            Err(failure) if failure.has(Code::NoAccess) => {
-                let fresh = self
-                    .bench
-                    .plan(stack, &PlanRequest { variables: step.variables(), ..Default::default() })
-                    .await?
-                    .state_reads;
-                let outputs =
-                    |read: &&StateRead| fresh.iter().find(|other| other.address == read.address)?.outputs.clone();
-                reads.iter().map(outputs).collect::<Option<_>>().ok_or(failure)?
-            }
-            live => live?,
-        };
-        for (read, live) in reads.iter().zip(live) {
-            let (then, now) = (
-                used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)),
-                used_outputs(stack, read, &live),
-            );
-            moved.extend(
-                then.keys()
-                    .chain(now.keys())
-                    .filter(|name| then.get(*name) != now.get(*name))
-                    .map(|name| format!("{}.{name}", read.name)),
-            );
-        }
-        let message =
-            format!("the saved plan of {} is dropped: it read {}, which has changed since", stack.id, join(&moved));
-        Ok((!moved.is_empty()).then(|| Finding::warning(Code::StalePlan, message).stack(&stack.id)))
-    }
-}
-
-/// The outputs that the code takes from a read: all of them, unless the scan has seen every use.
-fn used_outputs(stack: &Stack, read: &StateRead, outputs: &Json) -> serde_json::Map<String, Json> {
-    let references: Vec<_> = stack.references.iter().filter(|reference| *reference.name == read.name).collect();
-    let may_be_unscanned = stack.has_unscanned_modules && read.address.starts_with("module.");
-    let uses_all =
-        references.is_empty() || may_be_unscanned || references.iter().any(|reference| reference.escape.is_some());
-    let is_used = |name: &str| {
-        uses_all || references.iter().flat_map(|reference| &reference.reads).any(|read| &*read.output == name)
-    };
-    outputs
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| is_used(name))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
 }

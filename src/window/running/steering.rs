@@ -202,7 +202,8 @@ impl Window {
             });
         }
         let base = old.base.clone().map(|(_, commit)| commit);
-        Ok((bind(&bench, &self.runbook, bound, base, old.dropped_reads.clone()), marks))
+        let dropped_reads = self.validate_fix(&bench, history, old, &marks)?;
+        Ok((bind(&bench, &self.runbook, bound, base, dropped_reads), marks))
     }
 }
 

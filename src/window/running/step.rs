@@ -13,7 +13,7 @@ use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{BoundStack, DroppedRead, Event, Phase};
 use crate::runbook::Step;
-use crate::window::baseline::show_tolerated;
+use crate::window::baseline::{show_tolerated, unfit_backend};
 use crate::window::checks::{Noise, StepChecks, Turn, handover_faults, late_adoptions};
 use crate::workbench::{Progress, version_note};
 
@@ -64,6 +64,10 @@ impl<'a> Run<'a> {
         self.check_code(stack)?;
         self.join(stack).await?;
         self.check_identity(stack).await?;
+        // A step that a decision has added, or whose backend a fix has changed, was not there for the baseline.
+        if !step.is_owners() && self.with_history(|history| history.phase(step.id()) == Phase::Pending) {
+            self.bench.weigh(unfit_backend(self.bench, stack).await?.into_iter().collect())?;
+        }
         let versions = self.bound_stack(&stack.id).map(|bound| bound.versions).unwrap_or_default();
         self.bench.weigh(versions.iter().map(|change| version_note(&stack.id, change)).collect())?;
         let taken = self.advance(index).await;
@@ -129,7 +133,7 @@ impl<'a> Run<'a> {
             if step.is_owners() {
                 return self.hand_over(index, state, Some(&saved.summary)).await;
             }
-            if let Some(stale) = self.apply_unless_stale(index, &saved, &look).await? {
+            if let Some(stale) = self.apply_unless_stale(index, &saved, &look, stale_plans == 0).await? {
                 stale_plans += 1;
                 if stale_plans == MOST_STALE_PLANS {
                     let message = format!(
@@ -138,7 +142,7 @@ impl<'a> Run<'a> {
                     );
                     return Err(Finding::error(Code::PlanFailed, message)
                         .stack(&stack.id)
-                        .evidence([stale.message])
+                        .evidence([stale.message].into_iter().chain(stale.evidence))
                         .hint("Wait until its producers hold still.")
                         .into());
                 }
@@ -278,21 +282,38 @@ impl<'a> Run<'a> {
         )
     }
 
-    async fn apply_unless_stale(&self, index: usize, saved: &SavedPlan, look: &Look<'_>) -> Result<Option<Finding>> {
+    async fn apply_unless_stale(
+        &self,
+        index: usize,
+        saved: &SavedPlan,
+        look: &Look<'_>,
+        is_first_plan: bool,
+    ) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
+        self.restore_products(stack, &saved.inputs, &saved.folder);
         self.check_code(stack)?;
         self.check_hours()?;
         self.check_identity(stack).await?;
-        if self.vouches_for(look, stack, saved) {
-            return self.apply(index, saved, &look.state).await.map(|()| None);
+        if let Some(stale) = self.changed_inputs(index, saved, is_first_plan) {
+            return Ok(Some(stale));
         }
-        let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
-        let (state, stale) =
-            join(self.window.pull_unmoved(self.bench, stack, expected.as_ref()), self.staleness(index, saved)).await;
-        match (state?, stale?) {
-            (state, None) => self.apply(index, saved, &state).await.map(|()| None),
-            (_, stale) => Ok(stale),
-        }
+        let pulled;
+        let state = if self.vouches_for(look, stack, saved) {
+            &look.state
+        } else {
+            let expected = self.with_history(|history| history.expected.get(&stack.id).cloned());
+            let pull = self.window.pull_unmoved(self.bench, stack, expected.as_ref());
+            let (state, stale) = join(pull, self.staleness(index, saved)).await;
+            pulled = state?;
+            // Reading the producers may have taken a plan, which builds the stack's archives again.
+            if let Some(stale) = stale?.or_else(|| self.changed_inputs(index, saved, false)) {
+                return Ok(Some(stale));
+            }
+            &pulled
+        };
+        self.apply(index, saved, state).await?;
+        self.warn_of_overwritten_products(stack, saved);
+        Ok(None)
     }
 
     /// The plan's output changes, counted from before the step began, so that a second attempt keeps the same promises.

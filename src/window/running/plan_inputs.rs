@@ -1,0 +1,167 @@
+//! What a saved plan depends on besides states: the stack's inputs, and the files that the plan built or names.
+//!
+//! A plan file holds the path of an archive and not the archive. The apply uploads whatever is at that path by then,
+//! which a plan of the base or of another environment may have overwritten. So a copy is kept with the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::engine::Plan;
+use crate::files::{self, OWN_DIR};
+use crate::journal::Fingerprint;
+
+const FILE_NAME: &str = "inputs.json";
+const VERSION: u32 = 1;
+/// Their values are another stack's, and the paths in them are relative to its folder.
+const STATE_READERS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+/// Data sources that may write any file without saying so.
+const PROGRAM_RUNNERS: [&str; 4] = ["external", "local_command", "shell_script", "toolbox_external"];
+
+/// It stays beside the plan, in the checkout, and is as private as the plan.
+#[derive(Serialize, Deserialize)]
+pub struct PlanInputs {
+    version: u32,
+    fingerprint: Fingerprint,
+    /// The digest of each file that a data source wrote and names as its product. The copy has that digest as its name.
+    built: BTreeMap<PathBuf, String>,
+    /// The digest of each other file that the plan names, or that a program wrote during the plan.
+    others: BTreeMap<PathBuf, String>,
+}
+
+/// Where and when a plan was made.
+pub struct Origin<'a> {
+    pub root: &'a Path,
+    pub stack_dir: &'a Path,
+    /// By the file system's clock, which is coarser than the system's.
+    pub began: SystemTime,
+}
+
+impl PlanInputs {
+    pub fn record(plan: &Plan, fingerprint: Fingerprint, origin: &Origin, folder: &Path) -> io::Result<Self> {
+        let is_new = |path: &Path| path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= origin.began);
+        let (mut built, mut others) = (BTreeSet::new(), BTreeSet::new());
+        for source in plan.data_sources.iter().filter(|source| !STATE_READERS.contains(&&*source.kind)) {
+            for (attribute, value) in source.values.as_object().into_iter().flatten() {
+                let is_product = attribute.contains("output") || attribute == "result";
+                for file in named_files(value, origin.stack_dir) {
+                    if is_product && is_new(&file) {
+                        built.insert(file)
+                    } else {
+                        others.insert(file)
+                    };
+                }
+            }
+        }
+        // Outside the project, a path in a resource is more often one on the machine that the resource describes.
+        let in_resources = plan.changes.iter().flat_map(|change| named_files(&change.after, origin.stack_dir));
+        others.extend(in_resources.filter(|file| file.starts_with(origin.root) || is_new(file)));
+        if plan.data_sources.iter().any(|source| PROGRAM_RUNNERS.contains(&&*source.kind)) {
+            others.extend(project_files(origin.root).filter(|file| is_new(file)));
+        }
+        others.retain(|file| !built.contains(file) && !is_state(file));
+
+        let mut inputs = Self { version: VERSION, fingerprint, built: BTreeMap::new(), others: BTreeMap::new() };
+        for file in built {
+            let copy = folder.join("built");
+            fs_err::copy(&file, &copy)?;
+            let digest = file_digest(&copy)?;
+            fs_err::rename(copy, folder.join(&digest))?;
+            inputs.built.insert(file, digest);
+        }
+        // What cannot be read here cannot be read by the apply either.
+        inputs.others.extend(others.into_iter().filter_map(|file| Some((file.clone(), file_digest(&file).ok()?))));
+        files::write_whole(&folder.join(FILE_NAME), &serde_json::to_vec(&inputs)?, 0o600)?;
+        Ok(inputs)
+    }
+
+    /// A plan with no record that this version understands has to be made again.
+    pub fn load(folder: &Path) -> Option<Self> {
+        let inputs: Self = serde_json::from_slice(&std::fs::read(folder.join(FILE_NAME)).ok()?).ok()?;
+        (inputs.version == VERSION).then_some(inputs)
+    }
+
+    /// The files and variables that differ from what they were for the plan.
+    pub fn changed_inputs<'a>(&'a self, now: &'a Fingerprint) -> BTreeSet<&'a String> {
+        self.fingerprint.keys().chain(now.keys()).filter(|key| self.fingerprint.get(*key) != now.get(*key)).collect()
+    }
+
+    /// The files that the plan built, and that have been overwritten or removed since.
+    pub fn changed_products(&self) -> impl Iterator<Item = &Path> {
+        changed(&self.built)
+    }
+
+    pub fn changed_files(&self) -> impl Iterator<Item = &Path> {
+        changed(&self.others)
+    }
+
+    /// Puts back what the plan built, and gives the files for which that was done.
+    pub fn restore(&self, folder: &Path) -> Vec<&Path> {
+        let restore = |file: &Path| {
+            fs_err::create_dir_all(file.parent().unwrap_or(file))?;
+            fs_err::copy(folder.join(&self.built[file]), file)
+        };
+        // A file that cannot be put back is still among the changed ones, and then the plan is made again.
+        self.changed_products().filter(|file| restore(file).is_ok()).collect()
+    }
+}
+
+fn changed(digests: &BTreeMap<PathBuf, String>) -> impl Iterator<Item = &Path> {
+    digests.iter().filter(|(file, then)| file_digest(file).ok().as_ref() != Some(then)).map(|(file, _)| &**file)
+}
+
+fn file_digest(file: &Path) -> io::Result<String> {
+    std::fs::read(file).map(files::digest)
+}
+
+/// The regular files that the strings in a value are paths of.
+fn named_files(value: &Json, dir: &Path) -> Vec<PathBuf> {
+    const LONGEST_PATH: usize = 4096;
+    match value {
+        Json::String(text) if text.len() < LONGEST_PATH && dir.join(text).is_file() => {
+            dir.join(text).canonicalize().into_iter().filter(|file| file.to_str().is_some()).collect()
+        }
+        Json::Array(items) => items.iter().flat_map(|item| named_files(item, dir)).collect(),
+        Json::Object(fields) => fields.values().flat_map(|field| named_files(field, dir)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn project_files(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_searched = |entry: &walkdir::DirEntry| {
+        entry.file_name().to_str().is_some_and(|name| ![".git", ".terraform", OWN_DIR, "node_modules"].contains(&name))
+    };
+    let entries = walkdir::WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
+    // The log of this very run may be among them.
+    let files = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
+    files.filter(|file| file.extension().is_none_or(|ending| ending != "log"))
+}
+
+/// States are compared by their serials and outputs.
+fn is_state(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().contains(".tfstate"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_version_1_and_no_other() {
+        let (folder, sample) =
+            (tempfile::tempdir().unwrap(), include_str!("../../../tests/fixtures/plan-inputs-v1.json"));
+        std::fs::write(folder.path().join(FILE_NAME), sample).unwrap();
+        let inputs = PlanInputs::load(folder.path()).unwrap();
+        assert_eq!(inputs.changed_products().collect::<Vec<_>>(), ["/nowhere/app/code.zip"].map(Path::new));
+        assert_eq!(inputs.changed_files().collect::<Vec<_>>(), ["/nowhere/app/policy.json"].map(Path::new));
+        assert_eq!(inputs.changed_inputs(&Fingerprint::new()).len(), 2);
+        assert!(inputs.changed_inputs(&inputs.fingerprint).is_empty());
+
+        std::fs::write(folder.path().join(FILE_NAME), sample.replace("\"version\": 1", "\"version\": 2")).unwrap();
+        assert!(PlanInputs::load(folder.path()).is_none());
+    }
+}
