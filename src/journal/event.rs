@@ -197,6 +197,9 @@ pub struct Binding {
     /// A digest of the steps, the base and the committed code, which is the same on every machine.
     #[serde(default)]
     pub basis: String,
+    /// For each stack with a step, the readers of each of its outputs at the base. It is empty with no base.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub base_readers: BTreeMap<String, BTreeMap<String, Vec<String>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,9 @@
 //! What a window is bound to, and how the present departs from that.
 
-use crate::estate::Stack;
+use std::collections::BTreeMap;
+
+use crate::contract::Kinship;
+use crate::estate::{Estate, Stack};
 use crate::files::digest_of;
 use crate::finding::{Code, Finding, Place, Result, join};
 use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
@@ -98,9 +101,27 @@ pub fn bind(
         steps: bound_steps(runbook),
         scope: scope_digest(runbook),
         dropped_reads,
+        base_readers: Default::default(),
         edges: edges.map(|edge| (edge.consumer.clone(), edge.producer.clone())).collect(),
         stacks,
     }
+}
+
+/// Who holds each output of the steps' stacks when the window opens. Stacks go by their ids at head.
+pub fn base_readers(
+    runbook: &Runbook,
+    head: &Estate,
+    base: &Estate,
+) -> BTreeMap<String, BTreeMap<String, Vec<String>>> {
+    let kinship = Kinship::of(head, base);
+    let readers = |then: &Stack, output: &str| {
+        let edges = base.readers_of(&then.id).filter(|edge| edge.may_read(output).is_some());
+        let heirs = edges.filter_map(|edge| kinship.heir(base.stacks.get(&edge.consumer)?));
+        (output.to_owned(), heirs.map(|reader| reader.id.clone()).collect())
+    };
+    let outputs = |then: &Stack| then.outputs.keys().map(|output| readers(then, output)).collect();
+    let producers = runbook.steps.iter().filter_map(|step| head.stacks.get(step.stack()));
+    producers.map(|stack| (stack.id.clone(), kinship.then(stack).map(outputs).unwrap_or_default())).collect()
 }
 
 /// What the change record says of the window besides the runbook's own notes.

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::binding::{basis, bind, bind_from_afar, bind_stack};
+use super::binding::{base_readers, basis, bind, bind_from_afar, bind_stack};
 use super::run::Run;
 use crate::contract::Revisions;
 use crate::engine::PlanRequest;
 use crate::finding::{Code, Failure, Finding, Result, join};
-use crate::journal::{BoundStack, DroppedRead, Event, History, Marks, Rehearsal, Standstill};
+use crate::journal::{Binding, BoundStack, DroppedRead, Event, History, Marks, Rehearsal, Standstill};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
 use crate::window::checks::{describe, scan_faults};
 use crate::window::order::{Rule, constraints};
@@ -76,6 +76,7 @@ impl<'a> Run<'a> {
                 })
         };
         let new: Vec<_> = stacks.iter().copied().filter(is_new).collect();
+        let base_readers = base.as_ref().map(|base| base_readers(runbook, estate, &base.estate)).unwrap_or_default();
         let commit = base.map(|base| base.commit);
         self.preview_watched_stacks(&changed, &watched).await?;
         // With one step there is nothing to foresee: its real plan comes next anyway.
@@ -103,7 +104,7 @@ impl<'a> Run<'a> {
                 bind_from_afar(bench, runbook, stack, known)
             });
         }
-        let binding = bind(bench, runbook, bound, commit, dropped);
+        let binding = Binding { base_readers, ..bind(bench, runbook, bound, commit, dropped) };
         self.record(Event::Opened { binding, states })?;
         rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
