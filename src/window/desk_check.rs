@@ -50,6 +50,7 @@ impl Window {
                 join(edited.iter().take(MOST_FILES))
             );
             let finding = Finding::warning(Code::EditedWithoutStep, message).stack(&stack.id);
+            let finding = finding.evidence(edited.iter().skip(MOST_FILES).map(|file| format!("and in {file}")));
             Some(
                 finding
                     .at(&Place::new(&runbook.source.name, runbook.steps.line))

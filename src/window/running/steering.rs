@@ -203,7 +203,8 @@ impl Window {
         }
         let base = old.base.clone().map(|(_, commit)| commit);
         let dropped_reads = self.validate_fix(&bench, history, old, &marks)?;
-        Ok((bind(&bench, &self.runbook, bound, base, dropped_reads), marks))
+        let binding = bind(&bench, &self.runbook, bound, base, dropped_reads);
+        Ok((Binding { base_readers: old.base_readers.clone(), ..binding }, marks))
     }
 }
 
