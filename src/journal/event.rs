@@ -231,6 +231,9 @@ pub struct BoundStack {
     /// No run has opened it yet, so its fingerprint covers only what git tracks.
     #[serde(default)]
     pub provisional: bool,
+    /// Its id at the base, if its folder has moved since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_id: Option<String>,
 }
 
 /// A read that the applied code makes and the code at head no longer does.
