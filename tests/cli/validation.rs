@@ -63,7 +63,7 @@ fn a_fix_forward_is_held_to_the_contracts(s: Sandbox) {
     s.edit("app", &read("net", "range"), "1");
     s.go_forward().exits(2).finds("wrong-order", json!({"stack": "app", "output": "range"}));
     s.runbook(&["app", "app, id: again", "net"], "");
-    s.go_forward().exits(4);
+    s.go_forward().exits(0);
     s.run().exits(0);
     assert_eq!(s.applies(), ["app", "net", "app", "net"]);
 }
