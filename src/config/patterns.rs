@@ -45,12 +45,21 @@ impl PathPattern {
 }
 
 /// A resource address in which `*` stands for any text, and `\*` for a star. Brackets and dots are themselves.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct AddressPattern(String);
 
 impl AddressPattern {
     pub fn new(pattern: &str) -> Self {
         Self(pattern.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// As it is written in a YAML file.
+    pub fn quoted(&self) -> String {
+        crate::yaml::quote(&self.0)
     }
 
     /// Whether it names this address, with no wildcard.

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::Published;
+
 /// In the order of how closely a reviewer should look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -13,6 +15,8 @@ pub enum Action {
     Unknown,
     Destroy,
     Replace,
+    /// Running an `action` block, which does whatever its provider makes of it and leaves no trace in the state.
+    Invoke,
     Forget,
     Update,
     Create,
@@ -44,6 +48,17 @@ pub struct Change {
     pub(super) sensitive: [Json; 2],
     /// The arguments that the code sets.
     pub(super) configured: BTreeSet<String>,
+    /// For an invocation, each event that sets it off.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub triggers: Vec<Trigger>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Trigger {
+    /// The address of the resource.
+    pub resource: String,
+    /// As the code writes it, such as `after_create`.
+    pub event: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -57,6 +72,9 @@ pub struct OutputChange {
     pub sensitive: bool,
     /// The state's record of it changes, if only in its type or its sensitive mark.
     pub rewritten: bool,
+    /// Its type is another than in the state. A plan does not have the old type, so this takes `compare_type`.
+    #[serde(skip)]
+    pub retyped: bool,
 }
 
 #[derive(Debug)]
@@ -80,6 +98,15 @@ impl Difference<'_> {
 impl Change {
     pub fn resource_type(&self) -> String {
         resource_type(&self.address)
+    }
+
+    /// Whether an object leaves the state and lives on. A replace does that to the old one under `destroy = false`.
+    pub fn forgets(&self) -> bool {
+        self.action != Action::Unknown && self.verbs.iter().any(|verb| verb == "forget")
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self.action, Action::Destroy | Action::Replace) && !self.forgets()
     }
 
     pub fn has_unknown_in(&self, argument: &str) -> bool {
@@ -108,14 +135,26 @@ impl OutputChange {
         !any_true(&self.unknown)
     }
 
+    /// A list and a set are written alike, as are a map and an object, and yet a reader can tell them apart.
+    pub fn compare_type(&mut self, old: Option<&Published>) {
+        let types = old.map(|old| &old.kind).zip(self.kind.as_ref());
+        self.retyped =
+            self.is_known() && types.is_some_and(|(old, new)| !old.is_null() && !new.is_null() && old != new);
+    }
+
+    /// Whether the engine rewrites it with the value that it has, which leaves its type or its sensitive mark.
+    pub fn keeps_value(&self) -> bool {
+        self.rewritten && self.is_known() && self.before == self.after
+    }
+
     /// Whether readers may get another value.
     pub fn may_differ(&self) -> bool {
-        !self.is_known() || self.before != self.after
+        self.retyped || !self.is_known() || self.before != self.after
     }
 
     /// Whether readers get another value, whatever the unknown parts turn out to be.
     pub fn surely_differs(&self) -> bool {
-        self.differences().iter().any(|difference| difference.after.is_some())
+        self.retyped || self.differences().iter().any(|difference| difference.after.is_some())
     }
 
     /// Whether the output surely will not be in the state. A null is never published.

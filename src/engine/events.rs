@@ -76,7 +76,6 @@ pub struct Diagnostic {
     pub detail: String,
     address: Option<String>,
     range: Json,
-    snippet: Json,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,14 +99,10 @@ impl Diagnostic {
         Some((self.range["filename"].as_str()?, self.range["start"]["line"].as_u64()? as u32))
     }
 
-    /// The names in the expression that failed.
-    pub fn mentions(&self) -> impl Iterator<Item = &str> {
-        self.snippet["values"].as_array().into_iter().flatten().filter_map(|value| value["traversal"].as_str())
-    }
-
-    /// The code that failed. It is for looking at, and not for showing.
-    pub fn code(&self) -> &str {
-        self.snippet["code"].as_str().unwrap_or_default()
+    /// The part of that file at which it points.
+    pub fn bytes(&self) -> Option<std::ops::Range<usize>> {
+        let offset = |end: &str| self.range[end]["byte"].as_u64().map(|offset| offset as usize);
+        Some(offset("start")?..offset("end")?)
     }
 
     /// The source snippet is left out, since it quotes code and values.

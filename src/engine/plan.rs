@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::change::any_true;
+use super::change::{Trigger, any_true};
 use super::state::object_key;
-use super::{Action, Change, OutputChange, without_indexes};
+use super::{Action, Change, EngineError, OutputChange, State, without_indexes};
 use crate::files::digest_of;
 
 #[derive(Debug, Default)]
@@ -28,8 +28,6 @@ pub struct Plan {
     pub drift: Vec<Change>,
     /// The whole document, for policies.
     pub json: Vec<u8>,
-    /// The planned value of each output as the engine wrote it, since a number may have more digits than a float.
-    pub exact_outputs: BTreeMap<String, Box<RawValue>>,
     /// How many times the apply may touch the state without changing a resource.
     pub side_steps: usize,
     /// Values that the engine marks as sensitive.
@@ -59,27 +57,33 @@ pub struct StateRead {
     pub outputs: Option<Json>,
 }
 
-#[derive(Deserialize)]
-struct Document {
-    #[serde(rename = "format_version")]
-    _format: String,
-    #[serde(flatten)]
-    sections: serde_json::Map<String, Json>,
-}
+/// A plan is known by having one of these. A wrapper's log line may be JSON too.
+const SECTIONS: [&str; 4] = ["format_version", "planned_values", "resource_changes", "configuration"];
 
 #[derive(Deserialize)]
-struct ExactOutputs {
-    #[serde(rename = "format_version")]
-    _format: String,
-    #[serde(default)]
-    output_changes: BTreeMap<String, BTreeMap<String, Box<RawValue>>>,
+#[serde(try_from = "serde_json::Map<String, Json>")]
+struct Document(Json);
+
+impl TryFrom<serde_json::Map<String, Json>> for Document {
+    type Error = &'static str;
+
+    fn try_from(sections: serde_json::Map<String, Json>) -> Result<Self, Self::Error> {
+        let is_plan = SECTIONS.iter().any(|name| sections.contains_key(*name));
+        is_plan.then(|| Self(sections.into())).ok_or("it is no plan")
+    }
 }
 
 impl Plan {
     pub fn parse(printed: &[u8]) -> Option<Self> {
-        let mut document = Json::Object(super::document::<Document>(printed)?.sections);
+        Self::read(printed).ok()
+    }
+
+    pub fn read(printed: &[u8]) -> Result<Self, EngineError> {
+        let cut_off = || EngineError::Failed(vec!["`show -json` printed no whole plan".into()]);
+        let Document(mut document) = super::document(printed).ok_or_else(cut_off)?;
+        check_format(&document["format_version"])?;
         if document["errored"] == true {
-            return None;
+            return Err(cut_off());
         }
         let mut plan = Self::default();
         let mut configured = BTreeMap::new();
@@ -88,11 +92,14 @@ impl Plan {
         for entry in document.get_mut("resource_changes").and_then(Json::as_array_mut).into_iter().flatten() {
             plan.add_change(entry, &configured);
         }
+        plan.add_invocations(&document["action_invocations"]);
         // What a newer engine would do besides changing resources must not pass for an empty plan.
-        for entry in ["action_invocations", "deferred_changes"].iter().flat_map(|section| items(&document[section])) {
+        for entry in
+            ["deferred_action_invocations", "deferred_changes"].iter().flat_map(|section| items(&document[section]))
+        {
             let address =
                 entry["address"].as_str().or(entry["resource_change"]["address"].as_str()).unwrap_or("an action");
-            let mut stand_in = serde_json::json!({"address": address, "change": {"actions": ["invoke or defer"]}});
+            let mut stand_in = serde_json::json!({"address": address, "change": {"actions": ["defer"]}});
             plan.add_change(&mut stand_in, &configured);
         }
         plan.changes.sort_by_key(|change| change.action);
@@ -116,11 +123,9 @@ impl Plan {
         plan.json = super::document::<Box<RawValue>>(printed)
             .filter(|it| it.get().contains("format_version"))
             .map_or(printed.into(), |it| it.get().into());
-        let exact = super::document::<ExactOutputs>(printed)?.output_changes.into_iter();
-        plan.exact_outputs = exact.filter_map(|(name, mut change)| Some((name, change.remove("after")?))).collect();
         plan.side_steps += items(&document["checks"]).map(|check| items(&check["instances"]).count()).sum::<usize>();
         plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document["variables"]));
-        Some(plan)
+        Ok(plan)
     }
 
     fn add_prior_module(&mut self, module: &Json) {
@@ -171,7 +176,7 @@ impl Plan {
             ["update"] => Action::Update,
             ["delete"] => Action::Destroy,
             ["forget"] => Action::Forget,
-            ["delete", "create"] | ["create", "delete"] => Action::Replace,
+            ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
             _ => Action::Unknown,
         };
         self.changes.push(Change {
@@ -192,7 +197,45 @@ impl Plan {
             after: change["after"].clone(),
             unknown: change["after_unknown"].clone(),
             sensitive: [change["before_sensitive"].clone(), change["after_sensitive"].clone()],
+            triggers: Vec::new(),
         });
+    }
+
+    /// One change for each action, however often it runs. The engine's order is not the same in every plan.
+    fn add_invocations(&mut self, invocations: &Json) {
+        let mut actions = BTreeMap::new();
+        for entry in items(invocations) {
+            let (address, settings) = (text(&entry["address"]), &entry["config_values"]);
+            collect_marked(settings, &entry["config_sensitive"], &mut self.secrets);
+            let unknown_names = entry["config_unknown"].as_object().into_iter().flat_map(|marks| marks.keys());
+            let change = actions.entry(address.clone()).or_insert_with(|| Change {
+                key: address.clone(),
+                address,
+                action: Action::Invoke,
+                verbs: vec![Action::Invoke.to_string()],
+                reason: None,
+                moved_from: None,
+                imports: false,
+                forced_by: Vec::new(),
+                before: serde_json::json!({}),
+                after: if settings.is_null() { serde_json::json!({}) } else { settings.clone() },
+                unknown: entry["config_unknown"].clone(),
+                sensitive: [Json::Null, entry["config_sensitive"].clone()],
+                configured: unknown_names.cloned().collect(),
+                triggers: Vec::new(),
+            });
+            change.triggers.extend(entry.get("lifecycle_action_trigger").map(|trigger| {
+                Trigger {
+                    resource: text(&trigger["triggering_resource_address"]),
+                    event: text(&trigger["action_trigger_event"])
+                        .replace("Before", "before_")
+                        .replace("After", "after_")
+                        .to_lowercase(),
+                }
+            }));
+        }
+        actions.values_mut().for_each(|change| change.triggers.sort());
+        self.changes.extend(actions.into_values());
     }
 
     fn add_output(&mut self, name: &str, change: &Json, planned: &Json) {
@@ -203,6 +246,7 @@ impl Plan {
             kind: planned.get("type").cloned(),
             sensitive: any_true(&change["before_sensitive"]) || any_true(&change["after_sensitive"]),
             rewritten: change["actions"][0] != "no-op",
+            retyped: false,
         };
         output.rewritten &= !(output.before.is_null() && output.is_unpublished());
         if output.sensitive {
@@ -229,9 +273,29 @@ impl Plan {
             .collect()
     }
 
+    /// The outputs, with their types compared with those in the state that the plan starts from.
+    pub fn outputs_against(&self, state: &State) -> BTreeMap<String, OutputChange> {
+        let mut outputs = self.outputs.clone();
+        outputs.iter_mut().for_each(|(name, output)| output.compare_type(state.outputs.get(name)));
+        outputs
+    }
+
     pub fn rewritten_outputs(&self) -> impl Iterator<Item = (&String, &OutputChange)> {
         self.outputs.iter().filter(|(_, output)| output.rewritten)
     }
+}
+
+/// A new major version may move or rename anything, so that a plan full of changes would look empty.
+fn check_format(version: &Json) -> Result<(), EngineError> {
+    let problem = match version {
+        Json::String(version) if version.split('.').next() == Some("1") => return Ok(()),
+        Json::Null => "names no format_version".into(),
+        version => format!("has the format_version {version}"),
+    };
+    Err(EngineError::Failed(vec![
+        format!("the plan that `show -json` printed {problem}, and tforch reads only 1.x"),
+        "Use an engine that writes that format, or a newer tforch.".into(),
+    ]))
 }
 
 fn items(array: &Json) -> impl Iterator<Item = &Json> {

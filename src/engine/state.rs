@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
-use super::{OutputChange, StateRead};
-use crate::files::digest_of;
+use super::{EngineError, OutputChange, StateRead};
+use crate::files::{digest_of, is_same_number};
 
 #[derive(Debug, Default)]
 pub struct State {
@@ -71,21 +72,25 @@ struct Instance {
 }
 
 impl State {
-    /// Reads what `state pull` printed. With no state, the local backend prints no document at all.
     pub fn parse(printed: &[u8]) -> Option<Self> {
-        let has_state = |raw: &serde_json::value::RawValue| serde_json::from_str::<Document>(raw.get()).ok();
+        Self::read(printed).ok()
+    }
+
+    /// Reads what `state pull` printed. With no state, the local backend prints no document at all.
+    pub fn read(printed: &[u8]) -> Result<Self, EngineError> {
+        let cut_off = || EngineError::Failed(vec!["`state pull` printed no whole state".into()]);
         let mut rest = printed;
         let (document, text) = loop {
-            let Some(raw) = super::document::<Box<serde_json::value::RawValue>>(rest) else {
+            let Some(raw) = super::document::<Box<RawValue>>(rest) else {
                 let is_cut_off = rest.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"{"));
-                return (!is_cut_off).then(Self::default);
+                return if is_cut_off { Err(cut_off()) } else { Ok(Self::default()) };
             };
-            match has_state(&raw) {
-                Some(document) => break (document, raw.get().to_owned()),
-                None if raw.get().contains("\"lineage\"") => return None,
-                // A wrapper's log line may be JSON too.
-                None => rest = &rest[rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1)..],
+            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(raw.get()).unwrap_or_default();
+            if is_state(&fields) {
+                check_version(fields.get("version").map(|version| version.get()))?;
+                break (serde_json::from_str::<Document>(raw.get()).map_err(|_| cut_off())?, raw.get().to_owned());
             }
+            rest = &rest[rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1)..];
         };
         let lineage = Some(document.lineage).filter(|lineage| !lineage.is_empty());
         let mut state = Self { serial: document.serial, lineage, outputs: document.outputs, text, ..Self::default() };
@@ -98,7 +103,7 @@ impl State {
             }
         }
         // Several backends store an empty state as soon as a missing one is opened, which is nobody's write.
-        Some(if state.is_empty() && state.reads.is_empty() && state.serial <= 1 { Self::default() } else { state })
+        Ok(if state.is_empty() && state.reads.is_empty() && state.serial <= 1 { Self::default() } else { state })
     }
 
     fn add(&mut self, resource: &Resource, instance: Instance) {
@@ -144,18 +149,40 @@ impl State {
         let change = |name: &String| {
             let (before, after) = (earlier.outputs.get(name), self.outputs.get(name));
             let value = |output: Option<&Published>| output.map(|output| output.value.clone()).unwrap_or_default();
-            let change = OutputChange {
+            let mut change = OutputChange {
                 before: value(before),
                 after: value(after),
                 unknown: Json::Bool(false),
                 kind: after.map(|output| output.kind.clone()),
                 sensitive: before.into_iter().chain(after).any(|output| output.sensitive),
-                rewritten: value(before) != value(after),
+                rewritten: false,
+                retyped: false,
             };
+            change.compare_type(before);
+            change.rewritten = change.may_differ();
             (name.clone(), change)
         };
         earlier.outputs.keys().chain(self.outputs.keys()).map(change).collect()
     }
+}
+
+/// A wrapper's log line may be JSON too, and must not be taken for a state. Nor must a state of a later format,
+/// whatever it has renamed, be taken for a log line and so for no state at all.
+fn is_state(fields: &BTreeMap<String, &RawValue>) -> bool {
+    let has = |name: &str| fields.contains_key(name);
+    has("lineage") || (has("version") && ["serial", "resources", "outputs"].into_iter().any(has))
+}
+
+fn check_version(version: Option<&str>) -> Result<(), EngineError> {
+    let problem = match version {
+        Some("4") => return Ok(()),
+        Some(version) => format!("has the version {version:.20}"),
+        None => "names no version".into(),
+    };
+    Err(EngineError::Failed(vec![
+        format!("the state that `state pull` printed {problem}, and tforch reads only version 4"),
+        "Use an engine that writes that format, or a newer tforch.".into(),
+    ]))
 }
 
 pub(super) fn object_key(address: &str, deposed: Option<&str>) -> String {
@@ -220,9 +247,7 @@ fn same(stored: &Json, planned: &Json) -> bool {
         (Json::Array(ours), Json::Array(theirs)) => {
             ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| same(a, b))
         }
-        (Json::Number(ours), Json::Number(theirs)) => {
-            ours == theirs || (ours.is_f64() || theirs.is_f64()) && ours.as_f64() == theirs.as_f64()
-        }
+        (Json::Number(ours), Json::Number(theirs)) => is_same_number(ours, theirs),
         _ => stored == planned,
     };
     as_it_stands || (!std::ptr::eq(unwrapped(stored), stored) && same(unwrapped(stored), planned))
@@ -241,8 +266,33 @@ mod tests {
 
     #[test]
     fn lines_around_the_document_are_passed_over() {
-        let printed = b"hello\n{\"level\":\"info\"}\n{\"serial\": 3, \"lineage\": \"a\"}\nbye\n";
-        let state = State::parse(printed).unwrap();
-        assert_eq!((state.serial, state.text.as_str()), (3, "{\"serial\": 3, \"lineage\": \"a\"}"));
+        let document = r#"{"version": 4, "serial": 3, "lineage": "a"}"#;
+        let printed = format!("hello\n{{\"level\":\"info\",\"version\":2}}\n{document}\nbye\n");
+        let state = State::parse(printed.as_bytes()).unwrap();
+        assert_eq!((state.serial, state.text.as_str()), (3, document));
+    }
+
+    #[test]
+    fn a_state_of_another_version_is_refused_by_name() {
+        for (document, problem) in [
+            (r#"{"version": 5, "serial": 3, "lineage": "a"}"#, "has the version 5"),
+            ("{\n  \"version\": 5,\n  \"serial\": 3,\n  \"history\": \"a\"\n}", "has the version 5"),
+            (r#"{"serial": 3, "lineage": "a"}"#, "names no version"),
+        ] {
+            let refusal = format!("{:?}", State::read(document.as_bytes()).unwrap_err());
+            assert!(refusal.contains(problem), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn an_output_that_changes_only_its_type_has_changed() {
+        let state = |kind: &str| {
+            let output =
+                format!(r#"{{"value": {{"zones": ["a"]}}, "type": ["object", {{"zones": ["{kind}", "string"]}}]}}"#);
+            let document = format!(r#"{{"version": 4, "serial": 3, "lineage": "a", "outputs": {{"net": {output}}}}}"#);
+            State::parse(document.as_bytes()).unwrap()
+        };
+        assert!(state("set").output_changes(&state("list"))["net"].surely_differs());
+        assert!(!state("list").output_changes(&state("list"))["net"].may_differ());
     }
 }

@@ -196,8 +196,7 @@ impl Workdir {
             stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
         };
         let printed = self.output(self.backend_command(&["state", "pull"])?, report).await?;
-        let state = State::parse(&printed)
-            .ok_or_else(|| EngineError::Failed(vec!["`state pull` printed no whole state".into()]))?;
+        let state = State::read(&printed)?;
         let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
         self.vouched_for.set(digest.filter(|_| agrees));
         Ok(state)
@@ -253,7 +252,7 @@ impl Workdir {
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
         }
-        Plan::parse(&printed).ok_or_else(|| EngineError::Failed(vec!["`show -json` printed no whole plan".into()]))
+        Plan::read(&printed)
     }
 
     async fn show(&self, file: &Path, report: Report<'_>) -> Result<Vec<u8>> {

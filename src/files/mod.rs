@@ -1,6 +1,7 @@
 //! Reading and writing files so that nothing is misread, half written or left open to other users.
 
 mod digest_key;
+mod numbers;
 mod own_dir;
 pub mod relative;
 mod text;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
+pub use numbers::is_same_number;
 pub use own_dir::{OWN_DIR, OwnDir};
 use sha2::{Digest, Sha256};
 pub use text::{decode, read_text};
@@ -71,7 +73,8 @@ fn hex(bytes: &[u8]) -> String {
 
 /// The digest of a value's JSON. Maps must be sorted ones, which `serde_json::Value`'s are.
 pub fn digest_of(value: &impl serde::Serialize) -> String {
-    digest(serde_json::to_vec(value).unwrap_or_default())
+    let mut writer = serde_json::Serializer::with_formatter(Vec::new(), numbers::DigestFormatter);
+    digest(value.serialize(&mut writer).map(|()| writer.into_inner()).unwrap_or_default())
 }
 
 /// A readable file name that no other text shares, also where the file system ignores case.

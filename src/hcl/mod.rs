@@ -18,7 +18,9 @@ mod tests;
 mod types;
 mod value;
 
-pub use editing::{BlockText, Editable, Redirection, Selection, is_identifier, quoted, selections, stand_in};
+pub use editing::{
+    BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in,
+};
 pub use eval::{Budget, Evaluator, Guard, Host, Origin};
 pub use parse::{ParseError, parse_expression, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};

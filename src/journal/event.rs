@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Rehearsal, StepRehearsal};
+use crate::config::AddressPattern;
 use crate::engine::Action;
 use crate::finding::Finding;
 
@@ -275,6 +276,12 @@ pub struct ChangeLine {
     /// A digest by which the object is known in another state, where it enters or leaves this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
+    /// It is a replace that forgets the old object, and does not destroy it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forgets_old: bool,
+    /// What names it in `allow`, where its key is secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_as: Option<AddressPattern>,
     /// Values, for the screen only.
     #[serde(skip)]
     pub details: Vec<String>,
@@ -301,6 +308,30 @@ impl std::fmt::Display for Risk {
 impl ChangeLine {
     pub fn resource_type(&self) -> String {
         crate::engine::resource_type(&self.address)
+    }
+
+    pub fn is_tolerated(&self) -> bool {
+        self.remarks.iter().any(|remark| remark.starts_with("tolerated"))
+    }
+
+    pub fn forgets(&self) -> bool {
+        self.action == Action::Forget || self.forgets_old
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self.action, Action::Destroy | Action::Replace) && !self.forgets_old
+    }
+
+    /// Whether an `allow` list of this name must cover it.
+    pub fn needs_allowing_as(&self, list: Action) -> bool {
+        self.action == list || (list == Action::Forget && self.forgets_old)
+    }
+
+    /// The pattern that allows this instance and no other.
+    pub fn allow_pattern(&self) -> AddressPattern {
+        let address = self.address.rsplit_once(" (deposed ").filter(|_| self.address.ends_with(')'));
+        let exact = || AddressPattern::new(&AddressPattern::exactly(address.map_or(&self.address, |(live, _)| live)));
+        self.allow_as.clone().unwrap_or_else(exact)
     }
 }
 

@@ -67,7 +67,7 @@ pub struct Forecast {
 pub struct Planned {
     pub code: String,
     pub is_known: bool,
-    /// False if only the type or the sensitive mark changes.
+    /// False if only the sensitive mark changes.
     pub may_differ: bool,
     /// The value if each unknown part comes out as it is today. Absent if that is the value in the state.
     pub hoped: Option<String>,

@@ -110,7 +110,7 @@ fn aside(remarks: &[String]) -> String {
 fn finding(finding: &Finding) -> String {
     let place =
         finding.file.as_ref().zip(finding.line).map(|(file, line)| format!(" ({})", code(&format!("{file}:{line}"))));
-    let evidence = if finding.evidence.is_empty() { String::new() } else { block(2, "", &finding.evidence) };
+    let evidence = if finding.evidence.is_empty() { String::new() } else { block(2, "", &finding.evidence_in_brief()) };
     let hint = finding.hint.as_ref().map(|hint| format!("  - {}\n", sentence(&hint.replace('\n', " "))));
     format!(
         "- {}: {}{}\n{evidence}{}",

@@ -89,7 +89,9 @@ pub fn drift_markdown(sweep: &Sweep) -> String {
     for finding in failures(sweep) {
         page +=
             &format!("\n## {}\n\n{}\n", text(&finding.message), sentence(finding.hint.as_deref().unwrap_or_default()));
-        page.extend((!finding.evidence.is_empty()).then(|| format!("\n{}", block(0, "", &finding.evidence))));
+        page.extend(
+            (!finding.evidence.is_empty()).then(|| format!("\n{}", block(0, "", &finding.evidence_in_brief()))),
+        );
     }
     for class in classes(sweep) {
         page += &format!("\n## Choices for {class}\n\n");

@@ -9,19 +9,18 @@ use crate::journal::{ChangeLine, OutputLine, PlanSummary};
 /// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
 pub const MOST_LISTED: usize = 20;
 
-/// "2 to add, 1 to destroy". A replace counts as both, as it does for an engine.
+/// "2 to add, 1 to destroy". A replace counts as an add, and as a destroy or a forget, as it does for an engine.
 pub fn tally<'a>(changes: impl IntoIterator<Item = &'a ChangeLine> + Clone) -> String {
-    let kinds = [
-        ("add", &[Action::Create, Action::Replace][..]),
-        ("change", &[Action::Update]),
-        ("destroy", &[Action::Destroy, Action::Replace]),
-        ("forget", &[Action::Forget]),
-        ("import", &[Action::Import]),
-        ("move", &[Action::Move]),
+    let count = |is_counted: fn(&ChangeLine) -> bool| changes.clone().into_iter().filter(|it| is_counted(it)).count();
+    let counts = [
+        ("add", count(|it| matches!(it.action, Action::Create | Action::Replace))),
+        ("change", count(|it| it.action == Action::Update)),
+        ("destroy", count(ChangeLine::destroys)),
+        ("forget", count(ChangeLine::forgets)),
+        ("import", count(|it| it.action == Action::Import)),
+        ("move", count(|it| it.action == Action::Move)),
+        ("invoke", count(|it| it.action == Action::Invoke)),
     ];
-    let counts = kinds.map(|(verb, actions)| {
-        (verb, changes.clone().into_iter().filter(|change| actions.contains(&change.action)).count())
-    });
     let parts: Vec<_> =
         counts.iter().filter(|(_, count)| *count > 0).map(|(verb, count)| format!("{count} to {verb}")).collect();
     if parts.is_empty() { "no resource changes".into() } else { join(parts) }

@@ -67,7 +67,8 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
         step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action))
     {
         let forced = forced_by(&change.forced_by);
-        let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
+        let kept = change.forgets_old.then(|| "the old one is forgotten".to_owned());
+        let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(kept).collect();
         let forced = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
         page.labelled(
             14,

@@ -7,7 +7,6 @@ use crate::finding::{forced_by, join};
 use crate::journal::RehearsedChange;
 use crate::runbook::{VERSION, baseline_section};
 use crate::window::{Proposal, ProposedStep};
-use crate::workbench::allow_pattern;
 use crate::yaml::{comment, quote};
 
 const WIDTH: usize = 100;
@@ -110,8 +109,8 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
         format!("; outputs: {}", join(&step.changed_outputs))
     };
     yaml.remark(4, &format!("As rehearsed: {}{outputs}.", tally(changes.iter().map(|change| &change.line))));
-    let needing = |action: Action| changes.iter().filter(move |change| change.line.action == action);
-    let actions: Vec<_> = [Action::Destroy, Action::Replace, Action::Forget]
+    let needing = |action: Action| changes.iter().filter(move |change| change.line.needs_allowing_as(action));
+    let actions: Vec<_> = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke]
         .into_iter()
         .filter(|action| needing(*action).count() > 0)
         .collect();
@@ -123,10 +122,12 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
         yaml.line(&format!("    #   {action}:"));
         for RehearsedChange { line: change, certain, .. } in needing(action) {
             let forced = forced_by(&change.forced_by);
-            let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).collect();
+            let digest = change.allow_as.as_ref().map(|_| "a digest of its secret key, for this checkout only".into());
+            let remarks: Vec<_> =
+                (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(digest).collect();
             let forced =
                 if remarks.is_empty() { String::new() } else { format!("  # {}", comment(&remarks.join("; "))) };
-            yaml.line(&format!("    #     - {}{forced}", allow_pattern(&change.address)));
+            yaml.line(&format!("    #     - {}{forced}", change.allow_pattern().quoted()));
         }
     }
 }

@@ -110,7 +110,7 @@ pub struct Step {
     pub expect: Expect,
     #[serde(default)]
     pub outputs: Promises,
-    /// Any other replace, destroy or forget stops the run.
+    /// Any other replace, destroy, forget or invocation of an action stops the run.
     #[serde(default)]
     pub allow: Allow,
     /// As `allow`, for the way back. It may be added at a stop.
@@ -157,6 +157,9 @@ pub struct Allow {
     pub replace: Vec<AddressPattern>,
     pub destroy: Vec<AddressPattern>,
     pub forget: Vec<AddressPattern>,
+    /// The `action` blocks that may run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invoke: Vec<AddressPattern>,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

@@ -214,3 +214,4 @@ mod tests {
         assert_eq!(secrets.mask_address("module.m[\"correct-horse\"].db.main"), "module.m[\"(sensitive)\"].db.main");
     }
 }
+impl Secrets { pub fn keyed_digest(&self, text: &str) -> Option<String> { Some(crate::files::digest(text)) } }

@@ -1,5 +1,6 @@
 //! Where things stand in a file's text, for edits that leave every other byte as it is.
 
+mod failed;
 mod redirect;
 mod selections;
 
@@ -8,6 +9,7 @@ use std::ops::Range;
 use ::hcl::edit::expr::{Expression, ObjectKey};
 use ::hcl::edit::structure::{Block, Body};
 use ::hcl::edit::{Span, parser};
+pub use failed::failed_expressions;
 pub use redirect::{Redirection, stand_in};
 pub use selections::{Selection, selections};
 

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use crate::engine::{Action, Engine, OutputChange, Plan, State, Transcript};
 use crate::estate::Stack;
+use crate::files::is_same_number;
 use crate::finding::{Code, Finding, join};
 use crate::journal::Mark;
 use crate::workbench::{Secrets, mark_of};
@@ -61,7 +62,7 @@ impl AppliedPlan<'_> {
         // An object that the plan does not touch must be as the refresh left it. Of the others, only existence is sure.
         let mut expected: BTreeMap<&str, Option<&Json>> =
             self.plan.prior_objects.iter().map(|(key, values)| (&**key, Some(values))).collect();
-        for change in &self.plan.changes {
+        for change in self.plan.changes.iter().filter(|change| change.action != Action::Invoke) {
             expected.remove(
                 change
                     .moved_from
@@ -139,6 +140,7 @@ fn fulfils(value: &Json, planned: &Json, unknown: &Json) -> bool {
             items.len() <= wanted.len()
                 && (0..wanted.len()).all(|at| items.get(at).into_iter().chain(items).any(|item| fits(at, item)))
         }
+        (Json::Number(number), Json::Number(wanted)) => is_same_number(number, wanted),
         _ => value == planned,
     }
 }

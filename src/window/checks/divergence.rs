@@ -1,11 +1,12 @@
 //! A real plan against its rehearsal, and against what the state said there was.
 
 use super::StepChecks;
+use super::allowance::{addition, covers};
 use crate::config::AddressPattern;
 use crate::engine::{Action, Change, Plan};
 use crate::finding::{Code, Finding};
-use crate::journal::RehearsedStep;
-use crate::workbench::{MASK, allow_pattern};
+use crate::journal::{ChangeLine, RehearsedStep};
+use crate::workbench::MASK;
 
 impl StepChecks<'_> {
     /// The changes that the step's conclusive rehearsal did not hold, or held in a milder form.
@@ -18,18 +19,24 @@ impl StepChecks<'_> {
                 .hint("Something changed that no state reference carries: a file, a data source, a state outside the window, or the objects themselves. Going forward accepts plans beyond the rehearsal.")
         };
         let change = |change: &&Change| {
-            let is_same = |address: &str| {
-                address == change.key
-                    || (address.contains(MASK) && AddressPattern::masked(address, MASK).matches(&change.key))
+            let address = self.secrets.mask_address(&change.address);
+            // An instance whose key is no secret is not one that the rehearsal showed with a masked key.
+            let is_same = |shown: &str| {
+                shown == change.key
+                    || (shown.contains(MASK)
+                        && address.contains(MASK)
+                        && AddressPattern::masked(shown, MASK).matches(&change.key))
             };
-            let held: Vec<_> =
-                rehearsed.changes.iter().filter(|it| is_same(&it.line.address)).map(|it| it.line.action).collect();
+            let held: Vec<_> = rehearsed.changes.iter().map(|it| &it.line).filter(|it| is_same(&it.address)).collect();
             let then = match held.first() {
-                _ if held.iter().any(|action| is_within(change.action, *action)) => return None,
-                Some(action) => format!("where its rehearsal showed only: {action}"),
+                _ if held.iter().any(|line| is_within(change, line)) => return None,
+                Some(line) if line.action == change.action => format!(
+                    "and {} the old object, which its rehearsal did not show",
+                    if change.forgets() { "forget" } else { "destroy" }
+                ),
+                Some(line) => format!("where its rehearsal showed only: {}", line.action),
                 None => "which its rehearsal did not show".into(),
             };
-            let address = self.secrets.mask_address(&change.address);
             Some(
                 finding(format!("{} {address}", change.action), &address, then)
                     .evidence(super::summary::why_forced(change, self.secrets)),
@@ -50,8 +57,8 @@ impl StepChecks<'_> {
 
     /// Creates of objects that the state has and the refresh did not find.
     pub(super) fn vanished(&self, plan: &Plan) -> Vec<Finding> {
-        let is_allowed =
-            |change: &Change| self.step().allow.replace.iter().any(|pattern| pattern.matches(&change.address));
+        let is_allowed = |change: &Change| covers(&self.step().allow.replace, &change.address, self.secrets);
+        let key = if self.is_way_back { "allow_back" } else { "allow" };
         let finding = |change: &Change| {
             let address = self.secrets.mask_address(&change.address);
             let message = format!(
@@ -59,9 +66,8 @@ impl StepChecks<'_> {
                 self.step().stack()
             );
             Finding::error(Code::ResourceVanished, message).address(&address).hint(format!(
-                "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to the step: {}: {{replace: [{}]}}",
- if self.is_way_back { "allow_back" } else { "allow" },
-                allow_pattern(&address)
+                "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to {}",
+                addition(key, &[Action::Replace], &change.address, self.secrets)
             ))
         };
         let changes = self.noise.substance(plan).changes.into_iter();
@@ -72,7 +78,8 @@ impl StepChecks<'_> {
     }
 }
 
-fn is_within(real: Action, rehearsed: Action) -> bool {
+fn is_within(real: &Change, rehearsed: &ChangeLine) -> bool {
     use Action::{Import, Move, Replace, Update};
-    real == rehearsed || matches!((real, rehearsed), (Update, Replace) | (Move | Import, Update | Replace))
+    (real.action == rehearsed.action && real.forgets() == rehearsed.forgets())
+        || matches!((real.action, rehearsed.action), (Update, Replace) | (Move | Import, Update | Replace))
 }

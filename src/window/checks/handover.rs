@@ -11,6 +11,11 @@ pub struct Turn<'a> {
     pub changes: Vec<&'a ChangeLine>,
 }
 
+/// A replace that forgets lets go of the old object just as a `removed` block does.
+fn for_old_object(line: &ChangeLine) -> Action {
+    if line.forgets() { Action::Forget } else { line.action }
+}
+
 /// What is wrong with the part that the step at `index` has in a handover.
 pub fn handover_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
     let own = &turns[index];
@@ -19,12 +24,12 @@ pub fn handover_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
         turns.flat_map(|(at, turn)| turn.changes.iter().map(move |line| (at, turn, *line)))
     };
     let is_forgotten = |line: &ChangeLine| {
-        turns.iter().flat_map(|turn| &turn.changes).any(|it| it.action == Action::Forget && it.object == line.object)
+        turns.iter().flat_map(|turn| &turn.changes).any(|it| it.forgets() && it.object == line.object)
     };
     let judge = |line: &&ChangeLine| {
         let adoption =
             others().find(|(_, _, other)| other.imports && other.object.is_some() && other.object == line.object);
-        let (code, problem, hint) = match (line.action, adoption) {
+        let (code, problem, hint) = match (for_old_object(line), adoption) {
             (Action::Destroy | Action::Replace, Some((_, turn, other))) => (
                 Code::HandoverBroken,
                 format!("would {} {}, which {} adopts as {}", line.action, line.address, turn.stack, other.address),
@@ -90,8 +95,8 @@ pub fn late_adoptions(turns: &[Turn], index: usize) -> Vec<Finding> {
             .flat_map(|turn| turn.changes.iter().map(move |line| (turn, *line)))
     };
     let judge = |line: &&ChangeLine| {
-        let is_given = all().any(|it| it.action == Action::Forget && it.object == line.object);
-        let problem = |(turn, other): (&Turn, &ChangeLine)| match other.action {
+        let is_given = all().any(|it| it.forgets() && it.object == line.object);
+        let problem = |(turn, other): (&Turn, &ChangeLine)| match for_old_object(other) {
             Action::Destroy | Action::Replace if other.object == line.object => {
                 Some(format!("which {} has destroyed", turn.step))
             }

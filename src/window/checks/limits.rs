@@ -1,12 +1,13 @@
 //! A plan against its step's `allow` and `expect`.
 
 use super::StepChecks;
+use super::allowance::{addition, covers, lists_for, names};
 use super::summary::why_forced;
 use crate::engine::{Action, Change, Plan};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding};
 use crate::runbook::Allow;
-use crate::workbench::{Secrets, allow_pattern};
+use crate::workbench::Secrets;
 
 fn is_protected(stack: &Stack, change: &Change) -> bool {
     change.moved_from.iter().chain([&change.address]).any(|address| stack.guards.protects(address))
@@ -15,64 +16,61 @@ fn is_protected(stack: &Stack, change: &Change) -> bool {
 /// Replaces and destroys of protected resources that `allow` does not name one by one.
 pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets) -> Vec<Finding> {
     let judge = |change: &Change| {
-        let allowed = match change.action {
-            Action::Replace => &allow.replace,
-            Action::Destroy => &allow.destroy,
-            _ => return None,
-        };
-        let (address, action) = (secrets.mask_address(&change.address), change.action);
+        let (action, allowed) = *lists_for(change, allow).first().filter(|(list, _)| *list <= Action::Replace)?;
+        if names(allowed, &change.address, secrets) {
+            return None;
+        }
+        let address = secrets.mask_address(&change.address);
         let finding = Finding::error(
             Code::ProtectedResource,
             format!("the plan of {}{} would {action} {address}, which is protected", stack.id, stack.owned_by()),
         );
+        let lists: Vec<_> = lists_for(change, allow).into_iter().map(|(list, _)| list).collect();
         let hint = format!(
-            "No pattern allows that. If it is meant, name it exactly in the step: allow: {{{action}: [{}]}}",
-            allow_pattern(&address)
+            "No pattern allows that. If it is meant, name it exactly in {}",
+            addition("allow", &lists, &change.address, secrets)
         );
-        let is_named = allowed.iter().any(|pattern| pattern.names(&change.address));
-        (!is_named).then(|| finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
+        Some(finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
     };
     plan.changes.iter().filter(|change| is_protected(stack, change)).filter_map(judge).collect()
 }
 
 impl StepChecks<'_> {
     pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
-        let Allow { replace, destroy, forget } = &self.step().allow;
-        let stack = &self.estate.stacks[self.step().stack()];
+        let (allow, stack) = (&self.step().allow, &self.estate.stacks[self.step().stack()]);
         let judge = |change: &Change| {
             let (address, action) = (self.secrets.mask_address(&change.address), change.action);
-            let allowed = match action {
-                Action::Replace => &replace[..],
-                Action::Destroy => destroy,
-                Action::Forget => forget,
-                Action::Unknown => {
-                    let message = format!(
-                        "the plan of {} would {} {address}, which tforch cannot judge",
-                        stack.id,
-                        change.verbs.join(" and ")
-                    );
-                    return Some(
-                        Finding::error(Code::UnexpectedChange, message)
-                            .address(&address)
-                            .hint("Apply that change by hand, outside the window."),
-                    );
-                }
-                _ => return None,
-            };
+            if action == Action::Unknown {
+                let message = format!(
+                    "the plan of {} would {} {address}, which tforch cannot judge",
+                    stack.id,
+                    change.verbs.join(" and ")
+                );
+                let finding = Finding::error(Code::UnexpectedChange, message).address(&address);
+                return Some(finding.hint("Apply that change by hand, outside the window."));
+            }
+            let is_covered = |list| covers(list, &change.address, self.secrets);
+            let lists = lists_for(change, allow);
             // The old half of a replace that was cut short is what `allow.replace` already gave up.
-            let is_leftover =
-                change.key != change.address && replace.iter().any(|pattern| pattern.matches(&change.address));
-            let is_told_as_protected = action != Action::Forget && is_protected(stack, change);
-            if is_leftover || is_told_as_protected || allowed.iter().any(|pattern| pattern.matches(&change.address)) {
+            let is_leftover = change.key != change.address && is_covered(&allow.replace);
+            let is_told_as_protected = is_protected(stack, change)
+                && lists
+                    .iter()
+                    .any(|(name, list)| *name <= Action::Replace && !names(list, &change.address, self.secrets));
+            let lacking: Vec<_> =
+                lists.into_iter().filter(|(_, list)| !is_covered(list)).map(|(name, _)| name).collect();
+            if is_leftover || is_told_as_protected || lacking.is_empty() {
                 return None;
             }
+            let and_forget =
+                if action == Action::Replace && change.forgets() { " and forget the old object" } else { "" };
             let message = format!(
-                "the plan of {}{} would {action} {address}, which its step does not allow",
+                "the plan of {}{} would {action} {address}{and_forget}, which its step does not allow",
                 stack.id,
                 stack.owned_by()
             );
             let key = if self.is_way_back { "allow_back" } else { "allow" };
-            let hint = format!("If that is meant, add to the step: {key}: {{{action}: [{}]}}", allow_pattern(&address));
+            let hint = format!("If that is meant, add to {}", addition(key, &lacking, &change.address, self.secrets));
             let place = (!self.is_way_back).then(|| self.runbook_line(self.step().stack.line));
             let finding =
                 place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
@@ -91,11 +89,11 @@ impl StepChecks<'_> {
         let mut findings = Vec::new();
         for (verb, expected, actions) in counts {
             let Some(expected) = expected else { continue };
-            let counted: Vec<_> = plan.changes.iter().filter(|change| actions.contains(&change.action)).collect();
+            let is_counted = |it: &Change| actions.contains(&it.action) && (verb != "destroy" || it.destroys());
+            let counted: Vec<_> = plan.changes.iter().filter(|change| is_counted(change)).collect();
             // Noise comes and goes, so the count may be met with or without it.
             let is_sure = |change: &Change| !self.uncertain.contains(&change.key);
-            let at_least =
-                substance.changes.iter().filter(|change| actions.contains(&change.action) && is_sure(change)).count();
+            let at_least = substance.changes.iter().filter(|change| is_counted(change) && is_sure(change)).count();
             // A replace that is only possible may turn out an update.
             let milder = plan
                 .changes

@@ -1,5 +1,6 @@
 //! Judgements on code, plans and states. None of them runs an engine.
 
+mod allowance;
 mod attribution;
 mod divergence;
 mod handover;
@@ -15,6 +16,7 @@ mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use allowance::allow_entry;
 pub use attribution::AppliedPlan;
 pub use handover::{Turn, handover_faults, in_two_states, late_adoptions};
 pub use limits::unprotected;

@@ -54,6 +54,9 @@ impl StepChecks<'_> {
         }
         for name in &promises.unchanged {
             match outputs.get(&name.value) {
+                Some(output) if output.retyped && output.before == output.after => {
+                    broken(name, name.line, "unchanged", "its type changes")
+                }
                 Some(output) if output.surely_differs() => broken(name, name.line, "unchanged", "its value changes"),
                 None if !stack.outputs.contains_key(name.as_str()) => {
                     broken(name, name.line, "unchanged", absence(name))
@@ -75,7 +78,7 @@ impl StepChecks<'_> {
 }
 
 /// An object's field names are left out, since they may come from a secret.
-fn type_name(kind: &Json) -> String {
+pub(super) fn type_name(kind: &Json) -> String {
     let distinct =
         |kinds: Vec<&Json>| join(kinds.into_iter().map(type_name).collect::<std::collections::BTreeSet<_>>());
     match (kind.as_str(), kind[0].as_str().unwrap_or_default(), &kind[1]) {

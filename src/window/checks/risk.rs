@@ -109,7 +109,7 @@ pub fn risk_of(change: &Change, rules: &RiskRules) -> Option<Risk> {
     let kind = change.resource_type();
     let listed = |patterns: &[AddressPattern]| patterns.iter().any(|pattern| pattern.matches(&kind));
     let built_in = |patterns: &[&str]| patterns.iter().any(|pattern| AddressPattern::new(pattern).matches(&kind));
-    let loses_data = matches!(change.action, Action::Destroy | Action::Replace);
+    let loses_data = change.destroys();
     match () {
         () if matches!(change.action, Action::Move | Action::Import) => None,
         () if loses_data && listed(&rules.data) => Some(Risk::Data),

@@ -3,7 +3,9 @@
 use serde_json::Value as Json;
 
 use super::Noise;
+use super::allowance::secret_pattern;
 use super::noise::Substance;
+use super::promises::type_name;
 use super::risk::risk_of;
 use super::slips::renames;
 use crate::engine::{Action, Change, Difference, OutputChange, Plan, object_identity};
@@ -13,6 +15,7 @@ use crate::workbench::{MASK, Project, Secrets};
 
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;
+const MOST_TRIGGERS: usize = 3;
 const UNKNOWN: &str = "(known after apply)";
 
 pub fn summarise(
@@ -39,6 +42,8 @@ pub fn summarise(
         imports: change.imports,
         object: object_identity(&change.address, &change.before)
             .filter(|_| change.imports || change.action <= Action::Forget),
+        forgets_old: change.action == Action::Replace && change.forgets(),
+        allow_as: (change.action <= Action::Forget).then(|| secret_pattern(&change.address, secrets)).flatten(),
         address: secrets.mask_address(&change.key),
         action: change.action,
         forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
@@ -49,6 +54,9 @@ pub fn summarise(
             .collect(),
         details: match change.action {
             Action::Update | Action::Replace => details(forcing_first(change), secrets),
+            Action::Invoke => {
+                details(change.differences(), secrets).iter().map(|line| line.replacen(": null -> ", ": ", 1)).collect()
+            }
             _ => Vec::new(),
         },
     };
@@ -61,7 +69,12 @@ pub fn summarise(
             .filter(|edge| edge.may_read(name).is_some())
             .map(|edge| edge.consumer.clone())
             .collect(),
-        remarks: noise.covers_output(name, change).map(|entry| tolerated(&entry.reason)).into_iter().collect(),
+        remarks: (noise.covers_output(name, change).map(|entry| tolerated(&entry.reason)).into_iter())
+            .chain(change.kind.as_ref().filter(|_| change.keeps_value()).map(|kind| match change.sensitive {
+                true => "the same value, with another type or sensitive mark".into(),
+                false => format!("the same value, now as {}", type_name(kind)),
+            }))
+            .collect(),
         details: if output_action(change) == Action::Update {
             details(change.differences(), secrets)
         } else {
@@ -74,11 +87,8 @@ pub fn summarise(
 /// One line for each change, as evidence. Values are left out, because evidence goes into the journal.
 pub fn describe(substance: &Substance, secrets: &Secrets) -> Vec<String> {
     let change = |change: &&Change| {
-        let paths: Vec<_> = forcing_first(change)
-            .iter()
-            .take(MOST_DETAILS)
-            .map(|difference| mask_path(&difference.path, secrets))
-            .collect();
+        let paths: Vec<_> =
+            forcing_first(change).iter().map(|difference| mask_path(&difference.path, secrets)).collect();
         let is_edit = matches!(change.action, Action::Update | Action::Replace) && !paths.is_empty();
         let attributes = if is_edit { format!(" ({})", join(paths)) } else { String::new() };
         format!("{} {}{attributes}", change.action, secrets.mask_address(&change.key))
@@ -113,9 +123,15 @@ fn remarks(change: &Change, secrets: &Secrets) -> Vec<String> {
         _ => None,
     };
     let order = (change.verbs == ["create", "delete"]).then_some("the new one is made first");
+    let kept = (change.action == Action::Replace && change.forgets())
+        .then_some("the old one leaves the state and is not destroyed");
     let imported = (change.imports && change.action != Action::Import).then_some("imported first");
     let moved = change.moved_from.iter().map(|old| format!("moved from {}", secrets.mask_address(old)));
-    [reason, order, imported].into_iter().flatten().map(String::from).chain(moved).collect()
+    let triggers = change.triggers.iter().map(|it| format!("{} of {}", it.event, secrets.mask_address(&it.resource)));
+    let more = change.triggers.len().checked_sub(MOST_TRIGGERS).filter(|more| *more > 0);
+    let triggers = triggers.take(MOST_TRIGGERS).chain(more.map(|more| format!("and {more} more")));
+    let triggers = Some(join(triggers)).filter(|events| !events.is_empty()).map(|events| format!("on {events}"));
+    [reason, order, kept, imported].into_iter().flatten().map(String::from).chain(moved).chain(triggers).collect()
 }
 
 fn forcing_first(change: &Change) -> Vec<Difference<'_>> {

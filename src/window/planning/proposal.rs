@@ -87,7 +87,8 @@ impl Draft<'_> {
         let project = self.bench.project;
         let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
             || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
-        let Judgement { verdict, reason, checklists } = verdict::judge(self.revisions, self.scope, self.constraints);
+        let Judgement { verdict, reason, checklists } =
+            verdict::judge(self.revisions, self.scope, self.constraints, self.rehearsal);
         Ok(Proposal {
             verdict,
             reason,
@@ -116,8 +117,6 @@ impl Draft<'_> {
         let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
         let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
         let rehearsed = self.rehearsal.steps.iter().find(|step| step.stack == stack.id && step.conclusive);
-        let is_noise =
-            |change: &&RehearsedChange| change.line.remarks.iter().any(|remark| remark.starts_with("tolerated"));
         ProposedStep {
             id: step_id(self.order, index),
             stack: stack.id.clone(),
@@ -130,7 +129,8 @@ impl Draft<'_> {
                 .cloned()
                 .collect(),
             uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
-            changes: rehearsed.map(|step| step.changes.iter().filter(|change| !is_noise(change)).cloned().collect()),
+            changes: rehearsed
+                .map(|step| step.changes.iter().filter(|change| !change.line.is_tolerated()).cloned().collect()),
             changed_outputs: member.plan().iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
         }
     }

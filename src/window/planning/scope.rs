@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::config;
 use crate::contract::Revisions;
-use crate::engine::{Action, Change, Plan, object_identity};
+use crate::engine::{Change, Plan, object_identity};
 use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Finding, Result};
@@ -168,7 +168,7 @@ impl<'a> Scope<'a> {
         };
         let identity = |change: &Change| object_identity(&change.address, &change.before);
         let mut pairs = BTreeMap::<_, Vec<_>>::new();
-        for (giver, forgotten) in changes().filter(|(_, it)| it.action == Action::Forget && identity(it).is_some()) {
+        for (giver, forgotten) in changes().filter(|(_, it)| it.forgets() && identity(it).is_some()) {
             for (taker, _) in
                 changes().filter(|(id, it)| *id != giver && it.imports && identity(it) == identity(forgotten))
             {

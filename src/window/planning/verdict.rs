@@ -8,6 +8,7 @@ use super::Scope;
 use crate::contract::{Evolution, Revisions, new_name};
 use crate::engine::Action;
 use crate::finding::{count, join};
+use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 use crate::window::order::{Constraint, Rule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -35,7 +36,8 @@ pub struct Judgement {
 }
 
 /// `constraints` are those between the steps.
-pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -> Judgement {
+pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], rehearsal: &Rehearsal) -> Judgement {
+    let dangers = dangers(rehearsal);
     let folder = |id: &str| &revisions.head.stacks[id].dir;
     let by_rule = |rule: Rule| constraints.iter().filter(move |constraint| constraint.rule == rule);
     // An edited stack's plan is unknown either because it waits for a new output, which can be split off, or for no known reason.
@@ -46,7 +48,10 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -
     let coupling = by_rule(Rule::ReadsChanged).next().or_else(|| by_rule(Rule::MayChange).find(is_opaque));
     let (verdict, reason) = match (&scope.applied()[..], coupling) {
         ([], _) => (Verdict::Nothing, "No stack's code, modules or inputs differ from the base.".into()),
-        ([only], _) => (Verdict::Single, format!("Only {only} changes, and no other stack gets a new value from it. An ordinary apply will do.")),
+        ([only], _) => {
+            let advice = if dangers.is_empty() { "An ordinary apply will do." } else { "It needs no window, but its plan needs a close look." };
+            (Verdict::Single, format!("Only {only} changes, and no other stack gets a new value from it. {advice}"))
+        }
         ([first, rest @ ..], _) if rest.iter().all(|id| folder(id) == folder(first)) => {
             (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
         }
@@ -64,7 +69,7 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -
         }
         (_, None) => (
             Verdict::Decomposable,
-            "The edits only add or remove outputs. You can do without a window: add new outputs first, move each reader at its own pace, and remove old outputs last.".into(),
+            "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each reader at its own pace, and remove old outputs last.".into(),
         ),
     };
     let producers: BTreeSet<_> = constraints
@@ -74,14 +79,47 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint]) -
         .collect();
     let commands: BTreeSet<_> =
         producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
+    let reason = [reason].into_iter().chain(dangers).collect::<Vec<_>>().join(" ");
     Judgement { verdict, reason, checklists: commands.into_iter().collect() }
+}
+
+/// One sentence for each step that does something which applying the earlier code would not undo.
+fn dangers(rehearsal: &Rehearsal) -> Vec<String> {
+    const MOST_STEPS: usize = 5;
+    let mut sentences: Vec<_> = rehearsal.steps.iter().filter_map(danger).collect();
+    if sentences.len() > MOST_STEPS {
+        let more = count(sentences.split_off(MOST_STEPS).len(), "more step");
+        sentences.push(format!("See below for {more} with destroys, replaces, forgets or actions."));
+    }
+    sentences
+}
+
+fn danger(step: &RehearsedStep) -> Option<String> {
+    const MOST_NAMED: usize = 3;
+    let clause = |(action, certain): (Action, bool)| {
+        let is_such =
+            |it: &&RehearsedChange| (it.line.action, it.certain) == (action, certain) && !it.line.is_tolerated();
+        let named = |it: &RehearsedChange| match it.line.forgets_old {
+            true => format!("{} (forgetting the old object)", it.line.address),
+            false => it.line.address.clone(),
+        };
+        let addresses: Vec<_> = step.changes.iter().filter(is_such).map(named).collect();
+        let verb = if certain { format!("{action}s") } else { format!("may {action}") };
+        let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+        (!addresses.is_empty()).then(|| format!("{verb} {}{more}", join(addresses.iter().take(MOST_NAMED))))
+    };
+    let actions = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke];
+    let clauses: Vec<_> =
+        [true, false].into_iter().flat_map(|certain| actions.map(|it| (it, certain))).filter_map(clause).collect();
+    (!clauses.is_empty()).then(|| format!("The plan of {} {}.", step.id, clauses.join("; ")))
 }
 
 fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
     let (producer, outputs) = (&coupling.producer, join(&coupling.outputs));
     let changes =
         scope.members.get(&**producer).and_then(|member| member.plan()).into_iter().flat_map(|plan| &plan.changes);
-    let lost = changes.filter(|change| matches!(change.action, Action::Replace | Action::Destroy)).count();
+    let lost = changes.filter(|change| change.destroys()).count();
     match coupling.rule {
         Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),
         _ if coupling.outputs.iter().all(|output| revisions.adds(producer, output)) => {

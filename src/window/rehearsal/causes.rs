@@ -61,9 +61,10 @@ impl Rehearsed<'_> {
                 (_, Cause::Output(index, name)) => self.behind_output(index, name),
             };
             links.extend(link);
-            let Some(next) = next else { break };
+            let Some(next) = next else { return links };
             at = next;
         }
+        links.push("of causes further back, which are not followed".into());
         links
     }
 
@@ -181,6 +182,7 @@ pub fn participle(action: Action) -> &'static str {
     match action {
         Action::Destroy => "destroyed",
         Action::Replace => "replaced",
+        Action::Invoke => "invoked",
         Action::Forget => "forgotten",
         Action::Create => "created",
         Action::Import => "imported",

@@ -28,15 +28,23 @@ impl Trial<'_> {
         if let Attempt::Planned(hoped) = self.attempt(copy, true).await? {
             open.retain(|change| {
                 let again = hoped.changes.iter().find(|other| other.key == change.key && other.action == change.action);
-                again.is_none() || self.rests_on_new_unknown(change)
+                let rests_on = |address: &String| self.rests_on_new_unknown(address);
+                again.is_none()
+                    || match change.action {
+                        Action::Invoke => change.triggers.iter().all(|trigger| {
+                            let is_sure = |it: &Change| it.address == trigger.resource && is_evident(it);
+                            rests_on(&trigger.resource) && !plan.changes.iter().any(is_sure)
+                        }),
+                        _ => rests_on(&change.address),
+                    }
             });
         }
         Ok(keys(open))
     }
 
     /// An output that is both new and unknown has no value today, so it was unknown in the second plan too.
-    fn rests_on_new_unknown(&self, change: &Change) -> bool {
-        let (flows, address) = (&self.stack.flows, without_indexes(&change.address));
+    fn rests_on_new_unknown(&self, address: &str) -> bool {
+        let (flows, address) = (&self.stack.flows, without_indexes(address));
         match flows.has(&address) {
             true => flows
                 .all_sources(&address)
@@ -58,6 +66,8 @@ fn is_evident(change: &Change) -> bool {
         Action::Replace => {
             known.any(|it| change.forced_by.iter().any(|path| it.path.starts_with(path) || path.starts_with(&it.path)))
         }
+        // It runs only if the change that sets it off comes about.
+        Action::Invoke => false,
         _ => true,
     }
 }

@@ -1,11 +1,16 @@
 //! A rehearsed plan that failed: would it fail at its turn too, or can a step that is not yet applied explain it?
 
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::Outcome;
+use super::dependencies::{Dependencies, Modules, Site};
 use super::trial::Trial;
-use crate::engine::Diagnostic;
-use crate::estate::{Target, is_data_source};
+use crate::engine::{Diagnostic, Plan};
+use crate::estate::Target;
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, join};
-use crate::hcl::stand_in;
+use crate::hcl::{Name, stand_in};
 use crate::workbench::PrivateCopy;
 
 /// The starts of summaries that blame the code or its variables, whatever the world holds.
@@ -21,7 +26,7 @@ const OWN_FAULTS: [&str; 9] = [
     "Backend initialization required",
 ];
 /// The starts of those that blame the value of an expression.
-const VALUE_FAULTS: [&str; 16] = [
+const VALUE_FAULTS: [&str; 30] = [
     "Unsupported attribute",
     "Invalid index",
     "Invalid function argument",
@@ -38,6 +43,20 @@ const VALUE_FAULTS: [&str; 16] = [
     "Invalid for_each",
     "Invalid count",
     "Output refers to sensitive",
+    "Resource postcondition",
+    "Invalid dynamic for_each",
+    "Invalid enabled",
+    "Invalid expanding argument",
+    "Invalid 'for' condition",
+    "Invalid object key",
+    "Incorrect condition type",
+    "Incorrect key type",
+    "Duplicate object key",
+    "Missing map element",
+    "Null condition",
+    "Null value as key",
+    "Operation failed",
+    "Splat of null",
 ];
 
 impl Trial<'_> {
@@ -54,19 +73,32 @@ impl Trial<'_> {
             place.iter().fold(finding.step(&self.rehearser.parts[self.index].id), Finding::at)
         };
         let faults: Vec<_> = failure.0.iter().map(tidy).collect();
-        let mut follows_change = false;
-        for earlier in 0..self.index {
-            let outcome = self.rehearser.outcome(earlier).await;
-            follows_change |= !outcome.is_passed_over
-                && outcome.plan.as_ref().is_none_or(|plan| !plan.changes.is_empty() || !outcome.forecast.is_empty());
+        let mut earlier = Vec::new();
+        for index in 0..self.index {
+            earlier.push(self.rehearser.outcome(index).await);
         }
-        let causes: Option<Vec<_>> = errors.iter().map(|error| self.explanation(error)).collect();
-        let Some(cause) = causes
-            .and_then(|causes| causes.into_iter().next())
-            .filter(|_| follows_change && failure.has(Code::PlanFailed))
-        else {
+        earlier.retain(|outcome| {
+            !outcome.is_passed_over
+                && outcome.plan.as_ref().is_none_or(|plan| !plan.changes.is_empty() || !outcome.forecast.is_empty())
+        });
+        if earlier.is_empty() || !failure.has(Code::PlanFailed) {
             return (None, faults);
+        }
+        let modules = Modules::read(copy.workdir.modules(), copy.workdir.engine().is_tofu);
+        let explain = |error: &Diagnostic| {
+            let place = error.place().map(|(file, line)| (copy.workdir.locate(file), line));
+            let is_function_argument = error.summary.starts_with("Invalid function argument");
+            let site = place.as_ref().map(|(file, line)| Site {
+                file,
+                line: *line,
+                bytes: error.bytes(),
+                is_function_argument,
+            });
+            let sources = modules.dependencies(site.as_ref());
+            self.explanation(error, &sources, self.may_look_outside(&sources, copy, &earlier))
         };
+        let causes: Option<Vec<_>> = errors.iter().map(explain).collect();
+        let Some(cause) = causes.and_then(|causes| causes.into_iter().next()) else { return (None, faults) };
         let mut doubt = self.unsure_input().unwrap_or_else(|| self.doubt(&cause, place.as_ref()));
         doubt.evidence = faults.into_iter().flat_map(|fault| fault.evidence).collect();
         let mut faults = self.faults_in_code(copy).await;
@@ -86,34 +118,49 @@ impl Trial<'_> {
         join(self.unknown_inputs().map(|(name, ..)| name))
     }
 
-    fn explanation(&self, error: &Diagnostic) -> Option<String> {
+    fn explanation(&self, error: &Diagnostic, sources: &Dependencies, may_look_outside: bool) -> Option<String> {
         let is_among = |starts: &[&str]| starts.iter().any(|start| error.summary.starts_with(start));
+        let blames_value = is_among(&VALUE_FAULTS);
+        let is_settled = blames_value
+            && !may_look_outside
+            && !sources.has_resources
+            && sources.overlaid.is_empty()
+            && sources.references.is_empty();
         let needs_known = is_protection(error)
             || ["until apply", "unknown", "not known", "must be known"].iter().any(|it| error.detail.contains(it));
+        let is_source = |name: &str| {
+            sources.overlaid.iter().any(|read| read.as_deref().is_none_or(|read| name.rsplit('.').next() == Some(read)))
+        };
+        // A provider's error may come from its own settings, and not from the expression that it points at.
+        let has_unknown = self.unknown_inputs().any(|(name, ..)| !blames_value || may_look_outside || is_source(&name));
         match () {
-            () if is_among(&OWN_FAULTS) => None,
+            () if is_among(&OWN_FAULTS) || is_settled => None,
             () if self.unsure_input().is_some() => Some(String::new()),
-            () if needs_known && self.unknown_inputs().next().is_some() => Some(format!(
+            () if needs_known && has_unknown => Some(format!(
                 "it cannot be planned while {} is unknown, as it is until that step is applied",
                 self.unknown_names()
             )),
-            () if is_protection(error) || (is_among(&VALUE_FAULTS) && !self.may_look_outside(error)) => None,
+            () if is_protection(error) || (blames_value && !may_look_outside) => None,
             () => Some("its plan fails today, perhaps for want of something that an earlier step makes".into()),
         }
     }
 
-    /// Whether the failed expression may rest on a data source, a file, or a reference that was not overlaid.
-    fn may_look_outside(&self, error: &Diagnostic) -> bool {
-        let stack = self.stack;
-        let is_exact = |name: &str| name.starts_with(&format!("local.{}", stand_in("")));
-        let is_open = |it: &crate::estate::Reference| it.target == Target::Unknown || it.producers().len() > 1;
-        let reads_files = stack.inputs.iter().any(|input| input.opened) || error.code().contains("file");
-        let has_lookups = reads_files
-            || stack.has_unscanned_modules
-            || stack.flows.addresses().any(is_data_source)
-            || stack.references.iter().any(is_open);
-        has_lookups
-            && !(error.mentions().next().is_some() && error.mentions().all(is_exact) && !error.code().contains("file"))
+    /// Whether an expression rests on a data source, a file that an earlier step may write, or a state that it may.
+    fn may_look_outside(&self, sources: &Dependencies, copy: &PrivateCopy, earlier: &[Rc<Outcome>]) -> bool {
+        let (bench, references) = (self.rehearser.bench, &self.stack.references);
+        let is_open = |name: &Name| {
+            let mut named = references.iter().filter(|it| it.name == *name).peekable();
+            named.peek().is_none() || named.any(|it| it.target == Target::Unknown || it.producers().len() > 1)
+        };
+        let is_settled = |path: &PathBuf| {
+            let real = path.to_str().and_then(|path| path.strip_prefix(&copy.path_prefix));
+            let file = real.map(|real| relative::of(&bench.project.root, relative::join("/", real).as_ref()));
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let leaves_alone = |plan: &Plan| !String::from_utf8_lossy(&plan.json).contains(&*name);
+            file.is_some_and(|file| bench.sources.is_tracked(&file))
+                && earlier.iter().all(|outcome| outcome.plan.as_ref().is_some_and(leaves_alone))
+        };
+        sources.has_lookups || sources.references.iter().any(is_open) || !sources.files.iter().all(is_settled)
     }
 
     fn place_of(&self, error: &Diagnostic) -> Option<Place> {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
-use serde_json::value::RawValue;
 
 use super::{Part, Rehearsed};
 use crate::engine::{OutputChange, Plan, State, any_true};
@@ -97,10 +96,7 @@ impl Forecast {
                 let is_set = stack.outputs.get(name.as_str()).and_then(|output| output.is_set);
                 let kind =
                     &change.kind.clone().filter(|_| change.is_known()).unwrap_or_else(|| likely_type(old_type, is_set));
-                forecast.planned.insert(
-                    name.clone(),
-                    planned(change, plan.exact_outputs.get(name).map(|it| &**it), kind, is_retyped),
-                );
+                forecast.planned.insert(name.clone(), planned(change, kind, is_retyped));
             }
         }
         forecast
@@ -142,9 +138,9 @@ fn likely_type(old: Option<&Json>, is_set: Option<bool>) -> Json {
     }
 }
 
-fn planned(change: &OutputChange, exact: Option<&RawValue>, kind: &Json, is_retyped: bool) -> Planned {
+fn planned(change: &OutputChange, kind: &Json, is_retyped: bool) -> Planned {
     let before = if is_retyped { &Json::Null } else { &change.before };
-    let write = |hopes| Writer { hopes }.value(exact.unwrap_or(RawValue::NULL), &change.unknown, kind, before);
+    let write = |hopes| Writer { hopes }.value(&change.after, &change.unknown, kind, before);
     let comes_back = !change.is_known() && !change.before.is_null() && !change.surely_differs();
     Planned {
         code: write(false),
@@ -161,7 +157,7 @@ struct Writer {
 
 impl Writer {
     /// `kind` is a type as a plan writes it. It is only a hint, and is passed over where the value does not fit it.
-    fn value(&self, value: &RawValue, unknown: &Json, kind: &Json, before: &Json) -> String {
+    fn value(&self, value: &Json, unknown: &Json, kind: &Json, before: &Json) -> String {
         if *unknown == true {
             return self.unknown(kind, before);
         }
@@ -169,27 +165,25 @@ impl Writer {
         let element = |of_own: &'_ Json| {
             if matches!(collection, "list" | "set" | "map") { inner.clone() } else { of_own.clone() }
         };
-        let (code, is_empty, conversion) = if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+        let (code, is_empty, conversion) = if let Json::Array(items) = value {
             // Today's elements say nothing of the unknown ones if the list has shifted.
-            let is_in_place = |(at, item): (usize, &&RawValue)| {
-                any_true(&unknown[at]) || serde_json::from_str(item.get()).is_ok_and(|it: Json| it == before[at])
-            };
+            let is_in_place = |(at, item): (usize, &Json)| any_true(&unknown[at]) || *item == before[at];
             let is_unshifted = before.as_array().is_some_and(|old| old.len() == items.len())
                 && items.iter().enumerate().all(is_in_place);
             let before = if is_unshifted { before } else { &Json::Null };
-            let item =
-                |(at, item): (usize, &&RawValue)| self.value(item, &unknown[at], &element(&inner[at]), &before[at]);
+            let item = |(at, item): (usize, &Json)| self.value(item, &unknown[at], &element(&inner[at]), &before[at]);
             (
                 format!("[{}]", join(items.iter().enumerate().map(item))),
                 items.is_empty(),
                 matches!(collection, "list" | "set"),
             )
-        } else if let Ok(mut fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(value.get()) {
+        } else if let Json::Object(known) = value {
+            let mut fields: BTreeMap<_, _> = known.iter().collect();
             // An unknown field is left out of the value, and is only among the marks.
             for name in unknown.as_object().into_iter().flat_map(|marks| marks.keys()) {
-                fields.entry(name.clone()).or_insert(RawValue::NULL);
+                fields.entry(name).or_insert(&Json::Null);
             }
-            let field = |(name, item): (&String, &&RawValue)| {
+            let field = |(name, item): (&&String, &&Json)| {
                 format!(
                     "{} = {}",
                     quoted(name),
@@ -198,15 +192,14 @@ impl Writer {
             };
             (format!("{{{}}}", join(fields.iter().map(field))), fields.is_empty(), collection == "map")
         } else {
-            return match serde_json::from_str::<Option<String>>(value.get()) {
-                Ok(Some(text)) => quoted(&text),
-                Ok(None) => typed("null", kind),
-                Err(_) => value.get().into(),
+            return match value {
+                Json::String(text) => quoted(text),
+                Json::Null => typed("null", kind),
+                _ => value.to_string(),
             };
         };
-        let fits = || serde_json::from_str(value.get()).is_ok_and(|value| fits(&value, kind));
         // An element of unknown type would leave the whole list or map unknown. A set's size and order are so anyway.
-        match conversion && fits() {
+        match conversion && fits(value, kind) {
             _ if collection == "set" && conversion && code.contains(UNKNOWN) => UNKNOWN.into(),
             true if code.contains(UNKNOWN) => code,
             true if is_empty => typed(&format!("to{collection}({code})"), kind),
@@ -216,10 +209,10 @@ impl Writer {
     }
 
     fn unknown(&self, kind: &Json, before: &Json) -> String {
-        match serde_json::value::to_raw_value(before) {
-            Ok(today) if self.hopes && !before.is_null() => self.value(&today, &Json::Null, kind, &Json::Null),
+        match self.hopes && !before.is_null() {
+            true => self.value(before, &Json::Null, kind, &Json::Null),
             // It is given no type. The old one may be wrong, and then `try` and `==` would give a known, wrong answer.
-            _ => UNKNOWN.into(),
+            false => UNKNOWN.into(),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod causes;
 mod certainty;
+mod dependencies;
 mod failure;
 mod forecast;
 mod overlay;

@@ -151,7 +151,12 @@ impl Overlay<'_> {
             "{{backend = it.backend, config = it.config, defaults = it.defaults, workspace = it.workspace, outputs = {outputs}}}"
         );
         match repetition {
-            Repetition::Single => format!("[for it in [data.terraform_remote_state.{name}] : {object}][0]"),
+            // Under `enabled = false` the reference is null, of which a splat makes an empty list. A comparison or
+            // a function would spread a sensitive or unknown part over the whole.
+            Repetition::Single => {
+                let each = format!("for it in data.terraform_remote_state.{name}[*]");
+                format!("[[null], [{each} : {object}]][length([{each} : 0])][0]")
+            }
             Repetition::Count => format!("[for it in data.terraform_remote_state.{name} : {object}]"),
             Repetition::ForEach => format!("{{for key, it in data.terraform_remote_state.{name} : key => {object}}}"),
         }

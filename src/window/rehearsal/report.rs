@@ -155,7 +155,7 @@ impl Reporter<'_> {
             .changes
             .iter()
             .zip(&plan.changes)
-            .filter(|(_, it)| it.action == Action::Replace && noise.covers(it).is_none())
+            .filter(|(_, it)| matches!(it.action, Action::Replace | Action::Invoke) && noise.covers(it).is_none())
         {
             let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
             let refusal = refusals.iter().position(|it| {
@@ -169,19 +169,20 @@ impl Reporter<'_> {
             }
             let unchanged =
                 "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.";
+            let action = change.action;
+            let noun = if action == Action::Invoke { "action" } else { "replace" };
             let consequence = match refusal.as_mut() {
                 Some(refusal) => {
-                    refusal.message = refusal.message.replace(" would replace ", " may replace ");
-                    refusal.hint = refusal
-                        .hint
-                        .take()
-                        .map(|hint| format!("{unchanged} {}", hint.replace("If that is", "If the replace is")));
+                    refusal.message = refusal.message.replace(&format!(" would {action} "), &format!(" may {action} "));
+                    refusal.hint = refusal.hint.take().map(|hint| {
+                        format!("{unchanged} {}", hint.replace("If that is", &format!("If the {noun} is")))
+                    });
                     "Its step does not allow that, so the window would stop there. "
                 }
                 None => "",
             };
             let message = format!(
-                "{} may replace {}, depending on a value that is unknown until an earlier step is applied",
+                "{} may {action} {}, depending on a value that is unknown until an earlier step is applied",
                 step.stack, shown.line.address
             );
             let warning = Finding::warning(Code::PossibleReplace, message)
@@ -204,8 +205,7 @@ impl Reporter<'_> {
         let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
         let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
         let (estate, secrets, mut findings) = (&self.bench.project.estate, self.bench.secrets.borrow(), Vec::new());
-        let lost: Vec<_> =
-            self.substance().into_iter().filter(|it| matches!(it.action, Action::Replace | Action::Destroy)).collect();
+        let lost: Vec<_> = self.substance().into_iter().filter(|it| it.destroys()).collect();
         for (name, before) in self
             .outcome
             .changing_outputs()
@@ -222,7 +222,9 @@ impl Reporter<'_> {
             let is_behind = |change: &&&Change| {
                 if has_ids { is_held(change) } else { change.action == Action::Replace && is_named(change) }
             };
-            let behind: Vec<_> = lost.iter().filter(is_behind).take(MOST_NAMED).collect();
+            let behind: Vec<_> = lost.iter().filter(is_behind).collect();
+            let addresses: Vec<_> = behind.iter().map(|change| secrets.mask_address(&change.address)).collect();
+            let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
             let dropped = |reader: &str| {
                 self.terms
                     .dropped_reads
@@ -235,16 +237,19 @@ impl Reporter<'_> {
             });
             let Some(first) = behind.first().filter(|_| !readers.is_empty()) else { continue };
             let message = format!(
-                "{} would {} {} while the old {name} is still in use by {}",
+                "{} would {} {}{} while the old {name} is still in use by {}",
                 stack.id,
                 first.action,
-                join(behind.iter().map(|change| secrets.mask_address(&change.address))),
+                join(addresses.iter().take(MOST_NAMED)),
+                more.map(|more| format!(" and {more} more")).unwrap_or_default(),
                 join(&readers)
             );
             let hint = "Until its own step, a reader points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the readers, then drop the old.";
             let finding =
                 Finding::warning(Code::DestroyedWhileRead, message).stack(&stack.id).step(&part.id).output(name);
-            findings.push(finding.address(&secrets.mask_address(&first.address)).hint(hint));
+            findings.push(
+                finding.address(&addresses[0]).evidence(more.and(Some(addresses)).unwrap_or_default()).hint(hint),
+            );
         }
         findings
     }

@@ -10,7 +10,7 @@ use tokio::sync::SemaphorePermit;
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
 use super::{Outcome, Rehearser, Role};
-use crate::engine::{Plan, PlanRequest};
+use crate::engine::{OutputChange, Plan, PlanRequest};
 use crate::estate::{Source, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, Result};
@@ -247,14 +247,18 @@ impl Trial<'_> {
         Ok(planned.map_or_else(Attempt::Failed, |plan| Attempt::Planned(plan.into())))
     }
 
-    async fn conclude(&mut self, copy: &PrivateCopy, plan: Plan) -> Result<Outcome> {
+    async fn conclude(&mut self, copy: &PrivateCopy, mut plan: Plan) -> Result<Outcome> {
         let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
         let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
         let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
         let has_readers = self.rehearser.parts.len() > self.index + 1
             || self.rehearser.estate.readers_of(&self.stack.id).next().is_some();
-        let is_read = has_readers && Forecast::needs_types(&plan);
-        let state = if is_read { Some(bench.pull_in(&copy.workdir, self.stack).await?) } else { None };
+        let needs_types =
+            (has_readers && Forecast::needs_types(&plan)) || plan.outputs.values().any(OutputChange::keeps_value);
+        let state = if needs_types { Some(bench.pull_in(&copy.workdir, self.stack).await?) } else { None };
+        if let Some(state) = &state {
+            plan.outputs = plan.outputs_against(state);
+        }
         let forecast = Forecast::of_plan(part, self.stack, &plan, state.as_ref());
         let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());
         let verdicts = if is_judged { bench.judge_by_policy(self.stack, &plan).await? } else { Vec::new() };

@@ -106,11 +106,8 @@ impl Window {
                 bench.project.estate.stacks.get(other).is_some_and(|it| it.dir != bench.project.stack(id).dir)
             };
             // What a stack still holds under the id that it has let go of is another object, in another cluster perhaps.
-            let has_let_go = |object| {
-                deeds
-                    .iter()
-                    .any(|it| it.stack == id && it.change.action == Action::Forget && it.change.object == object)
-            };
+            let has_let_go =
+                |object| deeds.iter().any(|it| it.stack == id && it.change.forgets() && it.change.object == object);
             let shared = adopted.iter().filter(|it| {
                 is_apart(&it.stack) && held.contains(&it.change.object) && !has_let_go(it.change.object.clone())
             });

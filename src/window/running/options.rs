@@ -9,7 +9,7 @@ use crate::config::AddressPattern;
 use crate::engine::{Action, Transcript};
 use crate::finding::{count, join};
 use crate::journal::{ApplyOutcome, Binding, ChangeLine, History, Phase};
-use crate::workbench::{MASK, allow_pattern};
+use crate::workbench::MASK;
 
 /// A stack that still holds what an applied step has changed.
 #[derive(Serialize)]
@@ -96,7 +96,7 @@ impl Window {
                 ));
             }
             let lists = self.runbook.steps_of(stack).flat_map(|step| step.allow_back.all());
-            let is_listed = lists.into_iter().any(|pattern| pattern.matches(&change.address));
+            let is_listed = lists.into_iter().any(|it| it.matches(&change.address) || *it == change.allow_pattern());
             let is_noise = change.remarks.iter().any(|remark| remark.starts_with("tolerated"));
             let consent =
                 if matches!(verb, "imported" | "moved") { "to have the way back DESTROY it" } else { "to accept that" };
@@ -105,7 +105,7 @@ impl Window {
                 format!(
                     "{step} {verb} {}; {consent}, add to the step: allow_back: {{{key}: [{}]}}",
                     change.address,
-                    allow_pattern(&change.address)
+                    change.allow_pattern().quoted()
                 )
             })
         };
@@ -150,7 +150,7 @@ impl Window {
 fn is_bookkeeping(change: &ChangeLine) -> Option<&'static str> {
     let remarks = |start: &str| change.remarks.iter().any(|remark| remark.starts_with(start));
     match change.action {
-        Action::Forget => Some("forgot"),
+        _ if change.forgets() => Some("forgot"),
         _ if change.action == Action::Move || remarks("moved from") => Some("moved"),
         _ if change.action == Action::Import || remarks("imported") => Some("imported"),
         _ => None,

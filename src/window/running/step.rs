@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
             let state = &look.state;
             self.recall_outputs(step, state);
             self.bench.weigh(self.moved_producers(stack, &saved.plan))?;
-            let outputs = self.since_first_apply(step, &saved.plan);
+            let outputs = self.since_first_apply(step, &saved.plan, state);
             self.bench.weigh(
                 self.duplicates(index, &saved.plan)
                     .into_iter()
@@ -317,14 +317,15 @@ impl<'a> Run<'a> {
     }
 
     /// The plan's output changes, counted from before the step began, so that a second attempt keeps the same promises.
-    fn since_first_apply(&self, step: &Step, plan: &Plan) -> BTreeMap<String, OutputChange> {
-        let mut outputs = plan.outputs.clone();
+    fn since_first_apply(&self, step: &Step, plan: &Plan, state: &State) -> BTreeMap<String, OutputChange> {
+        let mut outputs = plan.outputs_against(state);
         if let Some(earlier) = self.state_before_first_apply(step) {
             for (name, removal) in State::default().output_changes(&earlier) {
                 outputs.entry(name).or_insert(removal);
             }
             for (name, change) in &mut outputs {
                 change.before = earlier.outputs.get(name).map(|output| output.value.clone()).unwrap_or_default();
+                change.compare_type(earlier.outputs.get(name));
             }
         }
         outputs

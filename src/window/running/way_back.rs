@@ -134,7 +134,7 @@ impl Window {
                            "id": step.id,
                            "stack": step.stack,
             "applied_by": own().next_back().and_then(|it| it.applied_by),
-                           "allow": {"destroy": ([allowed(|it| &it.destroy), created].concat()), "replace": allowed(|it| &it.replace), "forget": allowed(|it| &it.forget)},
+                           "allow": {"destroy": ([allowed(|it| &it.destroy), created].concat()), "replace": allowed(|it| &it.replace), "forget": allowed(|it| &it.forget), "invoke": allowed(|it| &it.invoke)},
                            "outputs": {"retyped": outputs},
                            "tolerate": own().flat_map(|it| &it.tolerate).collect::<Vec<_>>(),
                        })

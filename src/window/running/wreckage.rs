@@ -10,7 +10,8 @@ use crate::files::{OwnDir, relative};
 use crate::finding::{Code, Failure, Finding, Result, Severity, count, join, shell_word};
 use crate::journal::{ApplyOutcome, History, Phase, StartedApply};
 use crate::upkeep::{orphan, unrecorded};
-use crate::workbench::{Project, allow_pattern};
+use crate::window::checks::allow_entry;
+use crate::workbench::Project;
 
 const UNSAVED_STATE: &str = "errored.tfstate";
 
@@ -95,7 +96,7 @@ impl Run<'_> {
             }
             (_, state) => {
                 let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
-                let tainted = join(tainted.map(|(address, _)| allow_pattern(&secrets.mask_address(address))));
+                let tainted = join(tainted.map(|(address, _)| allow_entry(address, &secrets)));
                 let replaces = format!(
                     " That plan will replace what is tainted, so first add to the step: allow: {{replace: [{tainted}]}}"
                 );
