@@ -1,6 +1,6 @@
 //! A change to a producer that can be made in phases, and the command that asks for its checklist.
 
-use crate::finding::{Code, Finding, Result, shell_word};
+use crate::finding::{Code, Finding, Result, shell_option, shell_word};
 use crate::hcl::is_identifier;
 
 /// What is to become of one producer.
@@ -23,8 +23,8 @@ impl Evolution {
         });
         let keys = [("--move-key", &self.new_key), ("--from", &self.old_key)];
         let keys = keys.into_iter().filter_map(|(flag, key)| Some([flag.into(), key.clone()?]));
-        let words = [stack.to_owned()].into_iter().chain(outputs.chain(keys).flatten());
-        format!("tforch checklist {}", words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" "))
+        let options = outputs.chain(keys).map(|[flag, value]: [String; 2]| shell_option(&flag, &value));
+        format!("tforch checklist {}", [shell_word(stack)].into_iter().chain(options).collect::<Vec<_>>().join(" "))
     }
 
     pub fn validate(&self) -> Result<()> {

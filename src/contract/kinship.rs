@@ -17,7 +17,7 @@ fn by_location(estate: &Estate) -> HashMap<String, &Stack> {
     known.map(|stack| (place(&stack.location), stack)).collect()
 }
 
-fn place(location: &Location) -> String {
+pub(super) fn place(location: &Location) -> String {
     format!("{location} {} {}", location.service[0], location.service[1])
 }
 

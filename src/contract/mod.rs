@@ -7,6 +7,7 @@ mod evolution;
 mod kinship;
 mod moves;
 mod reads;
+mod renames;
 mod unused;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,7 +16,8 @@ pub use breaks::{broken_read, broken_reads};
 pub use evolution::Evolution;
 pub use kinship::Kinship;
 pub use moves::moved_states;
-pub use reads::{altered_outputs, distinct_reads, new_name, undeclared_reads};
+pub use reads::{altered_outputs, distinct_reads, new_name, type_change, undeclared_reads};
+pub use renames::{rename_stacks, renamed_stacks};
 pub use unused::{unused_outputs, unused_references};
 
 use crate::estate::Estate;

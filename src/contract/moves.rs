@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Kinship;
 use crate::estate::{Reference, Stack, Target};
+use crate::files::relative;
 use crate::finding::{Code, Finding, join, shell_word};
 
 pub fn moved_states(kinship: &Kinship) -> Vec<Finding> {
@@ -62,6 +63,11 @@ fn has_broken_folder(kinship: &Kinship, then: &Stack) -> bool {
     errors.any(|error| error.file.as_ref().is_some_and(|file| then.code_files.contains(file.as_str())))
 }
 
+fn state_in_folder(stack: &Stack) -> Option<String> {
+    let path = stack.location.local_path().filter(|path| relative::is_within(path, &stack.dir))?;
+    Some(relative::between(&stack.dir, path))
+}
+
 fn backend_change(then: &Stack, now: &Stack) -> Option<Finding> {
     let finding = if now.location.may_be(&then.location, &[]) {
         let (old, new) = (then.backend.settings.as_map()?, now.backend.settings.as_map()?);
@@ -70,6 +76,9 @@ fn backend_change(then: &Stack, now: &Stack) -> Option<Finding> {
         changed.first()?;
         Finding::note(Code::BackendChanged, format!("the backend of {} changes in {}", now.id, join(changed)))
             .hint("The state stays where it is. Everybody who works on it needs `init -reconfigure`.")
+    } else if then.dir != now.dir && state_in_folder(then).is_some_and(|file| Some(file) == state_in_folder(now)) {
+        // It has moved with its folder.
+        return None;
     } else {
         Finding::warning(
             Code::BackendChanged,

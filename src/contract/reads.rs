@@ -1,7 +1,7 @@
 //! Every read in an estate against what its producer declares, and declared at base.
 
 use super::{Kinship, broken_read};
-use crate::estate::{Confidence, Edge, Estate, Guard, Output, Read, Stack, Target};
+use crate::estate::{Confidence, Edge, Estate, Guard, Output, Read, Stack, Target, TypeChange};
 use crate::finding::{Code, Finding, Place, Severity, join, nearest, shell_word};
 use crate::hcl::Value;
 
@@ -156,6 +156,12 @@ fn possible_readers(kinship: &Kinship) -> Vec<Finding> {
     findings
 }
 
+/// How an output's type differs between two revisions of a stack, where the code of both shows it.
+pub fn type_change(then: &Stack, now: &Stack, name: &str) -> Option<TypeChange> {
+    let [before, after] = [then, now].map(|stack| stack.outputs.get(name).filter(|it| it.known != Some(Value::Null)));
+    before?.evident_type.change_to(&after?.evident_type)
+}
+
 struct Reading<'a> {
     reader: &'a Stack,
     producer: &'a Stack,
@@ -191,11 +197,8 @@ impl Reading<'_> {
             None if after.sensitive && !before.sensitive => Finding::warning(Code::OutputNowSensitive, fact("becomes sensitive"))
                 .stack(&reader.id)
                 .hint("A state reference drops the mark, so the reader's plans go on showing the value. Wrap the read in sensitive()."),
-            None if was_read && is_named && before.known.as_ref().zip(after.known.as_ref()).is_some_and(|(old, new)| old != new) => {
-                let keys = |output: &Output| output.known.as_ref().and_then(Value::as_map).map(|it| it.keys().cloned().collect::<Vec<_>>());
-                let (kept, mut lost) = (keys(after).unwrap_or_default(), keys(before).unwrap_or_default());
-                lost.retain(|key| !kept.contains(key) && !before.secret);
-                let (severity, change) = if lost.is_empty() { (Severity::Note, "gets another value".into()) } else { (Severity::Warning, format!("loses {}", join(lost))) };
+            None if was_read && is_named => {
+                let (severity, change) = self.change(before, after)?;
                 Finding::new(severity, Code::OutputChanged, fact(&change))
                     .stack(&reader.id)
                     .hint("The reader keeps the old value until it is applied too. `tforch plan-window` works out the order.")
@@ -203,5 +206,22 @@ impl Reading<'_> {
             None => return None,
         };
         Some(finding.output(name).at(self.place))
+    }
+
+    /// What becomes of an output that keeps its kind, and how likely that is to break a reader.
+    fn change(&self, before: &Output, after: &Output) -> Option<(Severity, String)> {
+        let values = before.known.as_ref().zip(after.known.as_ref());
+        let maps = values.and_then(|(old, new)| old.as_map().zip(new.as_map())).filter(|_| !before.secret);
+        let lost: Vec<_> =
+            maps.iter().flat_map(|(old, new)| old.keys().filter(|key| !new.contains_key(*key))).collect();
+        match type_change(self.then, self.producer, self.name) {
+            _ if !lost.is_empty() => Some((Severity::Warning, format!("loses {}", join(lost)))),
+            Some(change) => {
+                let severity = if change.involves_a_set() { Severity::Warning } else { Severity::Note };
+                // The place of the change is named by keys, which are a part of the value.
+                Some((severity, if after.secret { "changes its type".into() } else { format!("changes {change}") }))
+            }
+            None => values.filter(|(old, new)| old != new).map(|_| (Severity::Note, "gets another value".into())),
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::module::Module;
 use super::trace::{Arguments, Trace};
 use super::variables::Assignments;
 use super::variants::{Folder, Variant};
-use super::{Kind, Location, Output, Stack};
+use super::{EvidentType, Kind, Location, Output, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
@@ -79,7 +79,8 @@ impl Candidate {
         }
         let has_state = || match scanner.root == scanner.real_root {
             true => module.other_entries.iter().any(|name| name == "terraform.tfstate"),
-            false => scanner.real_root.join(&default_file).exists(),
+            // The state of a folder that has moved is only in the shadow tree.
+            false => [scanner.real_root, scanner.root].iter().any(|root| root.join(&default_file).exists()),
         };
         let has_own_state = block.is_some()
             || has_state()
@@ -160,6 +161,7 @@ fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name
             (Value::List(_), _) | (_, Some(Expr::For(_) | Expr::Tuple(_))) => Some(false),
             _ => None,
         };
+        let evident_type = EvidentType::of(module, block, &value);
         let known = value.is_known().then_some(value);
         (
             name,
@@ -168,6 +170,7 @@ fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name
                 sensitive,
                 secret: sensitive,
                 kind,
+                evident_type,
                 is_set,
                 is_repeat,
                 formula,

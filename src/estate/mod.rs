@@ -5,6 +5,7 @@ mod bodies;
 mod candidate;
 mod catalog;
 mod discover;
+mod evident_type;
 mod flows;
 mod graph;
 mod habits;
@@ -24,6 +25,7 @@ mod variants;
 use std::collections::BTreeMap;
 
 pub use backends::{StateAddress, is_credential, is_identifying, key_setting, missing_lock_setting};
+pub use evident_type::{EvidentType, TypeChange};
 pub use flows::{Flows, Source, is_data_source};
 pub use habits::{Habit, HabitKind, is_data_store, written_credentials};
 pub use kind::Kind;

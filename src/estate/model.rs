@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Flows, Guard, Kind, Location, StateAddress};
+use super::{EvidentType, Flows, Guard, Kind, Location, StateAddress};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
@@ -77,6 +77,7 @@ pub struct Output {
     /// Marked as sensitive, or made from another stack's output that is.
     pub secret: bool,
     pub kind: Option<Kind>,
+    pub evident_type: EvidentType,
     /// Whether it is a set, where the code shows that it is one or that it is a list.
     pub is_set: Option<bool>,
     /// It is another state's output of the same name, and nothing more.

@@ -174,7 +174,10 @@ impl Folder<'_> {
     /// The workspaces that have a local state.
     fn local_workspaces(&self) -> Vec<String> {
         let is_local = self.module.backend.as_ref().is_none_or(|block| block.label(0) == "local");
-        let folder = self.scanner.real_root.join(self.path("terraform.tfstate.d"));
+        // Those of a folder that has moved are only in the shadow tree.
+        let [real, own] =
+            [self.scanner.real_root, self.scanner.root].map(|it| it.join(self.path("terraform.tfstate.d")));
+        let folder = if is_local && !real.exists() { own } else { real };
         let entries = if is_local { list(&folder) } else { Vec::new() };
         entries
             .into_iter()

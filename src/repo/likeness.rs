@@ -1,6 +1,7 @@
 //! A private likeness of the working tree, in which some folders can be rewritten and planned.
 //!
 //! Those folders are copies. Everything else is a link, so every relative path means what it means outside.
+//! Git answers in it as in the working tree, from a private repository.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{ErrorKind, Result};
@@ -8,13 +9,25 @@ use std::path::{Path, PathBuf};
 
 use fs_err::os::unix::fs::symlink;
 
+use super::Repo;
+use super::export::{copy_file, copy_folder_mode};
+use super::private_git::{PrivateGit, Source, Status};
 use super::shadow::{is_engine_cache, is_large, mirrored};
-use crate::files::OWN_DIR;
+use crate::files::{OWN_DIR, safe_name};
+
+/// The folder in `home` for the private repositories, which serve one likeness after another.
+const REPOSITORIES: &str = "git";
+/// So many uncommitted files of each kind are shown to git as they are. With more, the tree is dirty all the same.
+const MOST_UNCOMMITTED: usize = 50;
 
 pub struct Likeness {
     home: PathBuf,
     /// The real folders that are copied, with links resolved.
     copied: BTreeSet<PathBuf>,
+    /// Further folders that are not links, since git looks behind none: those of checkouts and of uncommitted files.
+    opened: BTreeSet<PathBuf>,
+    /// The files that differ from HEAD, which are copies wherever they are.
+    edited: BTreeSet<PathBuf>,
 }
 
 impl Likeness {
@@ -25,8 +38,22 @@ impl Likeness {
     pub fn lay_out(home: &Path, folders: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let copied =
             folders.into_iter().filter_map(|folder| folder.canonicalize().ok()).filter(|it| it.is_dir()).collect();
-        let likeness = Self { home: home.into(), copied };
-        entries_of(home)?.iter().filter(|it| **it != likeness.of(Path::new("/"))).try_for_each(|it| remove(it))?;
+        let mut likeness = Self { home: home.into(), copied, opened: BTreeSet::new(), edited: BTreeSet::new() };
+        let kept = [likeness.of(Path::new("/")), home.join(REPOSITORIES)];
+        entries_of(home)?.iter().filter(|it| !kept.contains(it)).try_for_each(|it| remove(it))?;
+        let tops: BTreeSet<PathBuf> =
+            likeness.copied.iter().filter_map(|it| Some(Repo::holding(it)?.top().into())).collect();
+        for top in tops {
+            let (_, Status { edited, untracked }) = likeness.private_git(&top)?;
+            let [edited, untracked] =
+                [&edited, &untracked].map(|paths| paths.iter().take(MOST_UNCOMMITTED).map(|it| top.join(it)));
+            likeness.edited.extend(edited.clone());
+            let is_folder = |path: &&Path| path.is_dir() && path.canonicalize().is_ok_and(|real| real == **path);
+            likeness
+                .opened
+                .extend(edited.chain(untracked).filter_map(|it| it.ancestors().find(is_folder).map(Into::into)));
+            likeness.opened.insert(top);
+        }
         likeness.fill(Path::new("/"), false)?;
         Ok(likeness)
     }
@@ -41,17 +68,37 @@ impl Likeness {
         self.of(Path::new("/")).to_string_lossy().into()
     }
 
+    /// The private repository for the checkout at `top`, and what is uncommitted there.
+    fn private_git(&self, top: &Path) -> Result<(PathBuf, Status)> {
+        let folder = self.home.join(REPOSITORIES).join(safe_name(&top.to_string_lossy()));
+        let record = folder.with_added_extension("json");
+        let create = || -> anyhow::Result<()> {
+            // An earlier attempt may have been cut short.
+            remove(&folder)?;
+            let source = Source::at(top).ok_or_else(|| anyhow::anyhow!("{} is no checkout", top.display()))?;
+            let (status, git) = (source.status(true)?, PrivateGit::create(&source, &folder, &source.head())?);
+            git.start_as_source(&status.edited)?;
+            git.show_untracked(&status.untracked)?;
+            Ok(fs_err::write(&record, serde_json::to_vec(&status)?)?)
+        };
+        if !record.exists() {
+            create().map_err(|error| std::io::Error::other(format!("{error:#}")))?;
+        }
+        Ok((folder, serde_json::from_slice(&fs_err::read(&record)?)?))
+    }
+
     fn fill(&self, folder: &Path, is_within_copy: bool) -> Result<()> {
         let (own, copies) = (self.of(folder), is_within_copy || self.copied.contains(folder));
         // Through an earlier link, what follows would be done to the real folder.
         if copies || !own.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             remove(&own)?;
             fs_err::create_dir(&own)?;
+            copy_folder_mode(folder, &own)?;
         }
         let mut earlier = entries_of(&own)?;
         let leads_on: BTreeSet<_> = self
             .copied
-            .iter()
+            .union(&self.opened)
             .filter_map(|it| Some(folder.join(it.strip_prefix(folder).ok()?.iter().next()?)))
             .collect();
         for next in &leads_on {
@@ -62,7 +109,8 @@ impl Likeness {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             let (real, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
             let name = entry.file_name();
-            let copy = own.join(&name);
+            let (copy, is_gits) =
+                (own.join(&name), matches!(name.to_str(), Some(".gitignore" | ".gitattributes" | ".mailmap")));
             let mut link = |target: &Path| {
                 if earlier.remove(&copy) {
                     if std::fs::read_link(&copy).is_ok_and(|found| found == target) {
@@ -75,9 +123,17 @@ impl Likeness {
             };
             let made = match () {
                 () if leads_on.contains(&real) || name == ".terraform" || name == OWN_DIR => Ok(()),
+                () if name == ".git" && (copies || self.opened.contains(folder)) => {
+                    // Where git cannot read the original, as in a test's fixture, it needs no copy.
+                    self.private_git(folder).map_or(Ok(()), |(private, _)| link(&private))
+                }
                 // A relative link leads to the copy of its target, if there is one.
                 () if kind.is_symlink() => fs_err::read_link(&real).and_then(|target| link(&target)),
-                () if copies && kind.is_file() => fs_err::copy(&real, &copy).map(drop),
+                // Git does not follow a link to `.gitignore` or its like.
+                () if kind.is_file() && (copies || self.edited.contains(&real) || is_gits) => {
+                    earlier.remove(&copy);
+                    remove(&copy).map_err(std::io::Error::other).and_then(|()| copy_file(&real, &copy))
+                }
                 () if copies && kind.is_dir() && !is_engine_cache(&name.to_string_lossy()) && !is_large(&real) => {
                     self.fill(&real, true)
                 }

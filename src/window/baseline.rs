@@ -158,7 +158,9 @@ pub async fn unfit_backend(bench: &Workbench<'_>, stack: &Stack) -> Result<Optio
     )
     .stack(&stack.id)
     .hint(format!("Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."));
-    let is_allowed = bench.project.config.allows_no_locking(&[&stack.id, stack.folder_id()]);
+    // On the way back, the rules know a stack whose folder has moved by its old name.
+    let by_folder = stack.env.iter().fold(stack.dir.clone(), |dir, env| format!("{dir}@{env}"));
+    let is_allowed = bench.project.config.allows_no_locking(&[&stack.id, stack.folder_id(), &stack.dir, &by_folder]);
     Ok((!is_allowed).then(|| stack.backend.place.iter().fold(finding, Finding::at)))
 }
 
@@ -178,7 +180,7 @@ fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
     let hint = match marked_new {
         true => "Check that the state is not another stack's. If it is this one's, remove `new: true`.",
         false => {
-            "Check that its backend key was not copied from another stack. If the folder was moved or is already applied, use a base that has it."
+            "Check that its backend key was not copied from another stack. If it is already applied, or its state was moved to it, use a base that has it."
         }
     };
     (!state.is_empty()).then(|| Finding::error(Code::BaselineDirty, message).stack(&stack.id).hint(hint))
@@ -229,8 +231,9 @@ async fn uncleanliness(
     };
     let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
     let mut evidence = describe(&substance, &bench.secrets.borrow());
-    if matches!(request.yardstick, Yardstick::Base(_)) {
+    if let Yardstick::Base(base) = request.yardstick {
         evidence.extend(bench.sources.untracked_configuration(stack));
+        evidence.extend(base.ignored_code(&stack.id));
     }
     Ok(Some(Finding::error(Code::BaselineDirty, message).stack(&stack.id).evidence(evidence).hint(hint)))
 }

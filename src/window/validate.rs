@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::Window;
 use super::checks::{Noise, StepChecks, contract_faults, moved_state_faults, scan_faults, unreadable_consumers};
 use super::order::{constraints, order_faults};
-use crate::contract::{Kinship, Revisions, altered_outputs};
+use crate::contract::{Kinship, Revisions, altered_outputs, type_change};
 use crate::engine::OutputChange;
 use crate::estate::Stack;
 use crate::finding::{Code, Finding};
@@ -130,6 +130,9 @@ impl Window {
             let values = then.and_then(|then| known(then, name)).zip(known(now, name));
             let differing = values.filter(|(before, after)| before != after);
             changes.extend(differing.map(|(before, after)| (name.to_string(), changed(before, after))));
+            if then.and_then(|then| type_change(then, now, name)).is_some() {
+                changes.entry(name.to_string()).or_insert_with(|| changed(false.into(), true.into()));
+            }
         }
         let is_first = self.runbook.steps_of(&now.id).next().is_some_and(|first| first.id() == step.id());
         for name in published.into_iter().flatten().filter(|name| is_first && !now.outputs.contains_key(name.as_str()))

@@ -1,9 +1,11 @@
 //! The project as it was at a revision, in a tree that lasts from run to run, so that its code can be applied.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Project;
+use super::{FormerIds, Project};
 use crate::config::{self, Config};
+use crate::contract::rename_stacks;
+use crate::estate::Stack;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::hcl::Redirection;
@@ -11,17 +13,24 @@ use crate::repo::Shadow;
 
 impl Project {
     /// Lays the tree out in `home`, unless it is there already. `stacks` are those that will be applied.
-    pub fn rooted_at(&self, commit: &str, home: &Path, stacks: &[&str]) -> Result<Project> {
+    pub fn rooted_at(&self, commit: &str, home: &Path, stacks: &[&str], former_ids: &FormerIds) -> Result<Project> {
         let (root, ready) = (Shadow::place_of(home, &self.root), home.join("ready"));
         if !ready.exists() {
             // An earlier attempt may have been cut short.
             let _ = std::fs::remove_dir_all(home);
-            self.lay_out(commit, home, stacks)?;
+            self.lay_out(commit, home, stacks, former_ids)?;
             files::write_whole(&ready, commit.as_bytes(), 0o600)?;
         }
         let (mut config, today) =
             (Config::load(&root, ".").or_else(|_| Config::load(&self.root, "."))?, Config::load(&self.root, ".")?);
-        // The code is the base's, and the guards are today's.
+        // The code is the base's. The guards are today's, and so is the engine, which has written the states since.
+        let from_today = |engine: &String| match engine.contains('/') {
+            true => self.root.join(engine).to_string_lossy().into(),
+            false => engine.clone(),
+        };
+        if config.engine != today.engine {
+            config.engine = today.engine.as_ref().map(from_today);
+        }
         (config.policies, config.approvals, config.risks, config.backups) =
             (today.policies, today.approvals, today.risks, today.backups);
         let mut project = Project {
@@ -34,38 +43,46 @@ impl Project {
             options: self.options.clone(),
         };
         project.estate = project.scan(&project.root, &project.config, &Default::default())?;
+        rename_stacks(&mut project.estate, former_ids);
         for stack in project.estate.stacks.values_mut() {
-            if let Some(now) = self.estate.stacks.get(&stack.id) {
+            // The working tree may have been taken back to the base already.
+            let former = || self.estate.stacks.get(former_ids.get(&stack.id)?);
+            if let Some(now) = self.estate.stacks.get(&stack.id).or_else(former) {
                 (stack.owners, stack.guards) = (now.owners.clone(), now.guards.clone());
-            }
-        }
-        for (then, now) in
-            stacks.iter().filter_map(|id| project.estate.stacks.get(*id).zip(self.estate.stacks.get(*id)))
-        {
-            let file = |root: &Path, stack: &crate::estate::Stack| {
-                stack.location.local_path().map(|path| root.join(path).canonicalize().ok())
-            };
-            if file(&project.root, then) != file(&self.root, now) {
-                let finding = Finding::error(
-                    Code::BackendMismatch,
-                    format!("the code of {} at the base does not lead to its real state file", now.id),
-                );
-                return Err(finding
-                    .stack(&now.id)
-                    .hint("Abandon the window, revert the code, and plan that as a new window.")
-                    .into());
+                if stack.settings.engine != now.settings.engine {
+                    stack.settings.engine = now.settings.engine.as_ref().map(from_today);
+                }
             }
         }
         Ok(project)
     }
 
-    fn lay_out(&self, commit: &str, home: &Path, stacks: &[&str]) -> Result<()> {
+    /// The local state of a stack, with links resolved, if it exists.
+    pub fn state_file(&self, stack: &Stack) -> Option<PathBuf> {
+        self.root.join(stack.location.local_path()?).canonicalize().ok()
+    }
+
+    /// Fails if one of these stacks has its local state in this project's private tree, where an apply would be lost.
+    pub fn refuse_private_states(&self, stacks: &[&str]) -> Result<()> {
+        let prefix = self.path_prefix().and_then(|prefix| Path::new(&prefix).canonicalize().ok());
+        let is_private = |stack: &&Stack| {
+            self.state_file(stack).zip(prefix.as_ref()).is_some_and(|(file, prefix)| file.starts_with(prefix))
+        };
+        let Some(stack) = stacks.iter().filter_map(|id| self.estate.stacks.get(*id)).find(is_private) else {
+            return Ok(());
+        };
+        let message = format!("the code of {} at the base does not lead to its real state file", stack.id);
+        let hint = "Abandon the window, revert the code, and plan that as a new window.";
+        Err(Finding::error(Code::BackendMismatch, message).stack(&stack.id).hint(hint).into())
+    }
+
+    fn lay_out(&self, commit: &str, home: &Path, stacks: &[&str], former_ids: &FormerIds) -> Result<()> {
         files::create_private_dir(home)?;
         let mut lasting = tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(home)?;
         lasting.disable_cleanup(true);
         let repo = self.checkout()?;
-        let tree =
-            self.read_tree(repo, commit.into(), Shadow::check_out(repo, &self.root, commit, lasting, &|_| true)?)?;
+        let shadow = Shadow::for_plans(repo, &self.root, commit, commit, lasting)?;
+        let tree = self.read_tree(repo, commit.into(), shadow, Some(former_ids))?;
         tree.furnish(&self.estate, stacks)?;
         let settings = [&self.root, tree.root()].map(|root| root.join(config::FILE_NAME));
         if settings[0].exists() && !settings[1].exists() {
@@ -87,8 +104,10 @@ impl Project {
                     |text| if file.ends_with(".json") { redirection.json(&text) } else { redirection.native(&text) },
                 )
             {
+                let permissions = fs_err::metadata(&path)?.permissions();
                 fs_err::remove_file(&path)?;
                 files::write_whole(&path, new.as_bytes(), 0o600)?;
+                fs_err::set_permissions(&path, permissions)?;
             }
         }
         Ok(())

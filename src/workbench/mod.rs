@@ -4,9 +4,11 @@ mod base_tree;
 mod commands;
 mod earlier_project;
 mod encryption;
+mod engine_pins;
 mod failures;
 mod guards;
 mod policies;
+mod ignored_folders;
 mod private_copy;
 mod progress;
 mod project;
@@ -23,7 +25,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use base_tree::BaseTree;
+pub use base_tree::{BaseTree, FormerIds};
 use futures_util::{StreamExt, stream};
 pub use private_copy::PrivateCopy;
 pub use progress::{Answer, Observer, Progress, Stage, Work};
@@ -190,6 +192,11 @@ impl<'a> Workbench<'a> {
     }
 
     async fn init_unchecked(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        let is_way_back = self.project.path_prefix().is_some();
+        if is_way_back { self.init_earlier_code(workdir, stack).await } else { self.init_once(workdir, stack).await }
+    }
+
+    async fn init_once(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
         let done = self.watched(&stack.id, Work::Init, async |report| workdir.init(report).await).await;
         done.map_err(|error| self.explain(stack, &Work::Init, error))
     }

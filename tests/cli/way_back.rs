@@ -4,7 +4,11 @@ use serde_json::json;
 
 use crate::support::*;
 
-on_both_engines!(the_base_is_applied_again_in_the_safe_order_with_its_gates, what_cannot_be_undone_needs_allow_back);
+on_both_engines!(
+    the_base_is_applied_again_in_the_safe_order_with_its_gates,
+    what_cannot_be_undone_needs_allow_back,
+    the_order_is_that_of_what_was_applied_whatever_the_working_tree_holds
+);
 
 const FAILS: &str = "verify: [{run: 'false'}]";
 
@@ -59,6 +63,34 @@ fn what_cannot_be_undone_needs_allow_back(s: Sandbox) {
     go_back(&s).exits(0);
     s.run().exits(5);
     assert_at_base(&s, &["net", "app"]);
+}
+
+fn the_order_is_that_of_what_was_applied_whatever_the_working_tree_holds(s: Sandbox) {
+    s.deployed_pair();
+    s.add("net", &[resource("zone", ""), output("zone", "terraform_data.zone.id")]);
+    s.add("app", &[holder("record", &read("net", "zone"))]);
+    s.stack("fresh", &[], &[resource("x", "")]);
+    s.runbook(&["net", "fresh", &format!("app, {FAILS}")], "");
+    s.run().exits(3);
+    s.shell("git stash --quiet; rm -r fresh; echo 'resource \"half' >>net/main.tf");
+    go_back(&s).exits(0).blames("left-standing", "fresh");
+    s.run().exits(5);
+    assert_eq!(s.applies(), ["net", "fresh", "app", "app", "net"]);
+    assert_at_base(&s, &["net", "app"]);
+}
+
+#[test]
+fn a_revert_does_not_lead_it_to_the_copy_that_a_moved_state_left_behind() {
+    let s = Sandbox::new("tofu");
+    s.deployed_pair();
+    s.shell("cp .state/app.tfstate .state/app-v2.tfstate");
+    s.edit("app", "app.tfstate", "app-v2.tfstate");
+    s.add("app", &[resource("more", "")]);
+    s.runbook(&[&format!("app, {FAILS}")], "");
+    s.run().exits(3);
+    go_back(&s).exits(2).says("the state of app was at .state/app.tfstate");
+    s.git("stash --quiet");
+    go_back(&s).exits(2).finds("irreversible", json!({})).says("which the window did not write");
 }
 
 #[test]

@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
         };
         let new: Vec<_> = stacks.iter().copied().filter(is_new).collect();
         let base_readers = base.as_ref().map(|base| base_readers(runbook, estate, &base.estate)).unwrap_or_default();
-        let commit = base.map(|base| base.commit);
+        let (commit, former_ids) = base.map(|base| (base.commit, base.former_ids)).unzip();
         self.preview_watched_stacks(&changed, &watched).await?;
         // With one step there is nothing to foresee: its real plan comes next anyway.
         let rehearsal = match &basis {
@@ -97,7 +97,9 @@ impl<'a> Run<'a> {
                 .or_else(|| examined?.identity.clone());
             let identity = self.window.accounts.get(&stack.id).cloned().or(identity);
             let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
-            let known = BoundStack { identity, versions, new: new.contains(&&*stack.id), ..BoundStack::default() };
+            let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
+            let known =
+                BoundStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..BoundStack::default() };
             bound.push(if self.opens(&stack.id) {
                 bind_stack(bench, runbook, stack, known).await?
             } else {

@@ -2,24 +2,29 @@
 //!
 //! Its code is a shadow tree and its runbook is made from the journal. From there on it runs as any other window does.
 
+mod order;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use super::binding::code_departures;
 use super::wreckage::unsaved_state;
 use super::{Standing, Status, Window};
 use crate::config::AddressPattern;
-use crate::contract::Revisions;
-use crate::engine::{Action, Transcript};
+use crate::engine::{Action, State, Transcript};
+use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result, Severity};
-use crate::journal::{BackStep, Binding, History, WayBack};
+use crate::journal::{BackStep, Binding, History, Journal, WayBack};
 use crate::runbook::{RunbookFile, VERSION};
 use crate::upkeep::{orphan, unrecorded};
-use crate::window::order::{Outlook, arrange, constraints};
-use crate::workbench::{MASK, Observer, Project, Workbench, mark_of};
+use crate::window::order::arrange;
+use crate::workbench::{FormerIds, MASK, Observer, Project, Workbench, mark_of};
 
 impl Window {
     /// Works the way back out, or says why there is none.
+    ///
+    /// Since the stop, the working tree may have been reverted or half mended. So what was done is read from the journal.
     pub(super) async fn plan_way_back(
         &self,
         history: &History,
@@ -30,22 +35,35 @@ impl Window {
         let Some((_, commit)) = binding.base.as_ref().filter(|_| outlook.possible) else {
             return Err(irreversible(outlook.obstacles).into());
         };
-        let project = self.project()?;
-        let (head, base) = (&project.estate, project.code_at(commit)?.estate);
+        let today = Project::load(&self.root, &self.options, self.runbook.engine.as_deref())?;
+        let todays_bench = Workbench::new(&today, Some(&self.runbook.source.name), None, observer)?;
+        let begun: Vec<_> =
+            binding.steps.iter().rev().map(|step| &*step.stack).filter(|id| outlook.undoes.contains_key(*id)).collect();
+        let home = todays_bench.own.scratch()?;
+        let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(binding))?;
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
+        // A stack's code in the working tree tells where the window wrote only if it is still the window's.
+        let as_bound = |id: &str| {
+            today.estate.stacks.get(id).filter(|_| code_departures(&todays_bench, binding, |it| it == id).is_empty())
+        };
+        let has_moved = |then: &Stack, now: &Stack| {
+            let is_same_file = project.state_file(then).is_some_and(|file| Some(file) == today.state_file(now));
+            !is_same_file && !then.location.may_be(&now.location, &[])
+        };
         let (mut stacks, mut obstacles) = (Vec::new(), Vec::new());
-        for id in binding.steps.iter().rev().map(|step| &step.stack).filter(|id| outlook.undoes.contains_key(*id)) {
-            let stack = head.stacks.get(id).ok_or_else(|| head.unknown_stack(id))?;
-            self.refuse_unsaved_state(&project, stack)?;
-            let is_new = self.runbook.steps_of(id).any(|step| step.new);
-            match base.stacks.get(id).filter(|_| !is_new) {
-                _ if stack.is_in_another_repository => {
+        for id in begun {
+            today.estate.stacks.get(id).map_or(Ok(()), |stack| self.refuse_unsaved_state(&today, stack))?;
+            let is_new =
+                self.runbook.steps_of(id).any(|step| step.new) || binding.stacks.iter().any(|it| it.id == id && it.new);
+            let then = project.estate.stacks.get(id);
+            match then.filter(|_| !is_new) {
+                _ if then.or(today.estate.stacks.get(id)).is_some_and(|stack| stack.is_in_another_repository) => {
                     obstacles.push(format!("{id} is in another repository, which has no base"))
                 }
-                Some(then) if !then.location.may_be(&stack.location, &[]) => {
+                Some(then) if as_bound(id).is_some_and(|now| has_moved(then, now)) => {
                     obstacles.push(format!("the state of {id} was at {} at the base", then.location))
                 }
-                Some(_) => stacks.extend((!stacks.contains(&id.as_str())).then_some(id.as_str())),
+                Some(_) => stacks.extend((!stacks.contains(&id)).then_some(id)),
                 None => bench.remark(
                     Finding::warning(Code::LeftStanding, format!("{id} is new since the base, and is left standing"))
                         .stack(id)
@@ -53,22 +71,12 @@ impl Window {
                 ),
             }
         }
-        let mut outlooks = BTreeMap::<String, Outlook>::new();
-        for step in &binding.steps {
-            let outputs =
-                history.step(&step.id).applies.into_iter().flat_map(|apply| apply.plan).flat_map(|plan| plan.outputs);
-            outlooks
-                .entry(step.stack.clone())
-                .or_default()
-                .changing
-                .extend(outputs.filter(|it| it.action == Action::Update).map(|it| it.name));
-        }
-        let exchanged = Revisions { head: &base, base: Some(head), published: &BTreeMap::new() };
-        let (order, cycle) = arrange(&stacks, &constraints(&exchanged, &outlooks).0, &|_| true);
+        let (order, cycle) = arrange(&stacks, &order::constraints(&project.estate, history, binding), &|_| true);
         obstacles.extend(cycle.into_iter().flat_map(|cycle| cycle.evidence));
         if !obstacles.is_empty() {
             return Err(irreversible(obstacles).into());
         }
+        project.refuse_private_states(&stacks)?;
         let mut way_back = WayBack { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
         for (at, id) in order.iter().enumerate() {
             let again = if order[..at].contains(id) { "-2" } else { "" };
@@ -86,6 +94,13 @@ impl Window {
         for (id, state) in stacks.iter().zip(bench.each(&stacks, async |id| bench.pull(project.stack(id)).await).await)
         {
             let state = state?;
+            if as_bound(id).is_none() && is_left_behind(&state, history, id) {
+                let place = &project.stack(id).location;
+                return Err(irreversible(vec![format!(
+                    "the base has the state of {id} at {place}, which the window did not write"
+                )])
+                .into());
+            }
             let applies = binding
                 .steps
                 .iter()
@@ -181,10 +196,14 @@ impl Window {
 
     /// The project as it is at the base, for a window that goes back.
     pub(super) fn project_at(&self, head: &Project, commit: &str) -> Result<Project> {
-        head.rooted_at(commit, &self.shelf.folder.join("code"), &self.runbook.stacks())
+        let forward = Journal::read(&self.archive.shelf(&self.runbook.name))?.into_history();
+        let (stacks, former_ids) =
+            (self.runbook.stacks(), forward.binding.as_ref().map(former_ids).unwrap_or_default());
+        let project = head.rooted_at(commit, &self.shelf.folder.join("code"), &stacks, &former_ids)?;
+        project.refuse_private_states(&stacks).map(|()| project)
     }
 
-    pub(super) fn refuse_unsaved_state(&self, project: &Project, stack: &crate::estate::Stack) -> Result<()> {
+    pub(super) fn refuse_unsaved_state(&self, project: &Project, stack: &Stack) -> Result<()> {
         let Some(file) = unsaved_state(project, stack) else { return Ok(()) };
         let [stack, path] = [&stack.id, &file].map(|word| crate::finding::shell_word(word));
         let hint = format!("Push it, and then delete the file:\ntforch state restore {stack} {path} --reason \"...\"");
@@ -246,6 +265,17 @@ impl Window {
 pub enum Direction {
     Forward { can_go_back: bool },
     Back { has_begun: bool },
+}
+
+fn former_ids(binding: &Binding) -> FormerIds {
+    binding.stacks.iter().filter_map(|bound| Some((bound.id.clone(), bound.former_id.clone()?))).collect()
+}
+
+/// Whether this is not the state that the window has seen, but another or an older copy.
+fn is_left_behind(state: &State, history: &History, id: &str) -> bool {
+    let Some(expected) = history.expected.get(id).filter(|mark| mark.lineage.is_some()) else { return false };
+    let seen = history.seen.get(id).filter(|mark| mark.lineage == expected.lineage).unwrap_or(expected);
+    state.lineage != expected.lineage || state.serial < expected.serial.max(seen.serial)
 }
 
 fn irreversible(obstacles: Vec<String>) -> Finding {
