@@ -7,8 +7,8 @@ pub const NO_ELEMENT: &str = "for_each is empty";
 /// Only at the top of a block. Deeper down they are ordinary names.
 const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
 
-/// Hears each value, with the name of the top-level argument or block that it is part of.
-pub type Sink<'a> = &'a dyn Fn(&Name, &Value);
+/// Hears each value, after the name of the top-level argument or block that it is part of, and its own name.
+pub type Sink<'a> = &'a dyn Fn(&Name, &str, &Value);
 
 /// Builds something for each element of a `for_each`, with `iterator.key` and `iterator.value` in scope.
 pub fn repeat(
@@ -54,22 +54,22 @@ pub fn consume(evaluator: &mut Evaluator, body: &Body, sink: Sink) {
 fn consume_attribute(evaluator: &mut Evaluator, attribute: &Attribute, sink: Sink) {
     let value = evaluator.attribute(attribute);
     evaluator.escape(&value);
-    sink(&attribute.name, &value);
+    sink(&attribute.name, &attribute.name, &value);
 }
 
 pub fn consume_blocks(evaluator: &mut Evaluator, body: &Body, sink: Sink) {
     for block in &body.blocks {
         let Some(for_each) = block.body.attribute("for_each").filter(|_| &*block.kind == "dynamic") else {
-            let inner: Sink = &|_, value| sink(&block.kind, value);
+            let inner: Sink = &|_, own, value| sink(&block.kind, own, value);
             block.body.attributes.iter().for_each(|attribute| consume_attribute(evaluator, attribute, inner));
             consume_blocks(evaluator, &block.body, inner);
             continue;
         };
         let iterator = block.body.attribute("iterator").and_then(|iterator| iterator.value.bare_name());
         let (name, collection) = (block.label(0).into(), evaluator.attribute(for_each));
-        sink(&name, &collection);
+        sink(&name, "for_each", &collection);
         repeat(evaluator, &collection, iterator.unwrap_or(&name), |evaluator, _| {
-            consume_blocks(evaluator, &block.body, &|_, value| sink(&name, value));
+            consume_blocks(evaluator, &block.body, &|_, own, value| sink(&name, own, value));
             Value::Null
         });
     }

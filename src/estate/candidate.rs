@@ -91,12 +91,7 @@ impl Candidate {
         for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {
             owners.extend((!owners.contains(owner)).then(|| owner.clone()));
         }
-        let variable = |block: &Block| {
-            (
-                block.label(0).into(),
-                Variable { secret: block.body.is_true("sensitive") || block.body.is_true("ephemeral") },
-            )
-        };
+        let variable = |block: &Block| (block.label(0).into(), Variable::of(block));
         let is_computed = block.is_some_and(|block| !block.body.is_constant());
         let needs_variables_early = module.has_encryption
             || seen.has_computed_sources
@@ -131,6 +126,7 @@ impl Candidate {
             var_files: variables.files,
             inputs: seen.inputs,
             credentials: seen.credentials,
+            secrets: seen.secrets,
             flows: seen.flows,
             has_encryption: module.has_encryption,
             needs_variables_early,

@@ -14,7 +14,8 @@ use crate::files::{OWN_DIR, relative};
 use crate::finding::{Code, Finding};
 
 /// These hold copies of code, never stacks of their own.
-const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", OWN_DIR];
+pub const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", OWN_DIR];
+pub const TERRAGRUNT_FILES: [&str; 3] = ["terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl"];
 
 /// The names in one folder, sorted.
 #[derive(Default)]
@@ -100,7 +101,7 @@ impl Walk<'_> {
             listing
                 .files
                 .iter()
-                .filter(|name| *name == "terragrunt.hcl")
+                .filter(|name| TERRAGRUNT_FILES.contains(&name.as_str()))
                 .map(|name| terragrunt(&relative::join(dir, name))),
         );
         if listing.files.iter().any(|name| is_code_file(name)) {

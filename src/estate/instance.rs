@@ -6,11 +6,14 @@ use std::sync::Arc;
 
 use super::bodies::{arguments_of, consume, consume_blocks, repeat, settings_of};
 use super::flows::OWN_OBJECT;
+use super::inputs::WRITTEN_FILE;
+use super::model::Variable;
 use super::module::{Module, REFERENCE_TYPES, position};
 use super::trace::{Arguments, Trace};
+use super::{secrets_in_urls, templates};
 use crate::files::{self, relative};
 use crate::finding::Place;
-use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Type, Unknown, Value};
+use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Piece, Template, Type, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
@@ -67,16 +70,30 @@ impl<'a> Instance<'a> {
             let address = self.address(labels.map(|label| &**label));
             self.trace.flow(&address, &block.kind, &Value::Null);
             self.each_instance(block, |evaluator, _| {
-                consume(evaluator, &block.body, &|argument, value| self.trace.flow(&address, argument, value));
+                consume(evaluator, &block.body, &|argument, name, value| {
+                    self.trace.flow(&address, argument, value);
+                    self.trace.mention_argument(block, argument, name, value);
+                    if name == "template" && block.label(0) == "template_file" {
+                        self.mention_template(Template::Text(value), &Value::Null, &block.place);
+                    }
+                });
+                if (&*block.kind, block.label(0)) == ("data", "external") {
+                    let mut argument = |name| block.body.attribute(name).map(|it| evaluator.attribute(it));
+                    self.trace.mention_program(argument("program"), argument("working_dir"));
+                }
                 Value::Null
             });
         }
-        for variable in &module.variables {
-            consume_blocks(&mut self.evaluator(&variable.place), &variable.body, &|_, _| {});
+        for (index, variable) in module.variables.iter().enumerate() {
+            // A secret that no expression uses can still be printed, by a command or in an error.
+            if Variable::of(variable).secret {
+                self.value_of(Symbol::Variable(index));
+            }
+            consume_blocks(&mut self.evaluator(&variable.place), &variable.body, &|_, _, _| {});
         }
         let output = |block: &Block| {
             let mut evaluator = self.evaluator(&block.place);
-            consume_blocks(&mut evaluator, &block.body, &|_, _| {});
+            consume_blocks(&mut evaluator, &block.body, &|_, _, _| {});
             (
                 block.label(0).into(),
                 block.body.attribute("value").map_or(Value::Null, |value| evaluator.attribute(value)),
@@ -136,6 +153,9 @@ impl<'a> Instance<'a> {
         if let (Value::Text(text), true) = (&value, block.body.is_true("sensitive")) {
             self.trace.seen.borrow_mut().sensitive_texts.push(text.clone());
         }
+        if Variable::of(block).secret {
+            self.trace.keep_secret(&value);
+        }
         match block.body.attribute("type").and_then(|kind| Type::parse(&kind.value)) {
             Some(kind) => kind.convert(&value, &mut |default| evaluator.evaluate(default)),
             None => value,
@@ -154,7 +174,7 @@ impl<'a> Instance<'a> {
             let reference = self.trace.reference(block, &arguments, dormant);
             for rules in block.body.blocks.iter().filter(|inner| !is_argument(inner)) {
                 evaluator.within(vec![("self".into(), reference.clone())], Guard::Plain, |it| {
-                    consume(it, &rules.body, &|_, _| {})
+                    consume(it, &rules.body, &|_, _, _| {})
                 });
             }
             reference
@@ -164,8 +184,13 @@ impl<'a> Instance<'a> {
     fn call(&self, block: &Block) -> Value {
         let name = format!("{}{}", self.call_path, block.label(0));
         let source = block.body.attribute("source").map(|source| self.evaluator(&block.place).attribute(source));
+        for piece in source.iter().flat_map(Value::pieces) {
+            if let Piece::Text(url) = piece {
+                secrets_in_urls(&url).into_iter().for_each(|at| self.trace.keep_secret(&Value::text(&url[at])));
+            }
+        }
         let local = source.and_then(|source| self.module.folder_named_by(&source));
-        let (is_local, local) = (local.is_some(), local.map(|dir| self.trace.catalog.real_name(&dir)));
+        let (is_local, local) = (local.is_some(), local.map(|dir| self.trace.real_folder(dir)));
         let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| !is_local);
         let reference =
             || Some(text("source")?.split(['?', '&']).find_map(|part| part.strip_prefix("ref="))?.to_owned());
@@ -177,14 +202,17 @@ impl<'a> Instance<'a> {
         self.each_instance(block, |evaluator, dormant| {
             let mut arguments = arguments_of(evaluator, &block.body);
             arguments.retain(|name, _| !matches!(&**name, "source" | "version" | "providers"));
-            consume_blocks(evaluator, &block.body, &|_, _| {});
+            consume_blocks(evaluator, &block.body, &|_, _, _| {});
             let guard = if dormant { Guard::Conditional } else { self.guard };
             dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
                 || {
                     arguments.values().for_each(|argument| evaluator.escape(argument));
                     self.trace.report_unscanned(block, is_local);
                     let address = self.address(["module", block.label(0)].into_iter());
-                    arguments.iter().for_each(|(name, value)| self.trace.flow(&address, name, value));
+                    for (name, value) in &arguments {
+                        self.trace.flow(&address, name, value);
+                        self.trace.mention_argument(block, name, name, value);
+                    }
                     let origin = self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, address.into()));
                     let reason = format!("the code of module.{} is not here", block.label(0)).into();
                     let (place, origins) = (Some(block.place.clone()), origin.into_iter().collect());
@@ -278,7 +306,12 @@ impl Host for Instance<'_> {
                 let words = &path[..path.len().min(if path[0] == "data" { 3 } else { 2 })];
                 let origin =
                     self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, self.address(words.iter().copied()).into()));
-                let reason = format!("{} is known only to the engine", words.join(".")).into();
+                let reason = match path {
+                    ["data", "archive_file", ..]
+                    | ["archive_file", ..]
+                    | ["local_file" | "local_sensitive_file", _, "filename", ..] => WRITTEN_FILE.into(),
+                    _ => format!("{} is known only to the engine", words.join(".")).into(),
+                };
                 let unknown =
                     Unknown { reason, place: Some(place.clone()), fails: false, origins: origin.into_iter().collect() };
                 (Value::Unknown(unknown.into()), 1)
@@ -302,6 +335,14 @@ impl Host for Instance<'_> {
 
     fn mention_path(&self, path: &Value, opens: bool) {
         self.trace.mention_path(path, opens);
+    }
+
+    fn mention_template(&self, template: Template, variables: &Value, place: &Place) {
+        templates::follow(self.trace, self, template, variables, place);
+    }
+
+    fn mention_secret(&self, value: &Value) {
+        self.trace.keep_secret(value);
     }
 
     fn read_file(&self, path: &str) -> Option<String> {

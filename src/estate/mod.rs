@@ -9,6 +9,7 @@ mod evident_type;
 mod flows;
 mod graph;
 mod habits;
+mod inputs;
 mod installed;
 mod instance;
 mod kind;
@@ -18,7 +19,10 @@ mod model;
 mod module;
 mod readers;
 mod scan;
+mod sparse;
+mod templates;
 mod trace;
+mod url_secrets;
 mod variables;
 mod variants;
 
@@ -28,12 +32,14 @@ pub use backends::{StateAddress, is_credential, is_identifying, key_setting, mis
 pub use evident_type::{EvidentType, TypeChange};
 pub use flows::{Flows, Source, is_data_source};
 pub use habits::{Habit, HabitKind, is_data_store, written_credentials};
+pub use inputs::{Input, Usage};
 pub use kind::Kind;
 pub use location::Location;
-pub use model::{Confidence, Edge, Input, Output, Read, Reference, Stack, Target};
+pub use model::{Confidence, Edge, Output, Read, Reference, Stack, Target};
 pub use module::{Outline, REFERENCE_TYPES, Repetition, is_code_file};
 pub use readers::Readers;
 pub use scan::Scanner;
+pub use url_secrets::secrets_in_urls;
 
 use crate::finding::{Code, Finding, Result, join, nearest};
 pub use crate::hcl::Guard;
@@ -73,6 +79,12 @@ impl Estate {
                 (None, file) => file.as_ref().is_some_and(|file| stack.code_files.contains(file.as_str())),
             }
         })
+    }
+
+    /// False while something that could not be read or worked out may be one more edge.
+    pub fn is_complete(&self) -> bool {
+        let is_open = |finding: &Finding| matches!(finding.code, Code::UnresolvedReference | Code::UnresolvedRead);
+        !self.findings.iter().any(|finding| finding.hides_code() || is_open(finding))
     }
 
     /// The stack that a name on the command line means: its id, or a tail that no other id has.

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{EvidentType, Flows, Guard, Kind, Location, StateAddress};
+use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::Place;
-use crate::hcl::{Name, Origin, Value};
+use crate::hcl::{Block, Name, Origin, Value};
 
 #[derive(Debug)]
 pub struct Stack {
@@ -41,6 +41,8 @@ pub struct Stack {
     pub inputs: BTreeSet<Input>,
     /// Secrets that are written in the settings of its backend or of a reference.
     pub credentials: Vec<Name>,
+    /// The values of its secret variables and of `sensitive()`, and the tokens in its modules' sources.
+    pub secrets: BTreeSet<Name>,
     /// Empty unless the scan was asked to trace them.
     pub flows: Flows,
     pub has_encryption: bool,
@@ -94,6 +96,7 @@ pub struct Output {
 pub struct Variable {
     /// Sensitive or ephemeral.
     pub secret: bool,
+    pub ephemeral: bool,
 }
 
 /// One instance of a data source that reads a state.
@@ -139,16 +142,6 @@ pub struct Read {
     pub guard: Guard,
 }
 
-/// A file or folder that the code names, or a family of files if the middle of the path is unknown.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Input {
-    pub start: String,
-    /// What follows the unknown part, if there is one.
-    pub end: Option<String>,
-    /// A function reads it, as opposed to an argument that merely holds the path.
-    pub opened: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Confidence {
@@ -167,12 +160,10 @@ pub struct Edge {
     pub escape: Option<Place>,
 }
 
-impl Input {
-    pub fn covers(&self, file: &str) -> bool {
-        match &self.end {
-            Some(end) => file.starts_with(&self.start) && file.ends_with(end),
-            None => relative::is_within(file, &self.start),
-        }
+impl Variable {
+    pub(super) fn of(block: &Block) -> Self {
+        let ephemeral = block.body.is_true("ephemeral");
+        Self { secret: ephemeral || block.body.is_true("sensitive"), ephemeral }
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Reader<'a> {
 impl Finding {
     /// Whether it tells of code that was not read, and that may hold any reference.
     pub fn hides_code(&self) -> bool {
-        matches!(self.code, Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder)
+        matches!(self.code, Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder | Code::SparseCheckout)
             || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
     }
 }

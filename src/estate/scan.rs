@@ -9,10 +9,10 @@ use super::candidate::Candidate;
 use super::catalog::Catalog;
 use super::discover::Walk;
 use super::variants::Folder;
-use super::{Estate, graph, link};
+use super::{Estate, graph, link, sparse};
 use crate::config::{self, Config};
 use crate::files::relative;
-use crate::finding::{Finding, Result};
+use crate::finding::{Code, Finding, Result};
 use crate::repo::{CodeOwners, Repo};
 
 /// Room for the evaluator's deepest recursion. Only the pages that are touched take up memory.
@@ -79,7 +79,19 @@ impl<'a> Scanner<'a> {
         let homes: Vec<_> = [self.home(None, ".", self.config)].into_iter().chain(others).collect();
         let threads = self.jobs.min(std::thread::available_parallelism().map_or(1, |cores| cores.get()));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(THREAD_STACK).build();
-        Ok(pool.map_err(anyhow::Error::from)?.install(|| self.scan_homes(&homes)))
+        let pool = pool.map_err(anyhow::Error::from)?;
+        // Git is asked while the code is read. Another revision's tree is laid out whole.
+        let checkouts = if self.root == self.real_root { &homes[..] } else { &[] };
+        let (mut estate, gaps) = std::thread::scope(|scope| {
+            let gaps =
+                scope.spawn(|| checkouts.iter().map(|home| sparse::Gap::of(self.root, home)).collect::<Vec<_>>());
+            (pool.install(|| self.scan_homes(&homes)), gaps.join().expect("asking git does not panic"))
+        });
+        let sparse: Vec<_> = gaps.iter().filter_map(|gap| gap.finding(&estate)).collect();
+        estate.findings.extend(sparse);
+        estate.findings.sort_by(|a, b| order(a).cmp(&order(b)));
+        estate.findings.dedup();
+        Ok(estate)
     }
 
     fn home<'h>(&self, name: Option<&'h str>, folder: &str, config: &'h Config) -> Home<'h> {
@@ -125,9 +137,11 @@ impl<'a> Scanner<'a> {
         };
         let mut candidates: Vec<_> = roots.par_iter().enumerate().flat_map_iter(examine).collect();
         drop_computed_callees(&mut candidates, &called);
-        for _ in 0..MOST_WORKSPACE_ROUNDS {
+        for round in 0.. {
             let named = link::named_workspaces(&candidates);
-            if named.is_empty() {
+            let Some((at, _)) = named.first() else { break };
+            if round == MOST_WORKSPACE_ROUNDS {
+                findings.push(endless_workspaces(&roots[*at].module.code_files[0]));
                 break;
             }
             candidates.par_extend(
@@ -147,8 +161,6 @@ impl<'a> Scanner<'a> {
         graph::spread_secrecy(&mut estate);
         findings.append(&mut estate.findings);
         findings.extend(graph::cycles(&estate));
-        findings.sort_by(|a, b| order(a).cmp(&order(b)));
-        findings.dedup();
         Estate { findings, habits, ..estate }
     }
 
@@ -177,6 +189,14 @@ fn drop_computed_callees(candidates: &mut Vec<Candidate>, called_by_name: &HashS
     }
     let is_module = |dir: &str| chosen.contains(dir) || libraries.contains(relative::parent(dir));
     candidates.retain(|it| it.has_own_state || !is_module(&it.stack.dir));
+}
+
+fn endless_workspaces(file: &str) -> Finding {
+    let message = format!(
+        "references lead from workspace to workspace more than {MOST_WORKSPACE_ROUNDS} times, so those of {} are not all seen",
+        relative::parent(file)
+    );
+    Finding::error(Code::LimitExceeded, message).file(file).hint("List them in a `workspaces` rule in tforch.yaml.")
 }
 
 fn order(finding: &Finding) -> impl Ord {

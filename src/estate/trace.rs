@@ -12,12 +12,12 @@ use super::variants::Variant;
 use super::{Flows, Input, Read, Reference, Scanner, StateAddress, Target, is_credential};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
-use crate::hcl::{Block, Budget, Guard, Name, Piece, Value};
+use crate::hcl::{Block, Budget, Guard, Name, Value};
 
 /// Past this many different sets of arguments, a module is evaluated once more, for any arguments. That bounds
 /// modules which each call the next twice.
 const MOST_INSTANCES: usize = 256;
-const DEEPEST_CALL: usize = 100;
+const DEEPEST_CALL: usize = 500;
 
 const WORKSPACE_UNKNOWN: &str = "the key holds terraform.workspace, and no `workspaces` rule in tforch.yaml lists them";
 
@@ -27,7 +27,7 @@ pub struct Trace<'a> {
     pub scanner: &'a Scanner<'a>,
     pub catalog: &'a Catalog<'a>,
     variant: &'a Variant,
-    dir: &'a str,
+    pub dir: &'a str,
     /// The stack's folder in the working tree, which is where an engine resolves relative paths.
     pub absolute_dir: String,
     pub workspace: Value,
@@ -43,6 +43,9 @@ pub struct Seen {
     pub code_files: BTreeSet<Name>,
     pub inputs: BTreeSet<Input>,
     pub credentials: Vec<Name>,
+    pub secrets: BTreeSet<Name>,
+    /// The templates that are being read, one within the other.
+    pub open_templates: Vec<Name>,
     /// The values of sensitive variables, which a location must not show.
     pub sensitive_texts: Vec<Name>,
     pub uses_workspace: bool,
@@ -163,22 +166,11 @@ impl<'a> Trace<'a> {
         }
     }
 
-    pub fn mention_path(&self, path: &Value, opened: bool) {
-        let pieces = path.pieces();
-        let Some(Piece::Text(start)) = pieces.first() else { return };
-        let resolve =
-            |path: &str| relative::of(self.scanner.real_root, relative::join(&self.absolute_dir, path).as_ref());
-        let input = if pieces.len() == 1 {
-            Input { start: resolve(start), end: None, opened }
-        } else {
-            let (folder, name) = start.split_at(start.rfind('/').map_or(0, |last| last + 1));
-            let end = if let Some(Piece::Text(end)) = pieces.last() { end.to_string() } else { String::new() };
-            let start = format!("{}/{name}", resolve(folder));
-            Input { start: start.strip_prefix("./").unwrap_or(&start).into(), end: Some(end), opened }
-        };
-        // A path to a folder above the stack is a starting point for other paths. As an input it would take in everything.
-        if opened || !input.covers(&format!("{}/", self.dir)) {
-            self.seen.borrow_mut().inputs.insert(input);
+    /// Notes every known text in a value that must not be shown.
+    pub fn keep_secret(&self, value: &Value) {
+        match value {
+            Value::Text(_) | Value::Number(_) => self.seen.borrow_mut().secrets.extend(value.as_text()),
+            _ => value.children().into_iter().for_each(|child| self.keep_secret(child)),
         }
     }
 
@@ -195,10 +187,7 @@ impl<'a> Trace<'a> {
     pub fn call(&self, dir: &str, call_path: &str, arguments: Arguments, guard: Guard) -> Option<Value> {
         let module = self.catalog.module(dir);
         let seen = self.seen.borrow();
-        if module.code_files.is_empty()
-            || seen.call_chain.len() > DEEPEST_CALL
-            || seen.call_chain.iter().any(|caller| caller == dir)
-        {
+        if module.code_files.is_empty() || seen.call_chain.iter().any(|caller| caller == dir) || self.is_too_deep() {
             return None;
         }
         let earlier = seen.calls.get(dir).map_or(&[][..], Vec::as_slice);
@@ -226,13 +215,25 @@ impl<'a> Trace<'a> {
         Some(outputs)
     }
 
+    fn is_too_deep(&self) -> bool {
+        self.seen.borrow().call_chain.len() >= DEEPEST_CALL
+    }
+
     pub fn report_unscanned(&self, call: &Block, is_local: bool) {
+        let is_too_deep = self.is_too_deep();
         let mut seen = self.seen.borrow_mut();
         (seen.has_unscanned_modules, seen.needs_providers) = (true, true);
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
         let finding = match is_local {
+            _ if is_too_deep => Finding::error(
+                Code::LimitExceeded,
+                format!(
+                    "modules call each other more than {DEEPEST_CALL} levels deep, so their reads are not all seen"
+                ),
+            )
+            .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml."),
             true => Finding::warning(Code::UnscannedModule, message)
                 .hint("Check its `source`, or check out the submodule that holds it."),
             false if call.body.computes("source") => Finding::note(Code::UnscannedModule, message).hint(

@@ -21,6 +21,9 @@ pub struct DigestKey {
 }
 
 impl DigestKey {
+    /// Stands for a keyed digest where there is no key. No key can compare it.
+    pub const UNAVAILABLE: &str = "keyed:unavailable";
+
     /// The key of this checkout, which is made on first use.
     pub fn of(own: &OwnDir) -> io::Result<Self> {
         let folder = own.folder("keys")?;

@@ -27,6 +27,13 @@ pub enum Guard {
     IfPresent,
 }
 
+#[derive(Clone, Copy)]
+pub enum Template<'a> {
+    /// Its path.
+    File(&'a Value),
+    Text(&'a Value),
+}
+
 /// Gives names their meaning, and hears what the code does with tracked objects and files.
 pub trait Host {
     /// The value of a dotted name, and how many of its parts that took.
@@ -36,6 +43,10 @@ pub trait Host {
     fn escape(&self, object: usize, place: &Place);
     /// The code holds a path. `opens` tells that a function reads the file.
     fn mention_path(&self, path: &Value, opens: bool);
+    /// The code renders a template with these variables.
+    fn mention_template(&self, _template: Template, _variables: &Value, _place: &Place) {}
+    /// The code marks a value as sensitive.
+    fn mention_secret(&self, _value: &Value) {}
     fn read_file(&self, path: &str) -> Option<String>;
     fn budget(&self) -> &Budget;
 }

@@ -18,11 +18,9 @@ mod tests;
 mod types;
 mod value;
 
-pub use editing::{
-    BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in,
-};
-pub use eval::{Budget, Evaluator, Guard, Host, Origin};
-pub use parse::{ParseError, parse_expression, read_file};
+pub use editing::{BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in};
+pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
+pub use parse::{ParseError, parse_expression, parse_template, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};
 pub use types::Type;
 pub use value::{Piece, Unknown, Value};

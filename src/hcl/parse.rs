@@ -79,6 +79,11 @@ pub fn parse_expression(text: &str) -> Result<Expr, ParseError> {
     Ok(Lowering::of(&"".into(), text.trim(), 0).expression(&expression))
 }
 
+pub fn parse_template(text: &str) -> Result<Expr, ParseError> {
+    let template = parser::parse_template(text).map_err(|error| explain(&error))?;
+    Ok(Lowering::of(&"".into(), "", 0).template(&template))
+}
+
 /// The source line is left out on purpose: it may hold a credential.
 pub(super) fn explain(error: &parser::Error) -> ParseError {
     let (line, message) = (error.location().line(), error.message());

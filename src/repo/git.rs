@@ -11,6 +11,8 @@ use serde::Serialize;
 use crate::files::relative;
 use crate::finding::{Code, Finding, shell_word};
 
+const OLDEST_GIT: (u32, u32) = (2, 30);
+
 #[derive(Clone, Debug)]
 pub struct Repo {
     top: PathBuf,
@@ -43,15 +45,18 @@ impl Repo {
         git.arg("-C").arg(&self.top).args(["-c", "log.showSignature=false", "-c", "core.quotePath=false"]);
         // In a group of its own, git is not cut off by a Ctrl-C that tforch means to handle in good order.
         git.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null()).process_group(0);
-        // A git hook sets these for its own repository, which need not be this one.
-        git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        super::remove_hook_variables(&mut git);
         git
     }
 
     pub(super) fn output(git: &mut Command) -> Result<String> {
         let done = git.output().context("cannot run git; is it installed?")?;
         if !done.status.success() {
-            bail!("git failed: {}", String::from_utf8_lossy(&done.stderr).trim());
+            let said = String::from_utf8_lossy(&done.stderr);
+            match outdated_version() {
+                Some(age) => bail!("{age}; install a newer one. It said: {}", said.lines().next().unwrap_or("nothing")),
+                None => bail!("git failed: {}", said.trim()),
+            }
         }
         Ok(String::from_utf8_lossy(&done.stdout).into())
     }
@@ -61,7 +66,8 @@ impl Repo {
     }
 
     fn line(&self, arguments: &[&str]) -> Option<String> {
-        self.ask(arguments).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+        let done = self.command().args(arguments).output().ok().filter(|done| done.status.success())?;
+        Some(String::from_utf8_lossy(&done.stdout).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
     fn paths(&self, arguments: &[&str]) -> Result<BTreeSet<String>> {
@@ -69,7 +75,9 @@ impl Repo {
     }
 
     pub fn commit(&self, revision: &str) -> Option<String> {
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+        // Git would take it for an option, and no branch or tag may be named so.
+        let revision = Some(revision).filter(|revision| !revision.starts_with('-'))?;
+        self.line(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])
     }
 
     /// The commit that a user's `base` names, or why there is none.
@@ -79,6 +87,9 @@ impl Repo {
         }
         let remote = format!("origin/{revision}");
         let (message, hint) = match self.ask(&["rev-parse", "--is-shallow-repository"]) {
+            _ if let Some(age) = outdated_version() => {
+                (format!("cannot look up the base {revision}: {age}"), "Install a newer git.".into())
+            }
             Err(error) => (format!("cannot look up the base {revision}: {error:#}"), "Check that `git status` works here.".into()),
             Ok(_) if self.commit(&remote).is_some() => (
                 format!("the base {revision} is not a local branch of this checkout"),
@@ -112,7 +123,7 @@ impl Repo {
     /// Whether HEAD is this commit, with no tracked file edited.
     pub fn is_at(&self, commit: &str) -> bool {
         self.commit("HEAD").as_deref() == Some(commit)
-            && self.line(&["status", "--porcelain", "--untracked-files=no"]).is_none()
+            && self.line(&["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked"]).is_none()
     }
 
     pub fn user(&self) -> Option<String> {
@@ -151,18 +162,78 @@ impl Repo {
         self.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
-    /// The files in which the working tree differs from a commit. A submodule counts as one file.
+    /// Tracked files that a sparse checkout leaves out.
+    pub fn left_out(&self) -> Result<BTreeSet<String>> {
+        let entries = self.ask(&["ls-files", "-z", "-t", "--recurse-submodules"])?;
+        let skipped = entries.split('\0').filter_map(|entry| entry.strip_prefix("S "));
+        let absent = skipped.filter(|path| self.top.join(path).symlink_metadata().is_err());
+        Ok(absent.map(|path| relative::between(&self.root, path)).collect())
+    }
+
+    /// The files in which the working tree differs from a commit, also within submodules. A submodule that cannot be
+    /// compared file by file counts as one file.
     pub fn changed_since(&self, commit: &str) -> Result<BTreeSet<String>> {
-        let mut changed = self.paths(&["diff", "--name-only", "--no-renames", "--no-relative", "-z", commit, "--"])?;
-        changed.extend(self.untracked()?);
+        let scratch = tempfile::Builder::new().prefix("tforch-").tempdir()?;
+        let mut diff = self.command_on(&self.copy_index(scratch.path())?);
+        diff.args(["diff", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=none", "-z"]);
+        let (listing, mut changed) = (Self::output(diff.args([commit, "--"]))?, self.untracked()?);
+        let mut fields = listing.split_terminator('\0');
+        while let Some((header, path)) = fields.next().zip(fields.next()) {
+            let within = match header.split(' ').collect::<Vec<_>>()[..] {
+                [":160000", "160000", pinned, ..] => self.changed_in_submodule(path, pinned),
+                _ => None,
+            };
+            let paths = within.unwrap_or_else(|| vec![path.into()]);
+            changed.extend(paths.iter().map(|path| relative::between(&self.root, path)));
+        }
         Ok(changed)
+    }
+
+    /// Counted from the top of this checkout.
+    fn changed_in_submodule(&self, path: &str, pinned: &str) -> Option<Vec<String>> {
+        let folder = self.top.join(path);
+        let changed = Self::holding(&folder).filter(|it| it.top == folder)?.changed_since(pinned).ok()?;
+        Some(changed.iter().map(|file| relative::join(path, file)).collect())
+    }
+
+    fn command_on(&self, index: &Path) -> Command {
+        let mut git = self.command();
+        git.env("GIT_INDEX_FILE", index).args(["-c", "core.splitIndex=false", "-c", "core.ignoreStat=false"]);
+        git
+    }
+
+    /// A copy of the index, which `git diff` may rewrite. In it, no file that is there is marked as not to be looked at:
+    /// an engine reads such a file all the same.
+    fn copy_index(&self, scratch: &Path) -> Result<PathBuf> {
+        let original = self.top.join(self.ask(&["rev-parse", "--git-path", "index"])?.trim_end_matches('\n'));
+        let copy = scratch.join("index");
+        if let Ok(metadata) = original.metadata() {
+            fs_err::write(&copy, fs_err::read(&original)?)?;
+            // Git trusts a file's time only if the index is younger.
+            std::fs::File::open(&copy)?.set_modified(metadata.modified()?)?;
+        }
+        let entries = self.ask(&["ls-files", "-z", "-v"])?;
+        let tagged = entries.split('\0').filter_map(|entry| entry.split_once(' '));
+        let marked: String = tagged
+            .filter(|(tag, path)| matches!(*tag, "h" | "s" | "S") && self.top.join(path).symlink_metadata().is_ok())
+            .flat_map(|(_, path)| [path, "\0"])
+            .collect();
+        if !marked.is_empty() {
+            let list = scratch.join("marked");
+            fs_err::write(&list, marked)?;
+            for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                let list = std::fs::File::open(&list)?;
+                Self::output(self.command_on(&copy).args(["update-index", unmark, "-z", "--stdin"]).stdin(list))?;
+            }
+        }
+        Ok(copy)
     }
 
     /// The commits in `to` that are not in `from`, oldest first.
     pub fn commits(&self, from: &str, to: &str) -> Result<Vec<Commit>> {
         let (range, format) = (format!("{from}..{to}"), "--format=%x1e%h%x1f%an%x1f%s");
-        let log =
-            self.ask(&["log", "--reverse", "--no-merges", "--no-renames", "--name-only", "-z", format, &range, "--"])?;
+        let options = ["log", "--reverse", "--no-merges", "--no-renames", "--ignore-submodules=none", "--name-only"];
+        let log = self.ask(&[&options[..], &["-z", format, &range, "--"]].concat())?;
         let commit = |entry: &str| {
             let (header, files) = entry.split_once('\0').unwrap_or((entry, ""));
             let mut fields = header.splitn(3, '\x1f').map(String::from);
@@ -172,4 +243,14 @@ impl Repo {
         };
         Ok(log.split('\x1e').filter_map(commit).collect())
     }
+}
+
+/// Says so if git is older than tforch needs, which is then the likely cause of its failure.
+fn outdated_version() -> Option<String> {
+    let said = Command::new("git").arg("version").stdin(Stdio::null()).output().ok()?.stdout;
+    let version = std::str::from_utf8(&said).ok()?.split_whitespace().nth(2)?;
+    let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
+    let (major, minor) = OLDEST_GIT;
+    ((numbers.next()??, numbers.next()??) < OLDEST_GIT)
+        .then(|| format!("this git is {version}, and tforch needs {major}.{minor} or later"))
 }

@@ -241,6 +241,7 @@ impl<'a> Workbench<'a> {
     }
 
     pub async fn plan_in(&self, workdir: &Workdir, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        self.secrets.borrow_mut().learn_variables(stack, &request.variables);
         let planned = self.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await;
         if let Ok(plan) = &planned {
             self.secrets.borrow_mut().learn_plan(&self.project.estate, stack, plan);

@@ -8,12 +8,15 @@ mod strings;
 
 pub(super) use collections::set_of;
 
-use super::{Evaluator, Piece, Value};
+use super::{Evaluator, Piece, Template, Value};
 
 pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Value {
     let name = name.strip_prefix("core::").unwrap_or(name);
     if arguments.iter().any(Value::fails) && !matches!(name, "try" | "can") {
         return evaluator.give_up(arguments, "an argument has an error");
+    }
+    if let ("sensitive", [value]) = (name, arguments) {
+        evaluator.host.mention_secret(value);
     }
     choice::call(evaluator, name, arguments)
         .or_else(|| collections::call(evaluator, name, arguments))
@@ -55,7 +58,17 @@ fn file(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Value>
             evaluator.host.mention_path(path, true);
             evaluator.host.read_file(&path.as_text()?).map(|text| Value::text(&text))
         }
-        (_, [path, ..]) if name.starts_with("file") || name == "templatefile" => {
+        ("templatefile", [path, variables]) => {
+            evaluator.host.mention_path(path, true);
+            evaluator.host.mention_template(Template::File(path), variables, &evaluator.place);
+            None
+        }
+        ("templatestring", [text, variables]) => {
+            evaluator.host.mention_template(Template::Text(text), variables, &evaluator.place);
+            None
+        }
+        ("pathexpand", [Value::Text(path)]) if !path.starts_with('~') => Some(Value::Text(path.clone())),
+        (_, [path, ..]) if name.starts_with("file") => {
             evaluator.host.mention_path(path, true);
             None
         }

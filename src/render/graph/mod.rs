@@ -18,6 +18,7 @@ use crate::finding::{Place, count};
 pub struct GraphDocument<'a> {
     stacks: Vec<StackEntry<'a>>,
     edges: Vec<EdgeEntry<'a>>,
+    complete: bool,
 }
 
 #[derive(Serialize)]
@@ -65,6 +66,7 @@ impl<'a> GraphDocument<'a> {
         Self {
             stacks: stacks.map(stack_entry).collect(),
             edges: edges.into_iter().map(|edge| edge_entry(estate, edge)).collect(),
+            complete: estate.is_complete(),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::engine::{Change, Plan, object_identity};
 use crate::estate::{Edge, Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Finding, Result};
+use crate::window::checks::Noise;
 use crate::window::order::{self, Constraint, Outlook, Rule};
 use crate::window::rehearsal::{Outcome, Part, Rehearsed, Role, rehearse};
 use crate::workbench::{BaseTree, Secrets, Workbench};
@@ -22,6 +23,8 @@ pub struct Scope<'a> {
 pub struct Member {
     /// Its files that differ from the base.
     pub edited: Vec<String>,
+    /// It may read those by a path that cannot be worked out, and no other file of it differs.
+    is_uncertain: bool,
     pub is_named: bool,
     pub outlook: Outlook,
     /// Its rehearsal, if it had one.
@@ -50,8 +53,12 @@ impl<'a> Scope<'a> {
                 .then(|| config::FILE_NAME.into()),
             );
             let is_named = named.contains(&stack.id.as_str());
+            let is_uncertain = edited.is_empty() && !is_named;
+            if is_uncertain {
+                edited.extend(bench.sources.perhaps_among(stack, &changed_files).into_iter().cloned());
+            }
             if is_named || !edited.is_empty() {
-                members.insert(stack.id.as_str(), Member { edited, is_named, ..Member::default() });
+                members.insert(stack.id.as_str(), Member { edited, is_uncertain, is_named, ..Member::default() });
             }
         }
         Ok(Self { members, changed_files })
@@ -73,8 +80,24 @@ impl<'a> Scope<'a> {
             .collect()
     }
 
+    /// Plans the members that only may have changed, and lets go of those whose plan is empty.
+    async fn drop_unchanged(&mut self, bench: &Workbench<'a>) -> Result<()> {
+        let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
+        let part = |stack: &'a str| Part { id: stack.into(), stack, step: None, role: Role::Planned, recorded: None };
+        let rehearsed = rehearse(bench, uncertain.map(part).collect()).await?;
+        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
+            let noise = Noise::of_step(bench.project.stack(part.stack), None);
+            let substance = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| noise.substance(plan));
+            if substance.is_some_and(|it| it.changes.is_empty() && it.outputs.is_empty()) {
+                self.members.remove(part.stack);
+            }
+        }
+        Ok(())
+    }
+
     /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those readers in.
     pub async fn widen(&mut self, bench: &Workbench<'a>, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
+        self.drop_unchanged(bench).await?;
         let estate = &bench.project.estate;
         let role = |id: &str| match self.members.get(id) {
             // Its change is still to come, so its plan would say nothing.
