@@ -73,6 +73,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let [_, flag, root] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && flag == crate::engine::WATCHER_FLAG
+    {
+        crate::engine::watch(root.as_ref());
+        return Exit::Done.into();
+    }
     let mut arguments = match Arguments::try_parse_from(command_line()) {
         Ok(arguments) => arguments,
         Err(error) => return usage(&error).into(),

@@ -13,7 +13,7 @@ pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stack_rules::StackRule;
-pub use stack_rules::{Guards, Placeholders, Settings};
+pub use stack_rules::{Guards, Placeholders, Settings, steers_the_engine};
 
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::yaml::{Lined, Period, Source, Version};

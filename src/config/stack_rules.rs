@@ -139,6 +139,11 @@ impl Placeholders<'_> {
     }
 }
 
+/// Whether a variable adds arguments to the engine, or points it at other data or providers than tforch has set up.
+pub fn steers_the_engine(name: &str) -> bool {
+    name.starts_with("TF_CLI_ARGS") || matches!(name, "TF_WORKSPACE" | "TF_DATA_DIR" | "TF_REATTACH_PROVIDERS")
+}
+
 impl StackRule {
     pub(super) fn faults(rule: &Lined<Self>, source: &Source) -> Vec<Finding> {
         let paths = rule.backend_files.iter().chain(&rule.var_files).map(String::as_str);
@@ -146,6 +151,12 @@ impl StackRule {
         let mut faults: Vec<_> =
             paths.chain(keys).filter_map(|text| Placeholders::fault(text, rule.line, source)).collect();
         faults.extend(rule.tolerate.iter().filter_map(|tolerance| Tolerance::fault(tolerance, source)));
+        // Unlike `env`, a prefix has the last word, so nothing can be taken out of it.
+        let assigned = rule.command_prefix.iter().flatten().flat_map(|word| word.split([' ', ';']));
+        for name in assigned.filter_map(|word| Some(word.split_once('=')?.0)).filter(|name| steers_the_engine(name)) {
+            let finding = source.fault(rule.line, format!("`command_prefix` sets {name}, which changes a plan unseen"));
+            faults.push(finding.hint("Take it out. A rule has `var_files`, `vars`, `backend_files` and `workspaces`."));
+        }
         if rule.environments.is_some() && rule.workspaces.is_some() {
             let finding = source.fault(rule.line, "a rule has both `environments` and `workspaces`");
             faults.push(finding.hint(
@@ -204,11 +215,18 @@ impl Config {
         let path = |text: &String| relative::join(home, &placeholders.fill(&relative::as_typed(text)));
         let filled = |(name, value): (&String, &Json)| (name.clone(), placeholders.fill_json(value));
         for rule in self.rules(names) {
+            let workspace_before = settings.env.get("TF_WORKSPACE").cloned();
             settings.backend_files.extend(rule.backend_files.iter().map(path));
             settings.backend.extend(rule.backend.iter().map(filled));
             settings.var_files.extend(rule.var_files.iter().map(path));
             settings.vars.extend(rule.vars.iter().map(filled));
             settings.env.extend(rule.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value))));
+            // As the stack's workspace, it is known to the scan too, and a mistyped one is not created.
+            if let Some(name) = rule.env.get("TF_WORKSPACE").map(|name| placeholders.fill(name))
+                && (settings.workspace.is_none() || settings.workspace == workspace_before)
+            {
+                settings.workspace = Some(name).filter(|name| !["", "default"].contains(&name.as_str()));
+            }
             if let Some(engine) = &rule.engine {
                 settings.engine = Some(if engine.contains('/') {
                     format!("./{}", path(engine)).replacen(".//", "/", 1)

@@ -1,5 +1,6 @@
 //! Following an apply to its end, whether this process started it or an earlier one did.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
@@ -7,11 +8,13 @@ use rustix::process::Signal;
 
 use super::child::{TICK, signal_group};
 use super::events::Follower;
-use super::{Activity, Interrupt, Supervised, Transcript};
+use super::folder::is_running;
+use super::{Activity, Interrupt, Session, Supervised, Transcript};
 use crate::files;
 
 pub struct Apply {
-    pub(super) child: Option<Supervised>,
+    /// With its hold on the folder, and its locked log.
+    pub(super) child: Option<(Supervised, Session, File)>,
     pub pid: Option<u32>,
     pub(super) log: PathBuf,
 }
@@ -30,12 +33,14 @@ impl Apply {
         mut so_far: impl FnMut(&Transcript),
     ) -> io::Result<(Transcript, Option<std::process::ExitStatus>, bool)> {
         let Ok(mut follower) = Follower::open(&self.log) else { return Ok((Transcript::default(), None, false)) };
-        if let Some(child) = self.child {
+        if let Some((child, _session, log)) = self.child {
             let tick = |stopping| {
                 follower.tick(stopping, report);
                 so_far(&follower.transcript);
             };
             let ending = child.wait(interrupt, None, tick).await?;
+            // A daemon that a wrapper has left behind would keep it locked.
+            let _ = log.unlock();
             return Ok((follower.finish(report), Some(ending.status), ending.interrupted));
         }
         let mut interrupted = false;
@@ -46,6 +51,11 @@ impl Apply {
             }
             follower.tick(interrupted, report);
             so_far(&follower.transcript);
+            // Only a daemon can be left. Without the engine's last word, it may be the wrapper alone that has died.
+            let has_concluded = follower.transcript.applied || follower.transcript.has_errors();
+            if has_concluded && self.pid.is_some_and(|pid| !is_running(pid)) {
+                break;
+            }
             tokio::time::sleep(TICK).await;
         }
         Ok((follower.finish(report), None, interrupted))

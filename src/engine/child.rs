@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -36,6 +37,12 @@ pub(super) fn signal_group(pid: u32, signal: Signal) {
     }
 }
 
+/// What a child has written. It does not move the file's position, which a daemon that the child left behind shares.
+pub(super) fn contents(file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?];
+    file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+}
+
 impl Supervised {
     /// The caller settles its input, which is never the terminal.
     pub fn spawn(mut command: Command, stdout: File, stderr: File) -> io::Result<Self> {
@@ -50,7 +57,7 @@ impl Supervised {
     }
 
     /// Waits for the end, calling `tick` now and then with whether an interrupt was passed on.
-    /// Only a child with a time `limit` is ever killed. An engine has none.
+    /// Only a child with a time `limit` is ever killed. An engine that may hold a lock has none.
     pub async fn wait(
         mut self,
         interrupt: &Interrupt,

@@ -8,12 +8,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{EngineError, LockHolder};
+use super::{EngineError, LockHolder, plain_text};
 
 const LONGEST_LINE: u64 = 16 << 20;
-const MOST_PLAIN_LINES: usize = 20;
-const LONGEST_PLAIN_LINE: usize = 2000;
-const MOST_ERRORS: usize = 200;
+const MOST_PLAIN_LINES: usize = 1000;
+const LONGEST_PLAIN_LINE: usize = 8000;
+const MOST_ERRORS: usize = 2000;
 const COPY_HEADING: &str = "{\"type\":\"tforch_copy\",\"version\":1}\n";
 
 /// What a running engine is doing.
@@ -24,6 +24,8 @@ pub enum Activity {
     /// It has been interrupted, and is finishing what it began.
     Stopping,
     WaitingForLock,
+    /// Another tforch command has an engine at work in the same folder.
+    WaitingForFolder,
     Refreshing {
         address: String,
     },
@@ -45,6 +47,9 @@ pub struct Transcript {
     pub(super) errors: Vec<Diagnostic>,
     /// The last lines that were not events: a crash, or a wrapper's own words.
     plain_lines: VecDeque<String>,
+    /// How many errors and plain lines did not fit.
+    errors_left_out: usize,
+    lines_left_out: usize,
     pub completed: Vec<Completed>,
     pub in_flight: BTreeSet<String>,
     /// Every object that the engine set about, whatever came of it.
@@ -111,7 +116,8 @@ impl Diagnostic {
         let subject = self.address.as_ref().map(|address| format!("{address}: "));
         let heading = format!("{}{}{}", subject.unwrap_or_default(), self.summary, place.unwrap_or_default());
         let detail = self.detail.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("  {line}"));
-        [heading].into_iter().chain(detail).collect()
+        // It may quote what a provisioner printed.
+        [heading].into_iter().chain(detail).map(|line| plain_text(line.as_bytes())).collect()
     }
 }
 
@@ -145,7 +151,7 @@ impl Transcript {
         let in_flight = self.in_flight.iter().map(|it| event("apply_start", it, "", None));
         let errors = self.errors.iter().map(|it| {
             // A provider's summary may quote a value that no state or plan has shown yet.
-            let summary = mask(it.summary.split([':', '"', '(']).next().unwrap_or_default());
+            let summary = mask(plain_text(it.summary.as_bytes()).split([':', '"', '(']).next().unwrap_or_default());
             json!({"type": "diagnostic", "diagnostic": {"severity": "error", "summary": summary}})
         });
         let summary = self.applied.then(|| json!({"type": "change_summary", "changes": {"operation": "apply"}}));
@@ -164,11 +170,19 @@ impl Transcript {
     }
 
     fn take(&mut self, line: &[u8]) -> Option<Activity> {
-        let Some(event) = serde_json::from_slice::<Event>(line).ok().filter(|event| !event.kind.is_empty()) else {
-            let text = String::from_utf8_lossy(line);
+        let parsed = serde_json::from_slice::<Event>(line).or_else(|_| serde_json::from_str(&plain_text(line)));
+        let Some(event) = parsed.ok().filter(|event| !event.kind.is_empty()) else {
+            let text = plain_text(line);
             if !text.trim().is_empty() {
-                self.plain_lines.drain(..self.plain_lines.len().saturating_sub(MOST_PLAIN_LINES));
-                self.plain_lines.push_back(text.trim_end().chars().take(LONGEST_PLAIN_LINE).collect());
+                if self.plain_lines.len() == MOST_PLAIN_LINES {
+                    self.plain_lines.pop_front();
+                    self.lines_left_out += 1;
+                }
+                // A line that is cut could end in part of a secret, which masking would not know.
+                self.plain_lines.push_back(match text.trim_end() {
+                    line if line.len() <= LONGEST_PLAIN_LINE => line.into(),
+                    line => format!("(a line of {} bytes is left out)", line.len()),
+                });
             }
             return None;
         };
@@ -197,6 +211,7 @@ impl Transcript {
                 // The last ones say whether the state was saved.
                 if self.errors.len() == MOST_ERRORS {
                     self.errors.remove(MOST_ERRORS / 2);
+                    self.errors_left_out += 1;
                 }
                 self.errors.push(event.diagnostic)
             }
@@ -232,9 +247,11 @@ impl Transcript {
     }
 
     pub fn complaints(&self) -> Vec<String> {
-        match self.has_errors() {
-            true => self.errors.iter().flat_map(Diagnostic::lines).collect(),
-            false => self.plain_lines.iter().cloned().collect(),
+        let gap = |count: usize, what: &str| (count > 0).then(|| format!("({count} {what} are left out)"));
+        if self.has_errors() {
+            self.errors.iter().flat_map(Diagnostic::lines).chain(gap(self.errors_left_out, "further errors")).collect()
+        } else {
+            gap(self.lines_left_out, "earlier lines").into_iter().chain(self.plain_lines.iter().cloned()).collect()
         }
     }
 }

@@ -19,12 +19,11 @@ impl Workdir {
         if self.setup.needs_variables_early || !original.is_initialised() || !self.has_code_of(original) {
             return Ok(false);
         }
-        if !original.setup.lock_file_is_committed {
-            self.provider_lock.adopt_if_absent(&original.provider_lock)?;
-        }
-        if self.provider_lock.content()? != original.provider_lock.content()? {
+        let (ours, theirs) = (self.provider_lock.users(), original.provider_lock.in_use());
+        if ours.is_some() && ours != theirs && ours != original.provider_lock.users() {
             return Ok(false);
         }
+        self.provider_lock.adopt(theirs);
         files::create_private_dir(&self.private.join("data/modules"))?;
         for record in [BACKEND_RECORD, MODULE_MANIFEST].into_iter().filter(|it| original.private.join(it).exists()) {
             fs_err::copy(original.private.join(record), self.private.join(record))?;
@@ -59,7 +58,7 @@ impl Workdir {
 }
 
 /// The code and the variable files in a folder, by name.
-fn configuration_in(folder: &Path) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
+pub(super) fn configuration_in(folder: &Path) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
     let mut found = BTreeMap::new();
     for entry in std::fs::read_dir(folder)? {
         let name = entry?.file_name();

@@ -1,5 +1,6 @@
 //! Who holds a state's lock.
 
+use std::io;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -21,7 +22,8 @@ impl LockHolder {
     /// Reads the holder from the prose of a failure to lock. A failure that is not contention, such as a missing
     /// permission, has none.
     pub(super) fn from_error(detail: &str) -> Option<Self> {
-        let contention = ["Lock Info:", "resource temporarily unavailable", "already locked", "PreconditionFailed"];
+        let contention =
+            ["Lock Info:", "resource temporarily unavailable", "already locked", "(lock ID: ", "PreconditionFailed"];
         contention.iter().any(|sign| detail.contains(sign)).then_some(())?;
         // An s3 error has `RequestID:` and `HostID:` further up, so a label counts only at the start of a line.
         let record = detail.split_once("Lock Info:").map_or("", |(_, record)| record);
@@ -31,6 +33,12 @@ impl LockHolder {
         // The pg backend describes the caller itself.
         if detail.contains("Workspace is already locked") {
             return Some(Self::default());
+        }
+        // So do `remote` and `cloud`, whose cause has the ID that frees the lock: ORGANIZATION/WORKSPACE.
+        let cause = detail.split_once("Lock Info:").map_or(detail, |(cause, _)| cause);
+        let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+        if let Some((id, _)) = cause.split_once("(lock ID: \"").and_then(|(_, rest)| rest.split_once('"')) {
+            return Some(Self { id: id.into(), ..Self::default() });
         }
         // So does Terraform's http backend, and only the cause has the holder's ID.
         let held = detail
@@ -43,9 +51,13 @@ impl LockHolder {
     }
 
     /// The holder of a local state's lock and its process, as the kernel tells without any lock being taken.
-    pub fn of_local(state: &Path) -> Option<(Self, i32)> {
-        let held = fcntl_getlk(std::fs::File::open(state).ok()?, &FlockType::WriteLock.into()).ok()??;
-        Some((Self::beside(state).unwrap_or_default(), held.pid.map_or(0, |pid| pid.as_raw_nonzero().get())))
+    pub fn of_local(state: &Path) -> io::Result<Option<(Self, i32)>> {
+        let held = match fs_err::File::open(state) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            file => fcntl_getlk(file?.file(), &FlockType::WriteLock.into())?,
+        };
+        let process = held.map(|held| held.pid.map_or(0, |pid| pid.as_raw_nonzero().get()));
+        Ok(process.map(|process| (Self::beside(state).unwrap_or_default(), process)))
     }
 
     /// A lock file has it in RFC 3339, and an error as Go prints a time.
@@ -78,4 +90,21 @@ pub fn engine_process_in(folder: &Path) -> Option<u32> {
     let mut there =
         processes.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd.ends_with(&tail)));
     there.find_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LockHolder;
+
+    #[test]
+    fn a_record_that_describes_the_caller_names_no_holder() {
+        let holder = |cause: &str| {
+            let holder =
+                LockHolder::from_error(&format!("Error message: {cause}\nLock Info:\n  ID: 7\n  Who: me@here\n"));
+            holder.map(|it| format!("{}|{}", it.id, it.who)).unwrap()
+        };
+        assert_eq!(holder("workspace already locked (lock ID: \"acme/net\")"), "acme/net|");
+        assert_eq!(holder("workspace already locked by a run (lock\nID: \"acme/net\")"), "acme/net|");
+        assert_eq!(holder("PreconditionFailed"), "7|me@here");
+    }
 }

@@ -1,15 +1,23 @@
-//! Which engine to run, and the environment that it runs in.
+//! Which engine to run.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
+use super::child::{Ending, contents};
+use super::environment::curate;
+use super::{Interrupt, Supervised, plain_text};
 use crate::finding::{Code, Finding, Result};
 
 /// The minor versions from which windows have been run.
 const OLDEST_TERRAFORM: u32 = 5;
 const OLDEST_OPENTOFU: u32 = 9;
+/// A version manager may first have to download the engine.
+const VERSION_TIME_LIMIT: Duration = Duration::from_secs(300);
 const INSTALL_HINT: &str =
     "Install OpenTofu or Terraform, or name one with --engine tofu, --engine terraform or --engine PATH.";
 
@@ -18,13 +26,6 @@ pub struct Engine {
     pub program: PathBuf,
     pub is_tofu: bool,
     pub version: String,
-}
-
-/// Inherited variables that would change what a plan means without showing in any review.
-pub fn ignored_variables(environment: &BTreeMap<String, String>) -> impl Iterator<Item = &String> {
-    let ignored =
-        |name: &&String| name.starts_with("TF_CLI_ARGS") || matches!(name.as_str(), "TF_WORKSPACE" | "TF_DATA_DIR");
-    environment.keys().filter(ignored)
 }
 
 impl Engine {
@@ -68,20 +69,20 @@ impl Engine {
             Finding::error(Code::NoEngine, message).evidence(said.lines().map(String::from)).hint(INSTALL_HINT)
         };
         let mut command = Command::new(&program);
-        curate(&mut command, environment);
-        let answer = command
-            .arg("version")
-            .current_dir(dir)
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|error| unfit(error.to_string()))?;
-        let printed = String::from_utf8_lossy(&answer.stdout);
+        curate(&mut command, environment, &BTreeMap::new());
+        command.arg("version").current_dir(dir).stdin(Stdio::null());
+        let (ending, printed, said) = ask(command).map_err(|error| unfit(error.to_string()))?;
+        if ending.interrupted {
+            let message = format!("stopped by a signal while {} was asked for its version", program.display());
+            return Err(Finding::error(Code::Interrupted, message).into());
+        }
+        let late = || format!("it did not end within {}", humantime::format_duration(VERSION_TIME_LIMIT));
         let identity = printed.lines().find_map(|line| match line.trim().split_once(" v")? {
             ("OpenTofu", version) => Some((true, version.to_owned())),
             ("Terraform", version) => Some((false, version.to_owned())),
             _ => None,
         });
-        let (is_tofu, version) = identity.ok_or_else(|| unfit(String::from_utf8_lossy(&answer.stderr).into()))?;
+        let (is_tofu, version) = identity.ok_or_else(|| unfit(if ending.timed_out { late() } else { said }))?;
         let engine = Self { program, is_tofu, version };
         if !engine.is_at_least(if is_tofu { OLDEST_OPENTOFU } else { OLDEST_TERRAFORM }) {
             let hint = format!(
@@ -117,15 +118,17 @@ impl std::fmt::Display for Engine {
     }
 }
 
-pub(super) fn curate(command: &mut Command, environment: &BTreeMap<String, String>) {
-    for name in ignored_variables(environment) {
-        command.env_remove(name);
-    }
-    // Without a file of its own, a debug log would bury the engine's errors.
-    if !environment.contains_key("TF_LOG_PATH") {
-        command.env_remove("TF_LOG").env_remove("TF_LOG_CORE").env_remove("TF_LOG_PROVIDER");
-    }
-    command.env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0").env("CHECKPOINT_DISABLE", "1");
+/// Runs a short command from code that cannot wait asynchronously, on a thread that can.
+fn ask(command: Command) -> io::Result<(Ending, String, String)> {
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let wait = async {
+        let interrupt = Interrupt::listen()?;
+        let child = Supervised::spawn(command, stdout.try_clone()?, stderr.try_clone()?)?;
+        child.wait(&interrupt, Some(VERSION_TIME_LIMIT), |_| {}).await
+    };
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(wait);
+    let ending = std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| resume_unwind(panic))?;
+    Ok((ending, plain_text(&contents(&stdout)?), plain_text(&contents(&stderr)?)))
 }
 
 fn find_program(name: &str, search_path: &str) -> Option<PathBuf> {

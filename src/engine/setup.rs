@@ -7,10 +7,12 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::{Engine, Interrupt};
+use crate::files::OwnDir;
 
 #[derive(Clone)]
 pub struct Setup {
     pub engine: Rc<Engine>,
+    pub own: OwnDir,
     /// Words that stand before the engine on its command line.
     pub command_prefix: Vec<String>,
     pub inherited: Rc<BTreeMap<String, String>>,
@@ -20,6 +22,8 @@ pub struct Setup {
     pub workspace: Option<String>,
     /// False for HCP Terraform, where `init` needs to be told the workspace.
     pub has_default_workspace: bool,
+    /// It has a `cloud` block in place of a backend.
+    pub is_cloud: bool,
     pub backend_files: Vec<PathBuf>,
     pub backend_values: BTreeMap<String, Json>,
     pub var_files: Vec<PathBuf>,
@@ -28,8 +32,7 @@ pub struct Setup {
     pub needs_variables_early: bool,
     /// Where providers are kept, if the stack needs any.
     pub provider_cache: Option<PathBuf>,
-    pub lock_file_is_committed: bool,
-    /// Where a lock file that `init` makes is kept, out of the stack's folder. Absent if it may stay there.
+    /// Where the versions that `init` chooses are kept, so that they stay the same through a window.
     pub lock_file_keep: Option<PathBuf>,
     /// The real state file, if the backend is `local`.
     pub local_state: Option<PathBuf>,

@@ -1,19 +1,24 @@
 //! The engine at work in one folder of code, with a data folder that no other revision or window shares.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::rc::Weak;
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
+use super::child::contents;
+use super::environment::curate;
 use super::events::{Diagnostic, Follower};
-use super::program::curate;
+use super::folder::{Folder, MODULES_IN_PLACE};
 use super::provider_lock::ProviderLock;
-use super::{Activity, Apply, Engine, EngineError, LockHolder, Plan, Setup, State, Supervised, Transcript};
+use super::{
+    Activity, Apply, Engine, EngineError, LockHolder, Plan, Reservation, Session, Setup, State, Supervised, Transcript,
+    plain_text,
+};
 use crate::files;
 
 const VARIABLES_FILE: &str = "tforch.tfvars.json";
@@ -44,8 +49,23 @@ pub(super) struct InstalledModule {
     pub dir: String,
 }
 
+/// How a command has ended.
+pub(super) struct Answer {
+    succeeded: bool,
+    printed: Vec<u8>,
+    complaints: Vec<String>,
+}
+
+impl Answer {
+    pub fn into_output(self) -> Result<Vec<u8>> {
+        if self.succeeded { Ok(self.printed) } else { Err(EngineError::Failed(self.complaints)) }
+    }
+}
+
 pub struct Workdir {
     pub(super) dir: PathBuf,
+    pub(super) folder: Folder,
+    pub(super) reservation: RefCell<Weak<Reservation>>,
     pub(super) private: PathBuf,
     pub(super) setup: Setup,
     pub(super) provider_lock: ProviderLock,
@@ -60,11 +80,16 @@ impl Workdir {
     pub const PLAN_FILE: &str = "plan.bin";
     const PLAN_JSON: &str = "plan.json";
     const SPENT_PLAN: &str = "spent.bin";
+    /// Marks a kept plan whose downloaded modules were in `.terraform`.
+    const MODULES_MARK: &str = "modules-in-place";
 
     pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
+        let folder = Folder::new(&setup.own, &dir);
         Ok(Self {
-            provider_lock: ProviderLock::new(&dir, setup.lock_file_keep.clone()),
+            provider_lock: ProviderLock::new(folder.clone(), &setup),
+            folder,
+            reservation: RefCell::default(),
             dir,
             private,
             setup,
@@ -84,25 +109,28 @@ impl Workdir {
         &self.setup.engine
     }
 
-    /// Sets a command up to run in the folder, where the engine then finds this backend and these providers.
-    pub fn prepare(&self, command: &mut Command) -> io::Result<()> {
-        self.provider_lock.lay_out()?;
-        curate(command, &self.setup.inherited);
-        command.envs(&self.setup.environment).envs(self.setup.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
-        command.current_dir(&self.dir).env("PWD", &self.dir).env("TF_DATA_DIR", self.private.join("data"));
-        Ok(())
+    /// Sets a user's command up to run in the folder, where the engine then finds this backend and these providers.
+    pub fn prepare(&self, session: &Session, command: &mut Command) -> io::Result<()> {
+        self.set_environment(command);
+        self.launch_in(session, command)
     }
 
-    fn command(&self, arguments: &[&str]) -> io::Result<Command> {
+    fn set_environment(&self, command: &mut Command) {
+        curate(command, &self.setup.inherited, &self.setup.environment);
+        command.envs(self.setup.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
+        command.current_dir(&self.dir).env("PWD", &self.dir).env("TF_DATA_DIR", self.data());
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
         let mut words = self.setup.command_prefix.iter().map(Path::new).chain([self.setup.engine.program.as_path()]);
         let mut command = Command::new(words.next().unwrap_or(&self.setup.engine.program));
-        self.prepare(command.args(words).args(arguments).stdin(Stdio::null()))?;
-        Ok(command)
+        self.set_environment(command.args(words).args(arguments).stdin(Stdio::null()));
+        command
     }
 
     /// A command that takes variables only if the code needs them early.
     pub(super) fn backend_command(&self, arguments: &[&str]) -> io::Result<Command> {
-        let mut command = self.command(arguments)?;
+        let mut command = self.command(arguments);
         let engine = &self.setup.engine;
         // Terraform has such variables from 1.15 on, and refuses them for the commands that load no module.
         let takes_variables =
@@ -126,8 +154,13 @@ impl Workdir {
         Ok(())
     }
 
-    /// Runs to the end, and gives whether the engine succeeded, what it printed, and what it complained of.
-    async fn run(&self, command: Command, report: Report<'_>) -> Result<(bool, Vec<u8>, Vec<String>)> {
+    async fn run(&self, command: Command, report: Report<'_>) -> Result<Answer> {
+        let session = self.session(report).await?;
+        self.run_in(&session, command, report).await
+    }
+
+    pub(super) async fn run_in(&self, session: &Session, mut command: Command, report: Report<'_>) -> Result<Answer> {
+        session.cover(&mut command)?;
         if self.setup.interrupt.is_requested().await {
             return Err(EngineError::Interrupted);
         }
@@ -137,8 +170,8 @@ impl Workdir {
         if ending.interrupted {
             return Err(EngineError::Interrupted);
         }
-        let (printed, complaints) = (contents(stdout)?, contents(stderr)?);
-        let said = String::from_utf8_lossy(&complaints);
+        let (printed, complaints) = (contents(&stdout)?, contents(&stderr)?);
+        let said = plain_text(&complaints);
         // Source snippets are numbered lines of the user's code, which may hold a credential.
         let is_snippet =
             |line: &str| line.trim_start().split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
@@ -148,12 +181,11 @@ impl Workdir {
         if lines.is_empty() {
             lines.push(format!("the engine ended with {}", ending.status));
         }
-        Ok((ending.status.success(), printed, lines))
+        Ok(Answer { succeeded: ending.status.success(), printed, complaints: lines })
     }
 
     pub(super) async fn output(&self, command: Command, report: Report<'_>) -> Result<Vec<u8>> {
-        let (succeeded, printed, complaints) = self.run(command, report).await?;
-        if succeeded { Ok(printed) } else { Err(EngineError::Failed(complaints)) }
+        self.run(command, report).await?.into_output()
     }
 
     pub fn is_initialised(&self) -> bool {
@@ -195,7 +227,7 @@ impl Workdir {
             }
             stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
         };
-        let printed = self.output(self.backend_command(&["state", "pull"])?, report).await?;
+        let printed = self.output(self.backend_command(&["state", "pull", "-no-color"])?, report).await?;
         let state = State::read(&printed)?;
         let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
         self.vouched_for.set(digest.filter(|_| agrees));
@@ -208,7 +240,8 @@ impl Workdir {
         struct Verdict {
             diagnostics: Vec<Diagnostic>,
         }
-        let (succeeded, printed, complaints) = self.run(self.backend_command(&["validate", "-json"])?, report).await?;
+        let Answer { succeeded, printed, complaints } =
+            self.run(self.backend_command(&["validate", "-json"])?, report).await?;
         let diagnostics = super::document::<Verdict>(&printed).map(|verdict| verdict.diagnostics);
         let errors: Vec<_> =
             diagnostics.iter().flatten().filter(|said| said.is_error()).flat_map(Diagnostic::lines).collect();
@@ -226,15 +259,18 @@ impl Workdir {
         let scratch = tempfile::Builder::new().prefix("plan-").tempdir_in(&self.private)?;
         let folder = request.keep_in.unwrap_or(scratch.path());
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
-        let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)])?;
+        let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)]);
         command.arg(format!("-out={}", file.display())).args(request.for_changes_only.then_some("-detailed-exitcode"));
         self.pass_variables(&mut command, folder, &request.variables)?;
+        let session = self.reserved_session(report).await?;
+        self.launch_in(&session, &mut command)?;
         // Planning in a workspace creates it.
         self.assume_workspace();
         let output = files::append_private(&log)?.into_file();
         let mut follower = Follower::open(&log)?;
         let child = Supervised::spawn(command, output.try_clone()?, output)?;
         let ending = child.wait(&self.setup.interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+        drop(session);
         let transcript = follower.finish(report);
         if ending.interrupted {
             return Err(EngineError::Interrupted);
@@ -248,6 +284,9 @@ impl Workdir {
         if request.for_changes_only && !has_changes && transcript.planned && !transcript.has_news {
             return Ok(Plan::default());
         }
+        if request.keep_in.is_some() && self.has_downloaded_modules() {
+            files::append_private(&folder.join(Self::MODULES_MARK))?;
+        }
         let printed = self.show(&file, report).await?;
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
@@ -256,7 +295,7 @@ impl Workdir {
     }
 
     async fn show(&self, file: &Path, report: Report<'_>) -> Result<Vec<u8>> {
-        let mut show = self.backend_command(&["show", "-json"])?;
+        let mut show = self.backend_command(&["show", "-json", "-no-color"])?;
         show.arg(file);
         self.output(show, report).await
     }
@@ -269,6 +308,11 @@ impl Workdir {
         let file =
             [Self::PLAN_FILE, Self::SPENT_PLAN].map(|name| folder.join(name)).into_iter().find(|file| file.exists())?;
         Plan::parse(&self.show(&file, &mut |_| {}).await.ok()?)
+    }
+
+    /// False for a kept plan of an earlier tforch, which had downloaded modules at paths of its own and would store them.
+    pub fn can_apply(&self, folder: &Path) -> bool {
+        !self.has_downloaded_modules() || folder.join(Self::MODULES_MARK).exists()
     }
 
     /// An engine accepts a plan again if the first apply died before saving, and would repeat its work. So the file
@@ -302,7 +346,7 @@ impl Workdir {
 
     /// Where a file is that a plan has named. Between plans, downloaded modules are not in `.terraform`.
     pub fn locate(&self, named: &str) -> PathBuf {
-        match Path::new(named).strip_prefix(".terraform/modules") {
+        match Path::new(named).strip_prefix(MODULES_IN_PLACE) {
             Ok(within) => self.private.join("data/modules").join(within),
             Err(_) => self.dir.join(named),
         }
@@ -318,7 +362,7 @@ impl Workdir {
     pub async fn plan_text(&self, folder: &Path) -> Result<String> {
         let mut command = self.backend_command(&["show", "-no-color"])?;
         command.arg(folder.join(Self::PLAN_FILE));
-        Ok(String::from_utf8_lossy(&self.output(command, &mut |_| {}).await?).into())
+        Ok(plain_text(&self.output(command, &mut |_| {}).await?))
     }
 
     pub fn error_in(&self, transcript: &Transcript) -> EngineError {
@@ -339,12 +383,14 @@ impl Workdir {
     /// process can tell that it still does.
     pub fn start_apply(
         &self,
+        session: Session,
         folder: &Path,
         variables: &BTreeMap<&str, &Json>,
         lock_timeout: Duration,
         log: &Path,
     ) -> io::Result<Apply> {
-        let mut command = self.command(&["apply", "-input=false", "-json", &lock_argument(Some(lock_timeout))])?;
+        let mut command = self.command(&["apply", "-input=false", "-json", &lock_argument(Some(lock_timeout))]);
+        self.launch_in(&session, &mut command)?;
         // OpenTofu refuses a plan whose values differ from those in terraform.tfvars, unless they are given again.
         if self.setup.engine.is_at_least(10) {
             self.pass_variables(&mut command, folder, variables)?;
@@ -352,18 +398,11 @@ impl Workdir {
         command.arg(folder.join(Self::PLAN_FILE));
         let output = files::append_private(log)?.into_file();
         output.lock()?;
-        let child = Supervised::spawn(command, output.try_clone()?, output)?;
-        Ok(Apply { pid: Some(child.pid), child: Some(child), log: log.into() })
+        let child = Supervised::spawn(command, output.try_clone()?, output.try_clone()?)?;
+        Ok(Apply { pid: Some(child.pid), child: Some((child, session, output)), log: log.into() })
     }
 }
 
 pub(super) fn lock_argument(timeout: Option<Duration>) -> String {
     timeout.map_or_else(|| "-lock=false".into(), |timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
-}
-
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -33,6 +33,25 @@ impl OwnDir {
         Ok(own)
     }
 
+    pub fn root(&self) -> &Path {
+        self.0.parent().unwrap_or(&self.0)
+    }
+
+    /// Who is at work in each folder of code, and what has to be put back there.
+    pub fn folders(&self) -> PathBuf {
+        self.0.join("folders")
+    }
+
+    /// The checksums that providers have on this platform.
+    pub fn checksums(&self) -> PathBuf {
+        self.0.join("checksums")
+    }
+
+    /// For a path whose links are resolved.
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        self.0.join("tmp").canonicalize().is_ok_and(|scratch| path.starts_with(scratch))
+    }
+
     pub fn window(&self, name: &str) -> PathBuf {
         self.0.join("windows").join(safe_name(name))
     }

@@ -160,6 +160,9 @@ impl Live {
             Activity::WaitingForLock => {
                 self.show(|page| page.say(2, &format!("{}, waiting for the state's lock", task.label)))
             }
+            Activity::WaitingForFolder => self.show(|page| {
+                page.say(2, &format!("{}, waiting for another tforch command's engine in that folder", task.label))
+            }),
             Activity::Refreshing { address } => task.detail = format!(", refreshing {address}"),
             Activity::Began { address, action } => {
                 let text = format!("{} {address}", verb(&action).0);

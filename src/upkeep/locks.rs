@@ -73,7 +73,7 @@ pub async fn lock_status(
 pub(super) async fn look(bench: &Workbench<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
     let root = &bench.project.root;
     let (record, process) = match stack.location.local_path().map(|path| root.join(path)) {
-        Some(state) => match LockHolder::of_local(&state) {
+        Some(state) => match LockHolder::of_local(&state)? {
             Some((record, pid)) => (record, Some(pid)),
             None => return Ok((LockState::Free, None)),
         },

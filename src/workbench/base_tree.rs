@@ -26,8 +26,6 @@ pub struct BaseTree<'a> {
     pub former_ids: FormerIds,
     pub repo: &'a Repo,
     shadow: Shadow,
-    /// The folders with a committed provider lock file.
-    locked_folders: BTreeSet<String>,
 }
 
 impl BaseTree<'_> {
@@ -155,9 +153,7 @@ impl Project {
                 shadow.moves.add(&self.root, &then.dir, &now.dir);
             }
         }
-        let has_lock_file = |dir: &&String| shadow.root().join(dir).join(".terraform.lock.hcl").exists();
-        let locked_folders = estate.stacks.values().map(|stack| &stack.dir).filter(has_lock_file).cloned().collect();
-        Ok(BaseTree { commit, estate, former_ids, repo, shadow, locked_folders })
+        Ok(BaseTree { commit, estate, former_ids, repo, shadow })
     }
 
     fn scan_shadow(&self, shadow: &Shadow) -> Result<Estate> {
@@ -229,8 +225,6 @@ impl<'a> Workbench<'a> {
             needs_variables_early: at_base.needs_variables_early,
             backend_values: backend_values.unwrap_or(at_head.backend_values),
             provider_cache: at_base.provider_cache,
-            lock_file_is_committed: base.locked_folders.contains(&then.dir),
-            lock_file_keep: None,
             ..at_head
         };
         let private = self.own.scratch()?;

@@ -4,15 +4,14 @@ use std::io::{Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use super::{Progress, Work, Workbench};
-use crate::engine::{Activity, Supervised};
+use crate::engine::{Activity, Supervised, plain_text};
 use crate::files;
 use crate::finding::Result;
 use crate::runbook::Command;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
-const QUOTED_BYTES: u64 = 64 << 10;
-const QUOTED_LINES: usize = 15;
+const QUOTED_BYTES: u64 = 256 << 10;
 
 /// How the last attempt failed.
 pub struct Refusal {
@@ -70,11 +69,10 @@ impl Workbench<'_> {
         }
     }
 
-    /// The last lines that a failed command printed.
+    /// What a failed command printed.
     pub fn quote(&self, refusal: &Refusal) -> Vec<String> {
         let masked = self.secrets.borrow().mask(&refusal.output);
-        let lines: Vec<_> = masked.lines().filter(|line| !line.trim().is_empty()).collect();
-        lines[lines.len().saturating_sub(QUOTED_LINES)..].iter().map(|line| line.chars().take(400).collect()).collect()
+        masked.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
     }
 }
 
@@ -82,7 +80,11 @@ fn end_of(log: &std::path::Path) -> std::io::Result<String> {
     let (mut file, mut bytes) = (fs_err::File::open(log)?, Vec::new());
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
     file.read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = plain_text(&bytes);
+    if start == 0 {
+        return Ok(text);
+    }
     // A line that is cut could hold the end of a secret, which masking would not know.
-    Ok(if start == 0 { &text } else { text.split_once('\n').map_or("", |(_, whole)| whole) }.into())
+    let whole = text.split_once('\n').map_or("", |(_, whole)| whole);
+    Ok(format!("(what came before the last {} KiB is left out)\n{whole}", QUOTED_BYTES >> 10))
 }

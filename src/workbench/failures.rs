@@ -68,7 +68,7 @@ fn init_hint(engine: &str, said: &[String]) -> String {
     let mentions = |words: &str| said.iter().any(|line| line.to_lowercase().contains(words));
     if mentions("lock file") || mentions("dependency changes") || mentions("locked provider") {
         format!(
-            "tforch never rewrites a committed .terraform.lock.hcl. Run `{engine} init` there, and commit the file."
+            "tforch never changes a version that .terraform.lock.hcl pins. If the code needs another, run `{engine} init -upgrade` there, and commit the file."
         )
     } else if ["must be set", "missing required", "is required", "must not be empty"].into_iter().any(mentions) {
         "If the backend is completed from outside the code, give `backend_files` or `backend` in tforch.yaml.".into()

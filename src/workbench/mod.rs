@@ -36,7 +36,10 @@ pub use sources::Sources;
 use tempfile::TempDir;
 pub use versions::version_note;
 
-use crate::engine::{Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, State, Workdir, ignored_variables};
+use crate::engine::{
+    Activity, Engine, EngineError, Interrupt, Plan, PlanRequest, Reservation, State, Workdir, ignored_variables,
+    restore_folders,
+};
 use crate::estate::Stack;
 use crate::files::{self, OwnDir};
 use crate::finding::{Code, Failure, Finding, Result, Severity, join};
@@ -57,7 +60,6 @@ pub struct Workbench<'a> {
     /// The stacks whose states were opened, or tried, only for their secrets.
     consulted: RefCell<HashSet<String>>,
     engines: RefCell<HashMap<EngineKey, Rc<Engine>>>,
-    /// They live to the end, since the states of one folder share its provider lock file.
     workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
     home: PathBuf,
@@ -85,6 +87,7 @@ impl<'a> Workbench<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let own = OwnDir::create(&project.home)?;
+        restore_folders(&own);
         let _sharing = own.share_scratch()?;
         own.ensure_room(0)?;
         let scratch = home.is_none().then(|| own.scratch()).transpose()?;
@@ -160,6 +163,7 @@ impl<'a> Workbench<'a> {
     /// The stack's folder in the working tree, initialised.
     pub async fn workdir(&self, stack: &Stack) -> Result<Rc<Workdir>> {
         let known = self.workdirs.borrow().get(&stack.id).cloned();
+        let is_new = known.is_none();
         let workdir = match known {
             Some(workdir) => workdir,
             None => {
@@ -173,7 +177,26 @@ impl<'a> Workbench<'a> {
         if !workdir.is_initialised() {
             self.init(&workdir, stack).await.inspect_err(|_| workdir.distrust())?;
         }
+        if is_new {
+            self.remark_on_setup(&workdir, stack);
+        }
         Ok(workdir)
+    }
+
+    /// Keeps other plans and applies out of the stack's folder, and its downloaded modules in `.terraform`.
+    pub async fn reserve(&self, stack: &Stack) -> Result<Rc<Reservation>> {
+        let workdir = self.workdir(stack).await?;
+        workdir.reserve(&mut self.waiting(stack)).await.map_err(|error| self.explain(stack, &Work::Plan, error))
+    }
+
+    /// Tells of a wait for the stack's folder that is no part of any watched work.
+    pub fn waiting(&self, stack: &Stack) -> impl FnMut(Activity) {
+        let message = format!("waiting for another tforch command's engine in {}", stack.dir);
+        move |activity| {
+            if matches!(activity, Activity::WaitingForFolder) {
+                self.remark(Finding::note(Code::WindowBusy, message.clone()));
+            }
+        }
     }
 
     /// As `workdir`, but also if `init` fails now: a kept plan can be read while its backend is out of reach.
@@ -273,11 +296,8 @@ impl<'a> Workbench<'a> {
             let pulled = async {
                 failures::refuse_stray_state(self.project, stack).ok()?;
                 let private = self.own.scratch().ok()?;
-                let workdir = Rc::new(
-                    Workdir::new(self.project.root.join(&stack.dir), private.path().into(), self.setup(stack).ok()?)
-                        .ok()?,
-                );
-                self.workdirs.borrow_mut().insert(private.path().to_string_lossy().into(), workdir.clone());
+                let dir = self.project.root.join(&stack.dir);
+                let workdir = Workdir::new(dir, private.path().into(), self.setup(stack).ok()?).ok()?;
                 workdir.init(&mut |_| {}).await.ok()?;
                 workdir.pull(&mut |_| {}).await.ok()
             };

@@ -91,6 +91,7 @@ impl Workbench<'_> {
             setup = Setup {
                 backend_files: Vec::new(),
                 backend_values: Default::default(),
+                is_cloud: false,
                 names_default_state_file: false,
                 local_state: None,
                 local_backend_block,

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Workbench;
-use crate::engine::{Engine, Setup, Workdir};
+use crate::config;
+use crate::engine::{Engine, Setup, Workdir, ignored_variables};
 use crate::estate::{Stack, missing_lock_setting};
-use crate::files::{self, relative};
+use crate::files;
 use crate::finding::{Code, Finding, Result, join};
 use crate::hcl::Value;
 
@@ -33,7 +34,6 @@ impl Workbench<'_> {
             .map(PathBuf::from)
             .filter(|cache| cache.is_absolute() && cache.is_dir());
         let cache = || users_cache.map_or_else(|| self.own.folder("providers"), Ok);
-        let lock_file = relative::join(&stack.dir, ".terraform.lock.hcl");
         let mut command_prefix = settings.command_prefix.clone();
         if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
             *program = root.join(&*program).to_string_lossy().into();
@@ -42,23 +42,21 @@ impl Workbench<'_> {
         let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));
         Ok(Setup {
             engine: self.engine(stack)?,
+            own: self.own.clone(),
             command_prefix,
             inherited: inherited.clone(),
             environment: settings.env.clone(),
             interrupt: self.interrupt.clone(),
             workspace: settings.workspace.clone(),
             has_default_workspace: !stack.runs_remotely(),
+            is_cloud: &*stack.backend.kind == "cloud",
             backend_files: settings.backend_files.iter().map(|file| root.join(file)).collect(),
             backend_values: settings.backend.clone(),
             var_files: settings.var_files.iter().map(|file| root.join(file)).collect(),
             vars: declared.map(|(name, value)| (name.clone(), value.clone())).collect(),
             needs_variables_early: stack.needs_variables_early,
             provider_cache: stack.needs_providers.then(cache).transpose()?,
-            lock_file_is_committed: self.sources.is_tracked(&lock_file)
-                || (stack.is_in_another_repository
-                    && root.join(&lock_file).exists()
-                    && !self.lock_file_keep(stack).exists()),
-            lock_file_keep: Some(self.lock_file_keep(stack)),
+            lock_file_keep: Some(self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))),
             local_state: stack
                 .location
                 .local_path()
@@ -74,8 +72,24 @@ impl Workbench<'_> {
         })
     }
 
-    fn lock_file_keep(&self, stack: &Stack) -> PathBuf {
-        self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))
+    /// Says where the engine does not get what the stack's settings and lock file would suggest.
+    pub(super) fn remark_on_setup(&self, workdir: &Workdir, stack: &Stack) {
+        let is_obeyed = |name: &&String| *name == "TF_WORKSPACE";
+        let ignored: Vec<_> = ignored_variables(&stack.settings.env).filter(|name| !is_obeyed(name)).collect();
+        if !ignored.is_empty() {
+            let message = format!("{} in the `env` of {} is not passed on to the engine", join(ignored), stack.id);
+            let hint =
+                "It would change a plan unseen. Take it out; a rule has `var_files`, `vars` and `backend_files`.";
+            self.remark(
+                Finding::warning(Code::IgnoredSetting, message).stack(&stack.id).file(config::FILE_NAME).hint(hint),
+            );
+        }
+        let unpinned = workdir.unpinned_providers();
+        if !unpinned.is_empty() {
+            let message = format!("{} is run with {}, which its lock file does not pin", stack.id, join(unpinned));
+            let hint = format!("Run `{} init` there, and commit .terraform.lock.hcl.", self.keyword(stack));
+            self.remark(Finding::note(Code::NoLockFile, message).stack(&stack.id).hint(hint));
+        }
     }
 
     /// What the backend that `init` set up lacks in order to lock, whichever way its settings came.

@@ -25,6 +25,8 @@ impl Run<'_> {
             self.with_history(|history| history.records + 1),
             files::safe_name(step.id())
         ));
+        let session = workdir.reserved_session(&mut self.bench.waiting(stack)).await;
+        let session = session.map_err(|error| self.bench.explain(stack, &Work::Apply, error))?;
         self.settle().await?;
         if self.bench.interrupt.is_requested().await {
             return Err(Workbench::interrupted().into());
@@ -40,8 +42,9 @@ impl Run<'_> {
         };
         self.record(Event::ApplyStarted { step: step.id().into(), apply })?;
         // Only the runner whose record the store has taken may start the engine.
-        let start =
-            |()| Ok(workdir.start_apply(&saved.folder, &step.variables(), self.runbook.lock_timeout(), &log)?);
+        let start = |()| {
+            Ok(workdir.start_apply(session, &saved.folder, &step.variables(), self.runbook.lock_timeout(), &log)?)
+        };
         let apply = match self.settle().await.and_then(start) {
             Ok(apply) => apply,
             Err(failure) => {

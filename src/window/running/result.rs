@@ -8,7 +8,7 @@ use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::Phase;
 use crate::window::baseline::{noise_of, show_tolerated};
 use crate::window::checks::describe;
-use crate::workbench::Progress;
+use crate::workbench::{Progress, Work};
 
 impl Run<'_> {
     pub async fn check_result(&self, index: usize) -> Result<()> {
@@ -97,8 +97,11 @@ impl Run<'_> {
         let (step, stack) = self.step(index);
         for command in &step.verify {
             let workdir = self.bench.workdir(stack).await?;
+            let session = workdir.users_session(&mut self.bench.waiting(stack)).await;
+            let session = session.map_err(|error| self.bench.explain(stack, &Work::Plan, error))?;
             let prepare = |shell: &mut std::process::Command| {
                 workdir.prepare(
+                    &session,
                     shell
                         .env("TFORCH_WINDOW", &self.runbook.name.value)
                         .env("TFORCH_STEP", step.id())
@@ -107,6 +110,7 @@ impl Run<'_> {
                 )
             };
             let refusal = self.bench.run_command(&stack.id, command, prepare).await;
+            drop(session);
             workdir.distrust();
             if let Some(refusal) = refusal? {
                 return Err(Finding::error(

@@ -1,0 +1,122 @@
+//! One piece of work in a folder, which lasts as long as tforch holds it or a child that it started lives.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Pid, getpid, getsid, test_kill_process};
+use serde::{Deserialize, Serialize};
+
+use super::{Folder, lock_records};
+use crate::files;
+
+/// The ending of the file that tforch locks, and of the one in which its children note their process ids.
+const HOLDER: &str = "holder";
+const CHILDREN: &str = "children";
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// May change the lock file.
+    Init,
+    /// Needs the lock file to stay as it is.
+    Command,
+    /// Has the folder to itself, for a plan, an apply or a user's command.
+    Reserve,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Holder {
+    pub purpose: Purpose,
+    pub process: u32,
+    /// Its private data folder.
+    pub data: String,
+    /// It has moved the downloaded modules out of that folder.
+    pub moves_modules: bool,
+    #[serde(skip)]
+    pub children: Vec<u32>,
+    /// Its tforch is gone.
+    #[serde(skip)]
+    pub is_orphan: bool,
+}
+
+impl Holder {
+    pub fn new(purpose: Purpose, data: &Path, moves_modules: bool) -> Self {
+        let (process, data) = (std::process::id(), data.to_string_lossy().into());
+        Self { purpose, process, data, moves_modules, children: Vec::new(), is_orphan: false }
+    }
+
+    pub(super) fn all_in(record: &Path) -> Vec<Self> {
+        let entries = std::fs::read_dir(record).into_iter().flatten().flatten().map(|entry| entry.path());
+        entries.filter(|file| file.extension().is_some_and(|end| end == HOLDER)).filter_map(Self::if_alive).collect()
+    }
+
+    fn if_alive(file: PathBuf) -> Option<Self> {
+        let (noted, is_orphan) = (file.with_extension(CHILDREN), !files::is_locked(&file));
+        let children: Vec<_> =
+            std::fs::read_to_string(&noted).unwrap_or_default().split_whitespace().flat_map(str::parse).collect();
+        // The lock alone may be a daemon's that a wrapper left behind, and the id alone may have been used again.
+        if is_orphan && !(files::is_locked(&noted) && children.iter().any(|pid| is_running(*pid))) {
+            [file, noted].iter().for_each(|file| drop(std::fs::remove_file(file)));
+            return None;
+        }
+        Some(Self { children, is_orphan, ..serde_json::from_slice(&std::fs::read(file).ok()?).ok()? })
+    }
+
+    /// Whether this process was started by one of its children, which is then waiting for it.
+    pub fn is_our_caller(&self) -> bool {
+        getsid(None).is_ok_and(|session| self.children.contains(&session.as_raw_nonzero().get().unsigned_abs()))
+    }
+}
+
+pub fn is_running(pid: u32) -> bool {
+    let exists = i32::try_from(pid).ok().and_then(Pid::from_raw).map(test_kill_process);
+    // In a container, there may be nobody to collect an orphan that has ended.
+    let has_ended = |status: String| status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z'));
+    exists.is_some_and(|it| it != Err(Errno::SRCH))
+        && !std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(has_ended)
+}
+
+pub struct Hold {
+    folder: Folder,
+    /// The holder's file, and for a reservation the folder itself.
+    locks: Vec<File>,
+    children: File,
+}
+
+impl Hold {
+    pub(super) fn new(folder: &Folder, holder: &Holder, folder_lock: Option<File>) -> io::Result<Self> {
+        let named = tempfile::Builder::new().prefix("at-").suffix(&format!(".{HOLDER}")).tempfile_in(&folder.record)?;
+        let (mut file, path) = named.keep()?;
+        file.write_all(&serde_json::to_vec(holder)?)?;
+        let children = files::append_private(&path.with_extension(CHILDREN))?.into_file();
+        file.lock()?;
+        children.lock()?;
+        Ok(Self { folder: folder.clone(), locks: [file].into_iter().chain(folder_lock).collect(), children })
+    }
+
+    /// Makes the hold last while the command runs, even if tforch is killed.
+    pub fn cover(&self, command: &mut Command) -> io::Result<()> {
+        let children = self.children.try_clone()?;
+        let note = move || {
+            let mut line = [b' '; 12];
+            write!(&mut line[..], "{}", getpid().as_raw_nonzero())?;
+            (&children).write_all(&line)?;
+            Ok(fcntl_setfd(&children, FdFlags::empty())?)
+        };
+        // SAFETY: it formats a number on the stack and makes three system calls, so it neither allocates nor locks.
+        unsafe { command.pre_exec(note) };
+        Ok(())
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let records = lock_records(&self.folder.own);
+        self.locks.iter().for_each(|lock| drop(lock.unlock()));
+        // What cannot be put back now stays on record, for the next command.
+        let _ = records.and_then(|_records| self.folder.restore(false));
+    }
+}
