@@ -22,7 +22,7 @@ pub struct Decide {
     #[arg(long, value_name = "NAME", value_parser = super::words)]
     by: Option<String>,
     /// An object that an apply made and did not record, and that you have deleted; may be repeated
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "[STACK:]ADDRESS")]
     deleted: Vec<String>,
 }
 

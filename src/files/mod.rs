@@ -51,8 +51,23 @@ pub fn sync_dir(path: &Path) -> io::Result<()> {
 
 /// Whether some process holds an exclusive lock on the file. The kernel drops a lock with its holder, so the answer
 /// cannot be fooled by a crash or by a reused process id.
+pub fn probe_lock(path: &Path) -> io::Result<bool> {
+    let file = match fs_err::File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+        file => file?,
+    };
+    match file.file().try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => {
+            Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", path.display())))
+        }
+    }
+}
+
+/// As `probe_lock`, where a lock that cannot be probed counts as held.
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    probe_lock(path).unwrap_or(true)
 }
 
 pub fn free_bytes(path: &Path) -> Option<u64> {
@@ -94,6 +109,18 @@ fn naming(path: &Path, error: io::Error) -> io::Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lock_is_free_only_if_that_can_be_seen() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, tangled) = (folder.path().join("lock"), folder.path().join("loop"));
+        assert!(!is_locked(&path));
+        let file = File::create(&path).unwrap();
+        assert!(!is_locked(&path));
+        file.lock().unwrap();
+        std::os::unix::fs::symlink(&tangled, &tangled).unwrap();
+        assert!(is_locked(&path) && is_locked(&tangled) && probe_lock(&tangled).is_err());
+    }
 
     #[test]
     fn safe_names_stay_apart_and_inside_their_folder() {

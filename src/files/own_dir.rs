@@ -56,10 +56,6 @@ impl OwnDir {
         self.0.join("windows").join(safe_name(name))
     }
 
-    pub fn windows(&self) -> Vec<PathBuf> {
-        std::fs::read_dir(self.0.join("windows")).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-    }
-
     /// A window's way back is a window of its own, within its folder.
     pub fn way_back(window: &Path) -> PathBuf {
         window.join("back")

@@ -1,20 +1,20 @@
 //! All the journals of a root: under `.tforch`, or in the store that `tforch.yaml` names.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use object_store::PutMode;
 
 use super::bucket::Bucket;
+use super::damage::{Damage, salvage};
+use super::shelf::OPEN;
 use super::{History, Holding, Journal, Lease, Shelf};
 use crate::config::Config;
-use crate::files::{self, OwnDir, relative};
-use crate::finding::Result;
+use crate::files::{self, OwnDir};
+use crate::finding::{Code, Failure, Finding, Result};
 
 const DEFAULT_LEASE_SECONDS: u64 = 60;
-/// Holds an empty object for each window that still matters to others, so that nobody has to read all the old ones.
-const OPEN: &str = "open";
 
 #[derive(Clone)]
 pub struct Archive {
@@ -28,11 +28,23 @@ pub struct KnownWindow {
     pub journals: Vec<(Shelf, History)>,
     /// A live runner's lease, on a shared window.
     pub holding: Option<Holding>,
+    /// With this, the histories go only as far as they could be read.
+    damage: Option<Damage>,
 }
 
 impl KnownWindow {
     pub fn history(&self) -> &History {
         &self.journals[0].1
+    }
+
+    /// The error, if this window's journal cannot be read and the stack may be one of its own.
+    pub fn unreadable_hold(&self, stack: &str) -> Option<Finding> {
+        Some(self.damage.as_ref().filter(|damage| damage.holds(stack))?.finding(&self.journals[0].0.name, stack))
+    }
+
+    /// Whether a runner elsewhere, or an engine here, is at work for it. That takes no journal to tell.
+    pub fn is_at_work(&self) -> bool {
+        self.holding.is_some() || self.journals.iter().any(|(shelf, _)| shelf.has_live_log())
     }
 }
 
@@ -54,17 +66,21 @@ impl Archive {
     }
 
     fn shelf_at(&self, folder: PathBuf) -> Shelf {
-        let key = format!("windows/{}", folder.file_name().unwrap_or_default().to_string_lossy());
-        Shelf { root: self.root.clone(), folder, bucket: self.bucket.clone(), key }
+        let name: String = folder.file_name().unwrap_or_default().to_string_lossy().into();
+        Shelf { root: self.root.clone(), folder, bucket: self.bucket.clone(), key: format!("windows/{name}"), name }
     }
 
     /// Takes the lease on a shared window. The caller must hold this checkout's lock on it.
     pub fn lease(&self, holding: Holding) -> Result<Option<Lease>> {
         let (Some(bucket), shelf) = (&self.bucket, self.shelf(&holding.window)) else { return Ok(None) };
-        let (checkout, marker) = (self.checkout(&shelf)?, marker(&shelf));
-        let lease = Lease::take(bucket, shelf.key, Holding { checkout, seconds: self.lease_seconds, ..holding })?;
-        bucket.wait(|bucket| async move { bucket.put(&marker, b"", PutMode::Overwrite).await })?;
-        Ok(Some(lease))
+        let checkout = self.checkout(&shelf)?;
+        Lease::take(bucket, shelf.key, Holding { checkout, seconds: self.lease_seconds, ..holding }).map(Some)
+    }
+
+    /// Puts a shared window on the list of those that matter. The caller must hold its lease.
+    pub fn enlist(&self, window: &str) -> Result<()> {
+        let (Some(bucket), marker) = (&self.bucket, self.shelf(window).marker()) else { return Ok(()) };
+        bucket.wait(|bucket| async move { bucket.put(&marker, b"", PutMode::Overwrite).await.map(drop) })
     }
 
     /// No file holds this name, since a copy of the checkout or a restored cache must not inherit it.
@@ -79,47 +95,64 @@ impl Archive {
     /// The lease of a live runner in another checkout.
     pub fn holding(&self, shelf: &Shelf) -> Result<Option<Holding>> {
         let (Some(bucket), key) = (&self.bucket, shelf.key.clone()) else { return Ok(None) };
-        let holding = bucket.wait(|bucket| async move { Holding::current(&bucket, &key, Timestamp::now()).await })?;
+        let term = self.lease_seconds;
+        let holding = bucket.wait(|bucket| async move { Holding::current(&bucket, &key, term).await })?;
         Ok(holding.filter(|holding| self.checkout(shelf).ok().as_ref() != Some(&holding.checkout)))
     }
 
     /// Takes a shared window off the list of those that matter. The caller must hold its lease.
     pub fn retire(&self, window: &str) {
-        if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(marker(&self.shelf(window)))) {
+        if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(self.shelf(window).marker())) {
             // One that stays on the list is only read for nothing.
             let _ = bucket.wait(|bucket| async move { bucket.delete(&marker).await });
         }
     }
 
-    /// Every window that may be open. A local journal that cannot be read tells of none.
+    /// Every window that may be open.
     pub fn windows(&self) -> Result<Vec<KnownWindow>> {
-        let Some(bucket) = &self.bucket else { return Ok(self.local_windows()) };
+        let Some(bucket) = &self.bucket else { return self.local_windows() };
         let names = bucket.wait(|bucket| async move { bucket.list(OPEN).await })?;
-        names
-            .iter()
-            .map(|name| self.known(self.shelf_at(OwnDir::at(&self.root).window("-").with_file_name(name))))
-            .collect()
+        names.iter().map(|name| self.known(self.shelf_at(self.windows_folder().join(name)))).collect()
     }
 
     /// The windows as this checkout last saw them.
-    pub fn local_windows(&self) -> Vec<KnownWindow> {
+    pub fn local_windows(&self) -> Result<Vec<KnownWindow>> {
+        let entries = match fs_err::read_dir(self.windows_folder()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.collect::<std::io::Result<Vec<_>>>()?,
+        };
         let local = Self { bucket: None, ..self.clone() };
-        OwnDir::at(&self.root)
-            .windows()
-            .into_iter()
-            .filter_map(|folder| local.known(local.shelf_at(folder)).ok())
-            .collect()
+        let folders = entries.iter().map(fs_err::DirEntry::path).filter(|path| !path.is_file());
+        folders.map(|folder| local.known(local.shelf_at(folder))).collect()
+    }
+
+    fn windows_folder(&self) -> PathBuf {
+        OwnDir::at(&self.root).window("any").with_file_name("")
     }
 
     fn known(&self, shelf: Shelf) -> Result<KnownWindow> {
-        let (holding, history) = (self.holding(&shelf)?, Journal::read(&shelf)?.into_history());
-        let back = history.way_back.as_ref().map(|way_back| shelf.way_back(way_back.decision));
-        let back =
-            back.map(|shelf| Journal::read(&shelf).map(|journal| (shelf, journal.into_history()))).transpose()?;
-        Ok(KnownWindow { journals: [(shelf, history)].into_iter().chain(back).collect(), holding })
+        let (holding, (history, mut damage)) = (self.holding(&shelf)?, read_or_salvage(&shelf)?);
+        let mut back = None;
+        if let Some(shelf) = history.way_back.as_ref().map(|way_back| shelf.way_back(way_back.decision)) {
+            let (back_history, back_damage) = read_or_salvage(&shelf)?;
+            // The way back has no stack that its window lacks.
+            let stacks = Some(history.held_stacks().into_iter().map(String::from).collect());
+            damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
+            back = Some((shelf, back_history));
+        }
+        Ok(KnownWindow { journals: [(shelf, history)].into_iter().chain(back).collect(), holding, damage })
     }
 }
 
-fn marker(shelf: &Shelf) -> String {
-    format!("{OPEN}/{}", relative::name(&shelf.key))
+/// Damage to a window that is known to be closed matters to no other.
+fn read_or_salvage(shelf: &Shelf) -> Result<(History, Option<Damage>)> {
+    match Journal::read(shelf) {
+        Ok(journal) => Ok((journal.into_history(), None)),
+        Err(failure) if failure.has(Code::JournalUnreachable) || failure.has(Code::DiskFull) => Err(failure),
+        Err(Failure(cause)) => {
+            let (history, stacks) = salvage(&Journal::remains(shelf)?);
+            let damage = (!history.is_closed()).then(|| Damage { cause, stacks, remedy: shelf.remedy() });
+            Ok((history, damage))
+        }
+    }
 }

@@ -18,6 +18,9 @@ pub struct Record {
     /// Counts from 1. It gives the order, which clocks cannot be trusted to.
     pub number: usize,
     pub at: Timestamp,
+    /// The runbook's path from the root, where it is not that of the records before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runbook: Option<String>,
     #[serde(flatten)]
     pub event: Event,
 }

@@ -14,6 +14,8 @@ use crate::finding::{Code, Finding};
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub records: usize,
+    /// From the root. An older journal does not say.
+    pub runbook: Option<String>,
     pub binding: Option<Binding>,
     /// The rehearsal that binds the plans still to come.
     pub rehearsal: Option<Rehearsal>,
@@ -26,7 +28,7 @@ pub struct History {
     /// Who ran it last.
     pub runner: Option<String>,
     pub decisions: Vec<(Decision, String, String)>,
-    pub deleted: Vec<String>,
+    pub deleted: Vec<Deletion>,
     /// Present from a decision to go back until one to go forward.
     pub way_back: Option<WayBack>,
     /// What applies have created and not recorded, until it is adopted or deleted.
@@ -39,7 +41,28 @@ pub struct History {
     pub audited: BTreeSet<String>,
     /// The stacks that have passed an examination. Their change may have been merged since.
     once_clean: BTreeSet<String>,
+    /// The step whose plan was last left at the gate, if nothing has been applied since.
+    gate: Option<String>,
     steps: BTreeMap<String, StepHistory>,
+}
+
+/// An operator's word that an object which no state records has been deleted.
+#[derive(Clone, Debug)]
+pub struct Deletion {
+    /// `STACK:ADDRESS`. An older journal has the address alone.
+    pub name: String,
+    /// The logs of the applies that had ended by then. What a later one makes is another object.
+    logs: BTreeSet<String>,
+}
+
+impl Deletion {
+    pub fn name(stack: &str, address: &str) -> String {
+        format!("{stack}:{address}")
+    }
+
+    pub fn fits(name: &str, stack: &str, address: &str) -> bool {
+        name == address || name == Self::name(stack, address)
+    }
 }
 
 /// Why the window is not moving.
@@ -162,11 +185,18 @@ impl History {
         matches!(self.standstill, Standstill::Stopped { needs_decision: true, .. })
     }
 
-    /// The step whose saved plan is at the gate.
+    /// Whether an object is said to be deleted. `made_by` is absent for one that is older than this window's applies.
+    pub fn is_deleted(&self, stack: &str, address: &str, made_by: Option<&StartedApply>) -> bool {
+        let mut named = self.deleted.iter().filter(|it| Deletion::fits(&it.name, stack, address));
+        named.any(|deletion| made_by.is_none_or(|apply| deletion.logs.contains(&apply.log)))
+    }
+
+    /// The step whose saved plan is at the gate. Later steps may still have plans from an earlier opening.
     pub fn at_gate(&self) -> Option<(&str, &PlanSummary)> {
-        let mut pending = self.steps.iter().filter(|(_, step)| step.phase == Phase::Pending);
-        let waiting = pending.find_map(|(id, step)| Some((id.as_str(), &step.plan.as_ref()?.0)));
-        waiting.filter(|_| matches!(self.standstill, Standstill::Paused))
+        let next = self.binding.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
+        let waits = matches!(self.standstill, Standstill::Paused) && self.gate.as_ref() == Some(&next.id);
+        let step = self.steps.get(&next.id).filter(|step| waits && step.phase == Phase::Pending)?;
+        Some((&next.id, &step.plan.as_ref()?.0))
     }
 
     /// Takes one more record in, or says why it cannot follow the ones before.
@@ -222,7 +252,10 @@ impl History {
                     files.get(file).into_iter().for_each(|new| digest.clone_from(new));
                 }
             }
-            Event::Paused { .. } => self.standstill = Standstill::Paused,
+            Event::Paused { step } => {
+                let has_plan = self.steps.get(&step).is_some_and(|it| it.phase == Phase::Pending && it.plan.is_some());
+                (self.standstill, self.gate) = (Standstill::Paused, has_plan.then_some(step).or(self.gate.take()));
+            }
             Event::Stopped { step, findings, needs_decision, seen } => {
                 let is_new = |it: &&Finding| {
                     it.code == Code::Orphan
@@ -247,13 +280,18 @@ impl History {
             Event::Closed { states } => (self.expected, self.standstill) = (states, Standstill::Complete),
             event => self.advance_step(event, record.at)?,
         }
+        self.runbook = record.runbook.or(self.runbook.take());
         self.records += 1;
         Ok(())
     }
 
     fn forget_orphans(&mut self, deleted: Vec<String>) {
-        self.orphans.retain(|orphan| orphan.address.as_ref().is_none_or(|address| !deleted.contains(address)));
-        self.deleted.extend(deleted);
+        self.orphans.retain(|orphan| {
+            let place = orphan.stack.as_ref().zip(orphan.address.as_ref());
+            !place.is_some_and(|(stack, address)| deleted.iter().any(|name| Deletion::fits(name, stack, address)))
+        });
+        let logs: BTreeSet<_> = self.applies().filter(|it| it.outcome.is_some()).map(|it| it.log.clone()).collect();
+        self.deleted.extend(deleted.into_iter().map(|name| Deletion { name, logs: logs.clone() }));
     }
 
     fn decide(&mut self, decision: Decision, accepted: Option<(Binding, Marks)>) -> Result<(), String> {
@@ -319,11 +357,11 @@ impl History {
                 if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>
             {
                 step.applies.push(StartedApply { at, plan: step.plan.clone().map(|(plan, _)| plan), ..apply });
-                step.phase = Phase::Applying { since: at, pid: None };
+                (step.phase, self.gate) = (Phase::Applying { since: at, pid: None }, None);
             }
             (Event::HandedOver { apply, .. }, Phase::Pending) => {
                 step.applies.push(StartedApply { at, plan: step.plan.take().map(|(plan, _)| plan), ..apply });
-                step.phase = Phase::HandedOver;
+                (step.phase, self.gate) = (Phase::HandedOver, None);
             }
             (Event::ApplySpawned { pid, .. }, Phase::Applying { since, .. }) => {
                 step.phase = Phase::Applying { since, pid: Some(pid) }

@@ -9,7 +9,7 @@ use object_store::{PutMode, UpdateVersion};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::bucket::Bucket;
+use super::bucket::{Bucket, Stored};
 use crate::finding::{Code, Finding, Result};
 
 const VERSION: u32 = 1;
@@ -42,13 +42,18 @@ fn key(window: &str) -> String {
 }
 
 impl Holding {
-    /// The lease on a window, unless it has run out by `now`.
-    pub(super) async fn current(bucket: &Bucket, window: &str, now: Timestamp) -> Result<Option<Self>> {
-        Ok(bucket.get(&key(window)).await?.and_then(|stored| Self::unexpired(&stored, now)))
+    /// The lease on a window, unless it has run out by the store's clock. Only a write can tell that of a store which
+    /// does not give the time.
+    pub(super) async fn current(bucket: &Bucket, window: &str, term: u64) -> Result<Option<Self>> {
+        let stored = bucket.get(&key(window)).await?;
+        Ok(stored.and_then(|stored| Self::unexpired(&stored, stored.read_at.unwrap_or(stored.written), term)))
     }
 
-    fn unexpired(stored: &super::bucket::Stored, now: Timestamp) -> Option<Self> {
-        let holding: Self = serde_json::from_slice(&stored.bytes).ok()?;
+    /// One that cannot be read lasts for `term`.
+    fn unexpired(stored: &Stored, now: Timestamp, term: u64) -> Option<Self> {
+        let read = serde_json::from_slice(&stored.bytes).ok().filter(|it: &Self| (1..=VERSION).contains(&it.version));
+        let holder = "a runner whose lease cannot be read".into();
+        let holding = read.unwrap_or(Self { holder, seconds: term, ..Self::default() });
         let age = now.duration_since(stored.written).as_secs().max(0).unsigned_abs();
         (holding.seconds > 0 && age <= holding.seconds).then_some(holding)
     }
@@ -84,10 +89,10 @@ impl Lease {
         let ((stop, mut stopped), (release, released)) = (oneshot::channel(), std::sync::mpsc::channel());
         bucket.wait(|bucket| async move {
             let subject = format!("the window {}", holding.window);
-            let (now, stored) = (probe(&bucket, &window).await?, bucket.get(&key(&window)).await?);
-            let other = stored.as_ref().and_then(|stored| Holding::unexpired(stored, now));
+            let (now, stored) = (probe(&bucket, &window, &holding.checkout).await?, bucket.get(&key(&window)).await?);
+            let other = stored.as_ref().and_then(|stored| Holding::unexpired(stored, now, holding.seconds));
             if let Some(other) = other.filter(|other| other.checkout != holding.checkout) {
-                return Err(other.busy(&subject).into());
+                return Err(Holding { window: holding.window, ..other }.busy(&subject).into());
             }
             let mode = stored.map_or(PutMode::Create, |stored| PutMode::Update(stored.version));
             let Some(mut version) = holding.write(&bucket, &window, mode).await? else {
@@ -122,8 +127,9 @@ impl Drop for Lease {
 }
 
 /// Refuses a store that passes over a write's condition, and gives the time by its clock.
-async fn probe(bucket: &Bucket, window: &str) -> Result<Timestamp> {
-    let key = format!("{window}/probe");
+async fn probe(bucket: &Bucket, window: &str, checkout: &str) -> Result<Timestamp> {
+    // A store may limit the writes to one object, so runners that start together do not share it.
+    let key = format!("{window}/probes/{checkout}");
     bucket.put(&key, Timestamp::now().to_string().as_bytes(), PutMode::Overwrite).await?;
     let outdated = PutMode::Update(UpdateVersion { e_tag: Some("\"0\"".into()), version: Some("1".into()) });
     for mode in [PutMode::Create, outdated] {
@@ -150,15 +156,24 @@ async fn probe(bucket: &Bucket, window: &str) -> Result<Timestamp> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::journal::bucket::Stored;
+
+    fn after(seconds: i64, bytes: &[u8]) -> Option<Vec<String>> {
+        let version = UpdateVersion { e_tag: None, version: None };
+        let stored = Stored { bytes: bytes.into(), version, written: Timestamp::UNIX_EPOCH, read_at: None };
+        Holding::unexpired(&stored, Timestamp::from_second(seconds).unwrap(), 30).map(|it| it.applied)
+    }
 
     #[test]
     fn a_lease_of_version_1_lasts_its_term_by_the_stores_clock() {
-        let bytes = include_bytes!("../../tests/fixtures/v1-shared/lease.json").to_vec();
-        let stored =
-            Stored { bytes, version: UpdateVersion { e_tag: None, version: None }, written: Timestamp::UNIX_EPOCH };
-        let after =
-            |seconds| Holding::unexpired(&stored, Timestamp::from_second(seconds).unwrap()).map(|it| it.applied);
-        assert_eq!((after(60), after(61)), (Some(vec!["net".into()]), None));
+        let bytes = include_bytes!("../../tests/fixtures/v1-shared/lease.json");
+        assert_eq!((after(60, bytes), after(61, bytes)), (Some(vec!["net".into()]), None));
+    }
+
+    #[test]
+    fn a_lease_that_cannot_be_read_is_not_free_until_a_term_has_passed() {
+        for bytes in ["", "junk", "{}", r#"{"version":2}"#].map(str::as_bytes) {
+            assert_eq!((after(30, bytes), after(31, bytes)), (Some(Vec::new()), None));
+        }
+        assert_eq!(after(0, br#"{"version":1,"seconds":0}"#), None);
     }
 }

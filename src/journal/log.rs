@@ -21,44 +21,63 @@ pub struct Journal {
     /// The file's records whose numbers another runner has taken.
     late: Vec<u8>,
     is_cut_off: bool,
+    /// The path that the next record gives for the runbook, if that is new.
+    runbook: Option<String>,
 }
 
 fn lines_of(bytes: &[u8]) -> Vec<Vec<u8>> {
-    bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).map(Vec::from).collect()
+    const START: &[u8] = b"{\"version\":";
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    // A file system may fill a torn write with zeros. A file that holds anything else is damaged, and not empty.
+    let written = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    let is_journal = written.starts_with(START) || START.starts_with(written);
+    lines.filter(|line| line.ends_with(b"\n") || !is_journal).map(Vec::from).collect()
+}
+
+fn lines_in_file(shelf: &Shelf) -> Result<Vec<Vec<u8>>> {
+    match fs_err::read(shelf.file()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => Ok(lines_of(&read?)),
+    }
 }
 
 impl Journal {
+    /// The lines of a journal that cannot be read as a whole, as far as they can be had.
+    pub(super) fn remains(shelf: &Shelf) -> Result<Vec<Vec<u8>>> {
+        shelf.bucket.as_ref().map_or_else(|| Ok(lines_in_file(shelf).unwrap_or_default()), |it| shelf.records(it))
+    }
+
     /// Reads a journal, to look at it. One that does not exist is empty.
     pub fn read(shelf: &Shelf) -> Result<Self> {
-        let mut lines = match fs_err::read(shelf.file()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => lines_of(&read?),
-        };
-        let (mut sent, mut late) = (0, Vec::new());
+        let (mut lines, mut sent, mut late) = (lines_in_file(shelf)?, 0, Vec::new());
         if let Some(bucket) = &shelf.bucket {
             if std::fs::read_to_string(shelf.label()).is_ok_and(|key| key != shelf.key) {
                 lines.clear();
             }
-            let stored = lines_of(&shelf.records(bucket)?);
+            let stored = shelf.records(bucket)?;
             sent = stored.len();
             let shared = lines.iter().zip(&stored).take_while(|(ours, theirs)| ours == theirs).count();
             if shared < sent {
                 (late, lines) = (lines[shared..].concat(), stored);
+            } else if sent > 0
+                && lines.len() > sent
+                && let Some((line, _)) = replay(&lines).err().filter(|(line, _)| *line > sent)
+            {
+                // Only this checkout's copy is damaged.
+                late = lines.split_off(line - 1).concat();
             }
         }
         let history = replay(&lines).map_err(|(line, problem)| {
             Finding::error(Code::InvalidJournal, format!("the window's journal cannot be replayed: {problem}"))
                 .at(&Place::new(&shelf.address().into(), line as u32))
-                .hint(
-                    "Use the tforch that wrote it, or restore the file. To start afresh, give the runbook a new name.",
-                )
+                .hint(shelf.remedy())
         })?;
         if let Some(bucket) = &shelf.bucket {
             let mut broken =
                 history.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners());
             broken.try_for_each(|apply| shelf.fetch_events(bucket, &apply.log))?;
         }
-        Ok(Self { shelf: shelf.clone(), lines, history, sent, late, is_cut_off: false })
+        Ok(Self { shelf: shelf.clone(), lines, history, sent, late, is_cut_off: false, runbook: None })
     }
 
     /// Reads a journal, to add to it. The caller must hold the window's lock, and its lease.
@@ -83,6 +102,11 @@ impl Journal {
         files::write_whole(&shelf.label(), shelf.key.as_bytes(), 0o600)?;
         journal.send()?;
         Ok(journal)
+    }
+
+    /// Has the records from here on belong to the runbook at this path.
+    pub fn belong_to(&mut self, runbook: &str) {
+        self.runbook = Some(runbook.into());
     }
 
     pub fn history(&self) -> &History {
@@ -129,7 +153,9 @@ impl Journal {
     }
 
     fn write(&mut self, event: Event) -> Result<()> {
-        let record = Record { version: VERSION, number: self.history.records + 1, at: jiff::Timestamp::now(), event };
+        let runbook = self.runbook.clone().filter(|path| self.history.runbook.as_ref() != Some(path));
+        let record =
+            Record { version: VERSION, number: self.history.records + 1, at: jiff::Timestamp::now(), runbook, event };
         let mut line = serde_json::to_vec(&record).map_err(anyhow::Error::from)?;
         line.push(b'\n');
         let refused = |problem| Finding::error(Code::InvalidJournal, format!("a record was refused: {problem}")).into();
@@ -191,5 +217,11 @@ mod tests {
         cuts.dedup();
         let replayed: Vec<_> = cuts.iter().map(|lines| replay(lines).unwrap().records).collect();
         assert_eq!(replayed, (0..=whole.iter().filter(|byte| **byte == b'\n').count()).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_file_of_other_text_is_not_an_empty_journal() {
+        assert!(replay(&lines_of(b"junk")).is_err());
+        assert!(lines_of(b"{\"ver\0\0\0").is_empty());
     }
 }

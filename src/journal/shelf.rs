@@ -10,12 +10,17 @@ use crate::engine::Transcript;
 use crate::files::{self, OwnDir, relative};
 use crate::finding::Result;
 
+/// Holds an empty object for each window that still matters to others, so that nobody has to read all the old ones.
+pub(super) const OPEN: &str = "open";
+
 #[derive(Clone)]
 pub struct Shelf {
     pub(super) root: PathBuf,
     pub folder: PathBuf,
     pub(super) bucket: Option<Bucket>,
     pub(super) key: String,
+    /// The name of the window's folder, also for its way back.
+    pub(super) name: String,
 }
 
 /// Sends an apply's events to the store as it goes, without ever holding the apply up.
@@ -42,6 +47,34 @@ impl Shelf {
         }
     }
 
+    pub(super) fn marker(&self) -> String {
+        format!("{OPEN}/{}", self.name)
+    }
+
+    /// What to do about a journal that cannot be read.
+    pub(super) fn remedy(&self) -> String {
+        let give_up = "To give the window up, make sure that none of its applies is running or half done, and";
+        let (name, copy) = (&self.name, relative::of(&self.root, &self.file()));
+        match &self.bucket {
+            None => format!(
+                "Use the tforch that wrote it, or restore the file. {give_up} move the folder {name} out of .tforch/windows."
+            ),
+            Some(bucket) => format!(
+                "Use the tforch that wrote it, or restore the record, which is that line of {copy} in the checkout that ran it last. {give_up} delete {}/{}. A new runbook then needs a new name.",
+                bucket.address(),
+                self.marker()
+            ),
+        }
+    }
+
+    /// Whether an engine that this checkout started still writes to one of the logs, or may.
+    pub(super) fn has_live_log(&self) -> bool {
+        match std::fs::read_dir(self.folder.join("logs")) {
+            Ok(mut logs) => logs.any(|log| log.map_or(true, |log| files::is_locked(&log.path()))),
+            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+        }
+    }
+
     pub(super) fn file(&self) -> PathBuf {
         self.folder.join("journal.jsonl")
     }
@@ -60,9 +93,12 @@ impl Shelf {
         format!("{}/events/{}", self.key, relative::name(log))
     }
 
-    pub(super) fn records(&self, bucket: &Bucket) -> Result<Vec<u8>> {
+    /// One line for each object. An object is never torn, so one that is empty or cut short is a damaged record.
+    pub(super) fn records(&self, bucket: &Bucket) -> Result<Vec<Vec<u8>>> {
         let folder = format!("{}/records", self.key);
-        Ok(bucket.wait(|bucket| async move { bucket.get_all(&folder).await })?.concat())
+        let objects = bucket.wait(|bucket| async move { bucket.get_all(&folder).await })?;
+        let line = |object: Vec<u8>| object.into_iter().filter(|byte| *byte != b'\n').chain([b'\n']).collect();
+        Ok(objects.into_iter().map(line).collect())
     }
 
     /// Whether the number was still free.

@@ -89,7 +89,8 @@ pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
             .as_ref()
             .zip(it.step.as_ref())
             .map(|(window, step)| format!("before {step}, in the window {window}"));
-        let occasion = step.into_iter().chain(it.reason.clone()).chain(backup.encrypted.then(|| "encrypted".into()));
+        let marks = [backup.encrypted.then_some("encrypted"), backup.latest.then_some("this is `latest`")];
+        let occasion = step.into_iter().chain(it.reason.clone()).chain(marks.into_iter().flatten().map(String::from));
         vec![backup.name.clone(), backup.serial.to_string(), occasion.collect::<Vec<_>>().join("; ")]
     };
     page.heading(&format!("{} of {stack}, the newest first", count(backups.len(), "backup")))
@@ -139,7 +140,11 @@ fn changes(page: &mut Page, difference: &StateDifference, [lost, gained]: [&str;
 /// What a restore would do.
 pub fn restore_preview(page: &mut Page, restoration: &Restoration) {
     let difference = &restoration.difference;
-    page.heading(&format!("Restoring {} to {}", difference.to.name, difference.stack)).say(2, &restoration.rule).gap();
+    page.heading(&format!("Restoring {} to {}", difference.to.name, difference.stack));
+    if restoration.file != difference.to.name {
+        page.verbatim(2, Tone::Plain, &format!("The copy: {}", restoration.file));
+    }
+    page.say(2, &restoration.rule).gap();
     changes(page, difference, ["ORPHANED", "back"]);
     if !difference.is_empty() {
         page.gap().say(2, "Only the record changes. An orphaned object goes on existing with no state, and one that comes back may be gone.");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use crate::files;
+use crate::finding::Finding;
 use crate::journal::{ApplyOutcome, Archive, KnownWindow, Phase};
 
 pub struct OwnApply {
@@ -30,9 +31,15 @@ impl OwnApply {
     }
 }
 
-/// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in.
-pub fn own_applies(archive: &Archive) -> Vec<OwnApply> {
-    applies_of(&archive.windows().unwrap_or_else(|_| archive.local_windows()))
+/// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in. The findings
+/// say why a window that holds the stack may be missing or incomplete.
+pub fn visible_windows(archive: &Archive, stack: &str) -> (Vec<KnownWindow>, Vec<Finding>) {
+    let (windows, mut gaps) = match archive.windows() {
+        Ok(windows) => (windows, Vec::new()),
+        Err(failure) => (archive.local_windows().unwrap_or_default(), failure.0),
+    };
+    gaps.extend(windows.iter().filter_map(|window| window.unreadable_hold(stack)));
+    (windows, gaps)
 }
 
 pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {

@@ -27,11 +27,27 @@ pub struct Backup {
     pub taken_at: Timestamp,
     #[serde(default)]
     pub encrypted: bool,
+    /// Counts a stack's backups from 1. It gives their order, which the clock cannot be trusted to. Older labels have none.
+    #[serde(default)]
+    number: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    before: Option<Repair>,
+    /// The word `latest` means this one.
+    #[serde(skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
+    pub latest: bool,
     #[serde(skip_deserializing)]
     pub name: String,
     /// From the root.
     #[serde(skip_deserializing)]
     pub file: String,
+}
+
+/// A command that backs a state up because it is about to repair it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Repair {
+    Restore,
+    Release,
 }
 
 /// Before a window's step, or for a reason.
@@ -47,6 +63,21 @@ pub struct Backups<'a> {
     pub stack: &'a Stack,
 }
 
+impl Backup {
+    fn is_before_restore(&self) -> bool {
+        // An older label says so only in its reason.
+        let says_so = |reason: &String| reason.starts_with("before ") && reason.ends_with(" was restored");
+        self.before == Some(Repair::Restore) || (self.number == 0 && self.occasion.reason.as_ref().is_some_and(says_so))
+    }
+
+    /// Whether it is a state that somebody set out to replace. A restore that meets a lock is followed by a release.
+    fn is_unwanted(&self, all: &[Self]) -> bool {
+        let is_same = |other: &Self| (other.serial, &other.lineage) == (self.serial, &self.lineage);
+        self.is_before_restore()
+            || (self.before == Some(Repair::Release) && all.iter().any(|it| it.is_before_restore() && is_same(it)))
+    }
+}
+
 impl Occasion {
     pub fn because(reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), ..Self::default() }
@@ -60,6 +91,16 @@ impl Backups<'_> {
 
     /// Nothing, if there is no state yet.
     pub async fn take(&self, bench: &Workbench<'_>, state: &State, occasion: Occasion) -> Result<Option<Backup>> {
+        self.take_before(bench, state, occasion, None).await
+    }
+
+    pub(super) async fn take_before(
+        &self,
+        bench: &Workbench<'_>,
+        state: &State,
+        occasion: Occasion,
+        before: Option<Repair>,
+    ) -> Result<Option<Backup>> {
         let Some(lineage) = state.lineage.clone() else { return Ok(None) };
         let encrypted = self.project.encrypts(self.stack) && !self.project.config.backups.in_clear;
         let text = if encrypted { bench.encrypt(self.stack, state).await? } else { state.text.clone() };
@@ -79,6 +120,9 @@ impl Backups<'_> {
             occasion,
             taken_at,
             encrypted,
+            number: self.list().first().map_or(0, |newest| newest.number) + 1,
+            before,
+            latest: false,
             name,
             file,
         };
@@ -90,20 +134,28 @@ impl Backups<'_> {
         Ok(Some(backup))
     }
 
-    /// Deletes the oldest beyond the number to keep, other than those that an open window has taken.
+    /// Deletes the oldest beyond the number to keep, other than `latest` and those that an open window has taken.
     pub fn prune(&self) {
         let backups = self.list();
         if backups.len() <= self.project.config.backups.keep.get() {
             return;
         }
-        let needed: Vec<_> = applies_of(&self.project.archive.local_windows())
+        // What a journal that cannot be read would need is not known.
+        let Ok(windows) = self.project.archive.local_windows() else { return };
+        if windows.iter().any(|window| window.unreadable_hold(&self.stack.id).is_some()) {
+            return;
+        }
+        let needed: Vec<_> = applies_of(&windows)
             .into_iter()
             .filter(|it| it.is_current)
             .filter_map(|it| it.backup)
             .map(|file| self.project.home.join(file))
             .collect();
-        let surplus =
-            backups.into_iter().skip(self.project.config.backups.keep.get()).map(|it| self.project.home.join(it.file));
+        let surplus = backups
+            .into_iter()
+            .skip(self.project.config.backups.keep.get())
+            .filter(|it| !it.latest)
+            .map(|it| self.project.home.join(it.file));
         for path in surplus.filter(|path| !needed.contains(path)) {
             // One that cannot be deleted only takes up room.
             let _ = std::fs::remove_file(&path).and_then(|()| std::fs::remove_file(path.with_extension("json")));
@@ -117,18 +169,44 @@ impl Backups<'_> {
             let (name, file) = (path.file_stem()?.to_string_lossy().into(), relative::of(&self.project.home, &path));
             (label.version <= VERSION).then_some(Backup { name, file, ..label })
         };
-        let paths = std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut backups: Vec<_> =
-            paths.filter(|path| path.extension().is_some_and(|it| it == "tfstate")).filter_map(read).collect();
-        backups.sort_by_key(|backup| std::cmp::Reverse(backup.taken_at));
+        let mut backups: Vec<_> = self.files().filter_map(read).collect();
+        backups.sort_by_key(|backup| std::cmp::Reverse((backup.number, backup.taken_at)));
+        // Or a restore that is tried again would take the very state that it is to replace.
+        if let Some(at) = backups.iter().position(|backup| !backup.is_unwanted(&backups)) {
+            backups[at].latest = true;
+        }
         backups
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+        paths.filter(|path| path.extension().is_some_and(|it| it == "tfstate"))
+    }
+
+    /// Fails if a newer file has no label that can be read, since that may be the one that is meant.
+    fn latest<'b>(&self, backups: &'b [Backup]) -> Result<Option<&'b Backup>> {
+        let latest = backups.iter().find(|backup| backup.latest);
+        let files = self.files().map(|path| relative::of(&self.project.home, &path));
+        let unlabelled = files.filter(|file| backups.iter().all(|backup| backup.file != *file)).max();
+        let why = match unlabelled.filter(|file| Some(file) > latest.map(|backup| &backup.file)) {
+            Some(file) => format!("the label of {file} cannot be read"),
+            None if latest.is_none() && !backups.is_empty() => "each was taken by a restore".into(),
+            None => return Ok(latest),
+        };
+        let message = format!("`latest` means none of the backups of {}: {why}", self.stack.id);
+        let hint = format!(
+            "Name a backup or a file. These are the backups:\ntforch state list {}",
+            shell_word(&self.stack.id)
+        );
+        Err(Finding::error(Code::Usage, message).stack(&self.stack.id).hint(hint).into())
     }
 
     /// The file that a word on the command line means: a path, a backup's name, its serial, or `latest`.
     pub fn find(&self, word: &str) -> Result<PathBuf> {
         let backups = self.list();
-        let fits = |backup: &&Backup| word == "latest" || backup.name == word || backup.serial.to_string() == word;
-        match backups.iter().find(fits) {
+        let fitting = backups.iter().filter(|backup| backup.name == word || backup.serial.to_string() == word);
+        let named = fitting.min_by_key(|backup| backup.is_unwanted(&backups));
+        match if word == "latest" { self.latest(&backups)? } else { named } {
             Some(backup) => Ok(self.project.home.join(&backup.file)),
             None if Path::new(word).is_file() => Ok(std::path::absolute(word)?),
             // Messages name files from the root.

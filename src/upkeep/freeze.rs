@@ -14,6 +14,9 @@ pub fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
 
 fn freeze(window: &KnownWindow, stack: &Stack) -> Option<Finding> {
     let history = window.history();
+    if let Some(unreadable) = window.unreadable_hold(&stack.id) {
+        return Some(unreadable);
+    }
     let lease = window
         .holding
         .as_ref()

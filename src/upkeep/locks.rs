@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{OwnApply, own_applies};
+use super::{OwnApply, applies_of, visible_windows};
 use crate::engine::{EngineError, LockHolder, Transcript, engine_process_in};
 use crate::estate::Stack;
 use crate::files::{self, OwnDir};
@@ -108,7 +108,9 @@ fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Optio
             && record.operation.contains("Apply")
             && created.is_some_and(|it| apply.started <= it && Some(it) <= end)
     };
-    let (root, applies) = (&project.root, own_applies(&project.archive));
+    let (windows, gaps) = visible_windows(&project.archive, &stack.id);
+    let (root, applies) = (&project.root, applies_of(&windows));
+    let is_unread_at_work = windows.iter().any(|it| it.unreadable_hold(&stack.id).is_some() && it.is_at_work());
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
     let claim = OwnDir::at(root).claim(&stack.id);
     let claimant = std::fs::read_to_string(&claim).ok().filter(|_| is_here && files::is_locked(&claim));
@@ -130,6 +132,12 @@ fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Optio
             (Some(true), format!("an engine is running in its folder, as process {pid}"))
         }
         _ if claimant.is_some() => (Some(true), "a run of that window is at work on this state".into()),
+        _ if is_unread_at_work => {
+            (Some(true), "a window that may hold this state is at work, and its journal cannot be read".into())
+        }
+        _ if !gaps.is_empty() => {
+            (None, "a journal cannot be read, so it may be a window's. Ask its holder or look at its CI job".into())
+        }
         _ if record.who.is_empty() => {
             (None, "the engine does not say who holds it, so look at the backend's server".into())
         }

@@ -10,7 +10,7 @@ mod record;
 mod release;
 mod restore;
 
-pub use applies::{OwnApply, applies_of, own_applies};
+pub use applies::{OwnApply, applies_of, visible_windows};
 pub use backups::{Backup, Backups, Occasion};
 pub use difference::{StateDifference, diff};
 pub use freeze::freezes;

@@ -4,7 +4,7 @@ use crate::config::AddressPattern;
 use crate::engine::{Completed, State, Transcript};
 use crate::finding::{Code, Finding};
 use crate::hcl::quoted;
-use crate::journal::{ApplyOutcome, KnownWindow};
+use crate::journal::{ApplyOutcome, KnownWindow, StartedApply};
 use crate::workbench::{MASK, Secrets};
 
 /// After a replace the state may still have the address, with the old object's id.
@@ -31,16 +31,17 @@ pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
         .flat_map(|window| &window.journals)
         .map(|(_, history)| history)
     {
-        let (Some(binding), since) = (&history.binding, history.applies().map(|apply| apply.at).max()) else {
-            continue;
-        };
+        let Some(binding) = &history.binding else { continue };
         let is_settled = |orphan: &&Finding| {
             let steps = histories()
                 .flat_map(|other| other.binding.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
             let applies = steps
                 .filter(|(_, step)| orphan.stack.as_ref() == Some(&step.stack))
                 .flat_map(|(other, step)| other.step(&step.id).applies);
-            let later = applies.filter(|apply| Some(apply.at) > since && apply.outcome == Some(ApplyOutcome::Finished));
+            let own = binding.steps.iter().filter(|step| orphan.stack.as_ref() == Some(&step.stack));
+            let broken = own.flat_map(|step| history.step(&step.id).applies).rfind(|apply| !is_finished(apply));
+            let later =
+                applies.filter(|apply| is_finished(apply) && broken.as_ref().is_none_or(|it| follows(apply, it)));
             later
                 .flat_map(|apply| apply.plan)
                 .flat_map(|plan| plan.changes)
@@ -51,6 +52,18 @@ pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
         );
     }
     left
+}
+
+fn is_finished(apply: &StartedApply) -> bool {
+    apply.outcome == Some(ApplyOutcome::Finished)
+}
+
+/// Two runners' clocks may disagree, so within one lineage the serial tells.
+fn follows(finished: &StartedApply, broken: &StartedApply) -> bool {
+    match finished.before.lineage.is_some() && finished.before.lineage == broken.before.lineage {
+        true => finished.before.serial >= broken.before.serial,
+        false => finished.at > broken.at,
+    }
 }
 
 /// The finding for one, with the block that adopts it.

@@ -3,9 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::backups::Repair;
 use super::locks::look;
 use super::record::record;
-use super::{Backups, Holder, LockState, Occasion, orphan, own_applies, unrecorded};
+use super::{Backups, Holder, LockState, Occasion, OwnApply, applies_of, orphan, unrecorded, visible_windows};
 use crate::engine::{Action, PlanRequest, State, Transcript};
 use crate::estate::Stack;
 use crate::files::relative;
@@ -34,10 +35,20 @@ pub async fn release(
     let bench = Workbench::new(project, None, None, observer)?;
     let holder = releasable(&bench, stack, id).await?;
     let state = bench.pull(stack).await?;
-    let mut findings = left_behind(&bench, stack, &state);
+    let (windows, gaps) = visible_windows(&project.archive, &stack.id);
+    let mut findings = left_behind(&bench, stack, &state, applies_of(&windows));
+    findings.extend(gaps.into_iter().map(|gap| {
+        let hint = "So what a window's apply has left outside the state may not be listed here. Look at its log before you apply.";
+        Finding { severity: Severity::Warning, ..gap.hint(hint) }
+    }));
     let backups = Backups { project, stack };
     let backup = backups
-        .take(&bench, &state, Occasion::because(format!("before the lock {id} was released")))
+        .take_before(
+            &bench,
+            &state,
+            Occasion::because(format!("before the lock {id} was released")),
+            Some(Repair::Release),
+        )
         .await?
         .map(|it| it.file);
     let orphans: Vec<_> =
@@ -95,8 +106,8 @@ async fn releasable(bench: &Workbench<'_>, stack: &Stack, id: &str) -> Result<Ho
 }
 
 /// What our own last apply of the stack made or was making, if it did not finish.
-fn left_behind(bench: &Workbench, stack: &Stack, state: &State) -> Vec<Finding> {
-    let last = own_applies(&bench.project.archive).into_iter().rfind(|apply| apply.stack == stack.id);
+fn left_behind(bench: &Workbench, stack: &Stack, state: &State, applies: Vec<OwnApply>) -> Vec<Finding> {
+    let last = applies.into_iter().rfind(|apply| apply.stack == stack.id);
     let Some(apply) = last.filter(|apply| !apply.has_finished) else { return Vec::new() };
     if let Some(file) =
         Some(relative::join(&stack.dir, "errored.tfstate")).filter(|file| bench.project.root.join(file).exists())

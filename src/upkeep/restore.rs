@@ -6,13 +6,15 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::json;
 
+use super::backups::Repair;
 use super::difference::LIVE;
 use super::record::record;
-use super::{Backups, Occasion, StateDifference, own_applies};
+use super::{Backups, Occasion, StateDifference, applies_of};
 use crate::engine::{PlanRequest, State};
 use crate::estate::Stack;
-use crate::files::{self, OwnDir};
+use crate::files::{self, OwnDir, relative};
 use crate::finding::{Code, Finding, Result};
+use crate::journal::KnownWindow;
 use crate::workbench::{Observer, Project, Work, Workbench, mark_of};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -26,6 +28,8 @@ pub struct RestoreRequest<'a> {
 
 #[derive(Serialize)]
 pub struct Restoration {
+    /// The copy's file, from the root.
+    pub file: String,
     /// From the live state to the copy.
     #[serde(flatten)]
     pub difference: StateDifference,
@@ -50,7 +54,8 @@ pub async fn restore(
     is_approved: impl AsyncFnOnce(&Restoration) -> bool,
 ) -> Result<Restoration> {
     let (bench, backups) = (Workbench::new(project, None, None, observer)?, Backups { project, stack });
-    let copy = backups.read(&bench, &backups.find(request.source)?).await?;
+    let path = backups.find(request.source)?;
+    let (copy, file) = (backups.read(&bench, &path).await?, relative::of(&project.home, &path));
     let live = bench.pull(stack).await.map_err(|mut failure| {
         let file = stack.location.local_path().filter(|file| project.root.join(file).exists());
         for (finding, file) in failure.0.iter_mut().filter(|finding| finding.code == Code::NoAccess).zip(file) {
@@ -61,8 +66,9 @@ pub async fn restore(
     let difference = StateDifference::between(&bench, stack, (LIVE, &live), (request.source, &copy));
     let readers = difference.outputs.iter().flat_map(|output| &output.readers);
     let owners_to_warn = readers.flat_map(|reader| &reader.owners).chain(&stack.owners).cloned().collect();
-    let findings = objections(project, stack, request, &live, &copy);
+    let findings = objections(project, stack, request, &live, &copy)?;
     let mut restoration = Restoration {
+        file,
         rule: rule(&live, &copy, &difference),
         difference,
         owners_to_warn,
@@ -91,10 +97,15 @@ pub async fn restore(
     }
     bench.own.ensure_room(4 * (live.text.len() + copy.text.len()) as u64)?;
     restoration.backup = backups
-        .take(&bench, &live, Occasion::because(format!("before {} was restored", request.source)))
+        .take_before(
+            &bench,
+            &live,
+            Occasion::because(format!("before {} was restored", request.source)),
+            Some(Repair::Restore),
+        )
         .await?
         .map(|it| it.file);
-    let details = json!({"source": request.source, "by": request.by, "reason": request.reason, "serial": live.serial, "backup": restoration.backup});
+    let details = json!({"source": request.source, "file": restoration.file, "by": request.by, "reason": request.reason, "serial": live.serial, "backup": restoration.backup});
     record(&bench, "restore-started", &stack.id, details)?;
     let after = push(&bench, stack, &live, &copy).await?;
     record(&bench, "restored", &stack.id, json!({"by": request.by, "serial": after.serial}))?;
@@ -121,18 +132,31 @@ pub async fn restore(
     Ok(restoration)
 }
 
-fn objections(project: &Project, stack: &Stack, request: &RestoreRequest, live: &State, copy: &State) -> Vec<Finding> {
+fn objections(
+    project: &Project,
+    stack: &Stack,
+    request: &RestoreRequest,
+    live: &State,
+    copy: &State,
+) -> Result<Vec<Finding>> {
     let is_foreign = live.lineage.is_some() && live.lineage != copy.lineage && !request.accepts_other_lineage;
     let foreign = is_foreign.then(|| {
         Finding::error(Code::LineageChanged, format!("{} has another lineage, so it was never a version of this state", request.source))
             .hint("Check that it is this stack's, in this environment. If the state was lost and begun again, add --other-lineage.")
     });
-    let is_in_use = files::is_locked(&OwnDir::at(&project.root).claim(&stack.id))
-        || own_applies(&project.archive).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
+    let windows = project.archive.windows()?;
+    // A damaged journal alone does not stand in the way of a repair.
+    let is_at_work = |window: &KnownWindow| {
+        window.holding.as_ref().is_some_and(|lease| lease.applied.contains(&stack.id))
+            || (window.unreadable_hold(&stack.id).is_some() && window.is_at_work())
+    };
+    let is_in_use = files::probe_lock(&OwnDir::at(&project.root).claim(&stack.id))?
+        || windows.iter().any(is_at_work)
+        || applies_of(&windows).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
     let busy = is_in_use.then(|| {
         Finding::error(Code::WindowBusy, format!("a window is at work on {}", stack.id)).hint("Wait for it to end.")
     });
-    foreign.into_iter().chain(busy).map(|finding| finding.stack(&stack.id)).collect()
+    Ok(foreign.into_iter().chain(busy).map(|finding| finding.stack(&stack.id)).collect())
 }
 
 fn rule(live: &State, copy: &State, difference: &StateDifference) -> String {

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Window;
-use crate::files::{self, OwnDir};
-use crate::finding::{Code, Finding, Result, Severity};
+use crate::files::{self, OwnDir, relative};
+use crate::finding::{Code, Failure, Finding, Result, Severity};
 use crate::journal::{History, Holding, Journal, KnownWindow, Lease};
 use crate::upkeep::{OwnApply, applies_of};
 use crate::workbench::operator;
 
 const LOCK_FILE: &str = "lock";
+const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
 
 /// It ends when it is dropped. If the process dies, the kernel releases the locks, and the lease runs out.
 pub struct Claim {
@@ -43,7 +44,16 @@ impl Window {
                 ..Holding::default()
             })?;
         }
-        Ok((claim, Journal::resume(&self.shelf)?))
+        let mut journal = Journal::resume(&self.shelf)?;
+        self.name_clash(journal.history()).map_or(Ok(()), Err)?;
+        // A copy of the runbook does not take the window from the original.
+        if journal.history().held_stacks().is_empty() || !self.has_runbook_elsewhere(journal.history()) {
+            journal.belong_to(&self.runbook.source.name);
+        }
+        if claim.lease.is_some() {
+            self.archive.enlist(&self.runbook.name)?;
+        }
+        Ok((claim, journal))
     }
 
     /// Takes the window's states too, and gives the other windows. Several may watch one state.
@@ -55,6 +65,9 @@ impl Window {
         }
         // Our own lease was written first, so of two runners that start together at least one sees the other.
         let windows = self.archive.windows()?;
+        let unreadable =
+            |window: &KnownWindow| self.runbook.steps.iter().find_map(|it| window.unreadable_hold(it.stack()));
+        Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
         for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != self.runbook.name.value)
         {
             let applied = other.applied.iter().filter(|id| self.runbook.stacks().contains(&id.as_str()));
@@ -99,7 +112,14 @@ impl Window {
 
     pub(super) fn is_claimed(&self) -> bool {
         files::is_locked(&self.shelf.folder.join(LOCK_FILE))
-            || self.archive.holding(&self.archive.shelf(&self.runbook.name)).is_ok_and(|holding| holding.is_some())
+            || self.archive.holding(&self.archive.shelf(&self.runbook.name)).map_or(true, |holding| holding.is_some())
+    }
+
+    /// A warning if the window counts as claimed only because its lock cannot be probed.
+    pub(super) fn doubt_of_lock(&self) -> Option<Finding> {
+        let error = files::probe_lock(&self.shelf.folder.join(LOCK_FILE)).err()?;
+        let finding = Finding::warning(Code::IoError, "whether a run is still at work on the window cannot be told");
+        Some(finding.evidence([error.to_string()]).hint(NO_LOCKS))
     }
 
     /// Saved plans and data folders hold secrets, and are of no use once the window is closed.
@@ -124,22 +144,29 @@ impl Window {
 
     fn take(&self, claim: &mut Claim, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
         let mut file = files::append_private(path)?;
-        let is_held = || {
-            let attempt = if exclusive { file.file().try_lock() } else { file.file().try_lock_shared() };
-            matches!(attempt, Err(TryLockError::WouldBlock))
-        };
+        let attempt = || if exclusive { file.file().try_lock() } else { file.file().try_lock_shared() };
+        let mut taken = attempt();
         // `status` holds the lock for an instant to see whether it is free.
-        let stays_held = (0..10).all(|_| {
-            is_held() && {
+        for _ in 0..10 {
+            if matches!(taken, Err(TryLockError::WouldBlock)) {
                 std::thread::sleep(Duration::from_millis(20));
-                true
+                taken = attempt();
             }
-        });
-        if stays_held {
-            let holder = std::fs::read_to_string(path).unwrap_or_default();
-            let hint = format!("Wait for it to end. `{}` shows where this window stands.", self.command("status"));
-            let finding = Finding::error(Code::WindowBusy, format!("another tforch command is working on {subject}"));
-            return Err(finding.evidence(holder.lines().map(String::from)).hint(hint).into());
+        }
+        match taken {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                let holder = std::fs::read_to_string(path).unwrap_or_default();
+                let hint = format!("Wait for it to end. `{}` shows where this window stands.", self.command("status"));
+                let finding =
+                    Finding::error(Code::WindowBusy, format!("another tforch command is working on {subject}"));
+                return Err(finding.evidence(holder.lines().map(String::from)).hint(hint).into());
+            }
+            Err(TryLockError::Error(error)) => {
+                let message = format!("{subject} cannot be locked, so another command may be working on it");
+                let cause = format!("{}: {error}", relative::of(&self.root, path));
+                return Err(Finding::error(Code::IoError, message).evidence([cause]).hint(NO_LOCKS).into());
+            }
         }
         if file.metadata()?.len() > 0 {
             file.set_len(0)?;

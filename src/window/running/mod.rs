@@ -7,6 +7,7 @@ mod audit;
 mod backup;
 mod binding;
 mod claim;
+mod deleted;
 mod gate;
 mod gathering;
 mod launch;
@@ -22,7 +23,9 @@ mod result;
 mod reuse;
 mod revalidate;
 mod run;
+mod same_name;
 mod saved_plan;
+mod stale_readers;
 mod staleness;
 mod standing;
 mod steering;
@@ -35,7 +38,8 @@ use std::path::{Path, PathBuf};
 
 pub use account::Account;
 pub use launch::{Errand, RunOptions};
-pub use options::{BackOutlook, StaleReader};
+pub use options::BackOutlook;
+pub use stale_readers::StaleReader;
 pub use standing::{Standing, StateStanding, Status, StepStatus, Waiting};
 pub use steering::Ruling;
 
@@ -100,7 +104,8 @@ impl Window {
     }
 
     fn history(&self) -> Result<History> {
-        Journal::read(&self.shelf).map(Journal::into_history)
+        let history = Journal::read(&self.shelf)?.into_history();
+        self.name_clash(&history).map_or(Ok(history), |clash| Err(clash.into()))
     }
 
     /// The base as the runbook writes it.

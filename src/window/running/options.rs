@@ -11,16 +11,6 @@ use crate::finding::{count, join};
 use crate::journal::{ApplyOutcome, Binding, ChangeLine, History, Phase};
 use crate::workbench::MASK;
 
-/// A stack that still holds what an applied step has changed.
-#[derive(Serialize)]
-pub struct StaleReader {
-    pub stack: String,
-    pub producer: String,
-    pub outputs: Vec<String>,
-    /// False if the producer's apply did not finish, so that it may not have published them.
-    pub certain: bool,
-}
-
 #[derive(Serialize)]
 pub struct BackOutlook {
     pub possible: bool,
@@ -155,33 +145,4 @@ fn is_bookkeeping(change: &ChangeLine) -> Option<&'static str> {
         _ if change.action == Action::Import || remarks("imported") => Some("imported"),
         _ => None,
     }
-}
-
-pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
-    let mut stale = BTreeMap::<(String, String), StaleReader>::new();
-    for (at, bound) in binding.steps.iter().enumerate() {
-        let has_caught_up = |reader: &str| {
-            let mut later = binding.steps[at + 1..].iter().filter(|step| step.stack == reader);
-            later.any(|step| matches!(history.phase(&step.id), Phase::Accounted | Phase::Finished))
-        };
-        for apply in history.step(&bound.id).applies {
-            // A reader of a new output has not been applied yet, and so holds no old value of it.
-            for output in
-                apply.plan.iter().flat_map(|plan| &plan.outputs).filter(|output| output.action != Action::Create)
-            {
-                for reader in output.readers.iter().filter(|reader| !has_caught_up(reader)) {
-                    let new = || StaleReader {
-                        stack: reader.clone(),
-                        producer: bound.stack.clone(),
-                        outputs: Vec::new(),
-                        certain: false,
-                    };
-                    let entry = stale.entry((reader.clone(), bound.stack.clone())).or_insert_with(new);
-                    entry.certain |= apply.outcome == Some(ApplyOutcome::Finished);
-                    entry.outputs.extend((!entry.outputs.contains(&output.name)).then(|| output.name.clone()));
-                }
-            }
-        }
-    }
-    stale.into_values().collect()
 }

@@ -6,12 +6,13 @@ use super::Window;
 use super::binding::{bound_steps, notes_of};
 use super::gate::PLAN_TEXT;
 use super::next::NextCommand;
-use super::options::{BackOutlook, StaleReader, stale_readers};
+use super::options::BackOutlook;
+use super::stale_readers::{StaleReader, stale_readers};
 use super::way_back::Direction;
 use crate::estate::Estate;
 use crate::files::{self, relative};
-use crate::finding::{Code, Finding, Result};
-use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Phase, PlanSummary, Rehearsal, Standstill};
+use crate::finding::{Code, Finding, Result, Severity};
+use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Rehearsal, Standstill};
 use crate::workbench::Project;
 
 #[derive(Serialize)]
@@ -134,12 +135,19 @@ impl Standing {
 
 impl Window {
     pub fn status(&self) -> Result<Standing> {
-        let history = self.history()?;
+        let history = Journal::read(&self.shelf)?.into_history();
         // The owners are in the journal once the window has opened. Before that, they are worth a scan.
         let project = history.bound().is_none().then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
         let standing =
             self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history));
-        self.with_way_back(standing, &history, None)
+        let mut standing = self.with_way_back(standing, &history, None)?;
+        if let Some(clash) = self.name_clash(&history) {
+            // No command would take this runbook.
+            standing.next.clear();
+            standing.findings.push(Finding { severity: Severity::Warning, ..clash });
+        }
+        standing.findings.extend(self.doubt_of_lock().filter(|_| standing.status == Status::Running));
+        Ok(standing)
     }
 
     /// Whether a run is at work, or an apply that has outlived its run.

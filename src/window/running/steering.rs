@@ -3,7 +3,7 @@
 use super::binding::{bind, bind_from_afar, bind_stack, bound_steps};
 use super::{Standing, Window};
 use crate::files::OwnDir;
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result, without_escapes};
 use crate::journal::{Binding, Decision, Event, History, Marks, Phase, WayBack};
 use crate::workbench::{Observer, Workbench, mark_of, operator};
 
@@ -21,7 +21,7 @@ pub struct Ruling<'a> {
 
 impl Window {
     fn name_or_operator(&self, by: Option<&str>) -> String {
-        by.map_or_else(|| operator(&self.root, &self.options), String::from)
+        without_escapes(&by.map_or_else(|| operator(&self.root, &self.options), String::from))
     }
 
     /// Approves the plan at the gate, if it is the one with this digest.
@@ -73,6 +73,9 @@ impl Window {
         let back = self.way_back(&history)?;
         let mut back = back.map(|window| window.claim_window().map(|claimed| (window, claimed))).transpose()?;
         let begun = back.as_mut().filter(|(_, (_, journal))| journal.history().has_applied());
+        let back_history = begun.as_ref().map(|(_, (_, journal))| journal.history());
+        let deleted = self.deleted_by_decision(ruling.deleted, &history, back_history)?;
+        let ruling = &Ruling { deleted: &deleted, ..*ruling };
         let (mut accepted, mut way_back) = (None, None);
         match (ruling.decision, begun) {
             (Decision::Forward, Some(_)) => {
@@ -110,7 +113,7 @@ impl Window {
     }
 
     fn decided(&self, ruling: &Ruling, accepted: Option<(Binding, Marks)>, way_back: Option<WayBack>) -> Event {
-        let (reason, by) = (ruling.reason.into(), self.name_or_operator(ruling.by));
+        let (reason, by) = (without_escapes(ruling.reason), self.name_or_operator(ruling.by));
         Event::Decided { decision: ruling.decision, reason, by, accepted, deleted: ruling.deleted.to_vec(), way_back }
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Window;
+use super::deleted::deleted_flag;
 use super::run::Run;
 use crate::engine::{Action, Change, Plan, State, Transcript};
 use crate::estate::Stack;
@@ -67,8 +68,8 @@ impl Run<'_> {
                 format!("the state before: {backup}{}", if transcript.is_copy { ", on that runner" } else { "" })
             }),
         ];
-        finding = finding.step(step).evidence(secrets.mask_lines(&transcript.complaints()));
-        finding.evidence.extend(in_flight);
+        // A screen shows the start and the end of a long list.
+        finding = finding.step(step).evidence(in_flight).evidence(secrets.mask_lines(&transcript.complaints()));
         let planned =
             apply.plan.iter().filter(|_| transcript.is_copy && !transcript.applied).flat_map(|plan| &plan.changes);
         let unheard = planned.filter(|change| !transcript.begun.contains(&change.address));
@@ -110,69 +111,73 @@ impl Run<'_> {
         Err(Failure([finding.hint(hint)].into_iter().chain(orphans).collect()))
     }
 
-    /// Objects that exist, as far as earlier applies of this step tell, and that the plan would create again.
+    /// Objects that exist, as far as earlier applies of this stack tell, and that the plan would create again.
     pub fn duplicates(&self, index: usize, plan: &Plan) -> Vec<Finding> {
         let ((step, stack), secrets) = (self.step(index), self.bench.secrets.borrow());
-        let (applies, deleted) =
-            self.with_history(|history| (history.step(step.id()).applies, history.deleted.clone()));
-        let logs = applies.into_iter().map(|apply| Transcript::read(&self.window.shelf.log(&apply.log)));
-        let transcripts: Vec<_> = logs.collect();
+        let journal = self.journal.borrow();
+        let history = journal.history();
+        // Going forward may have put another step of the stack ahead of the one that broke off.
+        let steps = self.runbook.steps_of(&stack.id).map(|step| history.step(step.id()));
+        let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
+        let applies: Vec<_> = applies.map(|it| (Transcript::read(&self.window.shelf.log(&it.log)), it)).collect();
         // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
-        let may_have_lost = |said: &&Transcript| {
+        let may_have_lost = |said: &Transcript| {
             said.says("Failed to save state")
                 || said.says("Failed to persist state")
                 || !(said.applied || said.has_errors())
         };
-        let is_new = |change: &&Change| {
-            matches!(change.action, Action::Create | Action::Replace)
-                && !deleted.contains(&secrets.mask_address(&change.address))
+        let or_else = |orphan: &Finding, advice: &str| {
+            let flag = deleted_flag(&stack.id, orphan.address.as_deref().unwrap_or_default());
+            orphan.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {advice} {flag}\n"), 1))
         };
+        let lacks_log = applies.iter().any(|(said, apply)| !apply.is_owners() && said.begun.is_empty());
         let made_again = |change: &Change| {
-            let made = transcripts
+            let address = secrets.mask_address(&change.address);
+            let standing = applies
                 .iter()
-                .filter(may_have_lost)
-                .flat_map(Transcript::created)
-                .filter(|done| secrets.mask_address(&done.address) == secrets.mask_address(&change.address));
-            let done =
-                made.last().filter(|done| change.action == Action::Create || done.is_other_than(&change.before))?;
-            let adoption = orphan(&stack.id, done, &secrets);
+                .filter(|(said, apply)| may_have_lost(said) && !history.is_deleted(&stack.id, &address, Some(apply)));
+            let made = standing.flat_map(|(said, _)| said.created());
+            let done = made.filter(|done| secrets.mask_address(&done.address) == address).last();
+            let done = done.filter(|done| change.action == Action::Create || done.is_other_than(&change.before));
+            // Should a log be gone, the journal still has the orphans that were listed.
+            let listed = history.orphans.iter().find(|it| is_about(it, stack, &address));
+            let listed = listed.filter(|_| lacks_log && change.action == Action::Create);
+            let adoption = done.map(|done| orphan(&stack.id, done, &secrets)).or(listed.cloned())?;
             let message = format!(
-                "the plan of {} would create {} again: an earlier apply made it and did not record it",
-                stack.id,
-                secrets.mask_address(&done.address)
+                "the plan of {} would create {address} again: an earlier apply made it and did not record it",
+                stack.id
             );
-            let or_else = "Then decide to go forward. If you have deleted the object instead, decide that with --deleted ADDRESS.\n";
-            let hint = adoption.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {or_else}"), 1));
-            Some(Finding { code: Code::ApplyInterrupted, message, hint, ..adoption })
+            let advice = "Then decide to go forward. If you have deleted the object instead, decide that with";
+            Some(Finding { code: Code::ApplyInterrupted, message, hint: or_else(&adoption, advice), ..adoption })
         };
-        let mut findings: Vec<_> = plan.changes.iter().filter(is_new).filter_map(made_again).collect();
-        for (window, orphan) in self.inherited_orphans.iter().filter(|(_, it)| it.stack.as_ref() == Some(&stack.id)) {
-            let is_it = |change: &&Change| {
-                change.action == Action::Create && orphan.address == Some(secrets.mask_address(&change.address))
-            };
-            findings.extend(plan.changes.iter().filter(is_new).find(is_it).map(|change| {
+        let creations = || plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
+        let mut findings: Vec<_> = creations().filter_map(made_again).collect();
+        let is_new = |change: &&Change| {
+            change.action == Action::Create
+                && !history.is_deleted(&stack.id, &secrets.mask_address(&change.address), None)
+        };
+        for address in creations().filter(is_new).map(|change| secrets.mask_address(&change.address)) {
+            if let Some((window, orphan)) = self.inherited_orphans.iter().find(|(_, it)| is_about(it, stack, &address))
+            {
                 let message = format!(
-                    "the plan of {} would create {} again: the window {window} made it and did not record it",
-                    stack.id,
-                    secrets.mask_address(&change.address)
+                    "the plan of {} would create {address} again: the window {window} made it and did not record it",
+                    stack.id
                 );
-                let or_else = " If you have deleted the object, run with --deleted ADDRESS.\n";
-                Finding {
-                    message,
-                    hint: orphan.hint.as_ref().map(|it| it.replacen('\n', or_else, 1)),
-                    ..orphan.clone()
-                }
-            }));
+                let advice = match history.has_applied() {
+                    true => "If you have deleted the object, decide to go forward with",
+                    false => "If you have deleted the object, run with",
+                };
+                findings.push(Finding { message, hint: or_else(orphan, advice), ..orphan.clone() });
+            }
         }
         let earlier = self.state_before_first_apply(step).unwrap_or_default();
         let was_lost = |change: &&Change| {
-            change.action == Action::Create
-                && earlier.objects.contains_key(&change.key)
+            earlier.objects.contains_key(&change.key)
                 && !plan.vanished.contains(&change.address)
-                && !transcripts.iter().any(|it| it.begun.contains(&change.address))
+                && !applies.iter().any(|(said, _)| said.begun.contains(&change.address))
         };
         let lost: Vec<_> =
-            plan.changes.iter().filter(is_new).filter(was_lost).map(|it| secrets.mask_address(&it.address)).collect();
+            creations().filter(is_new).filter(was_lost).map(|it| secrets.mask_address(&it.address)).collect();
         if !lost.is_empty() {
             let message = format!(
                 "the plan of {} would create {} that its state had before this step, and that no apply removed",
@@ -187,6 +192,10 @@ impl Run<'_> {
         }
         findings
     }
+}
+
+fn is_about(orphan: &Finding, stack: &Stack, address: &str) -> bool {
+    orphan.stack.as_ref() == Some(&stack.id) && orphan.address.as_deref() == Some(address)
 }
 
 /// A local state that cannot be read is damaged. A remote one may only be out of reach.

@@ -1,0 +1,95 @@
+//! The stacks that still hold a value which an applied step has changed, from the journal alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::engine::Action;
+use crate::journal::{ApplyOutcome, Binding, History, Mark, OutputLine, Phase, StartedApply};
+
+#[derive(Serialize)]
+pub struct StaleReader {
+    pub stack: String,
+    pub producer: String,
+    pub outputs: Vec<String>,
+    /// False if the producer's apply did not finish, and it is not known whether it published them.
+    pub certain: bool,
+}
+
+/// A stack's applies, each with its step's place in the window.
+type Applies = Vec<(usize, StartedApply)>;
+
+pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
+    let mut applied = BTreeMap::<&str, Applies>::new();
+    for (at, step) in binding.steps.iter().enumerate() {
+        applied.entry(&step.stack).or_default().extend(history.step(&step.id).applies.into_iter().map(|it| (at, it)));
+    }
+    let mut stale = BTreeMap::<(String, String), StaleReader>::new();
+    for (producer, applies) in applied.iter().filter(|(_, applies)| !applies.is_empty()) {
+        let (at_base, now) = (binding.base_readers.get(*producer), present_state(history, binding, producer));
+        let mut at_head = BTreeMap::<&String, BTreeSet<&String>>::new();
+        for line in applies.iter().flat_map(|(_, apply)| planned(apply)) {
+            at_head.entry(&line.name).or_default().extend(&line.readers);
+        }
+        let outputs: BTreeSet<_> =
+            at_head.keys().copied().chain(at_base.into_iter().flat_map(BTreeMap::keys)).collect();
+        for output in outputs {
+            let at_head = at_head.get(output).cloned().unwrap_or_default();
+            let at_base: BTreeSet<_> =
+                at_base.map_or_else(|| at_head.clone(), |readers| readers.get(output).into_iter().flatten().collect());
+            for &reader in at_base.union(&at_head) {
+                // A reader holds what its code read when it was last applied: in this window, or else at the base.
+                let last_step = last_done_step(history, binding, reader);
+                let holds = match last_step {
+                    Some(_) => at_head.contains(reader),
+                    None => at_base.contains(reader) && !is_new(history, binding, reader),
+                };
+                let since: Vec<_> = applies.iter().filter(|(at, _)| Some(*at) > last_step).map(|(_, it)| it).collect();
+                let Some(certain) = change_of(output, &since, now).filter(|_| holds) else { continue };
+                let (stack, producer) = (reader.clone(), producer.to_string());
+                let entry = stale.entry((stack.clone(), producer.clone()));
+                let entry = entry.or_insert(StaleReader { stack, producer, outputs: Vec::new(), certain });
+                entry.certain |= certain;
+                entry.outputs.push(output.clone());
+            }
+        }
+    }
+    stale.into_values().collect()
+}
+
+fn planned(apply: &StartedApply) -> impl Iterator<Item = &OutputLine> {
+    apply.plan.iter().flat_map(|plan| &plan.outputs)
+}
+
+fn last_done_step(history: &History, binding: &Binding, stack: &str) -> Option<usize> {
+    let is_done = |id: &str| matches!(history.phase(id), Phase::Accounted | Phase::Finished);
+    binding.steps.iter().rposition(|step| step.stack == stack && is_done(&step.id))
+}
+
+fn is_new(history: &History, binding: &Binding, stack: &str) -> bool {
+    let has_no_state = history.baseline.get(stack).is_some_and(|mark| mark.lineage.is_none());
+    has_no_state || (binding.base_readers.is_empty() && binding.stacks.iter().any(|it| it.id == stack && it.new))
+}
+
+/// Absent if the state has not been seen to move since an apply that is not accounted for.
+fn present_state<'h>(history: &'h History, binding: &Binding, stack: &str) -> Option<&'h Mark> {
+    let is_in_doubt = binding.steps.iter().any(|step| {
+        step.stack == stack
+            && matches!(history.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::HandedOver)
+    });
+    let expected = history.expected.get(stack);
+    history.seen.get(stack).filter(|seen| Some(*seen) != expected).or(expected.filter(|_| !is_in_doubt))
+}
+
+/// If these applies have changed the value that an output had before them, or may have, whether that is certain.
+fn change_of(output: &str, applies: &[&StartedApply], now: Option<&Mark>) -> Option<bool> {
+    let before = applies.first()?.before.outputs.get(output).filter(|digest| !digest.is_empty());
+    if let Some((before, now)) = before.zip(now) {
+        return (now.outputs.get(output) != Some(before)).then_some(true);
+    }
+    // A secret has no digest, so there the plans have to tell.
+    let plans = applies.iter().filter_map(|apply| Some((planned(apply).find(|it| it.name == output)?, apply.outcome)));
+    let plans: Vec<_> = plans.collect();
+    let had_value = plans.first()?.0.action != Action::Create;
+    had_value.then(|| plans.iter().any(|(_, outcome)| *outcome == Some(ApplyOutcome::Finished)))
+}
