@@ -14,7 +14,7 @@ use crate::engine::{Plan, State, Transcript};
 use crate::render::ChangeRecord;
 use crate::runbook::RunbookFile;
 use crate::window::Window;
-use crate::workbench::{Options, Project, allow_pattern};
+use crate::workbench::{Options, Project};
 
 const QUICK_ROUNDS: usize = 150;
 const WORDS: &str = "null true 0 -1 1e400 18446744073709551615 9223372036854775808 [] {} \"\" \"é\" [[ ]] {{ }} ${ %{ } ( ) \\ \\* * ** ? : , . \
@@ -128,7 +128,8 @@ fn patterns() {
             .map(Vec::from);
     fuzz("patterns", &samples, |_, input| {
         let text = String::from_utf8_lossy(input);
-        let allowed: AddressPattern = serde_saphyr::from_str(&allow_pattern(&text)).unwrap();
+        let allowed: AddressPattern =
+            serde_saphyr::from_str(&AddressPattern::new(&AddressPattern::exactly(&text)).quoted()).unwrap();
         assert!(allowed.matches(&text), "the pattern that is offered for an address does not match it");
         let subject = String::from_utf8_lossy(&samples[0]);
         AddressPattern::new(&text).matches(&subject)

@@ -28,7 +28,7 @@ pub use change::{Action, Change, Difference, OutputChange, any_true, object_iden
 pub use child::Supervised;
 pub use environment::ignored_variables;
 pub use events::{Activity, Completed, Diagnostic, Transcript};
-pub use folder::{WATCHER_FLAG, restore_folders, users_lock_file, watch, with_plain_module_paths};
+pub use folder::{WATCHER_FLAG, restore_folders, users_lock_file, watch};
 pub use interrupt::Interrupt;
 pub use lock::{LockHolder, engine_process_in};
 pub use plan::{DataSource, Plan, StateRead};

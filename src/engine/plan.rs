@@ -42,7 +42,6 @@ pub struct DataSource {
     pub address: String,
     /// Its type, such as `tfe_outputs`.
     pub kind: String,
-    pub name: String,
     pub values: Json,
 }
 
@@ -133,8 +132,8 @@ impl Plan {
             let (address, values) = (text(&resource["address"]), &resource["values"]);
             collect_marked(values, &resource["sensitive_values"], &mut self.secrets);
             if resource["mode"] == "data" {
-                let (kind, name) = (text(&resource["type"]), text(&resource["name"]));
-                self.data_sources.push(DataSource { address: address.clone(), kind, name, values: values.clone() });
+                let kind = text(&resource["type"]);
+                self.data_sources.push(DataSource { address: address.clone(), kind, values: values.clone() });
             }
             if resource["mode"] == "managed" {
                 self.prior_objects.insert(object_key(&address, resource["deposed_key"].as_str()), values.clone());

@@ -80,8 +80,6 @@ impl Workdir {
     pub const PLAN_FILE: &str = "plan.bin";
     const PLAN_JSON: &str = "plan.json";
     const SPENT_PLAN: &str = "spent.bin";
-    /// Marks a kept plan whose downloaded modules were in `.terraform`.
-    const MODULES_MARK: &str = "modules-in-place";
 
     pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
@@ -284,9 +282,6 @@ impl Workdir {
         if request.for_changes_only && !has_changes && transcript.planned && !transcript.has_news {
             return Ok(Plan::default());
         }
-        if request.keep_in.is_some() && self.has_downloaded_modules() {
-            files::append_private(&folder.join(Self::MODULES_MARK))?;
-        }
         let printed = self.show(&file, report).await?;
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
@@ -308,11 +303,6 @@ impl Workdir {
         let file =
             [Self::PLAN_FILE, Self::SPENT_PLAN].map(|name| folder.join(name)).into_iter().find(|file| file.exists())?;
         Plan::parse(&self.show(&file, &mut |_| {}).await.ok()?)
-    }
-
-    /// False for a kept plan of an earlier tforch, which had downloaded modules at paths of its own and would store them.
-    pub fn can_apply(&self, folder: &Path) -> bool {
-        !self.has_downloaded_modules() || folder.join(Self::MODULES_MARK).exists()
     }
 
     /// An engine accepts a plan again if the first apply died before saving, and would repeat its work. So the file

@@ -22,13 +22,20 @@ pub struct StateAddress<'a> {
 
 /// Whether a setting of this name holds a secret.
 pub fn is_credential(setting: &str) -> bool {
-    let words = ["secret", "password", "token", "access_key", "conn_str", "credentials", "private_key"];
+    let words = ["secret", "password", "token", "access_key", "conn_str", "credentials", "private_key", "http_auth"];
     let keys = ["encryption_key", "sse_customer_key", "client_key", "client_certificate"];
     let harmless = setting == "secret_suffix"
         || setting.starts_with("skip_")
         || setting.ends_with("file")
         || setting.ends_with("_path");
     !harmless && (words.iter().any(|word| setting.contains(word)) || keys.contains(&setting))
+}
+
+/// As `is_credential`, for a key of the object that is the setting `outer`, such as a header or a variable.
+pub fn is_credential_in(outer: &str, name: &str) -> bool {
+    let name = name.to_lowercase().replace('-', "_");
+    let words = ["auth", "authorization", "authentication", "cookie", "key", "apikey", "jwt", "session", "signature"];
+    is_credential(&name) || (outer == "headers" && name.split('_').any(|word| words.contains(&word)))
 }
 
 /// Whether a setting of this name can tell one state from another.
@@ -45,7 +52,7 @@ pub fn is_identifying(setting: &str) -> bool {
 pub fn key_setting(backend: &str) -> Option<&'static str> {
     Some(match backend {
         "local" | "consul" => "path",
-        "s3" | "azurerm" | "oss" | "cos" => "key",
+        "s3" | "azurerm" | "oss" | "cos" | "oci" => "key",
         "gcs" => "prefix",
         "http" => "address",
         "pg" => "schema_name",
@@ -87,23 +94,30 @@ impl StateAddress<'_> {
                 self.with_suffix(self.required("path"), "-env:"),
             ],
             Some("kubernetes") => [
-                self.first_of(&["config_context", "$KUBE_CTX"])
-                    .unwrap_or_else(|| self.server_in(&["host", "$KUBE_HOST"])),
+                self.server_in(&["host", "$KUBE_HOST"]),
                 self.first_of(&["namespace", "$KUBE_NAMESPACE"]).unwrap_or(text("default")),
                 joined("-", &[&text("tfstate"), &self.workspace_name(), &self.required("secret_suffix")]),
             ],
             Some("remote" | "cloud") => self.remote(),
             Some("oss") => [self.server_in(&["endpoint"]), self.required("bucket"), self.prefixed_key("env:")],
             Some("cos") => [self.or("region", ""), self.required("bucket"), self.prefixed_key("")],
+            Some("oci") => {
+                [none, joined("/", &[&self.required("namespace"), &self.required("bucket")]), self.oci_key()]
+            }
             Some(other) => [none.clone(), none, self.unknown(&format!("tforch does not know the {other} backend"))],
             None => [none, self.backend.clone(), self.backend.clone()],
         };
         // A workspace that a `cloud` block writes is read through the `remote` backend.
         let backend = if kind.as_deref() == Some("cloud") { text("remote") } else { self.backend.clone() };
-        let datacenter = self.setting("datacenter").filter(|_| kind.as_deref() == Some("consul")).unwrap_or(text(""));
+        let alias = match kind.as_deref() {
+            Some("consul") => self.setting("datacenter"),
+            // A host takes the place of the context's server.
+            Some("kubernetes") if service == text("") => self.first_of(&["config_context", "$KUBE_CTX"]),
+            _ => None,
+        };
         Location {
             backend: Text::of(&backend),
-            service: [Text::of(&service), Text::of(&datacenter)],
+            service: [Text::of(&service), Text::of(&alias.unwrap_or(text("")))],
             container: Text::of(&container),
             key: Text::of(&key),
             secrets: Default::default(),
@@ -114,9 +128,13 @@ impl StateAddress<'_> {
         Value::unknown(reason, self.place.cloned())
     }
 
+    fn setting(&self, path: &str) -> Option<Value> {
+        self.setting_or_empty(path).filter(|value| *value != text(""))
+    }
+
     /// A setting by a dotted path, or with `$` a variable of the environment. Where the settings are not known, it is
     /// unknown rather than absent.
-    fn setting(&self, path: &str) -> Option<Value> {
+    fn setting_or_empty(&self, path: &str) -> Option<Value> {
         if let Some(variable) = path.strip_prefix('$') {
             return self.environment.get(variable).map(|value| text(value));
         }
@@ -135,7 +153,7 @@ impl StateAddress<'_> {
                 other => return Some(Value::concatenate(other.pieces())),
             };
         }
-        Some(value.clone()).filter(|value| !matches!(value, Value::Null) && value.as_text().as_deref() != Some(""))
+        Some(value.clone()).filter(|value| !matches!(value, Value::Null))
     }
 
     fn first_of(&self, paths: &[&str]) -> Option<Value> {
@@ -199,10 +217,15 @@ impl StateAddress<'_> {
     }
 
     fn s3_key(&self) -> Value {
-        match self.is_default_workspace() {
-            true => self.required("key"),
-            false => joined("/", &[&self.or("workspace_key_prefix", "env:"), self.workspace, &self.required("key")]),
-        }
+        self.in_workspace(self.setting_or_empty("workspace_key_prefix").unwrap_or(text("env:")), self.required("key"))
+    }
+
+    fn oci_key(&self) -> Value {
+        self.in_workspace(self.or("workspace_key_prefix", "tf-state-env"), self.or("key", "terraform.tfstate"))
+    }
+
+    fn in_workspace(&self, prefix: Value, key: Value) -> Value {
+        if self.is_default_workspace() { key } else { below(Some(prefix), &joined("/", &[self.workspace, &key])) }
     }
 
     fn s3_endpoint(&self) -> Value {
@@ -218,7 +241,7 @@ impl StateAddress<'_> {
     fn prefixed_key(&self, default_prefix: &str) -> Value {
         let key = self.or("key", "terraform.tfstate");
         let key = if self.is_default_workspace() { key } else { joined("/", &[self.workspace, &key]) };
-        below(Some(self.or("prefix", default_prefix)), &key)
+        below(Some(self.setting_or_empty("prefix").unwrap_or(text(default_prefix))), &key)
     }
 
     fn pg(&self) -> [Value; 3] {

@@ -25,6 +25,8 @@ pub struct Candidate {
     pub folder: usize,
     /// Where the folder's other workspaces would be, with a gap for the name, if it may have any.
     pub other_workspaces: Option<Box<Location>>,
+    /// It is told also of a folder that is no stack, since the rule was meant to make it one.
+    pub misplaced_rule: Option<Finding>,
     pub findings: Vec<Finding>,
 }
 
@@ -87,6 +89,7 @@ impl Candidate {
             || location.local_path().is_some_and(|path| scanner.real_root.join(path).exists());
         // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
         let is_stack = has_own_state || !seen.references.is_empty();
+        let misplaced_rule = misplaced_backend_rule(&variant, module, is_stack, &top);
         let mut owners: Vec<String> = Vec::new();
         for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {
             owners.extend((!owners.contains(owner)).then(|| owner.clone()));
@@ -135,8 +138,31 @@ impl Candidate {
             import_targets: module.import_targets(),
             has_unscanned_modules: seen.has_unscanned_modules,
         };
-        Self { stack, is_stack, has_own_state, folder: index, other_workspaces, findings: seen.findings }
+        Self {
+            stack,
+            is_stack,
+            has_own_state,
+            folder: index,
+            other_workspaces,
+            misplaced_rule,
+            findings: seen.findings,
+        }
     }
+}
+
+fn misplaced_backend_rule(variant: &Variant, module: &Module, is_stack: bool, top: &Place) -> Option<Finding> {
+    let has_rule = !variant.settings.backend.is_empty() || !variant.settings.backend_files.is_empty();
+    // A broad pattern also matches modules that nothing here calls.
+    let is_library = module.dir.split('/').any(|name| ["modules", "examples", "test", "tests"].contains(&name));
+    (has_rule && module.backend.is_none() && (is_stack || !is_library)).then(|| {
+        let message = format!(
+            "{} has no backend block, so the engine ignores its backend settings in tforch.yaml and uses terraform.tfstate",
+            module.dir
+        );
+        Finding::warning(Code::IgnoredSetting, message).at(top).hint(
+            "Add an empty block, such as `terraform { backend \"s3\" {} }`. If the folder is no stack, narrow the rule or list it under `exclude`.",
+        )
+    })
 }
 
 fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name, Output> {

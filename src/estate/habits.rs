@@ -1,49 +1,9 @@
 //! Things written in a module that are legal and risky, noted while its syntax tree is at hand.
 
-use super::is_credential;
 use super::module::Module;
+use super::{is_credential_in, is_data_store};
 use crate::finding::Place;
 use crate::hcl::{Block, Body, Expr, Value};
-
-/// Resource types whose destruction loses data that no apply brings back.
-const DATA_STORES: [&str; 36] = [
-    "aws_backup_vault",
-    "aws_cognito_user_pool",
-    "aws_db_instance",
-    "aws_docdb_cluster",
-    "aws_dynamodb_table",
-    "aws_ebs_volume",
-    "aws_efs_file_system",
-    "aws_elasticsearch_domain",
-    "aws_fsx_lustre_file_system",
-    "aws_kms_key",
-    "aws_memorydb_cluster",
-    "aws_msk_cluster",
-    "aws_neptune_cluster",
-    "aws_opensearch_domain",
-    "aws_rds_cluster",
-    "aws_redshift_cluster",
-    "aws_s3_bucket",
-    "azurerm_cosmosdb_account",
-    "azurerm_key_vault",
-    "azurerm_managed_disk",
-    "azurerm_mssql_database",
-    "azurerm_mysql_flexible_server",
-    "azurerm_postgresql_flexible_server",
-    "azurerm_storage_account",
-    "google_alloydb_cluster",
-    "google_bigquery_dataset",
-    "google_bigquery_table",
-    "google_bigtable_instance",
-    "google_compute_disk",
-    "google_filestore_instance",
-    "google_firestore_database",
-    "google_kms_crypto_key",
-    "google_spanner_database",
-    "google_sql_database_instance",
-    "google_storage_bucket",
-    "kubernetes_persistent_volume_claim",
-];
 
 #[derive(Clone, Debug)]
 pub struct Habit {
@@ -59,10 +19,6 @@ pub enum HabitKind {
     UnprotectedData,
     IgnoresChanges,
     WrittenCredential,
-}
-
-pub fn is_data_store(resource_type: &str) -> bool {
-    DATA_STORES.contains(&resource_type)
 }
 
 pub fn habits_of(module: &Module) -> Vec<Habit> {
@@ -92,29 +48,30 @@ pub fn habits_of(module: &Module) -> Vec<Habit> {
 
 /// The name and place of each setting that holds a secret as a literal.
 pub fn written_credentials(body: &Body) -> Vec<(String, Place)> {
-    fn secrets_in(name: &str, value: &Expr) -> Vec<String> {
+    fn secrets_in(outer: &str, name: &str, value: &Expr) -> Vec<String> {
         match value {
-            Expr::Literal(Value::Text(text)) if is_secret(name, text) => vec![name.into()],
-            Expr::Object(items) if name != "defaults" => {
-                items.iter().flat_map(|(key, value)| secrets_in(key.bare_name().unwrap_or_default(), value)).collect()
-            }
+            Expr::Literal(Value::Text(text)) if is_secret(outer, name, text) => vec![name.into()],
+            Expr::Object(items) if name != "defaults" => items
+                .iter()
+                .flat_map(|(key, value)| secrets_in(name, key.bare_name().unwrap_or_default(), value))
+                .collect(),
             _ => Vec::new(),
         }
     }
     let own = body.attributes.iter().flat_map(|setting| {
-        secrets_in(&setting.name, &setting.value).into_iter().map(|name| (name, setting.place.clone()))
+        secrets_in("", &setting.name, &setting.value).into_iter().map(|name| (name, setting.place.clone()))
     });
     own.chain(body.blocks.iter().flat_map(|block| written_credentials(&block.body))).collect()
 }
 
-fn is_secret(name: &str, text: &str) -> bool {
+fn is_secret(outer: &str, name: &str, text: &str) -> bool {
     let user = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
     let holds_password = user.is_some_and(|(user, _)| user.contains(':')) || text.contains("password=");
     match name {
         "conn_str" => holds_password,
         // For gcs this is a key or the path of one.
         "credentials" => text.trim_start().starts_with('{'),
-        _ => holds_password || (is_credential(name) && !text.is_empty()),
+        _ => holds_password || (is_credential_in(outer, name) && !text.is_empty()),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::hcl::{Name, Piece, Unknown, Value};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
     pub backend: Text,
-    /// A server other than the usual one. Each part is empty where the code leaves it to the environment.
+    /// A server other than the usual one, and a datacenter or a context. Each part is empty where the code leaves it to the environment.
     pub service: [Text; 2],
     /// The bucket, or what stands for one.
     pub container: Text,
@@ -157,6 +157,12 @@ impl Location {
 
     pub fn names_service(&self) -> bool {
         !self.service.iter().all(Text::is_empty)
+    }
+
+    /// Whether both name a service in ways that cannot be compared, as by a host and by a context.
+    pub fn names_service_otherwise(&self, other: &Self) -> bool {
+        let is_comparable = |(ours, theirs): (&Text, &Text)| !ours.is_empty() && !theirs.is_empty();
+        self.names_service() && other.names_service() && !self.service.iter().zip(&other.service).any(is_comparable)
     }
 
     /// The state file, from the root or absolute, if the backend is `local`.

@@ -4,6 +4,7 @@ mod backends;
 mod bodies;
 mod candidate;
 mod catalog;
+mod data_stores;
 mod discover;
 mod evident_type;
 mod flows;
@@ -28,10 +29,11 @@ mod variants;
 
 use std::collections::BTreeMap;
 
-pub use backends::{StateAddress, is_credential, is_identifying, key_setting, missing_lock_setting};
+pub use backends::{StateAddress, is_credential, is_credential_in, is_identifying, key_setting, missing_lock_setting};
+pub use data_stores::{is_data_store, without_version};
 pub use evident_type::{EvidentType, TypeChange};
 pub use flows::{Flows, Source, is_data_source};
-pub use habits::{Habit, HabitKind, is_data_store, written_credentials};
+pub use habits::{Habit, HabitKind, written_credentials};
 pub use inputs::{Input, Usage};
 pub use kind::Kind;
 pub use location::Location;

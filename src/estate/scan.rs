@@ -54,7 +54,7 @@ impl Home<'_> {
         self.name.map_or(folder.into(), |name| format!("{name}:{folder}"))
     }
 
-    pub fn owners_of(&self, file: &str) -> &[String] {
+    pub fn owners_of(&self, file: &str) -> impl Iterator<Item = &String> + use<'_> {
         self.owners.of(&relative::between(&self.top, &relative::join(&self.root, file)))
     }
 }

@@ -9,7 +9,7 @@ use super::installed::{installed_modules, is_installed};
 use super::instance::Instance;
 use super::module::Module;
 use super::variants::Variant;
-use super::{Flows, Input, Read, Reference, Scanner, StateAddress, Target, is_credential};
+use super::{Flows, Input, Read, Reference, Scanner, StateAddress, Target, is_credential_in, secrets_in_urls};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
 use crate::hcl::{Block, Budget, Guard, Name, Value};
@@ -91,20 +91,23 @@ impl<'a> Trace<'a> {
         workspace: &Value,
         place: Option<&Place>,
     ) -> super::Location {
-        self.keep_credentials(settings);
+        self.keep_credentials("", settings);
         let (root, environment) = (self.scanner.real_root.to_string_lossy(), &self.variant.settings.env);
         let address =
             StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: &root, place };
         address.locate().hiding(&self.seen.borrow().sensitive_texts)
     }
 
-    fn keep_credentials(&self, settings: &Value) {
-        for (name, value) in settings.as_map().into_iter().flatten() {
+    fn keep_credentials(&self, outer: &str, settings: &Value) {
+        let Some(entries) = settings.as_map() else {
+            return settings.children().into_iter().for_each(|part| self.keep_credentials(outer, part));
+        };
+        for (name, value) in entries {
             match value {
-                Value::Text(text) if is_credential(name) || text.contains('@') && text.contains("://") => {
+                Value::Text(text) if is_credential_in(outer, name) || !secrets_in_urls(text).is_empty() => {
                     self.seen.borrow_mut().credentials.push(text.clone());
                 }
-                _ => self.keep_credentials(value),
+                _ => self.keep_credentials(name, value),
             }
         }
     }

@@ -237,10 +237,10 @@ impl<'a> Evaluator<'a> {
         let collection = self.evaluate(&each.collection);
         let result = self.comprehend(each, &collection, each.filter.as_ref());
         let is_emptied = result.is_known()
-            && result.children().is_empty()
-            && (collection.when_on().is_some() || !collection.children().is_empty());
+            && result.is_childless()
+            && (collection.when_on().is_some() || !collection.is_childless());
         if !is_emptied {
-            if collection.is_known() && collection.children().is_empty() {
+            if collection.is_known() && collection.is_childless() {
                 // Other variables would give it elements, and what it would read then must be known.
                 let any = self.unknown("the collection is empty");
                 self.within(Vec::new(), Guard::Conditional, |this| this.comprehend(each, &any, each.filter.as_ref()));
@@ -270,7 +270,7 @@ impl<'a> Evaluator<'a> {
                 }
             });
         }
-        if collection.fails() || (collection.is_known() && !exact && collection.children().is_empty()) {
+        if collection.fails() || (collection.is_known() && !exact && collection.is_childless()) {
             results.iter().for_each(|(_, value)| self.escape(value));
             return self.fail("a for expression is not given a collection");
         }
@@ -308,12 +308,12 @@ impl<'a> Evaluator<'a> {
             }
         }
         let result = functions::call(self, &call.name, &arguments);
-        arguments.iter().chain([&result]).for_each(|value| self.charge(value));
+        // These walk no collection, so one call for each key of a wide map is little work.
+        if !matches!(&*call.name, "lookup" | "element" | "length" | "try" | "can") {
+            arguments.iter().chain([&result]).for_each(|value| self.charge(value));
+        }
         let is_collection = result.as_sequence().is_some() || result.as_map().is_some();
-        if !is_collection
-            || !result.children().is_empty()
-            || arguments.iter().all(|argument| argument.when_on().is_none())
-        {
+        if !is_collection || !result.is_childless() || arguments.iter().all(|argument| argument.when_on().is_none()) {
             return result;
         }
         let switched_on: Vec<_> =

@@ -123,8 +123,7 @@ impl<'a> Document<'a> {
             return Ok(Expr::Literal(Value::text(text)));
         }
         let line = self.place(raw).line;
-        let template = hcl::edit::parser::parse_template(text)
-            .map_err(|error| ParseError { line, ..super::parse::explain(&error) })?;
+        let template = super::parse::template_tree(text).map_err(|error| ParseError { line, ..error })?;
         // A JSON string is on one line of the file, whatever line breaks it holds.
         Ok(Lowering::of(self.file, "", line - 1).template(&template))
     }

@@ -4,6 +4,7 @@ use ::hcl::edit::expr::{Expression, ObjectKey, TraversalOperator};
 use ::hcl::edit::template::{Directive, Element, Template};
 use ::hcl::edit::{Decorated, Span, structure};
 
+use super::layout::OBJECT_PARTS;
 use super::syntax::{Call, For, Step};
 use super::{Attribute, Block, Body, Expr, Name, Value};
 use crate::finding::Place;
@@ -68,6 +69,10 @@ impl Lowering {
             Expression::Variable(name) => Expr::Name(name.as_str().into(), Box::new([]), self.line(expression)),
             Expression::Conditional(choice) => {
                 Expr::Conditional(Box::new([&choice.cond_expr, &choice.true_expr, &choice.false_expr].map(lower)))
+            }
+            Expression::FuncCall(call) if call.name.name.as_str() == OBJECT_PARTS => {
+                let items = |part| if let Expr::Object(items) = lower(part) { items.into_vec() } else { Vec::new() };
+                Expr::Object(call.args.iter().flat_map(items).collect())
             }
             Expression::FuncCall(call) => {
                 let parts = call.name.namespace.iter().chain([&call.name.name]);

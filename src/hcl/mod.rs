@@ -6,6 +6,7 @@ mod editing;
 mod eval;
 mod functions;
 mod json;
+mod layout;
 mod lower;
 mod operators;
 mod parse;
@@ -18,7 +19,9 @@ mod tests;
 mod types;
 mod value;
 
-pub use editing::{BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in};
+pub use editing::{
+    BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in,
+};
 pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
 pub use parse::{ParseError, parse_expression, parse_template, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};

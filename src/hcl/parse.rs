@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use ::hcl::edit::{parser, structure};
+use ::hcl::edit::{parser, structure, template};
 
+use super::layout::{Start, with_lines_joined, with_objects_split};
 use super::lower::Lowering;
 use super::{Body, Expr, Name, json, plain, repair};
 use crate::files;
@@ -52,41 +53,53 @@ pub(super) fn parse_body(file: &Name, text: String) -> Result<Body, ParseError> 
 }
 
 pub(super) fn parse_in_full(file: &Name, text: String) -> Result<Body, ParseError> {
-    parse_repaired(text).map(|(text, body)| Lowering::of(file, &text, 0).body(&body))
+    parse_repaired(with_objects_split(text)).map(|(text, body)| Lowering::of(file, &text, 0).body(&body))
 }
 
 /// The parser's own tree, and the text that its spans are in.
 pub(super) fn parse_repaired(mut text: String) -> Result<(String, structure::Body), ParseError> {
-    let mut reparsed = 0;
+    let (mut reparsed, mut joins_lines) = (0, false);
     loop {
-        let error = match parser::parse_body(&text) {
+        let joined = joins_lines.then(|| with_lines_joined(&text, Start::Body));
+        let error = match parser::parse_body(joined.as_ref().unwrap_or(&text)) {
             Ok(body) => return Ok((text, body)),
             Err(error) => error,
         };
         reparsed += text.len().max(4096);
         match repair::valid_but_refused(&text, &error) {
             Some(_) if reparsed > MOST_REPARSED_BYTES => {
-                return Err(ParseError::limit(error.location().line(), "it repeats too many object keys"));
+                return Err(ParseError::limit(line_of(&error, &text), "it repeats too many object keys"));
             }
             Some(repaired) => text = repaired,
-            None => return Err(explain(&error)),
+            None if !joins_lines => joins_lines = true,
+            None => return Err(explain(&error, &text)),
         }
     }
 }
 
+/// The parser's own tree of a template that is a whole file, or a string of the JSON syntax.
+pub(super) fn template_tree(text: &str) -> Result<template::Template, ParseError> {
+    parser::parse_template(&with_lines_joined(text, Start::Template)).map_err(|error| explain(&error, text))
+}
+
 pub fn parse_expression(text: &str) -> Result<Expr, ParseError> {
-    let expression = parser::parse_expr(text.trim()).map_err(|error| explain(&error))?;
+    let expression = parser::parse_expr(with_lines_joined(text.trim(), Start::Expression).trim_end())
+        .map_err(|error| explain(&error, text.trim()))?;
     Ok(Lowering::of(&"".into(), text.trim(), 0).expression(&expression))
 }
 
 pub fn parse_template(text: &str) -> Result<Expr, ParseError> {
-    let template = parser::parse_template(text).map_err(|error| explain(&error))?;
-    Ok(Lowering::of(&"".into(), "", 0).template(&template))
+    Ok(Lowering::of(&"".into(), "", 0).template(&template_tree(text)?))
+}
+
+/// The parser's own count is of the lines that it was given, some of which may have been joined.
+fn line_of(error: &parser::Error, text: &str) -> usize {
+    text.bytes().take(error.location().offset()).filter(|byte| *byte == b'\n').count() + 1
 }
 
 /// The source line is left out on purpose: it may hold a credential.
-pub(super) fn explain(error: &parser::Error) -> ParseError {
-    let (line, message) = (error.location().line(), error.message());
+fn explain(error: &parser::Error, text: &str) -> ParseError {
+    let (line, message) = (line_of(error, text), error.message());
     if message.contains("nesting depth") {
         ParseError::limit(line, "it nests more than 64 levels deep")
     } else if message.contains("128") {

@@ -14,6 +14,12 @@ pub fn parse(file: &Name, text: &str) -> Option<Body> {
     reader.body().filter(|_| reader.rest.is_empty())
 }
 
+fn are_distinct<T: Ord>(names: impl Iterator<Item = T>) -> bool {
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    names.windows(2).all(|pair| pair[0] != pair[1])
+}
+
 struct Reader<'a> {
     file: &'a Name,
     rest: &'a str,
@@ -83,13 +89,13 @@ impl<'a> Reader<'a> {
         }
         body.attributes.shrink_to_fit();
         body.blocks.shrink_to_fit();
-        Some(body)
+        are_distinct(body.attributes.iter().map(|attribute| &attribute.name)).then_some(body)
     }
 
     fn item(&mut self, body: &mut Body) -> Option<()> {
         let (place, name) = (Place::new(self.file, self.line), self.word()?);
         if self.blanks().eat(b'=') {
-            let value = self.expression().filter(|_| body.attribute(name).is_none())?;
+            let value = self.expression()?;
             body.attributes.push(Attribute { name: name.into(), value, place });
             return Some(());
         }
@@ -165,13 +171,12 @@ impl<'a> Reader<'a> {
                 text @ Expr::Literal(Value::Text(_)) => text,
                 _ => return None,
             };
-            let is_repeated = items.iter().any(|(earlier, _): &(Expr, Expr)| earlier.bare_name() == key.bare_name());
-            self.expect(b'=').filter(|()| !is_repeated)?;
+            self.expect(b'=')?;
             items.push((key, self.expression()?));
             let has_comma = self.blanks().eat(b',');
             (self.gap() || has_comma || self.peek() == Some(b'}')).then_some(())?;
         }
-        Some(Expr::Object(items.into()))
+        are_distinct(items.iter().map(|(key, _)| key.bare_name())).then(|| Expr::Object(items.into()))
     }
 
     fn string(&mut self) -> Option<Expr> {

@@ -4,7 +4,7 @@ use ::hcl::edit::parser::Error;
 
 use super::ParseError;
 
-/// The parser compares each key of an object with every earlier one.
+/// Editing a file parses it unsplit, and the parser compares each key of an object with every earlier one.
 const MOST_OBJECT_KEYS: usize = 10_000;
 
 pub fn valid_but_refused(text: &str, error: &Error) -> Option<String> {

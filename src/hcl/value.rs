@@ -140,7 +140,7 @@ impl Value {
 
     /// Lets an empty collection remember what other variables would make of it. Any other value is left as it is.
     pub fn or_when_on(self, when_on: Value) -> Self {
-        let when_on = Some(Box::new(when_on)).filter(|value| !value.children().is_empty() && value.weight() < HEAVIEST);
+        let when_on = Some(Box::new(when_on)).filter(|value| !value.is_childless() && value.weight() < HEAVIEST);
         match &self {
             Self::Map(map) if map.is_empty() => Self::Map(Shared(Arc::new((BTreeMap::new(), map.0.1, when_on)))),
             Self::List(list) if list.is_empty() => Self::List(Shared(Arc::new((Vec::new(), list.0.1, when_on)))),
@@ -210,7 +210,7 @@ impl Value {
         if options.len() == 1 && (options[0].is_known() || options[0].tracks() || values.len() == 1) {
             return options.remove(0);
         }
-        if options.iter().any(|option| option.tracks() || !option.children().is_empty()) {
+        if options.iter().any(|option| option.tracks() || !option.is_childless()) {
             return Self::OneOf(share(options));
         }
         let sources = [std::slice::from_ref(doubt), &options].concat();
@@ -327,6 +327,11 @@ impl Value {
     /// The number of values inside, counting a shared one each time.
     pub fn weight(&self) -> usize {
         self.summary().weight
+    }
+
+    /// As `children().is_empty()`, without listing them.
+    pub fn is_childless(&self) -> bool {
+        self.weight() == 1 || matches!(self, Self::Partial(_))
     }
 
     pub fn children(&self) -> Vec<&Value> {

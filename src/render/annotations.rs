@@ -1,6 +1,6 @@
 //! Findings for a code host: GitHub's workflow commands, and SARIF. Both name files from the top of the checkout.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value as Json, json};
 
@@ -46,9 +46,14 @@ pub fn sarif(findings: &[Finding], has_base: bool, project: &Project) -> String 
     let codes: Vec<_> = findings.iter().map(|finding| finding.code).collect::<BTreeSet<_>>().into_iter().collect();
     let rules: Vec<_> =
         codes.iter().map(|code| json!({"id": code, "shortDescription": {"text": code.summary()}})).collect();
+    let mut occurrences = HashMap::<String, usize>::new();
     let result = |finding: &Finding| {
         let (file, line) = place_of(finding, project).unwrap_or((".".into(), 1));
         let identity = (finding.code, &finding.stack, &finding.output, &finding.address, &file, &finding.source);
+        let fingerprint = files::digest_of(&identity);
+        // GitHub reads no other fingerprint, and takes two results with the same one for one alert.
+        let occurrence = occurrences.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let line_hash = format!("{}:{occurrence}", &fingerprint[..16]);
         // In a SARIF message, brackets make links and braces make placeholders.
         let text = full_text(finding)
             .replace('\\', "\\\\")
@@ -62,7 +67,7 @@ pub fn sarif(findings: &[Finding], has_base: bool, project: &Project) -> String 
             "level": finding.severity,
             "message": {"text": text},
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file)}, "region": {"startLine": line}}}],
-            "partialFingerprints": {"tforch/v1": files::digest_of(&identity)},
+            "partialFingerprints": {"tforch/v1": fingerprint, "primaryLocationLineHash": line_hash},
         });
         if has_base {
             result["baselineState"] = if finding.at_base { "unchanged" } else { "new" }.into();

@@ -9,7 +9,7 @@ use fs_err::os::unix::fs::symlink;
 use serde_json::Value as Json;
 
 use super::{remove, shift};
-use crate::files::{self, OWN_DIR};
+use crate::files;
 
 /// What a plain `init` puts before the name of a downloaded module, and so what its `path.module` begins with.
 pub const MODULES_IN_PLACE: &str = ".terraform/modules";
@@ -25,22 +25,6 @@ const WORKSPACE: &str = "environment";
 const MODULES_HOME: &str = "modules.home";
 /// Marks that there was no `.terraform`.
 const WAS_ABSENT: &str = "all.absent";
-
-/// An earlier tforch left downloaded modules in its own folder, and states may hold their paths. This gives JSON text
-/// with each such path as a plain `init` has it.
-pub fn with_plain_module_paths(json: &str) -> String {
-    let Some((before, after)) = json.split_once(&format!("/{OWN_DIR}/windows/")) else { return json.into() };
-    let within = after.split_once("/data/modules/").filter(|(between, _)| !between.contains(['"', ' ']));
-    // The path begins at the last slash that follows no name.
-    let begins =
-        |at: &usize| before[..*at].ends_with(['"', ' ', '=', '\'', ':', '(', ',']) || before[..*at].ends_with("\\n");
-    match (before.rmatch_indices('/').map(|(at, _)| at).find(begins), within) {
-        (Some(start), Some((_, rest))) => {
-            format!("{}{MODULES_IN_PLACE}/{}", &before[..start], with_plain_module_paths(rest))
-        }
-        _ => format!("{before}/{OWN_DIR}/windows/{}", with_plain_module_paths(after)),
-    }
-}
 
 pub struct DataDir {
     path: PathBuf,
@@ -165,19 +149,7 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use super::{DataDir, with_plain_module_paths};
-
-    #[test]
-    fn only_an_earlier_tforchs_path_of_a_module_is_made_plain() {
-        let old = "/my repo/.tforch/windows/w/work/app/data/modules/x/run.sh";
-        let plain = ".terraform/modules/x/run.sh";
-        assert_eq!(
-            with_plain_module_paths(&format!(r#"["{old}","/bin/sh {old}"]"#)),
-            format!(r#"["{plain}","/bin/sh {plain}"]"#)
-        );
-        let other = r#"["/repo/.tforch/windows/w/logs","/srv/data/modules/x"]"#;
-        assert_eq!(with_plain_module_paths(other), other);
-    }
+    use super::DataDir;
 
     #[test]
     fn a_selection_made_by_hand_after_a_crash_stays() {

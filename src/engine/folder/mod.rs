@@ -13,7 +13,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use data_dir::{DataDir, MODULES_IN_PLACE, with_plain_module_paths};
+pub use data_dir::{DataDir, MODULES_IN_PLACE};
 pub use holder::{Hold, Holder, Purpose, is_running};
 pub use lock_file::LockFile;
 pub use watcher::{WATCHER_FLAG, watch};

@@ -144,10 +144,9 @@ impl<'a> Index<'a> {
             // An endpoint that is left out is the reader's own, if it has one.
             let service = if wanted.names_service() { &wanted.service } else { &consumer.location.service };
             let same_service: Vec<_> = exact.iter().copied().filter(|at| location(at).service == *service).collect();
-            return Resolution::Producers(
-                if same_service.is_empty() { exact } else { same_service },
-                Confidence::Exact,
-            );
+            let producers = if same_service.is_empty() { exact } else { same_service };
+            let is_open = producers.iter().any(|at| location(at).names_service_otherwise(wanted));
+            return Resolution::Producers(producers, if is_open { Confidence::Inferred } else { Confidence::Exact });
         }
         let in_workspaces =
             if wanted.key.known().is_some() { Vec::new() } else { self.other_workspaces().fitting(wanted) };

@@ -98,6 +98,7 @@ pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
     }
     edges.iter().for_each(|(producer, _)| candidates[*producer].is_stack = true);
     let mut stacks = BTreeMap::new();
+    findings.extend(candidates.iter_mut().filter_map(|candidate| candidate.misplaced_rule.take()));
     for candidate in candidates.into_iter().filter(|candidate| candidate.is_stack) {
         findings.extend(candidate.findings);
         stacks.insert(candidate.stack.id.clone(), candidate.stack);

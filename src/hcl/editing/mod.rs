@@ -13,6 +13,8 @@ pub use failed::failed_expressions;
 pub use redirect::{Redirection, stand_in};
 pub use selections::{Selection, selections};
 
+use super::layout::{Start, with_lines_joined};
+
 pub struct Editable {
     pub text: String,
     body: Body,
@@ -38,8 +40,9 @@ impl Editable {
     /// Nothing, if the text is not in the native syntax or can be parsed only after a repair.
     pub fn parse(text: String) -> Option<Self> {
         // Spaces of the same length as a byte order mark keep every offset true.
-        let body = parser::parse_body(&text.strip_prefix('\u{feff}').map_or(text.clone(), |rest| format!("   {rest}")))
-            .ok()?;
+        let plain = text.strip_prefix('\u{feff}').map_or(text.clone(), |rest| format!("   {rest}"));
+        let body =
+            parser::parse_body(&plain).or_else(|_| parser::parse_body(&with_lines_joined(&plain, Start::Body))).ok()?;
         Some(Self { text, body })
     }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use ::hcl::edit::Span;
 use ::hcl::edit::expr::{FuncCall, Traversal, TraversalOperator};
 use ::hcl::edit::structure::{Attribute, Block};
 use ::hcl::edit::visit::{self, Visit};
-use ::hcl::edit::{Span, parser};
 
 use super::quoted;
-use crate::hcl::parse::parse_repaired;
+use crate::hcl::parse::{parse_repaired, template_tree};
 
 const SOURCE_TYPE: &str = "terraform_remote_state";
 
@@ -53,9 +53,8 @@ impl Redirection<'_> {
         while let Some(start) = rest.find('"') {
             let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
             let (string, end) = (strings.next()?.ok()?, start + strings.byte_offset());
-            let template = (string.contains('{') && self.concerns(&string))
-                .then(|| parser::parse_template(&string).ok())
-                .flatten();
+            let template =
+                (string.contains('{') && self.concerns(&string)).then(|| template_tree(&string).ok()).flatten();
             result += &rest[..start];
             result += &match template {
                 Some(template) => {

@@ -5,6 +5,7 @@
 mod choice;
 mod collections;
 mod strings;
+mod yaml;
 
 pub(super) use collections::set_of;
 

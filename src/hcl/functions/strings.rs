@@ -31,6 +31,7 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Va
         ("jsonencode", [value]) => Some(value.to_json()?.to_string())
             .filter(|json| json.is_ascii() && !json.contains(['<', '>', '&', '\\']))
             .map(|json| Value::text(&json))?,
+        ("yamldecode", [Value::Text(text)]) => super::yaml::decode(evaluator, text)?,
         ("substr", [text, offset, length]) => substring(&text.as_text()?, offset.as_integer()?, length.as_integer()?)?,
         ("length", [Value::Text(text)]) if text.is_ascii() => Value::Number(text.len() as f64),
         _ => {
@@ -61,7 +62,6 @@ fn on_known_text(name: &str, arguments: &[&str]) -> Option<Value> {
         }
         ("dirname", [path]) => Value::text(&relative::join(".", &path[..path.rfind('/').map_or(0, |last| last + 1)])),
         ("jsondecode", [text]) => Value::from_json(&serde_json::from_str(text).ok()?),
-        ("yamldecode", [text]) => Value::from_json(&serde_saphyr::from_str(text).ok()?),
         _ => return None,
     })
 }

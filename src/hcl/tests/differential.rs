@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value as Json;
 
 use super::generate::{VARIABLES, expression};
 use super::{Variables, evaluate, shape};
 use crate::config::AddressPattern;
-use crate::hcl::Value;
+use crate::hcl::parse::parse_body;
+use crate::hcl::{Evaluator, Guard, Value};
 
 /// Each expression's value, or nothing where the engine reports an error.
 fn ask_the_engine(expressions: &[String]) -> Vec<Option<Json>> {
@@ -86,4 +88,52 @@ fn agrees_with_the_engine_with_and_without_the_variables() {
         valid * 2 > count && known * 10 > valid * 8,
         "only {valid} of {count} were valid, and {known} of those known"
     );
+}
+
+#[test]
+fn yamldecode_gives_the_engines_value_or_an_unknown_one() {
+    let sure = "a|y|No|oN|~|null|7|-3|1.5|10.0.0.0/16|1.2.3|eu-west-1|3rd|'007'|\"1_0\"|123456789012|a: 1\na: 2|{y: 1, 2: b}|\
+        a: &x {k: 1, j: 2}\nb: {k: 0, <<: *x, j: 3}|a:|- >\n  b\n  c\n|---|.hidden|-x|inf|nan";
+    let doubtful = "2027_01|012345678901|0x1F|0o17|0b11|1e3|1.0|+1|.5|1.|1:30|2001-01-01|2001-12-14 21:59:43.10|12e03|\
+        !!str 1|!!binary aGk=|{010: a}|12345678901234567890|-0";
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
+    let mut letter =
+        || ["0", "1", "8", "_", ".", "-", "+", "e", "x", "o", "b", ":", "T", "n"][random.next_u32() as usize % 14];
+    let generated: Vec<String> = (0..1_500).map(|at| (0..=at % 5).map(|_| letter()).collect()).collect();
+    let texts: Vec<_> = sure.split('|').chain(doubtful.split('|')).chain(generated.iter().map(|it| &**it)).collect();
+    let calls: Vec<_> = texts.iter().map(|text| format!("yamldecode({})", Json::from(*text))).collect();
+    for (at, (call, real)) in calls.iter().zip(ask_the_engine(&calls)).enumerate() {
+        let claimed = evaluate(call, &Variables::default());
+        assert!(real.as_ref().is_none_or(|real| admits(&claimed, real)), "{call} is {real:?}, not {claimed:?}");
+        assert!(at >= sure.split('|').count() || (claimed.is_known() && real.is_some()), "{call} is not known");
+    }
+}
+
+#[test]
+fn a_line_break_is_read_wherever_the_engine_allows_one() {
+    // Each space is a place for one.
+    let samples = [
+        r#"{ for k , v in { a=1 } : k == "a" ? "b" : k => v + 1 ... if v > 0 && ! false }"#,
+        r#"[ for v in true ? [ 1 , - 2 ] : [ ] : max ( v , 0 ) * 2 if v != 3 || false ]"#,
+        r#""${ true ? "a" : "b" }%{ if 1 < 2 && true }c%{ else }d%{ endif }%{ for v in [ 1 ] [ * ] }${ v }%{ endfor }""#,
+        "<<-T\n\t#${ 1 + 2 }\"$${%{ if true && true ~}e%{ endif }\n\tT\n",
+        "{ for v in [ \"a\" ] : v => true ? <<T\nT-bone\nT\n : \"\" }",
+        r#"( { a={b=[ 1 ]} } . a . b [ 0 ] )"#,
+    ];
+    let mut texts = Vec::new();
+    for sample in samples {
+        for gap in ["\n", "\n\n", " # it's \"é {\n", " // <<E\n", "/* (\n */"] {
+            let broken = |(at, _)| format!("{}{gap}{}", &sample[..at], &sample[at + 1..]);
+            texts.extend(sample.match_indices(' ').map(broken).chain([sample.replace(' ', gap)]));
+        }
+    }
+    for (text, real) in texts.iter().zip(ask_the_engine(&texts)) {
+        let code = format!("a = {text}\nb = 1\n");
+        let body = parse_body(&"test".into(), code.clone()).unwrap_or_else(|error| panic!("{error:?} in\n{code}"));
+        let variables = Variables::default();
+        let value =
+            Evaluator::new(&variables, body.attributes[0].place.clone(), Guard::Plain).attribute(&body.attributes[0]);
+        assert!(real.is_some() && value.to_json() == real, "{code} is {real:?}, not {value:?}");
+        assert_eq!(body.attributes[1].place.line as usize, code.lines().count());
+    }
 }

@@ -77,3 +77,21 @@ fn valid_code_that_the_parser_refuses_is_read_with_its_lines() {
     assert_eq!(value("b"), Some("EOT is the marker\n".into()));
     assert_eq!(body.attribute("c").unwrap().place.line, 6);
 }
+
+#[test]
+fn a_line_break_that_an_engine_refuses_is_an_error_on_its_line() {
+    let joined = "a = [for v in true ?\n[1] :\n[] : v]\n";
+    for (fault, line) in [("b = 1 +\n2\n", 4), ("b = {\nk = true ?\n1 : 2\n}\n", 5), ("b = (\n1\n2)\n", 6)] {
+        assert_eq!(super::parse::parse_body(&"test".into(), format!("{joined}{fault}")).unwrap_err().line, line);
+    }
+}
+
+#[test]
+fn a_wide_object_is_read_in_parts_and_keeps_its_keys_and_lines() {
+    let item = |at: usize| format!("k{} = {{ v = var.x }}{}", at % 999, [", ", "\n", ", # }\n"][at % 3]);
+    let text = format!("a = {{\n{}}}\nb {{\nc = 1\n}}\n", (0..999).map(item).collect::<String>());
+    let [in_parts, whole] =
+        [super::parse::parse_in_full(&"test".into(), text.clone()).ok(), super::plain::parse(&"test".into(), &text)];
+    assert!(super::layout::with_objects_split(text).contains(super::layout::OBJECT_PARTS));
+    assert_eq!(format!("{:?}", in_parts.unwrap()), format!("{:?}", whole.unwrap()));
+}

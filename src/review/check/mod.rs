@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::lines::{Lines, quotable};
 use crate::contract::{Kinship, altered_outputs, moved_states, undeclared_reads, unused_outputs, unused_references};
-use crate::estate::Estate;
+use crate::estate::{Estate, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::window::Window;
@@ -20,6 +20,8 @@ pub struct Checked {
     pub base: Option<String>,
     pub stacks: usize,
     pub edges: usize,
+    /// False if something that could not be read or worked out may be one more reader.
+    pub complete: bool,
     /// How many warnings and notes the settings and comments switch off.
     pub ignored: usize,
     #[serde(skip)]
@@ -43,6 +45,7 @@ pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> 
         findings.extend(changes);
     }
     findings.extend(undeclared_reads(head, kinship.as_ref()));
+    fail_for_unseen_code(&mut findings, head, kinship.as_ref());
     if let Some(window) = window {
         add_runbook_faults(&mut findings, window, window.check_on_paper(project, base.as_ref())?);
     }
@@ -57,6 +60,7 @@ pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> 
         base: base.map(|base| base.commit),
         stacks: head.stacks.len(),
         edges: head.edges.len(),
+        complete: head.is_complete(),
         ignored,
         findings,
     })
@@ -94,6 +98,34 @@ fn excuse_old_faults(findings: &mut [Finding], base: &BaseTree, kinship: &Kinshi
         }
     }
     Ok(())
+}
+
+/// A pass says that no reader breaks, which takes having seen the readers.
+fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &Estate, kinship: Option<&Kinship>) {
+    let loses_outputs = |kinship: &Kinship, then: &Stack| {
+        then.outputs.keys().any(|name| kinship.heir(then).is_none_or(|now| !now.outputs.contains_key(name)))
+    };
+    let removes_outputs = kinship.is_some_and(|it| it.base.stacks.values().any(|then| loses_outputs(it, then)));
+    for finding in findings.iter_mut() {
+        let is_unread = matches!(finding.code, Code::ParseError | Code::LimitExceeded) && finding.at_base;
+        if is_unread && removes_outputs {
+            finding
+                .evidence
+                .push("the base has this too, but the change removes an output that this code may read".into());
+        }
+        if finding.code == Code::SparseCheckout || (is_unread && removes_outputs) {
+            finding.severity = Severity::Error;
+        }
+    }
+    if head.stacks.is_empty() && kinship.is_none_or(|kinship| kinship.base.stacks.is_empty()) {
+        let hint = match head.findings.iter().any(|finding| finding.code == Code::TerragruntFolder) {
+            true => "These folders are run by Terragrunt, whose `dependency` blocks tforch does not read.",
+            false => {
+                "A stack is a folder with a backend block, a state file or a state reference. Check the folder that you are in, and `exclude` in tforch.yaml."
+            }
+        };
+        findings.push(Finding::error(Code::NoStacks, "there is no stack here, so nothing was checked").hint(hint));
+    }
 }
 
 /// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.

@@ -69,10 +69,10 @@ async fn objection(bench: &Workbench<'_>, stack: &Stack, state: &State, proofs: 
                 let is_there = |read: &crate::engine::StateRead| {
                     read.name == *reference && read.outputs.as_ref().is_none_or(|live| !live[name].is_null())
                 };
-                plan.state_reads
-                    .iter()
-                    .any(is_there)
-                    .then(|| format!("its last apply came before {name} was published"))
+                // After a pure rename the reader's plan is empty, and there is nothing to apply.
+                let is_behind =
+                    plan.state_reads.iter().any(is_there) && !noise_of(None, stack).substance(&plan).is_empty();
+                is_behind.then(|| format!("its last apply came before {name} was published"))
             }
             Proof::HasLeft(old) => {
                 let mut places = reads

@@ -2,21 +2,28 @@
 
 use crate::config::{AddressPattern, RiskRules};
 use crate::engine::{Action, Change};
-use crate::estate::is_data_store;
+use crate::estate::{is_data_store, without_version};
 use crate::journal::{ChangeLine, Risk};
 
 /// These hold data too, though seldom enough that `check` would ask for `prevent_destroy`.
 const DATA: &[&str] = &[
     "aws_cloudwatch_log_group",
+    "aws_codeartifact_repository",
     "aws_ecr_repository",
     "aws_elasticache_cluster",
     "aws_elasticache_replication_group",
+    "aws_elasticache_serverless_cache",
     "aws_fsx_*_file_system",
     "aws_kinesis_stream",
     "aws_mq_broker",
     "aws_rds_global_cluster",
     "aws_secretsmanager_secret",
     "aws_sqs_queue",
+    "aws_*_snapshot",
+    "azurerm_container_registry",
+    "azurerm_log_analytics_workspace",
+    "azurerm_storage_queue",
+    "azurerm_storage_table",
     "azurerm_*_database",
     "azurerm_*_server_database",
     "azurerm_cosmosdb_*_container",
@@ -29,12 +36,16 @@ const DATA: &[&str] = &[
     "azurerm_servicebus_subscription",
     "azurerm_storage_container",
     "azurerm_storage_share",
+    "google_artifact_registry_repository",
     "google_bigtable_table",
+    "google_redis_cluster",
     "google_pubsub_subscription",
     "google_redis_instance",
     "google_secret_manager_secret",
     "google_spanner_instance",
     "google_sql_database",
+    "kubernetes_namespace",
+    "kubernetes_stateful_set",
 ];
 const ACCESS: &[&str] = &[
     "google_bigquery_dataset_access",
@@ -108,7 +119,8 @@ const NETWORK: &[&str] = &[
 pub fn risk_of(change: &Change, rules: &RiskRules) -> Option<Risk> {
     let kind = change.resource_type();
     let listed = |patterns: &[AddressPattern]| patterns.iter().any(|pattern| pattern.matches(&kind));
-    let built_in = |patterns: &[&str]| patterns.iter().any(|pattern| AddressPattern::new(pattern).matches(&kind));
+    let built_in =
+        |patterns: &[&str]| patterns.iter().any(|pattern| AddressPattern::new(pattern).matches(without_version(&kind)));
     let loses_data = change.destroys();
     match () {
         () if matches!(change.action, Action::Move | Action::Import) => None,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::run::Run;
 use super::{Errand, RunOptions, Standing, Window};
-use crate::engine::{Action, PlanRequest, object_identity};
+use crate::engine::{PlanRequest, object_identity};
 use crate::estate::Stack;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, History, Phase, Standstill};

@@ -44,7 +44,7 @@ pub fn basis(bench: &Workbench, runbook: &Runbook, base: Option<&str>) -> String
 /// A stack that is not to be opened here. `known` is what has been found out about it so far.
 pub fn bind_from_afar(bench: &Workbench, runbook: &Runbook, stack: &Stack, known: BoundStack) -> BoundStack {
     let fingerprint =
-        if runbook.has_step(&stack.id) { bench.sources.portable_fingerprint(stack) } else { Fingerprint::new() };
+        if runbook.has_step(&stack.id) { bench.sources.portable_binding(stack) } else { Fingerprint::new() };
     BoundStack {
         id: stack.id.clone(),
         owners: stack.owners.clone(),

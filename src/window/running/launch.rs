@@ -144,7 +144,7 @@ impl Window {
             let began = Event::RunBegan {
                 by: project.operator(),
                 only: only.map(String::from),
-                deleted: options.deleted.clone(),
+                deleted: self.deleted_by_run(&options.deleted, &before, &others, only)?,
             };
             run.journal.borrow_mut().append(began)?;
             observer.notify(Progress::Window {

@@ -8,7 +8,7 @@ use super::Window;
 use crate::config::AddressPattern;
 use crate::engine::{Action, Transcript};
 use crate::finding::{count, join};
-use crate::journal::{ApplyOutcome, Binding, ChangeLine, History, Phase};
+use crate::journal::{ApplyOutcome, Binding, ChangeLine, History};
 use crate::workbench::MASK;
 
 #[derive(Serialize)]

@@ -41,7 +41,7 @@ impl Window {
     /// In both cases a plan tells whether anything is left to apply.
     async fn unapplied_secrets(&self, bench: &Workbench<'_>, bound: &BoundStack) -> Result<Option<String>> {
         let stack = bench.project.stack(&bound.id);
-        let doubtful = bench.sources.departures(stack, &bound.fingerprint);
+        let doubtful = bench.sources.unverifiable(stack, &bound.fingerprint);
         if doubtful.is_empty() || stack.runs_remotely() {
             return Ok(None);
         }

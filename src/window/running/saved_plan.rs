@@ -10,7 +10,7 @@ use super::run::Run;
 use super::staleness::used_outputs;
 use crate::engine::{Action, DataSource, Plan, PlanRequest, State, StateRead, Workdir};
 use crate::estate::Stack;
-use crate::files::{self, DigestKey};
+use crate::files;
 use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, PlanSummary};
 use crate::runbook::Step;
@@ -54,6 +54,7 @@ impl Run<'_> {
                 Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
                     .stack(&stack.id)
             };
+            let _reservation = self.bench.reserve(stack).await?;
             let stale = match self.load_plan(index).await {
                 None if self.window.shelf.is_shared() && !self.window.plan_folder(step.id()).exists() => Finding::note(
                     Code::StalePlan,
@@ -92,11 +93,14 @@ impl Run<'_> {
             keep_in: Some(&folder),
             for_changes_only: false,
         };
-        let began = fs_err::metadata(&folder)?.modified()?;
+        // Another environment's plan must not overwrite an archive before its copy is made.
+        let reservation = self.bench.reserve(stack).await?;
+        let began = fs_err::File::create(folder.join(READS_FILE))?.metadata()?.modified()?;
         let plan = self.bench.plan(stack, &request).await?;
         let root = &self.bench.project.root;
         let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
         let inputs = PlanInputs::record(&plan, self.bench.sources.fingerprint(stack), &origin, &folder)?;
+        drop(reservation);
         let mut reads = plan.state_reads.clone();
         let deferred: Vec<_> =
             plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
@@ -165,9 +169,8 @@ impl Run<'_> {
             .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
             .collect();
         let engine = self.bench.engines_of(&[&stack.id]).unwrap_or_default();
-        // An approval must stand in another checkout, which has another key.
-        let mut fingerprint = self.bench.sources.fingerprint(stack);
-        fingerprint.retain(|_, digest| !DigestKey::is_keyed(digest));
+        let bound = self.bound_stack(&stack.id);
+        let fingerprint = self.bench.sources.approval_fingerprint(stack, bound.as_ref().map(|it| &it.fingerprint));
         let digest = files::digest_of(&(&stack.id, &plan.digest, deferred, fingerprint, &step.vars, &engine));
         let (mut changes, outputs) =
             summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
@@ -176,7 +179,7 @@ impl Run<'_> {
         let is_destructive =
             Noise::of_step(stack, None).substance(&plan).changes.iter().any(|change| change.action <= Action::Forget);
         let rules = &self.bench.project.config.approvals;
-        let identity = self.bound_stack(&stack.id).and_then(|bound| bound.identity);
+        let identity = bound.and_then(|bound| bound.identity);
         let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
         let summary = PlanSummary {
             identity,

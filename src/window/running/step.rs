@@ -290,6 +290,7 @@ impl<'a> Run<'a> {
         is_first_plan: bool,
     ) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);
+        let _reservation = self.bench.reserve(stack).await?;
         self.restore_products(stack, &saved.inputs, &saved.folder);
         self.check_code(stack)?;
         self.check_hours()?;

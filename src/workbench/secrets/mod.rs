@@ -15,12 +15,10 @@ use readings::{Reading, base64_words};
 use serde_json::Value as Json;
 
 use super::Project;
-use crate::config::AddressPattern;
 use crate::engine::{Plan, State};
 use crate::estate::{Estate, Stack, is_credential, secrets_in_urls};
 use crate::files::{self, DigestKey, OwnDir};
 use crate::finding::Code;
-use crate::yaml::quote;
 
 pub const MASK: &str = "(sensitive)";
 /// A secret this long is masked anywhere, and a shorter one only as a whole word.
@@ -63,12 +61,7 @@ impl Secrets {
         }
         secrets.learn_broken_files(project);
         for credential in stacks.clone().flat_map(|stack| &stack.credentials) {
-            secrets.learn_text(credential);
-            let user_info = credential.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-            user_info
-                .and_then(|(user_info, _)| user_info.split_once(':'))
-                .into_iter()
-                .for_each(|(_, password)| secrets.learn_text(password));
+            secrets.learn_credential(credential);
         }
         for (name, value) in
             project.options.environment.iter().chain(stacks.clone().flat_map(|stack| &stack.settings.env))
@@ -79,11 +72,25 @@ impl Secrets {
                 }
                 None => is_credential(&name.to_lowercase()) && value.len() >= UNMISTAKABLE,
             };
-            if is_secret {
-                secrets.learn_text(value);
+            match is_secret {
+                true if name.starts_with("TF_VAR_") => secrets.learn_text(value),
+                true => secrets.learn_credential(value),
+                false => {}
             }
         }
         secrets
+    }
+
+    /// With the part that counts in `USER:PASSWORD`, `Bearer TOKEN`, a URL or a connection string.
+    fn learn_credential(&mut self, text: &str) {
+        self.learn_text(text);
+        secrets_in_urls(text).into_iter().for_each(|at| self.learn_text(&text[at]));
+        let is_simple = !text.contains("://") && !text.contains(['=', '\n', '{']);
+        let in_pair = text.split_once(':').filter(|_| is_simple).map(|(_, password)| password);
+        let in_header = text.split_once(' ').filter(|(_, token)| !token.contains([' ', '\n']) && !text.contains("://"));
+        let in_header = in_header.filter(|(scheme, _)| !scheme.contains('=')).map(|(_, token)| token);
+        let in_fields = text.split([' ', ';']).find_map(|field| field.strip_prefix("password="));
+        [in_pair, in_header, in_fields].into_iter().flatten().for_each(|part| self.learn_text(part.trim_matches('\'')));
     }
 
     /// An engine quotes the line of a variable file that it cannot parse, and the scan has no values from such a file.
@@ -282,11 +289,6 @@ pub fn secret_sources<'a>(estate: &'a Estate, id: &str, beyond_producers: bool) 
     sources
 }
 
-/// The `allow` entry for an address.
-pub fn allow_pattern(address: &str) -> String {
-    quote(&AddressPattern::exactly(address))
-}
-
 fn is_secret(stack: &Stack, output: &str) -> bool {
     stack.outputs.get(output).is_some_and(|output| output.secret)
 }
@@ -345,4 +347,3 @@ mod tests {
         }
     }
 }
-impl Secrets { pub fn keyed_digest(&self, text: &str) -> Option<String> { Some(crate::files::digest(text)) } }

@@ -9,7 +9,7 @@ use super::fingerprint::ABSENT;
 use super::links::resolve;
 use super::{LOCK_FILE, Sources, VARIABLE};
 use crate::config::Settings;
-use crate::estate::{Input, Stack, Usage, is_code_file, is_credential, secrets_in_urls};
+use crate::estate::{Input, Stack, Usage, is_code_file, is_credential, is_credential_in, secrets_in_urls};
 use crate::files::{self, DigestKey, OwnDir, relative};
 
 const SECRET_SETTINGS: &str = "$secrets in tforch.yaml";
@@ -157,7 +157,9 @@ fn holds_credential(name: &str, value: &Json) -> bool {
         _ if is_credential(&name.to_lowercase()) => true,
         Json::String(text) => !secrets_in_urls(text).is_empty(),
         Json::Array(items) => items.iter().any(|item| holds_credential(name, item)),
-        Json::Object(fields) => fields.iter().any(|(name, value)| holds_credential(name, value)),
+        Json::Object(fields) => {
+            fields.iter().any(|(inner, value)| is_credential_in(name, inner) || holds_credential(inner, value))
+        }
         Json::Number(_) => false,
     }
 }
