@@ -49,11 +49,13 @@ fn a_rename_goes_through_by_patches_alone(s: Sandbox) {
     s.tforch(&format!("{RENAME} --patch contract")).exits(2).blames("not-done", "app");
     apply_patch(&s, &format!("{RENAME} --patch migrate"));
     s.assert_converged(&stacks);
+    // A pure rename leaves nothing to apply. A reader whose plan is not empty may still hold the old value.
+    assert_eq!(phases(&s, RENAME), ["contract", "contract"]);
+    s.add("web", &[holder("y", "local.net.cidr")]);
     assert_eq!(phases(&s, RENAME), ["contract", "migrate"]);
     s.tforch(&format!("{RENAME} --verify migrate web")).exits(2);
     apply("web");
     s.tforch(&format!("{RENAME} --verify migrate web")).exits(0);
-    apply("app");
 
     apply_patch(&s, &format!("{RENAME} --patch contract --live"));
     s.tforch("check --base main").exits(0);

@@ -1,1 +1,37 @@
-//! To be filled.
+//! A checkout that lacks code, and a git that is too old.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_sparse_checkout_makes_every_answer_incomplete_unless_it_lacks_no_code() {
+    let s = Sandbox::new("tofu");
+    s.write("manual/index.md", "");
+    s.deployed_pair();
+    s.edit("net", "output \"range\"", "output \"cidr\"");
+    s.runbook(&["net"], "");
+    s.git("sparse-checkout set --cone net .state");
+    s.tforch("check --base main").exits(2).finds("sparse-checkout", json!({"evidence": ["app/main.tf"]}));
+    for question in ["graph", "readers net id"] {
+        assert_eq!(s.tforch(question).says("sparse-checkout").json()["complete"], false);
+    }
+    s.tforch("plan-window --base main").exits(2).says("sparse-checkout");
+    s.refuses(2).says("sparse-checkout");
+
+    s.git("sparse-checkout add app");
+    s.edit("net", "output \"cidr\"", "output \"range\"");
+    assert!(!s.root.join("manual").exists());
+    assert_eq!(s.tforch("check --base main").exits(0).lacks("sparse-checkout").json()["complete"], true);
+}
+
+#[test]
+fn an_old_git_is_named_when_it_fails() {
+    let mut s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    s.commit("Base");
+    s.tforch("check --base nowhere").exits(1).never_says("2.30");
+    s.script("../old/git", "#!/bin/sh\n[ \"$1\" = version ] && echo git version 2.25.1\n");
+    s.environment.insert("PATH", format!("{}/old:{}", s.home.display(), s.environment["PATH"]));
+    s.tforch("check --base main").exits(1).says("this git is 2.25.1, and tforch needs 2.30");
+}

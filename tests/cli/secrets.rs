@@ -2,7 +2,10 @@
 
 use crate::support::*;
 
-on_both_engines!(a_secret_two_hops_away_stays_out_of_plans_errors_and_the_journal);
+on_both_engines!(
+    a_secret_two_hops_away_stays_out_of_plans_errors_and_the_journal,
+    a_secret_is_masked_when_encoded_ephemeral_or_quoted_by_an_error
+);
 
 const SECRET: &str = "opensesame-4711";
 
@@ -74,4 +77,28 @@ fn a_secret_stays_masked_through_a_resource_and_after_it_is_renamed() {
     s.run_until("vault");
     s.run_until("relay").never_says(SECRET);
     s.screen("run change.yaml --full-plan").exits(4).never_says(SECRET).never_says("another-value");
+}
+
+fn a_secret_is_masked_when_encoded_ephemeral_or_quoted_by_an_error(mut s: Sandbox) {
+    s.write(".git/info/exclude", "*.auto.tfvars\n");
+    s.stack("vault", &[], &[secret_output("key", "strrev(\"@ />&<\\\" emasesnepo\")")]);
+    s.stack("app", &["vault"], &["variable \"token\" {\nephemeral = true\ndefault = 1\n}\n".into()]);
+    s.deploy(&["vault", "app"]);
+    let (code, key) = (s.text("app/main.tf"), read("vault", "key"));
+    s.write("app/private.auto.tfvars", "token = \"opensesame-2\"\n");
+    s.environment.insert("CONSUL_HTTP_AUTH", "me:opensesame-3".into());
+    let failing = "app, verify: [{run: 'cat private.auto.tfvars; echo ${CONSUL_HTTP_AUTH#*:}; false'}]";
+    s.runbook(&[failing], "");
+
+    s.write("app/peer.auto.tfvars", "peer = \"opensesame-4\"\n");
+    s.add("app", &["variable \"peer\" { sensitive = true }\n".into(), holder("x", "cidrhost(var.peer, 1)")]);
+    s.refuses(2).blames("plan-failed", "app").never_says("opensesame");
+    s.shell("rm app/peer.auto.tfvars");
+    s.write("app/main.tf", code.clone() + &module("shared", "git::http://ci:opensesame-5@127.0.0.1:1/shared.git"));
+    s.refuses(2).blames("no-access", "app").never_says("opensesame");
+
+    s.write("app/main.tf", code + &holder("x", &format!("\"${{jsonencode([{key}])}} ${{urlencode({key})}} plain\"")));
+    s.screen("run change.yaml --full-plan").exits(4).says(" plain").never_says("opensesame");
+    s.run().exits(3).says("token = ").never_says("opensesame");
+    assert!(!s.text(".tforch/windows/change/journal.jsonl").contains("opensesame"));
 }
