@@ -40,6 +40,7 @@ impl Project {
             repo: None,
             archive: self.archive.clone(),
             estate: Default::default(),
+            former_ids: former_ids.clone(),
             options: self.options.clone(),
         };
         project.estate = project.scan(&project.root, &project.config, &Default::default())?;

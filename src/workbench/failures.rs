@@ -74,6 +74,8 @@ fn init_hint(engine: &str, said: &[String]) -> String {
         "If the backend is completed from outside the code, give `backend_files` or `backend` in tforch.yaml.".into()
     } else if mentions("migrat") {
         format!("tforch never migrates a state. Run `{engine} init -migrate-state` there yourself first.")
+    } else if mentions("core version") {
+        "Choose an engine that the code's `required_version` allows, or widen that constraint.".into()
     } else if mentions("module") {
         "Check the module's `source` and `version`, and your access to it.".into()
     } else if mentions("provider") && !mentions("credential") {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::estate::Stack;
+use crate::estate::{self, Input, Stack};
 use crate::files::{self, relative};
 use crate::hcl::{self, Block};
 
@@ -30,7 +30,9 @@ fn code_folders(stack: &Stack) -> impl Iterator<Item = &str> {
 }
 
 fn named_by(stack: &Stack) -> impl Iterator<Item = &str> {
-    stack.inputs.iter().map(|input| if input.end.is_some() { relative::parent(&input.start) } else { &input.start })
+    // A path that is wholly unknown has the stack's folder as its start, and not the beginning of a name.
+    let is_partial = |input: &Input| input.end.is_some() && input.usage != estate::Usage::Unknown;
+    stack.inputs.iter().map(move |input| if is_partial(input) { relative::parent(&input.start) } else { &input.start })
 }
 
 impl<'a> Usage<'a> {

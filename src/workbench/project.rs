@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::FormerIds;
 use crate::config::{self, Config};
+use crate::contract::rename_stacks;
 use crate::engine::Engine;
 use crate::estate::{Estate, Scanner, Stack};
 use crate::files::{self, relative};
@@ -29,6 +31,8 @@ pub struct Project {
     pub archive: Archive,
     pub repo: Option<Repo>,
     pub estate: Estate,
+    /// In a shadow tree, the stacks keep the ids that they have in the window. These are the ones that they had.
+    pub(super) former_ids: FormerIds,
     /// With `engine` also taken from the runbook.
     pub options: Options,
 }
@@ -50,6 +54,7 @@ impl Project {
             root,
             config,
             estate,
+            former_ids: FormerIds::new(),
             options: Options { engine, ..options.clone() },
         };
         project.estate = project.scan(&project.root, &project.config, &BTreeSet::new())?;
@@ -66,7 +71,10 @@ impl Project {
 
     /// The working tree's estate once more, with the flows within each stack.
     pub fn traced(&self) -> Result<Estate> {
-        Scanner { traces_flows: true, ..self.scanner(&self.root, &self.config, &BTreeSet::new()) }.scan()
+        let mut estate =
+            Scanner { traces_flows: true, ..self.scanner(&self.root, &self.config, &BTreeSet::new()) }.scan()?;
+        rename_stacks(&mut estate, &self.former_ids);
+        Ok(estate)
     }
 
     fn scanner<'a>(&'a self, tree: &'a Path, config: &'a Config, private_files: &'a BTreeSet<String>) -> Scanner<'a> {

@@ -63,6 +63,14 @@ impl<'de> Visitor<'de> for Reader {
         Ok(Node::Number(number.to_string()))
     }
 
+    fn visit_i128<E: Error>(self, number: i128) -> Result<Node, E> {
+        Ok(Node::Number(number.to_string()))
+    }
+
+    fn visit_u128<E: Error>(self, number: u128) -> Result<Node, E> {
+        Ok(Node::Number(number.to_string()))
+    }
+
     fn visit_f64<E: Error>(self, number: f64) -> Result<Node, E> {
         Ok(Node::Number(number.to_string()))
     }

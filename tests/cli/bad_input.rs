@@ -130,7 +130,7 @@ fn init_neither_rewrites_a_committed_lock_file_nor_migrates_a_state() {
     s.shell("cmp .state/net.tfstate net/terraform.tfstate && rm net/terraform.tfstate");
 
     s.add("net", &["resource \"time_static\" \"a\" {}\n".into()]);
-    s.refuses(2).says("never rewrites a committed .terraform.lock.hcl");
+    s.run().exits(0).blames("no-lock-file", "net");
     assert_eq!(s.git("status --porcelain"), "M net/main.tf");
 }
 

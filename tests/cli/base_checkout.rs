@@ -17,12 +17,12 @@ const GIT_ANSWERS: &str = "git rev-parse HEAD; git rev-parse --abbrev-ref HEAD; 
 /// Has the wrapper run a script in the engine's folder before each plan, and note what it prints.
 fn before_each_plan(s: &Sandbox, script: &str) {
     let wrapper = &s.environment["TFORCH_ENGINE"];
-    let lines = format!("if [ \"$1\" = plan ]; then {{ {script}; echo ---; }} >>\"$HOME/noted\" 2>&1; fi\nstack=");
+    let lines = format!("if [ \"$1\" = plan ]; then {{ {script}; echo ===; }} >>\"$HOME/noted\" 2>&1; fi\nstack=");
     s.script(wrapper, &s.text(wrapper).replacen("stack=", &lines, 1));
 }
 
 fn noted(s: &Sandbox) -> Vec<String> {
-    let notes = s.text("../noted").split_terminator("---\n").map(|note| note.trim().to_owned()).collect();
+    let notes = s.text("../noted").split_terminator("===\n").map(|note| note.trim().to_owned()).collect();
     s.write("../noted", "");
     notes
 }

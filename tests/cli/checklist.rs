@@ -51,7 +51,7 @@ fn a_rename_goes_through_by_patches_alone(s: Sandbox) {
     s.assert_converged(&stacks);
     // A pure rename leaves nothing to apply. A reader whose plan is not empty may still hold the old value.
     assert_eq!(phases(&s, RENAME), ["contract", "contract"]);
-    s.add("web", &[holder("y", "local.net.cidr")]);
+    s.add("web", &["\r\n".into(), holder("y", "local.net.cidr")]);
     assert_eq!(phases(&s, RENAME), ["contract", "migrate"]);
     s.tforch(&format!("{RENAME} --verify migrate web")).exits(2);
     apply("web");

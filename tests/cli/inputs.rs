@@ -15,7 +15,7 @@ fn each_way_to_a_file_brings_its_stack_in_and_no_other(s: Sandbox) {
     s.shell("cd ../rules; git init --quiet; git add --all; git commit --quiet --message Add");
     s.git("-c protocol.file.allow=always submodule --quiet add ../rules vendor");
     s.git("config --file .gitmodules submodule.vendor.ignore all");
-    for name in ["by-local", "by-link", "by-template", "by-engine.txt", "unread"] {
+    for name in ["by-local", "by-link", "by-template", "by-engine.txt"] {
         s.write(&format!("common/{name}"), "one");
     }
     let top = "variable \"top\" { default = \"..\" }\nlocals { common = \"${path.module}/${var.top}/common\" }\n";
@@ -34,8 +34,8 @@ fn each_way_to_a_file_brings_its_stack_in_and_no_other(s: Sandbox) {
     let stacks = ["hidden", "link", "local", "opaque", "submodule", "template"];
     s.deploy(&stacks);
 
-    s.write("common/unread", "two");
-    assert!(steps(&s).is_empty());
+    s.write("notes/unread.txt", "two");
+    assert_eq!(steps(&s), [""; 0]);
     s.shell("for it in common/by-* hidden/site/.htaccess vendor/ports; do echo two >$it; done");
     s.git("-C vendor commit --quiet --all --message Edit");
     assert_eq!(steps(&s), stacks);
@@ -47,5 +47,7 @@ fn a_file_that_git_is_told_not_to_look_at_has_changed_all_the_same() {
     s.deployed_pair();
     s.git("update-index --assume-unchanged net/main.tf");
     s.widen_range();
-    assert_eq!(steps(&s), ["app", "net"]);
+    // A checkout of the base would keep the edit, so the baseline has it too.
+    let proposal = s.tforch("plan-window --base main").exits(2).blames("baseline-dirty", "net");
+    assert_eq!(proposal.list("steps", "stack"), ["net", "app"]);
 }

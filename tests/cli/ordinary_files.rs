@@ -103,7 +103,8 @@ fn what_cannot_be_read_is_named_with_its_line() {
         ("web@prod", "web@prod\n    vars: {a: [1, 2027_01]}", 7, "would reach the engine as 202701"),
         ("web@prod", "web@prod\n    vars:\n      é:\t1.10", 8, "1.10 would reach the engine as 1.1"),
         ("web@prod", "web@prod\n    vars: {a: 0x1F}", 7, "as 31"),
-        ("web@prod", "web@prod\n    vars: {a: 123456789012345678901234}", 7, "quote"),
+        ("web@prod", "web@prod\n    vars: {a: 123456789012345678901234, b: 1.10}", 7, "1.10 would reach"),
+        ("web@prod", "web@prod\n    vars: {a: 1234567890123456789012345678901234567890123}", 7, "would reach"),
     ] {
         s.write("change.yaml", RUNBOOK.replace(old, new));
         s.tforch("check change.yaml")

@@ -24,9 +24,10 @@ fn a_change_of_type_alone_reaches_the_readers(s: Sandbox) {
     s.edit("net", "tomap({a = 1})", "{a = 1}");
     s.edit("net", &outputs[3], &secret_output("marked", "\"plain-text\""));
 
-    s.runbook(&["net, rehearse: false, outputs: {changed: [nested], unchanged: [tags, marked]}"], "");
+    s.runbook(&["net"], "");
+    s.refuses(2).blames("reader-out-of-scope", "relay").blames("reader-out-of-scope", "vault");
+    s.runbook(&["net, outputs: {changed: [nested], unchanged: [tags, marked]}", "relay", "vault", "app"], "");
     let refusal = s.refuses(2).finds("contract-broken", json!({"output": "tags"})).says("its type changes");
-    let refusal = refusal.blames("reader-out-of-scope", "relay").blames("reader-out-of-scope", "vault");
     assert_eq!(refusal.list("findings", "code").iter().filter(|code| *code == "contract-broken").count(), 1);
 
     let proposal = s.tforch("plan-window --base main -o change.yaml").exits(0);
@@ -41,7 +42,7 @@ fn a_change_of_type_alone_reaches_the_readers(s: Sandbox) {
 
 fn the_last_of_many_digits_is_a_change(s: Sandbox) {
     let (long, fraction) = ("123456789012345678901234", "0.123456789012345678901234");
-    let unchanged = [holder("tiny", "1 / 1073741824"), secret_output("third", "[1 / 3, 1 / 1073741824, 1e400]")];
+    let unchanged = [output("tiny", "1 / 1073741824"), secret_output("third", "[1 / 3, 1 / 1073741824, 1e400]")];
     s.stack(
         "net",
         &[],

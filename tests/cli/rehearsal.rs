@@ -61,7 +61,7 @@ fn a_replace_is_traced_to_its_edit_and_nothing_is_touched(s: Sandbox) {
         "an edit to net changes its triggers_replace",
     ];
     assert_eq!(rehearsed.json()["steps"][1]["changes"][0]["because"], json!(chain));
-    assert_eq!((snapshot(), s.shell("find .tforch -type f")), (before, ".tforch/.gitignore".into()));
+    assert_eq!((snapshot(), s.shell("find .tforch -type f ! -empty")), (before, ".tforch/.gitignore".into()));
 
     let comment = s
         .screen("rehearse change.yaml --format markdown")

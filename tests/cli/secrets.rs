@@ -97,7 +97,10 @@ fn a_secret_is_masked_when_encoded_ephemeral_or_quoted_by_an_error(mut s: Sandbo
     s.write("app/main.tf", code.clone() + &module("shared", "git::http://ci:opensesame-5@127.0.0.1:1/shared.git"));
     s.refuses(2).blames("no-access", "app").never_says("opensesame");
 
-    s.write("app/main.tf", code + &holder("x", &format!("\"${{jsonencode([{key}])}} ${{urlencode({key})}} plain\"")));
+    s.write(
+        "app/main.tf",
+        code + &holder("x", &format!("\"as ${{jsonencode([{key}])}} ${{urlencode({key})}} plain\"")),
+    );
     s.screen("run change.yaml --full-plan").exits(4).says(" plain").never_says("opensesame");
     s.run().exits(3).says("token = ").never_says("opensesame");
     assert!(!s.text(".tforch/windows/change/journal.jsonl").contains("opensesame"));

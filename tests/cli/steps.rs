@@ -56,9 +56,11 @@ fn moves_imports_and_many_resources_raise_no_alarm(s: Sandbox) {
 fn promises_about_outputs_are_kept_or_refused(s: Sandbox) {
     s.deployed_pair();
     s.add("net", &[output("zones", "{ a = 1 }"), output("nothing", "null")]);
-    s.runbook(&["net, outputs: {present: [nothing], absent: [range], changed: [id], unchanged: [typo], types: {zones: map(string)}}"], "");
+    s.runbook(&["net, outputs: {unchanged: [typo]}"], "");
+    s.refuses(2).finds("contract-broken", json!({"output": "typo"}));
+    s.runbook(&["net, outputs: {present: [nothing], absent: [range], changed: [id], types: {zones: map(string)}}"], "");
     let mut refused = s.refuses(2).says("a null output is not published");
-    for name in ["nothing", "range", "id", "typo", "zones"] {
+    for name in ["nothing", "range", "id", "zones"] {
         refused = refused.finds("contract-broken", json!({"output": name}));
     }
     s.runbook(&["net, outputs: {present: [zones], absent: [nothing], changed: [zones], unchanged: [id], types: {zones: map(number)}}"], "");

@@ -10,7 +10,7 @@ fn a_read_across_line_breaks_is_found_rehearsed_and_renamed(s: Sandbox) {
     let value = format!("{{\n for it in true ? # Always.\n [{range}] :\n [] : \"k\" => it == \"\"\n ? null\n : it\n}}");
     s.stack("app", &["net"], &[holder("firewall", &value)]);
     s.deploy(&["net", "app"]);
-    s.screen("readers net range").exits(0).says("app/main.tf:14");
+    s.screen("readers net range").exits(0).says("app/main.tf:15");
     s.widen_range();
     s.screen("rehearse --base main").exits(0).says("10.0.0.0/8").says("terraform_data.firewall");
 
