@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::change::{Trigger, any_true};
-use super::state::object_key;
+use super::state::{object_key, same};
 use super::{Action, Change, EngineError, OutputChange, State, without_indexes};
 use crate::files::digest_of;
 
@@ -103,7 +103,8 @@ impl Plan {
         }
         plan.changes.sort_by_key(|change| change.action);
         for (name, change) in document["output_changes"].as_object().into_iter().flatten() {
-            plan.add_output(name, change, &document["planned_values"]["outputs"][name]);
+            let prior = &document["prior_state"]["values"]["outputs"][name];
+            plan.add_output(name, change, prior, &document["planned_values"]["outputs"][name]);
         }
         for (name, variable) in document["variables"].as_object().into_iter().flatten() {
             if document["configuration"]["root_module"]["variables"][name]["sensitive"] == true {
@@ -237,7 +238,7 @@ impl Plan {
         self.changes.extend(actions.into_values());
     }
 
-    fn add_output(&mut self, name: &str, change: &Json, planned: &Json) {
+    fn add_output(&mut self, name: &str, change: &Json, prior: &Json, planned: &Json) {
         let mut output = OutputChange {
             before: change["before"].clone(),
             after: change["after"].clone(),
@@ -248,6 +249,13 @@ impl Plan {
             retyped: false,
         };
         output.rewritten &= !(output.before.is_null() && output.is_unpublished());
+        // A plan file shortens a fraction such as 2^-30, and then lists an update where the engine says "No changes".
+        let is_only_shortened = output.keeps_value()
+            && prior["value"] != output.before
+            && same(&prior["value"], &output.before)
+            && prior["type"] == planned["type"]
+            && change["before_sensitive"] == change["after_sensitive"];
+        output.rewritten &= !is_only_shortened;
         if output.sensitive {
             self.secrets.extend([output.before.clone(), output.after.clone()]);
         }

@@ -238,7 +238,7 @@ impl Object {
     }
 }
 
-fn same(stored: &Json, planned: &Json) -> bool {
+pub(super) fn same(stored: &Json, planned: &Json) -> bool {
     let as_it_stands = match (stored, planned) {
         (Json::Object(ours), Json::Object(theirs)) => ours
             .keys()

@@ -17,10 +17,14 @@ pub enum Start {
     Template,
 }
 
-/// The text with spaces for each line break that means nothing, and for the comment before it. No offset changes.
+/// The text with spaces for each line break that means nothing, and for the comment before it. A number that is too
+/// large for the parser becomes a fraction, whose value is not worked out. No offset changes.
 pub fn with_lines_joined(text: &str, start: Start) -> String {
     let mut bytes = text.as_bytes().to_vec();
-    Layout::of(text, start).ignored.into_iter().for_each(|range| bytes[range].fill(b' '));
+    let layout = Layout::of(text, start);
+    layout.ignored.iter().chain(&layout.huge_numbers).for_each(|range| bytes[range.clone()].fill(b' '));
+    // The shortest of them, such as 1e309, has as many characters.
+    layout.huge_numbers.iter().for_each(|number| bytes[number.start..][..5].copy_from_slice(b"(1/3)"));
     String::from_utf8(bytes).unwrap_or_else(|_| text.into())
 }
 
@@ -59,6 +63,7 @@ enum Context<'t> {
 struct Layout<'t> {
     open: Vec<Context<'t>>,
     ignored: Vec<Range<usize>>,
+    huge_numbers: Vec<Range<usize>>,
     insertions: Vec<(usize, String)>,
 }
 
@@ -135,6 +140,16 @@ impl<'t> Layout<'t> {
                 _ => Context::Object { brace: at, starts: Vec::new(), is_in_item: false },
             }),
             b')' | b']' | b'}' => self.close(at),
+            b'0'..=b'9' => {
+                let length = number_length(rest);
+                let is_huge = rest[..length].parse().is_ok_and(f64::is_infinite);
+                self.huge_numbers.extend(is_huge.then_some(at..at + length));
+                return length;
+            }
+            // The digits in a name are no number.
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
+                return rest.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(rest.len());
+            }
             b'<' if let Some(opening) = rest.strip_prefix("<<") => {
                 let line = first_line(opening);
                 self.open.push(Context::Heredoc(line.trim_start_matches('-').trim_end()));
@@ -153,6 +168,14 @@ impl<'t> Layout<'t> {
             self.insertions.extend(cuts.chain([(brace, format!(" {OBJECT_PARTS}(")), (at + 1, ")".into())]));
         }
     }
+}
+
+fn number_length(text: &str) -> usize {
+    let is_part = |(at, byte): &(usize, u8)| match byte {
+        b'+' | b'-' => text[..*at].ends_with(['e', 'E']),
+        _ => byte.is_ascii_digit() || b".eE".contains(byte),
+    };
+    text.bytes().enumerate().take_while(is_part).count()
 }
 
 fn first_line(text: &str) -> &str {
