@@ -9,7 +9,7 @@ use clap::{Args, ColorChoice};
 use serde::Serialize;
 
 use super::Exit;
-use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::finding::{Code, Failure, Finding, Result, shell_option, shell_word};
 use crate::render::{self, Live, Look, Page, Stream};
 use crate::window::Window;
 use crate::workbench::{Options, Project};
@@ -87,11 +87,10 @@ impl Context {
 
     /// The runbook and the flags that a further command on it needs, ready to paste.
     pub fn arguments_for(&self, runbook: &Path) -> String {
-        let directory =
-            self.global.directory.iter().flat_map(|directory| ["-C".into(), directory.to_string_lossy().into_owned()]);
-        let engine = self.global.engine.iter().flat_map(|engine| ["--engine".into(), engine.clone()]);
-        let words = [runbook.to_string_lossy().into_owned()].into_iter().chain(directory).chain(engine);
-        words.map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+        let path = |path: &Path| shell_word(&path.to_string_lossy());
+        let directory = self.global.directory.iter().map(|directory| format!("-C {}", path(directory)));
+        let engine = self.global.engine.iter().map(|engine| shell_option("--engine", engine));
+        [path(runbook)].into_iter().chain(directory).chain(engine).collect::<Vec<_>>().join(" ")
     }
 
     /// Prints a command's result, as JSON or as text.

@@ -130,3 +130,18 @@ fn a_producer_with_an_encrypted_state_is_read_again_through_its_consumer() {
     s.runbook(&["net", "app"], "");
     assert_eq!(s.run().exits(0).list("steps", "status"), ["applied", "applied"]);
 }
+
+#[test]
+fn the_next_commands_can_be_pasted_with_their_flags() {
+    let s = Sandbox::new("tofu");
+    s.stack("-old", &[], &[]);
+    s.deploy(&["-old"]);
+    s.add("-old", &[resource("a", "")]);
+    s.runbook(&["'-old'"], "");
+    let waiting = s.tforch(&format!("run change.yaml -C . --engine {}", s.environment["TFORCH_ENGINE"])).exits(4);
+    for command in waiting.list("next", "command") {
+        assert!(command.contains(" -C . --engine "), "{command}");
+        s.tforch(command.strip_prefix("tforch ").unwrap()).exits(0);
+    }
+    assert_eq!(s.applies(), ["-old"]);
+}
