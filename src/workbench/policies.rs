@@ -142,7 +142,7 @@ impl Workbench<'_> {
         let (probed, verdicts): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.namespace == MISSING_DATA_PACKAGE);
         let missing: BTreeSet<_> = probed.iter().flat_map(|it| &it.failures).map(|it| &it.msg).collect();
         if !missing.is_empty() {
-            let hint = "Put it in a JSON or YAML file beside the policies, under that top-level key, or name its file under `data` in conftest.toml. An empty value will do if there is none.";
+            let hint = "Put it in a JSON or YAML file beside the policies, under those keys, or name its file under `data` in conftest.toml. An empty value will do if there is none.";
             return Err(refusal(format!(": they read {}, which is not there", join(missing)), hint).into());
         }
         let rules = |it: &Verdict| it.successes + it.failures.len() + it.warnings.len() + it.exceptions.len();

@@ -1,6 +1,6 @@
 //! Which data a folder of policies reads. In Rego, a rule that reads data which is not there silently holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
@@ -8,10 +8,13 @@ use walkdir::WalkDir;
 
 pub const MISSING_DATA_PACKAGE: &str = "tforch_missing_data";
 
+/// The keys that follow `data`.
+type DataPath = Vec<String>;
+
 #[derive(Debug, Default)]
 pub struct DataUse {
-    /// The names that follow `data.`, other than those of packages.
-    names: BTreeSet<String>,
+    /// What is read, as far as its keys are written out, other than packages and their rules.
+    paths: BTreeSet<DataPath>,
     /// Some policy takes `data` as a whole, or picks from it by a computed name.
     is_open: bool,
 }
@@ -23,24 +26,40 @@ impl DataUse {
     }
 
     fn of(code: &str) -> Self {
-        // conftest itself provides `data.conftest`.
-        let (tokens, mut used, mut packages) = (tokens(code), Self::default(), BTreeSet::from(["conftest".to_owned()]));
-        for at in 0..tokens.len() {
-            let name = match (tokens[..at].last().copied(), &tokens[at..]) {
-                (Some("." | "with"), _) => continue,
-                (_, ["package", name, ..]) => {
-                    packages.insert((*name).into());
+        let (tokens, mut used) = (tokens(code), Self::default());
+        let (mut package, mut imports) = (Vec::new(), BTreeMap::<String, DataPath>::new());
+        // Any word in a package may be one of its rules. conftest itself provides `data.conftest`.
+        let mut rules = BTreeSet::from([vec!["conftest".to_owned()]]);
+        for (at, word) in tokens.iter().enumerate() {
+            let before = tokens[..at].last().copied().unwrap_or_default();
+            if matches!(before, "." | "with" | "as") {
+                continue;
+            }
+            let (keys, rest) = constant_keys(&tokens[at + 1..]);
+            let mut path = match (before, *word) {
+                ("package", _) => {
+                    (package, imports) = ([vec![word.to_string()], keys].concat(), BTreeMap::new());
                     continue;
                 }
-                (_, ["data", ".", name, ..]) => Some((*name).to_owned()),
-                (_, ["data", "[", key, "]", ..]) => serde_json::from_str(key).ok(),
-                (_, ["data", ..]) => None,
-                _ => continue,
+                (_, "data") => keys,
+                _ if let Some(imported) = imports.get(*word) => [imported.clone(), keys].concat(),
+                _ => {
+                    rules.insert([&package[..], &[word.to_string()]].concat());
+                    continue;
+                }
             };
-            used.is_open |= name.is_none();
-            used.names.extend(name);
+            if before == "import" {
+                let alias = if let ["as", alias, ..] = rest { Some(alias.to_string()) } else { path.last().cloned() };
+                imports.extend(alias.map(|alias| (alias, path.clone())));
+            }
+            // The rule asks whether that one key is there.
+            if before == "not" && path.len() > 1 {
+                path.pop();
+            }
+            used.is_open |= path.is_empty();
+            used.paths.extend(Some(path).filter(|path| !path.is_empty()));
         }
-        used.names.retain(|name| !packages.contains(name));
+        used.paths.retain(|path| !rules.iter().any(|rule| path.starts_with(rule) || rule.starts_with(path)));
         used
     }
 
@@ -51,21 +70,36 @@ impl DataUse {
             match serde_json::from_str::<Json>(&text) {
                 Ok(document) if document.get("format_version").is_some() => false,
                 _ if self.is_open => true,
-                Ok(document) => self.names.iter().any(|name| document.get(name).is_some()),
-                Err(_) => self.names.iter().any(|name| text.contains(name)),
+                Ok(document) => self.paths.iter().any(|path| document.get(&path[0]).is_some()),
+                Err(_) => self.paths.iter().any(|path| text.contains(&path[0])),
             }
         };
         files_under(folder, &["json", "yaml", "yml"]).filter(is_needed).collect()
     }
 
-    /// A policy that denies once for each name that no data has, with that name as its message.
+    /// A policy that denies once for each path that no data has, with that path as its message.
     pub fn missing_data_policy(&self) -> String {
-        let rule = |(at, name): (usize, &String)| {
-            let (key, message) = (Json::from(name.as_str()), Json::from(format!("data.{name}")));
-            format!("has_{at} if type_name(data[{key}])\n\ndeny contains {message} if not has_{at}\n")
+        let rule = |(at, path): (usize, &DataPath)| {
+            let keys: String = path.iter().map(|key| format!("[{}]", Json::from(key.as_str()))).collect();
+            let message = Json::from(format!("data.{}", path.join(".")));
+            format!("has_{at} if type_name(data{keys})\n\ndeny contains {message} if not has_{at}\n")
         };
-        let rules: Vec<_> = self.names.iter().enumerate().map(rule).collect();
+        let rules: Vec<_> = self.paths.iter().enumerate().map(rule).collect();
         format!("package {MISSING_DATA_PACKAGE}\n\nimport rego.v1\n\n{}", rules.join("\n"))
+    }
+}
+
+/// The keys in `.a["b"]` at the start of these tokens, and the tokens after them.
+fn constant_keys<'t>(mut tokens: &'t [&'t str]) -> (DataPath, &'t [&'t str]) {
+    let mut keys = Vec::new();
+    loop {
+        let (key, rest) = match tokens {
+            [".", name, rest @ ..] => (name.to_string(), rest),
+            ["[", key, "]", rest @ ..] if let Ok(key) = serde_json::from_str(key) => (key, rest),
+            _ => return (keys, tokens),
+        };
+        keys.push(key);
+        tokens = rest;
     }
 }
 
@@ -113,10 +147,15 @@ mod tests {
                 input.data.field in data["taken-names"]
                 data.conftest.file.name == `data.raw`
                 data.teams[_].name
+                most.cpu < tags.known[data.main.own]
+                not data.exempt.prod
+                data.lib.absent.names == data.main.deny
             }
-            package lib.tags"#;
+            package lib.tags
+            known := {}"#;
         let used = DataUse::of(code);
-        assert_eq!(Vec::from_iter(&used.names), ["limits", "taken-names", "teams"]);
+        let paths: Vec<_> = used.paths.iter().map(|path| path.join(".")).collect();
+        assert_eq!(paths, ["exempt", "lib.absent.names", "limits", "limits.cpu", "main.own", "taken-names", "teams"]);
         assert!(!used.is_open && DataUse::of("x := data[name]").is_open);
     }
 }
