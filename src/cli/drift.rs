@@ -39,7 +39,8 @@ impl Drift {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let (project, (index, of)) = (context.project()?, self.shard.unwrap_or((1, 1)));
         let stacks: Vec<_> = project.estate.find_all(&self.stacks)?.into_iter().skip(index - 1).step_by(of).collect();
-        let sweep = review::sweep(&project, &stacks, &context.live).await?;
+        let mut sweep = review::sweep(&project, &stacks, &context.live).await?;
+        sweep.findings.extend(project.estate.no_stacks());
         context.answer(&sweep.findings, &sweep, |page| match self.format {
             Format::Text | Format::Json => render::drift(page, &sweep),
             Format::Markdown => page.document(&render::drift_markdown(&sweep)),

@@ -86,6 +86,8 @@ pub struct Difference<'a> {
     /// Marks the parts of `after` that are unknown.
     pub unknown: &'a Json,
     pub sensitive: bool,
+    /// The path then starts with a map's key, and not with an argument's name.
+    pub is_in_output: bool,
 }
 
 impl Difference<'_> {
@@ -165,7 +167,7 @@ impl OutputChange {
     pub fn differences(&self) -> Vec<Difference<'_>> {
         let (mut found, marks) = (Vec::new(), if self.sensitive { &Json::Bool(true) } else { &Json::Null });
         compare(String::new(), [&self.before, &self.after, &self.unknown, marks, marks], &mut found);
-        found
+        found.into_iter().map(|difference| Difference { is_in_output: true, ..difference }).collect()
     }
 }
 
@@ -199,7 +201,14 @@ fn compare<'a>(path: String, trees: [&'a Json; 5], found: &mut Vec<Difference<'a
         _ => {
             let only_unknown = *unknown == true || (is_secret && any_true(unknown));
             let sensitive = any_true(marked_before) || any_true(marked_after);
-            found.push(Difference { path, before, after: (!only_unknown).then_some(after), unknown, sensitive });
+            found.push(Difference {
+                path,
+                before,
+                after: (!only_unknown).then_some(after),
+                unknown,
+                sensitive,
+                is_in_output: false,
+            });
         }
     }
 }

@@ -64,6 +64,8 @@ pub struct Transcript {
     pub(super) planned: bool,
     /// The plan holds a change, drift or a new output.
     pub(super) has_news: bool,
+    /// The engine was given `-target` or `-exclude`. Only this warning tells so on every engine.
+    pub(super) is_targeted: bool,
 }
 
 #[derive(Debug)]
@@ -215,6 +217,7 @@ impl Transcript {
                 }
                 self.errors.push(event.diagnostic)
             }
+            "diagnostic" => self.is_targeted |= event.diagnostic.summary == "Resource targeting is in effect",
             "tforch_copy" => self.is_copy = true,
             "planned_change" | "resource_drift" => self.has_news = true,
             "outputs" if !self.applied => self.has_news |= event.outputs.values().any(|it| it["action"] != "noop"),

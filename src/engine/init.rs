@@ -97,6 +97,7 @@ impl Workdir {
         let done = self.run_in(&session, command, report).await;
         self.folder.lock_file().end_writes()?;
         done?.into_output()?;
+        self.take_over_written_files()?;
         Ok(self.provider_lock.settle(self.folder.lock_file().found())?)
     }
 

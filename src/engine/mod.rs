@@ -20,6 +20,7 @@ mod setup;
 mod state;
 mod state_commands;
 mod workdir;
+mod written_files;
 
 use std::io;
 

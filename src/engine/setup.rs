@@ -34,6 +34,8 @@ pub struct Setup {
     pub provider_cache: Option<PathBuf>,
     /// Where the versions that `init` chooses are kept, so that they stay the same through a window.
     pub lock_file_keep: Option<PathBuf>,
+    /// The stack's folder in the working tree, also when the engine runs in a private one.
+    pub users_folder: Option<PathBuf>,
     /// The real state file, if the backend is `local`.
     pub local_state: Option<PathBuf>,
     /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
@@ -54,6 +56,7 @@ impl Setup {
             needs_variables_early: false,
             provider_cache: None,
             lock_file_keep: None,
+            users_folder: None,
             local_state: None,
             ..self.clone()
         }

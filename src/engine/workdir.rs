@@ -46,7 +46,15 @@ pub(super) struct InstalledModule {
     /// The names of the calls that lead to it, joined by dots. Empty for the root module.
     pub key: String,
     pub source: String,
+    pub version: String,
     pub dir: String,
+}
+
+impl InstalledModule {
+    pub fn listed_in(manifest: &Path) -> Vec<Self> {
+        let manifest: Json = serde_json::from_slice(&std::fs::read(manifest).unwrap_or_default()).unwrap_or_default();
+        serde::Deserialize::deserialize(&manifest["Modules"]).unwrap_or_default()
+    }
 }
 
 /// How a command has ended.
@@ -278,6 +286,12 @@ impl Workdir {
             self.plan_errors.set(transcript.errors.clone());
             return Err(self.error_in(&transcript));
         }
+        if transcript.is_targeted {
+            return Err(EngineError::Failed(vec![
+                "The engine was given -target or -exclude, so its plan leaves part of the stack out.".into(),
+                "tforch passes neither. Look for TF_CLI_ARGS in what the `command_prefix` or a wrapper loads.".into(),
+            ]));
+        }
         // Wrappers lose the exit code that tells of changes, so the events must say that there are none, too.
         if request.for_changes_only && !has_changes && transcript.planned && !transcript.has_news {
             return Ok(Plan::default());
@@ -343,9 +357,7 @@ impl Workdir {
     }
 
     pub(super) fn installed_modules(&self) -> Vec<InstalledModule> {
-        let manifest = std::fs::read(self.private.join(MODULE_MANIFEST)).unwrap_or_default();
-        let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();
-        serde::Deserialize::deserialize(&manifest["Modules"]).unwrap_or_default()
+        InstalledModule::listed_in(&self.private.join(MODULE_MANIFEST))
     }
 
     /// The engine's own rendering of a kept plan.

@@ -189,6 +189,13 @@ impl<'a> Instance<'a> {
                 secrets_in_urls(&url).into_iter().for_each(|at| self.trace.keep_secret(&Value::text(&url[at])));
             }
         }
+        // The engine installs it as it does a remote module, although it may be one of this repository's.
+        let path = source
+            .as_ref()
+            .and_then(Value::as_text)
+            .filter(|text| text.starts_with('/') || text.starts_with("file:///"));
+        path.into_iter()
+            .for_each(|path| self.trace.mention_path(&Value::text(path.trim_start_matches("file://")), false));
         let local = source.and_then(|source| self.module.folder_named_by(&source));
         let (is_local, local) = (local.is_some(), local.map(|dir| self.trace.real_folder(dir)));
         let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| !is_local);

@@ -41,7 +41,7 @@ pub use model::{Confidence, Edge, Output, Read, Reference, Stack, Target};
 pub use module::{Outline, REFERENCE_TYPES, Repetition, is_code_file};
 pub use readers::Readers;
 pub use scan::Scanner;
-pub use url_secrets::secrets_in_urls;
+pub use url_secrets::{looks_generated, secrets_in_urls};
 
 use crate::finding::{Code, Finding, Result, join, nearest};
 pub use crate::hcl::Guard;
@@ -87,6 +87,18 @@ impl Estate {
     pub fn is_complete(&self) -> bool {
         let is_open = |finding: &Finding| matches!(finding.code, Code::UnresolvedReference | Code::UnresolvedRead);
         !self.findings.iter().any(|finding| finding.hides_code() || is_open(finding))
+    }
+
+    /// The error for a command that would otherwise say that all is well, having seen nothing.
+    pub fn no_stacks(&self) -> Option<Finding> {
+        self.stacks.is_empty().then_some(())?;
+        let hint = match self.findings.iter().any(|finding| finding.code == Code::TerragruntFolder) {
+            true => "These folders are run by Terragrunt, whose `dependency` blocks tforch does not read.",
+            false => {
+                "A stack is a folder with a backend block, a state file or a state reference. Check the folder that you are in, and `exclude` in tforch.yaml."
+            }
+        };
+        Some(Finding::error(Code::NoStacks, "there is no stack here, so nothing was checked").hint(hint))
     }
 
     /// The stack that a name on the command line means: its id, or a tail that no other id has.

@@ -34,8 +34,14 @@ pub struct Reader<'a> {
 impl Finding {
     /// Whether it tells of code that was not read, and that may hold any reference.
     pub fn hides_code(&self) -> bool {
-        matches!(self.code, Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder | Code::SparseCheckout)
-            || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
+        matches!(
+            self.code,
+            Code::ParseError
+                | Code::LimitExceeded
+                | Code::TerragruntFolder
+                | Code::SparseCheckout
+                | Code::MissingSubmodule
+        ) || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
     }
 }
 

@@ -87,7 +87,7 @@ impl<'a> Scanner<'a> {
                 scope.spawn(|| checkouts.iter().map(|home| sparse::Gap::of(self.root, home)).collect::<Vec<_>>());
             (pool.install(|| self.scan_homes(&homes)), gaps.join().expect("asking git does not panic"))
         });
-        let sparse: Vec<_> = gaps.iter().filter_map(|gap| gap.finding(&estate)).collect();
+        let sparse: Vec<_> = gaps.iter().flat_map(|gap| gap.findings(&estate)).collect();
         estate.findings.extend(sparse);
         estate.findings.sort_by(|a, b| order(a).cmp(&order(b)));
         estate.findings.dedup();

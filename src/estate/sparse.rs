@@ -1,4 +1,4 @@
-//! Code that git tracks and that a sparse checkout leaves out, so that the scan cannot see it.
+//! Code that git tracks and that a sparse checkout or an empty submodule leaves out, so that the scan cannot see it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,22 +16,38 @@ pub struct Gap<'a> {
     home: &'a Home<'a>,
     /// Counted from the root, or why git cannot tell of a checkout that has been made sparse.
     files: Result<BTreeSet<String>, String>,
+    empty_submodules: Vec<String>,
 }
 
 impl<'a> Gap<'a> {
     pub fn of(root: &Path, home: &'a Home<'a>) -> Self {
         let folder = PathBuf::from(relative::join(&root.to_string_lossy(), &home.folder));
-        let files = Repo::holding(&folder).map_or(Ok(BTreeSet::new()), |repo| match repo.left_out() {
+        let repo = Repo::holding(&folder);
+        let empty = repo.iter().flat_map(Repo::empty_submodules).flatten();
+        let empty_submodules = empty.map(|path| relative::join(&home.folder, &path)).collect();
+        let files = repo.map_or(Ok(BTreeSet::new()), |repo| match repo.left_out() {
             Ok(files) => Ok(files.iter().map(|file| relative::join(&home.folder, file)).collect()),
             Err(error) if repo.top().join(".git/info/sparse-checkout").exists() => Err(format!("{error:#}")),
             // The scan itself needs no git.
             Err(_) => Ok(BTreeSet::new()),
         });
-        Self { home, files }
+        Self { home, files, empty_submodules }
+    }
+
+    pub fn findings(&self, estate: &Estate) -> Vec<Finding> {
+        let unseen = self.empty_submodules.iter().filter(|folder| self.would_be_walked(&format!("{folder}/main.tf")));
+        let missing = |folder: &String| {
+            let message =
+                format!("the submodule {folder} is not checked out, so any stack or reader in it is not seen");
+            let hint =
+                "Run `git submodule update --init`. If it holds no stack, list it under `exclude` in tforch.yaml.";
+            Finding::warning(Code::MissingSubmodule, message).file(folder).hint(hint)
+        };
+        unseen.map(missing).chain(self.sparse_finding(estate)).collect()
     }
 
     /// Nothing if no stack, seen or unseen, could need what is left out.
-    pub fn finding(&self, estate: &Estate) -> Option<Finding> {
+    fn sparse_finding(&self, estate: &Estate) -> Option<Finding> {
         let (what, evidence) = match &self.files {
             Ok(files) if files.is_empty() => return None,
             Ok(files) => {

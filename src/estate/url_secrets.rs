@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::is_credential;
 
-/// A user name this long that comes without a password is taken for a token.
+/// A user name this long is taken for a token.
 const SHORTEST_TOKEN: usize = 16;
 
 /// Where they are in a text that holds any number of URLs.
@@ -14,31 +14,46 @@ pub fn secrets_in_urls(text: &str) -> Vec<Range<usize>> {
     for (scheme_end, _) in text.match_indices("://") {
         let start = scheme_end + 3;
         let url = text[start..].split(is_end).next().unwrap_or_default();
-        let Some((user_info, _)) = url.split(['/', '?']).next().unwrap_or_default().rsplit_once('@') else { continue };
+        let Some(user_info) = user_info(url) else { continue };
         let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
-        // GitHub and its like also take the token in place of the user.
-        let is_token = match password {
-            "" | "x-oauth-basic" => user.len() >= SHORTEST_TOKEN && text[..scheme_end].ends_with(['p', 's']),
-            _ => false,
-        };
-        found.push(if is_token {
-            start..start + user.len()
-        } else {
-            start + user_info.len() - password.len()..start + user_info.len()
-        });
+        // GitHub and its like also take the token in place of the user, with any password or none.
+        let is_token = user.len() >= SHORTEST_TOKEN && text[..scheme_end].ends_with(['p', 's']);
+        let is_filler = is_token && password.starts_with('x') && (password.len() == 1 || password == "x-oauth-basic");
+        found.extend(is_token.then_some(start..start + user.len()));
+        found.extend((!is_filler).then(|| start + user_info.len() - password.len()..start + user_info.len()));
     }
     for (mark, _) in text.match_indices(['?', '&']) {
         let parameter = text[mark + 1..].split(|c| is_end(c) || c == '&').next().unwrap_or_default();
         let Some((name, value)) = parameter.split_once('=') else { continue };
         let (start, name) = (mark + name.len() + 2, name.to_lowercase().replace('-', "_"));
         let is_signature = matches!(&*name, "sshkey" | "sig" | "apikey" | "api_key") || name.ends_with("signature");
-        if is_signature || is_credential(&name) {
-            found.push(start..start + value.trim_end_matches([':', ',', '.', ')']).len());
+        let value = value.trim_end_matches([':', ',', '.', ')']);
+        // These names also stand for harmless things, such as a state's key.
+        let is_likely = matches!(&*name, "key" | "auth" | "code" | "jwt" | "pat" | "pass") && looks_generated(value);
+        if is_signature || is_likely || is_credential(&name) {
+            found.push(start..start + value.len());
         }
     }
     // An interpolation is code, and holds nothing itself.
     found.retain(|at| !at.is_empty() && !text[at.clone()].starts_with("${"));
     found
+}
+
+/// What stands before the `@`. A password that was pasted unescaped may hold a `/` or a `?`.
+fn user_info(url: &str) -> Option<&str> {
+    let authority = url.split(['/', '?']).next().unwrap_or_default();
+    let has_password = authority
+        .split_once(':')
+        .is_some_and(|(user, port)| !user.starts_with('[') && !port.starts_with("${") && port.parse::<u16>().is_err());
+    authority.rsplit_once('@').or_else(|| url.split_once('@').filter(|_| has_password)).map(|(user_info, _)| user_info)
+}
+
+/// Whether a text has the look of a token, and not of a name that a person chose.
+pub fn looks_generated(text: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
+    let is_mixed = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+    let has_long_word = text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= SHORTEST_TOKEN);
+    has(u8::is_ascii_digit) && ((is_mixed && text.len() >= 10) || has_long_word)
 }
 
 #[cfg(test)]
@@ -57,6 +72,9 @@ mod tests {
             found("git@host:a.git?ref=v1&sshkey=LS0t https://h/a.zip?X-Amz-Signature=9f&private_token=t1"),
             ["LS0t", "9f", "t1"]
         );
+        assert_eq!(found("http://ghp_0123456789abcdef:x@host"), ["ghp_0123456789abcdef"]);
+        assert_eq!(found("http://ci:a/b?c@host:1/a https://h/a.zip?code=9fA2kk31Zq"), ["a/b?c", "9fA2kk31Zq"]);
+        assert!(found("https://h/state?key=prod-eu-west-1 http://[::1]:80/a@b https://h:${var.port}/a@b").is_empty());
         assert!(
             found("ssh://git@host/a https://host:8443/a@b?depth=1 pg://app:${var.password}@db a ? b : c").is_empty()
         );

@@ -29,6 +29,7 @@ pub enum Code {
     UnscannedModule,
     TerragruntFolder,
     SparseCheckout,
+    MissingSubmodule,
     NoStacks,
     MissingFile,
     DuplicateState,
@@ -134,7 +135,10 @@ impl Code {
     pub fn clears_on_rerun(self) -> bool {
         use Code::*;
         self.prevents_start()
-            || matches!(self, LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted | SparseCheckout)
+            || matches!(
+                self,
+                LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted | SparseCheckout | MissingSubmodule
+            )
     }
 }
 

@@ -170,6 +170,17 @@ impl Repo {
         Ok(absent.map(|path| relative::between(&self.root, path)).collect())
     }
 
+    /// The submodules that are not checked out, as after a plain `git clone`.
+    pub fn empty_submodules(&self) -> Result<Vec<String>> {
+        if !self.top.join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let entries = self.ask(&["ls-files", "-z", "--stage"])?;
+        let paths = entries.split('\0').filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+        let is_empty = |path: &&str| self.top.join(path).read_dir().map_or(true, |mut it| it.next().is_none());
+        Ok(paths.filter(is_empty).map(|path| relative::between(&self.root, path)).collect())
+    }
+
     /// The files in which the working tree differs from a commit, also within submodules. A submodule that cannot be
     /// compared file by file counts as one file.
     pub fn changed_since(&self, commit: &str) -> Result<BTreeSet<String>> {

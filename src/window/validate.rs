@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::Window;
-use super::checks::{Noise, StepChecks, contract_faults, moved_state_faults, scan_faults, unreadable_consumers};
+use super::checks::{
+    Noise, StepChecks, contract_faults, missing_submodules, moved_state_faults, scan_faults, unreadable_consumers,
+};
 use super::order::{constraints, order_faults};
 use crate::contract::{Kinship, Revisions, altered_outputs, type_change};
 use crate::engine::OutputChange;
@@ -31,6 +33,7 @@ impl Validation {
     pub fn of_stacks(revisions: &Revisions, applied: &[&str], watched: &[&str]) -> Self {
         let mut structure = scan_faults(revisions.head, applied, watched);
         let mut contracts = contract_faults(revisions, applied, watched);
+        contracts.extend(missing_submodules(revisions, applied));
         if let Some(base) = revisions.base {
             let kinship = Kinship::of(revisions.head, base);
             structure.extend(unreadable_consumers(&kinship, applied));

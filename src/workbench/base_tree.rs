@@ -219,6 +219,10 @@ impl<'a> Workbench<'a> {
             at_head.names_default_state_file = at_base.names_default_state_file;
             at_head.local_backend_block = at_base.local_backend_block.clone();
         }
+        // The credentials are today's, and the variables are those of the base.
+        let is_variable = |name: &String| name.starts_with("TF_VAR_");
+        at_head.environment.retain(|name, _| !is_variable(name));
+        at_head.environment.extend(at_base.environment.into_iter().filter(|(name, _)| is_variable(name)));
         let setup = Setup {
             var_files: then.settings.var_files.iter().map(|file| base.shadow.root().join(file)).collect(),
             vars: at_base.vars,

@@ -48,6 +48,10 @@ impl Workbench<'_> {
                 Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
                     .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
             }
+            _ if said.iter().any(|line| line.contains(".tforch/folders")) => {
+                Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+                    .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
+            }
             _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
                 .hint("Mend what the engine reports."),
         };

@@ -32,7 +32,7 @@ pub use progress::{Answer, Observer, Progress, Stage, Work};
 pub use project::{Options, Project, operator};
 use secrets::secret_sources;
 pub use secrets::{MASK, Secrets};
-pub use sources::Sources;
+pub use sources::{Sources, is_first_version};
 use tempfile::TempDir;
 pub use versions::version_note;
 

@@ -57,6 +57,7 @@ impl Workbench<'_> {
             needs_variables_early: stack.needs_variables_early,
             provider_cache: stack.needs_providers.then(cache).transpose()?,
             lock_file_keep: Some(self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))),
+            users_folder: Some(self.project.home.join(&stack.dir)),
             local_state: stack
                 .location
                 .local_path()

@@ -82,3 +82,51 @@ fn outputs_of_a_workspace_are_read_again_before_the_apply(s: Sandbox) {
     s.tforch("run change.yaml").exits(4).blames("stale-plan", "app").says("data.external.net");
     assert!(s.applies().is_empty());
 }
+
+#[test]
+fn a_package_in_a_folder_that_a_program_names_is_built_again() {
+    let s = Sandbox::new("tofu");
+    let result = r#"printf '{"folder": "%s", "content": "%s"}' $HOME/build $(cat source)"#;
+    s.write("app/build.sh", format!("mkdir -p $HOME/build; cp source $HOME/build/package; {result}"));
+    s.write("app/source", "one");
+    let build = "data \"external\" \"build\" { program = [\"sh\", \"build.sh\"] }\n".to_owned();
+    s.stack("app", &[], &[build, function("$HOME/build/package", "data.external.build.result.content")]);
+    s.deploy(&["app"]);
+    s.write("app/source", "two");
+    wait_and_approve(&s);
+    s.tforch("run change.yaml").exits(0).says("stale-plan");
+    assert_eq!(s.text("../uploaded"), "two");
+}
+
+#[test]
+fn an_approval_covers_the_package_that_a_resource_names() {
+    let s = Sandbox::new("tofu");
+    s.write(".git/info/exclude", "/dist/\n");
+    s.stack("app", &[], &[]);
+    s.deploy(&["app"]);
+    s.write("dist/package", "approved");
+    s.add("app", &[function("${self.triggers_replace}", "\"../dist/package\"")]);
+    wait_and_approve(&s);
+    s.write("dist/package", "another");
+    s.tforch("run change.yaml").exits(4);
+    s.tforch("approve change.yaml").exits(0);
+    s.write("dist/package", "another");
+    s.tforch("run change.yaml").exits(0);
+    assert_eq!(s.text("../uploaded"), "another");
+}
+
+#[test]
+fn a_finished_window_does_not_pass_over_a_files_new_mode() {
+    let s = Sandbox::new("tofu");
+    let archive =
+        "data \"archive_file\" \"it\" {\ntype = \"zip\"\nsource_dir = \"src\"\noutput_path = \"../.state/it.zip\"\n}\n";
+    s.write("app/src/start", "");
+    s.stack("app", &[], &[archive.into()]);
+    s.deploy(&["app"]);
+    s.add("app", &[holder("sum", "data.archive_file.it.id")]);
+    s.runbook(&["app"], "");
+    s.run().exits(0);
+    s.run().exits(0);
+    s.shell("chmod +x app/src/start");
+    s.refuses(2).says("window-reused");
+}

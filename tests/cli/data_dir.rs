@@ -7,7 +7,8 @@ use crate::support::*;
 
 on_both_engines!(
     a_downloaded_module_has_the_path_that_a_plain_init_gives_it,
-    a_provisioner_and_a_check_can_run_the_engine_here_and_elsewhere
+    a_provisioner_and_a_check_can_run_the_engine_here_and_elsewhere,
+    files_in_a_downloaded_module_are_found_and_the_users_are_left_alone
 );
 
 /// A call of a module that `init` has to clone.
@@ -36,6 +37,41 @@ fn a_downloaded_module_has_the_path_that_a_plain_init_gives_it(s: Sandbox) {
     assert!(state.contains("\".terraform/modules/new/inner\"") && !state.contains(".tforch"), "{state}");
     s.by_hand("app", "init");
     s.assert_converged(&["app"]);
+}
+
+fn files_in_a_downloaded_module_are_found_and_the_users_are_left_alone(s: Sandbox) {
+    let code = r#"
+        resource "local_file" "rendered" {
+          filename = "${path.module}/rendered.txt"
+          content  = "same"
+        }
+        data "archive_file" "code" {
+          type        = "zip"
+          source_file = "handler"
+          output_path = "${path.module}/code.zip"
+        }
+    "#;
+    s.write("app/handler", "one");
+    s.stack("app", &[], &[downloaded(&s, "shared", &(code.to_owned() + &holder("sum", "data.archive_file.code.id")))]);
+    s.deploy(&["app"]);
+    let before = data_dir(&s, "app");
+    s.write("app/handler", "two");
+    s.runbook(&["app, expect: {add: 0, change: 1}"], "");
+    s.tforch("run change.yaml").exits(4);
+    s.run().exits(0);
+    assert_eq!(data_dir(&s, "app"), before);
+}
+
+#[test]
+fn code_that_lists_the_whole_repository_stores_no_file_of_tforchs() {
+    let s = Sandbox::new("tofu");
+    s.stack("app", &[], &[]);
+    s.deploy(&["app"]);
+    s.add("app", &[holder("files", "fileset(\"..\", \"**/*.jsonl\")"), holder("ignored", "\".tforch/\"")]);
+    s.runbook(&["app"], "");
+    s.refuses(2).says("would store a path within .tforch in terraform_data.files");
+    s.edit("app", "**", "app");
+    s.run().exits(0);
 }
 
 fn a_provisioner_and_a_check_can_run_the_engine_here_and_elsewhere(s: Sandbox) {

@@ -51,3 +51,30 @@ fn a_file_that_git_is_told_not_to_look_at_has_changed_all_the_same() {
     let proposal = s.tforch("plan-window --base main").exits(2).blames("baseline-dirty", "net");
     assert_eq!(proposal.list("steps", "stack"), ["net", "app"]);
 }
+
+#[test]
+fn a_rules_environment_is_an_input_and_the_base_has_its_own() {
+    let s = Sandbox::new("tofu");
+    let rule = |env: &str| s.write("tforch.yaml", format!("version: 1\nstacks: [{{match: app, env: {{{env}}}}}]\n"));
+    rule("TF_VAR_size: small");
+    s.stack("app", &[], &["variable \"size\" { default = \"none\" }\n".into(), holder("size", "var.size")]);
+    s.by_hand("app", "apply -auto-approve -var size=small");
+    s.commit("Deploy");
+    rule("TF_VAR_size: small, AWS_PROFILE: other");
+    assert_eq!(steps(&s), [""; 0]);
+    rule("TF_VAR_size: large");
+    assert_eq!(steps(&s), ["app"]);
+}
+
+#[test]
+fn the_verdict_is_not_nothing_while_an_ignored_input_differs() {
+    let s = Sandbox::new("tofu");
+    s.write(".git/info/exclude", "/dist/\n");
+    s.write("dist/app.zip", "one");
+    s.stack("app", &[], &[holder("sum", "filesha256(\"../dist/app.zip\")")]);
+    s.deploy(&["app"]);
+    s.write("src/app.js", "two");
+    assert_eq!(steps(&s), [""; 0]);
+    s.write("dist/app.zip", "two");
+    assert_eq!(s.tforch("plan-window --base main").exits(2).list("steps", "stack"), ["app"]);
+}

@@ -35,3 +35,33 @@ fn an_old_git_is_named_when_it_fails() {
     s.environment.insert("PATH", format!("{}/old:{}", s.home.display(), s.environment["PATH"]));
     s.tforch("check --base main").exits(1).says("this git is 2.25.1, and tforch needs 2.30");
 }
+
+#[test]
+fn an_empty_submodule_stops_only_a_change_that_removes_an_output() {
+    let s = Sandbox::new("tofu");
+    s.write("../team/main.tf", "");
+    s.shell("cd ../team; git init --quiet; git add --all; git commit --quiet --message Add");
+    s.git("-c protocol.file.allow=always submodule --quiet add ../team team");
+    s.deployed_pair();
+    s.git("submodule --quiet deinit --force team");
+    s.runbook(&["net"], "");
+    s.add("net", &[output("added", "1")]);
+    assert_eq!(s.tforch("readers net id").says("missing-submodule").json()["complete"], false);
+    s.tforch("check change.yaml").exits(0);
+
+    s.edit("net", "output \"id\"", "output \"core\"");
+    let error = json!({"file": "team", "severity": "error"});
+    s.tforch("check --base main").exits(2).finds("missing-submodule", error.clone());
+    s.refuses(2).finds("missing-submodule", error);
+    s.write("tforch.yaml", "version: 1\nexclude: [team]\n");
+    s.run().exits(0).lacks("missing-submodule");
+}
+
+#[test]
+fn no_command_says_that_all_is_well_with_no_stack() {
+    let s = Sandbox::new("tofu");
+    s.commit("Base");
+    for (command, code) in [("plan-window --base main", 2), ("drift", 1)] {
+        s.tforch(command).exits(code).says("no-stacks");
+    }
+}

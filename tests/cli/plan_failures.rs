@@ -30,18 +30,23 @@ fn a_failure_on_known_values_is_certain(s: Sandbox) {
         holder("x", "{note = local.from.disk, profile = split(\",\", local.from.net)[1]}"),
         holder("x", "jsondecode(file(\"${path.module}/zones.json\"))[local.from.net]"),
         resource("own", "") + &resource("x", "for_each = toset([terraform_data.own.id])"),
+        holder("x", "file(\"${path.module}/misspelt.json\")"),
+        "variable \"n\" { default = -1 }\nresource \"random_string\" \"x\" { length = var.n }\n".into(),
         call("local.from.net"),
     ] {
         with(&[certain]).exits(2).blames("plan-failed", "app");
     }
     s.refuses(2).finds("plan-failed", json!({"file": "part/main.tf", "line": 2}));
 
+    // A provisioner may write any file.
+    s.add("net", &[action("writer", "sh make-files.sh", "")]);
     let doubtful = [
         call("substr(local.from.disk, 0, 1)"),
         holder("x", "element(slice(split(\",\", local.from.net), 0, length(local.from.disk)), 0)"),
         resource("keyed", &format!("for_each = toset([{}])", read("net", "id"))),
     ];
     with(&doubtful).exits(0).blames("rehearsal-inconclusive", "app");
+    with(&[holder("x", "file(\"made.json\")")]).exits(0).blames("rehearsal-inconclusive", "app");
 }
 
 fn a_reference_with_no_instance_is_rehearsed_as_it_is(s: Sandbox) {

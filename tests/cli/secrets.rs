@@ -105,3 +105,21 @@ fn a_secret_is_masked_when_encoded_ephemeral_or_quoted_by_an_error(mut s: Sandbo
     s.run().exits(3).says("token = ").never_says("opensesame");
     assert!(!s.text(".tforch/windows/change/journal.jsonl").contains("opensesame"));
 }
+
+#[test]
+fn a_secret_is_masked_as_the_key_of_a_map() {
+    let s = Sandbox::new("tofu");
+    let tokens = secret_output("tokens", "{OpenSesame42 = \"first-user\", fallback = \"second-user\"}");
+    s.stack("vault", &[], &[secret_output("key", "\"opensesame\""), tokens]);
+    let each = format!("for_each = {}\ninput = \"reader\"", read("vault", "tokens"));
+    s.stack(
+        "app",
+        &["vault"],
+        &[output("roles", &format!("{{({}) = \"reader\"}}", read("vault", "key"))), resource("user", &each)],
+    );
+    s.deploy(&["vault", "app"]);
+    s.edit("app", "reader", "writer");
+    s.runbook(&["app"], "");
+    let shown = s.screen("run change.yaml --auto-approve").exits(0).says("user[\"fallback\"]").all();
+    assert!(!(shown + &s.text(".tforch/windows/change/journal.jsonl")).to_lowercase().contains("opensesame"));
+}

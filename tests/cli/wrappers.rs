@@ -29,6 +29,9 @@ fn a_rule_cannot_narrow_a_plan(s: Sandbox) {
     one_stack_with_a_change(&s);
     rule(format!("command_prefix: [env, TF_CLI_ARGS_plan={narrowing}]"));
     s.refuses(1).says("`command_prefix` sets TF_CLI_ARGS_plan");
+    s.script("../dotenv", &format!("#!/bin/sh\nexport TF_CLI_ARGS_plan={narrowing}\nexec \"$@\"\n"));
+    rule("command_prefix: [../dotenv]".into());
+    s.refuses(2).blames("plan-failed", "app").says("-target");
     rule(format!("env: {{TF_CLI_ARGS_plan: {narrowing}, COLOUR: blue}}"));
     s.run().exits(0).blames("ignored-setting", "app").says("TF_CLI_ARGS_plan");
     assert_eq!(s.text("../colour"), "blue\n");

@@ -32,13 +32,19 @@ pub struct DataDir {
 }
 
 impl DataDir {
-    pub(super) fn of(dir: &Path) -> Self {
+    pub fn of(dir: &Path) -> Self {
         let path = dir.join(".terraform");
         Self { aside: path.join("tforch-aside"), path }
     }
 
     pub fn is_replaced(&self) -> bool {
         self.aside.exists()
+    }
+
+    /// Where the modules are that the user's own `init` has downloaded.
+    pub fn users_modules(&self) -> PathBuf {
+        let is_aside = self.aside.join(MODULES).exists() || self.beside(MODULES, "absent").exists();
+        if is_aside { &self.aside } else { &self.path }.join(MODULES)
     }
 
     fn beside(&self, name: &str, ending: &str) -> PathBuf {

@@ -107,25 +107,16 @@ fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &Estate, kinship: Opt
     };
     let removes_outputs = kinship.is_some_and(|it| it.base.stacks.values().any(|then| loses_outputs(it, then)));
     for finding in findings.iter_mut() {
-        let is_unread = matches!(finding.code, Code::ParseError | Code::LimitExceeded) && finding.at_base;
+        let is_unread = finding.code == Code::MissingSubmodule
+            || (matches!(finding.code, Code::ParseError | Code::LimitExceeded) && finding.at_base);
         if is_unread && removes_outputs {
-            finding
-                .evidence
-                .push("the base has this too, but the change removes an output that this code may read".into());
+            finding.evidence.push("the change removes an output that this code may read".into());
         }
         if finding.code == Code::SparseCheckout || (is_unread && removes_outputs) {
             finding.severity = Severity::Error;
         }
     }
-    if head.stacks.is_empty() && kinship.is_none_or(|kinship| kinship.base.stacks.is_empty()) {
-        let hint = match head.findings.iter().any(|finding| finding.code == Code::TerragruntFolder) {
-            true => "These folders are run by Terragrunt, whose `dependency` blocks tforch does not read.",
-            false => {
-                "A stack is a folder with a backend block, a state file or a state reference. Check the folder that you are in, and `exclude` in tforch.yaml."
-            }
-        };
-        findings.push(Finding::error(Code::NoStacks, "there is no stack here, so nothing was checked").hint(hint));
-    }
+    findings.extend(head.no_stacks().filter(|_| kinship.is_none_or(|kinship| kinship.base.stacks.is_empty())));
 }
 
 /// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.

@@ -23,7 +23,9 @@ pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};
 pub use noise::Noise;
 pub use risk::rank;
-pub use scope::{contract_faults, moved_state_faults, runbook_faults, scan_faults, unreadable_consumers};
+pub use scope::{
+    contract_faults, missing_submodules, moved_state_faults, runbook_faults, scan_faults, unreadable_consumers,
+};
 pub use slips::slips;
 pub use summary::{describe, details, summarise};
 

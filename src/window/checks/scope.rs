@@ -100,6 +100,20 @@ pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]
     faults
 }
 
+/// Most submodules hold no stack. So one that is not checked out stops only a window that removes an output.
+pub fn missing_submodules(revisions: &Revisions, applied: &[&str]) -> Vec<Finding> {
+    let removal = applied.iter().find_map(|id| {
+        let declared =
+            revisions.base.and_then(|base| base.stacks.get(*id)).into_iter().flat_map(|it| it.outputs.keys());
+        let published = revisions.published.get(*id).into_iter().flatten().map(String::as_str);
+        let output = declared.map(|name| &**name).chain(published).find(|name| revisions.removes(id, name))?;
+        Some(format!("{id} removes the output {output}, which that code may read"))
+    });
+    let severity = if removal.is_some() { Severity::Error } else { Severity::Warning };
+    let missing = revisions.head.findings.iter().filter(|finding| finding.code == Code::MissingSubmodule);
+    missing.map(|finding| Finding { severity, ..finding.clone() }.evidence(removal.clone())).collect()
+}
+
 /// Stacks that read one of the `applied` at the base, and that a broken file now hides altogether.
 pub fn unreadable_consumers(kinship: &Kinship, applied: &[&str]) -> Vec<Finding> {
     let producers = applied.iter().filter_map(|id| kinship.then(&kinship.head.stacks[*id]));

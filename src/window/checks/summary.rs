@@ -153,6 +153,8 @@ pub fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
         let after = difference.after.map(|after| with_unknowns(after, difference.unknown));
         let label = if difference.path.is_empty() {
             String::new()
+        } else if difference.is_in_output {
+            format!("{}: ", secrets.mask(&difference.path))
         } else {
             format!("{}: ", mask_path(&difference.path, secrets))
         };

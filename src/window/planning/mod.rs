@@ -136,6 +136,9 @@ impl<'a> Survey<'a> {
         }
         // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
         Failure::if_errors(scope.broken_files(&bench.project.estate))?;
+        if base.as_ref().is_none_or(|base| base.estate.stacks.is_empty()) {
+            Failure::if_errors(bench.project.estate.no_stacks().into_iter().collect())?;
+        }
         bench.engines_of(&scope.applied())?;
         let (head, published) = (&bench.project.estate, &BTreeMap::new());
         let rehearsed =

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::config;
+use crate::config::{self, Settings};
 use crate::contract::Revisions;
 use crate::engine::{Change, Plan, object_identity};
-use crate::estate::{Edge, Estate, Stack};
+use crate::estate::{Edge, Estate};
 use crate::files::relative;
 use crate::finding::{Finding, Result};
 use crate::window::checks::Noise;
@@ -23,7 +23,7 @@ pub struct Scope<'a> {
 pub struct Member {
     /// Its files that differ from the base.
     pub edited: Vec<String>,
-    /// It may read those by a path that cannot be worked out, and no other file of it differs.
+    /// Only its plan can tell whether those matter, as when it reads a file by a path that cannot be worked out.
     is_uncertain: bool,
     pub is_named: bool,
     pub outlook: Outlook,
@@ -43,22 +43,30 @@ impl<'a> Scope<'a> {
         let mut members = BTreeMap::new();
         for stack in bench.project.estate.stacks.values() {
             let mut edited: Vec<_> = bench.sources.among(stack, &changed_files).into_iter().cloned().collect();
-            let inputs = |stack: &Stack| (stack.settings.vars.clone(), stack.settings.var_files.clone());
-            let differs =
-                |base: &BaseTree| base.estate.stacks.get(&stack.id).is_none_or(|then| inputs(then) != inputs(stack));
-            edited.extend(
-                (changed_files.contains(config::FILE_NAME)
-                    && !stack.is_in_another_repository
-                    && base.is_some_and(differs))
-                .then(|| config::FILE_NAME.into()),
-            );
+            let has_other_rules = changed_files.contains(config::FILE_NAME) && !stack.is_in_another_repository;
+            let (now, then) = (&stack.settings, base.and_then(|base| base.estate.stacks.get(&stack.id)));
+            let settings_if = |differ: &dyn Fn(&Settings) -> bool| {
+                (has_other_rules && then.is_none_or(|then| differ(&then.settings))).then(|| config::FILE_NAME.into())
+            };
+            edited.extend(settings_if(&|then| (&then.vars, &then.var_files) != (&now.vars, &now.var_files)));
             let is_named = named.contains(&stack.id.as_str());
             let is_uncertain = edited.is_empty() && !is_named;
             if is_uncertain {
                 edited.extend(bench.sources.perhaps_among(stack, &changed_files).into_iter().cloned());
+                edited.extend(settings_if(&|then| then != now));
             }
             if is_named || !edited.is_empty() {
                 members.insert(stack.id.as_str(), Member { edited, is_uncertain, is_named, ..Member::default() });
+            }
+        }
+        // Git cannot vouch for an ignored input, which may have been built from the very files that have changed.
+        if !changed_files.is_empty() && members.values().all(|member| member.is_uncertain) {
+            for stack in bench.project.estate.stacks.values() {
+                for input in bench.sources.ignored_inputs(stack) {
+                    let member = members.entry(stack.id.as_str()).or_default();
+                    member.is_uncertain = true;
+                    member.edited.push(input);
+                }
             }
         }
         Ok(Self { members, changed_files })

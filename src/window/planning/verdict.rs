@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Scope;
 use crate::contract::{Evolution, Revisions, new_name};
 use crate::engine::Action;
-use crate::finding::{count, join};
+use crate::finding::{Finding, count, join};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 use crate::window::order::{Constraint, Rule};
 
@@ -46,7 +46,10 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
             && !by_rule(Rule::ReadsAdded).any(|added| added.consumer == constraint.producer)
     };
     let coupling = by_rule(Rule::ReadsChanged).next().or_else(|| by_rule(Rule::MayChange).find(is_opaque));
+    let earlier = revisions.base.iter().flat_map(|base| base.stacks.keys());
+    let gone: Vec<_> = earlier.filter(|id| !revisions.head.stacks.contains_key(*id)).collect();
     let (verdict, reason) = match (&scope.applied()[..], coupling) {
+        ([], _) if !gone.is_empty() => (Verdict::Nothing, format!("No stack is left to apply, but the code of {} is gone.", join(&gone))),
         ([], _) => (Verdict::Nothing, "No stack's code, modules or inputs differ from the base.".into()),
         ([only], _) => {
             let advice = if dangers.is_empty() { "An ordinary apply will do." } else { "It needs no window, but its plan needs a close look." };
@@ -79,7 +82,9 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
         .collect();
     let commands: BTreeSet<_> =
         producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
-    let reason = [reason].into_iter().chain(dangers).collect::<Vec<_>>().join(" ");
+    let is_partial = revisions.head.findings.iter().any(Finding::hides_code);
+    let caveat = is_partial.then(|| "Some code could not be read, and this says nothing of it.".into());
+    let reason = [reason].into_iter().chain(dangers).chain(caveat).collect::<Vec<_>>().join(" ");
     Judgement { verdict, reason, checklists: commands.into_iter().collect() }
 }
 

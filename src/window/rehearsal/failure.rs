@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::Outcome;
 use super::dependencies::{Dependencies, Modules, Site};
 use super::trial::Trial;
-use crate::engine::{Diagnostic, Plan};
+use crate::engine::{Change, Diagnostic, Plan};
 use crate::estate::Target;
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, join};
@@ -26,7 +26,7 @@ const OWN_FAULTS: [&str; 9] = [
     "Backend initialization required",
 ];
 /// The starts of those that blame the value of an expression.
-const VALUE_FAULTS: [&str; 30] = [
+const VALUE_FAULTS: [&str; 36] = [
     "Unsupported attribute",
     "Invalid index",
     "Invalid function argument",
@@ -57,6 +57,13 @@ const VALUE_FAULTS: [&str; 30] = [
     "Null value as key",
     "Operation failed",
     "Splat of null",
+    // A provider's own checks of an argument.
+    "Invalid Attribute",
+    "Invalid combination of arguments",
+    "Conflicting configuration arguments",
+    "Value for unconfigurable attribute",
+    "expected ",
+    "invalid value for",
 ];
 
 impl Trial<'_> {
@@ -157,7 +164,12 @@ impl Trial<'_> {
             let file = real.map(|real| relative::of(&bench.project.root, relative::join("/", real).as_ref()));
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let leaves_alone = |plan: &Plan| !String::from_utf8_lossy(&plan.json).contains(&*name);
-            file.is_some_and(|file| bench.sources.is_tracked(&file))
+            let writes_no_files = || {
+                let mut steps = self.rehearser.parts[..self.index].iter().filter_map(|part| part.step);
+                steps.all(|(_, step)| step.verify.is_empty())
+                    && !earlier.iter().flat_map(|outcome| &outcome.plan).any(may_write_files)
+            };
+            file.is_some_and(|file| bench.sources.is_tracked(&file) || writes_no_files())
                 && earlier.iter().all(|outcome| outcome.plan.as_ref().is_some_and(leaves_alone))
         };
         sources.has_lookups || sources.references.iter().any(is_open) || !sources.files.iter().all(is_settled)
@@ -167,6 +179,17 @@ impl Trial<'_> {
         let (file, line) = error.place()?;
         Some(Place::new(self.stack.code_files.get(&*relative::join(&self.stack.dir, file))?, line))
     }
+}
+
+/// Whether its apply may write a file under a name that the plan does not show.
+fn may_write_files(plan: &Plan) -> bool {
+    let words = ["local", "archive", "template", "external", "shell", "script", "exec", "command", "kind", "ansible"];
+    let is_writer = |kind: String| words.contains(&kind.split('_').next().unwrap_or_default());
+    let text = String::from_utf8_lossy(&plan.json);
+    text.contains("\"provisioners\"")
+        || text.contains("\"action_invocations\"")
+        || words.iter().any(|word| text.contains(&format!("data.{word}")))
+        || plan.changes.iter().map(Change::resource_type).any(is_writer)
 }
 
 fn is_protection(error: &Diagnostic) -> bool {

@@ -16,6 +16,7 @@ mod names;
 mod next;
 mod opening;
 mod options;
+mod own_paths;
 mod owner;
 mod plan_inputs;
 mod preview;

@@ -21,6 +21,8 @@ const VERSION: u32 = 1;
 const STATE_READERS: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
 /// Data sources that may write any file without saying so.
 const PROGRAM_RUNNERS: [&str; 4] = ["external", "local_command", "shell_script", "toolbox_external"];
+/// Keeps a result such as `/usr` from costing minutes.
+const MOST_FILES_IN_A_FOLDER: usize = 10_000;
 
 /// It stays beside the plan, in the checkout, and is as private as the plan.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,10 @@ pub struct PlanInputs {
     built: BTreeMap<PathBuf, String>,
     /// The digest of each other file that the plan names, or that a program wrote during the plan.
     others: BTreeMap<PathBuf, String>,
+    /// Those of the others that a change names and that no plan wrote, such as a package to upload, counted from the
+    /// root. An approval covers them.
+    #[serde(default)]
+    pub uploads: BTreeMap<PathBuf, String>,
 }
 
 /// Where and when a plan was made.
@@ -47,8 +53,16 @@ impl PlanInputs {
         let (mut built, mut others) = (BTreeSet::new(), BTreeSet::new());
         for source in plan.data_sources.iter().filter(|source| !STATE_READERS.contains(&&*source.kind)) {
             for (attribute, value) in source.values.as_object().into_iter().flatten() {
+                // A program may name only the folder that it has built in.
+                let folders = named_paths(value, origin.stack_dir, Path::is_dir).into_iter();
+                let built_in = folders.filter(|it| attribute == "result" && !origin.root.starts_with(it));
+                others.extend(
+                    built_in
+                        .flat_map(|folder| files_in(&folder).take(MOST_FILES_IN_A_FOLDER))
+                        .filter(|file| is_new(file)),
+                );
                 let is_product = attribute.contains("output") || attribute == "result";
-                for file in named_files(value, origin.stack_dir) {
+                for file in named_paths(value, origin.stack_dir, Path::is_file) {
                     if is_product && is_new(&file) {
                         built.insert(file)
                     } else {
@@ -58,14 +72,21 @@ impl PlanInputs {
             }
         }
         // Outside the project, a path in a resource is more often one on the machine that the resource describes.
-        let in_resources = plan.changes.iter().flat_map(|change| named_files(&change.after, origin.stack_dir));
-        others.extend(in_resources.filter(|file| file.starts_with(origin.root) || is_new(file)));
+        let values = plan.changes.iter().map(|change| &change.after);
+        let in_resources: Vec<_> = values.flat_map(|it| named_paths(it, origin.stack_dir, Path::is_file)).collect();
+        others.extend(in_resources.iter().filter(|file| file.starts_with(origin.root) || is_new(file)).cloned());
         if plan.data_sources.iter().any(|source| PROGRAM_RUNNERS.contains(&&*source.kind)) {
-            others.extend(project_files(origin.root).filter(|file| is_new(file)));
+            others.extend(files_in(origin.root).filter(|file| is_new(file)));
         }
         others.retain(|file| !built.contains(file) && !is_state(file));
 
-        let mut inputs = Self { version: VERSION, fingerprint, built: BTreeMap::new(), others: BTreeMap::new() };
+        let mut inputs = Self {
+            version: VERSION,
+            fingerprint,
+            built: BTreeMap::new(),
+            others: BTreeMap::new(),
+            uploads: BTreeMap::new(),
+        };
         for file in built {
             let copy = folder.join("built");
             fs_err::copy(&file, &copy)?;
@@ -75,6 +96,9 @@ impl PlanInputs {
         }
         // What cannot be read here cannot be read by the apply either.
         inputs.others.extend(others.into_iter().filter_map(|file| Some((file.clone(), file_digest(&file).ok()?))));
+        let upload =
+            |file: &PathBuf| Some((file.strip_prefix(origin.root).ok()?.into(), inputs.others.get(file)?.clone()));
+        inputs.uploads = in_resources.iter().filter(|file| !is_new(file)).filter_map(upload).collect();
         files::write_whole(&folder.join(FILE_NAME), &serde_json::to_vec(&inputs)?, 0o600)?;
         Ok(inputs)
     }
@@ -100,13 +124,13 @@ impl PlanInputs {
     }
 
     /// Puts back what the plan built, and gives the files for which that was done.
-    pub fn restore(&self, folder: &Path) -> Vec<&Path> {
+    pub fn restore(&self, folder: &Path, is_wanted: fn(&Path) -> bool) -> Vec<&Path> {
         let restore = |file: &Path| {
             fs_err::create_dir_all(file.parent().unwrap_or(file))?;
             fs_err::copy(folder.join(&self.built[file]), file)
         };
         // A file that cannot be put back is still among the changed ones, and then the plan is made again.
-        self.changed_products().filter(|file| restore(file).is_ok()).collect()
+        self.changed_products().filter(|file| is_wanted(file) && restore(file).is_ok()).collect()
     }
 }
 
@@ -118,24 +142,24 @@ fn file_digest(file: &Path) -> io::Result<String> {
     std::fs::read(file).map(files::digest)
 }
 
-/// The regular files that the strings in a value are paths of.
-fn named_files(value: &Json, dir: &Path) -> Vec<PathBuf> {
+/// The files or folders that the strings in a value are paths of.
+fn named_paths(value: &Json, dir: &Path, is_kind: fn(&Path) -> bool) -> Vec<PathBuf> {
     const LONGEST_PATH: usize = 4096;
     match value {
-        Json::String(text) if text.len() < LONGEST_PATH && dir.join(text).is_file() => {
+        Json::String(text) if (1..LONGEST_PATH).contains(&text.len()) && is_kind(&dir.join(text)) => {
             dir.join(text).canonicalize().into_iter().filter(|file| file.to_str().is_some()).collect()
         }
-        Json::Array(items) => items.iter().flat_map(|item| named_files(item, dir)).collect(),
-        Json::Object(fields) => fields.values().flat_map(|field| named_files(field, dir)).collect(),
+        Json::Array(items) => items.iter().flat_map(|item| named_paths(item, dir, is_kind)).collect(),
+        Json::Object(fields) => fields.values().flat_map(|field| named_paths(field, dir, is_kind)).collect(),
         _ => Vec::new(),
     }
 }
 
-fn project_files(root: &Path) -> impl Iterator<Item = PathBuf> {
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_searched = |entry: &walkdir::DirEntry| {
         entry.file_name().to_str().is_some_and(|name| ![".git", ".terraform", OWN_DIR, "node_modules"].contains(&name))
     };
-    let entries = walkdir::WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
+    let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(is_searched).flatten();
     // The log of this very run may be among them.
     let files = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
     files.filter(|file| file.extension().is_none_or(|ending| ending != "log"))

@@ -15,7 +15,7 @@ use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, PlanSummary};
 use crate::runbook::Step;
 use crate::window::checks::{Noise, rank, summarise};
-use crate::workbench::mark_of;
+use crate::workbench::{is_first_version, mark_of};
 
 const READS_FILE: &str = "reads.json";
 
@@ -172,6 +172,10 @@ impl Run<'_> {
         let bound = self.bound_stack(&stack.id);
         let fingerprint = self.bench.sources.approval_fingerprint(stack, bound.as_ref().map(|it| &it.fingerprint));
         let digest = files::digest_of(&(&stack.id, &plan.digest, deferred, fingerprint, &step.vars, &engine));
+        // In a window of the first version, an approval covers what it did then.
+        let is_older = bound.as_ref().is_some_and(|it| !it.fingerprint.is_empty() && is_first_version(&it.fingerprint));
+        let digest =
+            if is_older || inputs.uploads.is_empty() { digest } else { files::digest_of(&(digest, &inputs.uploads)) };
         let (mut changes, outputs) =
             summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
         changes.sort_by_key(rank);

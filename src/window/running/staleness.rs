@@ -102,13 +102,18 @@ impl Run<'_> {
             let folder = self.window.plan_folder(step.id());
             let is_waiting = self.with_history(|history| history.phase(step.id()) == Phase::Pending);
             if let Some(inputs) = PlanInputs::load(&folder).filter(|_| is_waiting && self.opens(&stack.id)) {
-                self.restore_products(stack, &inputs, &folder);
+                // The folder is not reserved yet, so the modules in `.terraform` are the user's.
+                self.restore_if(stack, &inputs, &folder, |file| file.iter().all(|part| part != ".terraform"));
             }
         }
     }
 
     pub fn restore_products(&self, stack: &Stack, inputs: &PlanInputs, folder: &Path) {
-        for file in inputs.restore(folder) {
+        self.restore_if(stack, inputs, folder, |_| true);
+    }
+
+    fn restore_if(&self, stack: &Stack, inputs: &PlanInputs, folder: &Path, is_wanted: fn(&Path) -> bool) {
+        for file in inputs.restore(folder, is_wanted) {
             let message = format!(
                 "{} was overwritten or removed after the plan of {} built it, and has been put back",
                 self.shown(file),

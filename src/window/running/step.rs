@@ -105,7 +105,10 @@ impl<'a> Run<'a> {
             self.bench.weigh(
                 self.duplicates(index, &saved.plan)
                     .into_iter()
-                    .chain(self.stored_shadow_path(stack, &saved.plan))
+                    .chain(
+                        self.stored_shadow_path(stack, &saved.plan)
+                            .or_else(|| self.stored_own_path(stack, &saved.plan)),
+                    )
                     .collect(),
             )?;
             let rehearsed = self.with_history(|history| {
@@ -259,27 +262,6 @@ impl<'a> Run<'a> {
             )
         });
         handover_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
-    }
-
-    /// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
-    fn stored_shadow_path(&self, stack: &Stack, plan: &Plan) -> Option<Finding> {
-        let prefix = self.bench.project.path_prefix()?;
-        let values = plan
-            .changes
-            .iter()
-            .map(|it| (it.address.clone(), &it.after))
-            .chain(plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), &it.after)));
-        let (address, _) = values.into_iter().find(|(_, value)| value.to_string().contains(&prefix))?;
-        let message = format!(
-            "the way back would store a path of its own private tree in {} of {}",
-            self.bench.secrets.borrow().mask_address(&address),
-            stack.id
-        );
-        Some(
-            Finding::error(Code::Irreversible, message)
-                .stack(&stack.id)
-                .hint("Abandon the window, revert the code in the working tree, and plan that as a new window."),
-        )
     }
 
     async fn apply_unless_stale(

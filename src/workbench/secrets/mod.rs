@@ -16,7 +16,7 @@ use serde_json::Value as Json;
 
 use super::Project;
 use crate::engine::{Plan, State};
-use crate::estate::{Estate, Stack, is_credential, secrets_in_urls};
+use crate::estate::{Estate, Stack, is_credential, looks_generated, secrets_in_urls};
 use crate::files::{self, DigestKey, OwnDir};
 use crate::finding::Code;
 
@@ -178,7 +178,11 @@ impl Secrets {
             Json::String(text) => self.learn_text(text),
             Json::Number(number) if number.to_string().len() >= SHORTEST_WORD => self.learn_text(&number.to_string()),
             Json::Array(items) => items.iter().for_each(|item| self.learn(item)),
-            Json::Object(fields) => fields.values().for_each(|item| self.learn(item)),
+            Json::Object(fields) => {
+                // Most keys are names, such as `password`, which must stay readable in an address.
+                fields.keys().filter(|key| looks_generated(key)).for_each(|key| self.learn_text(key));
+                fields.values().for_each(|item| self.learn(item));
+            }
             _ => {}
         }
     }

@@ -86,6 +86,8 @@ impl Sources<'_> {
         keys.extend(now.filter(|key| !bound.contains_key(key)));
         let has_unknown_path = stack.inputs.iter().any(|input| input.usage == Usage::Unknown);
         keys.extend(has_unknown_path.then(|| "$a file whose path cannot be worked out".into()));
+        // A branch or a range of versions may lead to other code by now.
+        keys.extend(stack.has_unscanned_modules.then(|| "$a downloaded module".into()));
         keys.into_iter().collect()
     }
 
@@ -164,7 +166,7 @@ fn with_version(mut fingerprint: Fingerprint) -> Fingerprint {
     fingerprint
 }
 
-fn is_first_version(fingerprint: &Fingerprint) -> bool {
+pub fn is_first_version(fingerprint: &Fingerprint) -> bool {
     !fingerprint.contains_key(VERSION.0)
 }
 

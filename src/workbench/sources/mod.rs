@@ -7,6 +7,7 @@ mod private;
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 
+pub use fingerprint::is_first_version;
 use links::Links;
 
 use super::Project;

@@ -1,6 +1,7 @@
 //! The inputs whose plain digests could give a secret away: secret variables, and files that git does not hold.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value as Json;
 use walkdir::WalkDir;
@@ -15,6 +16,7 @@ use crate::files::{self, DigestKey, OwnDir, relative};
 const SECRET_SETTINGS: &str = "$secrets in tforch.yaml";
 /// Before the path of a lock file, stands for the versions in it. Any `init` may add checksums.
 const LOCKED_VERSIONS: &str = "$versions in ";
+const MODES: &str = "$modes of the files that it reads";
 /// Past this many bytes in one folder, sizes and times stand in for the contents.
 const MOST_BYTES_READ: u64 = 64 << 20;
 
@@ -36,7 +38,23 @@ impl Sources<'_> {
         keys.extend(is_private.then(|| format!("{LOCKED_VERSIONS}{lock_file}")));
         let has_private_file = |input: &&Input| self.files_at(stack, input).iter().any(|file| !self.is_in_git(file));
         keys.extend(stack.inputs.iter().filter(|it| it.usage == Usage::Read).filter(has_private_file).map(set_key));
+        // An archive records them. They are keyed because another checkout's may differ and mean nothing.
+        keys.extend(self.provider_inputs(stack).next().map(|_| MODES.into()));
         keys
+    }
+
+    /// The files that providers read, as opposed to functions.
+    fn provider_inputs(&self, stack: &Stack) -> impl Iterator<Item = String> {
+        let inputs = stack.inputs.iter().filter(|input| input.usage == Usage::Read && !input.opened);
+        inputs.flat_map(move |input| self.files_at(stack, input))
+    }
+
+    /// One file for each path that the stack reads, and at which git ignores any.
+    pub fn ignored_inputs(&self, stack: &Stack) -> Vec<String> {
+        let is_ignored =
+            |file: &String| self.is_in_checkout(file) && !self.is_in_git(file) && !self.untracked.contains(file);
+        let inputs = stack.inputs.iter().filter(|input| input.usage == Usage::Read);
+        inputs.filter_map(|input| self.files_at(stack, input).into_iter().find(is_ignored)).collect()
     }
 
     /// Whether code, a variable file or a variable that the engine loads may hold a secret that git does not.
@@ -96,6 +114,9 @@ impl Sources<'_> {
     pub(super) fn keyed_digest(&self, stack: &Stack, key: &str) -> String {
         let content = if key == SECRET_SETTINGS {
             serde_json::to_vec(&stack.settings).ok()
+        } else if key == MODES {
+            let mode = |file: String| Some((self.project.root.join(&file).metadata().ok()?.permissions().mode(), file));
+            serde_json::to_vec(&self.provider_inputs(stack).map(mode).collect::<Vec<_>>()).ok()
         } else if let Some(file) = key.strip_prefix(LOCKED_VERSIONS) {
             self.content(file).map(|bytes| locked_versions(&String::from_utf8_lossy(&bytes)).into_bytes())
         } else if let Some(input) = stack.inputs.iter().find(|it| it.usage == Usage::Read && set_key(it) == key) {
