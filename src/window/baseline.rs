@@ -234,6 +234,8 @@ async fn uncleanliness(
     if let Yardstick::Base(base) = request.yardstick {
         evidence.extend(bench.sources.untracked_configuration(stack));
         evidence.extend(base.ignored_code(&stack.id));
+        let ignored = bench.sources.ignored_inputs(stack).into_iter();
+        evidence.extend(ignored.map(|file| format!("git ignores {file}, so the base is planned with it as it is now")));
     }
     Ok(Some(Finding::error(Code::BaselineDirty, message).stack(&stack.id).evidence(evidence).hint(hint)))
 }

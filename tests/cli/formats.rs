@@ -67,3 +67,20 @@ fn a_window_that_version_1_ran_stack_by_stack_can_be_finished() {
     s.tforch("state restore app latest --reason 'A test.' --auto-approve").exits(0);
     assert!(s.text(".tforch/upkeep.jsonl").strip_prefix(&record).unwrap().contains("restored"));
 }
+
+/// The window in the fixture is paused after its first step. Its key is a sample, and guards only a dummy token.
+#[test]
+fn a_window_with_digests_of_version_2_can_be_finished() {
+    let mut s = with_fixtures("v2-digests");
+    s.environment.insert("TF_VAR_token", "dummy-token".into());
+    let version = s.shell("\"$REAL_ENGINE\" version | head -1 | sed 's/ v/ /'");
+    s.replace(".tforch/windows/keyed/journal.jsonl", "OpenTofu 1.11.5", &version);
+    s.tforch("run runbook.yaml --auto-approve").exits(0);
+    assert_eq!(s.applies(), ["app"]);
+
+    s.write("../calls", "");
+    s.tforch("run runbook.yaml").exits(0);
+    assert!(!s.text("../calls").contains("plan app"), "the token's digest was not recognised");
+    s.write("ports", "80");
+    s.tforch("run runbook.yaml").exits(2).says("window-reused");
+}

@@ -76,5 +76,8 @@ fn the_verdict_is_not_nothing_while_an_ignored_input_differs() {
     s.write("src/app.js", "two");
     assert_eq!(steps(&s), [""; 0]);
     s.write("dist/app.zip", "two");
-    assert_eq!(s.tforch("plan-window --base main").exits(2).list("steps", "stack"), ["app"]);
+    assert_eq!(
+        s.tforch("plan-window --base main").exits(2).says("git ignores dist/app.zip").list("steps", "stack"),
+        ["app"]
+    );
 }
