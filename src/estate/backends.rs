@@ -176,7 +176,8 @@ impl StateAddress<'_> {
         match self.first_of(paths) {
             // A partly known URL could show a password.
             Some(url @ Value::Partial(_)) => Value::unknown_from(&[url], || text("")),
-            url => map_known(&url.unwrap_or(text("")), server),
+            Some(url) => map_known(&url, server),
+            None => text(""),
         }
     }
 

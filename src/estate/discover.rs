@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::catalog::Catalog;
 use super::is_code_file;
 use super::module::Module;
+use super::scan::FOLDERS_PER_JOB;
 use crate::config::PathPattern;
 use crate::files::{OWN_DIR, relative};
 use crate::finding::{Code, Finding};
@@ -107,7 +108,8 @@ impl Walk<'_> {
         if listing.files.iter().any(|name| is_code_file(name)) {
             found.modules.push(self.catalog.listed_module(dir, listing));
         }
-        merge(found, folders.par_iter().map(|folder| self.visit(folder)).reduce(Found::default, merge))
+        let folders = folders.par_iter().with_max_len(FOLDERS_PER_JOB);
+        merge(found, folders.map(|folder| self.visit(folder)).reduce(Found::default, merge))
     }
 }
 

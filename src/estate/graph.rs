@@ -1,5 +1,7 @@
 //! What follows from the edges as a whole.
 
+use std::collections::HashMap;
+
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
@@ -8,9 +10,9 @@ use crate::finding::{Code, Finding, join};
 
 pub fn cycles(estate: &Estate) -> Vec<Finding> {
     let ids: Vec<&String> = estate.stacks.keys().collect();
-    let node = |id: &String| ids.partition_point(|other| *other < id) as u32;
+    let nodes: HashMap<&String, u32> = ids.iter().copied().zip(0..).collect();
     let graph =
-        DiGraph::<(), ()>::from_edges(estate.edges.iter().map(|edge| (node(&edge.consumer), node(&edge.producer))));
+        DiGraph::<(), ()>::from_edges(estate.edges.iter().map(|edge| (nodes[&edge.consumer], nodes[&edge.producer])));
     let cycle = |mut members: Vec<petgraph::graph::NodeIndex>| {
         members.sort();
         let members: Vec<_> = members.iter().map(|member| ids[member.index()]).collect();

@@ -1,7 +1,7 @@
 //! One module with one set of arguments: what its names mean, and a walk over every expression in it.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::bodies::{arguments_of, consume, consume_blocks, repeat, settings_of};
@@ -26,10 +26,10 @@ pub struct Instance<'a> {
     call_path: &'a str,
     arguments: &'a Arguments,
     guard: Guard,
-    slots: RefCell<HashMap<Symbol, Slot>>,
+    slots: RefCell<BTreeMap<Symbol, Slot>>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Symbol {
     Variable(usize),
     Local(Name),

@@ -17,6 +17,8 @@ use crate::repo::{CodeOwners, Repo};
 
 /// Room for the evaluator's deepest recursion. Only the pages that are touched take up memory.
 const THREAD_STACK: usize = 256 << 20;
+/// Left to itself, rayon makes a few large jobs, and one thread then finishes the last of them alone.
+pub(super) const FOLDERS_PER_JOB: usize = 16;
 /// A workspace that is found through a reference may have references that find more.
 const MOST_WORKSPACE_ROUNDS: usize = 32;
 
@@ -123,7 +125,7 @@ impl<'a> Scanner<'a> {
             modules.extend(found.modules.into_iter().map(|module| (home, module)));
             findings.extend(found.findings);
         }
-        let callees: HashSet<String> = modules.iter().flat_map(|(_, module)| module.local_callees()).collect();
+        let callees: HashSet<String> = modules.par_iter().flat_map_iter(|(_, module)| module.local_callees()).collect();
         let called: HashSet<String> = callees.iter().flat_map(|dir| [dir.clone(), catalog.real_name(dir)]).collect();
         let roots = modules.iter().filter(|(_, module)| !called.contains(&module.dir) && !module.code_files.is_empty());
         let roots: Vec<_> = roots.map(|(home, module)| Folder { scanner: self, home, module }).collect();
@@ -135,7 +137,8 @@ impl<'a> Scanner<'a> {
                 .map(|variant| Candidate::examine(&catalog, folder, at, variant))
                 .collect::<Vec<_>>()
         };
-        let mut candidates: Vec<_> = roots.par_iter().enumerate().flat_map_iter(examine).collect();
+        let mut candidates: Vec<_> =
+            roots.par_iter().with_max_len(FOLDERS_PER_JOB).enumerate().flat_map_iter(examine).collect();
         drop_computed_callees(&mut candidates, &called);
         for round in 0.. {
             let named = link::named_workspaces(&candidates);
@@ -155,9 +158,10 @@ impl<'a> Scanner<'a> {
         let habits = catalog.habits();
         drop(roots);
         drop(modules);
+        let mut estate = link::link(candidates, homes);
+        // From here on one thread is enough, so another can free the syntax trees.
         let trees = catalog.into_trees();
         rayon::spawn(|| drop(trees));
-        let mut estate = link::link(candidates, homes);
         graph::spread_secrecy(&mut estate);
         findings.append(&mut estate.findings);
         findings.extend(graph::cycles(&estate));

@@ -9,6 +9,10 @@ const SHORTEST_TOKEN: usize = 16;
 
 /// Where they are in a text that holds any number of URLs.
 pub fn secrets_in_urls(text: &str) -> Vec<Range<usize>> {
+    // Nearly every text that the scan meets ends here.
+    if !text.bytes().any(|byte| matches!(byte, b'@' | b'=')) {
+        return Vec::new();
+    }
     let is_end = |c: char| c.is_whitespace() || "\"'`<>\\".contains(c);
     let mut found = Vec::new();
     for (scheme_end, _) in text.match_indices("://") {

@@ -11,30 +11,48 @@ pub fn as_typed(text: &str) -> String {
 pub fn join(from: &str, path: &str) -> String {
     let from = if path.starts_with('/') { "" } else { from };
     let absolute = path.starts_with('/') || from.starts_with('/');
-    let mut parts = Vec::with_capacity(16);
-    for part in from.split('/').chain(path.split('/')) {
+    let mut joined = String::with_capacity(from.len() + path.len() + 2);
+    joined.extend(absolute.then_some('/'));
+    // How many of the names so far a `..` can take away.
+    let mut depth = 0;
+    for part in parts(from).chain(parts(path)) {
         match part {
-            "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if depth > 0 => {
+                depth -= 1;
+                let last_slash = joined.bytes().rposition(|byte| byte == b'/').unwrap_or(0);
+                joined.truncate(last_slash.max(usize::from(absolute)));
+            }
             ".." if absolute => {}
-            _ => parts.push(part),
+            _ => {
+                depth += usize::from(part != "..");
+                push(&mut joined, part);
+            }
         }
     }
-    match (absolute, parts.join("/")) {
-        (true, joined) => format!("/{joined}"),
-        (false, joined) if joined.is_empty() => ".".into(),
-        (false, joined) => joined,
-    }
+    if joined.is_empty() { ".".into() } else { joined }
 }
 
 /// The way from the folder `from` to `to`. Both are absolute, or both are counted from the root.
 pub fn between(from: &str, to: &str) -> String {
-    fn parts(path: &str) -> impl Iterator<Item = &str> {
-        path.split('/').filter(|part| !matches!(*part, "" | "."))
+    let mut way = String::with_capacity(to.len());
+    let (mut from, mut to) = (parts(from).peekable(), parts(to).peekable());
+    while from.next_if(|part| to.peek() == Some(part)).is_some() {
+        to.next();
     }
-    let shared = parts(from).zip(parts(to)).take_while(|(a, b)| a == b).count();
-    let way: Vec<_> = parts(from).skip(shared).map(|_| "..").chain(parts(to).skip(shared)).collect();
-    if way.is_empty() { ".".into() } else { way.join("/") }
+    from.map(|_| "..").chain(to).for_each(|part| push(&mut way, part));
+    if way.is_empty() { ".".into() } else { way }
+}
+
+fn parts(path: &str) -> impl Iterator<Item = &str> {
+    // On texts this short, a set of characters is found sooner than a single one, whose search has a setup to pay for.
+    path.split(['/']).filter(|part| !matches!(*part, "" | "."))
+}
+
+fn push(path: &mut String, name: &str) {
+    if !path.is_empty() && !path.ends_with('/') {
+        path.push('/');
+    }
+    path.push_str(name);
 }
 
 /// Names an absolute path from the root.
@@ -68,7 +86,11 @@ mod tests {
         assert_eq!(join("a", "../../c"), "../c");
         assert_eq!(join("a", ".."), ".");
         assert_eq!(join("a", "/x/../y"), "/y");
+        assert_eq!(join("/a", "../.."), "/");
+        assert_eq!(join("/a/é", "../../b/"), "/b");
+        assert_eq!(join("../a", "../../b/c/.."), "../../b");
         assert_eq!(between("a/b", "a/c/d"), "../c/d");
+        assert_eq!([between("/a/b", "/a"), between(".", "a/b"), between("a/", "./a")], ["..", "a/b", "."]);
         assert!(is_within("a/b", "a") && !is_within("ab", "a") && !is_within("../a", "."));
     }
 }

@@ -13,6 +13,7 @@ use rules::Rules;
 use super::candidate::Candidate;
 use super::scan::Home;
 use super::{Confidence, Edge, Estate, Guard, Reference, Stack, Target};
+use crate::finding::Finding;
 
 enum Resolution {
     /// Several where stacks share one state, or where any environment of one folder may be meant.
@@ -51,61 +52,66 @@ pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> Estate {
         };
         candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
     };
-    let resolutions: Vec<_> = candidates.par_iter().map(resolve).collect();
-    let mut findings = [index.shared_states(), rules.faults()].concat();
-    let (mut edges, mut targets) = (Vec::new(), Vec::new());
-    for (consumer, (Candidate { stack, .. }, resolutions)) in candidates.iter().zip(resolutions).enumerate() {
-        let mut own_edges = BTreeMap::<usize, Edge>::new();
-        for (position, (reference, resolution)) in stack.references.iter().zip(resolutions).enumerate() {
-            let target = match resolution {
-                Resolution::Producers(producers, confidence) => {
-                    for &at in &producers {
-                        let producer = &candidates[at].stack;
-                        extend(
-                            own_edges.entry(at).or_insert_with(|| new_edge(stack, producer)),
-                            reference,
-                            confidence,
-                            producer,
-                        );
-                    }
-                    Target::Stacks(producers.iter().map(|&at| candidates[at].stack.id.clone()).collect())
-                }
-                _ if reference.is_phantom => Target::Nothing,
-                Resolution::External => {
-                    findings.push(remarks::external(stack, reference));
-                    Target::Nothing
-                }
-                Resolution::DeclaredExternal => {
-                    findings.push(remarks::external(stack, reference));
-                    Target::Elsewhere
-                }
-                Resolution::Unresolved(fitting) => {
-                    findings.push(remarks::unresolved(
-                        stack,
-                        reference,
-                        &fitting.iter().map(|&at| &candidates[at].stack).collect::<Vec<_>>(),
-                    ));
-                    Target::Unknown
-                }
-            };
-            targets.push((consumer, position, target));
+    let links: Vec<_> = candidates.par_iter().map(|it| Links::of(&it.stack, resolve(it), &candidates)).collect();
+    let (mut findings, mut edges) = ([index.shared_states(), rules.faults()].concat(), Vec::new());
+    for (consumer, links) in links.into_iter().enumerate() {
+        for (reference, target) in candidates[consumer].stack.references.iter_mut().zip(links.targets) {
+            reference.target = target;
         }
-        findings.extend(own_edges.values().filter_map(remarks::escape));
-        edges.extend(own_edges);
+        for (producer, edge) in links.edges {
+            candidates[producer].is_stack = true;
+            edges.push(edge);
+        }
+        findings.extend(links.findings);
     }
-    for (consumer, position, target) in targets {
-        candidates[consumer].stack.references[position].target = target;
-    }
-    edges.iter().for_each(|(producer, _)| candidates[*producer].is_stack = true);
-    let mut stacks = BTreeMap::new();
     findings.extend(candidates.iter_mut().filter_map(|candidate| candidate.misplaced_rule.take()));
-    for candidate in candidates.into_iter().filter(|candidate| candidate.is_stack) {
-        findings.extend(candidate.findings);
-        stacks.insert(candidate.stack.id.clone(), candidate.stack);
-    }
-    let mut edges: Vec<_> = edges.into_iter().map(|(_, edge)| edge).collect();
+    candidates.retain(|candidate| candidate.is_stack);
+    findings.extend(candidates.iter_mut().flat_map(|candidate| std::mem::take(&mut candidate.findings)));
+    let stacks = candidates.into_iter().map(|candidate| (candidate.stack.id.clone(), candidate.stack)).collect();
     edges.sort_by(|a, b| (&a.consumer, &a.producer).cmp(&(&b.consumer, &b.producer)));
     Estate { stacks, edges, findings, habits: Vec::new() }
+}
+
+/// What the references of one stack come to.
+struct Links {
+    /// One for each reference, in their order.
+    targets: Vec<Target>,
+    /// Each with the index of its producer.
+    edges: Vec<(usize, Edge)>,
+    findings: Vec<Finding>,
+}
+
+impl Links {
+    fn of(stack: &Stack, resolutions: Vec<Resolution>, candidates: &[Candidate]) -> Self {
+        let (mut edges, mut findings) = (BTreeMap::<usize, Edge>::new(), Vec::new());
+        let target = |(reference, resolution): (&Reference, Resolution)| match resolution {
+            Resolution::Producers(producers, confidence) => {
+                for &at in &producers {
+                    let producer = &candidates[at].stack;
+                    let edge = edges.entry(at).or_insert_with(|| new_edge(stack, producer));
+                    extend(edge, reference, confidence, producer);
+                }
+                Target::Stacks(producers.iter().map(|&at| candidates[at].stack.id.clone()).collect())
+            }
+            _ if reference.is_phantom => Target::Nothing,
+            Resolution::External => {
+                findings.push(remarks::external(stack, reference));
+                Target::Nothing
+            }
+            Resolution::DeclaredExternal => {
+                findings.push(remarks::external(stack, reference));
+                Target::Elsewhere
+            }
+            Resolution::Unresolved(fitting) => {
+                let fitting: Vec<_> = fitting.iter().map(|&at| &candidates[at].stack).collect();
+                findings.push(remarks::unresolved(stack, reference, &fitting));
+                Target::Unknown
+            }
+        };
+        let targets = stack.references.iter().zip(resolutions).map(target).collect();
+        findings.extend(edges.values().filter_map(remarks::escape));
+        Self { targets, edges: edges.into_iter().collect(), findings }
+    }
 }
 
 /// Where no stack fits a key with the default workspace in it, but some fit with another, the workspace is unknown.

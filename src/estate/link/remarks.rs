@@ -15,9 +15,10 @@ pub fn external(stack: &Stack, reference: &Reference) -> Finding {
 }
 
 pub fn escape(edge: &Edge) -> Option<Finding> {
+    let place = edge.escape.as_ref()?;
     let message =
         format!("{} passes on all the outputs of {} at once, so any of them may be read", edge.consumer, edge.producer);
-    Some(Finding::note(Code::UnresolvedRead, message).stack(&edge.consumer).at(edge.escape.as_ref()?))
+    Some(Finding::note(Code::UnresolvedRead, message).stack(&edge.consumer).at(place))
 }
 
 pub fn shared_state(stack: &Stack, sharers: &[&Stack]) -> Finding {
