@@ -63,7 +63,7 @@ is_recent_engine() {
     ((BASH_REMATCH[1] > 1 || BASH_REMATCH[2] >= ${2:-10}))
 }
 
-# One test needs the first Terraform that lets a variable choose a module.
+# The tests of actions, and of a variable that chooses a module, need a Terraform as new as this.
 need_terraform_1_15() {
   local program=$tools/terraform-1.15.5/bin/terraform
   if is_recent_engine terraform 15; then

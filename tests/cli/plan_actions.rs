@@ -29,7 +29,7 @@ fn offers(outcome: &Outcome) -> Vec<String> {
 /// Only Terraform has actions.
 #[test]
 fn an_action_is_shown_and_runs_only_if_it_is_allowed() {
-    let s = Sandbox::new("terraform");
+    let s = Sandbox::new("terraform-1.15");
     let provider = "terraform {\nrequired_providers {\nlocal = { source = \"hashicorp/local\" }\n}\n}\n";
     s.stack("app", &[], &[provider.into(), resource("idle", "")]);
     s.deploy(&["app"]);

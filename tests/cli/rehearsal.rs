@@ -106,7 +106,11 @@ fn a_failure_is_inconclusive_only_if_an_earlier_step_can_explain_it(s: Sandbox) 
     let rehearsed =
         with(std::slice::from_ref(&keyed)).exits(0).finds("rehearsal-inconclusive", place).says("net.id is unknown");
     assert_eq!(rehearsed.json()["steps"][1]["conclusive"], false);
-    with(&[holder("x", "file(\"made-by-net\")")]).exits(0).blames("rehearsal-inconclusive", "app");
+    let (needs_file, net) = ([holder("x", "file(\"made-by-net\")")], s.text("net/main.tf"));
+    with(&needs_file).exits(2).blames("plan-failed", "app");
+    s.add("net", &[resource("writer", "provisioner \"local-exec\" {\ncommand = \"./build\"\n}")]);
+    with(&needs_file).exits(0).blames("rehearsal-inconclusive", "app");
+    s.write("net/main.tf", &net);
     with(&[keyed, holder("typo", "local.nothing")]).exits(2).blames("plan-failed", "app");
     with(&[holder("x", &format!("{}.part", read("net", "range")))])
         .exits(2)
