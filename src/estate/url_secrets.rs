@@ -9,7 +9,7 @@ const SHORTEST_TOKEN: usize = 16;
 
 /// Where they are in a text that holds any number of URLs.
 pub fn secrets_in_urls(text: &str) -> Vec<Range<usize>> {
-    // Nearly every text that the scan meets ends here.
+    // A secret stands before an `@` or after a `=`, and few of the texts that a scan meets hold either.
     if !text.bytes().any(|byte| matches!(byte, b'@' | b'=')) {
         return Vec::new();
     }
