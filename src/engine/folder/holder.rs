@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Pid, getpid, getsid, test_kill_process};
+use rustix::process::{Pid, getpid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, lock_records};
@@ -67,7 +67,10 @@ impl Holder {
 
     /// Whether this process was started by one of its children, which is then waiting for it.
     pub fn is_our_caller(&self) -> bool {
-        getsid(None).is_ok_and(|session| self.children.contains(&session.as_raw_nonzero().get().unsigned_abs()))
+        // In a container the session's leader may be outside, and its id is then 0, on which rustix's `getsid` panics.
+        // SAFETY: it takes a number and returns one.
+        let session = unsafe { libc::getsid(0) };
+        u32::try_from(session).is_ok_and(|session| self.children.contains(&session))
     }
 }
 
