@@ -10,11 +10,11 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::config::{AddressPattern, Config, PathPattern};
-use crate::engine::{Plan, State, Transcript};
-use crate::render::ChangeRecord;
-use crate::runbook::RunbookFile;
+use crate::project::{Options, Project};
+use crate::spec::RunbookFile;
+use crate::tf::{EngineLog, Plan, State};
+use crate::ui::ChangeRecord;
 use crate::window::Window;
-use crate::workbench::{Options, Project};
 
 const QUICK_ROUNDS: usize = 150;
 const WORDS: &str = "null true 0 -1 1e400 18446744073709551615 9223372036854775808 [] {} \"\" \"é\" [[ ]] {{ }} ${ %{ } ( ) \\ \\* * ** ? : , . \
@@ -141,7 +141,7 @@ fn patterns() {
 fn engine_output() {
     let is_printed = |name: &str| name == "plan.json" || name.ends_with(".tfstate") || name.ends_with("widen.jsonl");
     fuzz("engine output", &samples(&["tests/fixtures"], is_printed), |folder, input| {
-        let said = Transcript::read(&write(folder, "log", input));
+        let said = EngineLog::read(&write(folder, "log", input));
         drop((said.error(), said.copy(str::to_owned, str::to_owned)));
         let state = State::parse(input).map(|state| state.digests().len());
         let judge = |plan: Plan| {

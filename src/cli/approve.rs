@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::render;
+use crate::ui;
 
 /// Approve the plan that is waiting; the next run applies it
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Approve {
 impl Approve {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let standing = context.window(&self.runbook)?.approve(self.plan.as_deref(), self.by.as_deref())?;
-        context.answer(&[], &standing, |page| render::approval(page, &standing));
+        context.answer(&[], &standing, |page| ui::approval(page, &standing));
         Ok(Exit::Done)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::{render, window};
+use crate::{commands, ui};
 
 /// Take a runbook's baseline again, and rewrite only that section
 #[derive(clap::Args)]
@@ -22,16 +22,16 @@ impl Baseline {
         if let Some(stack) = &self.stack {
             let baseline = window.examine_stack(stack, &context.live).await?;
             context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-                render::baseline(page, &baseline, window.base());
+                ui::baseline(page, &baseline, window.base());
                 page.findings(&baseline.findings);
             });
             return Ok(Exit::of_findings(&baseline.findings));
         }
-        let baseline = window::retake_baseline(&window, &context.live).await?;
+        let baseline = commands::retake_baseline(&window, &context.live).await?;
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-            render::baseline(page, &baseline, window.base());
+            ui::baseline(page, &baseline, window.base());
             let done = baseline.findings.is_empty();
-            render::baseline_outcome(
+            ui::baseline_outcome(
                 page.findings(&baseline.findings),
                 done,
                 &window.command(if done { "run" } else { "baseline" }),

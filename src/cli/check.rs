@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::{Code, Finding, Result, Severity, nearest};
-use crate::{render, review, upkeep};
+use crate::{commands, ui};
 
 /// Find broken output contracts, breaking changes and risky habits, with no engine and no credentials
 #[derive(clap::Args)]
@@ -55,21 +55,21 @@ impl Check {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         if let Some(name) = &self.frozen {
             let project = context.project()?;
-            let stack = project.estate.find(name)?;
-            let findings = upkeep::freezes(&project, stack)?;
+            let stack = project.graph.find(name)?;
+            let findings = commands::freezes(&project, stack)?;
             let is_frozen = findings.iter().any(Finding::is_error);
             context.answer(&findings, serde_json::json!({"stack": stack.id, "frozen": is_frozen}), |page| {
                 match self.format {
-                    Format::Text | Format::Json => render::freeze(page, &stack.id, &findings),
-                    Format::Github => page.document(&render::github(findings.iter(), &project)),
-                    Format::Sarif => page.document(&render::sarif(&findings, false, &project)),
+                    Format::Text | Format::Json => ui::freeze(page, &stack.id, &findings),
+                    Format::Github => page.document(&ui::github(findings.iter(), &project)),
+                    Format::Sarif => page.document(&ui::sarif(&findings, false, &project)),
                 }
             });
             return Ok(Exit::of_findings(&findings));
         }
         let window = self.runbook.as_deref().map(|path| context.window(path)).transpose()?;
         let project = window.as_ref().map_or_else(|| context.project(), |window| window.project())?;
-        let checked = review::check(&project, self.base.as_deref(), window.as_ref())?;
+        let checked = commands::check(&project, self.base.as_deref(), window.as_ref())?;
         let is_asked =
             |finding: &&Finding| finding.is_error() || self.only.is_empty() || self.only.contains(&finding.code);
         let findings: Vec<_> = checked.findings.iter().filter(is_asked).cloned().collect();
@@ -77,9 +77,9 @@ impl Check {
         let is_worth_a_mark =
             |finding: &&Finding| shows_all || finding.severity != Severity::Note || (has_base && !finding.at_base);
         context.answer(&findings, &checked, |page| match self.format {
-            Format::Text | Format::Json => render::check(page, &checked, &findings, shows_all),
-            Format::Github => page.document(&render::github(findings.iter().filter(is_worth_a_mark), &project)),
-            Format::Sarif => page.document(&render::sarif(&findings, has_base, &project)),
+            Format::Text | Format::Json => ui::check(page, &checked, &findings, shows_all),
+            Format::Github => page.document(&ui::github(findings.iter().filter(is_worth_a_mark), &project)),
+            Format::Sarif => page.document(&ui::sarif(&findings, has_base, &project)),
         });
         Ok(Exit::of_findings(&findings))
     }

@@ -3,11 +3,11 @@
 use clap::ArgGroup;
 
 use super::{Context, Exit};
-use crate::contract::Evolution;
+use crate::checks::Evolution;
+use crate::commands::{Item, Phase};
 use crate::finding::{Code, Finding, Result, join};
-use crate::render;
-use crate::review::{self, Item, Phase};
-use crate::workbench::Project;
+use crate::project::Project;
+use crate::{commands, ui};
 
 /// List the steps that rename or remove outputs, or move a state, with no window: expand, migrate, contract
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ impl Selection {
             Finding::error(Code::Usage, format!("{word} is not a phase"))
                 .hint(format!("The phases are {}.", join(phases)))
         })?;
-        let estate = &project.estate;
+        let estate = &project.graph;
         let stacks =
             words.get(1).map(|name| estate.find(name).map(|stack| vec![stack]).or_else(|_| estate.find_folder(name)));
         let stacks = stacks.transpose()?.map(|stacks| stacks.iter().map(|stack| stack.id.clone()).collect());
@@ -88,7 +88,7 @@ impl Checklist {
             (_, verify) => verify.as_ref().is_none_or(|verify| verify.holds(item)),
         };
         let live = (self.live || verify.is_some()).then_some(&is_asked as &dyn Fn(&Item) -> bool);
-        let mut list = review::checklist(&project, &self.stack, &evolution, live, &context.live).await?;
+        let mut list = commands::checklist(&project, &self.stack, &evolution, live, &context.live).await?;
         let mut findings = std::mem::take(&mut list.findings);
         if let Some(asked) = patch.as_ref().or(verify.as_ref())
             && let Some(stacks) = asked.stacks.as_ref().filter(|_| !list.items.iter().any(|item| asked.holds(item)))
@@ -102,11 +102,11 @@ impl Checklist {
             context.answer(&findings, &patch, |page| page.document(&patch.patch));
         } else if let Some(asked) = &verify {
             list.items.retain(|item| asked.holds(item));
-            findings.extend(review::Checklist::unfinished(list.items.iter()));
+            findings.extend(commands::Checklist::unfinished(list.items.iter()));
             let body = serde_json::json!({"items": list.items, "complete": list.complete, "evidence": list.evidence});
-            context.answer(&findings, body, |page| render::verified(page, &list));
+            context.answer(&findings, body, |page| ui::verified(page, &list));
         } else {
-            context.answer(&findings, &list, |page| page.document(&render::checklist(&list)));
+            context.answer(&findings, &list, |page| page.document(&ui::checklist(&list)));
         }
         context.diagnose_below(&findings);
         Ok(Exit::of_findings(&findings))

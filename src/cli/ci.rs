@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::render::workflows;
+use crate::ui::workflows;
 
 /// Print a workflow for a CI service
 #[derive(clap::Args)]

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::Exit;
 use crate::finding::{Code, Failure, Finding, Result, shell_option, shell_word};
-use crate::render::{self, Live, Look, Page, Stream};
+use crate::project::{Options, Project};
+use crate::ui::{self, Live, OutputStyle, Page, Stream};
 use crate::window::Window;
-use crate::workbench::{Options, Project};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -37,8 +37,8 @@ pub struct Global {
 pub struct Context {
     global: Global,
     options: Options,
-    stdout: Look,
-    stderr: Look,
+    stdout: OutputStyle,
+    stderr: OutputStyle,
     pub live: Live,
     pub lost_result: std::cell::Cell<bool>,
 }
@@ -52,8 +52,8 @@ impl Context {
         let setting = |name: &str| environment.get(name).filter(|value| !value.is_empty());
         let colour = (global.color != ColorChoice::Auto).then_some(global.color == ColorChoice::Always);
         let is_dumb = setting("TERM").is_none_or(|term| term == "dumb");
-        let look = |stream| Look::of(stream, colour, is_dumb || setting("NO_COLOR").is_some());
-        let (stdout, stderr) = (look(Stream::Stdout), look(Stream::Stderr));
+        let style = |stream| OutputStyle::of(stream, colour, is_dumb || setting("NO_COLOR").is_some());
+        let (stdout, stderr) = (style(Stream::Stdout), style(Stream::Stderr));
         let absolute = |engine: &String| match std::path::absolute(engine) {
             Ok(path) if engine.contains('/') => path.to_string_lossy().into(),
             _ => engine.clone(),
@@ -98,7 +98,7 @@ impl Context {
         self.live.finish();
         let mut page = Page::new(self.stdout);
         let text = if self.global.json {
-            render::document(&[findings, &self.live.remarks()].concat(), body)
+            ui::document(&[findings, &self.live.remarks()].concat(), body)
         } else {
             compose(&mut page);
             page.into_text()

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{Context, Exit};
 use crate::finding::Result;
 use crate::journal::Decision;
-use crate::render;
-use crate::window::Ruling;
+use crate::ui;
+use crate::window::DecisionRequest;
 
 /// Record what is to become of a window that has stopped part-way
 #[derive(clap::Args)]
@@ -46,9 +46,9 @@ impl Decide {
             Choice::Hold => Decision::Hold,
             Choice::Abandon => Decision::Abandon,
         };
-        let ruling = Ruling { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
+        let ruling = DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
         let standing = context.window(&self.runbook)?.decide(&ruling, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::Done)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Context, Exit};
 use crate::finding::{Code, Result};
-use crate::{render, review};
+use crate::{commands, ui};
 
 /// Find what differs between the code, the states and the real objects; it writes no state and takes no lock
 #[derive(clap::Args)]
@@ -38,12 +38,12 @@ impl Drift {
 
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let (project, (index, of)) = (context.project()?, self.shard.unwrap_or((1, 1)));
-        let stacks: Vec<_> = project.estate.find_all(&self.stacks)?.into_iter().skip(index - 1).step_by(of).collect();
-        let mut sweep = review::sweep(&project, &stacks, &context.live).await?;
-        sweep.findings.extend(project.estate.no_stacks());
+        let stacks: Vec<_> = project.graph.find_all(&self.stacks)?.into_iter().skip(index - 1).step_by(of).collect();
+        let mut sweep = commands::sweep(&project, &stacks, &context.live).await?;
+        sweep.findings.extend(project.graph.no_stacks());
         context.answer(&sweep.findings, &sweep, |page| match self.format {
-            Format::Text | Format::Json => render::drift(page, &sweep),
-            Format::Markdown => page.document(&render::drift_markdown(&sweep)),
+            Format::Text | Format::Json => ui::drift(page, &sweep),
+            Format::Markdown => page.document(&ui::drift_markdown(&sweep)),
         });
         let has_failed = sweep.findings.iter().any(|finding| finding.is_error() && finding.code != Code::Drift);
         Ok(if has_failed { Exit::CannotStart } else { Exit::of_findings(&sweep.findings) })

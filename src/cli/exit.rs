@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::finding::Finding;
-use crate::window::{Standing, Status};
+use crate::window::{Status, WindowStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -28,7 +28,7 @@ impl Exit {
         }
     }
 
-    pub fn of_run(standing: &Standing) -> Self {
+    pub fn of_run(standing: &WindowStatus) -> Self {
         match standing.status {
             _ if standing.is_errand_done => Self::Done,
             Status::Complete => Self::Done,

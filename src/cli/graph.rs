@@ -2,7 +2,7 @@
 
 use super::{Context, Exit};
 use crate::finding::{Finding, Result};
-use crate::render::{self, GraphDocument};
+use crate::ui::{self, GraphDocument};
 
 /// Show the stacks, their owners, and which outputs each reads from the others
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ enum Format {
 
 impl Graph {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let estate = context.project()?.estate;
+        let estate = context.project()?.graph;
         let focus = self.stack.as_deref().map(|name| estate.find(name)).transpose()?;
         // An error or a doubt anywhere could hide one more reader, so only notes are narrowed to the stack.
         let concerns = |finding: &&Finding| {
@@ -36,10 +36,10 @@ impl Graph {
         let findings: Vec<_> = estate.findings.iter().filter(concerns).cloned().collect();
         let graph = GraphDocument::of(&estate, focus);
         context.answer(&findings, &graph, |page| match self.format {
-            Format::Table => render::graph(page, &graph),
-            Format::Dot => page.document(&render::dot(&graph)),
-            Format::Mermaid => page.document(&render::mermaid(&graph)),
-            Format::Html => page.document(&render::html(&graph, &findings)),
+            Format::Table => ui::graph(page, &graph),
+            Format::Dot => page.document(&ui::dot(&graph)),
+            Format::Mermaid => page.document(&ui::mermaid(&graph)),
+            Format::Html => page.document(&ui::html(&graph, &findings)),
         });
         context.diagnose_below(&findings);
         // The process is about to end, and freeing a large estate piece by piece would take a tenth of its time.

@@ -2,7 +2,7 @@
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::{render, upkeep};
+use crate::{commands, ui};
 
 /// Show who holds the states' locks, or release a stale one
 #[derive(clap::Args)]
@@ -45,15 +45,15 @@ impl Lock {
         match self.action {
             Action::Status { stacks } => {
                 let (locks, findings) =
-                    upkeep::lock_status(&project, &project.estate.find_all(&stacks)?, &context.live).await?;
-                context.answer(&findings, serde_json::json!({"locks": locks}), |page| render::locks(page, &locks));
+                    commands::lock_status(&project, &project.graph.find_all(&stacks)?, &context.live).await?;
+                context.answer(&findings, serde_json::json!({"locks": locks}), |page| ui::locks(page, &locks));
                 context.diagnose_below(&findings);
                 Ok(Exit::of_findings(&findings))
             }
             Action::Release { stack, id, reason, by } => {
-                let (stack, by) = (project.estate.find(&stack)?, by.unwrap_or_else(|| project.operator()));
-                let released = upkeep::release(&project, stack, &id, &reason, &by, &context.live).await?;
-                context.answer(&released.findings, &released, |page| render::released(page, &released));
+                let (stack, by) = (project.graph.find(&stack)?, by.unwrap_or_else(|| project.operator()));
+                let released = commands::release(&project, stack, &id, &reason, &by, &context.live).await?;
+                context.answer(&released.findings, &released, |page| ui::released(page, &released));
                 Ok(Exit::of_findings(&released.findings))
             }
         }

@@ -31,7 +31,7 @@ use context::{Context, Global};
 use exit::Exit;
 
 use crate::finding::{Code, Finding, Result};
-use crate::render::{self, Look, Stream};
+use crate::ui::{self, OutputStyle, Stream};
 
 /// Carries one change safely across many Terraform or OpenTofu states.
 #[derive(Parser)]
@@ -74,9 +74,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     if let [_, flag, root] = &std::env::args_os().collect::<Vec<_>>()[..]
-        && flag == crate::engine::WATCHER_FLAG
+        && flag == crate::tf::WATCHER_FLAG
     {
-        crate::engine::watch(root.as_ref());
+        crate::tf::watch(root.as_ref());
         return Exit::Done.into();
     }
     let mut arguments = match Arguments::try_parse_from(command_line()) {
@@ -149,7 +149,7 @@ fn usage(error: &clap::Error) -> Exit {
         let said = error.to_string();
         let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let finding = Finding::error(Code::Usage, message).hint("See `tforch --help`.");
-        Look::of(Stream::Stdout, None, true).write(&render::document(&[finding], ()));
+        OutputStyle::of(Stream::Stdout, None, true).write(&ui::document(&[finding], ()));
     }
     Exit::CannotStart
 }

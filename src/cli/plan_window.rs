@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::context::locate;
 use super::{Context, Exit};
+use crate::commands::Verdict;
 use crate::finding::Result;
-use crate::render;
-use crate::window::{self, Verdict};
+use crate::{commands, ui};
 
 /// Work out whether a change needs a window, which stacks it reaches, and in what order
 #[derive(clap::Args)]
@@ -27,18 +27,18 @@ impl PlanWindow {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
         let target = self.output.as_deref().map(locate).transpose()?;
-        target.iter().try_for_each(|path| window::check_runbook_path(&project, path))?;
-        let mut proposal = window::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
+        target.iter().try_for_each(|path| commands::check_runbook_path(&project, path))?;
+        let mut proposal = commands::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
-            let note = window::save_runbook(&project, &proposal, &path, |name, schema| {
-                render::runbook(&proposal, name, schema)
+            let note = commands::save_runbook(&project, &proposal, &path, |name, schema| {
+                ui::runbook(&proposal, name, schema)
             })?;
             proposal.findings.extend(note);
             saved = Some((typed.display().to_string(), format!("tforch run {}", context.arguments_for(&typed))));
         }
         let saved = saved.as_ref().map(|(file, command)| (file.as_str(), command.as_str()));
-        context.answer(&proposal.findings, &proposal, |page| render::proposal(page, &proposal, saved));
+        context.answer(&proposal.findings, &proposal, |page| ui::proposal(page, &proposal, saved));
         Ok(Exit::of_findings(&proposal.findings))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Context, Exit};
 use crate::finding::{Code, Finding, Result, join, nearest};
-use crate::render;
+use crate::ui;
 
 /// Show who reads a stack's outputs, at which file and line
 #[derive(clap::Args)]
@@ -16,9 +16,9 @@ pub struct Readers {
 impl Readers {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
-        let (stacks, output) = (project.estate.find_each(&self.stack)?, self.output.as_deref());
+        let (stacks, output) = (project.graph.find_each(&self.stack)?, self.output.as_deref());
         // A folder's environments declare the same outputs.
-        let (stack, readers) = (stacks[0], project.estate.readers(&stacks, output));
+        let (stack, readers) = (stacks[0], project.graph.readers(&stacks, output));
         let names = join(stacks.iter().map(|stack| &stack.id));
         let mut findings = readers.doubts.clone();
         // After a slip in the name, "nobody reads it" would be a dangerous answer.
@@ -29,7 +29,7 @@ impl Readers {
             let meant = nearest(output, stack.outputs.keys().map(|name| &**name));
             findings.push(meant.map(|meant| format!("Did you mean {meant}?")).into_iter().fold(finding, Finding::hint));
         }
-        context.answer(&findings, &readers, |page| render::readers(page, &names, output, &readers));
+        context.answer(&findings, &readers, |page| ui::readers(page, &names, output, &readers));
         context.diagnose_below(&findings);
         Ok(Exit::Done)
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Context, Exit};
 use crate::finding::{Code, Failure, Result};
 use crate::journal::Rehearsal;
-use crate::{render, window};
+use crate::{commands, ui};
 
 /// Show every step's plan before any step is applied; it writes no state and takes no lock
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Rehearse {
         let rehearsed = match &self.runbook {
             Some(path) if let Some(step) = &self.step => context.window(path)?.rehearse_step(step, &context.live).await,
             Some(path) => context.window(path)?.rehearse(base, &context.live).await,
-            None => window::rehearse_change(&context.project()?, base, &context.live).await,
+            None => commands::rehearse_change(&context.project()?, base, &context.live).await,
         };
         let (rehearsal, mut findings) = match rehearsed {
             // A refusal belongs in the pull request too.
@@ -52,8 +52,8 @@ impl Rehearse {
         };
         findings.sort_by_key(|finding| (finding.severity, finding.code));
         context.answer(&findings, &rehearsal, |page| match self.format {
-            Format::Text => render::rehearsal(page, &rehearsal, &findings),
-            Format::Markdown => page.document(&render::comment(&rehearsal, &findings)),
+            Format::Text => ui::rehearsal(page, &rehearsal, &findings),
+            Format::Markdown => page.document(&ui::comment(&rehearsal, &findings)),
         });
         Ok(Exit::of_findings(&findings))
     }

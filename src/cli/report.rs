@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::render::ChangeRecord;
+use crate::ui::ChangeRecord;
 
 /// Print a window's change record, from its journal
 #[derive(clap::Args)]

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::render;
-use crate::window::{Errand, RunOptions};
+use crate::ui;
+use crate::window::{RunOptions, Selection};
 
 /// Open a window, or go on with it: plan, apply and verify one state at a time
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let options = RunOptions {
-            errand: self.step.map_or(Errand::Whole, Errand::Step),
+            errand: self.step.map_or(Selection::Whole, Selection::Step),
             plan_only: self.plan_only,
             deleted: self.deleted,
             auto_approve: self.auto_approve,
@@ -51,7 +51,7 @@ impl Run {
             full_plan: self.full_plan,
         };
         let standing = context.window(&self.runbook)?.run(&options, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::of_run(&standing))
     }
 }

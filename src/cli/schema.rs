@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::{config, runbook, yaml};
+use crate::{config, spec, yaml};
 
 /// Print the JSON Schema of a runbook or of tforch.yaml, for an editor
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ enum Format {
 impl Schema {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let schema = match self.format {
-            Format::Runbook => yaml::schema::<runbook::Runbook>(),
+            Format::Runbook => yaml::schema::<spec::Runbook>(),
             Format::Config => yaml::schema::<config::Config>(),
         };
         context.answer(&[], json!({"schema": schema}), |page| page.document(&format!("{schema:#}\n")));

@@ -5,10 +5,11 @@ use std::cell::Cell;
 use serde_json::json;
 
 use super::{Context, Exit};
+use crate::commands::{Restoration, RestoreRequest};
+use crate::executor::{BackupReason, Backups, Observer, Workbench};
 use crate::finding::{Code, Finding, Result};
-use crate::render;
-use crate::upkeep::{self, Backups, Occasion, Restoration, RestoreRequest};
-use crate::workbench::{Observer, Project, Workbench};
+use crate::project::Project;
+use crate::{commands, ui};
 
 /// Back a state up, list and compare its backups, or restore one
 #[derive(clap::Args)]
@@ -72,11 +73,10 @@ impl State {
         let project = &context.project()?;
         match self.action {
             Action::Backup { stack, reason } => {
-                let (stack, bench) =
-                    (project.estate.find(&stack)?, Workbench::new(project, None, None, &context.live)?);
+                let (stack, bench) = (project.graph.find(&stack)?, Workbench::new(project, None, None, &context.live)?);
                 let backups = Backups { project, stack };
                 let backup = backups
-                    .take(&bench, &bench.pull(stack).await?, Occasion::because(reason))
+                    .take(&bench, &bench.pull(stack).await?, BackupReason::because(reason))
                     .await?
                     .ok_or_else(|| {
                         let finding = Finding::error(
@@ -94,14 +94,14 @@ impl State {
                 });
             }
             Action::List { stack } => {
-                let stack = project.estate.find(&stack)?;
+                let stack = project.graph.find(&stack)?;
                 let backups = Backups { project, stack }.list();
-                context.answer(&[], json!({"backups": backups}), |page| render::backups(page, &stack.id, &backups));
+                context.answer(&[], json!({"backups": backups}), |page| ui::backups(page, &stack.id, &backups));
             }
             Action::Diff { stack, from, to } => {
                 let difference =
-                    upkeep::diff(project, project.estate.find(&stack)?, [&from, &to], &context.live).await?;
-                context.answer(&[], &difference, |page| render::difference(page, &difference));
+                    commands::diff(project, project.graph.find(&stack)?, [&from, &to], &context.live).await?;
+                context.answer(&[], &difference, |page| ui::difference(page, &difference));
             }
             Action::Restore(restore) => return restore.execute(context, project).await,
         }
@@ -111,7 +111,7 @@ impl State {
 
 impl Restore {
     async fn execute(self, context: &Context, project: &Project) -> Result<Exit> {
-        let (stack, by) = (project.estate.find(&self.stack)?, self.by.unwrap_or_else(|| project.operator()));
+        let (stack, by) = (project.graph.find(&self.stack)?, self.by.unwrap_or_else(|| project.operator()));
         let request = RestoreRequest {
             source: &self.source,
             reason: &self.reason,
@@ -122,16 +122,16 @@ impl Restore {
         let is_approved = async |restoration: &Restoration| {
             was_shown.set(self.auto_approve || live.can_ask());
             if was_shown.get() {
-                live.present(|page| render::restore_preview(page, restoration));
+                live.present(|page| ui::restore_preview(page, restoration));
             }
             self.auto_approve || (live.can_ask() && live.confirm(&format!("Restore it to {}?", stack.id)).await)
         };
-        let restoration = upkeep::restore(project, stack, &request, live, is_approved).await?;
+        let restoration = commands::restore(project, stack, &request, live, is_approved).await?;
         context.answer(&restoration.findings, &restoration, |page| {
             if !was_shown.get() {
-                render::restore_preview(page, &restoration);
+                ui::restore_preview(page, &restoration);
             }
-            render::restore_outcome(page, &restoration);
+            ui::restore_outcome(page, &restoration);
         });
         Ok(match Exit::of_findings(&restoration.findings) {
             Exit::Done if !restoration.restored && !restoration.difference.is_empty() => Exit::Paused,

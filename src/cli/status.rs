@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::render;
+use crate::ui;
 
 /// Show where a window stands, and what to do next
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Status {
 impl Status {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let standing = context.window(&self.runbook)?.status()?;
-        context.answer(&standing.findings, &standing, |page| render::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::Done)
     }
 }

@@ -30,7 +30,7 @@ impl TryFrom<String> for JournalPlace {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let text = text.trim().trim_end_matches('/');
-        if text.trim_start_matches("./") == crate::files::OWN_DIR {
+        if text.trim_start_matches("./") == crate::files::TFORCH_DIR {
             return Ok(Self(None));
         }
         let (service, rest) = SCHEMES

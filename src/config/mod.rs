@@ -16,7 +16,7 @@ use stack_rules::StackRule;
 pub use stack_rules::{Guards, Placeholders, Settings, steers_the_engine};
 
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::yaml::{Lined, Period, Source, Version};
+use crate::yaml::{Period, Source, Spanned, Version};
 
 pub const FILE_NAME: &str = "tforch.yaml";
 const VERSION: u32 = 1;
@@ -33,12 +33,12 @@ pub struct Config {
     pub exclude: Vec<PathPattern>,
     /// Further checkouts to scan, by name.
     #[serde(default)]
-    pub repositories: BTreeMap<String, Lined<String>>,
+    pub repositories: BTreeMap<String, Spanned<String>>,
     /// Every matching rule applies, and a later one wins.
     #[serde(default)]
-    stacks: Vec<Lined<StackRule>>,
+    stacks: Vec<Spanned<StackRule>>,
     #[serde(default)]
-    pub edges: Vec<Lined<EdgeRule>>,
+    pub edges: Vec<Spanned<EdgeRule>>,
     /// States that no stack here writes.
     #[serde(default)]
     pub external: Vec<AddressPattern>,
@@ -57,7 +57,7 @@ pub struct Config {
     #[serde(default)]
     pub journal: JournalPlace,
     /// How long a runner may be silent before it counts as gone.
-    pub lease: Option<Lined<Period>>,
+    pub lease: Option<Spanned<Period>>,
 }
 
 /// How many different people must approve a plan. With none, one does, or `--auto-approve`.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Code, Finding, nearest};
-use crate::yaml::{Lined, Source};
+use crate::yaml::{Source, Spanned};
 
 /// A glob over paths from the root. `apps/**` also matches `apps` itself.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -126,7 +126,7 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn fault(tolerance: &Lined<Self>, source: &Source) -> Option<Finding> {
+    pub fn fault(tolerance: &Spanned<Self>, source: &Source) -> Option<Finding> {
         (tolerance.address.is_some() == tolerance.output.is_some()).then(|| {
             source
                 .fault(tolerance.line, "a `tolerate` entry needs either `address` or `output`")

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::{AddressPattern, Config, OptionalRule, PathPattern, Tolerance};
 use crate::files::relative;
 use crate::finding::{Code, Finding};
-use crate::yaml::{Lined, Source};
+use crate::yaml::{Source, Spanned};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,7 +49,7 @@ pub struct StackRule {
     protect: Vec<AddressPattern>,
     /// Changes that show on every plan.
     #[serde(default)]
-    tolerate: Vec<Lined<Tolerance>>,
+    tolerate: Vec<Spanned<Tolerance>>,
     /// Rules of `check` to switch off.
     #[serde(default)]
     ignore: Vec<OptionalRule>,
@@ -145,7 +145,7 @@ pub fn steers_the_engine(name: &str) -> bool {
 }
 
 impl StackRule {
-    pub(super) fn faults(rule: &Lined<Self>, source: &Source) -> Vec<Finding> {
+    pub(super) fn faults(rule: &Spanned<Self>, source: &Source) -> Vec<Finding> {
         let paths = rule.backend_files.iter().chain(&rule.var_files).map(String::as_str);
         let keys = ["key", "prefix", "path", "bucket"].into_iter().filter_map(|name| rule.backend.get(name)?.as_str());
         let mut faults: Vec<_> =

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::{OwnDir, digest};
+use super::{TforchDir, digest};
 
 const PREFIX: &str = "keyed:";
 /// The name carries the version of the format: 32 random bytes, for HMAC-SHA-256.
@@ -25,7 +25,7 @@ impl DigestKey {
     pub const UNAVAILABLE: &str = "keyed:unavailable";
 
     /// The key of this checkout, which is made on first use.
-    pub fn of(own: &OwnDir) -> io::Result<Self> {
+    pub fn of(own: &TforchDir) -> io::Result<Self> {
         let folder = own.folder("keys")?;
         let path = folder.join(FILE_NAME);
         if !path.exists() {
@@ -66,7 +66,7 @@ mod tests {
     #[test]
     fn a_digest_is_stable_in_one_checkout_and_says_nothing_in_another() {
         let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let key = |at: usize| DigestKey::of(&OwnDir::create(roots[at].path()).unwrap()).unwrap();
+        let key = |at: usize| DigestKey::of(&TforchDir::create(roots[at].path()).unwrap()).unwrap();
         let stored = key(0).digest("hunter2");
         assert_eq!(key(0).digest("hunter2"), stored);
         assert_ne!(key(0).digest("hunter3"), stored);
@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn a_key_of_the_first_version_still_gives_the_same_digests() {
         let root = tempfile::tempdir().unwrap();
-        let own = OwnDir::create(root.path()).unwrap();
+        let own = TforchDir::create(root.path()).unwrap();
         std::fs::write(own.folder("keys").unwrap().join("digest-v1.key"), [b'k'; 32]).unwrap();
         assert_eq!(
             DigestKey::of(&own).unwrap().digest("hunter2"),

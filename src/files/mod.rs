@@ -2,9 +2,9 @@
 
 mod digest_key;
 mod numbers;
-mod own_dir;
 pub mod relative;
 mod text;
+mod tforch_dir;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
@@ -14,9 +14,9 @@ use std::path::Path;
 pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
 pub use numbers::is_same_number;
-pub use own_dir::{OWN_DIR, OwnDir};
 use sha2::{Digest, Sha256};
 pub use text::{decode, read_text};
+pub use tforch_dir::{TFORCH_DIR, TforchDir};
 
 /// Creates a folder, and its parents, that only this user can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {

@@ -10,6 +10,7 @@ use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
 
 use super::store_clock::DatingConnector;
 use crate::config::{JournalAddress, Service};
+use crate::finding::Result;
 
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// A variable with this in front of its name is for the journal alone, and wins over the one without.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{History, Standstill};
+use super::state::{Halt, WindowState};
 use crate::finding::{Code, Finding};
 
 /// Nobody knows where such a window stands, so it holds every stack that it may have held.
@@ -33,22 +33,22 @@ impl Damage {
 
 /// The history up to the damage, and the stacks that the window was bound to. The records are read loosely, so that
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
-pub(super) fn salvage(lines: &[Vec<u8>]) -> (History, Option<BTreeSet<String>>) {
+pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String>>) {
     let whole = super::log::replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
     let mut history = super::log::replay(&lines[..whole]).unwrap_or_default();
     let records: Vec<Json> = lines.iter().map(|line| serde_json::from_slice(line).unwrap_or_default()).collect();
     let later = &records[whole..];
     let ending = later.iter().find_map(|record| match (record["event"].as_str()?, record["decision"].as_str()) {
-        ("closed", _) => Some(Standstill::Complete),
-        ("rolled-back", _) => Some(Standstill::RolledBack),
-        ("decided", Some("abandon")) => Some(Standstill::Abandoned),
+        ("closed", _) => Some(Halt::Complete),
+        ("rolled-back", _) => Some(Halt::RolledBack),
+        ("decided", Some("abandon")) => Some(Halt::Abandoned),
         _ => None,
     });
     if let Some(ending) = ending {
         let findings = later.iter().flat_map(|record| items(&record["findings"]));
         history.orphans.extend(findings.flat_map(Finding::deserialize).filter(|it| it.code == Code::Orphan));
-        history.orphans.retain(|_| !matches!(ending, Standstill::Complete));
-        history.standstill = ending;
+        history.orphans.retain(|_| !matches!(ending, Halt::Complete));
+        history.halt = ending;
     }
     let bindings = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
     let bound: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();

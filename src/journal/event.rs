@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Rehearsal, StepRehearsal};
+use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::config::AddressPattern;
-use crate::engine::Action;
+use crate::files;
 use crate::finding::Finding;
+use crate::project::Fingerprint;
+use crate::tf::{Action, State};
 
 pub const VERSION: u32 = 1;
 
@@ -40,15 +42,15 @@ pub enum Event {
     /// One stack's baseline, taken under its own credentials before the window opens.
     Examined {
         stack: String,
-        examination: Examination,
+        examination: StackBaseline,
     },
     StepRehearsed {
         rehearsal: Box<StepRehearsal>,
     },
     /// A stack that was bound from afar has been opened for the first time.
     Joined {
-        stack: BoundStack,
-        state: Mark,
+        stack: PinnedStack,
+        state: StateVersion,
     },
     /// The step waits for its owner to apply it.
     HandedOver {
@@ -61,8 +63,8 @@ pub enum Event {
     },
     /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
     Opened {
-        binding: Binding,
-        states: Marks,
+        binding: PinnedInputs,
+        states: StateVersions,
     },
     /// It follows `opened`. Until a decision, each real plan is held to its conclusive step here.
     Rehearsed {
@@ -71,7 +73,7 @@ pub enum Event {
     Planned {
         step: String,
         plan: PlanSummary,
-        made_on: Mark,
+        made_on: StateVersion,
     },
     PlanDropped {
         step: String,
@@ -100,7 +102,7 @@ pub enum Event {
     /// The difference in the state is explained by the apply.
     StateAccounted {
         step: String,
-        state: Mark,
+        state: StateVersion,
     },
     /// A step's own plan, apply or checks wrote to files that the window is bound to.
     FilesRewritten {
@@ -117,30 +119,30 @@ pub enum Event {
         step: Option<String>,
         findings: Vec<Finding>,
         needs_decision: bool,
-        seen: Marks,
+        seen: StateVersions,
     },
     Decided {
         decision: Decision,
         reason: String,
         by: String,
-        accepted: Option<(Binding, Marks)>,
+        accepted: Option<(PinnedInputs, StateVersions)>,
         /// Objects that an apply did not record, and that the operator has deleted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deleted: Vec<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        way_back: Option<WayBack>,
+        way_back: Option<Rollback>,
     },
     /// The way back, which has a journal of its own, is complete.
     RolledBack,
     /// The closing audit has passed.
     Closed {
-        states: Marks,
+        states: StateVersions,
     },
 }
 
 /// Where a state stood when it was seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mark {
+pub struct StateVersion {
     pub serial: u64,
     pub lineage: Option<String>,
     /// A digest of its managed objects and outputs.
@@ -150,39 +152,36 @@ pub struct Mark {
     pub outputs: BTreeMap<String, String>,
 }
 
-impl Mark {
+impl StateVersion {
     pub fn output_digest(value: &serde_json::Value) -> String {
         crate::files::digest_of(value)[..8].into()
     }
 }
 
 /// `content` covers the outputs.
-impl PartialEq for Mark {
+impl PartialEq for StateVersion {
     fn eq(&self, other: &Self) -> bool {
         (self.serial, &self.lineage, &self.content) == (other.serial, &other.lineage, &other.content)
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Examination {
-    /// As in `Binding`. Under another, it says nothing.
+pub struct StackBaseline {
+    /// As in `PinnedInputs`. Under another, it says nothing.
     pub basis: String,
     pub owner: Option<String>,
     pub window: String,
     /// Absent if the stack could not be opened.
-    pub state: Option<Mark>,
+    pub state: Option<StateVersion>,
     pub identity: Option<String>,
     pub errors: Vec<Finding>,
 }
 
-pub type Marks = BTreeMap<String, Mark>;
-
-/// The digest of each file, and of each variable from the environment, that a stack's plan depends on.
-pub type Fingerprint = BTreeMap<String, String>;
+pub type StateVersions = BTreeMap<String, StateVersion>;
 
 /// What the window is about. Once an apply has started, none of it may change without a decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Binding {
+pub struct PinnedInputs {
     pub name: String,
     /// `description`, `ticket`, `owner`, `risk` and `recovery`, where the runbook has them.
     pub notes: BTreeMap<String, String>,
@@ -190,8 +189,8 @@ pub struct Binding {
     /// The base as the runbook writes it, and the commit that this was.
     pub base: Option<(String, String)>,
     pub head: Option<String>,
-    pub steps: Vec<BoundStep>,
-    pub stacks: Vec<BoundStack>,
+    pub steps: Vec<PinnedStep>,
+    pub stacks: Vec<PinnedStack>,
     /// A digest of `watch` and `out_of_scope`.
     pub scope: String,
     pub dropped_reads: Vec<DroppedRead>,
@@ -207,7 +206,7 @@ pub struct Binding {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BoundStep {
+pub struct PinnedStep {
     pub id: String,
     pub stack: String,
     pub reason: Option<String>,
@@ -216,7 +215,7 @@ pub struct BoundStep {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BoundStack {
+pub struct PinnedStack {
     pub id: String,
     pub owners: Vec<String>,
     /// Empty for a stack that is only watched.
@@ -310,7 +309,7 @@ impl std::fmt::Display for Risk {
 
 impl ChangeLine {
     pub fn resource_type(&self) -> String {
-        crate::engine::resource_type(&self.address)
+        crate::tf::resource_type(&self.address)
     }
 
     pub fn is_tolerated(&self) -> bool {
@@ -351,7 +350,7 @@ pub struct OutputLine {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StartedApply {
     pub digest: String,
-    pub before: Mark,
+    pub before: StateVersion,
     /// The engine's output, from the root. It is empty if the stack's owner applies.
     pub log: String,
     /// The state as it was, from the root. Absent when there was none.
@@ -366,11 +365,11 @@ pub struct StartedApply {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WayBack {
+pub struct Rollback {
     pub commit: String,
-    pub steps: Vec<BackStep>,
+    pub steps: Vec<RollbackStep>,
     /// Where each of its states was when it was decided.
-    pub states: Marks,
+    pub states: StateVersions,
     /// The number of the record that decided it, which replay fills in.
     #[serde(skip)]
     pub decision: usize,
@@ -383,7 +382,7 @@ impl StartedApply {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BackStep {
+pub struct RollbackStep {
     pub id: String,
     pub stack: String,
 }
@@ -411,5 +410,17 @@ pub enum Decision {
 impl From<(&str, &str, &str)> for DroppedRead {
     fn from((consumer, producer, output): (&str, &str, &str)) -> Self {
         Self { consumer: consumer.into(), producer: producer.into(), output: output.into() }
+    }
+}
+
+pub fn version_of(state: &State) -> StateVersion {
+    let outputs = state.outputs.iter().map(|(name, output)| {
+        (name.clone(), if output.sensitive { String::new() } else { StateVersion::output_digest(&output.value) })
+    });
+    StateVersion {
+        serial: state.serial,
+        lineage: state.lineage.clone(),
+        content: files::digest_of(&state.digests()),
+        outputs: outputs.collect(),
     }
 }

@@ -18,7 +18,7 @@ const RENEWALS_IN_A_TERM: u32 = 4;
 /// What a lease says.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Holding {
+pub struct LeaseRecord {
     pub version: u32,
     pub window: String,
     pub holder: String,
@@ -41,7 +41,7 @@ fn key(window: &str) -> String {
     format!("{window}/lease.json")
 }
 
-impl Holding {
+impl LeaseRecord {
     /// The lease on a window, unless it has run out by the store's clock. Only a write can tell that of a store which
     /// does not give the time.
     pub(super) async fn current(bucket: &Bucket, window: &str, term: u64) -> Result<Option<Self>> {
@@ -85,18 +85,20 @@ impl Holding {
 
 impl Lease {
     /// The caller holds this checkout's lock on the window, so a lease from this checkout is a dead process's.
-    pub(super) fn take(bucket: &Bucket, window: String, mut holding: Holding) -> Result<Self> {
+    pub(super) fn take(bucket: &Bucket, window: String, mut holding: LeaseRecord) -> Result<Self> {
         let ((stop, mut stopped), (release, released)) = (oneshot::channel(), std::sync::mpsc::channel());
         bucket.wait(|bucket| async move {
             let subject = format!("the window {}", holding.window);
             let (now, stored) = (probe(&bucket, &window, &holding.checkout).await?, bucket.get(&key(&window)).await?);
-            let other = stored.as_ref().and_then(|stored| Holding::unexpired(stored, now, holding.seconds));
+            let other = stored.as_ref().and_then(|stored| LeaseRecord::unexpired(stored, now, holding.seconds));
             if let Some(other) = other.filter(|other| other.checkout != holding.checkout) {
-                return Err(Holding { window: holding.window, ..other }.busy(&subject).into());
+                return Err(LeaseRecord { window: holding.window, ..other }.busy(&subject).into());
             }
             let mode = stored.map_or(PutMode::Create, |stored| PutMode::Update(stored.version));
             let Some(mut version) = holding.write(&bucket, &window, mode).await? else {
-                return Err(Holding { holder: "it began at the same moment".into(), ..holding }.busy(&subject).into());
+                return Err(LeaseRecord { holder: "it began at the same moment".into(), ..holding }
+                    .busy(&subject)
+                    .into());
             };
             let interval = Duration::from_secs(holding.seconds) / RENEWALS_IN_A_TERM;
             bucket.clone().spawn(async move {
@@ -160,7 +162,7 @@ mod tests {
     fn after(seconds: i64, bytes: &[u8]) -> Option<Vec<String>> {
         let version = UpdateVersion { e_tag: None, version: None };
         let stored = Stored { bytes: bytes.into(), version, written: Timestamp::UNIX_EPOCH, read_at: None };
-        Holding::unexpired(&stored, Timestamp::from_second(seconds).unwrap(), 30).map(|it| it.applied)
+        LeaseRecord::unexpired(&stored, Timestamp::from_second(seconds).unwrap(), 30).map(|it| it.applied)
     }
 
     #[test]

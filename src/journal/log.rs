@@ -6,16 +6,17 @@ use std::io::{ErrorKind, Write};
 
 use serde::Deserialize;
 
-use super::event::{Record, VERSION};
-use super::{ApplyOutcome, Event, History, Shelf};
+use super::event::{ApplyOutcome, Event, Record, VERSION};
+use super::location::JournalLocation;
+use super::state::WindowState;
 use crate::files;
 use crate::finding::{Code, Failure, Finding, Place, Result};
 
 pub struct Journal {
-    shelf: Shelf,
+    shelf: JournalLocation,
     /// The whole records. What lies beyond them in the file was torn by a crash or a full disk.
     lines: Vec<Vec<u8>>,
-    history: History,
+    history: WindowState,
     /// How many of the lines the store has.
     sent: usize,
     /// The file's records whose numbers another runner has taken.
@@ -34,7 +35,7 @@ fn lines_of(bytes: &[u8]) -> Vec<Vec<u8>> {
     lines.filter(|line| line.ends_with(b"\n") || !is_journal).map(Vec::from).collect()
 }
 
-fn lines_in_file(shelf: &Shelf) -> Result<Vec<Vec<u8>>> {
+fn lines_in_file(shelf: &JournalLocation) -> Result<Vec<Vec<u8>>> {
     match fs_err::read(shelf.file()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         read => Ok(lines_of(&read?)),
@@ -43,12 +44,12 @@ fn lines_in_file(shelf: &Shelf) -> Result<Vec<Vec<u8>>> {
 
 impl Journal {
     /// The lines of a journal that cannot be read as a whole, as far as they can be had.
-    pub(super) fn remains(shelf: &Shelf) -> Result<Vec<Vec<u8>>> {
+    pub(super) fn remains(shelf: &JournalLocation) -> Result<Vec<Vec<u8>>> {
         shelf.bucket.as_ref().map_or_else(|| Ok(lines_in_file(shelf).unwrap_or_default()), |it| shelf.records(it))
     }
 
     /// Reads a journal, to look at it. One that does not exist is empty.
-    pub fn read(shelf: &Shelf) -> Result<Self> {
+    pub fn read(shelf: &JournalLocation) -> Result<Self> {
         let (mut lines, mut sent, mut late) = (lines_in_file(shelf)?, 0, Vec::new());
         if let Some(bucket) = &shelf.bucket {
             if std::fs::read_to_string(shelf.label()).is_ok_and(|key| key != shelf.key) {
@@ -81,7 +82,7 @@ impl Journal {
     }
 
     /// Reads a journal, to add to it. The caller must hold the window's lock, and its lease.
-    pub fn resume(shelf: &Shelf) -> Result<Self> {
+    pub fn resume(shelf: &JournalLocation) -> Result<Self> {
         let mut journal = Self::read(shelf)?;
         let Some(bucket) = &shelf.bucket else {
             if shelf.label().exists() && !journal.history.is_closed() {
@@ -109,11 +110,11 @@ impl Journal {
         self.runbook = Some(runbook.into());
     }
 
-    pub fn history(&self) -> &History {
+    pub fn history(&self) -> &WindowState {
         &self.history
     }
 
-    pub fn into_history(self) -> History {
+    pub fn into_history(self) -> WindowState {
         self.history
     }
 
@@ -188,12 +189,12 @@ fn overtaken() -> Failure {
 }
 
 /// The history, or the line that is wrong and why.
-pub(super) fn replay(lines: &[Vec<u8>]) -> Result<History, (usize, String)> {
+pub(super) fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
     }
-    let mut history = History::default();
+    let mut history = WindowState::default();
     for (index, line) in lines.iter().enumerate() {
         let record = match serde_json::from_slice::<Versioned>(line) {
             Ok(Versioned { version }) if version > VERSION => {

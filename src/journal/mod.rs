@@ -1,24 +1,27 @@
 //! A window's append-only record. Its status is nothing but the replay of that record.
 
-mod archive;
+mod applies;
 mod bucket;
 mod connection;
 mod damage;
 mod event;
-mod history;
 mod lease;
+mod location;
 mod log;
 mod rehearsal;
-mod shelf;
+mod state;
+mod store;
 mod store_clock;
 
-pub use archive::{Archive, KnownWindow};
+pub use applies::{OwnApply, applies_of, visible_windows};
 pub use event::{
-    ApplyOutcome, BackStep, Binding, BoundStack, BoundStep, ChangeLine, Decision, DroppedRead, Event, Examination,
-    Fingerprint, Mark, Marks, OutputLine, PlanSummary, Record, Risk, StartedApply, WayBack,
+    ApplyOutcome, ChangeLine, Decision, DroppedRead, Event, OutputLine, PinnedInputs, PinnedStack, PinnedStep,
+    PlanSummary, Record, Risk, Rollback, RollbackStep, StackBaseline, StartedApply, StateVersion, StateVersions,
+    version_of,
 };
-pub use history::{Deletion, History, Phase, Standstill};
-pub use lease::{Holding, Lease};
+pub use lease::{Lease, LeaseRecord};
+pub use location::JournalLocation;
 pub use log::Journal;
-pub use rehearsal::{Forecast, Planned, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
-pub use shelf::Shelf;
+pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
+pub use state::{Deletion, Halt, Phase, WindowState};
+pub use store::{JournalStore, KnownWindow};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeLine, OutputLine};
+use super::event::{ChangeLine, OutputLine};
 use crate::finding::Finding;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,12 +42,12 @@ pub struct RehearsedChange {
 /// One step, rehearsed under its own credentials.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepRehearsal {
-    /// As in `Binding`. Under another, it says nothing.
+    /// As in `PinnedInputs`. Under another, it says nothing.
     pub basis: String,
     pub index: usize,
     pub step: RehearsedStep,
     pub point_of_no_return: Option<String>,
-    pub forecast: Forecast,
+    pub forecast: PlannedOutputs,
     pub findings: Vec<Finding>,
     /// The findings for a run at whose gates nobody will look.
     pub unattended: Vec<Finding>,
@@ -55,7 +55,7 @@ pub struct StepRehearsal {
 
 /// The outputs that a step will publish, as expressions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Forecast {
+pub struct PlannedOutputs {
     /// There is no state yet, so a reference to it would fail or would create one.
     pub is_stateless: bool,
     pub planned: BTreeMap<String, Planned>,

@@ -8,6 +8,8 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 
+use crate::finding::Result;
+
 /// It is found among the extensions of a result.
 #[derive(Clone, Copy)]
 pub struct AnsweredAt(pub Timestamp);

@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::checks::{Noise, describe, moved_since_baseline};
-use crate::engine::{Plan, PlanRequest, State};
-use crate::estate::Stack;
+use crate::checks::{Tolerances, describe, moved_since_baseline};
+use crate::executor::{Progress, Stage, Workbench};
 use crate::finding::{Code, Finding, Result, count};
-use crate::runbook::{Recorded, Runbook};
-use crate::workbench::{BaseTree, Progress, Stage, Workbench, mark_of};
+use crate::graph::Stack;
+use crate::journal::version_of;
+use crate::sandbox::BaseCheckout;
+use crate::spec::{Recorded, Runbook};
+use crate::tf::{Plan, PlanRequest, State};
 
 /// The code that a state has to match in order to be clean.
 #[derive(Clone, Copy)]
 pub enum Yardstick<'a> {
-    Base(&'a BaseTree<'a>),
+    Base(&'a BaseCheckout<'a>),
     WorkingTree,
     /// There is no base, and the working tree already holds the change.
     None,
@@ -55,10 +57,10 @@ pub struct Row {
 }
 
 impl Baseline {
-    pub(super) async fn take(bench: &Workbench<'_>, request: &BaselineRequest<'_>) -> Result<Self> {
+    pub async fn take(bench: &Workbench<'_>, request: &BaselineRequest<'_>) -> Result<Self> {
         bench.observer.notify(Progress::Stage(Stage::Baseline { stacks: request.stacks.len() }));
         if let Yardstick::Base(base) = request.yardstick {
-            base.furnish(&bench.project.estate, request.stacks)?;
+            base.furnish(&bench.project.graph, request.stacks)?;
         }
         let examined =
             bench.each(request.stacks, async |id| examine(bench, bench.project.stack(id), request).await).await;
@@ -79,7 +81,7 @@ impl Baseline {
     }
 
     /// The names of the outputs in each state.
-    pub(super) fn published(&self) -> BTreeMap<String, BTreeSet<String>> {
+    pub fn published(&self) -> BTreeMap<String, BTreeSet<String>> {
         self.rows.iter().map(|(id, row)| (id.clone(), row.outputs.clone())).collect()
     }
 
@@ -91,13 +93,13 @@ impl Baseline {
 }
 
 /// The known noise of a stack: from `tforch.yaml`, and from all its steps.
-pub fn noise_of<'a>(runbook: Option<&'a Runbook>, stack: &'a Stack) -> Noise<'a> {
+pub fn tolerances_of<'a>(runbook: Option<&'a Runbook>, stack: &'a Stack) -> Tolerances<'a> {
     let steps = runbook.into_iter().flat_map(|runbook| runbook.steps_of(&stack.id));
-    Noise::new(stack, steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value))
+    Tolerances::new(stack, steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value))
 }
 
 /// Tolerated changes are always shown.
-pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Noise, plan: &Plan) {
+pub fn show_tolerated(bench: &Workbench, stack: &Stack, noise: &Tolerances, plan: &Plan) {
     for (address, reason) in noise.tolerated(plan) {
         let address = bench.secrets.borrow().mask_address(&address);
         let message = format!("a change to {address} in {} is tolerated: {reason}", stack.id);
@@ -114,10 +116,10 @@ async fn examine(bench: &Workbench<'_>, stack: &Stack, request: &BaselineRequest
     let state = bench.pull(stack).await?;
     let marked_new = request.runbook.is_some_and(|runbook| runbook.steps_of(&stack.id).any(|step| step.new));
     let new = marked_new
-        || matches!(request.yardstick, Yardstick::Base(base) if !stack.is_in_another_repository && !base.estate.stacks.contains_key(&stack.id));
+        || matches!(request.yardstick, Yardstick::Base(base) if !stack.is_in_another_repository && !base.graph.stacks.contains_key(&stack.id));
     let recorded =
         request.runbook.filter(|_| request.compares).and_then(|runbook| runbook.baseline.get(&stack.id.clone().into()));
-    let mut findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &mark_of(&state))) {
+    let mut findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &version_of(&state))) {
         Some(moved) => vec![moved],
         None if new => occupied(stack, &state, marked_new).into_iter().collect(),
         None => uncleanliness(bench, stack, &state, request).await.map_or_else(|failure| failure.0, Vec::from_iter),
@@ -212,13 +214,13 @@ async fn uncleanliness(
         Yardstick::WorkingTree => (bench.plan(stack, &plan_request).await?, "the working tree".into()),
         Yardstick::None => return Ok(None),
     };
-    let noise = noise_of(request.runbook, stack);
+    let noise = tolerances_of(request.runbook, stack);
     show_tolerated(bench, stack, &noise, &plan);
-    let substance = match request.yardstick {
-        Yardstick::Base(base) => noise.substance(&plan).without_moved_paths(&base.path_prefix()),
-        _ => noise.substance(&plan),
+    let effective = match request.yardstick {
+        Yardstick::Base(base) => noise.effective(&plan).without_moved_paths(&base.path_prefix()),
+        _ => noise.effective(&plan),
     };
-    if substance.is_empty() {
+    if effective.is_empty() {
         return Ok(None);
     }
     let hint = match request.yardstick {
@@ -230,7 +232,7 @@ async fn uncleanliness(
         _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it is known noise, list it under `tolerate`.".into(),
     };
     let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
-    let mut evidence = describe(&substance, &bench.secrets.borrow());
+    let mut evidence = describe(&effective, &bench.secrets.borrow());
     if let Yardstick::Base(base) = request.yardstick {
         evidence.extend(bench.sources.untracked_configuration(stack));
         evidence.extend(base.ignored_code(&stack.id));

@@ -2,38 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use super::Window;
+use super::running::Window;
 use super::validate::{Validation, same_subject};
-use crate::contract::{Kinship, Revisions, moved_states, undeclared_reads};
-use crate::estate::Stack;
+use crate::checks::{Revisions, moved_states, undeclared_reads};
 use crate::finding::{Code, Finding, Place, Result, join};
+use crate::graph::{Stack, StackMatch};
 use crate::hcl::Value;
-use crate::workbench::{BaseTree, Project, Sources};
+use crate::project::{Project, Sources};
+use crate::sandbox::BaseCheckout;
 
 impl Window {
     /// What `check` does not find without the runbook.
-    pub fn check_on_paper(&self, project: &Project, base: Option<&BaseTree>) -> Result<Vec<Finding>> {
-        let head = &project.estate;
-        let kinship = base.map(|base| Kinship::of(head, &base.estate));
+    pub fn check_on_paper(&self, project: &Project, base: Option<&BaseCheckout>) -> Result<Vec<Finding>> {
+        let head = &project.graph;
+        let stack_match = base.map(|base| StackMatch::of(head, &base.graph));
         // No state is opened, so each is taken to hold what its code declared at the base.
         let mut published = BTreeMap::new();
-        for (kinship, stack) in kinship.iter().flat_map(|it| head.stacks.values().map(move |stack| (it, stack))) {
-            let then = if stack.is_in_another_repository { Some(stack) } else { kinship.then(stack) };
+        for (stack_match, stack) in stack_match.iter().flat_map(|it| head.stacks.values().map(move |stack| (it, stack)))
+        {
+            let then = if stack.is_in_another_repository { Some(stack) } else { stack_match.then(stack) };
             let outputs = then.into_iter().flat_map(|then| &then.outputs);
             let names = outputs.filter(|(_, it)| it.known != Some(Value::Null)).map(|(name, _)| name.to_string());
             published.insert(stack.id.clone(), names.collect());
         }
-        let revisions = Revisions { head, base: base.map(|base| &base.estate), published: &published };
+        let revisions = Revisions { head, base: base.map(|base| &base.graph), published: &published };
         let Validation { structure, mut contracts, foreseen } =
             self.validate(&revisions, &revisions.dropped_reads(), &|_| true);
-        let moved = kinship.iter().flat_map(moved_states);
-        let found: Vec<_> = undeclared_reads(head, kinship.as_ref()).into_iter().chain(moved).collect();
+        let moved = stack_match.iter().flat_map(moved_states);
+        let found: Vec<_> = undeclared_reads(head, stack_match.as_ref()).into_iter().chain(moved).collect();
         contracts.retain(|it| !found.iter().any(|other| same_subject(it, other) && other.severity <= it.severity));
         let edited = base.map(|base| self.edited_without_step(project, base)).transpose()?.unwrap_or_default();
         Ok([structure, contracts, foreseen, edited].concat())
     }
 
-    fn edited_without_step(&self, project: &Project, base: &BaseTree) -> Result<Vec<Finding>> {
+    fn edited_without_step(&self, project: &Project, base: &BaseCheckout) -> Result<Vec<Finding>> {
         const MOST_FILES: usize = 3;
         let runbook = &self.runbook;
         let (sources, changed) =
@@ -57,6 +59,6 @@ impl Window {
                     .hint("Add a step for it, or apply it on its own."),
             )
         };
-        Ok(project.estate.stacks.values().filter(|stack| !is_listed(&stack.id)).filter_map(finding).collect())
+        Ok(project.graph.stacks.values().filter(|stack| !is_listed(&stack.id)).filter_map(finding).collect())
     }
 }

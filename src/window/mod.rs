@@ -4,20 +4,13 @@
 //! prints: what happens goes to an observer.
 
 mod baseline;
-mod checks;
 mod desk_check;
-mod order;
-mod planning;
-mod rehearsal;
 mod running;
 mod validate;
 
-pub use baseline::{Baseline, noise_of};
-pub use checks::{details, rank};
-pub use planning::{
-    Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, retake_baseline, save_runbook,
-};
+pub use baseline::{Baseline, BaselineRequest, Yardstick, tolerances_of};
 pub use running::{
-    Account, BackOutlook, Errand, Ruling, RunOptions, StaleReader, Standing, StateStanding, Status, StepStatus,
-    Waiting, Window,
+    Account, DecisionRequest, RollbackPreview, RunOptions, Selection, StaleConsumer, StateStatus, Status, StepStatus,
+    Waiting, Window, WindowStatus,
 };
+pub use validate::Validation;

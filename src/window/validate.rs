@@ -5,21 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::Window;
-use super::checks::{
-    Noise, StepChecks, contract_faults, missing_submodules, moved_state_faults, scan_faults, unreadable_consumers,
+use super::running::Window;
+use crate::checks::{
+    Revisions, StepChecks, Tolerances, altered_outputs, contract_faults, missing_submodules, moved_state_faults,
+    order_constraints, order_faults, scan_faults, type_change, unreadable_consumers,
 };
-use super::order::{constraints, order_faults};
-use crate::contract::{Kinship, Revisions, altered_outputs, type_change};
-use crate::engine::OutputChange;
-use crate::estate::Stack;
 use crate::finding::{Code, Finding};
+use crate::graph::{Stack, StackMatch};
 use crate::hcl::Value;
 use crate::journal::DroppedRead;
-use crate::runbook::Step;
-use crate::workbench::Secrets;
+use crate::project::Secrets;
+use crate::spec::Step;
+use crate::tf::OutputChange;
 
-pub(super) struct Validation {
+pub struct Validation {
     /// Code that cannot be read, and steps in an impossible order. With an error here, no plan would mean anything.
     pub structure: Vec<Finding>,
     /// What the change does to the stacks that read the window's states.
@@ -35,9 +34,9 @@ impl Validation {
         let mut contracts = contract_faults(revisions, applied, watched);
         contracts.extend(missing_submodules(revisions, applied));
         if let Some(base) = revisions.base {
-            let kinship = Kinship::of(revisions.head, base);
-            structure.extend(unreadable_consumers(&kinship, applied));
-            contracts.extend(moved_state_faults(&kinship, applied, watched));
+            let stack_match = StackMatch::of(revisions.head, base);
+            structure.extend(unreadable_consumers(&stack_match, applied));
+            contracts.extend(moved_state_faults(&stack_match, applied, watched));
         }
         Self { structure, contracts, foreseen: Vec::new() }
     }
@@ -68,7 +67,7 @@ impl Window {
         let is_applied = |finding: &Finding| finding.stack.as_deref().is_some_and(|id| applied.contains(&id));
         let mut validation = Validation::of_stacks(revisions, &applied, &watched);
 
-        let (mut constraints, renames) = constraints(revisions, &BTreeMap::new());
+        let (mut constraints, renames) = order_constraints(revisions, &BTreeMap::new());
         // Of a producer with no step, only its state tells whether it has been applied. Failing that, the plans will.
         constraints.retain(|it| match runbook.has_step(&it.producer) {
             true => applied.contains(&&*it.producer),
@@ -77,29 +76,29 @@ impl Window {
         validation.structure.extend(order_faults(runbook, &constraints, is_ahead));
         validation.contracts.extend(renames.into_iter().filter(is_applied));
 
-        let kinship = revisions.base.map(|base| Kinship::of(revisions.head, base));
+        let stack_match = revisions.base.map(|base| StackMatch::of(revisions.head, base));
         let is_unannounced = |finding: &Finding| {
             let named = finding.stack.as_ref().zip(finding.output.as_ref());
             finding.code == Code::OutputTypeChanged
                 && finding.is_error()
                 && named.is_some_and(|(stack, output)| self.is_plain(stack) && !self.retypes(stack, output))
         };
-        let retyped = kinship.iter().flat_map(altered_outputs).filter(is_unannounced).filter(is_applied);
+        let retyped = stack_match.iter().flat_map(altered_outputs).filter(is_unannounced).filter(is_applied);
         let mut foreseen: Vec<_> = retyped.map(with_hint_for_runbook).collect();
         for (index, step) in runbook.steps.iter().enumerate().filter(|(_, step)| is_ahead(step)) {
             let stack = &revisions.head.stacks[step.stack()];
             let checks = StepChecks {
-                estate: revisions.head,
+                graph: revisions.head,
                 runbook,
                 index,
                 dropped_reads,
-                noise: &Noise::of_step(stack, None),
+                noise: &Tolerances::of_step(stack, None),
                 secrets: &Secrets::default(),
                 uncertain: &BTreeSet::new(),
                 is_way_back: self.back_to.is_some(),
                 is_retry: false,
             };
-            let then = kinship.as_ref().and_then(|kinship| kinship.then(stack));
+            let then = stack_match.as_ref().and_then(|stack_match| stack_match.then(stack));
             let changes = self.evident_changes(step, then, stack, revisions.published.get(&stack.id));
             let harmed = checks.harmed_readers(&changes).into_iter().filter(|it| it.code != Code::OutputTypeChanged);
             foreseen.extend(harmed.map(|finding| finding.step(step.id())).chain(checks.impossible_promises()));

@@ -21,12 +21,12 @@ use crate::finding::{Code, Finding, Place, Result};
 
 /// A value and the line that it stands on. The line takes no part in comparisons or digests.
 #[derive(Clone, Debug)]
-pub struct Lined<T> {
+pub struct Spanned<T> {
     pub value: T,
     pub line: u32,
 }
 
-impl<T> std::ops::Deref for Lined<T> {
+impl<T> std::ops::Deref for Spanned<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -34,20 +34,20 @@ impl<T> std::ops::Deref for Lined<T> {
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lined<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = serde_saphyr::Spanned::<T>::deserialize(deserializer)?;
         Ok(Self { line: spanned.referenced.line() as u32, value: spanned.value })
     }
 }
 
-impl<T: serde::Serialize> serde::Serialize for Lined<T> {
+impl<T: serde::Serialize> serde::Serialize for Spanned<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.value.serialize(serializer)
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Lined<T> {
+impl<T: JsonSchema> JsonSchema for Spanned<T> {
     fn inline_schema() -> bool {
         true
     }
@@ -100,7 +100,7 @@ impl Source {
     pub fn parse<T: DeserializeOwned>(&self, text: &str, newest: u32) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {
-            version: Lined<Version>,
+            version: Spanned<Version>,
         }
         // A newer format is named as such, before its new keys are taken for slips.
         if let Ok(Versioned { version }) = self.deserialize(text)

@@ -1,13 +1,14 @@
 //! All that a window's journals hold, for its change record.
 
-use super::{Standing, Window};
+use super::Window;
+use super::standing::WindowStatus;
 use crate::finding::Result;
-use crate::journal::{History, Journal, Record};
+use crate::journal::{Journal, Record, WindowState};
 
 pub struct Account {
-    pub standing: Standing,
+    pub standing: WindowStatus,
     /// The window's own, then that of its way back.
-    pub journals: [(History, Vec<Record>); 2],
+    pub journals: [(WindowState, Vec<Record>); 2],
     pub address: String,
 }
 

@@ -4,13 +4,13 @@
 use super::Window;
 use super::binding::basis;
 use super::launch::queued;
-use crate::contract::Revisions;
+use crate::checks::{Revisions, scan_faults};
+use crate::executor::{Observer, Workbench};
 use crate::finding::{Code, Failure, Finding, Place, Result, shell_word};
-use crate::journal::{DroppedRead, Event, Examination, History, Phase, Rehearsal, StepRehearsal};
+use crate::journal::{DroppedRead, Event, Phase, Rehearsal, StackBaseline, StepRehearsal, WindowState};
+use crate::project::Project;
+use crate::rehearsal::{Role, Terms, rehearse, report};
 use crate::window::baseline::{Baseline, BaselineRequest, Yardstick};
-use crate::window::checks::scan_faults;
-use crate::window::rehearsal::{self, Role, Terms};
-use crate::workbench::{Observer, Project, Workbench};
 
 impl Window {
     /// The command line that does `verb` to one step or stack.
@@ -39,7 +39,7 @@ impl Window {
         Failure::if_errors(unshared.into_iter().chain(moving).collect())
     }
 
-    pub(super) fn refuse_out_of_turn(&self, history: &History, turn: usize) -> Result<()> {
+    pub(super) fn refuse_out_of_turn(&self, history: &WindowState, turn: usize) -> Result<()> {
         let unfinished = self.runbook.steps[..turn].iter().find(|step| history.phase(step.id()) != Phase::Finished);
         let Some(first) = unfinished else {
             return Ok(());
@@ -53,7 +53,7 @@ impl Window {
     }
 
     /// A note if the window is past its baseline and its rehearsal, so that a pipeline can be run again from its start.
-    fn past_opening(&self, history: &History) -> Option<Finding> {
+    fn past_opening(&self, history: &WindowState) -> Option<Finding> {
         let message =
             format!("the window {} has begun, so its baseline and its rehearsal stand", self.runbook.name.value);
         (history.has_applied() || history.is_closed()).then(|| Finding::note(Code::NotItsTurn, message))
@@ -86,10 +86,10 @@ impl Window {
         }
         let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
         bench.engines_of(&[id])?;
-        let base = runbook.base.as_ref().map(|base| bench.base_tree(base)).transpose()?;
+        let base = runbook.base.as_ref().map(|base| bench.project.check_out(base)).transpose()?;
         let mut baseline = self.take_alone(&bench, id, base.as_ref().map_or(Yardstick::None, Yardstick::Base)).await?;
         let identity = if runbook.has_step(id) { bench.identity(project.stack(id)).await? } else { None };
-        let examination = Examination {
+        let examination = StackBaseline {
             basis: basis(&bench, runbook, base.as_ref().map(|base| &*base.commit)),
             window: runbook.name.value.clone(),
             owner: runbook.owner.clone().or_else(|| Some(project.operator())),
@@ -148,7 +148,7 @@ impl Window {
         }
         let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
         bench.engines_of(&[own])?;
-        Failure::if_errors(scan_faults(&project.estate, &[own], &[]))?;
+        Failure::if_errors(scan_faults(&project.graph, &[own], &[]))?;
         let base = self.base().map(|revision| project.code_at(revision)).transpose()?;
         let basis = basis(&bench, runbook, base.as_ref().map(|base| &*base.commit));
         let mut parts = self.parts();
@@ -156,7 +156,7 @@ impl Window {
         for (at, part) in parts[..index].iter_mut().enumerate() {
             part.role = Role::Elsewhere;
             part.recorded = history.rehearsed.get(&at).filter(|it| it.basis == basis);
-            if part.recorded.is_none() && (part.stack == own || project.estate.edge(own, part.stack).is_some()) {
+            if part.recorded.is_none() && (part.stack == own || project.graph.edge(own, part.stack).is_some()) {
                 let message = format!(
                     "{} builds on {}, which has not been rehearsed with this code and runbook",
                     runbook.steps[index].id(),
@@ -169,21 +169,16 @@ impl Window {
         }
         let order: Vec<_> = (0..=index).filter(|at| *at == index || parts[*at].recorded.is_some()).collect();
         let revisions = Revisions {
-            head: &project.estate,
-            base: base.as_ref().map(|base| &base.estate),
+            head: &project.graph,
+            base: base.as_ref().map(|base| &base.graph),
             published: &Default::default(),
         };
         let dropped: Vec<DroppedRead> = revisions.dropped_reads();
-        let rehearsed = rehearsal::rehearse(&bench, parts).await?;
-        let report = |is_unattended| {
-            rehearsal::report(
-                &bench,
-                &rehearsed,
-                &order,
-                Terms { runbook: Some(runbook), dropped_reads: &dropped, is_unattended },
-            )
+        let rehearsed = rehearse(&bench, parts).await?;
+        let judge = |is_unattended| {
+            report(&bench, &rehearsed, &order, Terms { runbook: Some(runbook), dropped_reads: &dropped, is_unattended })
         };
-        let ((shown, findings), (_, unattended)) = (report(false), report(true));
+        let ((shown, findings), (_, unattended)) = (judge(false), judge(true));
         let Some(step) = shown.steps.last().cloned() else { return Ok((shown, findings)) };
         let later: Vec<_> = runbook.steps[index + 1..].iter().map(|step| step.stack()).collect();
         let forecast = rehearsed.forecast_for_others(index, &later, &bench.secrets.borrow());

@@ -4,13 +4,13 @@ use std::process::ExitStatus;
 
 use super::run::Run;
 use super::saved_plan::SavedPlan;
-use crate::engine::{Apply, EngineError, State, Transcript, Workdir};
-use crate::estate::Stack;
+use crate::checks::AppliedPlan;
+use crate::executor::{Progress, Work, Workbench};
 use crate::files::{self, relative};
 use crate::finding::{Code, Failure, Finding, Result, shell_word};
-use crate::journal::{ApplyOutcome, Event, Phase, StartedApply};
-use crate::window::checks::AppliedPlan;
-use crate::workbench::{Progress, Work, Workbench, mark_of};
+use crate::graph::Stack;
+use crate::journal::{ApplyOutcome, Event, Phase, StartedApply, version_of};
+use crate::tf::{Apply, EngineError, EngineLog, State, Workdir};
 
 impl Run<'_> {
     pub async fn apply(&self, index: usize, saved: &SavedPlan, state: &State) -> Result<()> {
@@ -33,7 +33,7 @@ impl Run<'_> {
         }
         let apply = StartedApply {
             digest: saved.summary.digest.clone(),
-            before: mark_of(state),
+            before: version_of(state),
             log: relative::of(&self.window.root, &log),
             backup,
             at: jiff::Timestamp::now(),
@@ -79,7 +79,7 @@ impl Run<'_> {
             };
             self.require_success(
                 &bound.id,
-                self.bench.project.estate.stacks.get(&bound.stack),
+                self.bench.project.graph.stacks.get(&bound.stack),
                 &transcript,
                 interrupted,
             )
@@ -88,12 +88,12 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn follow(&self, step: &str, stack: &str, work: Work, apply: Apply) -> Result<(Transcript, bool)> {
+    async fn follow(&self, step: &str, stack: &str, work: Work, apply: Apply) -> Result<(EngineLog, bool)> {
         let log =
             self.with_history(|history| history.step(step).applies.pop()).map(|apply| apply.log).unwrap_or_default();
         // A later run may not know the secrets that the log holds, and so leaves the uploaded events as they are.
         let (uplink, mut extent) = (self.window.shelf.uplink(&log).filter(|_| work == Work::Apply), None);
-        let mut upload = |said: &Transcript| {
+        let mut upload = |said: &EngineLog| {
             if let Some(uplink) = uplink.as_ref().filter(|_| extent.replace(said.extent()) != Some(said.extent())) {
                 let secrets = self.bench.secrets.borrow();
                 uplink.send(said.copy(|address| secrets.mask_address(address), |text| secrets.mask(text)));
@@ -113,14 +113,14 @@ impl Run<'_> {
         Ok((transcript, interrupted))
     }
 
-    pub fn transcript_of(&self, step: &str) -> Transcript {
+    pub fn transcript_of(&self, step: &str) -> EngineLog {
         let log = self
             .with_history(|history| history.step(step).applies.pop())
             .map(|apply| self.window.shelf.log(&apply.log));
-        Transcript::read(&log.unwrap_or_default())
+        EngineLog::read(&log.unwrap_or_default())
     }
 
-    fn turned_down(&self, stack: &Stack, workdir: &Workdir, transcript: &Transcript, interrupted: bool) -> Failure {
+    fn turned_down(&self, stack: &Stack, workdir: &Workdir, transcript: &EngineLog, interrupted: bool) -> Failure {
         match workdir.error_in(transcript) {
             _ if interrupted => Workbench::interrupted().into(),
             locked @ EngineError::Locked(_) => self.bench.explain(stack, &Work::Apply, locked),
@@ -169,7 +169,7 @@ impl Run<'_> {
         if let Some(finding) = applied.unexplained(&state, &self.bench.secrets.borrow()) {
             return Err(finding.into());
         }
-        let mark = mark_of(&state);
+        let mark = version_of(&state);
         self.window.remember(&mark, &state.digests());
         self.record(Event::StateAccounted { step: step.id().into(), state: mark })?;
         self.bench.observer.notify(Progress::StateAccounted { before: apply.before.serial, after: state.serial });
@@ -179,7 +179,7 @@ impl Run<'_> {
 
 /// `status` is absent for an apply that an earlier run started. A wrapper may turn any status into success, so the
 /// engine must also have said that it finished.
-fn outcome(transcript: &Transcript, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
+fn outcome(transcript: &EngineLog, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
     let refusals =
         ["Error acquiring the state lock", "Saved plan is stale", "Saved plan does not match the given state"];
     let is_untouched = transcript.completed.is_empty() && transcript.in_flight.is_empty() && !transcript.applied;

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
+use super::Window;
+use super::launch::{RunOptions, Selection};
 use super::run::Run;
-use super::{Errand, RunOptions, Standing, Window};
-use crate::engine::{PlanRequest, object_identity};
-use crate::estate::Stack;
+use super::standing::WindowStatus;
+use crate::checks::{describe, in_two_states, moved_since_baseline};
+use crate::executor::{Observer, Progress, Stage, Workbench};
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{Event, History, Phase, Standstill};
-use crate::runbook::Step;
-use crate::window::baseline::{noise_of, show_tolerated};
-use crate::window::checks::{describe, in_two_states, moved_since_baseline};
-use crate::workbench::{Observer, Progress, Stage, Workbench, mark_of};
+use crate::graph::Stack;
+use crate::journal::{Event, Halt, Phase, WindowState, version_of};
+use crate::spec::Step;
+use crate::tf::{PlanRequest, object_identity};
+use crate::window::baseline::{show_tolerated, tolerances_of};
 
 impl Run<'_> {
     /// Audits the stacks that this run opens, and closes the window once all have passed.
@@ -21,7 +23,7 @@ impl Run<'_> {
         for id in &stacks {
             self.join(self.bench.project.stack(id)).await?;
         }
-        self.bench.weigh(self.window.audit_states(self.bench, &self.history(), &stacks, lock).await)?;
+        self.bench.fail_on_errors(self.window.audit_states(self.bench, &self.history(), &stacks, lock).await)?;
         if let Some(stack) = self.only {
             self.record(Event::Audited { stack: stack.into() })?;
             if self.with_history(|history| all.iter().any(|id| !history.audited.contains(*id))) {
@@ -35,13 +37,13 @@ impl Run<'_> {
 impl Window {
     /// The audit on its own. It takes no lock and writes no record, and the standing has only its findings.
     /// Of one stack, when only the closing audit remains, it is that stack's part of it, and is recorded.
-    pub async fn audit(&self, stack: Option<&str>, observer: &dyn Observer) -> Result<Standing> {
+    pub async fn audit(&self, stack: Option<&str>, observer: &dyn Observer) -> Result<WindowStatus> {
         let history = self.history()?;
         let back = self.way_back(&history)?;
         let latest = back.as_ref().map_or_else(|| Ok(history.clone()), Window::history)?;
-        let is_open = |history: &History| !history.is_closed() && !history.needs_decision();
+        let is_open = |history: &WindowState| !history.is_closed() && !history.needs_decision();
         if let Some(stack) = stack.filter(|_| is_open(&history) && is_open(&latest) && latest.has_only_audit_left()) {
-            let options = RunOptions { errand: Errand::Audit(stack.into()), waits: true, ..RunOptions::default() };
+            let options = RunOptions { errand: Selection::Audit(stack.into()), waits: true, ..RunOptions::default() };
             return self.run(&options, observer).await;
         }
         if let Some(back) = back {
@@ -49,7 +51,7 @@ impl Window {
             if history.is_closed() {
                 self.tidy_up();
             }
-            return Ok(Standing { status: self.status()?.status, ..standing? });
+            return Ok(WindowStatus { status: self.status()?.status, ..standing? });
         }
         let project = self.project()?;
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
@@ -66,13 +68,13 @@ impl Window {
         }
         let findings = self.audit_states(&bench, &history, &stacks, None).await;
         history.seen = bench.seen.take();
-        Ok(self.standing(&history, Some(&project.estate), false).audited(findings))
+        Ok(self.standing(&history, Some(&project.graph), false).audited(findings))
     }
 
     pub(super) async fn audit_states(
         &self,
         bench: &Workbench<'_>,
-        history: &History,
+        history: &WindowState,
         stacks: &[&str],
         lock: Option<Duration>,
     ) -> Vec<Finding> {
@@ -93,7 +95,7 @@ impl Window {
     }
 
     /// An object that the window has imported must be in no other of its states.
-    async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &History, stacks: &[&str]) -> Vec<Finding> {
+    async fn audit_adoptions(&self, bench: &Workbench<'_>, history: &WindowState, stacks: &[&str]) -> Vec<Finding> {
         let deeds = self.deeds(history);
         let adopted: Vec<_> = deeds.iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
         let stacks = stacks.iter().copied().filter(|_| !adopted.is_empty());
@@ -103,7 +105,7 @@ impl Window {
             let held: Vec<_> =
                 state.objects.iter().map(|(address, object)| object_identity(address, &object.attributes)).collect();
             let is_apart = |other: &str| {
-                bench.project.estate.stacks.get(other).is_some_and(|it| it.dir != bench.project.stack(id).dir)
+                bench.project.graph.stacks.get(other).is_some_and(|it| it.dir != bench.project.stack(id).dir)
             };
             // What a stack still holds under the id that it has let go of is another object, in another cluster perhaps.
             let has_let_go =
@@ -116,7 +118,7 @@ impl Window {
         bench.each(stacks, look).await.concat()
     }
 
-    async fn audit_state(&self, bench: &Workbench<'_>, history: &History, stack: &Stack) -> Result<()> {
+    async fn audit_state(&self, bench: &Workbench<'_>, history: &WindowState, stack: &Stack) -> Result<()> {
         let is_unaccounted = self
             .runbook
             .steps_of(&stack.id)
@@ -134,9 +136,9 @@ impl Window {
             Some(recorded)
                 if !history.has_applied()
                     && !history.is_closed()
-                    && !matches!(history.standstill, Standstill::None if history.binding.is_some()) =>
+                    && !matches!(history.halt, Halt::None if history.binding.is_some()) =>
             {
-                moved_since_baseline(stack, recorded, &mark_of(&bench.pull(stack).await?))
+                moved_since_baseline(stack, recorded, &version_of(&bench.pull(stack).await?))
                     .map_or(Ok(()), |finding| Err(finding.into()))
             }
             _ => self.pull_unmoved(bench, stack, history.expected.get(&stack.id)).await.map(drop),
@@ -146,7 +148,7 @@ impl Window {
     async fn audit_plan(
         &self,
         bench: &Workbench<'_>,
-        history: &History,
+        history: &WindowState,
         stack: &Stack,
         lock: Option<Duration>,
     ) -> Result<()> {
@@ -168,11 +170,11 @@ impl Window {
                 },
             )
             .await?;
-        let noise = noise_of(Some(&self.runbook), stack);
+        let noise = tolerances_of(Some(&self.runbook), stack);
         show_tolerated(bench, stack, &noise, &plan);
-        let substance = noise.substance(&plan);
+        let effective = noise.effective(&plan);
         let (situation, hint) = match last_step {
-            _ if substance.is_empty() => return Ok(()),
+            _ if effective.is_empty() => return Ok(()),
             None => {
                 ("is watched", "Something that it depends on has changed. Give it a step, or have its owners apply it.")
             }
@@ -188,6 +190,6 @@ impl Window {
             Code::NotConverged,
             format!("{}{} {situation}, and its plan is not empty", stack.id, stack.owned_by()),
         );
-        Err(finding.stack(&stack.id).evidence(describe(&substance, &bench.secrets.borrow())).hint(hint).into())
+        Err(finding.stack(&stack.id).evidence(describe(&effective, &bench.secrets.borrow())).hint(hint).into())
     }
 }

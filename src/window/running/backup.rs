@@ -8,21 +8,20 @@ use serde_json::{Value as Json, json};
 
 use super::Window;
 use super::run::Run;
-use crate::engine::{Published, State};
-use crate::estate::Stack;
+use crate::checks::moved;
+use crate::executor::{BackupReason, Backups, Workbench};
 use crate::files;
 use crate::finding::Result;
-use crate::journal::Mark;
-use crate::runbook::Step;
-use crate::upkeep::{Backups, Occasion};
-use crate::window::checks::moved;
-use crate::workbench::{Workbench, mark_of};
+use crate::graph::Stack;
+use crate::journal::{StateVersion, version_of};
+use crate::spec::Step;
+use crate::tf::{Published, State};
 
 impl Run<'_> {
     /// Gives the backup's path from the root, or nothing if there is no state yet.
     pub async fn back_up(&self, step: &Step, stack: &Stack, state: &State) -> Result<Option<String>> {
         let occasion =
-            Occasion { window: Some(self.runbook.name.value.clone()), step: Some(step.id().into()), reason: None };
+            BackupReason { window: Some(self.runbook.name.value.clone()), step: Some(step.id().into()), reason: None };
         let backups = Backups { project: self.bench.project, stack };
         let backup = backups.take(self.bench, state, occasion).await?;
         backups.prune();
@@ -62,7 +61,7 @@ impl Run<'_> {
             let present = now.outputs.get(&name).map(|output| &output.value);
             let is_same = |value: &Json| match digest.is_empty() {
                 true => step.outputs.changed.iter().all(|promised| promised.value != name),
-                false => Mark::output_digest(value) == digest,
+                false => StateVersion::output_digest(value) == digest,
             };
             let value = match present {
                 Some(value) if is_same(value) => value.clone(),
@@ -84,13 +83,13 @@ impl Run<'_> {
 }
 
 impl Window {
-    fn digests_file(&self, mark: &Mark) -> PathBuf {
+    fn digests_file(&self, mark: &StateVersion) -> PathBuf {
         self.shelf.folder.join("seen").join(&mark.content)
     }
 
     /// Keeps the digests of a state that the journal is about to rely on. They only improve a message, so a failure
     /// to write them is none of the window's.
-    pub(super) fn remember(&self, mark: &Mark, digests: &BTreeMap<String, String>) {
+    pub(super) fn remember(&self, mark: &StateVersion, digests: &BTreeMap<String, String>) {
         let path = self.digests_file(mark);
         if !path.exists()
             && self.shelf.folder.exists()
@@ -105,11 +104,11 @@ impl Window {
         &self,
         bench: &Workbench<'_>,
         stack: &Stack,
-        expected: Option<&Mark>,
+        expected: Option<&StateVersion>,
     ) -> Result<State> {
         let state = bench.pull(stack).await?;
         let Some((expected, finding)) =
-            expected.and_then(|expected| Some((expected, moved(stack, expected, &mark_of(&state))?)))
+            expected.and_then(|expected| Some((expected, moved(stack, expected, &version_of(&state))?)))
         else {
             return Ok(state);
         };

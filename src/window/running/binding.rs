@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::contract::Kinship;
-use crate::estate::{Estate, Stack};
+use crate::executor::Workbench;
 use crate::files::digest_of;
 use crate::finding::{Code, Finding, Place, Result, join};
-use crate::journal::{Binding, BoundStack, BoundStep, DroppedRead, Fingerprint};
-use crate::runbook::{Runbook, RunbookFile};
-use crate::workbench::Workbench;
+use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep};
+use crate::project::Fingerprint;
+use crate::spec::{Runbook, RunbookFile};
 
 pub fn notes_of(runbook: &Runbook) -> Vec<(&'static str, &str)> {
     let Runbook { description, ticket, owner, risk, recovery, .. } = runbook;
@@ -17,10 +17,10 @@ pub fn notes_of(runbook: &Runbook) -> Vec<(&'static str, &str)> {
     notes.into_iter().filter_map(|(label, text)| Some((label, text.as_deref()?.trim()))).collect()
 }
 
-pub fn bound_steps(runbook: &Runbook) -> Vec<BoundStep> {
+pub fn bound_steps(runbook: &Runbook) -> Vec<PinnedStep> {
     let steps = runbook.steps.iter();
     steps
-        .map(|step| BoundStep {
+        .map(|step| PinnedStep {
             id: step.id().into(),
             stack: step.stack().into(),
             reason: step.reason.clone(),
@@ -42,10 +42,10 @@ pub fn basis(bench: &Workbench, runbook: &Runbook, base: Option<&str>) -> String
 }
 
 /// A stack that is not to be opened here. `known` is what has been found out about it so far.
-pub fn bind_from_afar(bench: &Workbench, runbook: &Runbook, stack: &Stack, known: BoundStack) -> BoundStack {
+pub fn bind_from_afar(bench: &Workbench, runbook: &Runbook, stack: &Stack, known: PinnedStack) -> PinnedStack {
     let fingerprint =
         if runbook.has_step(&stack.id) { bench.sources.portable_binding(stack) } else { Fingerprint::new() };
-    BoundStack {
+    PinnedStack {
         id: stack.id.clone(),
         owners: stack.owners.clone(),
         fingerprint,
@@ -60,15 +60,15 @@ pub async fn bind_stack(
     bench: &Workbench<'_>,
     runbook: &Runbook,
     stack: &Stack,
-    known: BoundStack,
-) -> Result<BoundStack> {
+    known: PinnedStack,
+) -> Result<PinnedStack> {
     let (identity, fingerprint) = match runbook.has_step(&stack.id) {
         true => (bench.identity(stack).await?, bench.sources.fingerprint(stack)),
         false => Default::default(),
     };
-    let known = BoundStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
+    let known = PinnedStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
     identity_departure(&known, identity.as_deref()).map_or(Ok(()), Err)?;
-    Ok(BoundStack {
+    Ok(PinnedStack {
         fingerprint,
         identity,
         engine: Some(bench.engine(stack)?.to_string()),
@@ -81,13 +81,13 @@ pub async fn bind_stack(
 pub fn bind(
     bench: &Workbench,
     runbook: &Runbook,
-    stacks: Vec<BoundStack>,
+    stacks: Vec<PinnedStack>,
     base: Option<String>,
     dropped_reads: Vec<DroppedRead>,
-) -> Binding {
-    let edges = stacks.iter().flat_map(|stack| bench.project.estate.producers_of(&stack.id));
+) -> PinnedInputs {
+    let edges = stacks.iter().flat_map(|stack| bench.project.graph.producers_of(&stack.id));
     let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.iter().any(|it| it.id == edge.producer));
-    Binding {
+    PinnedInputs {
         name: runbook.name.value.clone(),
         notes: notes_of(runbook)
             .into_iter()
@@ -110,18 +110,18 @@ pub fn bind(
 /// Who holds each output of the steps' stacks when the window opens. Stacks go by their ids at head.
 pub fn base_readers(
     runbook: &Runbook,
-    head: &Estate,
-    base: &Estate,
+    head: &StackGraph,
+    base: &StackGraph,
 ) -> BTreeMap<String, BTreeMap<String, Vec<String>>> {
-    let kinship = Kinship::of(head, base);
+    let stack_match = StackMatch::of(head, base);
     let readers = |then: &Stack, output: &str| {
-        let edges = base.readers_of(&then.id).filter(|edge| edge.may_read(output).is_some());
-        let heirs = edges.filter_map(|edge| kinship.heir(base.stacks.get(&edge.consumer)?));
+        let edges = base.consumers_of(&then.id).filter(|edge| edge.may_read(output).is_some());
+        let heirs = edges.filter_map(|edge| stack_match.heir(base.stacks.get(&edge.consumer)?));
         (output.to_owned(), heirs.map(|reader| reader.id.clone()).collect())
     };
     let outputs = |then: &Stack| then.outputs.keys().map(|output| readers(then, output)).collect();
     let producers = runbook.steps.iter().filter_map(|step| head.stacks.get(step.stack()));
-    producers.map(|stack| (stack.id.clone(), kinship.then(stack).map(outputs).unwrap_or_default())).collect()
+    producers.map(|stack| (stack.id.clone(), stack_match.then(stack).map(outputs).unwrap_or_default())).collect()
 }
 
 /// What the change record says of the window besides the runbook's own notes.
@@ -152,7 +152,7 @@ fn changed(message: String) -> Finding {
     Finding::error(Code::ConfigChanged, message).hint("Review the difference. A decision to go forward binds the window to things as they then are, so undo it first if it is not meant.")
 }
 
-pub fn runbook_departures(runbook: &RunbookFile, binding: &Binding) -> Vec<Finding> {
+pub fn runbook_departures(runbook: &RunbookFile, binding: &PinnedInputs) -> Vec<Finding> {
     let now = bound_steps(runbook);
     let differs =
         |index: &usize| now.get(*index).map(|step| &step.digest) != binding.steps.get(*index).map(|step| &step.digest);
@@ -172,9 +172,9 @@ pub fn runbook_departures(runbook: &RunbookFile, binding: &Binding) -> Vec<Findi
 }
 
 /// Those of the wanted stacks whose code or inputs have changed.
-pub fn code_departures(bench: &Workbench, binding: &Binding, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
-    let departure = |bound: &BoundStack| {
-        let stack = bench.project.estate.stacks.get(&bound.id).filter(|_| !bound.fingerprint.is_empty())?;
+pub fn code_departures(bench: &Workbench, binding: &PinnedInputs, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
+    let departure = |bound: &PinnedStack| {
+        let stack = bench.project.graph.stacks.get(&bound.id).filter(|_| !bound.fingerprint.is_empty())?;
         let files = match bound.provisional {
             true => bench.sources.portable_departures(stack, &bound.fingerprint),
             false => bench.sources.departures(stack, &bound.fingerprint),
@@ -195,10 +195,10 @@ pub fn code_departures(bench: &Workbench, binding: &Binding, is_wanted: impl Fn(
     binding.stacks.iter().filter(|bound| is_wanted(&bound.id)).filter_map(departure).collect()
 }
 
-pub fn engine_departures(bench: &Workbench, binding: &Binding, only: Option<&str>) -> Result<Vec<Finding>> {
+pub fn engine_departures(bench: &Workbench, binding: &PinnedInputs, only: Option<&str>) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for bound in binding.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
-        let Some(stack) = bench.project.estate.stacks.get(&bound.id) else { continue };
+        let Some(stack) = bench.project.graph.stacks.get(&bound.id) else { continue };
         // An older journal names the engines of all its stacks together.
         let (then, now) = (bound.engine.as_ref().unwrap_or(&binding.engine), bench.engine(stack)?.to_string());
         findings.extend(
@@ -209,7 +209,7 @@ pub fn engine_departures(bench: &Workbench, binding: &Binding, only: Option<&str
     Ok(findings)
 }
 
-pub fn identity_departure(bound: &BoundStack, now: Option<&str>) -> Option<Finding> {
+pub fn identity_departure(bound: &PinnedStack, now: Option<&str>) -> Option<Finding> {
     let (then, now) = bound.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
     let finding =
         Finding::error(Code::IdentityChanged, format!("the window opened {} as {then}, and this is {now}", bound.id));

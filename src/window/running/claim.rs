@@ -6,27 +6,26 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Window;
-use crate::files::{self, OwnDir, relative};
+use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Failure, Finding, Result, Severity};
-use crate::journal::{History, Holding, Journal, KnownWindow, Lease};
-use crate::upkeep::{OwnApply, applies_of};
-use crate::workbench::operator;
+use crate::journal::{Journal, KnownWindow, Lease, LeaseRecord, OwnApply, WindowState, applies_of};
+use crate::project::operator;
 
 const LOCK_FILE: &str = "lock";
 const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
 
 /// It ends when it is dropped. If the process dies, the kernel releases the locks, and the lease runs out.
-pub struct Claim {
+pub struct WindowLock {
     lease: Option<Lease>,
     locks: Vec<File>,
 }
 
 impl Window {
     /// Takes the window, and reads its journal.
-    pub(in crate::window) fn claim_window(&self) -> Result<(Claim, Journal)> {
-        OwnDir::create(&self.root)?;
+    pub fn claim_window(&self) -> Result<(WindowLock, Journal)> {
+        TforchDir::create(&self.root)?;
         files::create_private_dir(&self.shelf.folder)?;
-        let mut claim = Claim { lease: None, locks: Vec::new() };
+        let mut claim = WindowLock { lease: None, locks: Vec::new() };
         self.take(
             &mut claim,
             &self.shelf.folder.join(LOCK_FILE),
@@ -36,12 +35,12 @@ impl Window {
         // A way back runs under the lease of its window.
         if self.back_to.is_none() && self.shelf.is_shared() {
             let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-            claim.lease = self.archive.lease(Holding {
+            claim.lease = self.archive.lease(LeaseRecord {
                 window: self.runbook.name.value.clone(),
                 holder: format!("{} on {machine}", operator(&self.root, &self.options)),
                 applied: self.runbook.steps.iter().map(|step| step.stack().into()).collect(),
                 watched: self.runbook.watched().map(String::from).collect(),
-                ..Holding::default()
+                ..LeaseRecord::default()
             })?;
         }
         let mut journal = Journal::resume(&self.shelf)?;
@@ -57,8 +56,8 @@ impl Window {
     }
 
     /// Takes the window's states too, and gives the other windows. Several may watch one state.
-    pub(in crate::window) fn claim_states(&self, claim: &mut Claim) -> Result<Vec<KnownWindow>> {
-        let own = OwnDir::at(&self.root);
+    pub fn claim_states(&self, claim: &mut WindowLock) -> Result<Vec<KnownWindow>> {
+        let own = TforchDir::at(&self.root);
         own.folder("claims")?;
         for id in self.runbook.stacks() {
             self.take(claim, &own.claim(id), id, self.runbook.has_step(id))?;
@@ -96,7 +95,7 @@ impl Window {
     /// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
     /// their owners are not at this terminal, so there it is an error.
     pub(super) fn trespasses(&self, others: &[KnownWindow]) -> Vec<Finding> {
-        let trespass = |history: &History| {
+        let trespass = |history: &WindowState| {
             let name = &history.bound().filter(|it| history.has_applied() && it.name != self.runbook.name.value)?.name;
             let stack = history.held_stacks().into_iter().find(|id| self.runbook.has_step(id))?;
             let severity = if self.shelf.is_shared() { Severity::Error } else { Severity::Warning };
@@ -132,7 +131,7 @@ impl Window {
     }
 
     /// The last thing to do with a claim. Other windows need not read one that is closed and has left nothing behind.
-    pub(super) fn let_go(&self, claim: Claim, history: &History) {
+    pub(super) fn let_go(&self, claim: WindowLock, history: &WindowState) {
         if history.is_closed() {
             self.tidy_up();
         }
@@ -142,7 +141,7 @@ impl Window {
         }
     }
 
-    fn take(&self, claim: &mut Claim, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
+    fn take(&self, claim: &mut WindowLock, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
         let mut file = files::append_private(path)?;
         let attempt = || if exclusive { file.file().try_lock() } else { file.file().try_lock_shared() };
         let mut taken = attempt();

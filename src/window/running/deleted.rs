@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Window;
+use crate::checks::left_by;
 use crate::finding::{Code, Finding, Result, shell_option};
-use crate::journal::{Deletion, History, KnownWindow, Phase};
-use crate::upkeep::left_by;
+use crate::journal::{Deletion, KnownWindow, Phase, WindowState};
 
 /// The flag that names this object and no other.
 pub fn deleted_flag(stack: &str, address: &str) -> String {
@@ -18,7 +18,7 @@ impl Window {
     pub(super) fn deleted_by_run(
         &self,
         typed: &[String],
-        history: &History,
+        history: &WindowState,
         others: &[KnownWindow],
         only: Option<&str>,
     ) -> Result<Vec<String>> {
@@ -38,8 +38,8 @@ impl Window {
     pub(super) fn deleted_by_decision(
         &self,
         typed: &[String],
-        history: &History,
-        back: Option<&History>,
+        history: &WindowState,
+        back: Option<&WindowState>,
     ) -> Result<Vec<String>> {
         let orphans: Vec<_> = back.into_iter().chain([history]).flat_map(|it| it.orphans.clone()).collect();
         let latest = back.unwrap_or(history);

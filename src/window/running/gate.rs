@@ -2,12 +2,12 @@
 
 use super::run::{Flow, Run};
 use super::saved_plan::SavedPlan;
-use crate::estate::Stack;
+use crate::executor::{Answer, Progress, Work, Workbench};
 use crate::files;
 use crate::finding::Result;
+use crate::graph::Stack;
 use crate::journal::Event;
-use crate::runbook::Step;
-use crate::workbench::{Answer, Progress, Work, Workbench};
+use crate::spec::Step;
 
 pub const PLAN_TEXT: &str = "plan.txt";
 

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::binding::bind_stack;
 use super::run::Run;
-use crate::engine::Plan;
-use crate::estate::{Confidence, Stack};
+use crate::executor::Progress;
 use crate::finding::{Code, Finding, Result, Severity, join};
-use crate::journal::{Event, History, Mark, Marks, Rehearsal};
+use crate::graph::{Confidence, Stack};
+use crate::journal::{Event, Rehearsal, StateVersion, StateVersions, WindowState, version_of};
+use crate::tf::Plan;
 use crate::window::baseline::Yardstick;
-use crate::workbench::{Progress, mark_of};
 
 impl Run<'_> {
     /// Adds the states that other runners have examined, and gives what speaks against them.
-    pub fn gather_baseline(&self, before: &History, basis: &str, states: &mut Marks) -> Vec<Finding> {
+    pub fn gather_baseline(&self, before: &WindowState, basis: &str, states: &mut StateVersions) -> Vec<Finding> {
         let (mut findings, mut unseen) = (Vec::new(), Vec::new());
         let was_opened = before.bound().is_some_and(|binding| binding.basis == basis);
         for id in self.runbook.stacks().into_iter().filter(|id| !self.opens(id)) {
@@ -38,7 +38,7 @@ impl Run<'_> {
     }
 
     /// The steps that were rehearsed one by one, judged as one rehearsal.
-    pub fn gather_rehearsal(&self, before: &History, basis: &str) -> Result<Option<Rehearsal>> {
+    pub fn gather_rehearsal(&self, before: &WindowState, basis: &str) -> Result<Option<Rehearsal>> {
         let pieces: Vec<_> = before.rehearsed.values().filter(|piece| piece.basis == basis).collect();
         if pieces.is_empty()
             && before.rehearsal.is_some()
@@ -81,7 +81,7 @@ impl Run<'_> {
         if !pieces.is_empty() {
             self.bench.observer.notify(Progress::Rehearsed(&rehearsal));
         }
-        self.bench.weigh(findings).map(|()| (!pieces.is_empty()).then_some(rehearsal))
+        self.bench.fail_on_errors(findings).map(|()| (!pieces.is_empty()).then_some(rehearsal))
     }
 
     /// Completes the binding of a stack that was bound from afar.
@@ -95,10 +95,11 @@ impl Run<'_> {
         let state = match expected {
             Some(mark) => mark,
             // A decision to go forward has accepted it as it is.
-            None if was_seen => mark_of(&self.bench.pull(stack).await?),
+            None if was_seen => version_of(&self.bench.pull(stack).await?),
             None => {
-                self.bench.weigh(self.window.take_alone(self.bench, &stack.id, Yardstick::None).await?.findings)?;
-                mark_of(&self.bench.pull(stack).await?)
+                self.bench
+                    .fail_on_errors(self.window.take_alone(self.bench, &stack.id, Yardstick::None).await?.findings)?;
+                version_of(&self.bench.pull(stack).await?)
             }
         };
         self.record(Event::Joined { stack: bound, state })
@@ -106,18 +107,20 @@ impl Run<'_> {
 
     /// A producer's state is not opened here, but the plan shows its outputs, which must be those that the window left.
     pub fn moved_producers(&self, stack: &Stack, plan: &Plan) -> Vec<Finding> {
-        let moved = |read: &crate::engine::StateRead| {
+        let moved = |read: &crate::tf::StateRead| {
             let named = stack.references.iter().filter(|reference| *reference.name == read.name);
             let producers: BTreeSet<_> = named.flat_map(|reference| reference.producers()).collect();
             let id = producers
                 .first()
                 .filter(|id| producers.len() == 1 && !self.opens(id) && !read.address.ends_with(']'))?;
             let edge =
-                self.bench.project.estate.edge(&stack.id, id).filter(|edge| edge.confidence == Confidence::Exact)?;
+                self.bench.project.graph.edge(&stack.id, id).filter(|edge| edge.confidence == Confidence::Exact)?;
             let (seen, mark) =
                 (read.outputs.as_ref()?, self.with_history(|history| history.expected.get(*id).cloned())?);
             let differs = |(name, digest): &(&String, &String)| {
-                !digest.is_empty() && edge.may_read(name).is_some() && Mark::output_digest(&seen[name]) != **digest
+                !digest.is_empty()
+                    && edge.may_read(name).is_some()
+                    && StateVersion::output_digest(&seen[name]) != **digest
             };
             let evidence: Vec<_> =
                 mark.outputs.iter().filter(differs).map(|(name, _)| format!("output.{name} was changed")).collect();

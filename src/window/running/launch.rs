@@ -3,19 +3,20 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use super::Window;
 use super::binding::notes_of;
-use super::claim::Claim;
+use super::claim::WindowLock;
 use super::run::{QUEUE_INTERVAL, Run};
-use super::{Standing, Status, Window};
-use crate::engine::Interrupt;
+use super::standing::{Status, WindowStatus};
+use crate::checks::left_by;
+use crate::executor::{Observer, Progress, Workbench};
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{Event, History, Journal, Phase};
-use crate::upkeep::left_by;
-use crate::workbench::{Observer, Progress, Workbench};
+use crate::journal::{Event, Journal, Phase, WindowState};
+use crate::tf::Interrupt;
 
 #[derive(Default)]
 pub struct RunOptions {
-    pub errand: Errand,
+    pub errand: Selection,
     pub auto_approve: bool,
     /// Pause at the gate, also if the plan is approved.
     pub plan_only: bool,
@@ -31,7 +32,7 @@ pub struct RunOptions {
 
 /// How much of the window a run is for.
 #[derive(Default)]
-pub enum Errand {
+pub enum Selection {
     #[default]
     Whole,
     /// One step, as it was typed.
@@ -67,7 +68,7 @@ pub(super) async fn queued<T>(
 
 impl Window {
     /// An error means that the run never began. A window that stops gives its standing.
-    pub async fn run(&self, options: &RunOptions, observer: &dyn Observer) -> Result<Standing> {
+    pub async fn run(&self, options: &RunOptions, observer: &dyn Observer) -> Result<WindowStatus> {
         let interrupt = Interrupt::listen()?;
         let attempt = async || self.run_either_way(options, observer, &interrupt).await;
         if options.waits { queued(observer, &interrupt, attempt).await } else { attempt().await }
@@ -78,7 +79,7 @@ impl Window {
         options: &RunOptions,
         observer: &dyn Observer,
         interrupt: &Interrupt,
-    ) -> Result<Standing> {
+    ) -> Result<WindowStatus> {
         let (claim, mut journal) = self.claim_window()?;
         let history = journal.history().clone();
         if history.way_back.is_none() {
@@ -101,19 +102,19 @@ impl Window {
 
     async fn run_steps(
         &self,
-        (mut claim, journal): (Claim, Journal),
+        (mut claim, journal): (WindowLock, Journal),
         options: &RunOptions,
         observer: &dyn Observer,
         interrupt: &Interrupt,
-    ) -> Result<Standing> {
+    ) -> Result<WindowStatus> {
         let project = self.project()?;
         let until = options.until.as_deref().map(|typed| self.find_step("--until", typed)).transpose()?;
         let (turn, only) = match &options.errand {
-            Errand::Whole => (None, None),
-            Errand::Step(typed) => {
+            Selection::Whole => (None, None),
+            Selection::Step(typed) => {
                 self.find_step("--step", typed).map(|at| (Some(at), Some(self.runbook.steps[at].stack())))?
             }
-            Errand::Audit(typed) => (None, Some(self.find_stack(typed)?)),
+            Selection::Audit(typed) => (None, Some(self.find_stack(typed)?)),
         };
         let mut bench =
             Workbench::new(&project, Some(&self.runbook.source.name), Some(self.shelf.folder.join("work")), observer)?;
@@ -124,12 +125,13 @@ impl Window {
         if before.is_closed() {
             self.refuse_reuse(&bench, &before, only).await?;
         }
-        let is_done =
-            |history: &History| turn.is_some_and(|at| history.phase(self.runbook.steps[at].id()) == Phase::Finished);
+        let is_done = |history: &WindowState| {
+            turn.is_some_and(|at| history.phase(self.runbook.steps[at].id()) == Phase::Finished)
+        };
         let mut history = before.clone();
         if !(before.is_closed() || before.needs_decision() || (is_done(&before) && before.has_applied())) {
             turn.map_or(Ok(()), |turn| self.refuse_out_of_turn(&before, turn))?;
-            bench.weigh(self.trespasses(&others))?;
+            bench.fail_on_errors(self.trespasses(&others))?;
             let run = Run {
                 window: self,
                 runbook: &self.runbook,
@@ -159,12 +161,12 @@ impl Window {
             };
         }
         self.let_go(claim, &history);
-        let standing = self.standing(&history, Some(&project.estate), false);
+        let standing = self.standing(&history, Some(&project.graph), false);
         let is_paused = standing.status == Status::Waiting;
         let is_errand_done = (options.plan_only && is_paused)
             || (is_done(&history)
                 && (is_paused
                     || (is_done(&before) && before.has_applied() && !before.needs_decision() && !before.is_closed())));
-        Ok(Standing { is_errand_done, ..standing })
+        Ok(WindowStatus { is_errand_done, ..standing })
     }
 }

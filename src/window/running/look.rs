@@ -7,14 +7,14 @@ use serde_json::Value as Json;
 
 use super::run::Run;
 use super::saved_plan::SavedPlan;
-use crate::engine::{State, StateRead};
-use crate::estate::Stack;
 use crate::finding::{Failure, Result};
+use crate::graph::Stack;
+use crate::tf::{State, StateRead};
 
 /// About as long as it takes to look again, so an older look is worth repeating before an apply.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
-pub struct Look<'a> {
+pub struct StateSnapshot<'a> {
     pub state: State,
     /// Each producer, with its outputs.
     producers: Vec<(&'a Stack, Json)>,
@@ -24,8 +24,8 @@ pub struct Look<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub async fn look(&self, stack: &'a Stack) -> Result<Look<'a>> {
-        let producers = self.bench.project.estate.producers_of(&stack.id).iter().map(|edge| &edge.producer);
+    pub async fn look(&self, stack: &'a Stack) -> Result<StateSnapshot<'a>> {
+        let producers = self.bench.project.graph.producers_of(&stack.id).iter().map(|edge| &edge.producer);
         let producers = producers.filter(|id| self.looks_at(stack, id)).map(|id| self.bench.project.stack(id));
         let first_arrival = OnceCell::new();
         let pull = async |it: &'a Stack| {
@@ -44,14 +44,14 @@ impl<'a> Run<'a> {
         }
         let read_at = *first_arrival.get_or_init(Instant::now);
         match findings.is_empty() {
-            true => Ok(Look { state, producers: read, read_at, follows_plan: false }),
+            true => Ok(StateSnapshot { state, producers: read, read_at, follows_plan: false }),
             false => Err(Failure(findings)),
         }
     }
 
     /// For when the step's plan is already made.
-    pub async fn look_after_plan(&self, stack: &'a Stack) -> Result<Look<'a>> {
-        Ok(Look { follows_plan: true, ..self.look(stack).await? })
+    pub async fn look_after_plan(&self, stack: &'a Stack) -> Result<StateSnapshot<'a>> {
+        Ok(StateSnapshot { follows_plan: true, ..self.look(stack).await? })
     }
 
     fn looks_at(&self, stack: &Stack, producer: &str) -> bool {
@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether a look began after the plan was made, is fresh, and found the very outputs that the plan read.
-    pub fn vouches_for(&self, look: &Look, stack: &Stack, saved: &SavedPlan) -> bool {
+    pub fn vouches_for(&self, look: &StateSnapshot, stack: &Stack, saved: &SavedPlan) -> bool {
         let is_confirmed = |read: &StateRead| {
             let place = read.arguments.as_ref().map(|it| stack.location_read(&self.bench.project.root, it));
             look.producers.iter().any(|(producer, outputs)| {

@@ -38,30 +38,30 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use account::Account;
-pub use launch::{Errand, RunOptions};
-pub use options::BackOutlook;
-pub use stale_readers::StaleReader;
-pub use standing::{Standing, StateStanding, Status, StepStatus, Waiting};
-pub use steering::Ruling;
+pub use launch::{RunOptions, Selection};
+pub use options::RollbackPreview;
+pub use stale_readers::StaleConsumer;
+pub use standing::{StateStatus, Status, StepStatus, Waiting, WindowStatus};
+pub use steering::DecisionRequest;
 
-use super::checks::runbook_faults;
+use crate::checks::runbook_faults;
 use crate::config::{self, Config};
 use crate::finding::{Failure, Result};
-use crate::journal::{Archive, History, Journal, Shelf};
-use crate::runbook::RunbookFile;
-use crate::workbench::{Options, Project};
+use crate::journal::{Journal, JournalLocation, JournalStore, WindowState};
+use crate::project::{Options, Project};
+use crate::spec::RunbookFile;
 
 pub struct Window {
     pub runbook: RunbookFile,
     root: PathBuf,
-    archive: Archive,
+    archive: JournalStore,
     /// Its folder also holds the logs and the saved plans.
-    shelf: Shelf,
+    shelf: JournalLocation,
     options: Options,
     /// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
     arguments: String,
     /// For the way back of another window, the commit whose code it applies.
-    pub(super) back_to: Option<String>,
+    pub back_to: Option<String>,
     /// It is the way back of a window that was run stack by stack.
     is_split: bool,
     /// For a way back, the account of each stack on the way forward.
@@ -80,7 +80,7 @@ impl Window {
         };
         let config = Config::load(&root, ".")
             .or_else(|failure| if may_be_shared() { Err(failure) } else { Ok(Config::default()) })?;
-        let archive = Archive::new(&root, &config, &options.environment);
+        let archive = JournalStore::new(&root, &config, &options.environment);
         Ok(Self {
             shelf: archive.shelf(&runbook.name),
             archive,
@@ -100,11 +100,11 @@ impl Window {
         if let Some(commit) = &self.back_to {
             project = self.project_at(&project, commit)?;
         }
-        Failure::if_errors(runbook_faults(&self.runbook, &project.estate))?;
+        Failure::if_errors(runbook_faults(&self.runbook, &project.graph))?;
         Ok(project)
     }
 
-    fn history(&self) -> Result<History> {
+    fn history(&self) -> Result<WindowState> {
         let history = Journal::read(&self.shelf)?.into_history();
         self.name_clash(&history).map_or(Ok(history), |clash| Err(clash.into()))
     }

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::Window;
+use super::standing::{Status, WindowStatus};
 use super::way_back::Direction;
-use super::{Standing, Status, Window};
 use crate::finding::{Code, Finding};
-use crate::journal::{History, Phase};
+use crate::journal::{Phase, WindowState};
 
 #[derive(Serialize)]
 pub struct NextCommand {
@@ -17,8 +18,8 @@ impl Window {
     /// A window that is run stack by stack goes on in that way.
     pub(super) fn next_commands(
         &self,
-        standing: &Standing,
-        history: &History,
+        standing: &WindowStatus,
+        history: &WindowState,
         direction: Direction,
     ) -> Vec<NextCommand> {
         let turn = self.runbook.steps.iter().find(|step| history.phase(step.id()) != Phase::Finished);
@@ -53,8 +54,8 @@ impl Window {
         preparations.chain(self.choices(standing, direction).into_iter().flat_map(narrow)).collect()
     }
 
-    fn choices(&self, standing: &Standing, direction: Direction) -> Vec<NextCommand> {
-        let Standing { status, needs_decision, .. } = *standing;
+    fn choices(&self, standing: &WindowStatus, direction: Direction) -> Vec<NextCommand> {
+        let WindowStatus { status, needs_decision, .. } = *standing;
         let (waiting, findings) = (standing.waiting.as_ref(), &standing.findings);
         let next =
             |verb: &str, rest: &str, purpose| NextCommand { command: format!("{}{rest}", self.command(verb)), purpose };

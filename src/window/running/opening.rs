@@ -4,22 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::binding::{base_readers, basis, bind, bind_from_afar, bind_stack};
 use super::run::Run;
-use crate::contract::Revisions;
-use crate::engine::PlanRequest;
+use crate::checks::{Revisions, Rule, describe, order_constraints, scan_faults};
+use crate::executor::Progress;
 use crate::finding::{Code, Failure, Finding, Result, join};
-use crate::journal::{Binding, BoundStack, DroppedRead, Event, History, Marks, Rehearsal, Standstill};
-use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, noise_of};
-use crate::window::checks::{describe, scan_faults};
-use crate::window::order::{Rule, constraints};
-use crate::workbench::{BaseTree, Progress, version_note};
+use crate::journal::{DroppedRead, Event, Halt, PinnedInputs, PinnedStack, Rehearsal, StateVersions, WindowState};
+use crate::sandbox::{BaseCheckout, version_note};
+use crate::tf::PlanRequest;
+use crate::window::baseline::{Baseline, BaselineRequest, Yardstick, tolerances_of};
 
 impl<'a> Run<'a> {
-    pub async fn open(&self, before: &History) -> Result<()> {
-        let (bench, runbook, estate) = (self.bench, self.runbook, &self.bench.project.estate);
+    pub async fn open(&self, before: &WindowState) -> Result<()> {
+        let (bench, runbook, graph) = (self.bench, self.runbook, &self.bench.project.graph);
         let stacks = runbook.stacks();
         let (applied, watched): (Vec<&str>, Vec<&str>) = stacks.iter().partition(|id| runbook.has_step(id));
         // No engine is started on code that cannot be read. The warnings come with the rest of the validation.
-        Failure::if_errors(scan_faults(estate, &applied, &watched))?;
+        Failure::if_errors(scan_faults(graph, &applied, &watched))?;
         let base = self.base(before)?;
         self.check_hours()?;
         self.preflight().await?;
@@ -42,7 +41,7 @@ impl<'a> Run<'a> {
                 self.window.command("baseline")
             ));
         }
-        let mut states: Marks = bench
+        let mut states: StateVersions = bench
             .seen
             .borrow()
             .iter()
@@ -55,11 +54,11 @@ impl<'a> Run<'a> {
         findings.extend(basis.iter().flat_map(|basis| self.gather_baseline(before, basis, &mut states)));
 
         let published = self.published(&states, base.as_ref()).await;
-        let revisions = Revisions { head: estate, base: base.as_ref().map(|base| &base.estate), published: &published };
+        let revisions = Revisions { head: graph, base: base.as_ref().map(|base| &base.graph), published: &published };
         let mut dropped: Vec<DroppedRead> = revisions.dropped_reads();
         dropped.retain(|read| runbook.has_step(&read.producer));
         findings.extend(self.window.validate(&revisions, &dropped, &|_| true).before_plans());
-        bench.weigh(findings)?;
+        bench.fail_on_errors(findings)?;
 
         let changed = base.as_ref().map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
@@ -67,16 +66,17 @@ impl<'a> Run<'a> {
             base.iter().flat_map(|base| base.version_changes(bench.project, bench.project.stack(id))).collect()
         };
         let versions: BTreeMap<&str, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
-        bench
-            .weigh(versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect())?;
+        bench.fail_on_errors(
+            versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect(),
+        )?;
         let is_new = |id: &&str| {
             runbook.steps_of(id).any(|step| step.new)
                 || base.as_ref().is_some_and(|base| {
-                    !bench.project.stack(id).is_in_another_repository && !base.estate.stacks.contains_key(*id)
+                    !bench.project.stack(id).is_in_another_repository && !base.graph.stacks.contains_key(*id)
                 })
         };
         let new: Vec<_> = stacks.iter().copied().filter(is_new).collect();
-        let base_readers = base.as_ref().map(|base| base_readers(runbook, estate, &base.estate)).unwrap_or_default();
+        let base_readers = base.as_ref().map(|base| base_readers(runbook, graph, &base.graph)).unwrap_or_default();
         let (commit, former_ids) = base.map(|base| (base.commit, base.former_ids)).unzip();
         self.preview_watched_stacks(&changed, &watched).await?;
         // With one step there is nothing to foresee: its real plan comes next anyway.
@@ -99,28 +99,28 @@ impl<'a> Run<'a> {
             let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
             let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
             let known =
-                BoundStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..BoundStack::default() };
+                PinnedStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..PinnedStack::default() };
             bound.push(if self.opens(&stack.id) {
                 bind_stack(bench, runbook, stack, known).await?
             } else {
                 bind_from_afar(bench, runbook, stack, known)
             });
         }
-        let binding = Binding { base_readers, ..bind(bench, runbook, bound, commit, dropped) };
+        let binding = PinnedInputs { base_readers, ..bind(bench, runbook, bound, commit, dropped) };
         self.record(Event::Opened { binding, states })?;
         rehearsal.map_or(Ok(()), |rehearsal| self.record(Event::Rehearsed { rehearsal }))
     }
 
     /// A window that waits at its first gate keeps its base, even if the branch that named it has moved on.
-    fn base(&self, before: &History) -> Result<Option<BaseTree<'a>>> {
+    fn base(&self, before: &WindowState) -> Result<Option<BaseCheckout<'a>>> {
         let Some(written) = &self.runbook.base else { return Ok(None) };
-        let is_waiting = matches!(before.standstill, Standstill::Paused);
+        let is_waiting = matches!(before.halt, Halt::Paused);
         let pinned = before
             .binding
             .as_ref()
             .and_then(|binding| binding.base.as_ref())
             .filter(|(text, _)| is_waiting && *text == written.value);
-        self.bench.base_tree(pinned.map_or(written, |(_, commit)| commit)).map(Some).map_err(|mut failure| {
+        self.bench.project.check_out(pinned.map_or(written, |(_, commit)| commit)).map(Some).map_err(|mut failure| {
             for finding in failure.0.iter_mut().filter(|finding| finding.code == Code::UnknownBase) {
                 (finding.file, finding.line) = (Some(self.runbook.source.name.to_string()), Some(written.line));
             }
@@ -140,12 +140,16 @@ impl<'a> Run<'a> {
     }
 
     /// The outputs in the window's states, and in those outside it from which a step reads an output that is new since base.
-    async fn published(&self, states: &Marks, base: Option<&BaseTree<'_>>) -> BTreeMap<String, BTreeSet<String>> {
+    async fn published(
+        &self,
+        states: &StateVersions,
+        base: Option<&BaseCheckout<'_>>,
+    ) -> BTreeMap<String, BTreeSet<String>> {
         let mut published: BTreeMap<_, BTreeSet<_>> =
             states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect();
         let revisions =
-            Revisions { head: &self.bench.project.estate, base: base.map(|base| &base.estate), published: &published };
-        let awaited = constraints(&revisions, &BTreeMap::new())
+            Revisions { head: &self.bench.project.graph, base: base.map(|base| &base.graph), published: &published };
+        let awaited = order_constraints(&revisions, &BTreeMap::new())
             .0
             .into_iter()
             .filter(|edge| edge.rule == Rule::ReadsAdded && self.runbook.has_step(&edge.consumer));
@@ -170,14 +174,16 @@ impl<'a> Run<'a> {
             .iter()
             .filter(|id| self.opens(id) && !self.bench.sources.among(self.bench.project.stack(id), changed).is_empty());
         let previews = self.bench.each(edited, async |id| self.preview_watched(id).await).await;
-        self.bench.weigh(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
+        self.bench.fail_on_errors(
+            previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect(),
+        )
     }
 
     async fn rehearse(&self, dropped: &[DroppedRead]) -> Result<Rehearsal> {
         let (rehearsal, findings) =
             self.window.rehearse_steps(self.bench, dropped, self.options.auto_approve, |_| true).await?;
         self.bench.observer.notify(Progress::Rehearsed(&rehearsal));
-        self.bench.weigh(findings).map(|()| rehearsal)
+        self.bench.fail_on_errors(findings).map(|()| rehearsal)
     }
 
     /// A watched stack whose own code has changed would fail the closing audit.
@@ -199,13 +205,13 @@ impl<'a> Run<'a> {
                     failure
                 },
             )?;
-        let substance = noise_of(None, stack).substance(&plan);
+        let effective = tolerances_of(None, stack).effective(&plan);
         let finding = Finding::error(
             Code::NotConverged,
             format!("{id} is only watched, but its code has changed and its plan is not empty"),
         );
-        Ok((!substance.is_empty())
-            .then(|| finding.stack(id).evidence(describe(&substance, &self.bench.secrets.borrow())).hint(hint))
+        Ok((!effective.is_empty())
+            .then(|| finding.stack(id).evidence(describe(&effective, &self.bench.secrets.borrow())).hint(hint))
             .into_iter()
             .collect())
     }

@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use super::Window;
 use crate::config::AddressPattern;
-use crate::engine::{Action, Transcript};
 use crate::finding::{count, join};
-use crate::journal::{ApplyOutcome, Binding, ChangeLine, History};
-use crate::workbench::MASK;
+use crate::journal::{ApplyOutcome, ChangeLine, PinnedInputs, WindowState};
+use crate::project::MASK;
+use crate::tf::{Action, EngineLog};
 
 #[derive(Serialize)]
-pub struct BackOutlook {
+pub struct RollbackPreview {
     pub possible: bool,
     pub obstacles: Vec<String>,
     /// For each stack that it would apply, what it would undo there.
@@ -20,7 +20,7 @@ pub struct BackOutlook {
 }
 
 /// One change that an apply of the window made, or may have made.
-pub struct Deed {
+pub struct AppliedChange {
     pub step: String,
     pub stack: String,
     pub change: ChangeLine,
@@ -29,7 +29,7 @@ pub struct Deed {
 }
 
 impl Window {
-    pub(super) fn deeds(&self, history: &History) -> Vec<Deed> {
+    pub(super) fn deeds(&self, history: &WindowState) -> Vec<AppliedChange> {
         let mut deeds = Vec::new();
         for bound in history.binding.iter().flat_map(|binding| &binding.steps) {
             for apply in history.step(&bound.id).applies {
@@ -37,7 +37,7 @@ impl Window {
                 let log = Some(self.shelf.log(&apply.log))
                     .filter(|log| apply.outcome != Some(ApplyOutcome::Finished) && log.is_file());
                 // So may one whose runner was lost, and of which there is only a copy.
-                let said = log.map(|log| Transcript::read(&log));
+                let said = log.map(|log| EngineLog::read(&log));
                 let begun = said.as_ref().filter(|said| !said.is_copy || said.has_errors()).map(|said| &said.begun);
                 let completed = |change: &ChangeLine| {
                     let pattern = AddressPattern::masked(&change.address, MASK);
@@ -51,7 +51,7 @@ impl Window {
                         || begun.as_ref().is_none_or(|begun| begun.iter().any(|it| pattern.matches(it)))
                 };
                 let changes = apply.plan.into_iter().flat_map(|plan| plan.changes).filter(was_begun);
-                deeds.extend(changes.map(|change| Deed {
+                deeds.extend(changes.map(|change| AppliedChange {
                     step: bound.id.clone(),
                     stack: bound.stack.clone(),
                     completed: completed(&change),
@@ -62,11 +62,11 @@ impl Window {
         deeds
     }
 
-    pub(super) fn back_outlook(&self, history: &History, binding: &Binding) -> BackOutlook {
+    pub(super) fn back_outlook(&self, history: &WindowState, binding: &PinnedInputs) -> RollbackPreview {
         let deeds = self.deeds(history);
         let no_base =
             binding.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
-        let obstacle = |(at, Deed { step, stack, change, .. }): (usize, &Deed)| {
+        let obstacle = |(at, AppliedChange { step, stack, change, .. }): (usize, &AppliedChange)| {
             let verb = is_bookkeeping(change).or(match change.action {
                 Action::Replace => Some("replaced"),
                 Action::Destroy => Some("destroyed"),
@@ -105,7 +105,7 @@ impl Window {
             if binding.stacks.iter().any(|bound| bound.id == stack && bound.new) {
                 return "nothing: it is new since the base, and is left standing".into();
             }
-            let is_orphan = |deed: &Deed| {
+            let is_orphan = |deed: &AppliedChange| {
                 history
                     .orphans
                     .iter()
@@ -128,7 +128,7 @@ impl Window {
             Some(join(parts)).filter(|parts| !parts.is_empty()).unwrap_or("put its outputs back".into())
         };
         let applied = binding.steps.iter().filter(|step| !history.step(&step.id).applies.is_empty());
-        BackOutlook {
+        RollbackPreview {
             possible: obstacles.is_empty(),
             obstacles,
             undoes: applied.map(|step| (step.stack.clone(), undoing(&step.stack))).collect(),

@@ -1,10 +1,10 @@
 //! No apply may store a path of tforch's own in a state.
 
 use super::run::Run;
-use crate::engine::Plan;
-use crate::estate::Stack;
-use crate::files::OWN_DIR;
+use crate::files::TFORCH_DIR;
 use crate::finding::{Code, Finding};
+use crate::graph::Stack;
+use crate::tf::Plan;
 
 impl Run<'_> {
     /// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
@@ -31,7 +31,7 @@ impl Run<'_> {
     /// Code that lists the whole repository comes upon `.tforch`. The name alone may be a line for a `.gitignore`.
     pub fn stored_own_path(&self, stack: &Stack, plan: &Plan) -> Option<Finding> {
         let folders =
-            ["windows", "folders", "keys", "providers", "backups", "tmp"].map(|it| format!("{OWN_DIR}/{it}/"));
+            ["windows", "folders", "keys", "providers", "backups", "tmp"].map(|it| format!("{TFORCH_DIR}/{it}/"));
         let changes = plan.changes.iter().map(|it| (it.address.clone(), it.differences()));
         let outputs = plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), it.differences()));
         let (address, _) = changes.chain(outputs).find(|(_, differences)| {
@@ -39,7 +39,7 @@ impl Run<'_> {
             texts.any(|text| folders.iter().any(|folder| text.contains(folder)))
         })?;
         let address = self.bench.secrets.borrow().mask_address(&address);
-        let message = format!("{} would store a path within {OWN_DIR} in {address}", stack.id);
+        let message = format!("{} would store a path within {TFORCH_DIR} in {address}", stack.id);
         let hint = "Its code lists a folder that holds tforch's own files. Narrow that pattern, or leave .tforch out.";
         Some(Finding::error(Code::UnexpectedChange, message).stack(&stack.id).address(&address).hint(hint))
     }

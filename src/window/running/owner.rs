@@ -1,11 +1,11 @@
 //! A step that the stack's owner applies, through a pipeline of its own: tforch pauses, and then checks the result.
 
 use super::run::{Flow, Run};
-use crate::engine::State;
+use crate::checks::moved;
+use crate::executor::Progress;
 use crate::finding::Result;
-use crate::journal::{Event, PlanSummary, StartedApply};
-use crate::window::checks::moved;
-use crate::workbench::{Progress, mark_of};
+use crate::journal::{Event, PlanSummary, StartedApply, version_of};
+use crate::tf::State;
 
 impl Run<'_> {
     /// `plan` has passed the step's checks. There is none for a stack whose plans run remotely.
@@ -13,13 +13,13 @@ impl Run<'_> {
         let (step, stack) = self.step(index);
         self.check_hours()?;
         if let Some(plan) = plan {
-            self.record(Event::Planned { step: step.id().into(), plan: plan.clone(), made_on: mark_of(state) })?;
+            self.record(Event::Planned { step: step.id().into(), plan: plan.clone(), made_on: version_of(state) })?;
             self.bench.observer.notify(Progress::Plan(plan));
         }
         self.discard_plan(step);
         let apply = StartedApply {
             digest: plan.map(|plan| plan.digest.clone()).unwrap_or_default(),
-            before: mark_of(state),
+            before: version_of(state),
             log: String::new(),
             backup: self.back_up(step, stack, state).await?,
             at: jiff::Timestamp::now(),
@@ -35,7 +35,7 @@ impl Run<'_> {
         let Some(before) = self.with_history(|history| history.expected.get(&stack.id).cloned()) else {
             return Ok(Flow::Paused);
         };
-        if mark_of(&self.bench.pull(stack).await?) == before {
+        if version_of(&self.bench.pull(stack).await?) == before {
             return Ok(Flow::Paused);
         }
         // A long apply saves as it goes.
@@ -43,7 +43,7 @@ impl Run<'_> {
             self.bench.try_lock(stack, self.runbook.lock_timeout()).await?;
         }
         let state = self.bench.pull(stack).await?;
-        let mark = mark_of(&state);
+        let mark = version_of(&state);
         if before.lineage.is_some() && mark.lineage != before.lineage {
             moved(stack, &before, &mark).map_or(Ok(()), Err)?;
         }

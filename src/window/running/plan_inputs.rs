@@ -11,9 +11,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::engine::Plan;
-use crate::files::{self, OWN_DIR};
-use crate::journal::Fingerprint;
+use crate::files::{self, TFORCH_DIR};
+use crate::project::Fingerprint;
+use crate::tf::Plan;
 
 const FILE_NAME: &str = "inputs.json";
 const VERSION: u32 = 1;
@@ -157,7 +157,10 @@ fn named_paths(value: &Json, dir: &Path, is_kind: fn(&Path) -> bool) -> Vec<Path
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_searched = |entry: &walkdir::DirEntry| {
-        entry.file_name().to_str().is_some_and(|name| ![".git", ".terraform", OWN_DIR, "node_modules"].contains(&name))
+        entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| ![".git", ".terraform", TFORCH_DIR, "node_modules"].contains(&name))
     };
     let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(is_searched).flatten();
     // The log of this very run may be among them.

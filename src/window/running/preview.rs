@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Window;
-use crate::contract::Revisions;
+use crate::checks::Revisions;
+use crate::executor::{Observer, Workbench};
 use crate::finding::{Failure, Finding, Result};
 use crate::journal::{DroppedRead, Phase, Rehearsal};
-use crate::window::rehearsal::{self, Part, Role, Terms};
+use crate::rehearsal::{RehearsalStep, Role, Terms, rehearse, report};
+use crate::sandbox::version_note;
 use crate::window::validate::same_subject;
-use crate::workbench::{Observer, Workbench, version_note};
 
 impl Window {
     /// Of a window that is part-way through, the steps that are still to come.
@@ -23,7 +24,7 @@ impl Window {
         let (base, published) =
             (base.or(self.base()).map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
         let revisions =
-            Revisions { head: &project.estate, base: base.as_ref().map(|base| &base.estate), published: &published };
+            Revisions { head: &project.graph, base: base.as_ref().map(|base| &base.graph), published: &published };
         let dropped: Vec<DroppedRead> = revisions.dropped_reads();
         let mut validation = self.validate(&revisions, &dropped, &|step| !is_done(step.id()));
         let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
@@ -39,8 +40,8 @@ impl Window {
         Ok((rehearsal, findings))
     }
 
-    pub(super) fn parts(&self) -> Vec<Part<'_>> {
-        let parts = self.runbook.steps.iter().enumerate().map(|(index, step)| Part {
+    pub(super) fn parts(&self) -> Vec<RehearsalStep<'_>> {
+        let parts = self.runbook.steps.iter().enumerate().map(|(index, step)| RehearsalStep {
             id: step.id().into(),
             stack: step.stack(),
             step: Some((index, step)),
@@ -62,9 +63,9 @@ impl Window {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<(Rehearsal, Vec<Finding>)> {
         let parts = self.parts().into_iter().filter(|part| is_wanted(&part.id));
-        let rehearsed = rehearsal::rehearse(bench, parts.collect()).await?;
+        let rehearsed = rehearse(bench, parts.collect()).await?;
         let (terms, order) =
             (Terms { runbook: Some(&self.runbook), dropped_reads, is_unattended }, 0..rehearsed.parts.len());
-        Ok(rehearsal::report(bench, &rehearsed, &order.collect::<Vec<_>>(), terms))
+        Ok(report(bench, &rehearsed, &order.collect::<Vec<_>>(), terms))
     }
 }

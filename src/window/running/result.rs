@@ -3,12 +3,12 @@
 use futures_util::future::join;
 
 use super::run::Run;
-use crate::engine::{Plan, PlanRequest, State};
+use crate::checks::describe;
+use crate::executor::{Progress, Work};
 use crate::finding::{Code, Finding, Place, Result};
 use crate::journal::Phase;
-use crate::window::baseline::{noise_of, show_tolerated};
-use crate::window::checks::describe;
-use crate::workbench::{Progress, Work};
+use crate::tf::{Plan, PlanRequest, State};
+use crate::window::baseline::{show_tolerated, tolerances_of};
 
 impl Run<'_> {
     pub async fn check_result(&self, index: usize) -> Result<()> {
@@ -50,7 +50,7 @@ impl Run<'_> {
             changes.entry(name.to_string()).or_default();
         }
         let findings = self.with_checks(index, &self.dropped_reads()?, |checks| checks.outputs(&changes));
-        self.bench.weigh(findings.into_iter().filter(Finding::is_error).collect())
+        self.bench.fail_on_errors(findings.into_iter().filter(Finding::is_error).collect())
     }
 
     pub fn check_serial_delta(&self, index: usize, serial: u64) -> Result<()> {
@@ -77,10 +77,10 @@ impl Run<'_> {
 
     async fn check_convergence(&self, index: usize, plan: Option<Plan>) -> Result<()> {
         let ((_, stack), Some(plan)) = (self.step(index), plan) else { return Ok(()) };
-        let noise = noise_of(Some(self.runbook), stack);
+        let noise = tolerances_of(Some(self.runbook), stack);
         show_tolerated(self.bench, stack, &noise, &plan);
-        let substance = noise.substance(&plan);
-        if substance.is_empty() {
+        let effective = noise.effective(&plan);
+        if effective.is_empty() {
             self.bench.observer.notify(Progress::Converged);
             return Ok(());
         }
@@ -88,7 +88,7 @@ impl Run<'_> {
         self.look(stack).await?;
         Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
             .stack(&stack.id)
-            .evidence(describe(&substance, &self.bench.secrets.borrow()))
+            .evidence(describe(&effective, &self.bench.secrets.borrow()))
             .hint("If this shows on every plan, list it under the step's `tolerate`. Going forward applies the stack once more.")
             .into())
     }

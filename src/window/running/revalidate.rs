@@ -4,19 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Window;
 use super::binding::code_departures;
-use crate::contract::{Kinship, Revisions};
-use crate::estate::Estate;
+use crate::checks::Revisions;
+use crate::executor::Workbench;
 use crate::finding::{Code, Failure, Finding, Result, join};
-use crate::journal::{Binding, DroppedRead, History, Marks, Phase};
-use crate::runbook::Step;
-use crate::workbench::{BaseTree, Project, Workbench};
+use crate::graph::{StackGraph, StackMatch};
+use crate::journal::{DroppedRead, Phase, PinnedInputs, StateVersions, WindowState};
+use crate::project::Project;
+use crate::sandbox::BaseCheckout;
+use crate::spec::Step;
 
 impl Window {
     /// The window's own stacks are pinned, but the code around them may have changed during a pause.
-    pub(super) fn validate_resume(&self, project: &Project, history: &History, binding: &Binding) -> Result<()> {
+    pub(super) fn validate_resume(
+        &self,
+        project: &Project,
+        history: &WindowState,
+        binding: &PinnedInputs,
+    ) -> Result<()> {
         let (base, published) = (base_of(project, binding)?, published_in(&history.expected));
         let revisions =
-            Revisions { head: &project.estate, base: base.as_ref().map(|it| &it.estate), published: &published };
+            Revisions { head: &project.graph, base: base.as_ref().map(|it| &it.graph), published: &published };
         // A step that has begun is checked to its end, whatever has happened to the code.
         let is_ahead = |step: &Step| history.phase(step.id()) == Phase::Pending;
         errors_only(self.validate(&revisions, &binding.dropped_reads, &is_ahead).before_plans())
@@ -27,16 +34,16 @@ impl Window {
     pub(super) fn validate_fix(
         &self,
         bench: &Workbench,
-        history: &History,
-        old: &Binding,
-        states: &Marks,
+        history: &WindowState,
+        old: &PinnedInputs,
+        states: &StateVersions,
     ) -> Result<Vec<DroppedRead>> {
-        let (project, head) = (bench.project, &bench.project.estate);
+        let (project, head) = (bench.project, &bench.project.graph);
         let pinned_head = old.head.as_deref().filter(|_| self.back_to.is_none());
         let (base, pinned) = (base_of(project, old)?, code_if_present(project, pinned_head)?);
         let published = published_in(states);
         let since =
-            |tree| Revisions { head, base: Option::map(tree, |it: &BaseTree| &it.estate), published: &published };
+            |tree| Revisions { head, base: Option::map(tree, |it: &BaseCheckout| &it.graph), published: &published };
         let (since_base, since_pinned) = (since(base.as_ref()), since(pinned.as_ref()));
         let is_ahead = |step: &Step| history.phase(step.id()) != Phase::Finished;
 
@@ -60,7 +67,7 @@ impl Window {
         let mut findings: Vec<_> = late.map(|read| dropped_after_its_step(head, read)).collect();
         let revisions = if base.is_some() { &since_base } else { &since_pinned };
         findings.extend(self.validate(revisions, &dropped, &is_ahead).before_plans());
-        findings.extend(pinned.iter().flat_map(|it| unmigrated(&Kinship::of(head, &it.estate), history, states)));
+        findings.extend(pinned.iter().flat_map(|it| unmigrated(&StackMatch::of(head, &it.graph), history, states)));
         errors_only(findings)?;
 
         let is_added = |id: &&str| self.runbook.has_step(id) && old.stacks.iter().all(|it| it.id != *id);
@@ -79,21 +86,21 @@ fn errors_only(findings: Vec<Finding>) -> Result<()> {
     Failure::if_errors(findings.into_iter().filter(Finding::is_error).collect()).map(drop)
 }
 
-fn base_of<'a>(project: &'a Project, binding: &Binding) -> Result<Option<BaseTree<'a>>> {
+fn base_of<'a>(project: &'a Project, binding: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
     code_if_present(project, binding.base.as_ref().map(|(_, commit)| commit.as_str()))
 }
 
 /// The shallow clone of a later job may lack a commit. The reads that were dropped since the base are in the journal.
-fn code_if_present<'a>(project: &'a Project, commit: Option<&str>) -> Result<Option<BaseTree<'a>>> {
+fn code_if_present<'a>(project: &'a Project, commit: Option<&str>) -> Result<Option<BaseCheckout<'a>>> {
     let is_present = |commit: &&str| project.repo.as_ref().is_some_and(|repo| repo.commit(commit).is_some());
     commit.filter(is_present).map(|commit| project.code_at(commit)).transpose()
 }
 
-fn published_in(states: &Marks) -> BTreeMap<String, BTreeSet<String>> {
+fn published_in(states: &StateVersions) -> BTreeMap<String, BTreeSet<String>> {
     states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect()
 }
 
-fn dropped_after_its_step(head: &Estate, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
+fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
     let owners = head.stacks[consumer].owned_by();
     let message = format!("{consumer}{owners} was applied with code that reads {output}, which {producer} now removes");
     Finding::error(Code::WrongOrder, message)
@@ -103,13 +110,13 @@ fn dropped_after_its_step(head: &Estate, DroppedRead { consumer, producer, outpu
 }
 
 /// Stacks that the fix points at another state, which is empty.
-fn unmigrated(kinship: &Kinship, history: &History, states: &Marks) -> Vec<Finding> {
+fn unmigrated(stack_match: &StackMatch, history: &WindowState, states: &StateVersions) -> Vec<Finding> {
     let emptied = states.iter().filter(|(id, now)| {
         now.lineage.is_none() && history.expected.get(*id).is_some_and(|then| then.lineage.is_some())
     });
     let finding = |(id, _)| {
-        let now = kinship.head.stacks.get::<String>(id)?;
-        let then = kinship.then(now).filter(|then| !now.location.may_be(&then.location, &[]))?;
+        let now = stack_match.head.stacks.get::<String>(id)?;
+        let then = stack_match.then(now).filter(|then| !now.location.may_be(&then.location, &[]))?;
         let message = format!("the state of {id} moves from {} to {}, which is empty", then.location, now.location);
         let hint =
             "Everything would be created again. Undo the change to its backend, or run `init -migrate-state` there.";

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::Window;
 use super::binding::{code_departures, engine_departures, runbook_departures};
-use super::{Errand, RunOptions, Window};
-use crate::engine::State;
+use super::launch::{RunOptions, Selection};
+use crate::executor::{Progress, Stage, Workbench};
 use crate::finding::{Code, Failure, Finding, Place, Result};
-use crate::journal::{ApplyOutcome, Binding, Event, History, Journal, Phase, Standstill};
-use crate::runbook::RunbookFile;
-use crate::workbench::{Progress, Stage, Workbench};
+use crate::journal::{ApplyOutcome, Event, Halt, Journal, Phase, PinnedInputs, WindowState};
+use crate::spec::RunbookFile;
+use crate::tf::State;
 
 pub const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -38,11 +39,11 @@ pub(super) enum Flow {
 }
 
 impl Run<'_> {
-    pub fn history(&self) -> History {
+    pub fn history(&self) -> WindowState {
         self.journal.borrow().history().clone()
     }
 
-    pub fn with_history<T>(&self, look: impl FnOnce(&History) -> T) -> T {
+    pub fn with_history<T>(&self, look: impl FnOnce(&WindowState) -> T) -> T {
         look(self.journal.borrow().history())
     }
 
@@ -73,7 +74,7 @@ impl Run<'_> {
         self.journal.borrow_mut().append(event)
     }
 
-    pub fn with_binding<T>(&self, look: impl FnOnce(&Binding) -> T) -> Result<T> {
+    pub fn with_binding<T>(&self, look: impl FnOnce(&PinnedInputs) -> T) -> Result<T> {
         self.with_history(|history| history.binding.as_ref().map(look)).ok_or_else(|| {
             Finding::error(Code::InvalidJournal, "the journal has steps, and no record of the window's opening").into()
         })
@@ -83,12 +84,12 @@ impl Run<'_> {
         self.only.is_none_or(|only| only == stack)
     }
 
-    pub async fn drive(&self, before: &History, turn: Option<usize>, until: Option<usize>) -> Result<()> {
+    pub async fn drive(&self, before: &WindowState, turn: Option<usize>, until: Option<usize>) -> Result<()> {
         self.recall_earlier_states().await;
         self.rejoin().await?;
         self.restore_built_files();
-        let is_audit = matches!(self.options.errand, Errand::Audit(_));
-        if self.with_history(History::has_applied) || is_audit || turn > Some(0) {
+        let is_audit = matches!(self.options.errand, Selection::Audit(_));
+        if self.with_history(WindowState::has_applied) || is_audit || turn > Some(0) {
             self.check_binding()?;
             let history = self.history();
             self.with_binding(|binding| self.window.validate_resume(self.bench.project, &history, binding))??;
@@ -122,10 +123,10 @@ impl Run<'_> {
             )
         });
         let mut departures = departures??;
-        for departure in departures.iter_mut().filter(|_| !self.with_history(History::has_applied)) {
+        for departure in departures.iter_mut().filter(|_| !self.with_history(WindowState::has_applied)) {
             departure.hint = Some("Nothing has been applied, so begin again at the first step.".into());
         }
-        self.bench.weigh(departures)
+        self.bench.fail_on_errors(departures)
     }
 
     pub async fn preflight(&self) -> Result<()> {
@@ -165,7 +166,7 @@ impl Run<'_> {
         let finding = match (
             hours.start.filter(|start| now < start.0),
             hours.end.filter(|end| now > end.0),
-            self.with_history(History::has_applied),
+            self.with_history(WindowState::has_applied),
         ) {
             (_, Some(end), true) => {
                 Finding::warning(Code::OutsideWindow, format!("the window has run past its end, {}", end.0))
@@ -181,11 +182,11 @@ impl Run<'_> {
             }
             _ => return Ok(()),
         };
-        self.bench.weigh(vec![finding.at(&Place::new(&self.runbook.source.name, hours.line))])
+        self.bench.fail_on_errors(vec![finding.at(&Place::new(&self.runbook.source.name, hours.line))])
     }
 
     /// Records a stop. If even that fails, as on a full disk, the stop is still reported.
-    pub async fn stop(&self, Failure(mut findings): Failure) -> History {
+    pub async fn stop(&self, Failure(mut findings): Failure) -> WindowState {
         let mut history = self.history();
         let mut distinct = Vec::new();
         findings.retain(|finding| {
@@ -210,12 +211,11 @@ impl Run<'_> {
             recorded => recorded,
         };
         let Err(Failure(unrecorded)) = recorded else { return self.history() };
-        let needs_decision = self.with_history(History::needs_decision);
+        let needs_decision = self.with_history(WindowState::needs_decision);
         if !findings.iter().any(|finding| unrecorded.iter().any(|other| other.code == finding.code)) {
             findings.extend(unrecorded);
         }
-        (history.standstill, history.seen) =
-            (Standstill::Stopped { step, findings, needs_decision, held: false }, seen);
+        (history.halt, history.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
         history
     }
 }

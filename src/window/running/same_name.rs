@@ -3,12 +3,12 @@
 use super::Window;
 use super::binding::runbook_departures;
 use crate::finding::{Code, Finding, Place, join};
-use crate::journal::{Binding, BoundStep, History};
-use crate::runbook::RunbookFile;
+use crate::journal::{PinnedInputs, PinnedStep, WindowState};
+use crate::spec::RunbookFile;
 
 impl Window {
     /// The error for a runbook that is not the open window's own.
-    pub(super) fn name_clash(&self, history: &History) -> Option<Finding> {
+    pub(super) fn name_clash(&self, history: &WindowState) -> Option<Finding> {
         if self.back_to.is_some() || history.is_closed() {
             return None;
         }
@@ -41,13 +41,13 @@ impl Window {
         )
     }
 
-    fn is_other_change(&self, history: &History, binding: &Binding) -> bool {
+    fn is_other_change(&self, history: &WindowState, binding: &PinnedInputs) -> bool {
         let has_other_base = binding.base.as_ref().map(|(written, _)| written.as_str()) != self.base();
         if !has_other_base && runbook_departures(&self.runbook, binding).is_empty() {
             return false;
         }
-        let is_kept = |bound: &BoundStep| self.runbook.has_step(&bound.stack);
-        let is_applied = |bound: &&BoundStep| !history.step(&bound.id).applies.is_empty();
+        let is_kept = |bound: &PinnedStep| self.runbook.has_step(&bound.stack);
+        let is_applied = |bound: &&PinnedStep| !history.step(&bound.id).applies.is_empty();
         match self.former_path(history) {
             Some(_) => self.has_runbook_elsewhere(history) || has_other_base || !binding.steps.iter().all(is_kept),
             None if !history.has_applied() && self.is_edited_in_place(history) => false,
@@ -60,16 +60,16 @@ impl Window {
     }
 
     /// Only one checkout has a local journal, so the same path is the same file.
-    fn is_edited_in_place(&self, history: &History) -> bool {
+    fn is_edited_in_place(&self, history: &WindowState) -> bool {
         !self.shelf.is_shared() && self.former_path(history).is_none()
     }
 
-    fn former_path<'h>(&self, history: &'h History) -> Option<&'h str> {
+    fn former_path<'h>(&self, history: &'h WindowState) -> Option<&'h str> {
         history.runbook.as_deref().filter(|path| *path != &*self.runbook.source.name)
     }
 
     /// Whether the window's runbook is still where it was, so that this one has not been moved from there.
-    pub(super) fn has_runbook_elsewhere(&self, history: &History) -> bool {
+    pub(super) fn has_runbook_elsewhere(&self, history: &WindowState) -> bool {
         let Some(path) = self.former_path(history).and_then(|path| self.root.join(path).canonicalize().ok()) else {
             return false;
         };

@@ -8,14 +8,14 @@ use super::Window;
 use super::plan_inputs::{Origin, PlanInputs};
 use super::run::Run;
 use super::staleness::used_outputs;
-use crate::engine::{Action, DataSource, Plan, PlanRequest, State, StateRead, Workdir};
-use crate::estate::Stack;
+use crate::checks::{Tolerances, rank, summarise};
 use crate::files;
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{Event, PlanSummary};
-use crate::runbook::Step;
-use crate::window::checks::{Noise, rank, summarise};
-use crate::workbench::{is_first_version, mark_of};
+use crate::graph::Stack;
+use crate::journal::{Event, PlanSummary, version_of};
+use crate::project::is_first_version;
+use crate::spec::Step;
+use crate::tf::{Action, DataSource, Plan, PlanRequest, State, StateRead, Workdir};
 
 const READS_FILE: &str = "reads.json";
 
@@ -65,7 +65,7 @@ impl Run<'_> {
                     dropped("it cannot be read, or nothing records what it was made from")
                 }
                 None => dropped("its file is gone"),
-                Some(_) if made_on != mark_of(state) => dropped("the state has changed since"),
+                Some(_) if made_on != version_of(state) => dropped("the state has changed since"),
                 Some(saved) if saved.summary.digest != summary.digest => {
                     dropped("the code, the variables or the engine have changed since")
                 }
@@ -154,7 +154,7 @@ impl Run<'_> {
     /// The step's saved plan, which can be read until the step is finished.
     pub async fn kept_plan(&self, step: &str, stack: &Stack) -> Option<Plan> {
         let plan = self.bench.workdir_for_plans(stack).await?.kept_plan(&self.window.plan_folder(step)).await?;
-        self.bench.secrets.borrow_mut().learn_plan(&self.bench.project.estate, stack, &plan);
+        self.bench.secrets.borrow_mut().learn_plan(&self.bench.project.graph, stack, &plan);
         Some(plan)
     }
 
@@ -180,8 +180,11 @@ impl Run<'_> {
             summarise(self.bench.project, &stack.id, &plan, &self.noise(index), &self.bench.secrets.borrow());
         changes.sort_by_key(rank);
         // A runbook must not be able to weaken a guard of the settings, so its own `tolerate` does not count.
-        let is_destructive =
-            Noise::of_step(stack, None).substance(&plan).changes.iter().any(|change| change.action <= Action::Forget);
+        let is_destructive = Tolerances::of_step(stack, None)
+            .effective(&plan)
+            .changes
+            .iter()
+            .any(|change| change.action <= Action::Forget);
         let rules = &self.bench.project.config.approvals;
         let identity = bound.and_then(|bound| bound.identity);
         let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::engine::Action;
-use crate::journal::{ApplyOutcome, Binding, History, Mark, OutputLine, Phase, StartedApply};
+use crate::journal::{ApplyOutcome, OutputLine, Phase, PinnedInputs, StartedApply, StateVersion, WindowState};
+use crate::tf::Action;
 
 #[derive(Serialize)]
-pub struct StaleReader {
+pub struct StaleConsumer {
     pub stack: String,
     pub producer: String,
     pub outputs: Vec<String>,
@@ -19,12 +19,12 @@ pub struct StaleReader {
 /// A stack's applies, each with its step's place in the window.
 type Applies = Vec<(usize, StartedApply)>;
 
-pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
+pub fn stale_readers(history: &WindowState, binding: &PinnedInputs) -> Vec<StaleConsumer> {
     let mut applied = BTreeMap::<&str, Applies>::new();
     for (at, step) in binding.steps.iter().enumerate() {
         applied.entry(&step.stack).or_default().extend(history.step(&step.id).applies.into_iter().map(|it| (at, it)));
     }
-    let mut stale = BTreeMap::<(String, String), StaleReader>::new();
+    let mut stale = BTreeMap::<(String, String), StaleConsumer>::new();
     for (producer, applies) in applied.iter().filter(|(_, applies)| !applies.is_empty()) {
         let (at_base, now) = (binding.base_readers.get(*producer), present_state(history, binding, producer));
         let mut at_head = BTreeMap::<&String, BTreeSet<&String>>::new();
@@ -48,7 +48,7 @@ pub fn stale_readers(history: &History, binding: &Binding) -> Vec<StaleReader> {
                 let Some(certain) = change_of(output, &since, now).filter(|_| holds) else { continue };
                 let (stack, producer) = (reader.clone(), producer.to_string());
                 let entry = stale.entry((stack.clone(), producer.clone()));
-                let entry = entry.or_insert(StaleReader { stack, producer, outputs: Vec::new(), certain });
+                let entry = entry.or_insert(StaleConsumer { stack, producer, outputs: Vec::new(), certain });
                 entry.certain |= certain;
                 entry.outputs.push(output.clone());
             }
@@ -61,18 +61,18 @@ fn planned(apply: &StartedApply) -> impl Iterator<Item = &OutputLine> {
     apply.plan.iter().flat_map(|plan| &plan.outputs)
 }
 
-fn last_done_step(history: &History, binding: &Binding, stack: &str) -> Option<usize> {
+fn last_done_step(history: &WindowState, binding: &PinnedInputs, stack: &str) -> Option<usize> {
     let is_done = |id: &str| matches!(history.phase(id), Phase::Accounted | Phase::Finished);
     binding.steps.iter().rposition(|step| step.stack == stack && is_done(&step.id))
 }
 
-fn is_new(history: &History, binding: &Binding, stack: &str) -> bool {
+fn is_new(history: &WindowState, binding: &PinnedInputs, stack: &str) -> bool {
     let has_no_state = history.baseline.get(stack).is_some_and(|mark| mark.lineage.is_none());
     has_no_state || (binding.base_readers.is_empty() && binding.stacks.iter().any(|it| it.id == stack && it.new))
 }
 
 /// Absent if the state has not been seen to move since an apply that is not accounted for.
-fn present_state<'h>(history: &'h History, binding: &Binding, stack: &str) -> Option<&'h Mark> {
+fn present_state<'h>(history: &'h WindowState, binding: &PinnedInputs, stack: &str) -> Option<&'h StateVersion> {
     let is_in_doubt = binding.steps.iter().any(|step| {
         step.stack == stack
             && matches!(history.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::HandedOver)
@@ -82,7 +82,7 @@ fn present_state<'h>(history: &'h History, binding: &Binding, stack: &str) -> Op
 }
 
 /// If these applies have changed the value that an output had before them, or may have, whether that is certain.
-fn change_of(output: &str, applies: &[&StartedApply], now: Option<&Mark>) -> Option<bool> {
+fn change_of(output: &str, applies: &[&StartedApply], now: Option<&StateVersion>) -> Option<bool> {
     let before = applies.first()?.before.outputs.get(output).filter(|digest| !digest.is_empty());
     if let Some((before, now)) = before.zip(now) {
         return (now.outputs.get(output) != Some(before)).then_some(true);

@@ -11,11 +11,11 @@ use serde_json::Value as Json;
 use super::plan_inputs::PlanInputs;
 use super::run::Run;
 use super::saved_plan::SavedPlan;
-use crate::engine::{DataSource, EngineError, PlanRequest, StateRead};
-use crate::estate::Stack;
+use crate::executor::Work;
 use crate::finding::{Code, Finding, Result, join};
+use crate::graph::Stack;
 use crate::journal::Phase;
-use crate::workbench::Work;
+use crate::tf::{DataSource, EngineError, PlanRequest, StateRead};
 
 impl Run<'_> {
     pub async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>> {
@@ -27,7 +27,7 @@ impl Run<'_> {
             self.bench.watched("producers", Work::ReadProducers, async |_| workdir.read_producers(reads).await).await;
         let live = live.map_err(|error| self.bench.explain(stack, &Work::ReadProducers, error))?;
         for (read, outputs) in reads.iter().zip(&live) {
-            self.bench.secrets.borrow_mut().learn_copied(&self.bench.project.estate, stack, &read.name, outputs);
+            self.bench.secrets.borrow_mut().learn_copied(&self.bench.project.graph, stack, &read.name, outputs);
         }
         Ok(live)
     }

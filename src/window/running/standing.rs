@@ -6,22 +6,22 @@ use super::Window;
 use super::binding::{bound_steps, notes_of};
 use super::gate::PLAN_TEXT;
 use super::next::NextCommand;
-use super::options::BackOutlook;
-use super::stale_readers::{StaleReader, stale_readers};
+use super::options::RollbackPreview;
+use super::stale_readers::{StaleConsumer, stale_readers};
 use super::way_back::Direction;
-use crate::estate::Estate;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, Severity};
-use crate::journal::{ApplyOutcome, BoundStep, Decision, History, Journal, Phase, PlanSummary, Rehearsal, Standstill};
-use crate::workbench::Project;
+use crate::graph::StackGraph;
+use crate::journal::{ApplyOutcome, Decision, Halt, Journal, Phase, PinnedStep, PlanSummary, Rehearsal, WindowState};
+use crate::project::Project;
 
 #[derive(Serialize)]
-pub struct Standing {
+pub struct WindowStatus {
     pub name: String,
     pub status: Status,
     pub needs_decision: bool,
-    pub steps: Vec<StepStanding>,
-    pub states: Vec<StateStanding>,
+    pub steps: Vec<StepRow>,
+    pub states: Vec<StateStatus>,
     pub waiting: Option<Waiting>,
     /// The step that its owner is to apply.
     pub waiting_for_owner: Option<String>,
@@ -31,9 +31,9 @@ pub struct Standing {
     pub next: Vec<NextCommand>,
     pub going_back: bool,
     /// At a stop, and in a window that was abandoned.
-    pub stale_readers: Vec<StaleReader>,
+    pub stale_readers: Vec<StaleConsumer>,
     /// At a stop.
-    pub back: Option<BackOutlook>,
+    pub back: Option<RollbackPreview>,
     /// The step at which it stopped.
     pub stopped_at: Option<String>,
     #[serde(skip)]
@@ -73,7 +73,7 @@ pub enum StepStatus {
 }
 
 #[derive(Serialize)]
-pub struct StepStanding {
+pub struct StepRow {
     pub id: String,
     pub stack: String,
     pub status: StepStatus,
@@ -83,7 +83,7 @@ pub struct StepStanding {
 }
 
 #[derive(Serialize)]
-pub struct StateStanding {
+pub struct StateStatus {
     pub stack: String,
     pub owners: Vec<String>,
     pub baseline_serial: Option<u64>,
@@ -123,7 +123,7 @@ impl std::fmt::Display for StepStatus {
     }
 }
 
-impl Standing {
+impl WindowStatus {
     /// The same standing with an audit's findings in place of a stop's.
     pub(super) fn audited(mut self, findings: Vec<Finding>) -> Self {
         for state in &mut self.states {
@@ -134,12 +134,12 @@ impl Standing {
 }
 
 impl Window {
-    pub fn status(&self) -> Result<Standing> {
+    pub fn status(&self) -> Result<WindowStatus> {
         let history = Journal::read(&self.shelf)?.into_history();
         // The owners are in the journal once the window has opened. Before that, they are worth a scan.
         let project = history.bound().is_none().then(|| Project::load(&self.root, &self.options, None).ok()).flatten();
         let standing =
-            self.standing(&history, project.as_ref().map(|project| &project.estate), self.is_running(&history));
+            self.standing(&history, project.as_ref().map(|project| &project.graph), self.is_running(&history));
         let mut standing = self.with_way_back(standing, &history, None)?;
         if let Some(clash) = self.name_clash(&history) {
             // No command would take this runbook.
@@ -151,35 +151,35 @@ impl Window {
     }
 
     /// Whether a run is at work, or an apply that has outlived its run.
-    pub(super) fn is_running(&self, history: &History) -> bool {
+    pub(super) fn is_running(&self, history: &WindowState) -> bool {
         let mut steps = history.binding.iter().flat_map(|binding| &binding.steps).map(|step| history.step(&step.id));
         let is_applying = steps.any(|step| {
             matches!(step.phase, Phase::Applying { .. })
                 && step.applies.last().is_some_and(|apply| files::is_locked(&self.shelf.log(&apply.log)))
         });
-        is_applying || (history.runner.is_some() && matches!(history.standstill, Standstill::None) && self.is_claimed())
+        is_applying || (history.runner.is_some() && matches!(history.halt, Halt::None) && self.is_claimed())
     }
 
-    pub(super) fn standing(&self, history: &History, estate: Option<&Estate>, is_running: bool) -> Standing {
-        let (status, stopped_at, findings) = match &history.standstill {
+    pub(super) fn standing(&self, history: &WindowState, graph: Option<&StackGraph>, is_running: bool) -> WindowStatus {
+        let (status, stopped_at, findings) = match &history.halt {
             _ if is_running => (Status::Running, None, Vec::new()),
-            Standstill::Complete => (Status::Complete, None, Vec::new()),
-            Standstill::RolledBack => (Status::RolledBack, None, self.leftovers(history)),
-            Standstill::Abandoned => (Status::Abandoned, None, self.leftovers(history)),
-            Standstill::Paused => (Status::Waiting, None, Vec::new()),
-            Standstill::Stopped { step, findings, held: true, .. } => (Status::Held, step.clone(), findings.clone()),
-            Standstill::Stopped { step, findings, .. } if history.has_applied() => {
+            Halt::Complete => (Status::Complete, None, Vec::new()),
+            Halt::RolledBack => (Status::RolledBack, None, self.leftovers(history)),
+            Halt::Abandoned => (Status::Abandoned, None, self.leftovers(history)),
+            Halt::Paused => (Status::Waiting, None, Vec::new()),
+            Halt::Stopped { step, findings, held: true, .. } => (Status::Held, step.clone(), findings.clone()),
+            Halt::Stopped { step, findings, .. } if history.has_applied() => {
                 (Status::Stopped, step.clone(), findings.clone())
             }
-            Standstill::Stopped { findings, .. } => (Status::NotStarted, None, findings.clone()),
-            Standstill::None if history.has_applied() => (Status::Stopped, None, vec![self.unexplained_end(history)]),
-            Standstill::None => (Status::NotStarted, None, Vec::new()),
+            Halt::Stopped { findings, .. } => (Status::NotStarted, None, findings.clone()),
+            Halt::None if history.has_applied() => (Status::Stopped, None, vec![self.unexplained_end(history)]),
+            Halt::None => (Status::NotStarted, None, Vec::new()),
         };
         let binding = history.bound();
         let bound = binding.map_or_else(|| bound_steps(&self.runbook), |binding| binding.steps.clone());
         let first_unfinished =
             bound.iter().find(|step| history.phase(&step.id) != Phase::Finished).map(|step| step.id.clone());
-        let step = |step: &BoundStep| {
+        let step = |step: &PinnedStep| {
             let focus = if is_running && binding.is_some() { &first_unfinished } else { &stopped_at };
             let mut standing = step_standing(history, step, status, focus.as_ref() == Some(&step.id));
             if status == Status::NotStarted {
@@ -189,7 +189,7 @@ impl Window {
         };
         let steps: Vec<_> = bound.iter().map(step).collect();
         let owners_of = |id: &str| {
-            estate.and_then(|estate| estate.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default()
+            graph.and_then(|graph| graph.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default()
         };
         let stacks: Vec<_> = match binding {
             Some(binding) => binding.stacks.iter().map(|stack| (stack.id.clone(), stack.owners.clone())).collect(),
@@ -208,7 +208,7 @@ impl Window {
             let final_serial = seen.or(expected).map(|mark| mark.serial);
             let delta = baseline_serial.zip(final_serial).map(|(from, to)| to as i64 - from as i64);
             let standing = describe_state(history, &steps, &findings, &stack);
-            StateStanding { stack, owners, baseline_serial, final_serial, delta, standing }
+            StateStatus { stack, owners, baseline_serial, final_serial, delta, standing }
         };
         let waiting = history.at_gate().map(|(step, plan)| Waiting {
             step: step.into(),
@@ -240,7 +240,7 @@ impl Window {
             true => Direction::Forward { can_go_back: back.as_ref().is_some_and(|back| back.possible) },
             false => Direction::Back { has_begun: true },
         };
-        let mut standing = Standing {
+        let mut standing = WindowStatus {
             waiting_for_owner,
             unaudited,
             is_errand_done: false,
@@ -271,7 +271,7 @@ impl Window {
 }
 
 /// `is_focus` marks the step that is running, or at which the window stopped.
-fn step_standing(history: &History, bound: &BoundStep, window: Status, is_focus: bool) -> StepStanding {
+fn step_standing(history: &WindowState, bound: &PinnedStep, window: Status, is_focus: bool) -> StepRow {
     let step = history.step(&bound.id);
     let status = match step.phase {
         Phase::Finished if step.applies.is_empty() => StepStatus::Unchanged,
@@ -293,12 +293,12 @@ fn step_standing(history: &History, bound: &BoundStep, window: Status, is_focus:
     let serial_after = seen.or(step.after.as_ref()).map(|mark| mark.serial);
     let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
     let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
-    StepStanding { id: bound.id.clone(), stack: bound.stack.clone(), status, serial_before, serial_after, approved_by }
+    StepRow { id: bound.id.clone(), stack: bound.stack.clone(), status, serial_before, serial_after, approved_by }
 }
 
-fn describe_state(history: &History, steps: &[StepStanding], findings: &[Finding], stack: &str) -> String {
+fn describe_state(history: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &str) -> String {
     let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
-    let is_done = |step: &&&StepStanding| {
+    let is_done = |step: &&&StepRow| {
         matches!(step.status, StepStatus::Applied | StepStatus::Unchanged) && history.phase(&step.id) == Phase::Finished
     };
     let done = own.iter().filter(is_done).count();

@@ -1,17 +1,19 @@
 //! What a person can tell a window between runs: an approval, or a decision after a stop.
 
+use super::Window;
 use super::binding::{bind, bind_from_afar, bind_stack, bound_steps};
-use super::{Standing, Window};
-use crate::files::OwnDir;
+use super::standing::WindowStatus;
+use crate::executor::{Observer, Workbench};
+use crate::files::TforchDir;
 use crate::finding::{Code, Failure, Finding, Result, without_escapes};
-use crate::journal::{Binding, Decision, Event, History, Marks, Phase, WayBack};
-use crate::workbench::{Observer, Workbench, mark_of, operator};
+use crate::journal::{Decision, Event, Phase, PinnedInputs, Rollback, StateVersions, WindowState, version_of};
+use crate::project::operator;
 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
 const SHORTEST_DIGEST: usize = 6;
 
 #[derive(Clone, Copy)]
-pub struct Ruling<'a> {
+pub struct DecisionRequest<'a> {
     pub decision: Decision,
     pub reason: &'a str,
     pub by: Option<&'a str>,
@@ -25,7 +27,7 @@ impl Window {
     }
 
     /// Approves the plan at the gate, if it is the one with this digest.
-    pub fn approve(&self, digest: Option<&str>, by: Option<&str>) -> Result<Standing> {
+    pub fn approve(&self, digest: Option<&str>, by: Option<&str>) -> Result<WindowStatus> {
         let (_claim, mut journal) = self.claim_window()?;
         if let Some(back) = self.way_back(journal.history())?.filter(|_| !journal.history().is_closed()) {
             return self.with_way_back(
@@ -59,7 +61,7 @@ impl Window {
         Ok(self.standing(journal.history(), None, false))
     }
 
-    pub async fn decide(&self, ruling: &Ruling<'_>, observer: &dyn Observer) -> Result<Standing> {
+    pub async fn decide(&self, ruling: &DecisionRequest<'_>, observer: &dyn Observer) -> Result<WindowStatus> {
         let (claim, mut journal) = self.claim_window()?;
         let history = journal.history().clone();
         // That lifts the freeze of a window which is not going to be run after all.
@@ -75,7 +77,7 @@ impl Window {
         let begun = back.as_mut().filter(|(_, (_, journal))| journal.history().has_applied());
         let back_history = begun.as_ref().map(|(_, (_, journal))| journal.history());
         let deleted = self.deleted_by_decision(ruling.deleted, &history, back_history)?;
-        let ruling = &Ruling { deleted: &deleted, ..*ruling };
+        let ruling = &DecisionRequest { deleted: &deleted, ..*ruling };
         let (mut accepted, mut way_back) = (None, None);
         match (ruling.decision, begun) {
             (Decision::Forward, Some(_)) => {
@@ -89,7 +91,11 @@ impl Window {
                 let binding = window.decidable(&history)?;
                 if decision == Decision::Back && history.needs_decision() {
                     let accepted = Some(window.accept_the_present(&history, binding, observer).await?);
-                    journal.append(self.decided(&Ruling { decision: Decision::Forward, ..*ruling }, accepted, None))?;
+                    journal.append(self.decided(
+                        &DecisionRequest { decision: Decision::Forward, ..*ruling },
+                        accepted,
+                        None,
+                    ))?;
                 }
             }
             (Decision::Forward, None) if !history.needs_decision() && history.way_back.is_none() && !is_with_owner => {
@@ -104,7 +110,7 @@ impl Window {
         }
         if accepted.is_some() || way_back.is_some() {
             // A way back that has applied nothing leaves nothing to keep, and there may never have been one.
-            let _ = std::fs::remove_dir_all(OwnDir::way_back(&self.shelf.folder));
+            let _ = std::fs::remove_dir_all(TforchDir::way_back(&self.shelf.folder));
         }
         journal.append(self.decided(ruling, accepted, way_back))?;
         drop(back);
@@ -112,13 +118,18 @@ impl Window {
         self.with_way_back(self.standing(journal.history(), None, false), journal.history(), None)
     }
 
-    fn decided(&self, ruling: &Ruling, accepted: Option<(Binding, Marks)>, way_back: Option<WayBack>) -> Event {
+    fn decided(
+        &self,
+        ruling: &DecisionRequest,
+        accepted: Option<(PinnedInputs, StateVersions)>,
+        way_back: Option<Rollback>,
+    ) -> Event {
         let (reason, by) = (without_escapes(ruling.reason), self.name_or_operator(ruling.by));
         Event::Decided { decision: ruling.decision, reason, by, accepted, deleted: ruling.deleted.to_vec(), way_back }
     }
 
-    fn decidable<'h>(&self, history: &'h History) -> Result<&'h Binding> {
-        let is_applying = |binding: &Binding| {
+    fn decidable<'h>(&self, history: &'h WindowState) -> Result<&'h PinnedInputs> {
+        let is_applying = |binding: &PinnedInputs| {
             binding.steps.iter().any(|step| matches!(history.phase(&step.id), Phase::Applying { .. }))
         };
         match &history.binding {
@@ -140,10 +151,10 @@ impl Window {
     /// Binds the window to the runbook, the code and the states as they now are.
     async fn accept_the_present(
         &self,
-        history: &History,
-        old: &Binding,
+        history: &WindowState,
+        old: &PinnedInputs,
         observer: &dyn Observer,
-    ) -> Result<(Binding, Marks)> {
+    ) -> Result<(PinnedInputs, StateVersions)> {
         let (project, steps) = (self.project()?, bound_steps(&self.runbook));
         for begun in old.steps.iter().filter(|step| !history.step(&step.id).applies.is_empty()) {
             if !steps.iter().any(|step| step.id == begun.id && step.stack == begun.stack) {
@@ -163,7 +174,7 @@ impl Window {
             let is_listed = self.runbook.watched().any(|stack| stack == dropped.stack)
                 || self.runbook.out_of_scope.iter().any(|entry| **entry.stack == dropped.stack);
             if let Some(edge) =
-                project.estate.producers_of(&dropped.stack).iter().find(|edge| !is_listed && is_applied(&edge.producer))
+                project.graph.producers_of(&dropped.stack).iter().find(|edge| !is_listed && is_applied(&edge.producer))
             {
                 let why = format!(
                     "{} reads {}, which has been applied, and its step is no longer in the runbook",
@@ -182,7 +193,7 @@ impl Window {
             std::cmp::Reverse(applies.map(|apply| apply.at).max())
         });
         suspects.iter().try_for_each(|id| self.refuse_unsaved_state(&project, project.stack(id)))?;
-        let (mut marks, mut bound) = (Marks::new(), Vec::new());
+        let (mut marks, mut bound) = (StateVersions::new(), Vec::new());
         let is_split = history.is_split || self.is_split;
         if is_split {
             // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
@@ -192,8 +203,8 @@ impl Window {
         let opened = if is_split { &[] } else { &stacks[..] };
         for (id, state) in opened.iter().zip(bench.each(opened, async |id| bench.pull(project.stack(id)).await).await) {
             let state = state?;
-            self.remember(&mark_of(&state), &state.digests());
-            marks.insert(id.to_string(), mark_of(&state));
+            self.remember(&version_of(&state), &state.digests());
+            marks.insert(id.to_string(), version_of(&state));
         }
         // Going forward accepts the states and the code. Another account is never the same window.
         for stack in stacks.iter().map(|id| project.stack(id)) {
@@ -207,7 +218,7 @@ impl Window {
         let base = old.base.clone().map(|(_, commit)| commit);
         let dropped_reads = self.validate_fix(&bench, history, old, &marks)?;
         let binding = bind(&bench, &self.runbook, bound, base, dropped_reads);
-        Ok((Binding { base_readers: old.base_readers.clone(), ..binding }, marks))
+        Ok((PinnedInputs { base_readers: old.base_readers.clone(), ..binding }, marks))
     }
 }
 

@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join;
 
 use super::binding::{code_departures, identity_departure};
-use super::look::Look;
+use super::look::StateSnapshot;
 use super::run::{Flow, Run};
 use super::saved_plan::SavedPlan;
-use crate::engine::{Action, OutputChange, Plan, State};
-use crate::estate::Stack;
+use crate::checks::{StepChecks, Tolerances, Turn, late_adoptions, state_move_faults};
+use crate::executor::Progress;
 use crate::finding::{Code, Finding, Result};
-use crate::journal::{BoundStack, DroppedRead, Event, Phase};
-use crate::runbook::Step;
+use crate::graph::Stack;
+use crate::journal::{DroppedRead, Event, Phase, PinnedStack};
+use crate::sandbox::version_note;
+use crate::spec::Step;
+use crate::tf::{Action, OutputChange, Plan, State};
 use crate::window::baseline::{show_tolerated, unfit_backend};
-use crate::window::checks::{Noise, StepChecks, Turn, handover_faults, late_adoptions};
-use crate::workbench::{Progress, version_note};
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
 const MOST_STALE_PLANS: usize = 3;
@@ -26,9 +27,9 @@ impl<'a> Run<'a> {
         (step, self.bench.project.stack(step.stack()))
     }
 
-    pub fn noise(&self, index: usize) -> Noise<'a> {
+    pub fn noise(&self, index: usize) -> Tolerances<'a> {
         let (step, stack) = self.step(index);
-        Noise::of_step(stack, Some(step))
+        Tolerances::of_step(stack, Some(step))
     }
 
     pub fn with_checks<T>(
@@ -38,7 +39,7 @@ impl<'a> Run<'a> {
         check: impl FnOnce(&StepChecks) -> T,
     ) -> T {
         check(&StepChecks {
-            estate: &self.bench.project.estate,
+            graph: &self.bench.project.graph,
             runbook: self.runbook,
             index,
             dropped_reads,
@@ -66,10 +67,10 @@ impl<'a> Run<'a> {
         self.check_identity(stack).await?;
         // A step that a decision has added, or whose backend a fix has changed, was not there for the baseline.
         if !step.is_owners() && self.with_history(|history| history.phase(step.id()) == Phase::Pending) {
-            self.bench.weigh(unfit_backend(self.bench, stack).await?.into_iter().collect())?;
+            self.bench.fail_on_errors(unfit_backend(self.bench, stack).await?.into_iter().collect())?;
         }
         let versions = self.bound_stack(&stack.id).map(|bound| bound.versions).unwrap_or_default();
-        self.bench.weigh(versions.iter().map(|change| version_note(&stack.id, change)).collect())?;
+        self.bench.fail_on_errors(versions.iter().map(|change| version_note(&stack.id, change)).collect())?;
         let taken = self.advance(index).await;
         // Also after a stop, or the next run would blame the operator for what the engine wrote.
         let has_acted = self.with_history(|history| history.phase(step.id()) != Phase::Pending)
@@ -100,9 +101,9 @@ impl<'a> Run<'a> {
             let (look, saved) = self.look_and_plan(index).await?;
             let state = &look.state;
             self.recall_outputs(step, state);
-            self.bench.weigh(self.moved_producers(stack, &saved.plan))?;
+            self.bench.fail_on_errors(self.moved_producers(stack, &saved.plan))?;
             let outputs = self.since_first_apply(step, &saved.plan, state);
-            self.bench.weigh(
+            self.bench.fail_on_errors(
                 self.duplicates(index, &saved.plan)
                     .into_iter()
                     .chain(
@@ -114,11 +115,11 @@ impl<'a> Run<'a> {
             let rehearsed = self.with_history(|history| {
                 history.rehearsal.as_ref()?.steps.iter().find(|it| it.id == step.id() && it.conclusive).cloned()
             });
-            self.bench.weigh(self.with_checks(index, &self.dropped_reads()?, |checks| {
+            self.bench.fail_on_errors(self.with_checks(index, &self.dropped_reads()?, |checks| {
                 let divergences = rehearsed.iter().flat_map(|rehearsed| checks.divergences(&saved.plan, rehearsed));
                 divergences.chain(checks.plan(&saved.plan, &outputs)).collect()
             }))?;
-            if self.noise(index).substance(&saved.plan).is_empty() {
+            if self.noise(index).effective(&saved.plan).is_empty() {
                 self.bench.observer.notify(Progress::NothingToApply);
                 show_tolerated(self.bench, stack, &self.noise(index), &saved.plan);
                 // Tolerated changes were not applied, so it is the state that must keep the promises.
@@ -127,8 +128,8 @@ impl<'a> Run<'a> {
                 self.check_serial_delta(index, state.serial)?;
                 return self.verify(index).await.map(|()| Flow::Onward);
             }
-            self.bench.weigh(self.handover(index, &saved))?;
-            self.bench.weigh(self.bench.judge_by_policy(stack, &saved.plan).await?)?;
+            self.bench.fail_on_errors(self.handover(index, &saved))?;
+            self.bench.fail_on_errors(self.bench.judge_by_policy(stack, &saved.plan).await?)?;
             let is_gated = !step.is_owners() || saved.summary.approvals_needed > 0;
             if is_gated && self.gate(index, &saved).await? == Flow::Paused {
                 return Ok(Flow::Paused);
@@ -171,7 +172,7 @@ impl<'a> Run<'a> {
     }
 
     /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
-    async fn look_and_plan(&self, index: usize) -> Result<(Look<'a>, SavedPlan)> {
+    async fn look_and_plan(&self, index: usize) -> Result<(StateSnapshot<'a>, SavedPlan)> {
         let (step, stack) = self.step(index);
         let is_fresh = self.with_history(|history| history.step(step.id()).plan.is_none());
         let is_familiar = self.bench.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
@@ -191,20 +192,21 @@ impl<'a> Run<'a> {
     }
 
     fn check_code(&self, stack: &Stack) -> Result<()> {
-        self.bench.weigh(self.with_binding(|binding| code_departures(self.bench, binding, |id| id == stack.id))?)
+        self.bench
+            .fail_on_errors(self.with_binding(|binding| code_departures(self.bench, binding, |id| id == stack.id))?)
     }
 
     pub fn dropped_reads(&self) -> Result<Vec<DroppedRead>> {
         self.with_binding(|binding| binding.dropped_reads.clone())
     }
 
-    pub fn bound_stack(&self, id: &str) -> Option<BoundStack> {
+    pub fn bound_stack(&self, id: &str) -> Option<PinnedStack> {
         self.with_history(|history| history.binding.as_ref()?.stacks.iter().find(|bound| bound.id == id).cloned())
     }
 
     async fn check_identity(&self, stack: &Stack) -> Result<()> {
         let now = self.bench.identity(stack).await?;
-        self.bench.weigh(
+        self.bench.fail_on_errors(
             self.bound_stack(&stack.id)
                 .and_then(|bound| identity_departure(&bound, now.as_deref()))
                 .into_iter()
@@ -261,14 +263,14 @@ impl<'a> Run<'a> {
                     .hint(hint),
             )
         });
-        handover_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
+        state_move_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
     }
 
     async fn apply_unless_stale(
         &self,
         index: usize,
         saved: &SavedPlan,
-        look: &Look<'_>,
+        look: &StateSnapshot<'_>,
         is_first_plan: bool,
     ) -> Result<Option<Finding>> {
         let (_, stack) = self.step(index);

@@ -5,14 +5,13 @@ use std::path::Path;
 use super::Window;
 use super::deleted::deleted_flag;
 use super::run::Run;
-use crate::engine::{Action, Change, Plan, State, Transcript};
-use crate::estate::Stack;
-use crate::files::{OwnDir, relative};
+use crate::checks::{allow_entry, orphan, unrecorded};
+use crate::files::{TforchDir, relative};
 use crate::finding::{Code, Failure, Finding, Result, Severity, count, join, shell_word};
-use crate::journal::{ApplyOutcome, History, Phase, StartedApply};
-use crate::upkeep::{orphan, unrecorded};
-use crate::window::checks::allow_entry;
-use crate::workbench::Project;
+use crate::graph::Stack;
+use crate::journal::{ApplyOutcome, Phase, StartedApply, WindowState};
+use crate::project::Project;
+use crate::tf::{Action, Change, EngineLog, Plan, State};
 
 const UNSAVED_STATE: &str = "errored.tfstate";
 
@@ -22,7 +21,7 @@ impl Run<'_> {
         &self,
         step: &str,
         stack: Option<&Stack>,
-        transcript: &Transcript,
+        transcript: &EngineLog,
         interrupted: bool,
     ) -> Result<()> {
         let history = self.with_history(|history| history.step(step));
@@ -119,9 +118,9 @@ impl Run<'_> {
         // Going forward may have put another step of the stack ahead of the one that broke off.
         let steps = self.runbook.steps_of(&stack.id).map(|step| history.step(step.id()));
         let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
-        let applies: Vec<_> = applies.map(|it| (Transcript::read(&self.window.shelf.log(&it.log)), it)).collect();
+        let applies: Vec<_> = applies.map(|it| (EngineLog::read(&self.window.shelf.log(&it.log)), it)).collect();
         // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
-        let may_have_lost = |said: &Transcript| {
+        let may_have_lost = |said: &EngineLog| {
             said.says("Failed to save state")
                 || said.says("Failed to persist state")
                 || !(said.applied || said.has_errors())
@@ -213,19 +212,20 @@ pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
 impl Window {
     /// A state that an apply of the way back could not save. It is the only record of that apply.
     pub(super) fn unsaved_on_way_back(&self) -> Option<String> {
-        let mut files = walkdir::WalkDir::new(OwnDir::way_back(&self.shelf.folder).join("code")).into_iter().flatten();
+        let mut files =
+            walkdir::WalkDir::new(TforchDir::way_back(&self.shelf.folder).join("code")).into_iter().flatten();
         let file = files.find(|file| file.file_type().is_file() && file.file_name() == UNSAVED_STATE)?;
         Some(relative::of(&self.root, file.path()))
     }
 
     /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.
-    pub(super) fn unexplained_end(&self, history: &History) -> Finding {
+    pub(super) fn unexplained_end(&self, history: &WindowState) -> Finding {
         let mut steps = history.binding.iter().flat_map(|binding| &binding.steps);
         let applying = steps.find(|step| matches!(history.phase(&step.id), Phase::Applying { .. }));
         let log =
             applying.and_then(|step| history.step(&step.id).applies.pop()).map(|apply| self.shelf.log(&apply.log));
         let Some((step, said)) =
-            applying.zip(log.filter(|log| Transcript::is_copy_at(log)).map(|log| Transcript::read(&log)))
+            applying.zip(log.filter(|log| EngineLog::is_copy_at(log)).map(|log| EngineLog::read(&log)))
         else {
             return Finding::error(
                 Code::Interrupted,
@@ -252,7 +252,7 @@ impl Window {
     }
 
     /// What a window that has ended without its change leaves for somebody to clear up.
-    pub(super) fn leftovers(&self, history: &History) -> Vec<Finding> {
+    pub(super) fn leftovers(&self, history: &WindowState) -> Vec<Finding> {
         let unsaved = self.unsaved_on_way_back().map(|file| {
             Finding::warning(Code::Orphan, format!("{file} holds a state that the backend does not have"))
                 .hint("Push it with `tforch state restore`, and then delete the file.")

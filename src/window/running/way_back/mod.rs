@@ -6,20 +6,22 @@ mod order;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use order::rollback_constraints;
 use serde_json::json;
 
+use super::Window;
 use super::binding::code_departures;
+use super::standing::{Status, WindowStatus};
 use super::wreckage::unsaved_state;
-use super::{Standing, Status, Window};
+use crate::checks::{arrange, orphan, unrecorded};
 use crate::config::AddressPattern;
-use crate::engine::{Action, State, Transcript};
-use crate::estate::Stack;
+use crate::executor::{Observer, Workbench};
 use crate::finding::{Code, Finding, Result, Severity};
-use crate::journal::{BackStep, Binding, History, Journal, WayBack};
-use crate::runbook::{RunbookFile, VERSION};
-use crate::upkeep::{orphan, unrecorded};
-use crate::window::order::arrange;
-use crate::workbench::{FormerIds, MASK, Observer, Project, Workbench, mark_of};
+use crate::graph::{FormerIds, Stack};
+use crate::journal::{Journal, PinnedInputs, Rollback, RollbackStep, WindowState, version_of};
+use crate::project::{MASK, Project};
+use crate::spec::{RunbookFile, VERSION};
+use crate::tf::{Action, EngineLog, State};
 
 impl Window {
     /// Works the way back out, or says why there is none.
@@ -27,10 +29,10 @@ impl Window {
     /// Since the stop, the working tree may have been reverted or half mended. So what was done is read from the journal.
     pub(super) async fn plan_way_back(
         &self,
-        history: &History,
-        binding: &Binding,
+        history: &WindowState,
+        binding: &PinnedInputs,
         observer: &dyn Observer,
-    ) -> Result<WayBack> {
+    ) -> Result<Rollback> {
         let outlook = self.back_outlook(history, binding);
         let Some((_, commit)) = binding.base.as_ref().filter(|_| outlook.possible) else {
             return Err(irreversible(outlook.obstacles).into());
@@ -44,7 +46,7 @@ impl Window {
         let bench = Workbench::new(&project, Some(&self.runbook.source.name), None, observer)?;
         // A stack's code in the working tree tells where the window wrote only if it is still the window's.
         let as_bound = |id: &str| {
-            today.estate.stacks.get(id).filter(|_| code_departures(&todays_bench, binding, |it| it == id).is_empty())
+            today.graph.stacks.get(id).filter(|_| code_departures(&todays_bench, binding, |it| it == id).is_empty())
         };
         let has_moved = |then: &Stack, now: &Stack| {
             let is_same_file = project.state_file(then).is_some_and(|file| Some(file) == today.state_file(now));
@@ -52,12 +54,12 @@ impl Window {
         };
         let (mut stacks, mut obstacles) = (Vec::new(), Vec::new());
         for id in begun {
-            today.estate.stacks.get(id).map_or(Ok(()), |stack| self.refuse_unsaved_state(&today, stack))?;
+            today.graph.stacks.get(id).map_or(Ok(()), |stack| self.refuse_unsaved_state(&today, stack))?;
             let is_new =
                 self.runbook.steps_of(id).any(|step| step.new) || binding.stacks.iter().any(|it| it.id == id && it.new);
-            let then = project.estate.stacks.get(id);
+            let then = project.graph.stacks.get(id);
             match then.filter(|_| !is_new) {
-                _ if then.or(today.estate.stacks.get(id)).is_some_and(|stack| stack.is_in_another_repository) => {
+                _ if then.or(today.graph.stacks.get(id)).is_some_and(|stack| stack.is_in_another_repository) => {
                     obstacles.push(format!("{id} is in another repository, which has no base"))
                 }
                 Some(then) if as_bound(id).is_some_and(|now| has_moved(then, now)) => {
@@ -71,16 +73,16 @@ impl Window {
                 ),
             }
         }
-        let (order, cycle) = arrange(&stacks, &order::constraints(&project.estate, history, binding), &|_| true);
+        let (order, cycle) = arrange(&stacks, &rollback_constraints(&project.graph, history, binding), &|_| true);
         obstacles.extend(cycle.into_iter().flat_map(|cycle| cycle.evidence));
         if !obstacles.is_empty() {
             return Err(irreversible(obstacles).into());
         }
         project.refuse_private_states(&stacks)?;
-        let mut way_back = WayBack { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
+        let mut way_back = Rollback { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
         for (at, id) in order.iter().enumerate() {
             let again = if order[..at].contains(id) { "-2" } else { "" };
-            way_back.steps.push(BackStep { id: format!("back:{id}{again}"), stack: id.to_string() });
+            way_back.steps.push(RollbackStep { id: format!("back:{id}{again}"), stack: id.to_string() });
         }
         if history.is_split {
             let doubtful = history.doubtful_stacks();
@@ -108,7 +110,7 @@ impl Window {
                 .filter_map(|step| history.step(&step.id).applies.pop());
             for said in applies
                 .filter(|apply| apply.outcome != Some(crate::journal::ApplyOutcome::Finished))
-                .map(|apply| Transcript::read(&self.shelf.log(&apply.log)))
+                .map(|apply| EngineLog::read(&self.shelf.log(&apply.log)))
             {
                 for finding in
                     unrecorded(&said, &state).map(|done| orphan(id, done, &bench.secrets.borrow())).collect::<Vec<_>>()
@@ -119,22 +121,22 @@ impl Window {
                     });
                 }
             }
-            way_back.states.insert(id.to_string(), mark_of(&state));
+            way_back.states.insert(id.to_string(), version_of(&state));
         }
         Ok(way_back)
     }
 
     /// The window that goes back, once that is decided. There is none if no stack has anything to go back to.
-    pub(super) fn way_back(&self, history: &History) -> Result<Option<Window>> {
+    pub(super) fn way_back(&self, history: &WindowState) -> Result<Option<Window>> {
         let Some(way_back) = history.way_back.as_ref().filter(|way_back| !way_back.steps.is_empty()) else {
             return Ok(None);
         };
         let deeds = self.deeds(history);
-        let step = |step: &BackStep| {
+        let step = |step: &RollbackStep| {
             let own = || self.runbook.steps_of(&step.stack);
             let created = deeds.iter().filter(|it| it.stack == step.stack && it.change.action == Action::Create);
             let created: Vec<_> = created.map(|it| AddressPattern::masked(&it.change.address, MASK)).collect();
-            let allowed = |list: fn(&crate::runbook::Allow) -> &Vec<AddressPattern>| {
+            let allowed = |list: fn(&crate::spec::Allow) -> &Vec<AddressPattern>| {
                 own().flat_map(|it| list(&it.allow_back)).cloned().collect::<Vec<_>>()
             };
             let outputs = history
@@ -215,10 +217,10 @@ impl Window {
     /// This window's standing, with that of its way back worked in.
     pub(super) fn with_way_back(
         &self,
-        mut standing: Standing,
-        history: &History,
-        back: Option<Standing>,
-    ) -> Result<Standing> {
+        mut standing: WindowStatus,
+        history: &WindowState,
+        back: Option<WindowStatus>,
+    ) -> Result<WindowStatus> {
         let window = self.way_back(history)?;
         let Some(window) = window else { return Ok(standing) };
         let is_settled = matches!(standing.status, Status::Held | Status::Abandoned) && back.is_none();
@@ -245,7 +247,7 @@ impl Window {
             Status::NotStarted | Status::Complete => Status::Waiting,
             other => other,
         };
-        standing = Standing {
+        standing = WindowStatus {
             status,
             needs_decision: back.needs_decision,
             waiting: back.waiting,
@@ -267,12 +269,12 @@ pub enum Direction {
     Back { has_begun: bool },
 }
 
-fn former_ids(binding: &Binding) -> FormerIds {
+fn former_ids(binding: &PinnedInputs) -> FormerIds {
     binding.stacks.iter().filter_map(|bound| Some((bound.id.clone(), bound.former_id.clone()?))).collect()
 }
 
 /// Whether this is not the state that the window has seen, but another or an older copy.
-fn is_left_behind(state: &State, history: &History, id: &str) -> bool {
+fn is_left_behind(state: &State, history: &WindowState, id: &str) -> bool {
     let Some(expected) = history.expected.get(id).filter(|mark| mark.lineage.is_some()) else { return false };
     let seen = history.seen.get(id).filter(|mark| mark.lineage == expected.lineage).unwrap_or(expected);
     state.lineage != expected.lineage || state.serial < expected.serial.max(seen.serial)

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::contract::Revisions;
-use crate::engine::Action;
-use crate::estate::Estate;
-use crate::journal::{Binding, Decision, History, Mark};
-use crate::window::order::{self, Constraint, Outlook, Rule};
+use crate::checks::{Constraint, Outlook, Revisions, Rule, order_constraints};
+use crate::graph::StackGraph;
+use crate::journal::{Decision, PinnedInputs, StateVersion, WindowState};
+use crate::tf::Action;
 
 /// What the window's applies have done to one output.
 #[derive(Default)]
@@ -17,7 +16,7 @@ struct Fate {
     readers: BTreeSet<String>,
 }
 
-pub fn constraints(base: &Estate, history: &History, binding: &Binding) -> Vec<Constraint> {
+pub fn rollback_constraints(base: &StackGraph, history: &WindowState, binding: &PinnedInputs) -> Vec<Constraint> {
     let (mut published, mut outlooks, mut leaving) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for stack in binding.stacks.iter().filter_map(|bound| base.stacks.get(&bound.id)) {
         let fates = fates(history, binding, &stack.id);
@@ -36,7 +35,7 @@ pub fn constraints(base: &Estate, history: &History, binding: &Binding) -> Vec<C
             }));
         }
     }
-    let mut constraints = order::constraints(&Revisions { head: base, base: None, published: &published }, &outlooks).0;
+    let mut constraints = order_constraints(&Revisions { head: base, base: None, published: &published }, &outlooks).0;
     // After a rename in one step, the reader's old code cannot be planned before the old output is back.
     let awaited = constraints.iter().filter(|it| it.rule == Rule::ReadsAdded);
     let awaited: BTreeSet<_> = awaited.map(|it| (&it.consumer, &it.producer)).collect();
@@ -45,7 +44,7 @@ pub fn constraints(base: &Estate, history: &History, binding: &Binding) -> Vec<C
     constraints
 }
 
-fn fates(history: &History, binding: &Binding, stack: &str) -> BTreeMap<String, Fate> {
+fn fates(history: &WindowState, binding: &PinnedInputs, stack: &str) -> BTreeMap<String, Fate> {
     let is_mended = history.decisions.iter().any(|(decision, ..)| *decision == Decision::Forward);
     let mut fates = BTreeMap::<String, Fate>::new();
     for (at, step) in binding.steps.iter().enumerate().filter(|(_, step)| step.stack == stack) {
@@ -71,7 +70,10 @@ fn fates(history: &History, binding: &Binding, stack: &str) -> BTreeMap<String, 
 }
 
 /// A secret output has no digest, so it may always have changed.
-fn differences<'m>(before: &'m Mark, after: Option<&'m Mark>) -> Vec<(&'m String, Action, &'m [String])> {
+fn differences<'m>(
+    before: &'m StateVersion,
+    after: Option<&'m StateVersion>,
+) -> Vec<(&'m String, Action, &'m [String])> {
     let (before, after) = (&before.outputs, &after.unwrap_or(before).outputs);
     let difference = |name| match (before.get(name), after.get(name)) {
         (None, _) => Some((name, Action::Create, &[][..])),

@@ -1,0 +1,85 @@
+//! A real plan against its rehearsal, and against what the state said there was.
+
+use super::StepChecks;
+use super::allowance::{addition, covers};
+use crate::config::AddressPattern;
+use crate::finding::{Code, Finding};
+use crate::journal::{ChangeLine, RehearsedStep};
+use crate::project::MASK;
+use crate::tf::{Action, Change, Plan};
+
+impl StepChecks<'_> {
+    /// The changes that the step's conclusive rehearsal did not hold, or held in a milder form.
+    pub fn divergences(&self, plan: &Plan, rehearsed: &RehearsedStep) -> Vec<Finding> {
+        let (stack, effective) = (&self.graph.stacks[self.step().stack()], self.noise.effective(plan));
+        let finding = |what: String, address: &str, then: String| {
+            Finding::error(Code::PlanDiverged, format!("the plan of {}{} would {what}, {then}", stack.id, stack.owned_by()))
+                .stack(&stack.id)
+                .address(address)
+                .hint("Something changed that no state reference carries: a file, a data source, a state outside the window, or the objects themselves. Going forward accepts plans beyond the rehearsal.")
+        };
+        let change = |change: &&Change| {
+            let address = self.secrets.mask_address(&change.address);
+            // An instance whose key is no secret is not one that the rehearsal showed with a masked key.
+            let is_same = |shown: &str| {
+                shown == change.key
+                    || (shown.contains(MASK)
+                        && address.contains(MASK)
+                        && AddressPattern::masked(shown, MASK).matches(&change.key))
+            };
+            let held: Vec<_> = rehearsed.changes.iter().map(|it| &it.line).filter(|it| is_same(&it.address)).collect();
+            let then = match held.first() {
+                _ if held.iter().any(|line| is_within(change, line)) => return None,
+                Some(line) if line.action == change.action => format!(
+                    "and {} the old object, which its rehearsal did not show",
+                    if change.forgets() { "forget" } else { "destroy" }
+                ),
+                Some(line) => format!("where its rehearsal showed only: {}", line.action),
+                None => "which its rehearsal did not show".into(),
+            };
+            Some(
+                finding(format!("{} {address}", change.action), &address, then)
+                    .evidence(super::summary::why_forced(change, self.secrets)),
+            )
+        };
+        let outputs =
+            effective.outputs.iter().filter(|(name, _)| !rehearsed.outputs.iter().any(|it| it.name == **name));
+        let outputs = outputs.map(|(name, _)| {
+            finding(
+                format!("change the output {name}"),
+                &format!("output.{name}"),
+                "which its rehearsal did not show".into(),
+            )
+            .output(name)
+        });
+        effective.changes.iter().filter_map(change).chain(outputs).collect()
+    }
+
+    /// Creates of objects that the state has and the refresh did not find.
+    pub(super) fn vanished(&self, plan: &Plan) -> Vec<Finding> {
+        let is_allowed = |change: &Change| covers(&self.step().allow.replace, &change.address, self.secrets);
+        let key = if self.is_way_back { "allow_back" } else { "allow" };
+        let finding = |change: &Change| {
+            let address = self.secrets.mask_address(&change.address);
+            let message = format!(
+                "{address} is in the state of {} but was not found, and the plan would create it again",
+                self.step().stack()
+            );
+            Finding::error(Code::ResourceVanished, message).address(&address).hint(format!(
+                "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to {}",
+                addition(key, &[Action::Replace], &change.address, self.secrets)
+            ))
+        };
+        let changes = self.noise.effective(plan).changes.into_iter();
+        changes
+            .filter(|it| it.action == Action::Create && plan.vanished.contains(&it.address) && !is_allowed(it))
+            .map(finding)
+            .collect()
+    }
+}
+
+fn is_within(real: &Change, rehearsed: &ChangeLine) -> bool {
+    use Action::{Import, Move, Replace, Update};
+    (real.action == rehearsed.action && real.forgets() == rehearsed.forgets())
+        || matches!((real.action, rehearsed.action), (Update, Replace) | (Move | Import, Update | Replace))
+}

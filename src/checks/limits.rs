@@ -1,0 +1,130 @@
+//! A plan against its step's `allow` and `expect`.
+
+use super::StepChecks;
+use super::allowance::{addition, covers, lists_for, names};
+use super::summary::why_forced;
+use crate::finding::{Code, Finding};
+use crate::graph::Stack;
+use crate::project::Secrets;
+use crate::spec::Allow;
+use crate::tf::{Action, Change, Plan};
+
+fn is_protected(stack: &Stack, change: &Change) -> bool {
+    change.moved_from.iter().chain([&change.address]).any(|address| stack.guards.protects(address))
+}
+
+/// Replaces and destroys of protected resources that `allow` does not name one by one.
+pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets) -> Vec<Finding> {
+    let judge = |change: &Change| {
+        let (action, allowed) = *lists_for(change, allow).first().filter(|(list, _)| *list <= Action::Replace)?;
+        if names(allowed, &change.address, secrets) {
+            return None;
+        }
+        let address = secrets.mask_address(&change.address);
+        let finding = Finding::error(
+            Code::ProtectedResource,
+            format!("the plan of {}{} would {action} {address}, which is protected", stack.id, stack.owned_by()),
+        );
+        let lists: Vec<_> = lists_for(change, allow).into_iter().map(|(list, _)| list).collect();
+        let hint = format!(
+            "No pattern allows that. If it is meant, name it exactly in {}",
+            addition("allow", &lists, &change.address, secrets)
+        );
+        Some(finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
+    };
+    plan.changes.iter().filter(|change| is_protected(stack, change)).filter_map(judge).collect()
+}
+
+impl StepChecks<'_> {
+    pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
+        let (allow, stack) = (&self.step().allow, &self.graph.stacks[self.step().stack()]);
+        let judge = |change: &Change| {
+            let (address, action) = (self.secrets.mask_address(&change.address), change.action);
+            if action == Action::Unknown {
+                let message = format!(
+                    "the plan of {} would {} {address}, which tforch cannot judge",
+                    stack.id,
+                    change.verbs.join(" and ")
+                );
+                let finding = Finding::error(Code::UnexpectedChange, message).address(&address);
+                return Some(finding.hint("Apply that change by hand, outside the window."));
+            }
+            let is_covered = |list| covers(list, &change.address, self.secrets);
+            let lists = lists_for(change, allow);
+            // The old half of a replace that was cut short is what `allow.replace` already gave up.
+            let is_leftover = change.key != change.address && is_covered(&allow.replace);
+            let is_told_as_protected = is_protected(stack, change)
+                && lists
+                    .iter()
+                    .any(|(name, list)| *name <= Action::Replace && !names(list, &change.address, self.secrets));
+            let lacking: Vec<_> =
+                lists.into_iter().filter(|(_, list)| !is_covered(list)).map(|(name, _)| name).collect();
+            if is_leftover || is_told_as_protected || lacking.is_empty() {
+                return None;
+            }
+            let and_forget =
+                if action == Action::Replace && change.forgets() { " and forget the old object" } else { "" };
+            let message = format!(
+                "the plan of {}{} would {action} {address}{and_forget}, which its step does not allow",
+                stack.id,
+                stack.owned_by()
+            );
+            let key = if self.is_way_back { "allow_back" } else { "allow" };
+            let hint = format!("If that is meant, add to {}", addition(key, &lacking, &change.address, self.secrets));
+            let place = (!self.is_way_back).then(|| self.runbook_line(self.step().stack.line));
+            let finding =
+                place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
+            Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
+        };
+        self.noise.effective(plan).changes.into_iter().filter_map(judge).collect()
+    }
+
+    pub(super) fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
+        let (expect, effective) = (&self.step().expect, self.noise.effective(plan));
+        let counts = [
+            ("add", &expect.add, &[Action::Create, Action::Replace][..]),
+            ("change", &expect.change, &[Action::Update]),
+            ("destroy", &expect.destroy, &[Action::Destroy, Action::Replace]),
+        ];
+        let mut findings = Vec::new();
+        for (verb, expected, actions) in counts {
+            let Some(expected) = expected else { continue };
+            let is_counted = |it: &Change| actions.contains(&it.action) && (verb != "destroy" || it.destroys());
+            let counted: Vec<_> = plan.changes.iter().filter(|change| is_counted(change)).collect();
+            // Noise comes and goes, so the count may be met with or without it.
+            let is_sure = |change: &Change| !self.uncertain.contains(&change.key);
+            let at_least = effective.changes.iter().filter(|change| is_counted(change) && is_sure(change)).count();
+            // A replace that is only possible may turn out an update.
+            let milder = plan
+                .changes
+                .iter()
+                .filter(|it| verb == "change" && it.action == Action::Replace && !is_sure(it))
+                .count();
+            // After a failed apply, part of the work is done, and what it left tainted has to be replaced.
+            let redone =
+                counted.iter().filter(|change| change.reason.as_deref() == Some("replace_because_tainted")).count();
+            let fits = match self.is_retry {
+                true => at_least.saturating_sub(redone) <= expected.value,
+                false => (at_least..=counted.len() + milder).contains(&expected.value),
+            };
+            if !fits {
+                let message = format!(
+                    "the plan of {} would {verb} {}, and its step expects {}",
+                    self.step().stack(),
+                    counted.len(),
+                    expected.value
+                );
+                let lines = counted
+                    .iter()
+                    .map(|change| format!("{} {}", change.action, self.secrets.mask_address(&change.address)));
+                let finding = Finding::error(Code::UnexpectedChange, message)
+                    .at(&self.runbook_line(expected.line))
+                    .evidence(lines);
+                findings.push(
+                    finding.hint(format!("Find out why the plan differs. If it is right, correct `expect.{verb}`.")),
+                );
+            }
+        }
+        findings
+    }
+}

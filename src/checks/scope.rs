@@ -1,0 +1,154 @@
+//! What can be said against a window from the code alone.
+
+use super::contract::{Revisions, broken_reads, moved_states};
+use crate::files::relative;
+use crate::finding::{Code, Finding, Place, Severity, join, nearest};
+use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::spec::RunbookFile;
+
+/// Names in the runbook that the code does not have.
+pub fn runbook_faults(runbook: &RunbookFile, graph: &StackGraph) -> Vec<Finding> {
+    let steps = runbook.steps.iter().map(|step| &step.stack);
+    let named = steps.chain(&runbook.watch).chain(runbook.out_of_scope.iter().map(|entry| &entry.stack));
+    let unknown = named.filter(|stack| !graph.stacks.contains_key(&****stack));
+    let mut faults: Vec<_> =
+        unknown.map(|stack| graph.unknown_stack(stack).at(&Place::new(&runbook.source.name, stack.line))).collect();
+    if !faults.is_empty() {
+        // A stack whose backend block is in a broken file is not found, and then that file is the cause.
+        faults.extend(graph.findings.iter().filter(|finding| finding.is_error()).cloned());
+    }
+    for step in runbook.steps.iter() {
+        let Some(stack) = graph.stacks.get(step.stack()).filter(|stack| !has_broken_file(graph, &stack.id)) else {
+            continue;
+        };
+        // An engine only warns of a value for a variable that does not exist.
+        for (name, value) in step.vars.iter().filter(|(name, _)| !stack.variables.contains_key(name.as_str())) {
+            let hint = match nearest(name, stack.variables.keys().map(|name| &**name)) {
+                Some(meant) => format!("Did you mean {meant}?"),
+                None if stack.variables.is_empty() => "The stack declares no variables.".into(),
+                None => format!("Its variables are {}.", join(stack.variables.keys())),
+            };
+            faults.push(
+                runbook
+                    .source
+                    .fault(value.line, format!("{} has no variable {name}", stack.id))
+                    .step(step.id())
+                    .hint(hint),
+            );
+        }
+    }
+    faults
+}
+
+fn has_broken_file(graph: &StackGraph, stack: &str) -> bool {
+    graph.findings.iter().any(|finding| finding.is_error() && concerns(graph, finding, stack))
+}
+
+fn concerns(graph: &StackGraph, finding: &Finding, id: &str) -> bool {
+    let stack = &graph.stacks[id];
+    let is_loaded = |file: &str| {
+        stack.code_files.contains(file)
+            || stack.var_files.iter().any(|loaded| &**loaded == file)
+            || relative::parent(file) == stack.dir
+    };
+    finding.stack.as_deref().map_or_else(|| finding.file.as_deref().is_some_and(is_loaded), |named| named == id)
+}
+
+/// What the scan found that bears on a window which applies `applied` and also holds `watched`.
+pub fn scan_faults(graph: &StackGraph, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let in_window = |finding: &Finding| applied.iter().chain(watched).any(|stack| concerns(graph, finding, stack));
+    let could_read_a_step = |finding: &Finding| {
+        let references = finding.stack.iter().flat_map(|stack| &graph.stacks[stack].references);
+        references
+            .filter(|reference| reference.is_subject_of(finding))
+            .any(|reference| applied.iter().any(|stack| reference.could_read(&graph.stacks[*stack])))
+    };
+    let weigh = |finding: &Finding| {
+        let severity = match finding.code {
+            Code::ParseError | Code::LimitExceeded | Code::DuplicateState | Code::MissingFile if in_window(finding) => {
+                Severity::Error
+            }
+            // Any of the missing stacks may read the window's.
+            Code::SparseCheckout => Severity::Error,
+            Code::ParseError | Code::LimitExceeded => Severity::Warning,
+            Code::UnresolvedReference if in_window(finding) || could_read_a_step(finding) => Severity::Warning,
+            _ => return None,
+        };
+        Some(Finding { severity, ..finding.clone() })
+    };
+    graph.findings.iter().filter_map(weigh).collect()
+}
+
+/// Reads of undeclared outputs, on the edges that the window touches.
+pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    for edge in &revisions.head.edges {
+        let is_planned = applied.iter().chain(watched).any(|stack| *stack == edge.consumer);
+        let producer_is_applied = applied.contains(&edge.producer.as_str());
+        if (is_planned || producer_is_applied) && !has_broken_file(revisions.head, &edge.producer) {
+            for mut fault in broken_reads(revisions, edge, is_planned) {
+                // The output stays in the state for as long as its producer is not applied.
+                if !producer_is_applied
+                    && fault.output.as_ref().is_some_and(|output| revisions.removes(&edge.producer, output))
+                {
+                    fault.severity = Severity::Warning;
+                }
+                faults.push(fault);
+            }
+        }
+    }
+    faults
+}
+
+/// Most submodules hold no stack. So one that is not checked out stops only a window that removes an output.
+pub fn missing_submodules(revisions: &Revisions, applied: &[&str]) -> Vec<Finding> {
+    let removal = applied.iter().find_map(|id| {
+        let declared =
+            revisions.base.and_then(|base| base.stacks.get(*id)).into_iter().flat_map(|it| it.outputs.keys());
+        let published = revisions.published.get(*id).into_iter().flatten().map(String::as_str);
+        let output = declared.map(|name| &**name).chain(published).find(|name| revisions.removes(id, name))?;
+        Some(format!("{id} removes the output {output}, which that code may read"))
+    });
+    let severity = if removal.is_some() { Severity::Error } else { Severity::Warning };
+    let missing = revisions.head.findings.iter().filter(|finding| finding.code == Code::MissingSubmodule);
+    missing.map(|finding| Finding { severity, ..finding.clone() }.evidence(removal.clone())).collect()
+}
+
+/// Stacks that read one of the `applied` at the base, and that a broken file now hides altogether.
+pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&str]) -> Vec<Finding> {
+    let producers = applied.iter().filter_map(|id| stack_match.then(&stack_match.head.stacks[*id]));
+    let edges = producers.flat_map(|producer| stack_match.base.consumers_of(&producer.id));
+    let hidden = edges.filter(|edge| !stack_match.head.stacks.contains_key(&edge.consumer)).filter_map(|edge| {
+        let reader = &stack_match.base.stacks[&edge.consumer];
+        let mut errors = stack_match.head.findings.iter().filter(|finding| finding.is_error());
+        let cause = errors.find(|it| it.file.as_deref().is_some_and(|file| reader.code_files.contains(file)))?;
+        let consequence = format!("{} reads {}, and its reads cannot be checked", reader.id, edge.producer);
+        Some(cause.clone().evidence([consequence]))
+    });
+    hidden.collect()
+}
+
+/// States that the change moves from under their readers. One that no stack of the window writes or reads is no error.
+pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+    let earlier_states: Vec<_> =
+        applied.iter().filter_map(|id| Some(&stack_match.then(&stack_match.head.stacks[*id])?.location)).collect();
+    let reads_applied = |reader: &Stack, finding: &Finding| {
+        let is_here = |place: &Place| finding.file.as_deref() == Some(&place.file) && finding.line == Some(place.line);
+        reader.references.iter().filter(|reference| is_here(&reference.place)).any(|reference| {
+            let earlier = stack_match.then(reader).into_iter().flat_map(|then| &then.references);
+            let mut forms = earlier.filter(|old| old.name == reference.name).chain([reference]);
+            forms.any(|it| earlier_states.iter().any(|state| it.location.may_be(state, &[])))
+        })
+    };
+    let weigh = |finding: Finding| {
+        let stack = finding.stack.as_ref().and_then(|id| stack_match.head.stacks.get(id));
+        let is_concerned = stack.is_some_and(|stack| {
+            applied.iter().chain(watched).any(|id| *id == stack.id) || reads_applied(stack, &finding)
+        });
+        match finding.severity {
+            Severity::Error if !is_concerned => Finding { severity: Severity::Warning, ..finding },
+            _ => finding,
+        }
+    };
+    moved_states(stack_match).into_iter().map(weigh).collect()
+}

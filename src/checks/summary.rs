@@ -1,0 +1,184 @@
+//! A plan cut down to what a person has to read, with secrets masked.
+
+use serde_json::Value as Json;
+
+use super::allowance::secret_pattern;
+use super::output_assertions::type_name;
+use super::plan_lints::renames;
+use super::risk::risk_of;
+use super::tolerances::{EffectiveChanges, Tolerances};
+use crate::finding::{forced_by, join};
+use crate::journal::{ChangeLine, OutputLine};
+use crate::project::{MASK, Project, Secrets};
+use crate::tf::{Action, Change, Difference, OutputChange, Plan, object_identity};
+
+const LONGEST_VALUE: usize = 60;
+const MOST_DETAILS: usize = 6;
+const MOST_TRIGGERS: usize = 3;
+const UNKNOWN: &str = "(known after apply)";
+
+pub fn summarise(
+    project: &Project,
+    stack: &str,
+    plan: &Plan,
+    noise: &Tolerances,
+    secrets: &Secrets,
+) -> (Vec<ChangeLine>, Vec<OutputLine>) {
+    let tolerated =
+        |reason: &Option<String>| reason.as_ref().map_or("tolerated".into(), |reason| format!("tolerated: {reason}"));
+    let renames = renames(plan);
+    let review = |change: &Change| {
+        let undone = Some(plan.drift_undone_by(change))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("undoes drift in {}", join(it)));
+        let renamed = renames.iter().find(|(old, _)| old.key == change.key);
+        undone
+            .into_iter()
+            .chain(renamed.map(|(_, new)| format!("probably renamed to {}", secrets.mask_address(&new.address))))
+    };
+    let change = |change: &Change| ChangeLine {
+        risk: risk_of(change, &project.config.risks),
+        imports: change.imports,
+        object: object_identity(&change.address, &change.before)
+            .filter(|_| change.imports || change.action <= Action::Forget),
+        forgets_old: change.action == Action::Replace && change.forgets(),
+        allow_as: (change.action <= Action::Forget).then(|| secret_pattern(&change.address, secrets)).flatten(),
+        address: secrets.mask_address(&change.key),
+        action: change.action,
+        forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
+        remarks: remarks(change, secrets)
+            .into_iter()
+            .chain(review(change))
+            .chain(noise.covers(change).map(|entry| tolerated(&entry.reason)))
+            .collect(),
+        details: match change.action {
+            Action::Update | Action::Replace => details(forcing_first(change), secrets),
+            Action::Invoke => {
+                details(change.differences(), secrets).iter().map(|line| line.replacen(": null -> ", ": ", 1)).collect()
+            }
+            _ => Vec::new(),
+        },
+    };
+    let output = |(name, change): (&String, &OutputChange)| OutputLine {
+        name: name.clone(),
+        action: output_action(change),
+        readers: project
+            .graph
+            .consumers_of(stack)
+            .filter(|edge| edge.may_read(name).is_some())
+            .map(|edge| edge.consumer.clone())
+            .collect(),
+        remarks: (noise.covers_output(name, change).map(|entry| tolerated(&entry.reason)).into_iter())
+            .chain(change.kind.as_ref().filter(|_| change.keeps_value()).map(|kind| match change.sensitive {
+                true => "the same value, with another type or sensitive mark".into(),
+                false => format!("the same value, now as {}", type_name(kind)),
+            }))
+            .collect(),
+        details: if output_action(change) == Action::Update {
+            details(change.differences(), secrets)
+        } else {
+            Vec::new()
+        },
+    };
+    (plan.changes.iter().map(change).collect(), plan.rewritten_outputs().map(output).collect())
+}
+
+/// One line for each change, as evidence. Values are left out, because evidence goes into the journal.
+pub fn describe(effective: &EffectiveChanges, secrets: &Secrets) -> Vec<String> {
+    let change = |change: &&Change| {
+        let paths: Vec<_> =
+            forcing_first(change).iter().map(|difference| mask_path(&difference.path, secrets)).collect();
+        let is_edit = matches!(change.action, Action::Update | Action::Replace) && !paths.is_empty();
+        let attributes = if is_edit { format!(" ({})", join(paths)) } else { String::new() };
+        format!("{} {}{attributes}", change.action, secrets.mask_address(&change.key))
+    };
+    let outputs = effective.outputs.iter().map(|(name, change)| format!("{} output.{name}", output_action(change)));
+    effective.changes.iter().map(change).chain(outputs).collect()
+}
+
+/// Why a resource is replaced or destroyed.
+pub fn why_forced(change: &Change, secrets: &Secrets) -> Vec<String> {
+    let paths: Vec<_> = change.forced_by.iter().map(|path| mask_path(path, secrets)).collect();
+    forced_by(&paths).into_iter().chain(remarks(change, secrets)).collect()
+}
+
+fn output_action(change: &OutputChange) -> Action {
+    match (change.before.is_null(), change.is_unpublished()) {
+        (true, _) => Action::Create,
+        (_, true) => Action::Destroy,
+        _ => Action::Update,
+    }
+}
+
+fn remarks(change: &Change, secrets: &Secrets) -> Vec<String> {
+    let reason = match change.reason.as_deref().unwrap_or_default() {
+        _ if change.action == Action::Forget => Some("it leaves the state and is not destroyed"),
+        "replace_because_tainted" => Some("it is tainted"),
+        "replace_by_triggers" => Some("forced by replace_triggered_by"),
+        "delete_because_no_resource_config" | "delete_because_no_module" => Some("it is no longer in the code"),
+        "delete_because_count_index" => Some("its index is beyond `count`"),
+        "delete_because_each_key" => Some("its key is no longer in `for_each`"),
+        "delete_because_wrong_repetition" => Some("`count` or `for_each` was added or removed"),
+        _ => None,
+    };
+    let order = (change.verbs == ["create", "delete"]).then_some("the new one is made first");
+    let kept = (change.action == Action::Replace && change.forgets())
+        .then_some("the old one leaves the state and is not destroyed");
+    let imported = (change.imports && change.action != Action::Import).then_some("imported first");
+    let moved = change.moved_from.iter().map(|old| format!("moved from {}", secrets.mask_address(old)));
+    let triggers = change.triggers.iter().map(|it| format!("{} of {}", it.event, secrets.mask_address(&it.resource)));
+    let more = change.triggers.len().checked_sub(MOST_TRIGGERS).filter(|more| *more > 0);
+    let triggers = triggers.take(MOST_TRIGGERS).chain(more.map(|more| format!("and {more} more")));
+    let triggers = Some(join(triggers)).filter(|events| !events.is_empty()).map(|events| format!("on {events}"));
+    [reason, order, kept, imported].into_iter().flatten().map(String::from).chain(moved).chain(triggers).collect()
+}
+
+fn forcing_first(change: &Change) -> Vec<Difference<'_>> {
+    let mut differences = change.differences();
+    differences.sort_by_key(|difference| !change.forced_by.iter().any(|forced| difference.path.starts_with(forced)));
+    differences
+}
+
+/// The first part of a path is an argument's name. A later one may be a map's key, which is a value.
+fn mask_path(path: &str, secrets: &Secrets) -> String {
+    let (argument, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
+    format!("{argument}{}", secrets.mask(rest))
+}
+
+pub fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
+    let line = |difference: &Difference| {
+        let show =
+            |value: &Json| if difference.sensitive { MASK.into() } else { shorten(secrets.mask(&value.to_string())) };
+        let after = difference.after.map(|after| with_unknowns(after, difference.unknown));
+        let label = if difference.path.is_empty() {
+            String::new()
+        } else if difference.is_in_output {
+            format!("{}: ", secrets.mask(&difference.path))
+        } else {
+            format!("{}: ", mask_path(&difference.path, secrets))
+        };
+        format!(
+            "{label}{} -> {}",
+            show(difference.before),
+            after.map_or(UNKNOWN.into(), |after| show(&after).replace(&format!("\"{UNKNOWN}\""), UNKNOWN))
+        )
+    };
+    let more =
+        differences.len().checked_sub(MOST_DETAILS).filter(|more| *more > 0).map(|more| format!("... and {more} more"));
+    differences.iter().take(MOST_DETAILS).map(line).chain(more).collect()
+}
+
+fn with_unknowns(value: &Json, marks: &Json) -> Json {
+    match (value, marks) {
+        (_, Json::Bool(true)) => UNKNOWN.into(),
+        (Json::Array(items), _) => items.iter().enumerate().map(|(at, item)| with_unknowns(item, &marks[at])).collect(),
+        (Json::Object(fields), Json::Object(marked)) => {
+            fields.keys().chain(marked.keys()).map(|name| (name, with_unknowns(&value[name], &marks[name]))).collect()
+        }
+        _ => value.clone(),
+    }
+}
+
+fn shorten(text: String) -> String {
+    text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}

@@ -1,0 +1,44 @@
+//! Whether an open window holds a stack, so that a pipeline should not apply it now.
+
+use crate::finding::{Code, Finding, Result};
+use crate::graph::Stack;
+use crate::journal::{JournalStore, KnownWindow, Phase};
+use crate::project::Project;
+
+/// An error for each window that holds the stack, and a note for one that waits for the stack's owner to apply it.
+pub fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
+    let windows = JournalStore::of(project).windows()?;
+    let holding = windows.iter().filter_map(|window| freeze(window, stack));
+    Ok(holding.map(|finding| finding.stack(&stack.id)).chain(project.warning_of_local_journal()).collect())
+}
+
+fn freeze(window: &KnownWindow, stack: &Stack) -> Option<Finding> {
+    let history = window.history();
+    if let Some(unreadable) = window.unreadable_hold(&stack.id) {
+        return Some(unreadable);
+    }
+    let lease = window
+        .holding
+        .as_ref()
+        .filter(|it| !history.is_closed() && it.applied.iter().chain(&it.watched).any(|id| *id == stack.id));
+    let (name, owner) = match (history.held_stacks().contains(&&*stack.id), history.bound()) {
+        (true, Some(binding)) => (&binding.name, binding.notes.get("owner").or(history.runner.as_ref())),
+        (true, None) => history.examined.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
+        (false, _) => lease.map(|lease| (&lease.window, Some(&lease.holder)))?,
+    };
+    let (_, latest) = window.journals.last()?;
+    let mut steps = latest.binding.iter().flat_map(|binding| &binding.steps);
+    if !history.needs_decision()
+        && steps.any(|step| step.stack == stack.id && latest.phase(&step.id) == Phase::HandedOver)
+    {
+        return Some(Finding::note(
+            Code::Frozen,
+            format!("the window {name} waits for the owners of {} to apply it", stack.id),
+        ));
+    }
+    let owned_by = owner.map(|owner| format!(", owned by {owner}")).unwrap_or_default();
+    let finding = Finding::error(Code::Frozen, format!("{} is frozen by the window {name}{owned_by}", stack.id));
+    let finding = finding
+        .hint("Do not apply it until that window is complete or abandoned. Its owner can say when that will be.");
+    Some(Finding { owners: owner.into_iter().cloned().collect(), ..finding })
+}

@@ -1,0 +1,166 @@
+//! `check`: everything that can be said against the code, and against a change to it, without an engine.
+
+mod freeze;
+mod lints;
+
+use std::collections::HashSet;
+
+pub use freeze::freezes;
+use lints::Hygiene;
+use serde::Serialize;
+
+use super::lines::{Lines, quotable};
+use crate::checks::{altered_outputs, moved_states, undeclared_reads, unused_outputs, unused_references};
+use crate::files::relative;
+use crate::finding::{Code, Finding, Result, Severity};
+use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::project::{Project, Secrets};
+use crate::sandbox::BaseCheckout;
+use crate::window::Window;
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub base: Option<String>,
+    pub stacks: usize,
+    pub edges: usize,
+    /// False if something that could not be read or worked out may be one more reader.
+    pub complete: bool,
+    /// How many warnings and notes the settings and comments switch off.
+    pub ignored: usize,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> Result<Checked> {
+    let base = base.or_else(|| window?.base()).map(|revision| project.code_at(revision)).transpose()?;
+    let (head, lines) = (&project.graph, Lines::under(&project.root));
+    let stack_match = base.as_ref().map(|base| StackMatch::of(head, &base.graph));
+    let tracked = project.repo.as_ref().map(|repo| repo.tracked()).transpose()?;
+    let mut findings =
+        standing_faults(&Hygiene { graph: head, root: &project.root, lines: &lines, tracked: tracked.as_ref() });
+    if let Some((base, stack_match)) = base.as_ref().zip(stack_match.as_ref()) {
+        excuse_old_faults(&mut findings, base, stack_match, project)?;
+        let changes = [altered_outputs(stack_match), moved_states(stack_match)].concat();
+        let is_told_again = |note: &Finding| {
+            changes.iter().any(|it| (&it.stack, &it.file, it.line) == (&note.stack, &note.file, note.line))
+        };
+        findings.retain(|finding| finding.code != Code::ExternalState || !is_told_again(finding));
+        findings.extend(changes);
+    }
+    findings.extend(undeclared_reads(head, stack_match.as_ref()));
+    fail_for_unseen_code(&mut findings, head, stack_match.as_ref());
+    if let Some(window) = window {
+        add_runbook_faults(&mut findings, window, window.check_on_paper(project, base.as_ref())?);
+    }
+
+    let all = findings.len();
+    findings.retain(|finding| finding.is_error() || !is_switched_off(project, &lines, finding));
+    let (ignored, secrets) = (all - findings.len(), Secrets::known_to(project));
+    findings.iter_mut().for_each(|finding| add_source_and_owners(finding, head, &lines, &secrets));
+    findings.sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.dedup();
+    Ok(Checked {
+        base: base.map(|base| base.commit),
+        stacks: head.stacks.len(),
+        edges: head.edges.len(),
+        complete: head.is_complete(),
+        ignored,
+        findings,
+    })
+}
+
+fn order(finding: &Finding) -> impl Ord {
+    (finding.severity, finding.at_base, finding.code, &finding.file, finding.line, &finding.stack, &finding.message)
+}
+
+/// The faults of one revision that need no other to be seen, apart from undeclared reads.
+fn standing_faults(lints: &Hygiene) -> Vec<Finding> {
+    let graph = lints.graph;
+    [graph.findings.clone(), unused_references(graph), unused_outputs(graph), lints.faults()].concat()
+}
+
+/// What the base had too is no fault of this change, and must not block it.
+fn excuse_old_faults(
+    findings: &mut [Finding],
+    base: &BaseCheckout,
+    stack_match: &StackMatch,
+    project: &Project,
+) -> Result<()> {
+    let (lines, tracked) = (Lines::under(base.root()), base.repo.tracked_at(&base.commit)?);
+    let old =
+        standing_faults(&Hygiene { graph: &base.graph, root: base.root(), lines: &lines, tracked: Some(&tracked) });
+    // Lines shift, so a fault is known by its subject, or else by the text of its line.
+    let identity = |finding: &Finding, stack: Option<&str>, lines: &Lines| {
+        let text = || finding.file.as_ref().zip(finding.line).and_then(|(file, line)| lines.line(file, line));
+        let subject = finding.output.clone().or_else(|| finding.address.clone()).or_else(text);
+        (finding.code, stack.map(String::from).or_else(|| finding.file.clone()), subject)
+    };
+    let old: HashSet<_> = old.iter().map(|finding| identity(finding, finding.stack.as_deref(), &lines)).collect();
+    let lines = Lines::under(&project.root);
+    for finding in findings {
+        let then = finding.stack.as_ref().and_then(|id| stack_match.then(stack_match.head.stacks.get(id)?));
+        finding.at_base =
+            old.contains(&identity(finding, then.map(|then| &*then.id).or(finding.stack.as_deref()), &lines));
+        if finding.at_base {
+            finding.severity = finding.severity.max(Severity::Warning);
+        }
+    }
+    Ok(())
+}
+
+/// A pass says that no reader breaks, which takes having seen the readers.
+fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_match: Option<&StackMatch>) {
+    let loses_outputs = |stack_match: &StackMatch, then: &Stack| {
+        then.outputs.keys().any(|name| stack_match.heir(then).is_none_or(|now| !now.outputs.contains_key(name)))
+    };
+    let removes_outputs = stack_match.is_some_and(|it| it.base.stacks.values().any(|then| loses_outputs(it, then)));
+    for finding in findings.iter_mut() {
+        let is_unread = finding.code == Code::MissingSubmodule
+            || (matches!(finding.code, Code::ParseError | Code::LimitExceeded) && finding.at_base);
+        if is_unread && removes_outputs {
+            finding.evidence.push("the change removes an output that this code may read".into());
+        }
+        if finding.code == Code::SparseCheckout || (is_unread && removes_outputs) {
+            finding.severity = Severity::Error;
+        }
+    }
+    findings
+        .extend(head.no_stacks().filter(|_| stack_match.is_none_or(|stack_match| stack_match.base.stacks.is_empty())));
+}
+
+/// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.
+fn add_runbook_faults(findings: &mut Vec<Finding>, window: &Window, mut faults: Vec<Finding>) {
+    let is_meant = |finding: &Finding| {
+        finding.stack.as_ref().zip(finding.output.as_ref()).is_some_and(|(stack, output)| window.retypes(stack, output))
+    };
+    faults.retain(|fault| fault.code != Code::OutputTypeChanged);
+    let is_told_again =
+        |finding: &Finding| faults.iter().any(|fault| (fault.code, &fault.message) == (finding.code, &finding.message));
+    findings.retain(|finding| match finding.code {
+        Code::OutputTypeChanged => !is_meant(finding),
+        Code::OutputChanged => false,
+        _ => !is_told_again(finding),
+    });
+    findings.append(&mut faults);
+}
+
+fn is_switched_off(project: &Project, lines: &Lines, finding: &Finding) -> bool {
+    let stack = finding.stack.as_ref().and_then(|id| project.graph.stacks.get(id));
+    let names =
+        stack.iter().flat_map(|stack| [&*stack.id, &stack.dir]).chain(finding.file.as_deref().map(relative::parent));
+    project.config.ignores(finding.code, &names.collect::<Vec<_>>())
+        || finding.file.as_ref().zip(finding.line).is_some_and(|(file, line)| lines.ignores(file, line, finding.code))
+}
+
+fn add_source_and_owners(finding: &mut Finding, graph: &StackGraph, lines: &Lines, secrets: &Secrets) {
+    if let Some(stack) =
+        finding.stack.as_ref().and_then(|id| graph.stacks.get(id)).filter(|_| finding.owners.is_empty())
+    {
+        finding.owners = stack.owners.clone();
+    }
+    // Nothing is known of what a broken line holds.
+    let is_unsafe = matches!(finding.code, Code::WrittenCredential | Code::ParseError | Code::LimitExceeded);
+    let line =
+        finding.file.as_ref().zip(finding.line).filter(|_| !is_unsafe).and_then(|(file, line)| lines.line(file, line));
+    finding.source = line.and_then(|line| quotable(&line, finding.output.as_deref().as_slice(), secrets));
+}

@@ -1,0 +1,294 @@
+//! What lies behind each difference in a stack's plan and refresh.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::checks::details;
+use crate::executor::Workbench;
+use crate::graph::{Source, Stack};
+use crate::tf::{Action, Change, Difference, Plan, State, without_indexes};
+use crate::window::tolerances_of;
+
+#[derive(Serialize)]
+pub struct Drifted {
+    pub address: String,
+    pub class: Class,
+    /// What was found, in a few words.
+    pub summary: String,
+    /// Each attribute with its two values, masked.
+    pub attributes: Vec<String>,
+    /// What the next apply would do to it, if anything.
+    pub next_apply: Option<Action>,
+    /// Whether that would undo a change that was made outside the code.
+    pub undone: bool,
+    pub readers: BTreeSet<String>,
+    pub choices: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    OutOfBand,
+    StaleState,
+    UnappliedCode,
+    Uncertain,
+    ProviderNoise,
+}
+
+impl std::fmt::Display for Class {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Class {
+    pub fn choices(self) -> &'static [&'static str] {
+        match self {
+            Self::OutOfBand => &[
+                "change the code to match, if the change is to stay",
+                "reconcile: apply the code, or apply -refresh-only where the plan is empty",
+                "import the object, if it was made again by hand",
+                "ignore it, with ignore_changes or `tolerate`",
+            ],
+            Self::StaleState => &["reconcile: apply this stack, so that it catches up", "change the producer back"],
+            Self::UnappliedCode => &[
+                "reconcile: apply the code",
+                "change the code back",
+                "import or move, if the object exists under another address",
+            ],
+            Self::Uncertain => &[
+                "read the plan and ask the owners before any apply",
+                "ignore it with `tolerate`, if every plan shows it",
+            ],
+            Self::ProviderNoise => &["ignore it"],
+        }
+    }
+}
+
+struct Examiner<'a> {
+    bench: &'a Workbench<'a>,
+    stack: &'a Stack,
+    plan: &'a Plan,
+    /// The names of references, each with an output that has changed since the stack was applied.
+    stale: BTreeSet<(&'a str, &'a str)>,
+    /// The blocks of the objects that were really changed outside the code.
+    touched: BTreeSet<String>,
+}
+
+pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<&State>) -> Vec<Drifted> {
+    let mut stale = BTreeSet::new();
+    for read in &plan.state_reads {
+        let seen = state
+            .iter()
+            .flat_map(|state| &state.reads)
+            .find(|seen| seen.address == read.address)
+            .and_then(|seen| seen.outputs.as_ref());
+        if let Some((seen, live)) = seen.zip(read.outputs.as_ref()) {
+            let names = [seen, live].into_iter().filter_map(Json::as_object).flat_map(|outputs| outputs.keys());
+            stale.extend(names.filter(|name| seen[name] != live[name]).map(|name| (&*read.name, &**name)));
+        }
+    }
+    let noise = tolerances_of(None, stack);
+    let is_noise = |drift: &Change| {
+        drift.action == Action::Update
+            && (noise.covers(drift).is_some() || drift.differences().iter().all(is_respelling))
+    };
+    let touched =
+        plan.drift.iter().filter(|drift| !is_noise(drift)).map(|drift| without_indexes(&drift.address)).collect();
+    let examiner = Examiner { bench, stack, plan, stale, touched };
+    let mut found = Vec::new();
+    for drift in &plan.drift {
+        let answer = plan.changes.iter().find(|change| change.key == drift.key);
+        let is_tolerated = is_noise(drift)
+            || (drift.action == Action::Update && answer.is_some_and(|change| noise.covers(change).is_some()));
+        let summary = if drift.action == Action::Destroy { "it is gone" } else { "it was changed outside the code" };
+        let class = if is_tolerated { Class::ProviderNoise } else { Class::OutOfBand };
+        let differences = if drift.action == Action::Update { drift.differences() } else { Vec::new() };
+        let undone =
+            answer.is_some_and(|change| change.action == Action::Create || !plan.drift_undone_by(change).is_empty());
+        found.push(Drifted {
+            undone,
+            ..examiner.entry(&drift.address, (class, summary.into()), differences, answer.map(|it| it.action))
+        });
+    }
+    for change in &plan.changes {
+        let (undone, mut differences) = (plan.drift_undone_by(change), change.differences());
+        differences
+            .retain(|it| matches!(change.action, Action::Update | Action::Replace) && !undone.contains(it.argument()));
+        let is_told = plan.vanished.contains(&change.address)
+            || (!undone.is_empty() && differences.iter().all(|it| it.after.is_none()));
+        let cause = match noise.covers(change) {
+            _ if is_told => continue,
+            Some(_) => (Class::ProviderNoise, "it is tolerated".into()),
+            None => examiner.cause(&change.address, &differences, change.reason.as_deref()),
+        };
+        found.push(examiner.entry(&change.address, cause, differences, Some(change.action)));
+    }
+    for (name, change) in plan.rewritten_outputs() {
+        let address = format!("output.{name}");
+        // An output that follows a resource is told with that resource, under its readers.
+        let sources = stack.flows.all_sources(&address);
+        let follows = |it: &Drifted| {
+            sources.iter().any(|source| matches!(source, Source::Object(block) if is_within(&it.address, block)))
+        };
+        if !found.iter().any(follows) {
+            let is_tolerated = noise.covers_output(name, change).is_some();
+            let cause = if is_tolerated {
+                (Class::ProviderNoise, "it is tolerated".into())
+            } else {
+                examiner.cause(&address, &change.differences(), None)
+            };
+            found.push(examiner.entry(&address, cause, change.differences(), Some(Action::Update)));
+        }
+    }
+    found.sort_by_key(|it| it.class);
+    found
+}
+
+/// Providers write an absent value now as null, and now as something empty.
+fn is_respelling(difference: &Difference) -> bool {
+    let is_blank = |value: &Json| {
+        value.is_null()
+            || *value == ""
+            || value.as_array().is_some_and(Vec::is_empty)
+            || value.as_object().is_some_and(|it| it.is_empty())
+    };
+    is_blank(difference.before) && difference.after.is_some_and(is_blank)
+}
+
+fn leaves(value: &Json) -> Vec<String> {
+    match value {
+        Json::Null => Vec::new(),
+        Json::Array(items) => items.iter().flat_map(leaves).collect(),
+        Json::Object(fields) => fields.values().flat_map(leaves).collect(),
+        Json::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
+    }
+}
+
+fn is_within(address: &str, block: &str) -> bool {
+    without_indexes(address).strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+impl Examiner<'_> {
+    fn cause(&self, address: &str, differences: &[Difference], reason: Option<&str>) -> (Class, String) {
+        let (flows, block) = (&self.stack.flows, without_indexes(address));
+        let is_whole = differences.is_empty() || address.starts_with("output.");
+        let direct: Vec<_> = if is_whole {
+            flows.sources(&block, None).into_iter().collect()
+        } else {
+            differences.iter().flat_map(|it| flows.sources(&block, Some(it.argument()))).collect()
+        };
+        let further = direct.iter().flat_map(|source| {
+            if let Source::Object(object) = source { flows.all_sources(object) } else { BTreeSet::new() }
+        });
+        let sources: Vec<_> = direct.iter().copied().chain(further).collect();
+        let behind = sources.iter().find_map(|source| match source {
+            Source::Output(reference, name) => Some((&self.stack.references[*reference], name))
+                .filter(|(it, name)| self.stale.contains(&(&*it.name, &***name))),
+            Source::Object(_) => None,
+        });
+        let follows = sources.iter().find_map(|source| match source {
+            Source::Object(object) => self.touched.iter().find(|touched| is_within(touched, object)),
+            Source::Output(..) => None,
+        });
+        let looks_up = sources
+            .iter()
+            .any(|source| matches!(source, Source::Object(object) if crate::graph::is_data_source(object)));
+        let is_used = |(reference, name): &(&str, &str)| {
+            self.stack
+                .references
+                .iter()
+                .filter(|it| *it.name == **reference)
+                .any(|it| it.escape.is_some() || it.reads.iter().any(|read| *read.output == **name))
+        };
+        let may_follow = reason != Some("delete_because_no_resource_config")
+            && (!flows.has(&block) || (differences.is_empty() && address.ends_with(']')));
+        // A value that the other cause cannot have given points to an edit as well.
+        let is_create = self.plan.changes.iter().any(|it| it.address == address && it.action == Action::Create);
+        let is_mixed = differences.iter().filter_map(|it| it.after).any(|value| !self.may_give(value));
+        match (behind, follows) {
+            _ if reason == Some("replace_because_tainted") => {
+                (Class::Uncertain, "it is tainted, after a failed apply or by hand".into())
+            }
+            (Some(_), _) | (_, Some(_)) if is_create || is_mixed => {
+                (Class::Uncertain, "something that it rests on has changed, and so may its code".into())
+            }
+            (Some((reference, name)), _) => (
+                Class::StaleState,
+                format!(
+                    "{name} of {} has changed since this stack was applied",
+                    reference.producers().first().map_or(&*reference.name, |id| id)
+                ),
+            ),
+            (_, Some(object)) => (Class::OutOfBand, format!("it follows {object}, which was changed outside the code")),
+            _ if may_follow && self.stale.iter().any(is_used) => {
+                (Class::Uncertain, "an output that the stack reads has changed, and so may its code".into())
+            }
+            _ if looks_up => {
+                (Class::Uncertain, "it rests on a data source, which may have changed as well as the code".into())
+            }
+            _ => (Class::UnappliedCode, "the code or its inputs differ from what was applied".into()),
+        }
+    }
+
+    /// Whether a planned value has anything of a changed output or a drifted object in it.
+    fn may_give(&self, value: &Json) -> bool {
+        let outputs = self.plan.state_reads.iter().flat_map(|read| {
+            self.stale
+                .iter()
+                .filter(|(name, _)| *name == read.name)
+                .filter_map(|(_, output)| read.outputs.as_ref()?.get(output))
+        });
+        let drifted = self
+            .plan
+            .drift
+            .iter()
+            .flat_map(|drift| drift.differences())
+            .flat_map(|it| it.after.into_iter().chain([it.before]));
+        let (ours, theirs) = (leaves(value), outputs.chain(drifted).flat_map(leaves).collect::<Vec<_>>());
+        ours.is_empty()
+            || ours
+                .iter()
+                .any(|ours| theirs.iter().any(|theirs| ours == theirs || (theirs.len() > 2 && ours.contains(theirs))))
+    }
+
+    fn entry(
+        &self,
+        address: &str,
+        (class, summary): (Class, String),
+        differences: Vec<Difference>,
+        next_apply: Option<Action>,
+    ) -> Drifted {
+        let secrets = self.bench.secrets.borrow();
+        let is_reached = |name: &&String| {
+            let output = format!("output.{name}");
+            output == address
+                || self
+                    .stack
+                    .flows
+                    .all_sources(&output)
+                    .iter()
+                    .any(|it| matches!(it, Source::Object(block) if is_within(address, block)))
+        };
+        let outputs: Vec<_> = self.plan.rewritten_outputs().map(|(name, _)| name).filter(is_reached).collect();
+        let readers = self
+            .bench
+            .project
+            .graph
+            .consumers_of(&self.stack.id)
+            .filter(|edge| outputs.iter().any(|name| edge.may_read(name).is_some()));
+        Drifted {
+            address: secrets.mask_address(address),
+            class,
+            summary,
+            attributes: details(differences, &secrets),
+            next_apply,
+            undone: false,
+            readers: readers.map(|edge| edge.consumer.clone()).collect(),
+            choices: class.choices(),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! From a change in the working tree to a proposed window.
+
+mod proposal;
+mod runbook_file;
+mod scope;
+mod verdict;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub use proposal::{Proposal, ProposedStep};
+pub use runbook_file::{check_runbook_path, retake_baseline, save_runbook};
+use scope::Scope;
+pub use verdict::Verdict;
+
+use crate::checks::{Constraint, Revisions, arrange, moved_states, order_constraints};
+use crate::executor::{Observer, Workbench};
+use crate::finding::{Code, Failure, Finding, Result};
+use crate::graph::StackMatch;
+use crate::journal::{DroppedRead, Rehearsal};
+use crate::project::Project;
+use crate::rehearsal::{RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
+use crate::sandbox::{BaseCheckout, version_note};
+use crate::window::{Baseline, BaselineRequest, Validation, Yardstick};
+
+/// There is no runbook yet to say how long to wait.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A change, and how far it reaches.
+struct Survey<'a> {
+    base: Option<BaseCheckout<'a>>,
+    scope: Scope<'a>,
+    rehearsed: Rehearsed<'a>,
+}
+
+pub async fn propose(
+    project: &Project,
+    named: &[String],
+    base: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<Proposal> {
+    let named = named.iter().map(|name| Ok(project.graph.find(name)?.id.as_str())).collect::<Result<Vec<_>>>()?;
+    let bench = Workbench::new(project, None, None, observer)?;
+    let survey = Survey::of(&bench, &named, base, |revision| bench.project.check_out(revision)).await?;
+    let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.graph));
+    let stacks = [&applied[..], &watched[..]].concat();
+    let yardstick = survey.base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
+    let request = BaselineRequest {
+        stacks: &stacks,
+        applied: &applied,
+        yardstick,
+        runbook: None,
+        compares: false,
+        lock_timeout: LOCK_TIMEOUT,
+    };
+    let mut baseline = if stacks.is_empty() { Baseline::default() } else { Baseline::take(&bench, &request).await? };
+
+    let published = baseline.published();
+    let revisions = survey.revisions(project, &published);
+    let (order, constraints, mut findings) = survey.arrange(&bench, &revisions);
+    let (rehearsal, rehearsed) = survey.report(&bench, &survey.rehearsed, &order, &revisions);
+    // The baseline has opened the same stacks, and a plan that lacks an output has been explained.
+    let is_new = |found: &Finding| match found.code {
+        Code::PlanFailed => !findings.iter().any(|it| it.is_error() && it.stack == found.stack),
+        Code::RehearsalInconclusive => survey.base.is_some(),
+        Code::PossibleReplace | Code::DestroyedWhileRead => true,
+        _ => !baseline.findings.iter().any(|it| (it.code, &it.stack) == (found.code, &found.stack)),
+    };
+    let rehearsed: Vec<_> = rehearsed.into_iter().filter(is_new).collect();
+    findings.extend(rehearsed.into_iter().chain(std::mem::take(&mut baseline.findings)));
+    findings.extend(bench.sources.unpublished(&applied)?);
+
+    let (scope, base) = (&survey.scope, survey.base.as_ref());
+    let draft = proposal::Draft {
+        bench: &bench,
+        scope,
+        base,
+        revisions: &revisions,
+        order: &order,
+        constraints: &constraints,
+        rehearsal: &rehearsal,
+    };
+    draft.finish(&watched, baseline, findings)
+}
+
+/// Rehearses the steps that `propose` would give, with no baseline and so with no lock.
+pub async fn rehearse_change(
+    project: &Project,
+    base: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<(Rehearsal, Vec<Finding>)> {
+    let bench = Workbench::new(project, None, None, observer)?;
+    let (survey, published) =
+        (Survey::of(&bench, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
+    let revisions = survey.revisions(project, &published);
+    let (order, _, mut findings) = survey.arrange(&bench, &revisions);
+    let is_rehearsed = |stack: &&str| survey.scope.members[stack].outcome.is_some();
+    let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
+        survey.report(&bench, &survey.rehearsed, &order, &revisions)
+    } else {
+        let part = |(index, stack): (usize, &&'_ str)| RehearsalStep {
+            id: proposal::step_id(&order, index),
+            stack: &project.stack(stack).id,
+            step: None,
+            role: Role::Planned,
+            recorded: None,
+        };
+        survey.report(
+            &bench,
+            &rehearse(&bench, order.iter().enumerate().map(part).collect()).await?,
+            &order,
+            &revisions,
+        )
+    };
+    findings.extend(rehearsed);
+    Ok((rehearsal, findings))
+}
+
+impl<'a> Survey<'a> {
+    async fn of(
+        bench: &Workbench<'a>,
+        named: &[&'a str],
+        base: Option<&str>,
+        lay_out: impl Fn(&str) -> Result<BaseCheckout<'a>>,
+    ) -> Result<Self> {
+        let is_guessed = base.is_none() && named.is_empty();
+        let revision = if is_guessed { Some(merge_base(bench)?) } else { base.map(String::from) };
+        let base = revision.as_deref().map(lay_out).transpose()?;
+        let mut scope = Scope::seeds(bench, named, base.as_ref())?;
+        if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit))
+        {
+            let problem = format!(
+                "HEAD is already on the default branch and the tree is clean, so the change cannot be told from {}",
+                base.short_commit()
+            );
+            return Err(needs_base(problem));
+        }
+        // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
+        Failure::if_errors(scope.broken_files(&bench.project.graph))?;
+        if base.as_ref().is_none_or(|base| base.graph.stacks.is_empty()) {
+            Failure::if_errors(bench.project.graph.no_stacks().into_iter().collect())?;
+        }
+        bench.engines_of(&scope.applied())?;
+        let (head, published) = (&bench.project.graph, &BTreeMap::new());
+        let rehearsed =
+            scope.widen(bench, &Revisions { head, base: base.as_ref().map(|base| &base.graph), published }).await?;
+        Ok(Self { base, scope, rehearsed })
+    }
+
+    fn revisions<'r>(
+        &'r self,
+        project: &'r Project,
+        published: &'r BTreeMap<String, BTreeSet<String>>,
+    ) -> Revisions<'r> {
+        Revisions { head: &project.graph, base: self.base.as_ref().map(|base| &base.graph), published }
+    }
+
+    fn applied(&self, project: &Project) -> Vec<&'a str> {
+        let mut applied = self.scope.applied();
+        applied.sort_by_key(|id| project.stack(id).rank);
+        applied
+    }
+
+    /// The stack of each step in order, the constraints between them, and what the code alone says against them.
+    fn arrange(&self, bench: &Workbench<'a>, revisions: &Revisions) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+        let project = bench.project;
+        let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
+        let (mut constraints, renames) = order_constraints(revisions, &self.scope.outlooks());
+        constraints.extend(self.scope.handovers(&bench.secrets.borrow()));
+        constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
+        let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
+        let mut findings = Validation::of_stacks(revisions, &applied, &watched).before_plans();
+        // The proposal stands for the whole change, so it also answers for the states that it moves outside the window.
+        let moved = self.base.iter().flat_map(|base| moved_states(&StackMatch::of(&project.graph, &base.graph)));
+        for error in moved.filter(Finding::is_error) {
+            findings.retain(|finding| Finding { severity: error.severity, ..finding.clone() } != error);
+            findings.push(error);
+        }
+        for (base, id) in self.base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
+            findings
+                .extend(base.version_changes(project, project.stack(id)).iter().map(|change| version_note(id, change)));
+        }
+        findings.extend(cycle.into_iter().chain(renames));
+        (order, constraints, findings)
+    }
+
+    /// The rehearsal of each step that had one, in the order of the steps.
+    fn report(
+        &self,
+        bench: &Workbench,
+        rehearsed: &Rehearsed,
+        order: &[&str],
+        revisions: &Revisions,
+    ) -> (Rehearsal, Vec<Finding>) {
+        let part = |index| rehearsed.parts.iter().position(|part| part.id == proposal::step_id(order, index));
+        let parts: Vec<_> =
+            (0..order.len()).filter_map(part).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
+        let dropped: Vec<DroppedRead> = revisions.dropped_reads();
+        report(bench, rehearsed, &parts, Terms { runbook: None, dropped_reads: &dropped, is_unattended: false })
+    }
+}
+
+fn merge_base(bench: &Workbench) -> Result<String> {
+    let repo = bench
+        .project
+        .repo
+        .as_ref()
+        .ok_or_else(|| needs_base("this is not a git checkout, so there is no base to compare with".into()))?;
+    let branch =
+        repo.default_branch().ok_or_else(|| needs_base("there is no default branch to compare with".into()))?;
+    repo.merge_base(&branch).ok_or_else(|| {
+        needs_base(format!(
+            "HEAD has no merge base with {branch} here; in a shallow clone, run `git fetch --unshallow`"
+        ))
+    })
+}
+
+fn needs_base(problem: String) -> Failure {
+    let hint = "Name the revision that the states were last applied from, such as --base HEAD~1. Or name the stacks that you are about to change.";
+    Finding::error(Code::UnknownBase, problem).hint(hint).into()
+}

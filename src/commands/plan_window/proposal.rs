@@ -1,0 +1,197 @@
+//! A proposed window, with everything that a reviewer needs to judge it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::scope::{Member, Scope};
+use super::verdict::{Judgement, Verdict, judge};
+use crate::checks::{Constraint, Revisions, Rule};
+use crate::executor::Workbench;
+use crate::files::relative;
+use crate::finding::{Finding, Result, join};
+use crate::git::Commit;
+use crate::journal::{Rehearsal, RehearsedChange};
+use crate::sandbox::BaseCheckout;
+use crate::window::Baseline;
+
+#[derive(Serialize)]
+pub struct Proposal {
+    pub verdict: Verdict,
+    pub reason: String,
+    /// The commands that list the steps to take in place of a window.
+    pub checklists: Vec<String>,
+    pub base: Option<String>,
+    /// Absent where the settings choose the engine stack by stack.
+    pub engine: Option<&'static str>,
+    pub steps: Vec<ProposedStep>,
+    pub order: Vec<Ordering>,
+    pub point_of_no_return: Option<String>,
+    pub watch: Vec<String>,
+    /// For each owner, the stacks of theirs that are applied.
+    pub awake: BTreeMap<String, BTreeSet<String>>,
+    pub baseline: Baseline,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct ProposedStep {
+    pub id: String,
+    pub stack: String,
+    pub why: String,
+    pub owners: Vec<String>,
+    pub new: bool,
+    pub commits: Vec<Commit>,
+    /// Some of its edits are not committed.
+    pub uncommitted: bool,
+    /// Absent if its rehearsal is not conclusive.
+    pub changes: Option<Vec<RehearsedChange>>,
+    /// The outputs that this plan changes, adds or removes.
+    pub changed_outputs: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Ordering {
+    pub first: String,
+    pub then: String,
+    pub reason: String,
+    /// False for a mere preference.
+    pub required: bool,
+}
+
+pub struct Draft<'a> {
+    pub bench: &'a Workbench<'a>,
+    pub scope: &'a Scope<'a>,
+    pub base: Option<&'a BaseCheckout<'a>>,
+    pub revisions: &'a Revisions<'a>,
+    pub order: &'a [&'a str],
+    pub constraints: &'a [Constraint],
+    pub rehearsal: &'a Rehearsal,
+}
+
+impl Draft<'_> {
+    pub fn finish(&self, watched: &[&str], baseline: Baseline, findings: Vec<Finding>) -> Result<Proposal> {
+        let (commits, uncommitted) = match self.base {
+            Some(base) => (base.repo.commits(&base.commit, "HEAD")?, base.repo.changed_since("HEAD")?),
+            None => Default::default(),
+        };
+        let steps: Vec<_> =
+            (0..self.order.len()).map(|index| self.step(index, &baseline, &commits, &uncommitted)).collect();
+        let mut awake = BTreeMap::<_, BTreeSet<_>>::new();
+        for step in &steps {
+            for owner in &step.owners {
+                awake.entry(owner.clone()).or_default().insert(step.stack.clone());
+            }
+        }
+        let project = self.bench.project;
+        let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
+            || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
+        let Judgement { verdict, reason, checklists } =
+            judge(self.revisions, self.scope, self.constraints, self.rehearsal);
+        Ok(Proposal {
+            verdict,
+            reason,
+            checklists,
+            base: self.base.map(|base| base.commit.clone()),
+            engine: self.order.first().filter(|_| !by_stack).map(|id| self.bench.keyword(self.bench.project.stack(id))),
+            steps,
+            order: self.orderings(),
+            point_of_no_return: self.rehearsal.point_of_no_return.clone(),
+            watch: watched.iter().map(|stack| stack.to_string()).collect(),
+            awake,
+            baseline,
+            findings,
+        })
+    }
+
+    fn step(
+        &self,
+        index: usize,
+        baseline: &Baseline,
+        commits: &[Commit],
+        uncommitted: &BTreeSet<String>,
+    ) -> ProposedStep {
+        let (stack, sources) = (self.bench.project.stack(self.order[index]), &self.bench.sources);
+        let member = &self.scope.members[self.order[index]];
+        let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
+        let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
+        let rehearsed = self.rehearsal.steps.iter().find(|step| step.stack == stack.id && step.conclusive);
+        ProposedStep {
+            id: step_id(self.order, index),
+            stack: stack.id.clone(),
+            why: self.why(index, member, new, earlier > 0),
+            owners: stack.owners.clone(),
+            new: new && earlier == 0,
+            commits: commits
+                .iter()
+                .filter(|commit| earlier == 0 && !sources.among(stack, &commit.files).is_empty())
+                .cloned()
+                .collect(),
+            uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
+            changes: rehearsed
+                .map(|step| step.changes.iter().filter(|change| !change.line.is_tolerated()).cloned().collect()),
+            changed_outputs: member.plan().iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
+        }
+    }
+
+    fn why(&self, index: usize, member: &Member, new: bool, is_repeat: bool) -> String {
+        const MOST_FILES: usize = 3;
+        let stack = self.bench.project.stack(self.order[index]);
+        let (own, elsewhere): (Vec<_>, Vec<_>) =
+            member.edited.iter().partition(|file| relative::is_within(file, &stack.dir));
+        let module_of = |file: &String| {
+            stack.modules.iter().filter(|module| relative::is_within(file, module)).max_by_key(|module| module.len())
+        };
+        let modules: BTreeSet<_> = elsewhere.iter().filter_map(|file| module_of(file)).collect();
+        let inputs: Vec<_> = elsewhere.iter().filter(|file| module_of(file).is_none()).take(MOST_FILES).collect();
+        let edits = [
+            (!own.is_empty()).then(|| if new { "it is new" } else { "its code changed" }.into()),
+            (!modules.is_empty() && !new).then(|| format!("its module {} changed", join(modules))),
+            (!inputs.is_empty() && !new).then(|| format!("its input {} changed", join(inputs))),
+            (member.is_named && member.edited.is_empty()).then(|| "you named it".into()),
+        ];
+        let mut reads: Vec<_> =
+            self.constraints.iter().filter(|edge| edge.consumer == stack.id && edge.rule < Rule::Reads).collect();
+        if reads.iter().any(|edge| edge.is_binding()) {
+            reads.retain(|edge| edge.is_binding());
+        }
+        // A stack with two steps has each reason at the step that it is the reason for.
+        if self.order.iter().filter(|id| **id == stack.id).count() > 1 {
+            reads.retain(|edge| is_repeat == (edge.rule >= Rule::ReadsChanged));
+        }
+        let edits = edits.into_iter().flatten().filter(|_| !is_repeat);
+        edits.chain(reads.into_iter().map(Constraint::reason)).collect::<Vec<String>>().join("; ")
+    }
+
+    /// One line for each binding constraint, and for each other edge its strongest preference if that was kept.
+    fn orderings(&self) -> Vec<Ordering> {
+        let first = |stack: &str| self.order.iter().position(|id| *id == stack);
+        let last = |stack: &str| self.order.iter().rposition(|id| *id == stack);
+        let is_told = |constraint: &&Constraint| {
+            let (before, after) = constraint.direction();
+            let same_edge =
+                |other: &&Constraint| other.consumer == constraint.consumer && other.producer == constraint.producer;
+            constraint.is_binding()
+                || (first(before) < last(after)
+                    && self.constraints.iter().filter(same_edge).all(|other| other.rule >= constraint.rule))
+        };
+        let mut told: Vec<_> = self.constraints.iter().filter(is_told).collect();
+        told.sort_by_key(|constraint| (first(constraint.direction().0), last(constraint.direction().1)));
+        let ordering = |constraint: &Constraint| Ordering {
+            first: constraint.direction().0.into(),
+            then: constraint.direction().1.into(),
+            reason: format!("{} {}", constraint.consumer, constraint.reason()),
+            required: constraint.is_binding(),
+        };
+        told.into_iter().map(ordering).collect()
+    }
+}
+
+/// The stack's id, with a number from its second step on.
+pub fn step_id(order: &[&str], index: usize) -> String {
+    match order[..index].iter().filter(|id| **id == order[index]).count() {
+        0 => order[index].into(),
+        earlier => format!("{}-{}", order[index], earlier + 1),
+    }
+}

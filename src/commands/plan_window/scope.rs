@@ -1,0 +1,224 @@
+//! Which stacks a change reaches: those that differ from the base, and the readers of what those change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use crate::checks::{Constraint, Outlook, Revisions, Rule, Tolerances, arrange, order_constraints};
+use crate::config::{self, Settings};
+use crate::executor::Workbench;
+use crate::files::relative;
+use crate::finding::{Finding, Result};
+use crate::graph::{Edge, StackGraph};
+use crate::project::Secrets;
+use crate::rehearsal::{Outcome, RehearsalStep, Rehearsed, Role, rehearse};
+use crate::sandbox::BaseCheckout;
+use crate::tf::{Change, Plan, object_identity};
+
+pub struct Scope<'a> {
+    pub members: BTreeMap<&'a str, Member>,
+    changed_files: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Member {
+    /// Its files that differ from the base.
+    pub edited: Vec<String>,
+    /// Only its plan can tell whether those matter, as when it reads a file by a path that cannot be worked out.
+    is_uncertain: bool,
+    pub is_named: bool,
+    pub outlook: Outlook,
+    /// Its rehearsal, if it had one.
+    pub outcome: Option<Rc<Outcome>>,
+}
+
+impl Member {
+    pub fn plan(&self) -> Option<&Plan> {
+        self.outcome.as_ref().filter(|outcome| outcome.is_conclusive())?.plan.as_ref()
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn seeds(bench: &Workbench<'a>, named: &[&'a str], base: Option<&BaseCheckout>) -> Result<Self> {
+        let changed_files = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
+        let mut members = BTreeMap::new();
+        for stack in bench.project.graph.stacks.values() {
+            let mut edited: Vec<_> = bench.sources.among(stack, &changed_files).into_iter().cloned().collect();
+            let has_other_rules = changed_files.contains(config::FILE_NAME) && !stack.is_in_another_repository;
+            let (now, then) = (&stack.settings, base.and_then(|base| base.graph.stacks.get(&stack.id)));
+            let settings_if = |differ: &dyn Fn(&Settings) -> bool| {
+                (has_other_rules && then.is_none_or(|then| differ(&then.settings))).then(|| config::FILE_NAME.into())
+            };
+            edited.extend(settings_if(&|then| (&then.vars, &then.var_files) != (&now.vars, &now.var_files)));
+            let is_named = named.contains(&stack.id.as_str());
+            let is_uncertain = edited.is_empty() && !is_named;
+            if is_uncertain {
+                edited.extend(bench.sources.perhaps_among(stack, &changed_files).into_iter().cloned());
+                edited.extend(settings_if(&|then| then != now));
+            }
+            if is_named || !edited.is_empty() {
+                members.insert(stack.id.as_str(), Member { edited, is_uncertain, is_named, ..Member::default() });
+            }
+        }
+        // Git cannot vouch for an ignored input, which may have been built from the very files that have changed.
+        if !changed_files.is_empty() && members.values().all(|member| member.is_uncertain) {
+            for stack in bench.project.graph.stacks.values() {
+                for input in bench.sources.ignored_inputs(stack) {
+                    let member = members.entry(stack.id.as_str()).or_default();
+                    member.is_uncertain = true;
+                    member.edited.push(input);
+                }
+            }
+        }
+        Ok(Self { members, changed_files })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    pub fn broken_files(&self, graph: &StackGraph) -> Vec<Finding> {
+        let is_changed = |file: &String| {
+            self.changed_files.iter().any(|changed| relative::parent(changed) == relative::parent(file))
+        };
+        graph
+            .findings
+            .iter()
+            .filter(|finding| finding.is_error() && finding.file.as_ref().is_some_and(is_changed))
+            .cloned()
+            .collect()
+    }
+
+    /// Plans the members that only may have changed, and lets go of those whose plan is empty.
+    async fn drop_unchanged(&mut self, bench: &Workbench<'a>) -> Result<()> {
+        let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
+        let part =
+            |stack: &'a str| RehearsalStep { id: stack.into(), stack, step: None, role: Role::Planned, recorded: None };
+        let rehearsed = rehearse(bench, uncertain.map(part).collect()).await?;
+        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
+            let noise = Tolerances::of_step(bench.project.stack(part.stack), None);
+            let effective = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| noise.effective(plan));
+            if effective.is_some_and(|it| it.changes.is_empty() && it.outputs.is_empty()) {
+                self.members.remove(part.stack);
+            }
+        }
+        Ok(())
+    }
+
+    /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those readers in.
+    pub async fn widen(&mut self, bench: &Workbench<'a>, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
+        self.drop_unchanged(bench).await?;
+        let graph = &bench.project.graph;
+        let role = |id: &str| match self.members.get(id) {
+            // Its change is still to come, so its plan would say nothing.
+            Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
+            Some(_) => Role::Planned,
+            None => Role::IfReached,
+        };
+        let parts = self.downstream(graph, revisions).into_iter().map(|stack| RehearsalStep {
+            id: stack.into(),
+            stack,
+            step: None,
+            role: role(stack),
+            recorded: None,
+        });
+        let rehearsed = rehearse(bench, parts.collect()).await?;
+        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
+            let member = self.members.entry(part.stack).or_default();
+            let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();
+            (member.outlook, member.outcome) =
+                (Outlook { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
+        }
+        // In a cycle, a change comes back to a stack that has had its turn. What it then does is not known.
+        let turn = |id: &str| rehearsed.parts.iter().position(|part| part.stack == id);
+        let mut reached = BTreeSet::new();
+        let is_unheard = |edge: &Edge, reached: &BTreeSet<&str>| {
+            turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&*edge.producer)
+        };
+        while let Some(edge) = graph
+            .edges
+            .iter()
+            .find(|edge| !reached.contains(&*edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
+        {
+            reached.insert(edge.consumer.as_str());
+            self.members.entry(&edge.consumer).or_default().outlook.unseen = true;
+        }
+        Ok(rehearsed)
+    }
+
+    /// The members and all that read them, at any distance, with producers first.
+    fn downstream(&self, graph: &'a StackGraph, revisions: &Revisions) -> Vec<&'a str> {
+        let (mut found, mut pending) = (BTreeSet::new(), self.applied());
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend(graph.consumers_of(id).map(|edge| edge.consumer.as_str()));
+            }
+        }
+        let mut stacks: Vec<_> = found.into_iter().collect();
+        stacks.sort_by_key(|id| graph.stacks[*id].rank);
+        let mut constraints = order_constraints(revisions, &BTreeMap::new()).0;
+        constraints.retain(|constraint| constraint.rule != Rule::StopsReading);
+        let mut once = BTreeSet::new();
+        arrange(&stacks, &constraints, &|stack| self.is_edited(stack))
+            .0
+            .into_iter()
+            .filter(|id| once.insert(*id))
+            .collect()
+    }
+
+    fn carries_change(&self, edge: &Edge) -> bool {
+        let Some(Member { outlook, .. }) = self.members.get(&*edge.producer).filter(|_| edge.producer != edge.consumer)
+        else {
+            return false;
+        };
+        let reads_any = !edge.reads.is_empty() || edge.escape.is_some();
+        (outlook.unseen && reads_any) || outlook.changing.iter().any(|output| edge.may_read(output).is_some())
+    }
+
+    pub fn applied(&self) -> Vec<&'a str> {
+        self.members.keys().copied().collect()
+    }
+
+    /// The direct readers that no changing output reaches.
+    pub fn watched(&self, graph: &'a StackGraph) -> Vec<&'a str> {
+        let edges = graph
+            .edges
+            .iter()
+            .filter(|edge| self.members.contains_key(&*edge.producer) && !self.members.contains_key(&*edge.consumer));
+        edges.map(|edge| edge.consumer.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn is_edited(&self, stack: &str) -> bool {
+        self.members.get(stack).is_some_and(|member| member.is_named || !member.edited.is_empty())
+    }
+
+    /// Each stack that forgets what another imports comes after that one.
+    pub fn handovers(&self, secrets: &Secrets) -> Vec<Constraint> {
+        let changes = || {
+            self.members.iter().flat_map(|(id, it)| {
+                it.outcome.iter().flat_map(|it| &it.plan).flat_map(|it| &it.changes).map(move |it| (*id, it))
+            })
+        };
+        let identity = |change: &Change| object_identity(&change.address, &change.before);
+        let mut pairs = BTreeMap::<_, Vec<_>>::new();
+        for (giver, forgotten) in changes().filter(|(_, it)| it.forgets() && identity(it).is_some()) {
+            for (taker, _) in
+                changes().filter(|(id, it)| *id != giver && it.imports && identity(it) == identity(forgotten))
+            {
+                pairs.entry((giver, taker)).or_default().push(secrets.mask_address(&forgotten.address));
+            }
+        }
+        pairs
+            .into_iter()
+            .map(|((giver, taker), outputs)| Constraint {
+                consumer: giver.into(),
+                producer: taker.into(),
+                rule: Rule::HandsOver,
+                outputs,
+            })
+            .collect()
+    }
+
+    pub fn outlooks(&self) -> BTreeMap<String, Outlook> {
+        self.members.iter().map(|(id, member)| (id.to_string(), member.outlook.clone())).collect()
+    }
+}

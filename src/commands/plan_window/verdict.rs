@@ -1,0 +1,155 @@
+//! Does this change need a window at all?
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::scope::Scope;
+use crate::checks::{Constraint, Evolution, Revisions, Rule, new_name};
+use crate::finding::{Finding, count, join};
+use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+use crate::tf::Action;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Nothing,
+    Single,
+    Independent,
+    Promotion,
+    Decomposable,
+    Window,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub reason: String,
+    /// For `decomposable`, the commands that list the steps to take in place of a window.
+    pub checklists: Vec<String>,
+}
+
+/// `constraints` are those between the steps.
+pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], rehearsal: &Rehearsal) -> Judgement {
+    let dangers = dangers(rehearsal);
+    let folder = |id: &str| &revisions.head.stacks[id].dir;
+    let by_rule = |rule: Rule| constraints.iter().filter(move |constraint| constraint.rule == rule);
+    // An edited stack's plan is unknown either because it waits for a new output, which can be split off, or for no known reason.
+    let is_opaque = |constraint: &&Constraint| {
+        scope.is_edited(&constraint.producer)
+            && !by_rule(Rule::ReadsAdded).any(|added| added.consumer == constraint.producer)
+    };
+    let coupling = by_rule(Rule::ReadsChanged).next().or_else(|| by_rule(Rule::MayChange).find(is_opaque));
+    let earlier = revisions.base.iter().flat_map(|base| base.stacks.keys());
+    let gone: Vec<_> = earlier.filter(|id| !revisions.head.stacks.contains_key(*id)).collect();
+    let (verdict, reason) = match (&scope.applied()[..], coupling) {
+        ([], _) if !gone.is_empty() => (Verdict::Nothing, format!("No stack is left to apply, but the code of {} is gone.", join(&gone))),
+        ([], _) => (Verdict::Nothing, "No stack's code, modules or inputs differ from the base.".into()),
+        ([only], _) => {
+            let advice = if dangers.is_empty() { "An ordinary apply will do." } else { "It needs no window, but its plan needs a close look." };
+            (Verdict::Single, format!("Only {only} changes, and no other stack gets a new value from it. {advice}"))
+        }
+        ([first, rest @ ..], _) if rest.iter().all(|id| folder(id) == folder(first)) => {
+            (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
+        }
+        _ if constraints.is_empty() => (Verdict::Independent, "These stacks do not read each other, so each can be applied on its own, in any order.".into()),
+        _ if let Some(handover) = by_rule(Rule::HandsOver).next() => (
+            Verdict::Window,
+            format!("{} {}. It cannot be split, because between the two applies both states manage the same object.", handover.consumer, handover.reason()),
+        ),
+        (_, Some(coupling)) => {
+            let stale = format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason());
+            (Verdict::Window, format!("{stale} {}", why_not_split(revisions, scope, coupling)))
+        }
+        (_, None) if !constraints.iter().any(Constraint::is_binding) => {
+            (Verdict::Decomposable, "No output that these stacks read from each other changes, so each can be applied on its own.".into())
+        }
+        (_, None) => (
+            Verdict::Decomposable,
+            "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each reader at its own pace, and remove old outputs last.".into(),
+        ),
+    };
+    let producers: BTreeSet<_> = constraints
+        .iter()
+        .filter(|it| verdict == Verdict::Decomposable && it.is_binding())
+        .map(|it| &*it.producer)
+        .collect();
+    let commands: BTreeSet<_> =
+        producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
+    let is_partial = revisions.head.findings.iter().any(Finding::hides_code);
+    let caveat = is_partial.then(|| "Some code could not be read, and this says nothing of it.".into());
+    let reason = [reason].into_iter().chain(dangers).chain(caveat).collect::<Vec<_>>().join(" ");
+    Judgement { verdict, reason, checklists: commands.into_iter().collect() }
+}
+
+/// One sentence for each step that does something which applying the earlier code would not undo.
+fn dangers(rehearsal: &Rehearsal) -> Vec<String> {
+    const MOST_STEPS: usize = 5;
+    let mut sentences: Vec<_> = rehearsal.steps.iter().filter_map(danger).collect();
+    if sentences.len() > MOST_STEPS {
+        let more = count(sentences.split_off(MOST_STEPS).len(), "more step");
+        sentences.push(format!("See below for {more} with destroys, replaces, forgets or actions."));
+    }
+    sentences
+}
+
+fn danger(step: &RehearsedStep) -> Option<String> {
+    const MOST_NAMED: usize = 3;
+    let clause = |(action, certain): (Action, bool)| {
+        let is_such =
+            |it: &&RehearsedChange| (it.line.action, it.certain) == (action, certain) && !it.line.is_tolerated();
+        let named = |it: &RehearsedChange| match it.line.forgets_old {
+            true => format!("{} (forgetting the old object)", it.line.address),
+            false => it.line.address.clone(),
+        };
+        let addresses: Vec<_> = step.changes.iter().filter(is_such).map(named).collect();
+        let verb = if certain { format!("{action}s") } else { format!("may {action}") };
+        let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+        (!addresses.is_empty()).then(|| format!("{verb} {}{more}", join(addresses.iter().take(MOST_NAMED))))
+    };
+    let actions = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke];
+    let clauses: Vec<_> =
+        [true, false].into_iter().flat_map(|certain| actions.map(|it| (it, certain))).filter_map(clause).collect();
+    (!clauses.is_empty()).then(|| format!("The plan of {} {}.", step.id, clauses.join("; ")))
+}
+
+fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
+    let (producer, outputs) = (&coupling.producer, join(&coupling.outputs));
+    let changes =
+        scope.members.get(&**producer).and_then(|member| member.plan()).into_iter().flat_map(|plan| &plan.changes);
+    let lost = changes.filter(|change| change.destroys()).count();
+    match coupling.rule {
+        Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),
+        _ if coupling.outputs.iter().all(|output| revisions.adds(producer, output)) => {
+            format!("It cannot be split as it stands, because that reader already asks for {outputs} with a fallback, and takes the new value at its next apply.")
+        }
+        _ if lost > 0 => format!(
+            "It cannot be split as it stands, because the value changes under the same name while {producer} replaces or destroys {}. To split it, keep the old beside the new, and publish the new under another name.",
+            count(lost, "resource")
+        ),
+        _ => "It cannot be split as it stands, because the value changes under the same name, so readers cannot choose when to move. To split it, publish the new value under another name.".into(),
+    }
+}
+
+fn checklist(revisions: &Revisions, producer: &str, constraints: &[Constraint]) -> String {
+    let (now, then) = (&revisions.head.stacks[producer], revisions.base.and_then(|base| base.stacks.get(producer)));
+    let awaited = constraints.iter().filter(|it| it.producer == producer && it.rule == Rule::ReadsAdded);
+    let mut added: BTreeSet<&str> = awaited.flat_map(|it| &it.outputs).map(String::as_str).collect();
+    let dropped = revisions
+        .dropped_reads()
+        .into_iter()
+        .filter(|(_, from, output)| *from == producer && revisions.removes(from, output));
+    let mut outputs = Vec::new();
+    for old in dropped.map(|(.., output)| output).collect::<BTreeSet<_>>() {
+        let new = then.and_then(|then| new_name(old, then, now)).filter(|new| added.remove(new));
+        outputs.push((Some(old.to_owned()), new.map(String::from)));
+    }
+    outputs.extend(added.into_iter().map(|new| (None, Some(new.to_owned()))));
+    Evolution { outputs, ..Evolution::default() }.command(now.folder_id())
+}

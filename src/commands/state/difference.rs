@@ -1,0 +1,148 @@
+//! How two copies of a state differ, by name only: a state's values are never shown.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::executor::{Backups, Observer, Workbench};
+use crate::finding::Result;
+use crate::graph::Stack;
+use crate::project::Project;
+use crate::tf::{Object, State};
+
+#[derive(Serialize)]
+pub struct StateDifference {
+    pub stack: String,
+    pub from: Version,
+    pub to: Version,
+    pub added: Vec<KnownObject>,
+    pub removed: Vec<KnownObject>,
+    pub changed: Vec<ChangedObject>,
+    pub outputs: Vec<ChangedOutput>,
+}
+
+#[derive(Serialize)]
+pub struct Version {
+    pub name: String,
+    pub serial: u64,
+    pub lineage: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct KnownObject {
+    pub address: String,
+    pub id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct ChangedObject {
+    pub address: String,
+    pub attributes: Vec<String>,
+    /// The id that it had, if it is another object now.
+    pub former_id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct ChangedOutput {
+    pub name: String,
+    /// `added`, `removed` or `changed`.
+    pub change: &'static str,
+    pub readers: Vec<OutputReader>,
+}
+
+#[derive(Serialize)]
+pub struct OutputReader {
+    pub stack: String,
+    pub owners: Vec<String>,
+}
+
+pub const LIVE: &str = "live";
+
+/// Each name is that of a backup or a file, or `live`.
+pub async fn diff(
+    project: &Project,
+    stack: &Stack,
+    names: [&str; 2],
+    observer: &dyn Observer,
+) -> Result<StateDifference> {
+    let (bench, backups) = (Workbench::new(project, None, None, observer)?, Backups { project, stack });
+    let read = async |name: &str| {
+        if name == LIVE { bench.pull(stack).await } else { backups.read(&bench, &backups.find(name)?).await }
+    };
+    let (from, to) = (read(names[0]).await?, read(names[1]).await?);
+    Ok(StateDifference::between(&bench, stack, (names[0], &from), (names[1], &to)))
+}
+
+impl StateDifference {
+    pub(super) fn between(
+        bench: &Workbench,
+        stack: &Stack,
+        (from_name, from): (&str, &State),
+        (to_name, to): (&str, &State),
+    ) -> Self {
+        let (secrets, graph) = (bench.secrets.borrow(), &bench.project.graph);
+        let id = |object: &Object| object.attributes["id"].as_str().map(|id| secrets.mask(id));
+        let only_in = |ours: &State, theirs: &State| {
+            let objects = ours.objects.iter().filter(|(address, _)| !theirs.objects.contains_key(*address));
+            objects
+                .map(|(address, object)| KnownObject { address: secrets.mask_address(address), id: id(object) })
+                .collect()
+        };
+        let changed = |(address, old): (&String, &Object)| {
+            let new = to.objects.get(address)?;
+            let names =
+                [old, new].into_iter().filter_map(|it| it.attributes.as_object()).flat_map(|fields| fields.keys());
+            let mut attributes: Vec<_> = names
+                .filter(|name| old.attributes[name] != new.attributes[name])
+                .cloned()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect();
+            attributes.extend((old.tainted != new.tainted).then(|| "(tainted)".into()));
+            let former_id = id(old).filter(|_| old.attributes["id"] != new.attributes["id"]);
+            (!attributes.is_empty()).then(|| ChangedObject {
+                address: secrets.mask_address(address),
+                attributes,
+                former_id,
+            })
+        };
+        let is_marked = |state: &State, name: &str| state.outputs.get(name).map(|output| output.sensitive);
+        let outputs = to
+            .output_changes(from)
+            .into_iter()
+            .filter(|(name, change)| change.rewritten || is_marked(from, name) != is_marked(to, name))
+            .map(|(name, change)| {
+                let readers = graph
+                    .consumers_of(&stack.id)
+                    .filter(|edge| edge.may_read(&name).is_some())
+                    .map(|edge| &graph.stacks[&edge.consumer]);
+                let readers = readers
+                    .map(|reader| OutputReader { stack: reader.id.clone(), owners: reader.owners.clone() })
+                    .collect();
+                let change = match (change.before.is_null(), change.after.is_null()) {
+                    (true, _) => "added",
+                    (_, true) => "removed",
+                    _ => "changed",
+                };
+                ChangedOutput { name, change, readers }
+            });
+        let version = |name: &str, state: &State| Version {
+            name: name.into(),
+            serial: state.serial,
+            lineage: state.lineage.clone(),
+        };
+        Self {
+            stack: stack.id.clone(),
+            from: version(from_name, from),
+            to: version(to_name, to),
+            added: only_in(to, from),
+            removed: only_in(from, to),
+            changed: from.objects.iter().filter_map(changed).collect(),
+            outputs: outputs.collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty() && self.changed.is_empty() && self.outputs.is_empty()
+    }
+}

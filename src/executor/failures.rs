@@ -1,0 +1,120 @@
+//! An engine's failure as a finding: what failed, its own words with secrets masked, and what to do.
+
+use super::Workbench;
+use super::progress::Work;
+use crate::files::relative;
+use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::graph::Stack;
+use crate::project::Project;
+use crate::tf::{EngineError, LockHolder, State};
+
+impl Workbench<'_> {
+    pub fn explain(&self, stack: &Stack, work: &Work, error: EngineError) -> Failure {
+        let said = match error {
+            EngineError::Io(error) => return error.into(),
+            EngineError::Interrupted => return Self::interrupted().into(),
+            EngineError::Locked(holder) => return lock_held(stack, &holder).into(),
+            EngineError::Failed(said) => self.secrets.borrow().mask_lines(&said),
+        };
+        if let Err(full) = self.own.ensure_room(0) {
+            return full.into();
+        }
+        if let Some(line) = said.iter().find(|line| line.contains("no space left on device")) {
+            return Finding::disk_full(line.trim()).stack(&stack.id).into();
+        }
+        let (engine, id) = (self.keyword(stack), &stack.id);
+        let finding = match work {
+            Work::Init => {
+                Finding::error(Code::NoAccess, format!("`{engine} init` failed in {id}")).hint(init_hint(engine, &said))
+            }
+            Work::Pull => {
+                Finding::error(Code::NoAccess, format!("the state of {id} ({}) cannot be read", stack.location))
+                    .hint("Check your credentials for that backend, and that it can be reached.")
+            }
+            Work::Push => {
+                Finding::error(Code::NoAccess, format!("the state of {id} ({}) was not written", stack.location)).hint(
+                    "Check that you may write to that backend. If someone else has written meanwhile, run this again.",
+                )
+            }
+            _ if matches!(work, Work::Lock | Work::Unlock)
+                || said.iter().any(|line| line.contains("acquiring the state lock")) =>
+            {
+                Finding::error(Code::NoAccess, format!("the lock of {id} ({}) cannot be worked", stack.location))
+                    .hint("Check that you may write to that backend, and that it can be reached.")
+            }
+            Work::ReadProducers => {
+                Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
+                    .hint("Check your credentials for those backends, and that they can be reached.")
+            }
+            _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => {
+                Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
+                    .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
+            }
+            _ if said.iter().any(|line| line.contains(".tforch/folders")) => {
+                Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+                    .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
+            }
+            _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+                .hint("Mend what the engine reports."),
+        };
+        finding.stack(id).evidence(said).into()
+    }
+
+    /// The stack's engine as a command in a hint.
+    pub fn keyword(&self, stack: &Stack) -> &'static str {
+        self.engine(stack).map_or("terraform", |engine| engine.keyword())
+    }
+
+    pub fn interrupted() -> Finding {
+        Finding::error(Code::Interrupted, "stopped by a signal while no apply was running")
+    }
+}
+
+fn init_hint(engine: &str, said: &[String]) -> String {
+    let mentions = |words: &str| said.iter().any(|line| line.to_lowercase().contains(words));
+    if mentions("lock file") || mentions("dependency changes") || mentions("locked provider") {
+        format!(
+            "tforch never changes a version that .terraform.lock.hcl pins. If the code needs another, run `{engine} init -upgrade` there, and commit the file."
+        )
+    } else if ["must be set", "missing required", "is required", "must not be empty"].into_iter().any(mentions) {
+        "If the backend is completed from outside the code, give `backend_files` or `backend` in tforch.yaml.".into()
+    } else if mentions("migrat") {
+        format!("tforch never migrates a state. Run `{engine} init -migrate-state` there yourself first.")
+    } else if mentions("core version") {
+        "Choose an engine that the code's `required_version` allows, or widen that constraint.".into()
+    } else if mentions("module") {
+        "Check the module's `source` and `version`, and your access to it.".into()
+    } else if mentions("provider") && !mentions("credential") {
+        "Check `required_providers`, and that the registry or mirror can be reached.".into()
+    } else {
+        "Check the backend's settings and your credentials, and mend what the engine reports.".into()
+    }
+}
+
+fn lock_held(stack: &Stack, holder: &LockHolder) -> Finding {
+    let by =
+        if holder.who.is_empty() { "; the backend does not say by whom".into() } else { format!(" by {}", holder.who) };
+    let fields = [("lock ID", &holder.id), ("operation", &holder.operation), ("since", &holder.created)];
+    Finding::error(Code::LockHeld, format!("the state of {}{} is locked{by}", stack.id, stack.owned_by()))
+        .stack(&stack.id)
+        .evidence(
+            fields.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}")),
+        )
+        .hint(format!("Wait for the holder to finish. To see whether it is alive, and how to release its lock if not:\ntforch lock status {}", shell_word(&stack.id)))
+}
+
+/// `init` would take a `terraform.tfstate` beside another backend for a state to migrate, and may empty it.
+pub fn refuse_stray_state(project: &Project, stack: &Stack) -> Result<()> {
+    let file = relative::join(&stack.dir, "terraform.tfstate");
+    let is_stray = stack.backend.place.is_some() && !stack.backend.names_default_state_file;
+    let holds_something = || {
+        std::fs::read(project.root.join(&file))
+            .is_ok_and(|bytes| State::parse(&bytes).is_none_or(|state| !state.is_empty()))
+    };
+    if is_stray && holds_something() {
+        let message = format!("{file} holds a state, but the backend of {} is {}", stack.id, stack.location);
+        let hint = "tforch never migrates a state. Migrate it with `init -migrate-state`, or move the file away if it is an old copy.";
+        return Err(Finding::error(Code::NoAccess, message).stack(&stack.id).file(&file).hint(hint).into());
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! What a window reports while it works, and the one question that it asks. All text in it is already masked.
+
+use futures_util::future::LocalBoxFuture;
+
+use crate::finding::Finding;
+use crate::journal::{PlanSummary, Rehearsal};
+use crate::tf::Activity;
+
+pub trait Observer {
+    fn notify(&self, progress: Progress);
+
+    /// Whether there is a person to ask.
+    fn can_ask(&self) -> bool;
+
+    /// Asks whether to apply the plan that was just shown.
+    fn ask(&self, stack: &str) -> LocalBoxFuture<'_, Answer>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Apply,
+    ShowFullPlan,
+    NotNow,
+}
+
+pub enum Progress<'a> {
+    Window {
+        name: &'a str,
+        engine: &'a str,
+        notes: &'a [(&'a str, &'a str)],
+    },
+    Stage(Stage),
+    Step {
+        number: usize,
+        of: usize,
+        id: &'a str,
+        stack: &'a str,
+        owners: &'a [String],
+        reason: Option<&'a str>,
+    },
+    WorkBegan {
+        subject: &'a str,
+        work: &'a Work,
+    },
+    Activity {
+        subject: &'a str,
+        work: &'a Work,
+        activity: Activity,
+    },
+    WorkEnded {
+        subject: &'a str,
+        work: &'a Work,
+    },
+    /// A warning or a note, when it arises.
+    Remark(&'a Finding),
+    Rehearsed(&'a Rehearsal),
+    Plan(&'a PlanSummary),
+    FullPlan(&'a str),
+    Approved {
+        by: &'a str,
+    },
+    NothingToApply,
+    StateAccounted {
+        before: u64,
+        after: u64,
+    },
+    AppliedByOwner {
+        before: u64,
+        after: u64,
+    },
+    Converged,
+    CommandPassed {
+        command: &'a str,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Preflight,
+    Baseline { stacks: usize },
+    Rehearsal,
+    Audit { stacks: usize },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    Init,
+    Pull,
+    Push,
+    Lock,
+    Unlock,
+    Validate,
+    Plan,
+    ReadProducers,
+    Apply,
+    /// Following an apply that an earlier run started.
+    Rejoin,
+    Command {
+        command: String,
+        attempt: u32,
+        attempts: u32,
+    },
+}

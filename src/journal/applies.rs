@@ -1,0 +1,76 @@
+//! The applies that windows have started, as their journals tell.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::event::ApplyOutcome;
+use super::state::Phase;
+use super::store::{JournalStore, KnownWindow};
+use crate::files;
+use crate::finding::Finding;
+
+pub struct OwnApply {
+    pub window: String,
+    pub step: String,
+    pub stack: String,
+    pub log: PathBuf,
+    /// From the root.
+    pub backup: Option<String>,
+    pub started: Timestamp,
+    pub has_finished: bool,
+    /// Its window is open.
+    pub is_current: bool,
+    /// It has not been accounted for, and nobody has decided what becomes of it.
+    pub is_unsettled: bool,
+    /// It is running in another checkout, whose runner keeps its lease.
+    pub is_leased: bool,
+}
+
+impl OwnApply {
+    pub fn is_alive(&self) -> bool {
+        self.is_leased || files::is_locked(&self.log)
+    }
+}
+
+/// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in. The findings
+/// say why a window that holds the stack may be missing or incomplete.
+pub fn visible_windows(archive: &JournalStore, stack: &str) -> (Vec<KnownWindow>, Vec<Finding>) {
+    let (windows, mut gaps) = match archive.windows() {
+        Ok(windows) => (windows, Vec::new()),
+        Err(failure) => (archive.local_windows().unwrap_or_default(), failure.0),
+    };
+    gaps.extend(windows.iter().filter_map(|window| window.unreadable_hold(stack)));
+    (windows, gaps)
+}
+
+pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
+    let mut applies = Vec::new();
+    for window in windows {
+        let is_current = !window.history().is_closed();
+        for (shelf, history) in &window.journals {
+            let Some(binding) = &history.binding else { continue };
+            for bound in &binding.steps {
+                let step = history.step(&bound.id);
+                let is_open =
+                    matches!(step.phase, Phase::Applying { .. } | Phase::Ended { .. }) && history.way_back.is_none();
+                let is_leased = window.holding.is_some() && matches!(step.phase, Phase::Applying { .. });
+                let by_tforch = step.applies.iter().enumerate().filter(|(_, apply)| !apply.is_owners());
+                applies.extend(by_tforch.map(|(index, apply)| OwnApply {
+                    window: binding.name.clone(),
+                    step: bound.id.clone(),
+                    stack: bound.stack.clone(),
+                    log: shelf.log(&apply.log),
+                    backup: apply.backup.clone(),
+                    started: apply.at,
+                    has_finished: apply.outcome == Some(ApplyOutcome::Finished),
+                    is_current,
+                    is_unsettled: is_current && is_open && index + 1 == step.applies.len(),
+                    is_leased,
+                }));
+            }
+        }
+    }
+    applies.sort_by_key(|apply| apply.started);
+    applies
+}

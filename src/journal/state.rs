@@ -1,0 +1,392 @@
+//! The one transition function. A running window and a recovering one both go through it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::event::{
+    ApplyOutcome, Decision, Event, PinnedInputs, PlanSummary, Record, Rollback, StackBaseline, StartedApply,
+    StateVersion, StateVersions,
+};
+use super::rehearsal::{Rehearsal, StepRehearsal};
+use crate::finding::{Code, Finding, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct WindowState {
+    pub records: usize,
+    /// From the root. An older journal does not say.
+    pub runbook: Option<String>,
+    pub binding: Option<PinnedInputs>,
+    /// The rehearsal that binds the plans still to come.
+    pub rehearsal: Option<Rehearsal>,
+    pub baseline: StateVersions,
+    /// Where each state must be, if only this window has written to it.
+    pub expected: StateVersions,
+    /// Where states were found to be at the last stop.
+    pub seen: StateVersions,
+    pub halt: Halt,
+    /// Who ran it last.
+    pub runner: Option<String>,
+    pub decisions: Vec<(Decision, String, String)>,
+    pub deleted: Vec<Deletion>,
+    /// Present from a decision to go back until one to go forward.
+    pub way_back: Option<Rollback>,
+    /// What applies have created and not recorded, until it is adopted or deleted.
+    pub orphans: Vec<Finding>,
+    /// Some of it has been run stack by stack, so no one machine can be expected to open every state.
+    pub is_split: bool,
+    pub examined: BTreeMap<String, StackBaseline>,
+    /// By the step's place in the runbook.
+    pub rehearsed: BTreeMap<usize, StepRehearsal>,
+    pub audited: BTreeSet<String>,
+    /// The stacks that have passed an examination. Their change may have been merged since.
+    once_clean: BTreeSet<String>,
+    /// The step whose plan was last left at the gate, if nothing has been applied since.
+    gate: Option<String>,
+    steps: BTreeMap<String, StepHistory>,
+}
+
+/// An operator's word that an object which no state records has been deleted.
+#[derive(Clone, Debug)]
+pub struct Deletion {
+    /// `STACK:ADDRESS`. An older journal has the address alone.
+    pub name: String,
+    /// The logs of the applies that had ended by then. What a later one makes is another object.
+    logs: BTreeSet<String>,
+}
+
+impl Deletion {
+    pub fn name(stack: &str, address: &str) -> String {
+        format!("{stack}:{address}")
+    }
+
+    pub fn fits(name: &str, stack: &str, address: &str) -> bool {
+        name == address || name == Self::name(stack, address)
+    }
+}
+
+/// Why the window is not moving.
+#[derive(Clone, Debug, Default)]
+pub enum Halt {
+    /// No record says: it has not begun, it is running, or its run was killed.
+    #[default]
+    None,
+    Paused,
+    Stopped {
+        step: Option<String>,
+        findings: Vec<Finding>,
+        needs_decision: bool,
+        held: bool,
+    },
+    Complete,
+    RolledBack,
+    Abandoned,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StepHistory {
+    pub phase: Phase,
+    /// The saved plan, and the state that it was made on.
+    pub plan: Option<(PlanSummary, StateVersion)>,
+    /// The digest that was approved, and by whom.
+    pub approval: Option<(String, String)>,
+    approval_lapses: bool,
+    /// Each digest and name that a person has approved with.
+    by_hand: Vec<(String, String)>,
+    /// There is more than one only after a decision to go forward.
+    pub applies: Vec<StartedApply>,
+    pub after: Option<StateVersion>,
+    /// It has stopped the window, and nobody has decided to go forward.
+    pub has_failed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Applying {
+        since: Timestamp,
+        pid: Option<u32>,
+    },
+    /// Its owner is to apply it.
+    HandedOver,
+    /// The engine has ended, and its work is not yet checked.
+    Ended {
+        outcome: ApplyOutcome,
+        seconds: u64,
+    },
+    /// The state is accounted for. Convergence, outputs and `verify` remain.
+    Accounted,
+    Finished,
+}
+
+impl StepHistory {
+    /// The different people who have approved a plan. Letter case and spaces make nobody a second person.
+    pub fn approvers(&self, digest: &str) -> Vec<String> {
+        let mut seen = std::collections::BTreeSet::new();
+        let names = self.by_hand.iter().filter(|(approved, _)| approved == digest).map(|(_, name)| name.clone());
+        names.filter(|name| seen.insert(name.to_lowercase().split_whitespace().collect::<String>())).collect()
+    }
+}
+
+impl WindowState {
+    pub fn step(&self, id: &str) -> StepHistory {
+        self.steps.get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn has_applied(&self) -> bool {
+        self.steps.values().any(|step| !step.applies.is_empty())
+    }
+
+    pub fn applies(&self) -> impl Iterator<Item = &StartedApply> {
+        self.steps.values().flat_map(|step| &step.applies)
+    }
+
+    pub fn phase(&self, id: &str) -> Phase {
+        self.steps.get(id).map(|step| step.phase).unwrap_or_default()
+    }
+
+    /// What the window is bound to. Until an apply starts, a refusal binds nothing.
+    pub fn bound(&self) -> Option<&PinnedInputs> {
+        self.binding.as_ref().filter(|_| self.has_applied() || !matches!(self.halt, Halt::Stopped { .. }))
+    }
+
+    /// The stacks whose states may not be where `expected` has them.
+    pub fn doubtful_stacks(&self) -> BTreeSet<&str> {
+        let steps = self.binding.iter().flat_map(|binding| &binding.steps);
+        let unaccounted = steps.filter(|step| {
+            matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::HandedOver | Phase::Ended { .. })
+        });
+        let findings = if let Halt::Stopped { findings, .. } = &self.halt { &findings[..] } else { &[] };
+        let moved = findings.iter().filter(|it| {
+            matches!(it.code, Code::ForeignWrite | Code::LineageChanged | Code::NotConverged | Code::VerifyFailed)
+        });
+        unaccounted.map(|step| &*step.stack).chain(moved.filter_map(|it| it.stack.as_deref())).collect()
+    }
+
+    /// The stacks that nobody else should apply for now.
+    pub fn held_stacks(&self) -> Vec<&str> {
+        match self.bound() {
+            _ if self.is_closed() => Vec::new(),
+            Some(binding) => binding.stacks.iter().map(|stack| &*stack.id).collect(),
+            None => self.once_clean.iter().map(String::as_str).collect(),
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.halt, Halt::Complete | Halt::RolledBack | Halt::Abandoned)
+    }
+
+    pub fn has_only_audit_left(&self) -> bool {
+        self.binding.as_ref().is_some_and(|it| it.steps.iter().all(|step| self.phase(&step.id) == Phase::Finished))
+    }
+
+    pub fn needs_decision(&self) -> bool {
+        matches!(self.halt, Halt::Stopped { needs_decision: true, .. })
+    }
+
+    /// Whether an object is said to be deleted. `made_by` is absent for one that is older than this window's applies.
+    pub fn is_deleted(&self, stack: &str, address: &str, made_by: Option<&StartedApply>) -> bool {
+        let mut named = self.deleted.iter().filter(|it| Deletion::fits(&it.name, stack, address));
+        named.any(|deletion| made_by.is_none_or(|apply| deletion.logs.contains(&apply.log)))
+    }
+
+    /// The step whose saved plan is at the gate. Later steps may still have plans from an earlier opening.
+    pub fn at_gate(&self) -> Option<(&str, &PlanSummary)> {
+        let next = self.binding.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
+        let waits = matches!(self.halt, Halt::Paused) && self.gate.as_ref() == Some(&next.id);
+        let step = self.steps.get(&next.id).filter(|step| waits && step.phase == Phase::Pending)?;
+        Some((&next.id, &step.plan.as_ref()?.0))
+    }
+
+    /// Takes one more record in, or says why it cannot follow the ones before.
+    pub(super) fn advance(&mut self, record: Record) -> Result<(), String> {
+        let require = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(otherwise.to_owned()) };
+        require(record.number == self.records + 1, "a record before it is missing or repeated")?;
+        require(!self.is_closed(), "the window was already closed")?;
+        require(
+            !self.needs_decision() || matches!(record.event, Event::Decided { .. }),
+            "the window needed a decision",
+        )?;
+        match record.event {
+            Event::Examined { stack, examination } => {
+                self.once_clean.extend(examination.errors.is_empty().then(|| stack.clone()));
+                self.examined.insert(stack, examination);
+                self.is_split = true;
+            }
+            Event::StepRehearsed { rehearsal } => {
+                // The later steps were rehearsed on what this one said before.
+                if self.rehearsed.get(&rehearsal.index).is_some_and(|earlier| earlier.forecast != rehearsal.forecast) {
+                    self.rehearsed.split_off(&rehearsal.index);
+                }
+                self.rehearsed.insert(rehearsal.index, *rehearsal);
+                self.is_split = true;
+            }
+            Event::Joined { stack, state } => {
+                self.baseline.entry(stack.id.clone()).or_insert_with(|| state.clone());
+                self.expected.insert(stack.id.clone(), state);
+                let mut stacks = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
+                let bound = stacks.find(|bound| bound.id == stack.id).ok_or("the window has no such stack")?;
+                *bound = stack;
+            }
+            Event::Audited { stack } => self.audited.extend([stack]),
+            Event::RunBegan { by, only, deleted } => {
+                self.is_split |= only.is_some();
+                self.forget_orphans(deleted);
+                (self.runner, self.halt, self.seen) = (Some(by), Halt::None, StateVersions::new());
+                let lapsing =
+                    self.steps.values_mut().filter(|step| step.approval_lapses && step.phase == Phase::Pending);
+                lapsing.for_each(|step| step.approval = None);
+            }
+            Event::Opened { binding, states } => {
+                require(!self.has_applied(), "the window cannot open again after an apply")?;
+                self.steps.retain(|id, _| binding.steps.iter().any(|step| step.id == *id));
+                self.steps.values_mut().for_each(|step| (step.phase, step.after) = (Phase::Pending, None));
+                (self.baseline, self.expected, self.binding) = (states.clone(), states, Some(binding));
+                (self.rehearsal, self.audited) = (None, BTreeSet::new());
+            }
+            Event::Rehearsed { rehearsal } => self.rehearsal = Some(rehearsal),
+            Event::FilesRewritten { files } => {
+                let fingerprints = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
+                for (file, digest) in fingerprints.flat_map(|stack| &mut stack.fingerprint) {
+                    files.get(file).into_iter().for_each(|new| digest.clone_from(new));
+                }
+            }
+            Event::Paused { step } => {
+                let has_plan = self.steps.get(&step).is_some_and(|it| it.phase == Phase::Pending && it.plan.is_some());
+                (self.halt, self.gate) = (Halt::Paused, has_plan.then_some(step).or(self.gate.take()));
+            }
+            Event::Stopped { step, findings, needs_decision, seen } => {
+                let is_new = |it: &&Finding| {
+                    it.code == Code::Orphan
+                        && !self.orphans.iter().any(|old| (&old.stack, &old.address) == (&it.stack, &it.address))
+                };
+                let orphans: Vec<_> = findings.iter().filter(is_new).cloned().collect();
+                self.orphans.extend(orphans);
+                step.iter()
+                    .filter(|_| needs_decision)
+                    .for_each(|id| self.steps.entry(id.clone()).or_default().has_failed = true);
+                (self.halt, self.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
+            }
+            Event::RolledBack => self.halt = Halt::RolledBack,
+            Event::Decided { decision, reason, by, accepted, deleted, way_back } => {
+                self.decide(decision, accepted)?;
+                self.forget_orphans(deleted);
+                let way_back = way_back.map(|way_back| Rollback { decision: record.number, ..way_back });
+                self.way_back = way_back.or(self.way_back.take()).filter(|_| decision != Decision::Forward);
+                self.decisions.push((decision, reason, by));
+            }
+            Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
+            event => self.advance_step(event, record.at)?,
+        }
+        self.runbook = record.runbook.or(self.runbook.take());
+        self.records += 1;
+        Ok(())
+    }
+
+    fn forget_orphans(&mut self, deleted: Vec<String>) {
+        self.orphans.retain(|orphan| {
+            let place = orphan.stack.as_ref().zip(orphan.address.as_ref());
+            !place.is_some_and(|(stack, address)| deleted.iter().any(|name| Deletion::fits(name, stack, address)))
+        });
+        let logs: BTreeSet<_> = self.applies().filter(|it| it.outcome.is_some()).map(|it| it.log.clone()).collect();
+        self.deleted.extend(deleted.into_iter().map(|name| Deletion { name, logs: logs.clone() }));
+    }
+
+    fn decide(&mut self, decision: Decision, accepted: Option<(PinnedInputs, StateVersions)>) -> Result<(), String> {
+        let halt = std::mem::take(&mut self.halt);
+        self.halt = match (decision, accepted, halt) {
+            (Decision::Back, ..) => {
+                self.steps.values_mut().for_each(|step| step.plan = None);
+                Halt::Paused
+            }
+            (Decision::Abandon, ..) => Halt::Abandoned,
+            (Decision::Hold, _, Halt::Stopped { step, findings, .. }) => {
+                Halt::Stopped { step, findings, needs_decision: true, held: true }
+            }
+            (Decision::Hold, ..) => {
+                Halt::Stopped { step: None, findings: Vec::new(), needs_decision: true, held: true }
+            }
+            (Decision::Forward, None, _) => return Err("a decision to go forward names no states".into()),
+            (Decision::Forward, Some((binding, states)), _) => {
+                for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
+                    (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
+                    step.has_failed = false;
+                }
+                for (stack, mark) in states.iter().chain(&self.seen) {
+                    self.baseline.entry(stack.clone()).or_insert_with(|| mark.clone());
+                }
+                (self.binding, self.expected, self.seen) = (Some(binding), states, StateVersions::new());
+                (self.rehearsal, self.audited) = (None, BTreeSet::new());
+                Halt::Paused
+            }
+        };
+        Ok(())
+    }
+
+    fn advance_step(&mut self, event: Event, at: Timestamp) -> Result<(), String> {
+        let (Event::Planned { step: id, .. }
+        | Event::PlanDropped { step: id }
+        | Event::Approved { step: id, .. }
+        | Event::ApplyStarted { step: id, .. }
+        | Event::HandedOver { step: id, .. }
+        | Event::ApplySpawned { step: id, .. }
+        | Event::ApplyEnded { step: id, .. }
+        | Event::StateAccounted { step: id, .. }
+        | Event::StepFinished { step: id }) = &event
+        else {
+            return Err("the event belongs to no step".into());
+        };
+        let bound = self.binding.iter().flat_map(|binding| &binding.steps).find(|step| step.id == *id);
+        let stack = bound.ok_or_else(|| format!("the window has no step {id}"))?.stack.clone();
+        let step = self.steps.entry(id.clone()).or_default();
+        match (event, step.phase) {
+            (Event::Planned { plan, made_on, .. }, Phase::Pending) => step.plan = Some((plan, made_on)),
+            (Event::PlanDropped { .. }, Phase::Pending) => step.plan = None,
+            (Event::Approved { digest, by, automatic, .. }, Phase::Pending) => {
+                step.by_hand.extend((!automatic).then(|| (digest.clone(), by.clone())));
+                let (names, needed) =
+                    (step.approvers(&digest), step.plan.as_ref().map_or(0, |(plan, _)| plan.approvals_needed));
+                if names.len() >= needed {
+                    let by = if automatic { by } else { names.join(", ") };
+                    (step.approval, step.approval_lapses) = (Some((digest, by)), automatic)
+                }
+            }
+            (Event::ApplyStarted { apply, .. }, Phase::Pending)
+                if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>
+            {
+                step.applies.push(StartedApply { at, plan: step.plan.clone().map(|(plan, _)| plan), ..apply });
+                (step.phase, self.gate) = (Phase::Applying { since: at, pid: None }, None);
+            }
+            (Event::HandedOver { apply, .. }, Phase::Pending) => {
+                step.applies.push(StartedApply { at, plan: step.plan.take().map(|(plan, _)| plan), ..apply });
+                (step.phase, self.gate) = (Phase::HandedOver, None);
+            }
+            (Event::ApplySpawned { pid, .. }, Phase::Applying { since, .. }) => {
+                step.phase = Phase::Applying { since, pid: Some(pid) }
+            }
+            (Event::ApplyEnded { outcome: ApplyOutcome::NeverBegan, .. }, Phase::Applying { .. }) => {
+                step.applies.pop();
+                step.phase = Phase::Pending;
+            }
+            (Event::ApplyEnded { outcome, .. }, Phase::Applying { since, .. }) => {
+                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(outcome));
+                step.phase = Phase::Ended { outcome, seconds: at.duration_since(since).as_secs().unsigned_abs() };
+            }
+            (
+                Event::StateAccounted { state, .. },
+                Phase::Ended { outcome: ApplyOutcome::Finished, .. } | Phase::HandedOver,
+            ) => {
+                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(ApplyOutcome::Finished));
+                self.expected.insert(stack, state.clone());
+                (step.phase, step.after) = (Phase::Accounted, Some(state));
+            }
+            (Event::StepFinished { .. }, Phase::Pending | Phase::Accounted) => {
+                self.orphans.retain(|orphan| orphan.stack.as_ref() != Some(&stack));
+                (step.phase, step.plan, step.after) = (Phase::Finished, None, self.expected.get(&stack).cloned());
+            }
+            (_, phase) => return Err(format!("it cannot happen to a step that is {phase:?}")),
+        }
+        Ok(())
+    }
+}

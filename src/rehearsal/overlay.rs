@@ -1,0 +1,234 @@
+//! Rewriting a private copy so that each state reference gives the real outputs, overlaid by the planned ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::routes::{Route, Routes};
+use crate::executor::PrivateCopy;
+use crate::files;
+use crate::finding::{Result, join};
+use crate::graph::{Outline, Repetition};
+use crate::hcl::{Editable, Redirection, quoted, stand_in};
+use crate::journal::PlannedOutputs;
+
+const VALUES_FILE: &str = "zzzz_tforch_rehearsal.tf";
+const REDIRECTS_FILE: &str = "zzzz_tforch_rehearsal_override.tf";
+const EMPTY_STATE: &str = r#"{"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "rehearsal", "outputs": {}, "resources": []}"#;
+
+pub struct Overlay<'a> {
+    pub copy: &'a PrivateCopy,
+    /// The text of each file that has been rewritten, as it first was.
+    pub originals: &'a mut BTreeMap<PathBuf, String>,
+    pub routes: &'a Routes,
+    /// By the index of their part. None is empty.
+    pub forecasts: &'a BTreeMap<usize, &'a PlannedOutputs>,
+    /// Whether unknown values take the value that they have today.
+    pub hopes: bool,
+}
+
+/// The empty state that is read in place of a producer's that does not exist yet.
+pub fn stub(copy: &PrivateCopy, producer: usize) -> PathBuf {
+    copy.home().join(format!("stub-{producer}.tfstate"))
+}
+
+impl Overlay<'_> {
+    /// Gives the reason, if some code cannot be rewritten.
+    pub fn write(&mut self) -> Result<Option<String>> {
+        let home = fs_err::canonicalize(self.copy.home())?;
+        for folder in self.copy.module_folders() {
+            let is_private = folder.starts_with(&home);
+            if is_private {
+                self.restore(&folder)?;
+            }
+            let outline = Outline::of(&folder, self.copy.workdir.engine().is_tofu);
+            let is_heard = |name: &&String| self.routes.of(name).iter().any(|route| self.forecast(route).is_some());
+            let references: BTreeSet<_> = outline.state_references.keys().filter(is_heard).cloned().collect();
+            let obstacle = match is_private {
+                true => self.rewrite(&folder, &outline, &references)?,
+                false => {
+                    references.first().map(|name| format!("its reference {name} is in a module that a link leads to"))
+                }
+            };
+            if obstacle.is_some() {
+                return Ok(obstacle);
+            }
+        }
+        Ok(None)
+    }
+
+    fn forecast(&self, route: &Route) -> Option<(usize, &PlannedOutputs)> {
+        route.producer.and_then(|index| Some((index, *self.forecasts.get(&index)?)))
+    }
+
+    fn restore(&self, folder: &Path) -> Result<()> {
+        for name in [VALUES_FILE, REDIRECTS_FILE] {
+            // Each is there only if an earlier pass needed it.
+            let _ = std::fs::remove_file(folder.join(name));
+        }
+        self.originals
+            .iter()
+            .filter(|(path, _)| path.parent() == Some(folder))
+            .try_for_each(|(path, text)| replace(path, text))
+    }
+
+    fn rewrite(&mut self, folder: &Path, outline: &Outline, references: &BTreeSet<String>) -> Result<Option<String>> {
+        let has_unknowns = self.forecasts.values().flat_map(|it| it.planned.values()).any(|planned| !planned.is_known);
+        let mut rewritten = Vec::new();
+        let mut texts = Vec::new();
+        for name in &outline.files {
+            texts.extend(std::fs::read_to_string(folder.join(&**name)).ok().map(|text| (name, text)));
+        }
+        // Any literal key may be an output's, and the index means the same for every other map.
+        let keys =
+            texts.iter().filter(|_| has_unknowns && !references.is_empty()).flat_map(|(_, text)| text.split('"'));
+        let looked_up = &keys.filter(|key| crate::hcl::is_identifier(key)).map(String::from).collect();
+        let redirection = Redirection { references, looked_up, path_prefix: &self.copy.path_prefix };
+        for (name, text) in texts.into_iter().filter(|(_, text)| redirection.concerns(text)) {
+            let new = if name.ends_with(".json") { redirection.json(&text) } else { redirection.native(&text) };
+            let Some(new) = new else { return Ok(Some(format!("its file {name} cannot be rewritten"))) };
+            replace(&folder.join(&**name), &new)?;
+            self.originals.entry(folder.join(&**name)).or_insert(text);
+            rewritten.push(new);
+        }
+        if references.is_empty() {
+            return Ok(None);
+        }
+        if !outline.is_whole {
+            return Ok(Some("one of its files cannot be read".into()));
+        }
+        let (mut values, mut redirects) = (String::new(), String::new());
+        for name in references {
+            values += &format!("  {} = {}\n", stand_in(name), self.stand_in(name, outline.state_references[name]));
+            match self.redirect(name, folder, outline)? {
+                Some(block) => redirects += &block,
+                None => {
+                    return Ok(Some(format!(
+                        "only some instances of its reference {name} read a new stack, and that block cannot be rewritten"
+                    )));
+                }
+            }
+        }
+        for (index, forecast) in self.forecasts {
+            let planned = forecast.planned.iter().filter_map(|(name, planned)| {
+                Some(format!("{} = {}", quoted(name), if self.hopes { planned.hoped.as_ref()? } else { &planned.code }))
+            });
+            values += &format!("  tforch_planned_{index} = {{{}}}\n", join(planned));
+        }
+        replace(&folder.join(VALUES_FILE), &format!("locals {{\n{values}}}\n"))?;
+        replace(&folder.join(REDIRECTS_FILE), &redirects).map(|()| None)
+    }
+
+    /// The data source, in its own shape, with other outputs.
+    fn stand_in(&self, name: &str, repetition: Repetition) -> String {
+        let (routes, mut choices, mut index) = (self.routes.of(name), vec!["it.outputs".to_owned()], "0".to_owned());
+        for route in routes.iter().rev() {
+            let Some((producer, forecast)) = self.forecast(route) else {
+                index = format!("{} ? 0 : {index}", route.condition("it.config", "it.workspace"));
+                continue;
+            };
+            let gone = format!("contains([{}], name)", join(forecast.gone.iter().map(|name| quoted(name))));
+            let kept = match forecast.gone.is_empty() {
+                true => "it.outputs".into(),
+                false => format!(
+                    "{{for name, value in it.outputs : name => value if !{gone}}}, try({{for name, value in it.defaults : name => value if {gone}}}, {{}})"
+                ),
+            };
+            let condition = match forecast.is_stateless {
+                true => {
+                    format!("try(it.config.path, \"\") == {}", quoted(&stub(self.copy, producer).to_string_lossy()))
+                }
+                false => route.condition("it.config", "it.workspace"),
+            };
+            index = format!("{condition} ? {} : {index}", choices.len());
+            choices.push(format!("merge({kept}, local.tforch_planned_{producer})"));
+        }
+        let outputs = match routes {
+            [only] if only.fits_all() => choices[1].clone(),
+            // A choice that rests on a sensitive setting must not make every output sensitive.
+            _ => format!("[{}][nonsensitive(sensitive({index}))]", join(&choices)),
+        };
+        let object = format!(
+            "{{backend = it.backend, config = it.config, defaults = it.defaults, workspace = it.workspace, outputs = {outputs}}}"
+        );
+        match repetition {
+            // Under `enabled = false` the reference is null, of which a splat makes an empty list. A comparison or
+            // a function would spread a sensitive or unknown part over the whole.
+            Repetition::Single => {
+                let each = format!("for it in data.terraform_remote_state.{name}[*]");
+                format!("[[null], [{each} : {object}]][length([{each} : 0])][0]")
+            }
+            Repetition::Count => format!("[for it in data.terraform_remote_state.{name} : {object}]"),
+            Repetition::ForEach => format!("{{for key, it in data.terraform_remote_state.{name} : key => {object}}}"),
+        }
+    }
+
+    /// An override that points the instances whose producer has no state at a stub. Nothing, if none can be written.
+    fn redirect(&self, name: &str, folder: &Path, outline: &Outline) -> Result<Option<String>> {
+        let routes = self.routes.of(name);
+        let stateless =
+            |route: &Route| self.forecast(route).filter(|(_, forecast)| forecast.is_stateless).map(|(index, _)| index);
+        let mut stubs = Vec::new();
+        for producer in routes.iter().filter_map(stateless) {
+            replace(&stub(self.copy, producer), EMPTY_STATE)?;
+            stubs.push(format!(
+                "{{backend = \"local\", config = {{path = {}}}, workspace = null}}",
+                quoted(&stub(self.copy, producer).to_string_lossy())
+            ));
+        }
+        let chosen = match routes {
+            _ if stubs.is_empty() => return Ok(Some(String::new())),
+            [only] if only.fits_all() => stubs.remove(0),
+            _ => {
+                let Some([backend, config, workspace]) = written_arguments(name, folder, outline) else {
+                    return Ok(None);
+                };
+                let mut number = 0;
+                let mut choice = |route: &Route| {
+                    stateless(route).map_or(0, |_| {
+                        number += 1;
+                        number
+                    })
+                };
+                let index: String = routes
+                    .iter()
+                    .map(|it| format!("{} ? {} : ", it.condition(&config, &workspace), choice(it)))
+                    .collect();
+                format!(
+                    "[{{backend = {backend}, config = {config}, workspace = {workspace}}}, {}][nonsensitive(sensitive({index}0))]",
+                    join(stubs)
+                )
+            }
+        };
+        let arguments =
+            ["backend", "config", "workspace"].map(|argument| format!("  {argument} = ({chosen}).{argument}\n"));
+        Ok(Some(format!("data \"terraform_remote_state\" {} {{\n{}}}\n", quoted(name), arguments.concat())))
+    }
+}
+
+/// The expressions of a reference's `backend`, `config` and `workspace`, if one block in the native syntax has them.
+fn written_arguments(name: &str, folder: &Path, outline: &Outline) -> Option<[String; 3]> {
+    let files: Vec<_> = outline
+        .files
+        .iter()
+        .filter_map(|file| Editable::parse(std::fs::read_to_string(folder.join(&**file)).ok()?))
+        .collect();
+    let blocks = files.iter().flat_map(|file| file.blocks("data").map(move |block| (file, block)));
+    let blocks: Vec<_> = blocks
+        .filter(|(_, it)| {
+            it.name().is_some_and(|it| it.0 == name) && it.value("backend").or(it.value("config")).is_some()
+        })
+        .collect();
+    let [(file, block)] = blocks[..] else { return None };
+    Some(
+        ["backend", "config", "workspace"]
+            .map(|argument| block.value(argument).map_or("null".into(), |range| format!("({}\n)", &file.text[range]))),
+    )
+}
+
+/// A file of the copy may be a link to the user's own, so it is never written through.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        fs_err::remove_file(path)?;
+    }
+    Ok(std::io::Write::write_all(&mut files::append_private(path)?, text.as_bytes())?)
+}

@@ -1,0 +1,284 @@
+//! A rehearsal judged as its steps will be at their turns, and cut down to what a person has to read.
+
+use super::causes::{holds, participle};
+use super::{Outcome, Rehearsed};
+use crate::checks::{
+    StepChecks, Tolerances, Turn, in_two_states, plan_lints, rank, state_move_faults, summarise, unprotected,
+};
+use crate::executor::Workbench;
+use crate::finding::{Code, Finding, Severity, join};
+use crate::graph::Source;
+use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
+use crate::spec::RunbookFile;
+use crate::tf::{Action, Change, object_identity};
+
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub runbook: Option<&'a RunbookFile>,
+    pub dropped_reads: &'a [DroppedRead],
+    /// Nobody will be there to look at a possible replace, so one that is not allowed is an error.
+    pub is_unattended: bool,
+}
+
+pub fn report(bench: &Workbench, rehearsed: &Rehearsed, order: &[usize], terms: Terms) -> (Rehearsal, Vec<Finding>) {
+    let (mut rehearsal, mut findings) = (Rehearsal::default(), Vec::new());
+    for &index in order {
+        let reporter = Reporter { bench, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
+        let step = rehearsed.parts[index].recorded.map_or_else(|| reporter.step(), |recorded| recorded.step.clone());
+        findings.extend(reporter.findings(&step));
+        let later =
+            order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.parts[*other].stack);
+        let written = terms.runbook.zip(rehearsed.parts[index].step);
+        let later: Vec<_> = written.map_or_else(
+            || later.collect(),
+            |(runbook, (at, _))| runbook.steps[at + 1..].iter().map(|step| step.stack()).collect(),
+        );
+        findings.extend(reporter.destroyed_while_read(&later));
+        rehearsal.point_of_no_return = rehearsal
+            .point_of_no_return
+            .or_else(|| rehearsed.parts[index].recorded?.point_of_no_return.clone())
+            .or_else(|| reporter.irreversible(&rehearsal.steps));
+        rehearsal.steps.push(step);
+    }
+    let turns = rehearsal.steps.iter().map(|it| Turn {
+        step: &it.id,
+        stack: &it.stack,
+        changes: it.changes.iter().map(|it| &it.line).collect(),
+    });
+    let turns: Vec<_> = turns.collect();
+    findings.extend((0..turns.len()).flat_map(|index| state_move_faults(&turns, index)));
+    findings.extend(kept_twice(rehearsed, order, &turns));
+    rehearsal.steps.iter_mut().for_each(|step| step.changes.sort_by_key(|change| rank(&change.line)));
+    (rehearsal, findings)
+}
+
+/// Objects that one step imports, and that another folder's state has and no step lets go of.
+fn kept_twice(rehearsed: &Rehearsed, order: &[usize], turns: &[Turn]) -> Vec<Finding> {
+    let lines =
+        || turns.iter().zip(order).flat_map(|(turn, index)| turn.changes.iter().map(move |line| (*index, *line)));
+    let is_let_go = |object: &Option<String>| lines().any(|(_, line)| !line.imports && line.object == *object);
+    let mut findings = Vec::new();
+    for (adopter, line) in lines().filter(|(_, line)| line.imports && line.object.is_some() && !is_let_go(&line.object))
+    {
+        let has_it = |index: &&usize| {
+            let mut objects = rehearsed.outcomes[**index].plan.iter().flat_map(|plan| &plan.prior_objects);
+            rehearsed.stack(**index).dir != rehearsed.stack(adopter).dir
+                && objects.any(|(address, it)| object_identity(address, it) == line.object)
+        };
+        findings.extend(order.iter().find(has_it).map(|keeper| {
+            in_two_states(rehearsed.parts[adopter].stack, &line.address, rehearsed.parts[*keeper].stack)
+        }));
+    }
+    findings
+}
+
+struct Reporter<'a> {
+    bench: &'a Workbench<'a>,
+    rehearsed: &'a Rehearsed<'a>,
+    index: usize,
+    outcome: &'a Outcome,
+    terms: Terms<'a>,
+}
+
+impl Reporter<'_> {
+    fn noise(&self) -> Tolerances<'_> {
+        Tolerances::of_step(
+            self.rehearsed.stack(self.index),
+            self.rehearsed.parts[self.index].step.map(|(_, step)| step),
+        )
+    }
+
+    fn effective(&self) -> Vec<&Change> {
+        self.outcome.plan.iter().flat_map(|plan| self.noise().effective(plan).changes).collect()
+    }
+
+    fn step(&self) -> RehearsedStep {
+        let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.bench.secrets.borrow());
+        let summary =
+            outcome.plan.as_ref().map(|plan| summarise(self.bench.project, &stack.id, plan, &self.noise(), &secrets));
+        let (lines, outputs) = summary.unwrap_or_default();
+        let change = |(line, change): (_, &Change)| {
+            let chain =
+                if change.action == Action::Replace { self.rehearsed.chain(self.index, change) } else { Vec::new() };
+            let because = chain.iter().map(|link| secrets.mask_address(link)).collect();
+            RehearsedChange { line, certain: !outcome.uncertain.contains(&change.key), because }
+        };
+        let doubt =
+            outcome.doubt.as_ref().and_then(|doubt| Some(doubt.message.split_once("inconclusive: ")?.1.to_owned()));
+        RehearsedStep {
+            id: self.rehearsed.parts[self.index].id.clone(),
+            stack: stack.id.clone(),
+            owners: stack.owners.clone(),
+            conclusive: outcome.is_conclusive(),
+            doubt: doubt.or_else(|| outcome.plan.is_none().then(|| "its plan fails".into())),
+            planned: outcome.plan.is_some(),
+            changes: lines.into_iter().zip(outcome.plan.iter().flat_map(|plan| &plan.changes)).map(change).collect(),
+            outputs,
+        }
+    }
+
+    fn findings(&self, step: &RehearsedStep) -> Vec<Finding> {
+        let (outcome, terms) = (self.outcome, self.terms);
+        let mut findings: Vec<_> = outcome.faults.iter().chain(&outcome.doubt).cloned().collect();
+        for protected in
+            findings.iter_mut().filter(|finding| finding.code == Code::PossibleReplace && terms.is_unattended)
+        {
+            (protected.code, protected.severity) = (Code::UnexpectedChange, Severity::Error);
+        }
+        let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
+        let (noise, secrets) = (self.noise(), self.bench.secrets.borrow());
+        // A policy may object to a change that does not come about. The real plan is judged again.
+        let is_binding = outcome.uncertain.is_empty() || terms.is_unattended;
+        findings.extend(outcome.verdicts.iter().map(|it| Finding {
+            severity: if is_binding { it.severity } else { Severity::Warning },
+            ..it.clone().step(&step.id)
+        }));
+        let stack = self.rehearsed.stack(self.index);
+        let protected = unprotected(stack, plan, &Default::default(), &secrets)
+            .into_iter()
+            .map(|it| Finding { severity: Severity::Warning, ..it });
+        let mut refusals: Vec<_> = protected.chain(plan_lints(&stack.id, plan, &secrets)).collect();
+        if let Some((runbook, (index, _))) = terms.runbook.zip(self.rehearsed.parts[self.index].step) {
+            let (graph, dropped_reads, uncertain) =
+                (&self.bench.project.graph, terms.dropped_reads, &outcome.uncertain);
+            let checks = StepChecks {
+                graph,
+                runbook,
+                index,
+                dropped_reads,
+                noise: &noise,
+                secrets: &secrets,
+                uncertain,
+                is_way_back: self.bench.project.path_prefix().is_some(),
+                is_retry: false,
+            };
+            refusals = checks.plan(plan, &plan.outputs);
+        }
+        for (shown, change) in step
+            .changes
+            .iter()
+            .zip(&plan.changes)
+            .filter(|(_, it)| matches!(it.action, Action::Replace | Action::Invoke) && noise.covers(it).is_none())
+        {
+            let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
+            let refusal = refusals.iter().position(|it| {
+                matches!(it.code, Code::UnexpectedChange | Code::ProtectedResource)
+                    && it.address.as_ref() == Some(&shown.line.address)
+            });
+            let mut refusal = refusal.map(|at| refusals.remove(at).evidence(chain.clone()));
+            if !outcome.uncertain.contains(&change.key) {
+                findings.extend(refusal);
+                continue;
+            }
+            let unchanged =
+                "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.";
+            let action = change.action;
+            let noun = if action == Action::Invoke { "action" } else { "replace" };
+            let consequence = match refusal.as_mut() {
+                Some(refusal) => {
+                    refusal.message = refusal.message.replace(&format!(" would {action} "), &format!(" may {action} "));
+                    refusal.hint = refusal.hint.take().map(|hint| {
+                        format!("{unchanged} {}", hint.replace("If that is", &format!("If the {noun} is")))
+                    });
+                    "Its step does not allow that, so the window would stop there. "
+                }
+                None => "",
+            };
+            let message = format!(
+                "{} may {action} {}, depending on a value that is unknown until an earlier step is applied",
+                step.stack, shown.line.address
+            );
+            let warning = Finding::warning(Code::PossibleReplace, message)
+                .stack(&step.stack)
+                .step(&step.id)
+                .address(&shown.line.address);
+            findings.push(
+                refusal
+                    .filter(|_| terms.is_unattended)
+                    .unwrap_or_else(|| warning.evidence(chain).hint(format!("{consequence}{unchanged}"))),
+            );
+        }
+        findings.extend(refusals);
+        findings
+    }
+
+    /// Between this step and a reader's, the reader points at something that no longer exists.
+    fn destroyed_while_read(&self, later: &[&str]) -> Vec<Finding> {
+        const MOST_NAMED: usize = 3;
+        let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
+        let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
+        let (graph, secrets, mut findings) = (&self.bench.project.graph, self.bench.secrets.borrow(), Vec::new());
+        let lost: Vec<_> = self.effective().into_iter().filter(|it| it.destroys()).collect();
+        for (name, before) in self
+            .outcome
+            .changing_outputs()
+            .filter_map(|name| Some((name, &plan.outputs.get(name)?.before)))
+            .filter(|(_, it)| !it.is_null())
+        {
+            let sources = stack.flows.sources(&format!("output.{name}"), None);
+            let is_named =
+                |change: &Change| sources.contains(&Source::Object(crate::tf::without_indexes(&change.address).into()));
+            // A destroyed object may be gone from the code, and a module's code may not be here. Its id tells then.
+            let is_held = |change: &Change| ["id", "arn"].iter().any(|key| holds(before, &change.before[key]));
+            let has_ids = lost.iter().any(|change| is_held(change));
+            let is_behind = |change: &&&Change| {
+                if has_ids { is_held(change) } else { change.action == Action::Replace && is_named(change) }
+            };
+            let behind: Vec<_> = lost.iter().filter(is_behind).collect();
+            let addresses: Vec<_> = behind.iter().map(|change| secrets.mask_address(&change.address)).collect();
+            let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+            let dropped = |reader: &str| {
+                self.terms
+                    .dropped_reads
+                    .iter()
+                    .any(|it| (&*it.consumer, &it.producer, &it.output) == (reader, &stack.id, name))
+            };
+            let mut readers: Vec<_> = later.iter().filter(|reader| **reader != stack.id).collect();
+            readers.retain(|reader| {
+                dropped(reader) || graph.edge(reader, &stack.id).is_some_and(|edge| edge.may_read(name).is_some())
+            });
+            let Some(first) = behind.first().filter(|_| !readers.is_empty()) else { continue };
+            let message = format!(
+                "{} would {} {}{} while the old {name} is still in use by {}",
+                stack.id,
+                first.action,
+                join(addresses.iter().take(MOST_NAMED)),
+                more.map(|more| format!(" and {more} more")).unwrap_or_default(),
+                join(&readers)
+            );
+            let hint = "Until its own step, a reader points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the readers, then drop the old.";
+            let finding =
+                Finding::warning(Code::DestroyedWhileRead, message).stack(&stack.id).step(&part.id).output(name);
+            findings.push(
+                finding.address(&addresses[0]).evidence(more.and(Some(addresses)).unwrap_or_default()).hint(hint),
+            );
+        }
+        findings
+    }
+
+    fn irreversible(&self, earlier: &[RehearsedStep]) -> Option<String> {
+        let lasting = |it: &&Change| {
+            !matches!(it.action, Action::Create | Action::Update) || it.moved_from.is_some() || it.imports
+        };
+        let change =
+            self.effective().into_iter().filter(lasting).min_by_key(|it| self.outcome.uncertain.contains(&it.key))?;
+        let action = match change.action {
+            Action::Create | Action::Update if change.imports => Action::Import,
+            Action::Create | Action::Update => Action::Move,
+            action => action,
+        };
+        let verb = if self.outcome.uncertain.contains(&change.key) { "may be" } else { "is" };
+        let unseen = earlier
+            .iter()
+            .find(|step| !step.conclusive)
+            .map(|step| format!(" It may come as early as {}, which is inconclusive.", step.id));
+        Some(format!(
+            "step {}, {}, where {} {verb} {}.{}",
+            earlier.len() + 1,
+            self.rehearsed.parts[self.index].id,
+            self.bench.secrets.borrow().mask_address(&change.address),
+            participle(action),
+            unseen.unwrap_or_default()
+        ))
+    }
+}

@@ -1,0 +1,201 @@
+//! The code at `base`, read and planned in a shadow tree against the real states.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::ignored_folders::Usage;
+use super::moves::likely_moves;
+use super::revision_tree::{RevisionTree, TreeNeeds};
+use crate::config::{self, Config};
+use crate::files::{self, TforchDir, relative};
+use crate::finding::{Code, Finding, Result};
+use crate::git::Repo;
+use crate::graph::{FormerIds, StackGraph, is_code_file, rename_stacks, renamed_stacks};
+use crate::project::Project;
+
+/// A version manager picks the engine by these.
+const ENGINE_PINS: [&str; 5] = [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml", ".mise.toml"];
+
+pub struct BaseCheckout<'a> {
+    pub commit: String,
+    /// A stack has the id that it has at head, and the folder that it had then.
+    pub graph: StackGraph,
+    pub former_ids: FormerIds,
+    pub repo: &'a Repo,
+    shadow: RevisionTree,
+}
+
+impl BaseCheckout<'_> {
+    pub fn short_commit(&self) -> &str {
+        &self.commit[..7]
+    }
+
+    pub fn root(&self) -> &Path {
+        self.shadow.root()
+    }
+
+    /// What makes a path in this tree differ from the same path in the working tree.
+    pub fn path_prefix(&self) -> String {
+        self.shadow.prefix()
+    }
+
+    /// Where a file of the working tree was at the base.
+    pub fn former_path(&self, path: &str) -> String {
+        self.shadow.moves.then(path)
+    }
+
+    /// Makes these stacks ready to be planned.
+    pub fn furnish(&self, head: &StackGraph, stacks: &[&str]) -> Result<()> {
+        let planned: Vec<_> = stacks.iter().filter_map(|id| self.graph.stacks.get(*id)).collect();
+        let references = planned.iter().flat_map(|stack| &stack.references).map(|reference| &reference.location);
+        // A reference that cannot be worked out may lead to any state.
+        let all = self.graph.stacks.values().chain(head.stacks.values()).map(|stack| &stack.location);
+        let states = references.chain(all).filter_map(|location| location.local_path()).map(String::from).collect();
+        let usage = Usage::of(self.root(), &planned);
+        // A new file that a variable or a `fileset` would take in is part of the change, and not something it left behind.
+        let sets = || head.stacks.values().flat_map(|stack| &stack.inputs).filter(|input| input.end.is_some());
+        let is_product = |file: &String| !file.contains(".tfvars") && !sets().any(|set| set.covers(file));
+        let mut untracked = self.repo.untracked()?;
+        untracked.retain(|file| usage.is_near(&self.former_path(file)) && is_product(file));
+        self.shadow.furnish(&TreeNeeds { may_use: &|folder| usage.may_use(folder), states, untracked })?;
+        // The base is run by today's engine, which may be the only one that is installed or that can read the state.
+        let folders = planned.iter().flat_map(|stack| Path::new(&stack.dir).ancestors()).map(|it| it.to_string_lossy());
+        let top = relative::of(self.shadow.real_root(), self.repo.top());
+        for folder in folders.chain([top.into()]).collect::<BTreeSet<_>>() {
+            ENGINE_PINS
+                .iter()
+                .try_for_each(|name| self.shadow.take_from_working_tree(&relative::join(&folder, name)))?;
+        }
+        Ok(())
+    }
+
+    /// Lines of evidence for the code that the base has from the working tree.
+    pub fn ignored_code(&self, id: &str) -> Vec<String> {
+        let files = self.graph.stacks.get(id).into_iter().flat_map(|stack| &stack.code_files);
+        let ignored = files.map(|file| self.shadow.successor(file)).filter(|file| self.shadow.is_ignored(file));
+        ignored.map(|file| format!("git ignores {file}, so the base is planned with it as it is now")).collect()
+    }
+}
+
+impl Project {
+    pub fn repo(&self) -> Result<&Repo> {
+        self.repo.as_ref().ok_or_else(|| {
+            let message = format!("{} is not in a git checkout, so there is no base", self.root.display());
+            Finding::error(Code::UnknownBase, message)
+                .hint("Work in a checkout, or go without a base: `tforch check`, or `tforch plan-window STACK` before you edit the code.")
+                .into()
+        })
+    }
+
+    /// The code of a revision, only to be read. It is laid out outside the checkout, which may be read-only.
+    pub fn code_at(&self, revision: &str) -> Result<BaseCheckout<'_>> {
+        let repo = self.repo()?;
+        let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
+        let mut named = repo.changed_since(&commit)?;
+        let stacks = self.graph.stacks.values();
+        for stack in stacks.clone() {
+            let loaded = stack.code_files.iter().chain(&stack.var_files).map(|file| file.to_string());
+            named.extend(loaded.chain(stack.settings.backend_files.iter().cloned()));
+        }
+        let link_target =
+            |file: &String| self.root.join(file).read_link().and_then(|_| self.root.join(file).canonicalize()).ok();
+        named.extend(
+            named.iter().filter_map(link_target).map(|target| relative::of(&self.root, &target)).collect::<Vec<_>>(),
+        );
+        let opened: BTreeSet<_> = stacks.flat_map(|stack| &stack.inputs).filter(|input| input.opened).collect();
+        // In a repository that also holds applications, the rest would take far longer to write than the code to read.
+        let may_be_read = |file: &str| {
+            let name = relative::name(file);
+            [".tf", ".tofu", "backend", "tforch.y", "CODEOWNERS", ".hcl"].iter().any(|part| name.contains(part))
+                || named.contains(file)
+                || opened.iter().any(|input| input.covers(file))
+        };
+        let home = tempfile::Builder::new().prefix("tforch-").tempdir()?;
+        let shadow = RevisionTree::for_reading(repo, &self.root, &commit, home, &may_be_read)?;
+        self.read_tree(repo, commit, shadow, None)
+    }
+
+    /// The code of a revision, in a tree where it can be planned.
+    pub fn check_out(&self, revision: &str) -> Result<BaseCheckout<'_>> {
+        let repo = self.repo()?;
+        let commit = repo.resolve_base(revision).map_err(|finding| *finding)?;
+        let home = TforchDir::at(&self.home).scratch()?;
+        self.read_tree(repo, commit.clone(), RevisionTree::for_plans(repo, &self.root, revision, &commit, home)?, None)
+    }
+
+    /// Without `recorded` ids, they are worked out from the working tree.
+    pub fn read_tree<'a>(
+        &self,
+        repo: &'a Repo,
+        commit: String,
+        mut shadow: RevisionTree,
+        recorded: Option<&FormerIds>,
+    ) -> Result<BaseCheckout<'a>> {
+        let without_env = |id: &'_ str| id.rsplit_once('@').map_or(id, |(folder, _)| folder).to_owned();
+        for (id, former) in recorded.into_iter().flatten() {
+            shadow.moves.add(&self.root, &without_env(former), &without_env(id));
+        }
+        self.bring_ignored_code(&mut shadow)?;
+        let mut graph = self.scan_shadow(&shadow)?;
+        // A module in an ignored folder, that only the base calls, shows once its caller is read.
+        let mut brought = BTreeSet::new();
+        while let modules = graph.stacks.values().flat_map(|stack| &stack.modules)
+            && let lacking = modules.filter(|dir| shadow.is_ignored(dir) && !shadow.root().join(dir).exists())
+            && let lacking = lacking.filter(|dir| brought.insert(dir.to_string())).collect::<Vec<_>>()
+            && !lacking.is_empty()
+        {
+            shadow.bring_for_scan(lacking.into_iter().map(String::as_str))?;
+            graph = self.scan_shadow(&shadow)?;
+        }
+        let former_ids = recorded.cloned().unwrap_or_else(|| {
+            renamed_stacks(&self.graph, &graph, &|path| shadow.successor(path), &|dir| shadow.moves.now(dir))
+        });
+        rename_stacks(&mut graph, &former_ids);
+        for then in graph.stacks.values_mut() {
+            let Some(now) = self.graph.stacks.get(&then.id) else { continue };
+            then.settings.engine = now.settings.engine.clone();
+            if then.dir != now.dir && self.graph.stacks.values().all(|stack| stack.dir != then.dir) {
+                shadow.moves.add(&self.root, &then.dir, &now.dir);
+            }
+        }
+        Ok(BaseCheckout { commit, graph, former_ids, repo, shadow })
+    }
+
+    fn scan_shadow(&self, shadow: &RevisionTree) -> Result<StackGraph> {
+        // The settings are inputs too. Where the base has none, they are being adopted with this change.
+        let config =
+            shadow.root().join(config::FILE_NAME).exists().then(|| Config::load(shadow.root(), ".").ok()).flatten();
+        match config.map(|config| self.scan(shadow.root(), &config, &shadow.ignored)) {
+            Some(Ok(graph)) => Ok(graph),
+            _ => self.scan(shadow.root(), &self.config, &shadow.ignored),
+        }
+    }
+
+    /// A checkout of the base would keep the code that git ignores. That of a moved folder goes to the old place.
+    fn bring_ignored_code(&self, shadow: &mut RevisionTree) -> Result<()> {
+        let code = self.graph.stacks.values().flat_map(|stack| &stack.code_files).map(|file| &**file);
+        let listed = shadow.ignored.iter().map(String::as_str).filter(|file| is_code_file(relative::name(file)));
+        let (ignored, visible): (BTreeSet<_>, BTreeSet<_>) =
+            code.chain(listed).map(String::from).partition(|file| shadow.is_ignored(file));
+        let earlier: BTreeSet<_> = shadow.differing_files().filter(|file| is_code_file(relative::name(file))).collect();
+        let has_code = |root: &Path, dir: &str| {
+            let names = root.join(dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let mut code = names.map(|name| name.to_string_lossy().into_owned()).filter(|name| is_code_file(name));
+            code.any(|name| !shadow.is_ignored(&relative::join(dir, &name)) || root == shadow.root())
+        };
+        // The text of each folder that has code under `root` and none under `other`.
+        let only_in = |root: &Path, files: &BTreeSet<String>, other: &Path| {
+            let mut texts = BTreeMap::<String, String>::new();
+            for file in files.iter().filter(|file| !has_code(other, relative::parent(file))) {
+                *texts.entry(relative::parent(file).into()).or_default() +=
+                    &files::read_text(&root.join(file)).unwrap_or_default();
+            }
+            texts
+        };
+        let (gone, new) = (only_in(shadow.root(), &earlier, &self.root), only_in(&self.root, &visible, shadow.root()));
+        likely_moves(&gone, &new).into_iter().for_each(|(old, new)| shadow.moves.add(&self.root, old, new));
+        // It would make a stack at the base out of a folder that is new.
+        let is_in_new_folder = |file: &&String| new.contains_key(relative::parent(&shadow.moves.then(file)));
+        Ok(shadow.bring_for_scan(ignored.iter().filter(|file| !is_in_new_folder(file)).map(String::as_str))?)
+    }
+}

@@ -1,0 +1,90 @@
+//! What linking has to report, and the settings that would settle an open reference.
+
+use std::collections::BTreeSet;
+
+use super::rules::EXTERNAL;
+use crate::finding::{Code, Finding, join};
+use crate::scan::{Edge, Reference, Stack};
+use crate::yaml::quote;
+
+const MOST_NAMED: usize = 4;
+
+pub fn external(stack: &Stack, reference: &Reference) -> Finding {
+    let message = format!("{} reads {}, which no stack here writes", stack.id, reference.location);
+    Finding::note(Code::ExternalState, message).stack(&stack.id).at(&reference.place)
+}
+
+pub fn escape(edge: &Edge) -> Option<Finding> {
+    let place = edge.escape.as_ref()?;
+    let message =
+        format!("{} passes on all the outputs of {} at once, so any of them may be read", edge.consumer, edge.producer);
+    Some(Finding::note(Code::UnresolvedRead, message).stack(&edge.consumer).at(place))
+}
+
+pub fn shared_state(stack: &Stack, sharers: &[&Stack]) -> Finding {
+    let others: Vec<_> =
+        sharers.iter().map(|other| &other.id).filter(|id| **id != stack.id).take(MOST_NAMED + 1).collect();
+    let others = if others.len() > MOST_NAMED { format!("{} other stacks", sharers.len() - 1) } else { join(others) };
+    let finding = Finding::warning(
+        Code::DuplicateState,
+        format!("{} shares its state, {}, with {others}", stack.id, stack.location),
+    )
+    .stack(&stack.id)
+    .hint("Applying one would destroy what the other made. Give each stack a key of its own.");
+    stack.backend.place.iter().fold(finding, Finding::at)
+}
+
+pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> Finding {
+    let gaps = || reference.location.gaps().chain(fitting.iter().take(1).flat_map(|stack| stack.location.gaps()));
+    let reasons: BTreeSet<_> = gaps()
+        .map(|gap| gap.place.as_ref().map_or(gap.reason.to_string(), |place| format!("{place}: {}", gap.reason)))
+        .collect();
+    let candidates = match fitting.len() {
+        0 => None,
+        1..=MOST_NAMED => Some(format!("it could be {}", join(fitting.iter().map(|stack| &stack.id)))),
+        many => Some(format!("it could be any of {many} stacks")),
+    };
+    let message =
+        format!("cannot tell which state {} reads as \"{}\" ({})", stack.id, reference.name, reference.location);
+    Finding::warning(Code::UnresolvedReference, message)
+        .stack(&stack.id)
+        .at(&reference.place)
+        .evidence(reasons.into_iter().chain(candidates))
+        .hint(remedy(stack, reference, fitting))
+}
+
+/// The lines of `tforch.yaml` that would resolve the reference.
+fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
+    let consumer = quote(&globset::escape(&stack.id));
+    let is_partial = |stack: &&Stack| stack.location.gaps().any(|gap| gap.reason.ends_with("is not set in the code"));
+    let files = match fitting.iter().any(is_partial) {
+        true => {
+            "\nOr, if `init` is given -backend-config files, name them for all stacks:\nstacks:\n  - match: \"**\"\n    environments: [NAME]\n    \
+                 backend_files: [\"{dir}/FOLDER/{env}.hcl\"]"
+        }
+        false => "",
+    };
+    let (producer, choice) = match fitting {
+        [only] if only.location.key.is_telling() => {
+            (quote(&only.id), format!("if that is the one, or else `{EXTERNAL}`"))
+        }
+        _ => ("STACK".into(), format!("with its producer for STACK, or `{EXTERNAL}` if there is none here")),
+    };
+    let edge = format!(
+        "Add to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}{files}",
+        quote(&reference.name)
+    );
+    let unset =
+        reference.location.gaps().filter_map(|gap| gap.reason.strip_prefix("var.")?.strip_suffix(" has no value"));
+    let unset: BTreeSet<_> = unset
+        .filter(|name| stack.variables.contains_key(*name))
+        .map(|name| format!("{}: VALUE", quote(name)))
+        .collect();
+    match unset.is_empty() {
+        true => edge,
+        false => format!(
+            "{edge}\nOr give the values, which the engine then gets too:\nstacks:\n  - {{match: {consumer}, vars: {{{}}}}}",
+            join(unset)
+        ),
+    }
+}

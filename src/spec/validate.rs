@@ -1,0 +1,69 @@
+//! The faults that a runbook can have in itself, whatever the code and the states hold.
+
+use super::schema::{Runbook, Step};
+use crate::config::Tolerance;
+use crate::finding::Finding;
+use crate::yaml::Source;
+
+pub fn faults(runbook: &Runbook, source: &Source) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    let mut report = |line: u32, message: String, hint: &str| faults.push(source.fault(line, message).hint(hint));
+    if runbook.name.trim().is_empty() {
+        report(runbook.name.line, "the name is empty".into(), "Give the window a name: it also names its journal.");
+    }
+    if runbook.steps.is_empty() {
+        report(
+            runbook.steps.line,
+            "there are no steps".into(),
+            "List at least one, such as `- stack: stacks/network`.",
+        );
+    }
+    if let Some(hours) = &runbook.window
+        && hours.start.zip(hours.end).is_some_and(|(start, end)| end.0 <= start.0)
+    {
+        report(
+            hours.line,
+            "the window ends before it starts".into(),
+            "A window that runs past midnight ends on the next date.",
+        );
+    }
+    for (index, step) in runbook.steps.iter().enumerate() {
+        if runbook.steps[..index].iter().any(|earlier| earlier.id() == step.id()) {
+            let message = format!("two steps have the id {}", step.id());
+            report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
+        }
+        for (line, message) in contradictions(step) {
+            report(line, message, "Keep the promise that is meant, and remove the other.");
+        }
+    }
+    for stack in runbook.watch.iter().filter(|stack| runbook.has_step(stack)) {
+        let message = format!("{} is both watched and applied", &***stack);
+        report(stack.line, message, "A watched stack is never applied. Remove it from `watch` or from `steps`.");
+    }
+    let commands = runbook.preflight.iter().chain(runbook.steps.iter().flat_map(|step| &step.verify));
+    for command in commands.filter(|command| command.run.trim().is_empty()) {
+        report(
+            command.line,
+            "`run` is empty, so it would always pass".into(),
+            "Write the command, or remove the entry.",
+        );
+    }
+    let tolerances = runbook.steps.iter().flat_map(|step| &step.tolerate);
+    faults.extend(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, source)));
+    faults
+}
+
+fn contradictions(step: &Step) -> Vec<(u32, String)> {
+    let promises = &step.outputs;
+    let pairs = [
+        (&promises.present, &promises.absent, "present and absent"),
+        (&promises.changed, &promises.unchanged, "changed and unchanged"),
+        (&promises.retyped, &promises.unchanged, "retyped and unchanged"),
+    ];
+    let mut found = Vec::new();
+    for (one, other, both) in pairs {
+        let twice = other.iter().filter(|name| one.iter().any(|same| same.value == name.value));
+        found.extend(twice.map(|name| (name.line, format!("the output {} is promised to be {both}", name.value))));
+    }
+    found
+}

@@ -1,0 +1,81 @@
+//! What `check` found, for a person: the errors in full, and the rest grouped and counted.
+
+use std::collections::BTreeMap;
+
+use super::Page;
+use super::page::Tone;
+use crate::commands::Checked;
+use crate::finding::{Code, Finding, Severity, count};
+
+/// So few warnings and notes are shown in full, whatever they are.
+const FEW: usize = 3;
+/// Faults of which a count alone would say too little.
+const GRAVE: [Code; 6] = [
+    Code::MissingOutput,
+    Code::SilentFallback,
+    Code::DuplicateState,
+    Code::ParseError,
+    Code::StateInGit,
+    Code::WrittenCredential,
+];
+
+/// Nearly every new stack brings some of these.
+const SLIGHT: [Code; 2] = [Code::UnusedOutput, Code::UnscannedModule];
+
+pub fn check(page: &mut Page, checked: &Checked, findings: &[Finding], shows_all: bool) {
+    let mut counted = BTreeMap::<(Severity, Code), Vec<&Finding>>::new();
+    let is_short = checked.base.is_none() && findings.iter().filter(|finding| !finding.is_error()).count() <= FEW;
+    for group in findings.chunk_by(|a, b| (a.severity, a.code, a.at_base) == (b.severity, b.code, b.at_base)) {
+        let first = &group[0];
+        let is_news = if checked.base.is_some() {
+            !first.at_base && !SLIGHT.contains(&first.code)
+        } else {
+            GRAVE.contains(&first.code)
+        };
+        let most = match first.severity {
+            _ if shows_all || is_short => group.len(),
+            Severity::Error => group.len(),
+            _ if is_news => FEW.min(group.len()),
+            _ => 0,
+        };
+        page.findings(&group[..most]);
+        if most < group.len() {
+            counted.entry((first.severity, first.code)).or_default().extend(&group[most..]);
+        }
+    }
+    if !counted.is_empty() {
+        let row = |((severity, code), group): (&(Severity, Code), &Vec<&Finding>)| {
+            vec![group.len().to_string(), format!("{severity}[{code}]"), code.summary()]
+        };
+        let all_old = counted.values().flatten().all(|finding| finding.at_base);
+        page.heading(if all_old { "Also at the base" } else { "Not shown" })
+            .table(&["Count", "Finding", "Meaning"], counted.iter().map(row));
+        page.say(2, "Add --only CODE to see one kind, or --all to see every one.");
+    }
+    conclude(page, checked);
+}
+
+fn conclude(page: &mut Page, checked: &Checked) {
+    let of = |severity: Severity| checked.findings.iter().filter(|finding| finding.severity == severity).count();
+    let against = checked.base.as_ref().map(|base| format!(" against {}", &base[..7])).unwrap_or_default();
+    let ignored = if checked.ignored == 0 { String::new() } else { format!(", {} switched off", checked.ignored) };
+    let (tone, verdict) = if of(Severity::Error) == 0 { (Tone::Good, "Passed:") } else { (Tone::Danger, "Failed:") };
+    let tally = format!(
+        " {}, {}, {}{ignored}. Checked {} and {}{against}.",
+        count(of(Severity::Error), "error"),
+        count(of(Severity::Warning), "warning"),
+        count(of(Severity::Note), "note"),
+        count(checked.stacks, "stack"),
+        count(checked.edges, "edge"),
+    );
+    page.gap().labelled(0, tone, verdict, &tally);
+    let unresolved = checked.findings.iter().filter(|finding| finding.code == Code::UnresolvedReference).count();
+    if unresolved > 0 {
+        let references = count(unresolved, "unresolved reference");
+        page.say(2, &format!("What is read through {references} was not checked. See `tforch graph`."));
+    }
+    let units = checked.findings.iter().filter(|finding| finding.code == Code::TerragruntFolder).count();
+    if units > 0 && checked.stacks > 0 {
+        page.say(2, &format!("What {} read through `dependency` was not checked.", count(units, "Terragrunt folder")));
+    }
+}

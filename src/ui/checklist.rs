@@ -1,0 +1,101 @@
+//! A checklist as Markdown, for a tracking ticket.
+
+use super::Page;
+use super::markdown::{block, code, sentence, text};
+use super::page::Tone;
+use crate::commands::{Checklist, Evidence, Item, Phase};
+use crate::finding::join;
+
+pub fn checklist(list: &Checklist) -> String {
+    let done = list.items.iter().filter(|item| item.done).count();
+    let (evidence, flag) = match list.evidence {
+        Evidence::Code => ("the code alone, so a ticked item may not be applied yet", ""),
+        Evidence::Live => ("the code and the states", " --live"),
+    };
+    let mut page = format!(
+        "# {}\n\nPhase: **{}**. Done: {done} of {}, judged from {evidence}.\n",
+        text(&list.title),
+        list.phase,
+        list.items.len()
+    );
+    page += &format!("To bring this up to date: {}\n", code(&format!("{}{flag}", list.command)));
+    for (number, phase) in [Phase::Expand, Phase::Migrate, Phase::Contract].into_iter().enumerate() {
+        let items: Vec<_> = list.items.iter().filter(|item| item.phase == phase).collect();
+        page += &format!("\n## {}. {phase:?}\n\n{}\n", number + 1, introduction(list, phase, items.is_empty()));
+        if items.iter().flat_map(|item| &item.edits).any(|edit| edit.manual.is_none())
+            && (phase < Phase::Contract || list.complete)
+        {
+            page += &format!(
+                "To make the edits: {}\n",
+                code(&format!("{}{flag} --patch {phase} | git apply", list.command))
+            );
+        }
+        page.extend((!items.is_empty()).then_some("\n"));
+        page.extend(items.into_iter().map(item));
+    }
+    page
+}
+
+fn introduction(list: &Checklist, phase: Phase, is_empty: bool) -> &'static str {
+    match phase {
+        Phase::Migrate if is_empty => "No stack here is a reader.",
+        _ if is_empty => "There is nothing to do.",
+        Phase::Expand => "The new goes in beside the old, which breaks nobody.",
+        Phase::Migrate => "Once the expand phase is applied, each reader moves at its own pace, in any order.",
+        _ if !list.complete => {
+            "**Do not start.** There may be readers that are not listed. Settle the open questions above first."
+        }
+        _ if list.phase < Phase::Contract => "**Not yet.** Every item above must be applied first.",
+        _ if list.phase == Phase::Done => "The old is gone.",
+        _ if list.evidence == Evidence::Code => {
+            "No code here reads the old any more. Check with `--live` that this is applied, and ask about readers in other repositories and remote modules."
+        }
+        _ => {
+            "Every reader here has moved and is applied. Readers in other repositories and remote modules are not seen."
+        }
+    }
+}
+
+fn item(item: &Item) -> String {
+    let owners = if item.owners.is_empty() { String::new() } else { format!(" ({})", text(&join(&item.owners))) };
+    let mut lines =
+        format!("- [{}] {}{owners}: {}\n", if item.done { "x" } else { " " }, code(&item.stack), sentence(&item.text));
+    if item.done {
+        return lines;
+    }
+    for edit in &item.edits {
+        let manual = edit.manual.as_ref().map(|reason| format!(" (by hand: {reason})")).unwrap_or_default();
+        lines += &format!(
+            "  - {}: {}\n",
+            code(&format!("{}:{}", edit.file, edit.line)),
+            sentence(&format!("{}{manual}", edit.action))
+        );
+        lines += &match (&edit.before, &edit.after) {
+            (Some(before), Some(after)) => block(4, "diff", &[format!("- {before}"), format!("+ {after}")]),
+            (Some(before), None) => block(4, "hcl", std::slice::from_ref(before)),
+            _ => String::new(),
+        };
+    }
+    for remark in item.waiting.iter().chain(&item.advice) {
+        let (first, settings) = remark.split_once('\n').unwrap_or((remark, ""));
+        lines += &format!("  - {}\n", sentence(first));
+        lines.extend(
+            (!settings.is_empty()).then(|| block(4, "", &settings.lines().map(String::from).collect::<Vec<_>>())),
+        );
+    }
+    if !item.is_doubt {
+        lines += &format!("  - Verify: {}\n", code(&item.verify));
+    }
+    lines
+}
+
+/// The items that `--verify` looked at.
+pub fn verified(page: &mut Page, list: &Checklist) {
+    for item in &list.items {
+        let (tone, label) = if item.done { (Tone::Good, "done:     ") } else { (Tone::Danger, "not done: ") };
+        page.labelled(0, tone, label, &format!("{}: {}", item.stack, item.text));
+    }
+    if list.items.is_empty() {
+        page.say(0, "That phase has no items.");
+    }
+}

@@ -1,0 +1,122 @@
+//! A rehearsal as one pull-request comment: the dangerous parts first, cut from the end to fit. It holds no values.
+
+use super::markdown::{block, code, sentence, text};
+use super::plan::is_dangerous;
+use super::rehearsal::{NOT_SEEN, outline, remarks};
+use crate::checks::rank;
+use crate::finding::{Code, Finding, Severity, count, join};
+use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+
+/// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the closing lines.
+const MOST_BYTES: usize = 64_000;
+/// By this, a workflow finds its earlier comment in order to replace it.
+const MARKER: &str = "<!-- tforch rehearsal -->";
+
+#[derive(Default)]
+struct Comment {
+    text: String,
+    left_out: usize,
+}
+
+impl Comment {
+    /// Adds as many entries as fit in `room`. A section with none is left out whole.
+    fn section(&mut self, room: usize, (opening, closing): (&str, &str), entries: impl IntoIterator<Item = String>) {
+        let (limit, mut body) = (room.min(MOST_BYTES.saturating_sub(self.text.len())), String::new());
+        let mut cut = 0;
+        for entry in entries {
+            match cut == 0 && opening.len() + body.len() + entry.len() + closing.len() + 32 <= limit {
+                true => body += &entry,
+                false => cut += 1,
+            }
+        }
+        self.left_out += cut;
+        if !body.is_empty() {
+            let more = if cut > 0 { format!("\n... and {cut} more.\n") } else { String::new() };
+            self.text.extend([opening, &body, &more, closing]);
+        }
+    }
+}
+
+pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
+    let changes = || rehearsal.steps.iter().flat_map(|step| step.changes.iter().map(move |change| (step, change)));
+    let mut dangerous: Vec<_> = changes().filter(|(_, change)| is_dangerous(change.line.action)).collect();
+    dangerous.sort_by_key(|(_, change)| rank(&change.line));
+    let of = |severity: Severity| {
+        findings
+            .iter()
+            .filter(move |it| it.severity == severity && (it.code != Code::PossibleReplace || it.address.is_none()))
+    };
+    let tallies = [
+        (of(Severity::Error).count(), "error"),
+        (dangerous.len(), "destructive change"),
+        (rehearsal.steps.iter().filter(|step| !step.conclusive).count(), "inconclusive step"),
+    ];
+    let alarms = tallies.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+    let headline = join([count(rehearsal.steps.len(), "step")].into_iter().chain(alarms));
+    let mut comment = Comment { text: format!("{MARKER}\n## Rehearsal: {headline}\n"), ..Comment::default() };
+    let point = rehearsal.point_of_no_return.iter().map(|point| format!("\n**Point of no return:** {}\n", text(point)));
+    comment.section(MOST_BYTES / 16, ("", ""), point);
+    comment.section(MOST_BYTES / 4, ("\n### Errors\n\n", ""), of(Severity::Error).map(finding));
+    let danger = |(step, change): &(&RehearsedStep, &RehearsedChange)| {
+        let causes: String = change.because.iter().map(|link| format!("  - because {}\n", text(link))).collect();
+        format!(
+            "- **{}** {} in {}{}\n{causes}",
+            change.line.action,
+            code(&change.line.address),
+            code(&step.id),
+            aside(&remarks(change, step))
+        )
+    };
+    comment.section(MOST_BYTES / 2, ("\n### Destructive changes\n\n", ""), dangerous.iter().map(danger));
+    let sensitive: Vec<_> =
+        changes().filter(|(_, it)| it.line.risk.is_some() && !is_dangerous(it.line.action)).collect();
+    comment.section(MOST_BYTES / 16, ("\n### Access control and networking\n\n", ""), sensitive.iter().map(danger));
+    let versions = findings.iter().filter(|it| it.code == Code::VersionChanged);
+    comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).chain(versions).map(finding));
+    let row = |(index, step): (usize, &RehearsedStep)| {
+        let sureness = if step.conclusive { "conclusive" } else { "**inconclusive**" };
+        format!(
+            "| {} | {} | {} | {} | {sureness} |\n",
+            index + 1,
+            text(&step.id),
+            text(&join(&step.owners)),
+            outline(step)
+        )
+    };
+    let header = "\n### Steps\n\n| | Step | Owners | Plan | Rehearsal |\n|---|---|---|---|---|\n";
+    comment.section(MOST_BYTES, (header, ""), rehearsal.steps.iter().enumerate().map(row));
+    for step in &rehearsal.steps {
+        let others = step.changes.iter().filter(|change| !is_dangerous(change.line.action));
+        let others =
+            others.map(|it| format!("- {} {}{}\n", it.line.action, code(&it.line.address), aside(&remarks(it, step))));
+        let outputs = step.outputs.iter().map(|output| {
+            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
+            format!("- {} {}{}\n", output.action, code(&format!("output.{}", output.name)), aside(readers.as_slice()))
+        });
+        let opening = format!("\n<details><summary>\n\nOther changes in {}\n\n</summary>\n\n", code(&step.id));
+        comment.section(MOST_BYTES / 8, (&opening, "\n</details>\n"), others.chain(outputs));
+    }
+    if comment.left_out > 0 {
+        comment.text +=
+            &format!("\n**{} did not fit.** `tforch rehearse --json` has them all.\n", count(comment.left_out, "line"));
+    }
+    format!("{}\n{NOT_SEEN}\n", comment.text)
+}
+
+fn aside(remarks: &[String]) -> String {
+    if remarks.is_empty() { String::new() } else { format!(" ({})", text(&remarks.join("; "))) }
+}
+
+fn finding(finding: &Finding) -> String {
+    let place =
+        finding.file.as_ref().zip(finding.line).map(|(file, line)| format!(" ({})", code(&format!("{file}:{line}"))));
+    let evidence = if finding.evidence.is_empty() { String::new() } else { block(2, "", &finding.evidence_in_brief()) };
+    let hint = finding.hint.as_ref().map(|hint| format!("  - {}\n", sentence(&hint.replace('\n', " "))));
+    format!(
+        "- {}: {}{}\n{evidence}{}",
+        code(&finding.code.to_string()),
+        sentence(&finding.message),
+        place.unwrap_or_default(),
+        hint.unwrap_or_default()
+    )
+}

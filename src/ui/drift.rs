@@ -1,0 +1,101 @@
+//! A drift sweep, for the terminal and as Markdown.
+
+use std::collections::BTreeSet;
+
+use super::Page;
+use super::markdown::{block, code, sentence, text};
+use super::page::Tone;
+use crate::commands::{Class, Drifted, Sweep, SweepStatus, Swept};
+use crate::finding::{Code, Finding, count, join};
+
+fn headline(sweep: &Sweep) -> String {
+    let kinds = [
+        (SweepStatus::Clean, "clean"),
+        (SweepStatus::Drifted, "drifted"),
+        (SweepStatus::Failed, "not planned"),
+        (SweepStatus::Skipped, "run remotely and skipped"),
+    ];
+    let counts = kinds.map(|(status, word)| (sweep.stacks.iter().filter(|it| it.status == status).count(), word));
+    let at = sweep
+        .commit
+        .as_ref()
+        .map(|commit| format!(" at {}{}", &commit[..7], if sweep.uncommitted { " with edits" } else { "" }));
+    let counts = counts.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}"));
+    format!("{}{}{}", count(sweep.stacks.len(), "stack"), at.unwrap_or_default(), counts.collect::<String>())
+}
+
+fn circumstances(stack: &Swept) -> String {
+    let lock_file =
+        stack.lock_file.as_ref().map_or("no lock file".into(), |digest| format!("lock file {}", &digest[..12]));
+    join(
+        stack
+            .owners
+            .iter()
+            .cloned()
+            .chain(stack.engine.clone())
+            .chain([format!("workspace {}", stack.workspace), lock_file]),
+    )
+}
+
+fn consequence(it: &Drifted) -> String {
+    let next = match it.next_apply {
+        Some(action) if it.undone => format!("The next apply would undo that ({action})."),
+        Some(action) => format!("The next apply would {action} it."),
+        None => "The next apply would leave it.".into(),
+    };
+    if it.readers.is_empty() { next } else { format!("{next} It reaches {}.", join(&it.readers)) }
+}
+
+fn classes(sweep: &Sweep) -> BTreeSet<Class> {
+    sweep.stacks.iter().flat_map(|stack| &stack.differences).map(|it| it.class).collect()
+}
+
+fn failures(sweep: &Sweep) -> impl Iterator<Item = &Finding> {
+    sweep.findings.iter().filter(|finding| finding.code != Code::Drift)
+}
+
+pub fn drift(page: &mut Page, sweep: &Sweep) {
+    for stack in sweep.stacks.iter().filter(|stack| !stack.differences.is_empty()) {
+        page.gap().labelled(0, Tone::Strong, &stack.stack, &format!(" ({})", circumstances(stack)));
+        for it in &stack.differences {
+            let tone = if it.class == Class::ProviderNoise { Tone::Faint } else { Tone::Caution };
+            page.labelled(2, tone, &format!("{}:", it.class), &format!(" {}: {}", it.address, it.summary));
+            it.attributes.iter().fold(&mut *page, |page, line| page.say(6, line)).say(4, &consequence(it));
+        }
+    }
+    for class in classes(sweep) {
+        class.choices().iter().fold(page.heading(&format!("Choices for {class}")), |page, choice| {
+            page.labelled(2, Tone::Plain, "- ", choice)
+        });
+    }
+    page.findings(failures(sweep)).gap().labelled(0, Tone::Strong, "Swept", &format!(" {}.", headline(sweep)));
+}
+
+pub fn drift_markdown(sweep: &Sweep) -> String {
+    let mut page = format!("# Drift\n\nSwept {}.\n", headline(sweep));
+    for stack in sweep.stacks.iter().filter(|stack| !stack.differences.is_empty()) {
+        page += &format!("\n## {}\n\n{}\n\n", text(&stack.stack), text(&circumstances(stack)));
+        for it in &stack.differences {
+            page += &format!(
+                "- **{}** {}: {}. {}\n",
+                it.class,
+                code(&it.address),
+                text(&it.summary),
+                text(&consequence(it))
+            );
+            page.extend((!it.attributes.is_empty()).then(|| block(2, "", &it.attributes)));
+        }
+    }
+    for finding in failures(sweep) {
+        page +=
+            &format!("\n## {}\n\n{}\n", text(&finding.message), sentence(finding.hint.as_deref().unwrap_or_default()));
+        page.extend(
+            (!finding.evidence.is_empty()).then(|| format!("\n{}", block(0, "", &finding.evidence_in_brief()))),
+        );
+    }
+    for class in classes(sweep) {
+        page += &format!("\n## Choices for {class}\n\n");
+        page.extend(class.choices().iter().map(|choice| format!("- {}\n", sentence(choice))));
+    }
+    page
+}

@@ -1,0 +1,302 @@
+//! Progress on stderr: moving lines with elapsed times on a terminal, and plain lines anywhere else.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use futures_util::future::LocalBoxFuture;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::page::{Tone, inert};
+use super::{OutputStyle, Page};
+use crate::executor::{Answer, Observer, Progress, Stage, Work};
+use crate::finding::{Finding, count, join};
+use crate::tf::Activity;
+
+/// How long a log stays silent before it says that work is still going on.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+pub struct Live {
+    style: OutputStyle,
+    /// Absent when lines cannot be redrawn.
+    board: Option<MultiProgress>,
+    tasks: RefCell<BTreeMap<(String, Work), Task>>,
+    remarks: RefCell<Vec<Finding>>,
+    has_written: std::cell::Cell<bool>,
+}
+
+struct Task {
+    label: String,
+    detail: String,
+    line: Option<ProgressBar>,
+    began: Instant,
+    last_word: Instant,
+    is_stopping: bool,
+    resources: BTreeMap<String, (Instant, Option<ProgressBar>)>,
+}
+
+impl Live {
+    pub fn new(style: OutputStyle, can_redraw: bool) -> Self {
+        let board = (can_redraw && style.width.is_some()).then(MultiProgress::new);
+        Self { style, board, tasks: RefCell::default(), remarks: RefCell::default(), has_written: false.into() }
+    }
+
+    /// The warnings and notes that were shown along the way.
+    pub fn remarks(&self) -> Vec<Finding> {
+        self.remarks.borrow().clone()
+    }
+
+    /// Sets the result apart from the progress above it.
+    pub fn finish(&self) {
+        if self.has_written.replace(false) {
+            self.style.write("\n");
+        }
+    }
+
+    fn show(&self, compose: impl FnOnce(&mut Page) -> &mut Page) {
+        let mut page = Page::new(self.style);
+        compose(&mut page);
+        self.has_written.set(true);
+        match &self.board {
+            Some(board) => board.suspend(|| page.print()),
+            None => page.print(),
+        }
+    }
+
+    /// Shows something that has to be read before the work goes on.
+    pub fn present(&self, compose: impl FnOnce(&mut Page)) {
+        self.show(|page| {
+            compose(page);
+            page
+        });
+    }
+
+    pub async fn confirm(&self, question: &str) -> bool {
+        self.prompt(question, "yes / no").await == "yes"
+    }
+
+    /// The answer in lower case. The end of the input is a no.
+    async fn prompt(&self, question: &str, choices: &str) -> String {
+        self.style.write(&format!("  {} [{choices}] ", Page::new(self.style).paint(Tone::Strong, &inert(question))));
+        // A plain thread, because the runtime would wait at exit for a read that never ends.
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        std::thread::spawn(|| sender.send(std::io::stdin().lines().next()));
+        receiver.await.ok().flatten().and_then(Result::ok).map_or("no".into(), |line| line.trim().to_lowercase())
+    }
+
+    fn section(&self, label: &str, rest: &str) {
+        self.finish();
+        self.show(|page| page.labelled(0, Tone::Strong, label, rest));
+    }
+
+    fn moving_line(&self, indent: usize, text: &str, after: Option<&ProgressBar>) -> Option<ProgressBar> {
+        let style =
+            ProgressStyle::with_template(&format!("{:indent$}{{spinner}} {{elapsed:>3}} {{wide_msg}}", "")).ok()?;
+        let (board, line) =
+            (self.board.as_ref()?, ProgressBar::new_spinner().with_style(style).with_message(inert(text)));
+        Some(match after {
+            Some(parent) => board.insert_after(parent, line),
+            None => board.add(line),
+        })
+    }
+
+    fn remove_line(&self, line: Option<ProgressBar>) {
+        if let Some((board, line)) = self.board.as_ref().zip(line) {
+            line.finish_and_clear();
+            board.remove(&line);
+        }
+    }
+
+    fn begin(&self, subject: &str, work: &Work) {
+        let label = match work {
+            Work::Init => format!("{subject}: initialising"),
+            Work::Pull => format!("{subject}: reading the state"),
+            Work::Push => format!("{subject}: writing a state"),
+            Work::Lock => format!("{subject}: trying the lock"),
+            Work::Unlock => format!("{subject}: releasing the lock"),
+            Work::Validate => format!("{subject}: checking the code"),
+            Work::Plan => format!("{subject}: planning"),
+            Work::ReadProducers => "reading the producers' outputs again".into(),
+            Work::Apply => format!("{subject}: applying"),
+            Work::Rejoin => format!("{subject}: following the apply that an earlier run started"),
+            Work::Command { command, attempt: 1, .. } => format!("running `{}`", command.trim()),
+            Work::Command { command, attempt, attempts } => {
+                format!("running `{}`, attempt {attempt} of {attempts}", command.trim())
+            }
+        };
+        let is_notable = matches!(work, Work::Plan | Work::Apply | Work::Command { .. });
+        if *work == Work::Rejoin || (is_notable && self.board.is_none()) {
+            self.show(|page| page.say(2, &label));
+        }
+        let (line, now) = (self.moving_line(2, &label, None), Instant::now());
+        let task = Task {
+            label,
+            detail: String::new(),
+            line,
+            began: now,
+            last_word: now,
+            is_stopping: false,
+            resources: BTreeMap::new(),
+        };
+        let replaced = self.tasks.borrow_mut().insert((subject.into(), work.clone()), task);
+        self.remove_line(replaced.and_then(|task| task.line));
+    }
+
+    fn act(&self, task: &mut Task, activity: Activity) {
+        match activity {
+            Activity::Stopping if !task.is_stopping => {
+                task.is_stopping = true;
+                self.show(|page| {
+                    page.labelled(
+                        2,
+                        Tone::Caution,
+                        "Stopping.",
+                        " The engine is finishing what it began, and will save its state. Do not kill it.",
+                    )
+                });
+            }
+            Activity::Tick | Activity::Stopping => self.tick(task),
+            Activity::WaitingForLock => {
+                self.show(|page| page.say(2, &format!("{}, waiting for the state's lock", task.label)))
+            }
+            Activity::WaitingForFolder => self.show(|page| {
+                page.say(2, &format!("{}, waiting for another tforch command's engine in that folder", task.label))
+            }),
+            Activity::Refreshing { address } => task.detail = format!(", refreshing {address}"),
+            Activity::Began { address, action } => {
+                let text = format!("{} {address}", verb(&action).0);
+                if self.board.is_none() {
+                    self.show(|page| page.say(4, &text));
+                }
+                let line = self.moving_line(4, &text, task.line.as_ref());
+                task.resources.insert(text, (Instant::now(), line));
+            }
+            Activity::Ended { address, action, seconds, failed } => {
+                self.remove_line(
+                    task.resources.remove(&format!("{} {address}", verb(&action).0)).and_then(|(_, line)| line),
+                );
+                let (tone, word) = if failed { (Tone::Danger, "FAILED") } else { (Tone::Plain, verb(&action).1) };
+                self.show(|page| {
+                    page.labelled(4, tone, word, &format!(" {address} ({})", elapsed(Duration::from_secs(seconds))))
+                });
+                task.last_word = Instant::now();
+            }
+        }
+    }
+
+    fn tick(&self, task: &mut Task) {
+        if let Some(line) = &task.line {
+            line.set_message(inert(&format!("{}{}", task.label, task.detail)));
+            task.resources.values().filter_map(|(_, line)| line.as_ref()).chain([line]).for_each(ProgressBar::tick);
+        } else if task.last_word.elapsed() >= HEARTBEAT {
+            task.last_word = Instant::now();
+            for (text, (began, _)) in &task.resources {
+                self.show(|page| page.say(4, &format!("still {text} ({})", elapsed(began.elapsed()))));
+            }
+            if task.resources.is_empty() {
+                self.show(|page| {
+                    page.say(2, &format!("{}{} ({})", task.label, task.detail, elapsed(task.began.elapsed())))
+                });
+            }
+        }
+    }
+}
+
+impl Observer for Live {
+    fn notify(&self, progress: Progress) {
+        let passed = |text: &str| self.show(|page| page.labelled(2, Tone::Good, "ok ", text));
+        match progress {
+            Progress::Window { name, engine, notes } => {
+                self.section(&format!("Window {name}"), &format!(", with {engine}"));
+                notes.iter().for_each(|(label, text)| {
+                    self.show(|page| page.labelled(2, Tone::Faint, &format!("{label}: "), text))
+                });
+            }
+            Progress::Stage(Stage::Preflight) => self.section("Preflight", ""),
+            Progress::Stage(Stage::Baseline { stacks }) => {
+                self.section("Baseline", &format!(" of {}", count(stacks, "state")))
+            }
+            Progress::Stage(Stage::Rehearsal) => self.section("Rehearsing", ""),
+            Progress::Rehearsed(rehearsal) => {
+                self.finish();
+                self.show(|page| page.rehearsed_steps(rehearsal))
+            }
+            Progress::Stage(Stage::Audit { stacks }) => {
+                self.section("Audit", &format!(" of {}", count(stacks, "state")))
+            }
+            Progress::Step { number, of, id, stack, owners, reason } => {
+                let stack = if id == stack { String::new() } else { format!(" in {stack}") };
+                let owners = if owners.is_empty() { String::new() } else { format!(" ({})", join(owners)) };
+                self.section(&format!("Step {number} of {of}: {id}"), &format!("{stack}{owners}"));
+                reason.into_iter().for_each(|reason| self.show(|page| page.say(2, reason.trim())));
+            }
+            Progress::WorkBegan { subject, work } => self.begin(subject, work),
+            Progress::Activity { subject, work, activity } => self
+                .tasks
+                .borrow_mut()
+                .get_mut(&(subject.into(), work.clone()))
+                .into_iter()
+                .for_each(|task| self.act(task, activity.clone())),
+            Progress::WorkEnded { subject, work } => {
+                if let Some(task) = self.tasks.borrow_mut().remove(&(subject.into(), work.clone())) {
+                    task.resources
+                        .into_values()
+                        .map(|(_, line)| line)
+                        .chain([task.line])
+                        .for_each(|line| self.remove_line(line));
+                }
+            }
+            Progress::Remark(finding) if self.remarks.borrow().iter().any(|shown| shown.message == finding.message) => {
+            }
+            Progress::Remark(finding) => {
+                self.remarks.borrow_mut().push(finding.clone());
+                self.show(|page| page.finding(2, finding));
+            }
+            Progress::Plan(plan) => self.show(|page| page.plan(plan)),
+            Progress::FullPlan(text) => self.show(|page| {
+                text.trim_end().lines().chain([""]).fold(page, |page, line| page.verbatim(0, Tone::Plain, line))
+            }),
+            Progress::Approved { by } => passed(&format!("approved by {by}")),
+            Progress::NothingToApply => passed("the plan is empty, so there is nothing to apply"),
+            Progress::StateAccounted { before, after } => {
+                passed(&format!("serial {before} -> {after}, and the state holds just what was planned"))
+            }
+            Progress::AppliedByOwner { before, after } => passed(&format!("serial {before} -> {after}, by its owner")),
+            Progress::Converged => passed("a fresh plan is empty"),
+            Progress::CommandPassed { command } => passed(command.trim()),
+        }
+    }
+
+    fn can_ask(&self) -> bool {
+        std::io::stdin().is_terminal() && self.style.width.is_some()
+    }
+
+    fn ask(&self, stack: &str) -> LocalBoxFuture<'_, Answer> {
+        let question = format!("Apply this plan to {stack}?");
+        Box::pin(async move {
+            loop {
+                match self.prompt(&question, "yes / no / full plan").await.as_str() {
+                    "y" | "yes" => return Answer::Apply,
+                    "n" | "no" | "q" => return Answer::NotNow,
+                    "f" | "full" | "full plan" | "plan" => return Answer::ShowFullPlan,
+                    _ => {}
+                }
+            }
+        })
+    }
+}
+
+/// An engine's action, while it goes on and when it is done.
+fn verb(action: &str) -> (&'static str, &'static str) {
+    match action {
+        "create" => ("creating", "created"),
+        "delete" => ("destroying", "destroyed"),
+        "update" => ("updating", "updated"),
+        _ => ("changing", "changed"),
+    }
+}
+
+fn elapsed(length: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(length.as_secs())).to_string()
+}

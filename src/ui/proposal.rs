@@ -1,0 +1,124 @@
+//! What `plan-window` and `baseline` show.
+
+use super::Page;
+use super::page::Tone;
+use super::plan::{is_dangerous, tally};
+use super::table::or_dash;
+use crate::commands::{Proposal, ProposedStep, Verdict};
+use crate::finding::{Finding, forced_by, join};
+use crate::journal::RehearsedChange;
+use crate::window::Baseline;
+
+pub const MOST_COMMITS: usize = 10;
+
+/// `saved` is the runbook as it was named, and the command that runs it.
+pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)>) {
+    page.labelled(0, Tone::Strong, &format!("Verdict: {}", proposal.verdict), "").say(2, &proposal.reason);
+    if !proposal.checklists.is_empty() {
+        page.say(2, "For the steps, and a patch for each:");
+    }
+    for command in &proposal.checklists {
+        page.verbatim(4, Tone::Strong, command);
+    }
+    if proposal.verdict == Verdict::Nothing {
+        page.findings(&proposal.findings);
+        return;
+    }
+    page.heading("Steps");
+    for (index, step) in proposal.steps.iter().enumerate() {
+        describe(page, index + 1, step);
+    }
+    if let Some(point) = &proposal.point_of_no_return {
+        page.gap().labelled(0, Tone::Danger, "Point of no return:", &format!(" {point}"));
+    }
+    if !proposal.watch.is_empty() {
+        page.heading("Watched: they read a step's outputs, but none that changes").say(2, &join(&proposal.watch));
+    }
+    if !proposal.order.is_empty() {
+        page.heading("Order");
+    }
+    for ordering in &proposal.order {
+        let force = if ordering.required { "required" } else { "preferred" };
+        page.say(2, &format!("{} before {} ({force})", ordering.first, ordering.then)).say(4, &ordering.reason);
+    }
+    let unowned: Vec<_> = proposal.steps.iter().filter(|step| step.owners.is_empty()).map(|step| &step.stack).collect();
+    let unowned = (!unowned.is_empty()).then(|| vec!["no owner in CODEOWNERS".into(), join(unowned)]);
+    let owners = proposal.awake.iter().map(|(owner, stacks)| vec![owner.clone(), join(stacks)]);
+    page.heading("Who must be awake").table(&["Owner", "For"], owners.chain(unowned));
+    baseline(page, &proposal.baseline, proposal.base.as_deref());
+    page.findings(&proposal.findings).gap();
+    let mend =
+        if proposal.findings.iter().any(Finding::is_error) { "Mend the errors above, review it" } else { "Review it" };
+    match saved {
+        Some((file, command)) => {
+            page.say(0, &format!("Wrote {file}. {mend}, then:")).verbatim(2, Tone::Strong, command)
+        }
+        None => page.say(0, "To write the runbook, add -o change.yaml."),
+    };
+}
+
+fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
+    page.labelled(2, Tone::Strong, &format!("{number}. {}", step.id), &format!("  {}", or_dash(&step.owners, ", ")));
+    page.labelled(5, Tone::Faint, "why:     ", &step.why);
+    match &step.changes {
+        Some(changes) => page.labelled(5, Tone::Faint, "plan:    ", &tally(changes.iter().map(|change| &change.line))),
+        None => page.labelled(5, Tone::Faint, "plan:    ", "not known yet"),
+    };
+    for RehearsedChange { line: change, certain, .. } in
+        step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action))
+    {
+        let forced = forced_by(&change.forced_by);
+        let kept = change.forgets_old.then(|| "the old one is forgotten".to_owned());
+        let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(kept).collect();
+        let forced = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+        page.labelled(
+            14,
+            Tone::Danger,
+            &format!("{} ", change.action.to_string().to_uppercase()),
+            &format!("{}{forced}", change.address),
+        );
+    }
+    for line in history(step) {
+        page.labelled(5, Tone::Faint, "carries: ", &line);
+    }
+}
+
+/// The commits that ride along with a step.
+pub fn history(step: &ProposedStep) -> Vec<String> {
+    let commits = step
+        .commits
+        .iter()
+        .take(MOST_COMMITS)
+        .map(|commit| format!("{} {} ({})", commit.id, commit.subject, commit.author));
+    let rest = step.commits.get(MOST_COMMITS..).filter(|rest| !rest.is_empty()).map(|rest| {
+        let authors: std::collections::BTreeSet<_> = rest.iter().map(|commit| &commit.author).collect();
+        format!("... and {} more ({})", rest.len(), join(authors))
+    });
+    commits.chain(rest).chain(step.uncommitted.then(|| "edits that are not committed".into())).collect()
+}
+
+pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>) {
+    if baseline.rows.is_empty() {
+        return;
+    }
+    let rows = baseline.rows.iter().map(|(stack, row)| {
+        let clean = match (row.clean, row.new) {
+            (true, true) => "yes (new)",
+            (true, false) => "yes",
+            (false, _) => "NO",
+        };
+        vec![stack.clone(), clean.into(), row.lineage.as_ref().map_or("no state".into(), |_| row.serial.to_string())]
+    });
+    let is_hash = |base: &&str| base.len() >= 40 && base.chars().all(|c| c.is_ascii_hexdigit());
+    let against = base.map_or("the working tree", |base| if is_hash(&base) { &base[..7] } else { base });
+    page.heading(&format!("Baseline, against {against}")).table(&["Stack", "Clean", "Serial"], rows);
+}
+
+pub fn baseline_outcome(page: &mut Page, is_recorded: bool, next_command: &str) {
+    let outcome = if is_recorded {
+        "The runbook has the new baseline. Next:"
+    } else {
+        "The runbook is left as it was. Once that is mended:"
+    };
+    page.gap().say(0, outcome).verbatim(2, Tone::Strong, next_command);
+}

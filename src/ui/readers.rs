@@ -1,0 +1,45 @@
+//! The readers of a stack or of one output.
+
+use std::collections::BTreeSet;
+
+use super::Page;
+use super::page::Tone;
+use super::table::or_dash;
+use crate::finding::count;
+use crate::graph::Readers;
+
+pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Readers) {
+    let subject = output.map_or(format!("the outputs of {producer}"), |output| format!("{output} of {producer}"));
+    match found.readers.iter().map(|reader| reader.stack).collect::<BTreeSet<_>>().len() {
+        0 if found.complete => page.heading(&format!("No stack here reads {subject}")),
+        0 => page.heading(&format!("No stack is known to read {subject}")),
+        stacks => page.heading(&format!(
+            "{} {} {subject}",
+            count(stacks, "stack"),
+            if stacks == 1 { "reads" } else { "read" }
+        )),
+    };
+    if !found.readers.is_empty() {
+        let rows = found.readers.iter().map(|reader| {
+            let output = if reader.output == "*" {
+                "any".into()
+            } else {
+                format!("{}{}", reader.output, if reader.fallback { " (fallback)" } else { "" })
+            };
+            vec![reader.stack.into(), output, reader.place.to_string(), or_dash(reader.owners, "\n")]
+        });
+        page.table(&["Reader", "Output", "At", "Owners"], rows);
+    }
+    if found.unscanned_modules > 0 {
+        let calls = count(found.unscanned_modules, "call");
+        page.gap().say(0, &format!("Not seen: {calls} of remote modules that are not installed. `tforch check --only unscanned-module` lists them."));
+    }
+    if !found.complete {
+        page.gap().labelled(
+            0,
+            Tone::Caution,
+            "Incomplete:",
+            " there may be more readers. The warnings say where to look.",
+        );
+    }
+}

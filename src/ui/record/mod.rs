@@ -1,0 +1,238 @@
+//! The change record: one outline, made from the journal, and written as Markdown, HTML or JSON.
+
+mod html;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::markdown::text;
+use super::plan::tally;
+use crate::finding::join;
+use crate::journal::{ChangeLine, Event, WindowState};
+use crate::window::{Account, Status, StepStatus};
+
+#[derive(Serialize)]
+pub struct ChangeRecord<'a> {
+    name: &'a str,
+    status: Status,
+    sections: Vec<Section>,
+    #[serde(skip)]
+    account: &'a Account,
+}
+
+#[derive(Serialize)]
+struct Section {
+    title: &'static str,
+    columns: &'static [&'static str],
+    rows: Vec<Vec<String>>,
+}
+
+fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
+}
+
+impl<'a> ChangeRecord<'a> {
+    pub fn of(account: &'a Account) -> Self {
+        let section = |title, columns, rows| Section { title, columns, rows };
+        let mut sections = vec![
+            section("Summary", &["Item", "Value"][..], summary(account)),
+            section("Steps", &["Step", "Stack", "Reason", "Outcome", "Plan", "Approved by"], steps(account)),
+            section("Changes, rehearsed and actual", &["Step", "Object", "Rehearsed", "Applied"], changes(account)),
+            section(
+                "States",
+                &["Stack", "Owners", "Baseline serial", "Final serial", "Standing", "Why it moved"],
+                states(account),
+            ),
+            section(
+                "Stops and their evidence",
+                &["Time", "Finding", "What happened", "Evidence"],
+                timeline::stops(account),
+            ),
+            section("Decisions", &["Decision", "By", "Reason"], decisions(account)),
+            section("Timeline", &["Time", "Event"], timeline::events(account)),
+            section("Logs and backups", &["Step", "The engine's output", "The state before"], files(account)),
+        ];
+        sections.retain(|section| !section.rows.is_empty());
+        Self { name: &account.standing.name, status: account.standing.status, sections, account }
+    }
+
+    pub fn markdown(&self) -> String {
+        let mut page = format!("# Change record: {}\n", text(self.name));
+        let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+        for section in &self.sections {
+            page += &format!("\n## {}\n\n", section.title);
+            page += &row(section.columns.iter().map(|name| name.to_string()).collect());
+            page += &format!("|{}\n", "---|".repeat(section.columns.len()));
+            let cell = |cell: &String| cell.lines().map(text).collect::<Vec<_>>().join("<br>");
+            page.extend(section.rows.iter().map(|cells| row(cells.iter().map(cell).collect())));
+        }
+        page
+    }
+}
+
+fn summary(account: &Account) -> Vec<Vec<String>> {
+    let (history, records) = &account.journals[0];
+    let mut rows = vec![("Status".to_owned(), word(account.standing.status))];
+    if let Some(binding) = &history.binding {
+        let labels = [
+            ("description", "Change"),
+            ("ticket", "Ticket"),
+            ("owner", "Owner"),
+            ("risk", "Risk"),
+            ("recovery", "Recovery"),
+            ("checks", "Checks"),
+            ("out_of_scope", "Left for later"),
+            ("uncommitted", "Edited since Head"),
+        ];
+        rows.extend(
+            labels.iter().filter_map(|(key, label)| Some((label.to_string(), binding.notes.get(*key)?.clone()))),
+        );
+        let (applied, watched): (Vec<_>, Vec<_>) =
+            binding.stacks.iter().partition(|stack| binding.steps.iter().any(|step| step.stack == stack.id));
+        let each = |pick: fn(&crate::journal::PinnedStack) -> Vec<String>| {
+            applied
+                .iter()
+                .flat_map(|stack| pick(stack).into_iter().map(|it| format!("{}: {it}", stack.id)))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        rows.extend([
+            ("Scope".into(), join(applied.iter().map(|stack| &stack.id))),
+            ("Watched".into(), join(watched.iter().map(|stack| &stack.id))),
+            ("Base".into(), binding.base.clone().map(|(_, commit)| commit).unwrap_or_default()),
+            ("Head".into(), binding.head.clone().unwrap_or_default()),
+            ("Engine".into(), binding.engine.clone()),
+            ("Accounts".into(), each(|stack| stack.identity.iter().cloned().collect())),
+            ("Versions".into(), each(|stack| stack.versions.clone())),
+        ]);
+    }
+    rows.extend(
+        records
+            .first()
+            .zip(records.last())
+            .map(|(first, last)| ("Time".into(), format!("{} to {}", timeline::time(first), timeline::time(last)))),
+    );
+    rows.push(("Journal".into(), if records.is_empty() { "none yet".into() } else { account.address.clone() }));
+    rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| vec![label, value]).collect()
+}
+
+fn bound(account: &Account) -> impl Iterator<Item = (&WindowState, &crate::journal::PinnedStep)> {
+    account
+        .journals
+        .iter()
+        .flat_map(|(history, _)| history.binding.iter().flat_map(|it| &it.steps).map(move |step| (history, step)))
+}
+
+fn steps(account: &Account) -> Vec<Vec<String>> {
+    let row = |(history, step): (&WindowState, &crate::journal::PinnedStep)| {
+        let standing = account.standing.steps.iter().find(|it| it.id == step.id);
+        let plans = history
+            .step(&step.id)
+            .applies
+            .into_iter()
+            .filter_map(|it| it.plan)
+            .map(|plan| format!("{}: {}", plan.digest, tally(&plan.changes)));
+        vec![
+            step.id.clone(),
+            step.stack.clone(),
+            step.reason.clone().unwrap_or_default(),
+            word(standing.map_or(StepStatus::Pending, |it| it.status)),
+            plans.collect::<Vec<_>>().join("\n"),
+            standing.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
+        ]
+    };
+    bound(account).map(row).collect()
+}
+
+fn changes(account: &Account) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for (history, records) in &account.journals {
+        // A decision unbinds the rehearsal, and the record still shows it.
+        let rehearsal = records
+            .iter()
+            .rev()
+            .find_map(|it| if let Event::Rehearsed { rehearsal } = &it.event { Some(rehearsal) } else { None });
+        for step in history.binding.iter().flat_map(|binding| &binding.steps) {
+            let rehearsed = rehearsal.and_then(|it| it.steps.iter().find(|it| it.id == step.id));
+            let mut objects = BTreeMap::<String, [Vec<String>; 2]>::new();
+            let action = |line: &ChangeLine| {
+                join(
+                    [line.action.to_string()]
+                        .into_iter()
+                        .chain(line.risk.map(|risk| risk.to_string()))
+                        .chain(line.remarks.clone()),
+                )
+            };
+            for change in rehearsed.iter().flat_map(|it| &it.changes) {
+                objects.entry(change.line.address.clone()).or_default()[0]
+                    .push(action(&change.line) + if change.certain { "" } else { " (possible)" });
+            }
+            for output in rehearsed.iter().flat_map(|it| &it.outputs) {
+                objects.entry(format!("output.{}", output.name)).or_default()[0].push(output.action.to_string());
+            }
+            for apply in history.step(&step.id).applies {
+                let doubt = if apply.outcome == Some(crate::journal::ApplyOutcome::Finished) {
+                    ""
+                } else {
+                    " (in an apply that did not finish)"
+                };
+                let Some(plan) = apply.plan else { continue };
+                let outputs = plan.outputs.iter().map(|it| (format!("output.{}", it.name), it.action.to_string()));
+                for (address, action) in plan.changes.iter().map(|it| (it.address.clone(), action(it))).chain(outputs) {
+                    objects.entry(address).or_default()[1].push(action + doubt);
+                }
+            }
+            let unseen = rehearsed.map_or("not rehearsed", |it| if it.conclusive { "-" } else { "inconclusive" });
+            let or = |actions: Vec<String>, otherwise: &str| {
+                if actions.is_empty() { otherwise.into() } else { actions.join("\n") }
+            };
+            rows.extend(
+                objects
+                    .into_iter()
+                    .map(|(address, [seen, done])| vec![step.id.clone(), address, or(seen, unseen), or(done, "-")]),
+            );
+        }
+    }
+    rows
+}
+
+fn states(account: &Account) -> Vec<Vec<String>> {
+    let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
+    let row = |state: &crate::window::StateStatus| {
+        let moves = timeline::moves(account, &state.stack).join("\n");
+        vec![
+            state.stack.clone(),
+            join(&state.owners),
+            serial(state.baseline_serial),
+            serial(state.final_serial),
+            state.standing.clone(),
+            moves,
+        ]
+    };
+    account.standing.states.iter().map(row).collect()
+}
+
+fn decisions(account: &Account) -> Vec<Vec<String>> {
+    account
+        .standing
+        .decisions
+        .iter()
+        .map(|made| vec![word(made.decision), made.by.clone(), made.reason.clone()])
+        .collect()
+}
+
+fn files(account: &Account) -> Vec<Vec<String>> {
+    let applies = bound(account)
+        .flat_map(|(history, step)| history.step(&step.id).applies.into_iter().map(move |apply| (step, apply)));
+    applies
+        .map(|(step, apply)| {
+            vec![
+                step.id.clone(),
+                if apply.is_owners() { "with its owner".into() } else { apply.log },
+                apply.backup.unwrap_or("there was no state".into()),
+            ]
+        })
+        .collect()
+}

@@ -1,0 +1,100 @@
+//! The journal's records in words.
+
+use super::word;
+use crate::finding::{count, join};
+use crate::journal::{ApplyOutcome, Event, Record, StateVersion};
+use crate::ui::plan::tally;
+use crate::window::Account;
+
+pub fn time(record: &Record) -> String {
+    record.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// The records of the window and of its way back, each in its own order, and interleaved by the clock.
+fn records(account: &Account) -> Vec<&Record> {
+    let (mut merged, mut back) = (Vec::new(), account.journals[1].1.iter().peekable());
+    for record in &account.journals[0].1 {
+        merged.extend(std::iter::from_fn(|| back.next_if(|earlier| earlier.at < record.at)).chain([record]));
+    }
+    merged.into_iter().chain(back).collect()
+}
+
+pub fn events(account: &Account) -> Vec<Vec<String>> {
+    let tell = |event: &Event| {
+        Some(match event {
+            Event::RunBegan { by, only: None, .. } => format!("{by} began a run"),
+            Event::RunBegan { by, only: Some(stack), .. } => format!("{by} began a run in {stack}"),
+            Event::Examined { stack, examination } => {
+                format!("The baseline of {stack} {}", if examination.errors.is_empty() { "passed" } else { "failed" })
+            }
+            Event::StepRehearsed { rehearsal } => format!("{}: rehearsed", rehearsal.step.id),
+            Event::HandedOver { step, .. } => format!("{step}: handed to its owner to apply"),
+            Event::Audited { stack } => format!("The closing audit of {stack} passed"),
+            Event::Opened { states, .. } => format!("The baseline of {} passed", count(states.len(), "state")),
+            Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.steps.len(), "step")),
+            Event::Planned { step, plan, .. } => format!("{step}: plan {}, {}", plan.digest, tally(&plan.changes)),
+            Event::PlanDropped { step } => format!("{step}: the plan was dropped as stale"),
+            Event::Approved { step, digest, by, .. } => format!("{step}: {by} approved {digest}"),
+            Event::ApplyStarted { step, .. } => format!("{step}: the apply started"),
+            Event::ApplyEnded { step, outcome } => format!("{step}: the apply ended: {}", word(outcome)),
+            Event::StateAccounted { step, state } => {
+                format!("{step}: serial {} is accounted for", state.serial)
+            }
+            Event::StepFinished { step } => format!("{step}: every check passed"),
+            Event::Paused { step } => format!("Paused at {step}"),
+            Event::Stopped { findings, .. } => format!("Stopped: {}", join(findings.iter().map(|it| it.code))),
+            Event::Decided { decision, by, .. } => format!("{by} decided: {}", word(decision)),
+            Event::Closed { .. } => "The closing audit passed".into(),
+            Event::RolledBack => "Rolled back".into(),
+            Event::ApplySpawned { .. } | Event::FilesRewritten { .. } | Event::Joined { .. } => return None,
+        })
+    };
+    records(account).into_iter().filter_map(|record| Some(vec![time(record), tell(&record.event)?])).collect()
+}
+
+pub fn stops(account: &Account) -> Vec<Vec<String>> {
+    let findings = |record: &Record| match &record.event {
+        Event::Stopped { findings, .. } => findings
+            .iter()
+            .map(|it| vec![time(record), it.code.to_string(), it.message.clone(), it.evidence.join("\n")])
+            .collect(),
+        _ => Vec::new(),
+    };
+    records(account).into_iter().flat_map(findings).collect()
+}
+
+/// Each move of a state that the journal saw, and its cause.
+pub fn moves(account: &Account, stack: &str) -> Vec<String> {
+    let is_ours = |id: &str| super::bound(account).any(|(_, step)| step.id == id && step.stack == stack);
+    let (mut moves, mut last, mut applying) = (Vec::new(), None::<&StateVersion>, None::<&str>);
+    for record in records(account) {
+        let (mark, is_accounted) = match &record.event {
+            Event::Joined { stack: joined, state } if joined.id == stack => (Some(state), false),
+            Event::ApplyStarted { step, .. } | Event::HandedOver { step, .. } if is_ours(step) => {
+                (applying.replace(step).and(None), false)
+            }
+            Event::ApplyEnded { step, outcome: ApplyOutcome::NeverBegan } if is_ours(step) => {
+                (applying.take().and(None), false)
+            }
+            Event::StateAccounted { step, state } if is_ours(step) => (Some(state), true),
+            Event::Opened { states, .. } | Event::Closed { states } | Event::Stopped { seen: states, .. } => {
+                (states.get(stack), false)
+            }
+            Event::Decided { accepted: Some((_, states)), .. } => (states.get(stack), false),
+            Event::Decided { way_back: Some(way_back), .. } => (way_back.states.get(stack), false),
+            _ => continue,
+        };
+        let Some(mark) = mark else { continue };
+        let cause = match applying.take() {
+            Some(step) if is_accounted => format!("the apply of {step}"),
+            Some(step) => format!("an apply of {step} that was not accounted for"),
+            None => "a write from outside the window".into(),
+        };
+        moves.extend(
+            last.replace(mark)
+                .filter(|before| *before != mark)
+                .map(|before| format!("{} to {}: {cause}", before.serial, mark.serial)),
+        );
+    }
+    moves
+}

@@ -1,0 +1,133 @@
+//! A proposal as a runbook, with the reasons for it in comments.
+
+use super::plan::tally;
+use super::proposal::history;
+use crate::commands::{Proposal, ProposedStep};
+use crate::finding::{forced_by, join};
+use crate::journal::RehearsedChange;
+use crate::spec::{VERSION, baseline_section};
+use crate::tf::Action;
+use crate::yaml::{comment, quote};
+
+const WIDTH: usize = 100;
+
+#[derive(Default)]
+struct Yaml(String);
+
+impl Yaml {
+    fn line(&mut self, text: &str) -> &mut Self {
+        self.0.extend([text, "\n"]);
+        self
+    }
+
+    fn remark(&mut self, indent: usize, text: &str) -> &mut Self {
+        let lead = format!("{:indent$}# ", "");
+        let options = textwrap::Options::new(WIDTH).initial_indent(&lead).subsequent_indent(&lead);
+        self.line(&textwrap::fill(
+            &comment(text),
+            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
+        ))
+    }
+}
+
+/// `schema` is the way from the runbook to its JSON Schema.
+pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
+    let mut yaml = Yaml::default();
+    yaml.line(&format!("# yaml-language-server: $schema={}", comment(schema)));
+    yaml.remark(0, &format!("Verdict: {}. {}", proposal.verdict, proposal.reason));
+    if let Some(point) = &proposal.point_of_no_return {
+        yaml.remark(0, &format!("Point of no return: {point}"));
+    }
+    if !proposal.awake.is_empty() {
+        yaml.remark(0, &format!("Who must be awake: {}", join(proposal.awake.keys())));
+    }
+    yaml.line("").line(&format!("version: {VERSION}")).line(&format!("name: {}", quote(name)));
+    if let Some(engine) = proposal.engine {
+        yaml.line(&format!("engine: {engine}"));
+    }
+    if let Some(base) = &proposal.base {
+        yaml.line("")
+            .remark(0, "The revision that the states were last applied from.")
+            .line(&format!("base: \"{base}\""));
+    }
+    yaml.line("")
+        .remark(0, "For the reviewers, and for whoever is on call if it stops:")
+        .line("# description: What changes, and why.")
+        .line("# ticket: CHG-0000")
+        .line("# risk: What users could notice.")
+        .line("# recovery: What to do if it stops part-way.")
+        .line("")
+        .remark(0, "Each state as it is now. `run` refuses if one has moved, and `tforch baseline` takes them again.");
+    yaml.0 += &baseline_section(&proposal.baseline.recorded());
+    yaml.line("").line("steps:");
+    for (index, step) in proposal.steps.iter().enumerate() {
+        if index > 0 {
+            yaml.line("");
+        }
+        write_step(&mut yaml, proposal, step);
+    }
+    if !proposal.watch.is_empty() {
+        yaml.line("").remark(0, "They read a step's outputs, but none that changes. Their states must not move, and their plans must stay empty.").line("watch:");
+        for stack in &proposal.watch {
+            yaml.line(&format!("  - {}", quote(stack)));
+        }
+    }
+    yaml.0
+}
+
+fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
+    yaml.remark(2, &format!("Why: {}.", step.why));
+    if !step.owners.is_empty() {
+        yaml.remark(2, &format!("Owners: {}", join(&step.owners)));
+    }
+    for line in history(step) {
+        yaml.remark(2, &format!("Carries: {line}"));
+    }
+    let before = proposal
+        .order
+        .iter()
+        .filter(|ordering| ordering.required && ordering.first == step.stack)
+        .map(|ordering| &ordering.then);
+    let before: std::collections::BTreeSet<_> = before.collect();
+    if !before.is_empty() && step.id == step.stack {
+        yaml.remark(2, &format!("Must come before {}.", join(before)));
+    }
+    yaml.line(&format!("  - stack: {}", quote(&step.stack)));
+    if step.id != step.stack {
+        yaml.line(&format!("    id: {}", quote(&step.id)));
+    }
+    if step.new {
+        yaml.line("    new: true");
+    }
+    let Some(changes) = &step.changes else {
+        yaml.remark(4, "Its plan is not known yet. Any replace or destroy that `allow` does not list stops the run.");
+        return;
+    };
+    let outputs = if step.changed_outputs.is_empty() {
+        String::new()
+    } else {
+        format!("; outputs: {}", join(&step.changed_outputs))
+    };
+    yaml.remark(4, &format!("As rehearsed: {}{outputs}.", tally(changes.iter().map(|change| &change.line))));
+    let needing = |action: Action| changes.iter().filter(move |change| change.line.needs_allowing_as(action));
+    let actions: Vec<_> = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke]
+        .into_iter()
+        .filter(|action| needing(*action).count() > 0)
+        .collect();
+    if !actions.is_empty() {
+        yaml.remark(4, "The run will refuse these. If they are meant, their owner should enable the lines below.")
+            .line("    # allow:");
+    }
+    for action in actions {
+        yaml.line(&format!("    #   {action}:"));
+        for RehearsedChange { line: change, certain, .. } in needing(action) {
+            let forced = forced_by(&change.forced_by);
+            let digest = change.allow_as.as_ref().map(|_| "a digest of its secret key, for this checkout only".into());
+            let remarks: Vec<_> =
+                (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(digest).collect();
+            let forced =
+                if remarks.is_empty() { String::new() } else { format!("  # {}", comment(&remarks.join("; "))) };
+            yaml.line(&format!("    #     - {}{forced}", change.allow_pattern().quoted()));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Locks, backups, and the differences between copies of a state.
+
+use std::time::Duration;
+
+use super::Page;
+use super::page::Tone;
+use crate::commands::{Holder, LockState, LockStatus, Released, Restoration, StateDifference};
+use crate::executor::Backup;
+use crate::finding::{count, join, shell_option, shell_word};
+
+pub fn locks(page: &mut Page, locks: &[LockStatus]) {
+    let row = |lock: &LockStatus| {
+        let state = match lock.state {
+            LockState::Free => "free",
+            LockState::Held => "HELD",
+            LockState::NoLocking => "does not lock",
+            LockState::Unknown => "cannot be opened",
+        };
+        vec![lock.stack.clone(), lock.backend.clone(), state.into()]
+    };
+    page.table(&["Stack", "Backend", "Lock"], locks.iter().map(row));
+    for (lock, held) in locks.iter().filter_map(|lock| Some((lock, lock.holder.as_ref()?))) {
+        holder(page.heading(&lock.stack), held);
+        if let Some(id) = held.id.as_ref().filter(|_| held.alive != Some(true)) {
+            let caution = if held.alive.is_some() {
+                "To release it:"
+            } else {
+                "Its age does not make it stale. Once you know that its holder is dead:"
+            };
+            let command = format!(
+                "tforch lock release {} {} --reason \"...\"",
+                shell_word(&lock.stack),
+                shell_option("--id", id)
+            );
+            page.say(2, caution).verbatim(4, Tone::Strong, &command);
+        }
+    }
+}
+
+fn holder(page: &mut Page, holder: &Holder) {
+    let since = holder.created.zip(holder.age_seconds).map(|(created, age)| {
+        format!(
+            "{}, {} ago",
+            created.strftime("%Y-%m-%d %H:%M:%S UTC"),
+            humantime::format_duration(Duration::from_secs(age))
+        )
+    });
+    let alive = holder.alive.map_or("not known", |alive| if alive { "yes" } else { "no" });
+    let fields = [
+        ("ID:        ", holder.id.clone()),
+        ("holder:    ", holder.who.clone()),
+        ("operation: ", holder.operation.clone()),
+        ("since:     ", since),
+        ("window:    ", holder.window.clone()),
+        ("alive:     ", Some(format!("{alive}; {}", holder.evidence))),
+    ];
+    for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {
+        page.labelled(2, Tone::Faint, label, &value);
+    }
+}
+
+pub fn released(page: &mut Page, released: &Released) {
+    holder(
+        page.labelled(0, Tone::Good, "Released:", &format!(" the lock of {} is gone.", released.stack)),
+        &released.holder,
+    );
+    aftermath(page, &released.backup, &released.plan);
+    page.findings(&released.findings);
+}
+
+fn aftermath(page: &mut Page, backup: &Option<String>, plan: &Option<Vec<String>>) {
+    if let Some(backup) = backup {
+        page.gap().verbatim(0, Tone::Plain, &format!("The state before: {backup}"));
+    }
+    if let Some(changes) = plan {
+        page.heading(if changes.is_empty() { "A fresh plan is empty." } else { "A fresh plan, which was not applied" });
+        changes.iter().fold(page, |page, line| page.say(2, line));
+    }
+}
+
+pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
+    if backups.is_empty() {
+        page.say(0, &format!("There is no backup of {stack} in this checkout."));
+        return;
+    }
+    let row = |backup: &Backup| {
+        let it = &backup.occasion;
+        let step = it
+            .window
+            .as_ref()
+            .zip(it.step.as_ref())
+            .map(|(window, step)| format!("before {step}, in the window {window}"));
+        let marks = [backup.encrypted.then_some("encrypted"), backup.latest.then_some("this is `latest`")];
+        let occasion = step.into_iter().chain(it.reason.clone()).chain(marks.into_iter().flatten().map(String::from));
+        vec![backup.name.clone(), backup.serial.to_string(), occasion.collect::<Vec<_>>().join("; ")]
+    };
+    page.heading(&format!("{} of {stack}, the newest first", count(backups.len(), "backup")))
+        .table(&["Name", "Serial", "Taken"], backups.iter().map(row));
+}
+
+pub fn difference(page: &mut Page, difference: &StateDifference) {
+    let StateDifference { stack, from, to, .. } = difference;
+    page.heading(&format!(
+        "{stack}, from {} (serial {}) to {} (serial {})",
+        from.name, from.serial, to.name, to.serial
+    ));
+    if from.lineage != to.lineage && from.lineage.is_some() && to.lineage.is_some() {
+        page.labelled(2, Tone::Danger, "The lineages differ.", "");
+    }
+    if difference.is_empty() {
+        page.say(2, "The resources and outputs are the same.");
+    }
+    changes(page, difference, ["removed", "added"]);
+}
+
+fn changes(page: &mut Page, difference: &StateDifference, [lost, gained]: [&str; 2]) {
+    for (tone, word, objects) in [(Tone::Danger, lost, &difference.removed), (Tone::Good, gained, &difference.added)] {
+        for object in objects {
+            let id = object.id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default();
+            page.labelled(2, tone, &format!("{word:<9}"), &format!("{}{id}", object.address));
+        }
+    }
+    for object in &difference.changed {
+        if let Some(id) = &object.former_id {
+            page.labelled(
+                2,
+                Tone::Danger,
+                &format!("{lost:<9}"),
+                &format!("{} (id {id}), for another object at that address", object.address),
+            );
+        }
+        page.labelled(2, Tone::Caution, "changed  ", &format!("{} ({})", object.address, join(&object.attributes)));
+    }
+    for output in &difference.outputs {
+        let readers = join(output.readers.iter().map(|reader| &reader.stack));
+        let readers = if readers.is_empty() { readers } else { format!(" (read by {readers})") };
+        page.labelled(2, Tone::Caution, &format!("{:<9}", output.change), &format!("output.{}{readers}", output.name));
+    }
+}
+
+/// What a restore would do.
+pub fn restore_preview(page: &mut Page, restoration: &Restoration) {
+    let difference = &restoration.difference;
+    page.heading(&format!("Restoring {} to {}", difference.to.name, difference.stack));
+    if restoration.file != difference.to.name {
+        page.verbatim(2, Tone::Plain, &format!("The copy: {}", restoration.file));
+    }
+    page.say(2, &restoration.rule).gap();
+    changes(page, difference, ["ORPHANED", "back"]);
+    if !difference.is_empty() {
+        page.gap().say(2, "Only the record changes. An orphaned object goes on existing with no state, and one that comes back may be gone.");
+    }
+    if !restoration.owners_to_warn.is_empty() && !difference.is_empty() {
+        page.labelled(2, Tone::Strong, "Warn: ", &join(&restoration.owners_to_warn));
+    }
+}
+
+pub fn restore_outcome(page: &mut Page, restoration: &Restoration) {
+    match restoration.resulting_serial {
+        Some(serial) => page.gap().labelled(
+            0,
+            Tone::Good,
+            "Restored:",
+            &format!(" {} is now at serial {serial}.", restoration.difference.stack),
+        ),
+        None if restoration.difference.is_empty() || !restoration.findings.is_empty() => {
+            page.gap().say(0, "Nothing was written.")
+        }
+        None => page.gap().labelled(
+            0,
+            Tone::Caution,
+            "Not restored:",
+            " nothing was written. To go ahead, answer yes on a terminal, or add --auto-approve.",
+        ),
+    };
+    aftermath(page, &restoration.backup, &restoration.plan);
+    page.findings(&restoration.findings);
+}
+
+pub fn freeze(page: &mut Page, stack: &str, findings: &[crate::finding::Finding]) {
+    page.findings(findings);
+    if !findings.iter().any(|finding| finding.is_error()) {
+        page.gap().labelled(0, Tone::Good, "Not frozen:", &format!(" {stack} may be applied."));
+    }
+}
