@@ -84,3 +84,78 @@ fn a_window_with_digests_of_version_2_can_be_finished() {
     s.write("ports", "80");
     s.tforch("run runbook.yaml").exits(2).says("window-reused");
 }
+
+/// One of the windows in `v1-paused`, whose folder holds what differs from `base`. Saved plans are left out, since only
+/// the engine that made them can read them.
+fn paused(window: &str) -> Sandbox {
+    let mut s = Sandbox::new("tofu");
+    let fixtures = repository().join("tests/fixtures/v1-paused");
+    // The journals name the base by its hash, which these dates reproduce.
+    s.shell(&format!(
+        "export GIT_AUTHOR_DATE=2026-01-01T00:00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00:00Z
+         cp -R {fixtures:?}/base/. . && git add net app && git commit --quiet --message Base
+         cp -R {fixtures:?}/{window}/. . && mv own .tforch && mv states .state"
+    ));
+    // A plan's digest covers the engine's version, so whichever is installed gives that of the fixtures.
+    let version = s.shell("\"$REAL_ENGINE\" version | head -1 | sed 's/.* v//'");
+    let real = s.environment.insert("REAL_ENGINE", s.home.join("pinned").display().to_string()).unwrap();
+    let script =
+        format!("#!/bin/sh\n[ \"$1\" = version ] || exec {real:?} \"$@\"\n{real:?} \"$@\" | sed s/{version}/1.11.5/\n");
+    s.script("../pinned", &script);
+    s
+}
+
+#[test]
+fn an_approval_that_version_1_recorded_still_counts() {
+    let s = paused("approved");
+    assert_eq!(s.tforch("run runbook.yaml").exits(0).json()["status"], "complete");
+    assert_eq!(s.applies(), ["app"]);
+}
+
+#[test]
+fn an_apply_that_failed_under_version_1_needs_a_decision_and_then_goes_on() {
+    let s = paused("failed");
+    s.write("../fine", "");
+    let stopped = s.tforch("run runbook.yaml --auto-approve").exits(3).blames("apply-failed", "net").json();
+    assert_eq!(stopped["needs_decision"], true);
+    assert_eq!(stopped["back"]["undoes"], json!({"net": "destroy 1 new object"}));
+    assert!(s.applies().is_empty());
+    s.tforch("decide runbook.yaml forward --reason 'It is fixed.'").exits(0);
+    s.tforch("run runbook.yaml --auto-approve").exits(0);
+    assert_eq!(s.applies(), ["net", "app"]);
+}
+
+#[test]
+fn a_step_that_version_1_handed_to_its_owner_waits_for_them() {
+    let s = paused("owner");
+    assert_eq!(s.tforch("run runbook.yaml --auto-approve").exits(4).json()["waiting_for_owner"], "net");
+    s.by_hand("net", "apply -auto-approve");
+    s.tforch("run runbook.yaml --auto-approve").exits(0);
+    assert_eq!(s.applies(), ["app"]);
+}
+
+/// Its steps are made from `allow_back`, `tolerate` and what the window applied, and must come out with the same digests.
+#[test]
+fn a_rollback_that_version_1_began_can_be_finished() {
+    let s = paused("rollback");
+    assert_eq!(s.tforch("status runbook.yaml").exits(0).json()["waiting"]["step"], "back:net");
+    assert_eq!(s.tforch("run runbook.yaml --auto-approve").exits(5).json()["status"], "rolled-back");
+    assert_eq!(s.applies(), ["net", "app"]);
+    s.git("stash --quiet");
+    s.assert_converged(&["net", "app"]);
+}
+
+/// The plan moved two objects and imported two, one of each with an update, and made a tolerated replacement.
+#[test]
+fn what_version_1_applied_stands_in_the_way_of_a_rollback_as_it_did() {
+    let s = paused("obstacles");
+    let obstacles = [("moved", "spare"), ("imported", "tuned"), ("imported", "taken"), ("moved", "renamed")].map(|(verb, name)| {
+        let address = format!("terraform_data.{name}");
+        format!("net {verb} {address}; to have the way back DESTROY it, add to the step: allow_back: {{destroy: [{address}]}}")
+    });
+    assert_eq!(
+        s.tforch("status runbook.yaml").exits(0).json()["back"],
+        json!({"possible": false, "obstacles": obstacles, "undoes": {"net": "revert 2 updates, replace 1 object"}})
+    );
+    s.tforch("decide runbook.yaml back --reason 'A test.'").exits(2).finds("irreversible", json!({}));
+}

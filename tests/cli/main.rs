@@ -49,6 +49,7 @@ mod secret_inputs;
 mod secrets;
 mod settings;
 mod shared;
+mod snapshots;
 mod states;
 mod steps;
 mod stores;

@@ -58,7 +58,7 @@ fn to_a_later_step_and_the_screen_says_what_to_do() {
     s.run_until("net");
     s.by_hand("app", HOTFIX);
     let screen = s.screen("run change.yaml --auto-approve").exits(3).stdout;
-    assert_eq!(screen, include_str!("../fixtures/screens/foreign-write.txt"));
+    insta::assert_snapshot!("foreign_write", screen);
     assert_eq!(s.screen("status change.yaml").exits(0).stdout, screen);
     assert_eq!(s.refuses(3).json()["needs_decision"], true);
 }

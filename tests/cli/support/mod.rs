@@ -7,6 +7,7 @@ mod minio;
 mod outcome;
 mod postgres;
 mod sandbox;
+mod scrub;
 mod teams;
 mod terminal;
 mod tools;
