@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use super::movement::moved;
 use crate::files::is_same_number;
 use crate::finding::{Code, Finding, join};
 use crate::graph::Stack;
@@ -31,7 +32,7 @@ impl AppliedPlan<'_> {
     /// What is wrong with `after` as the result of this apply, if anything.
     pub fn unexplained(&self, after: &State, secrets: &Secrets) -> Option<Finding> {
         if self.before.lineage.is_some() && self.before.lineage != after.lineage {
-            return super::moved(self.stack, self.before, &version_of(after));
+            return moved(self.stack, self.before, &version_of(after));
         }
         let mut evidence = self.stray_objects(after, secrets);
         evidence.extend(self.stray_outputs(after));
@@ -63,22 +64,13 @@ impl AppliedPlan<'_> {
         let mut expected: BTreeMap<&str, Option<&Json>> =
             self.plan.prior_objects.iter().map(|(key, values)| (&**key, Some(values))).collect();
         for change in self.plan.changes.iter().filter(|change| change.action != Action::Invoke) {
-            expected.remove(
-                change
-                    .moved_from
-                    .as_deref()
-                    .filter(|old| !self.plan.prior_objects.contains_key(*old))
-                    .unwrap_or_default(),
-            );
             match change.action {
                 Action::Destroy | Action::Forget => expected.remove(&*change.key),
                 Action::Move => Some(*expected.entry(&change.key).or_default()),
                 _ => expected.insert(&change.key, None),
             };
         }
-        let created = self.transcript.completed.iter().filter(|done| done.action == "create");
-        let created: BTreeMap<&str, &str> =
-            created.filter_map(|done| Some((&*done.address, done.id.as_deref()?))).collect();
+        let created: BTreeMap<_, _> = self.transcript.created().map(|done| (&*done.address, done)).collect();
         let keys: BTreeSet<&str> = expected.keys().copied().chain(after.objects.keys().map(String::as_str)).collect();
         let judge = |key: &str| {
             let problem = match (expected.get(key), after.objects.get(key)) {
@@ -90,9 +82,7 @@ impl AppliedPlan<'_> {
                     format!("differs in {}, and the plan did not touch it", join(differing))
                 }
                 (Some(None), Some(object)) => {
-                    // An engine writes "(sensitive value)" in place of an id that is one.
-                    let reported = created.get(key).filter(|id| !id.is_empty() && !id.starts_with('('))?;
-                    object.attributes["id"].as_str().filter(|id| id != reported)?;
+                    created.get(key).filter(|done| done.is_other_than(&object.attributes))?;
                     "is not the object that our apply created".into()
                 }
             };
@@ -120,16 +110,15 @@ impl AppliedPlan<'_> {
     }
 }
 
-/// Whether a value is one that the planned one could have become. Providers mix up null and empty.
+/// Providers mix up null and empty.
+pub(super) fn is_empty(value: &Json) -> bool {
+    value.is_null() || *value == "" || *value == json!([]) || *value == json!({})
+}
+
+/// Whether a value is one that the planned one could have become.
 fn fulfils(value: &Json, planned: &Json, unknown: &Json) -> bool {
-    let is_blank = |value: &Json| {
-        value.is_null()
-            || *value == ""
-            || value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(|map| map.is_empty())
-    };
     match (value, planned) {
-        _ if *unknown == true || (is_blank(value) && is_blank(planned)) => true,
+        _ if *unknown == true || (is_empty(value) && is_empty(planned)) => true,
         (Json::Object(fields), Json::Object(wanted)) => fields
             .keys()
             .chain(wanted.keys().filter(|name| !fields.contains_key(*name)))

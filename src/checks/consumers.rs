@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::StepChecks;
 use super::contract::broken_read;
+use super::step::StepChecks;
 use crate::finding::{Code, Finding, Place, Severity, join};
 use crate::graph::{Edge, Guard, Kind};
 use crate::tf::OutputChange;
@@ -18,11 +18,11 @@ impl StepChecks<'_> {
             let changes = change.surely_differs() || (change.may_differ() && !self.step().promises_unchanged(name));
             for edge in &edges {
                 let Some(place) = edge.may_read(name) else { continue };
-                if let Some(finding) = self.starved(edge, name, change) {
+                if let Some(finding) = self.missing_output(edge, name, change) {
                     findings.push(finding);
                     continue;
                 }
-                // A reader that needs a new output cannot have been applied yet, so nothing of it goes stale.
+                // A consumer that needs a new output cannot have been applied yet, so nothing of it goes stale.
                 let is_awaited =
                     change.before.is_null() && edge.read_of(name).is_some_and(|read| read.guard < Guard::Fallback);
                 if changes && !is_awaited {
@@ -42,7 +42,7 @@ impl StepChecks<'_> {
     }
 
     /// A read of an output that will not be in the state.
-    fn starved(&self, edge: &Edge, name: &str, change: &OutputChange) -> Option<Finding> {
+    fn missing_output(&self, edge: &Edge, name: &str, change: &OutputChange) -> Option<Finding> {
         let read = edge.read_of(name).filter(|_| change.is_unpublished())?;
         if !self.graph.stacks[&edge.producer].outputs.contains_key(name) {
             let hint = format!("Keep the output until {} has stopped reading it.", edge.consumer);
@@ -57,66 +57,71 @@ impl StepChecks<'_> {
             broken_read(self.graph, edge, read, "which is null after this step, and a null output is not published");
         finding.severity = if read.guard == Guard::Plain { Severity::Error } else { Severity::Warning };
         let finding = finding.hint("Give the output a value, or give the reader a fallback with `defaults` or try().");
-        // A reader that may cope with the absence still gets another value, which is for the caller to judge.
+        // A consumer that may cope with the absence still gets another value, which is for the caller to judge.
         (meets_it && (read.guard == Guard::Plain || (read.guard == Guard::Conditional && change.before.is_null())))
             .then_some(finding)
     }
 
-    /// A reader that no later step brings up to date. Without a `place`, only its applied code makes the read.
-    fn left_behind(&self, reader: &str, name: &str, change: &OutputChange, place: Option<&Place>) -> Option<Finding> {
-        if self.runbook.steps[self.index + 1..].iter().any(|step| step.stack() == reader) {
+    /// A consumer that no later step brings up to date. Without a `place`, only its applied code makes the read.
+    fn left_behind(&self, consumer: &str, name: &str, change: &OutputChange, place: Option<&Place>) -> Option<Finding> {
+        if self.runbook.steps[self.index + 1..].iter().any(|step| step.stack() == consumer) {
             return None;
         }
-        // A reader that the window never applied still holds the value that the way back returns to.
-        let is_spared = self.is_way_back && !self.runbook.has_step(reader);
+        // A consumer that the window never applied still holds the value that the rollback returns to.
+        let is_spared = self.is_way_back && !self.runbook.has_step(consumer);
         if is_spared && change.is_known() {
             return None;
         }
         let verb = if change.surely_differs() { "changes" } else { "may change" };
         let reads = if place.is_some() { "reads it" } else { "reads it in its applied code" };
         let fact = format!(
-            "the output {name} of {} {verb}, and {reader}{} {reads}",
+            "the output {name} of {} {verb}, and {consumer}{} {reads}",
             self.step().stack(),
-            self.graph.stacks[reader].owned_by()
+            self.graph.stacks[consumer].owned_by()
         );
-        let or_promise = if change.surely_differs() {
+        let or_assertion = if change.surely_differs() {
             String::new()
         } else {
             format!(" If the value will come out the same, promise it: outputs: {{unchanged: [{}]}}", quote(name))
         };
-        let finding = if is_spared || self.runbook.leaves_out(reader, name) {
+        let finding = if is_spared || self.runbook.leaves_out(consumer, name) {
             Finding::note(Code::ReaderOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
-        } else if self.runbook.has_step(reader) {
+        } else if self.runbook.has_step(consumer) {
             Finding::error(Code::WrongOrder, format!("{fact}, but has no step after {}", self.step().id()))
-                .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_promise}"))
+                .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_assertion}"))
         } else {
-            let from_watch =
-                if self.runbook.watched().any(|stack| stack == reader) { " in place of its `watch` entry" } else { "" };
+            let from_watch = if self.runbook.watched().any(|stack| stack == consumer) {
+                " in place of its `watch` entry"
+            } else {
+                ""
+            };
             Finding::error(Code::ReaderOutOfScope, format!("{fact}, but is not a step of this window")).hint(format!(
-                "Add `- stack: {}` after this step{from_watch}, or list it under `out_of_scope` with a reason.{or_promise}",
-                quote(reader)
+                "Add `- stack: {}` after this step{from_watch}, or list it under `out_of_scope` with a reason.{or_assertion}",
+                quote(consumer)
             ))
         };
-        Some(place.into_iter().fold(finding.stack(reader).output(name), Finding::at))
+        Some(place.into_iter().fold(finding.stack(consumer).output(name), Finding::at))
     }
 
     fn retyped(&self, edges: &[&Edge], name: &str, change: &OutputChange) -> Option<Finding> {
         let (before, after) = (Kind::of_json(&change.before)?, Kind::of_json(&change.after)?);
-        let readers: Vec<_> = edges.iter().filter_map(|edge| Some((&edge.consumer, edge.may_read(name)?))).collect();
-        if before == after || readers.is_empty() || self.step().outputs.retyped.iter().any(|meant| meant.value == name)
+        let consumers: Vec<_> = edges.iter().filter_map(|edge| Some((&edge.consumer, edge.may_read(name)?))).collect();
+        if before == after
+            || consumers.is_empty()
+            || self.step().outputs.retyped.iter().any(|meant| meant.value == name)
         {
             return None;
         }
-        let producer = &self.graph.stacks[self.step().stack()];
+        let producer = self.stack();
         let message = format!(
             "the output {name} of {} changes from a {before} to a {after}, and is read by {}",
             producer.id,
-            join(readers.iter().map(|reader| reader.0))
+            join(consumers.iter().map(|consumer| consumer.0))
         );
         let finding = Finding::error(Code::OutputTypeChanged, message)
             .stack(&producer.id)
             .output(name)
-            .evidence(readers.iter().map(|(_, place)| format!("read at {place}")))
+            .evidence(consumers.iter().map(|(_, place)| format!("read at {place}")))
             .hint(format!("Publish the new shape under a new name. Or, if the readers are ready, add to the step: outputs: {{retyped: [{}]}}", quote(name)));
         Some(producer.outputs.get(name).map(|output| &output.place).into_iter().fold(finding, Finding::at))
     }

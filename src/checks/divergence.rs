@@ -1,7 +1,7 @@
 //! A real plan against its rehearsal, and against what the state said there was.
 
-use super::StepChecks;
 use super::allowance::{addition, covers};
+use super::step::StepChecks;
 use crate::config::AddressPattern;
 use crate::finding::{Code, Finding};
 use crate::journal::{ChangeLine, RehearsedStep};
@@ -11,7 +11,7 @@ use crate::tf::{Action, Change, Plan};
 impl StepChecks<'_> {
     /// The changes that the step's conclusive rehearsal did not hold, or held in a milder form.
     pub fn divergences(&self, plan: &Plan, rehearsed: &RehearsedStep) -> Vec<Finding> {
-        let (stack, effective) = (&self.graph.stacks[self.step().stack()], self.noise.effective(plan));
+        let (stack, effective) = (self.stack(), self.noise.effective(plan));
         let finding = |what: String, address: &str, then: String| {
             Finding::error(Code::PlanDiverged, format!("the plan of {}{} would {what}, {then}", stack.id, stack.owned_by()))
                 .stack(&stack.id)
@@ -58,7 +58,6 @@ impl StepChecks<'_> {
     /// Creates of objects that the state has and the refresh did not find.
     pub(super) fn vanished(&self, plan: &Plan) -> Vec<Finding> {
         let is_allowed = |change: &Change| covers(&self.step().allow.replace, &change.address, self.secrets);
-        let key = if self.is_way_back { "allow_back" } else { "allow" };
         let finding = |change: &Change| {
             let address = self.secrets.mask_address(&change.address);
             let message = format!(
@@ -67,7 +66,7 @@ impl StepChecks<'_> {
             );
             Finding::error(Code::ResourceVanished, message).address(&address).hint(format!(
                 "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to {}",
-                addition(key, &[Action::Replace], &change.address, self.secrets)
+                addition(self.allow_key(), &[Action::Replace], &change.address, self.secrets)
             ))
         };
         let changes = self.noise.effective(plan).changes.into_iter();

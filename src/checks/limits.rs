@@ -1,13 +1,16 @@
 //! A plan against its step's `allow` and `expect`.
 
-use super::StepChecks;
+use std::collections::BTreeMap;
+
 use super::allowance::{addition, covers, lists_for, names};
+use super::plan_lints::plan_lints;
+use super::step::StepChecks;
 use super::summary::why_forced;
 use crate::finding::{Code, Finding};
 use crate::graph::Stack;
 use crate::project::Secrets;
 use crate::spec::Allow;
-use crate::tf::{Action, Change, Plan};
+use crate::tf::{Action, Change, OutputChange, Plan};
 
 fn is_protected(stack: &Stack, change: &Change) -> bool {
     change.moved_from.iter().chain([&change.address]).any(|address| stack.guards.protects(address))
@@ -36,8 +39,24 @@ pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets)
 }
 
 impl StepChecks<'_> {
-    pub(super) fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
-        let (allow, stack) = (&self.step().allow, &self.graph.stacks[self.step().stack()]);
+    /// `outputs` are the plan's, counted from the state before the step's first apply.
+    pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+        let stack = self.stack();
+        let limits = [
+            unprotected(stack, plan, &self.step().allow, self.secrets),
+            self.unallowed(plan),
+            self.miscounted(plan),
+            self.vanished(plan),
+            plan_lints(&stack.id, plan, self.secrets),
+        ];
+        let limits = limits.into_iter().flatten().map(|finding| finding.stack(&stack.id).step(self.step().id()));
+        // A plan that holds only tolerated changes is not applied, so its outputs reach nobody.
+        let is_skipped = self.noise.effective(plan).is_empty() && plan.rewritten_outputs().next().is_some();
+        limits.chain(if is_skipped { Vec::new() } else { self.outputs(outputs) }).collect()
+    }
+
+    fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
+        let (allow, stack) = (&self.step().allow, self.stack());
         let judge = |change: &Change| {
             let (address, action) = (self.secrets.mask_address(&change.address), change.action);
             if action == Action::Unknown {
@@ -69,8 +88,10 @@ impl StepChecks<'_> {
                 stack.id,
                 stack.owned_by()
             );
-            let key = if self.is_way_back { "allow_back" } else { "allow" };
-            let hint = format!("If that is meant, add to {}", addition(key, &lacking, &change.address, self.secrets));
+            let hint = format!(
+                "If that is meant, add to {}",
+                addition(self.allow_key(), &lacking, &change.address, self.secrets)
+            );
             let place = (!self.is_way_back).then(|| self.runbook_line(self.step().stack.line));
             let finding =
                 place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
@@ -79,7 +100,7 @@ impl StepChecks<'_> {
         self.noise.effective(plan).changes.into_iter().filter_map(judge).collect()
     }
 
-    pub(super) fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
+    fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
         let (expect, effective) = (&self.step().expect, self.noise.effective(plan));
         let counts = [
             ("add", &expect.add, &[Action::Create, Action::Replace][..]),
@@ -91,7 +112,7 @@ impl StepChecks<'_> {
             let Some(expected) = expected else { continue };
             let is_counted = |it: &Change| actions.contains(&it.action) && (verb != "destroy" || it.destroys());
             let counted: Vec<_> = plan.changes.iter().filter(|change| is_counted(change)).collect();
-            // Noise comes and goes, so the count may be met with or without it.
+            // Tolerated changes come and go, so the count may be met with or without them.
             let is_sure = |change: &Change| !self.uncertain.contains(&change.key);
             let at_least = effective.changes.iter().filter(|change| is_counted(change) && is_sure(change)).count();
             // A replace that is only possible may turn out an update.

@@ -1,30 +1,35 @@
-//! Outputs against what the step's `outputs` promises of them.
+//! Outputs against the step's output assertions.
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
-
-use super::StepChecks;
-use crate::finding::{Code, Finding, join};
+use super::step::StepChecks;
+use super::summary::type_name;
+use crate::finding::{Code, Finding};
 use crate::tf::OutputChange;
 
 impl StepChecks<'_> {
-    /// Promises about outputs that the stack does not declare, which no plan could keep.
+    /// Checks planned outputs as far as they are known, and applied ones in full.
+    pub fn outputs(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+        let findings = self.failed_assertions(outputs).into_iter().chain(self.harmed_readers(outputs));
+        findings.map(|finding| finding.step(self.step().id())).collect()
+    }
+
+    /// Assertions about outputs that the stack does not declare, which no plan could keep.
     pub fn impossible_promises(&self) -> Vec<Finding> {
-        let (promises, stack) = (&self.step().outputs, &self.graph.stacks[self.step().stack()]);
-        let names = promises.present.iter().chain(&promises.unchanged).map(|name| name.as_str());
-        let mut undeclared: Vec<_> = names.chain(promises.types.keys().map(String::as_str)).collect();
+        let (assertions, stack) = (&self.step().outputs, self.stack());
+        let names = assertions.present.iter().chain(&assertions.unchanged).map(|name| name.as_str());
+        let mut undeclared: Vec<_> = names.chain(assertions.types.keys().map(String::as_str)).collect();
         undeclared.retain(|name| !stack.outputs.contains_key(*name) && !self.graph.is_partly_read(stack));
-        let broken = self.broken_promises(&BTreeMap::new()).into_iter();
+        let broken = self.failed_assertions(&BTreeMap::new()).into_iter();
         let broken = broken.filter(|finding| finding.output.as_deref().is_some_and(|name| undeclared.contains(&name)));
         broken.map(|finding| finding.step(self.step().id())).collect()
     }
 
-    pub(super) fn broken_promises(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
-        let (promises, stack) = (&self.step().outputs, &self.graph.stacks[self.step().stack()]);
+    fn failed_assertions(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+        let (assertions, stack) = (&self.step().outputs, self.stack());
         let mut findings = Vec::new();
-        let mut broken = |name: &str, line: u32, promise: &str, fact: &str| {
-            let message = format!("the output {name} of {} is promised to be {promise}, but {fact}", stack.id);
+        let mut broken = |name: &str, line: u32, assertion: &str, fact: &str| {
+            let message = format!("the output {name} of {} is promised to be {assertion}, but {fact}", stack.id);
             let finding = Finding::error(Code::ContractBroken, message)
                 .stack(&stack.id)
                 .output(name)
@@ -36,23 +41,20 @@ impl StepChecks<'_> {
             true => "it is null, and a null output is not published",
             false => "the stack does not declare it",
         };
-        for name in promises.present.iter().filter(|name| published(name).is_none()) {
+        for name in assertions.present.iter().filter(|name| published(name).is_none()) {
             broken(name, name.line, "present", absence(name));
         }
-        for name in promises.absent.iter().filter(|name| published(name).is_some_and(|output| output.unknown != true)) {
+        for name in assertions.absent.iter().filter(|name| published(name).is_some_and(|output| output.unknown != true))
+        {
             broken(name, name.line, "absent", "it is published");
         }
         for name in
-            promises.changed.iter().filter(|name| !outputs.get(&name.value).is_some_and(OutputChange::may_differ))
+            assertions.changed.iter().filter(|name| !outputs.get(&name.value).is_some_and(OutputChange::may_differ))
         {
-            broken(
-                name,
-                name.line,
-                "changed",
-                if published(name).is_some() { "it keeps its value" } else { absence(name) },
-            );
+            let fact = if published(name).is_some() { "it keeps its value" } else { absence(name) };
+            broken(name, name.line, "changed", fact);
         }
-        for name in &promises.unchanged {
+        for name in &assertions.unchanged {
             match outputs.get(&name.value) {
                 Some(output) if output.retyped && output.before == output.after => {
                     broken(name, name.line, "unchanged", "its type changes")
@@ -64,28 +66,15 @@ impl StepChecks<'_> {
                 _ => {}
             }
         }
-        for (name, promised) in &promises.types {
+        for (name, asserted) in &assertions.types {
             match published(name).map(|output| &output.kind) {
-                None => broken(name, promised.line, &promised.written, absence(name)),
-                Some(Some(kind)) if !promised.admits(kind) => {
-                    broken(name, promised.line, &promised.written, &format!("it is {}", type_name(kind)))
+                None => broken(name, asserted.line, &asserted.written, absence(name)),
+                Some(Some(kind)) if !asserted.admits(kind) => {
+                    broken(name, asserted.line, &asserted.written, &format!("it is {}", type_name(kind)))
                 }
                 Some(_) => {}
             }
         }
         findings
-    }
-}
-
-/// An object's field names are left out, since they may come from a secret.
-pub(super) fn type_name(kind: &Json) -> String {
-    let distinct =
-        |kinds: Vec<&Json>| join(kinds.into_iter().map(type_name).collect::<std::collections::BTreeSet<_>>());
-    match (kind.as_str(), kind[0].as_str().unwrap_or_default(), &kind[1]) {
-        (Some(name), ..) => name.into(),
-        (_, "object", Json::Object(fields)) => format!("object({})", distinct(fields.values().collect())),
-        (_, "tuple", Json::Array(items)) => format!("tuple({})", distinct(items.iter().collect())),
-        (_, collection, element) if !element.is_null() => format!("{collection}({})", type_name(element)),
-        _ => "unknown".into(),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
+use super::attribution::is_empty;
 use crate::finding::{Code, Finding, count};
 use crate::project::Secrets;
 use crate::tf::{Action, Change, Plan};
@@ -59,13 +60,7 @@ pub fn renames(plan: &Plan) -> Vec<(&Change, &Change)> {
 
 /// Whether the new object has settings, and the old one has each of them.
 fn is_like(old: &Change, new: &Change) -> bool {
-    let is_blank = |value: &Json| {
-        value.is_null()
-            || *value == ""
-            || *value == false
-            || value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(|it| it.is_empty())
-    };
+    let is_blank = |value: &Json| is_empty(value) || *value == false;
     let known: Vec<_> =
         new.after.as_object().into_iter().flatten().filter(|(name, _)| !new.has_unknown_in(name)).collect();
     known.iter().any(|(_, value)| !is_blank(value))

@@ -63,7 +63,7 @@ pub fn scan_faults(graph: &StackGraph, applied: &[&str], watched: &[&str]) -> Ve
             .filter(|reference| reference.is_subject_of(finding))
             .any(|reference| applied.iter().any(|stack| reference.could_read(&graph.stacks[*stack])))
     };
-    let weigh = |finding: &Finding| {
+    let graded = |finding: &Finding| {
         let severity = match finding.code {
             Code::ParseError | Code::LimitExceeded | Code::DuplicateState | Code::MissingFile if in_window(finding) => {
                 Severity::Error
@@ -76,7 +76,7 @@ pub fn scan_faults(graph: &StackGraph, applied: &[&str], watched: &[&str]) -> Ve
         };
         Some(Finding { severity, ..finding.clone() })
     };
-    graph.findings.iter().filter_map(weigh).collect()
+    graph.findings.iter().filter_map(graded).collect()
 }
 
 /// Reads of undeclared outputs, on the edges that the window touches.
@@ -119,28 +119,28 @@ pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&str]) -> Vec<F
     let producers = applied.iter().filter_map(|id| stack_match.then(&stack_match.head.stacks[*id]));
     let edges = producers.flat_map(|producer| stack_match.base.consumers_of(&producer.id));
     let hidden = edges.filter(|edge| !stack_match.head.stacks.contains_key(&edge.consumer)).filter_map(|edge| {
-        let reader = &stack_match.base.stacks[&edge.consumer];
+        let consumer = &stack_match.base.stacks[&edge.consumer];
         let mut errors = stack_match.head.findings.iter().filter(|finding| finding.is_error());
-        let cause = errors.find(|it| it.file.as_deref().is_some_and(|file| reader.code_files.contains(file)))?;
-        let consequence = format!("{} reads {}, and its reads cannot be checked", reader.id, edge.producer);
+        let cause = errors.find(|it| it.file.as_deref().is_some_and(|file| consumer.code_files.contains(file)))?;
+        let consequence = format!("{} reads {}, and its reads cannot be checked", consumer.id, edge.producer);
         Some(cause.clone().evidence([consequence]))
     });
     hidden.collect()
 }
 
-/// States that the change moves from under their readers. One that no stack of the window writes or reads is no error.
+/// States that the change moves from under their consumers. One that no stack of the window writes or reads is no error.
 pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
     let earlier_states: Vec<_> =
         applied.iter().filter_map(|id| Some(&stack_match.then(&stack_match.head.stacks[*id])?.location)).collect();
-    let reads_applied = |reader: &Stack, finding: &Finding| {
+    let reads_applied = |consumer: &Stack, finding: &Finding| {
         let is_here = |place: &Place| finding.file.as_deref() == Some(&place.file) && finding.line == Some(place.line);
-        reader.references.iter().filter(|reference| is_here(&reference.place)).any(|reference| {
-            let earlier = stack_match.then(reader).into_iter().flat_map(|then| &then.references);
+        consumer.references.iter().filter(|reference| is_here(&reference.place)).any(|reference| {
+            let earlier = stack_match.then(consumer).into_iter().flat_map(|then| &then.references);
             let mut forms = earlier.filter(|old| old.name == reference.name).chain([reference]);
             forms.any(|it| earlier_states.iter().any(|state| it.location.may_be(state, &[])))
         })
     };
-    let weigh = |finding: Finding| {
+    let graded = |finding: Finding| {
         let stack = finding.stack.as_ref().and_then(|id| stack_match.head.stacks.get(id));
         let is_concerned = stack.is_some_and(|stack| {
             applied.iter().chain(watched).any(|id| *id == stack.id) || reads_applied(stack, &finding)
@@ -150,5 +150,5 @@ pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&str], watched: &
             _ => finding,
         }
     };
-    moved_states(stack_match).into_iter().map(weigh).collect()
+    moved_states(stack_match).into_iter().map(graded).collect()
 }

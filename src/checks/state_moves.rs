@@ -16,7 +16,7 @@ fn for_old_object(line: &ChangeLine) -> Action {
     if line.forgets() { Action::Forget } else { line.action }
 }
 
-/// What is wrong with the part that the step at `index` has in a handover.
+/// What is wrong with the part that the step at `index` has in a move between states.
 pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
     let own = &turns[index];
     let others = || {
@@ -64,13 +64,8 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
             }
             _ => return None,
         };
-        Some(
-            Finding::error(code, format!("{} {problem}", own.stack))
-                .stack(own.stack)
-                .step(own.step)
-                .address(&line.address)
-                .hint(hint),
-        )
+        let finding = Finding::error(code, format!("{} {problem}", own.stack));
+        Some(finding.stack(own.stack).step(own.step).address(&line.address).hint(hint))
     };
     own.changes.iter().filter_map(judge).collect()
 }
@@ -110,12 +105,8 @@ pub fn late_adoptions(turns: &[Turn], index: usize) -> Vec<Finding> {
             _ => None,
         };
         let message = format!("{} would import {}, {}", own.stack, line.address, earlier().find_map(problem)?);
-        Some(
-            Finding::error(Code::HandoverBroken, message)
-                .stack(own.stack)
-                .address(&line.address)
-                .hint("Check the `id` in the import block."),
-        )
+        let finding = Finding::error(Code::HandoverBroken, message).stack(own.stack).address(&line.address);
+        Some(finding.hint("Check the `id` in the import block."))
     };
     own.changes.iter().filter(|line| line.imports && line.object.is_some()).filter_map(judge).collect()
 }

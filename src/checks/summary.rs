@@ -1,14 +1,16 @@
 //! A plan cut down to what a person has to read, with secrets masked.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::allowance::secret_pattern;
-use super::output_assertions::type_name;
 use super::plan_lints::renames;
 use super::risk::risk_of;
 use super::tolerances::{EffectiveChanges, Tolerances};
+use crate::config::Tolerance;
 use crate::finding::{forced_by, join};
-use crate::journal::{ChangeLine, OutputLine};
+use crate::journal::{ChangeLine, OutputLine, Remark};
 use crate::project::{MASK, Project, Secrets};
 use crate::tf::{Action, Change, Difference, OutputChange, Plan, object_identity};
 
@@ -21,11 +23,10 @@ pub fn summarise(
     project: &Project,
     stack: &str,
     plan: &Plan,
-    noise: &Tolerances,
+    tolerances: &Tolerances,
     secrets: &Secrets,
 ) -> (Vec<ChangeLine>, Vec<OutputLine>) {
-    let tolerated =
-        |reason: &Option<String>| reason.as_ref().map_or("tolerated".into(), |reason| format!("tolerated: {reason}"));
+    let tolerated = |entry: &Tolerance| Remark::Tolerated { reason: entry.reason.clone() };
     let renames = renames(plan);
     let review = |change: &Change| {
         let undone = Some(plan.drift_undone_by(change))
@@ -48,8 +49,8 @@ pub fn summarise(
         forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
         remarks: remarks(change, secrets)
             .into_iter()
-            .chain(review(change))
-            .chain(noise.covers(change).map(|entry| tolerated(&entry.reason)))
+            .chain(review(change).map(Remark::Text))
+            .chain(tolerances.covers(change).map(tolerated))
             .collect(),
         details: match change.action {
             Action::Update | Action::Replace => details(forcing_first(change), secrets),
@@ -68,10 +69,10 @@ pub fn summarise(
             .filter(|edge| edge.may_read(name).is_some())
             .map(|edge| edge.consumer.clone())
             .collect(),
-        remarks: (noise.covers_output(name, change).map(|entry| tolerated(&entry.reason)).into_iter())
+        remarks: (tolerances.covers_output(name, change).map(tolerated).into_iter())
             .chain(change.kind.as_ref().filter(|_| change.keeps_value()).map(|kind| match change.sensitive {
-                true => "the same value, with another type or sensitive mark".into(),
-                false => format!("the same value, now as {}", type_name(kind)),
+                true => Remark::Text("the same value, with another type or sensitive mark".into()),
+                false => Remark::Text(format!("the same value, now as {}", type_name(kind))),
             }))
             .collect(),
         details: if output_action(change) == Action::Update {
@@ -99,7 +100,7 @@ pub fn describe(effective: &EffectiveChanges, secrets: &Secrets) -> Vec<String> 
 /// Why a resource is replaced or destroyed.
 pub fn why_forced(change: &Change, secrets: &Secrets) -> Vec<String> {
     let paths: Vec<_> = change.forced_by.iter().map(|path| mask_path(path, secrets)).collect();
-    forced_by(&paths).into_iter().chain(remarks(change, secrets)).collect()
+    forced_by(&paths).into_iter().chain(remarks(change, secrets).iter().map(Remark::to_string)).collect()
 }
 
 fn output_action(change: &OutputChange) -> Action {
@@ -110,7 +111,7 @@ fn output_action(change: &OutputChange) -> Action {
     }
 }
 
-fn remarks(change: &Change, secrets: &Secrets) -> Vec<String> {
+fn remarks(change: &Change, secrets: &Secrets) -> Vec<Remark> {
     let reason = match change.reason.as_deref().unwrap_or_default() {
         _ if change.action == Action::Forget => Some("it leaves the state and is not destroyed"),
         "replace_because_tainted" => Some("it is tainted"),
@@ -124,13 +125,14 @@ fn remarks(change: &Change, secrets: &Secrets) -> Vec<String> {
     let order = (change.verbs == ["create", "delete"]).then_some("the new one is made first");
     let kept = (change.action == Action::Replace && change.forgets())
         .then_some("the old one leaves the state and is not destroyed");
-    let imported = (change.imports && change.action != Action::Import).then_some("imported first");
-    let moved = change.moved_from.iter().map(|old| format!("moved from {}", secrets.mask_address(old)));
+    let imported = (change.imports && change.action != Action::Import).then_some(Remark::ImportedFirst);
+    let moved = change.moved_from.iter().map(|old| Remark::MovedFrom(secrets.mask_address(old)));
     let triggers = change.triggers.iter().map(|it| format!("{} of {}", it.event, secrets.mask_address(&it.resource)));
     let more = change.triggers.len().checked_sub(MOST_TRIGGERS).filter(|more| *more > 0);
     let triggers = triggers.take(MOST_TRIGGERS).chain(more.map(|more| format!("and {more} more")));
     let triggers = Some(join(triggers)).filter(|events| !events.is_empty()).map(|events| format!("on {events}"));
-    [reason, order, kept, imported].into_iter().flatten().map(String::from).chain(moved).chain(triggers).collect()
+    let texts = [reason, order, kept].into_iter().flatten().map(|text| Remark::Text(text.into()));
+    texts.chain(imported).chain(moved).chain(triggers.map(Remark::Text)).collect()
 }
 
 fn forcing_first(change: &Change) -> Vec<Difference<'_>> {
@@ -181,4 +183,16 @@ fn with_unknowns(value: &Json, marks: &Json) -> Json {
 
 fn shorten(text: String) -> String {
     text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// An object's field names are left out, since they may come from a secret.
+pub(super) fn type_name(kind: &Json) -> String {
+    let distinct = |kinds: Vec<&Json>| join(kinds.into_iter().map(type_name).collect::<BTreeSet<_>>());
+    match (kind.as_str(), kind[0].as_str().unwrap_or_default(), &kind[1]) {
+        (Some(name), ..) => name.into(),
+        (_, "object", Json::Object(fields)) => format!("object({})", distinct(fields.values().collect())),
+        (_, "tuple", Json::Array(items)) => format!("tuple({})", distinct(items.iter().collect())),
+        (_, collection, element) if !element.is_null() => format!("{collection}({})", type_name(element)),
+        _ => "unknown".into(),
+    }
 }

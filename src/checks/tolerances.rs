@@ -9,7 +9,7 @@ use crate::tf::{Action, Change, Difference, OutputChange, Plan};
 
 pub struct Tolerances<'a>(Vec<&'a Tolerance>, &'a Guards);
 
-/// The part of a plan that is not noise.
+/// The part of a plan that is not tolerated.
 pub struct EffectiveChanges<'p> {
     pub changes: Vec<&'p Change>,
     pub outputs: Vec<(&'p String, &'p OutputChange)>,
@@ -21,7 +21,7 @@ impl<'a> Tolerances<'a> {
         Self(stack.tolerances.iter().chain(further).collect(), &stack.guards)
     }
 
-    /// A step's own noise and the project's. What another step of the stack tolerates needs this one's `allow`.
+    /// A step's own tolerances and the project's. What another step of the stack tolerates needs this one's `allow`.
     pub fn of_step(stack: &'a Stack, step: Option<&'a Step>) -> Self {
         Self::new(stack, step.into_iter().flat_map(|step| &step.tolerate).map(|entry| &entry.value))
     }
@@ -32,8 +32,8 @@ impl<'a> Tolerances<'a> {
             .iter()
             .filter(|entry| entry.address.as_ref().is_some_and(|pattern| pattern.matches(&change.address)));
         let is_edit = matches!(change.action, Action::Update | Action::Replace);
-        // Moves and imports are written by hand and happen once, so they are never noise.
-        let can_be_noise = change.action != Action::Unknown && change.moved_from.is_none() && !change.imports;
+        // Moves and imports are written by hand and happen once, so they are never tolerated.
+        let is_tolerable = change.action != Action::Unknown && change.moved_from.is_none() && !change.imports;
         // Attributes account for a replace only if they are what forces it.
         let is_forced_otherwise = change.action == Action::Replace
             && (change.forced_by.is_empty()
@@ -41,7 +41,7 @@ impl<'a> Tolerances<'a> {
         covering(named.copied().collect(), || {
             if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() }
         })
-        .filter(|_| can_be_noise && !self.1.protects(&change.address))
+        .filter(|_| is_tolerable && !self.1.protects(&change.address))
     }
 
     pub fn covers_output(&self, name: &str, change: &OutputChange) -> Option<&'a Tolerance> {
@@ -97,7 +97,7 @@ impl EffectiveChanges<'_> {
         self.changes.is_empty() && self.outputs.is_empty()
     }
 
-    /// Leaves out what differs only because the plan was made in a shadow tree, whose paths begin with `prefix`.
+    /// Leaves out what differs only because the plan was made in a base checkout, whose paths begin with `prefix`.
     /// A resource that stores such a path leaves unknown values in others, and those are left out with it.
     pub fn without_moved_paths(mut self, prefix: &str) -> Self {
         let is_path = |difference: &Difference| {

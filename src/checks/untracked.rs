@@ -21,34 +21,34 @@ pub fn unrecorded<'a>(transcript: &'a EngineLog, state: &'a State) -> impl Itera
     })
 }
 
-/// The orphans of closed windows, each with its window's name, unless a later window has adopted or deleted them.
+/// The untracked resources of closed windows, with the window's name, unless a later one has adopted or deleted them.
 pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
-    let histories = || windows.iter().flat_map(|window| &window.journals).map(|(_, history)| history);
+    let journals = || windows.iter().flat_map(|window| &window.journals).map(|(_, history)| history);
     let mut left = Vec::new();
-    for history in windows
-        .iter()
-        .filter(|window| window.history().is_closed())
-        .flat_map(|window| &window.journals)
-        .map(|(_, history)| history)
-    {
+    let closed = windows.iter().filter(|window| window.history().is_closed());
+    for (_, history) in closed.flat_map(|window| &window.journals) {
         let Some(binding) = &history.binding else { continue };
-        let is_settled = |orphan: &&Finding| {
-            let steps = histories()
+        let is_settled = |untracked: &&Finding| {
+            let steps = journals()
                 .flat_map(|other| other.binding.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
             let applies = steps
-                .filter(|(_, step)| orphan.stack.as_ref() == Some(&step.stack))
+                .filter(|(_, step)| untracked.stack.as_ref() == Some(&step.stack))
                 .flat_map(|(other, step)| other.step(&step.id).applies);
-            let own = binding.steps.iter().filter(|step| orphan.stack.as_ref() == Some(&step.stack));
+            let own = binding.steps.iter().filter(|step| untracked.stack.as_ref() == Some(&step.stack));
             let broken = own.flat_map(|step| history.step(&step.id).applies).rfind(|apply| !is_finished(apply));
             let later =
                 applies.filter(|apply| is_finished(apply) && broken.as_ref().is_none_or(|it| follows(apply, it)));
             later
                 .flat_map(|apply| apply.plan)
                 .flat_map(|plan| plan.changes)
-                .any(|change| orphan.address == Some(change.address))
+                .any(|change| untracked.address == Some(change.address))
         };
         left.extend(
-            history.orphans.iter().filter(|it| !is_settled(it)).map(|orphan| (binding.name.clone(), orphan.clone())),
+            history
+                .orphans
+                .iter()
+                .filter(|it| !is_settled(it))
+                .map(|untracked| (binding.name.clone(), untracked.clone())),
         );
     }
     left

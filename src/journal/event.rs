@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
-use crate::config::AddressPattern;
 use crate::files;
 use crate::finding::Finding;
 use crate::project::Fingerprint;
-use crate::tf::{Action, State};
+use crate::tf::State;
 
 pub const VERSION: u32 = 1;
 
@@ -245,106 +245,6 @@ pub struct DroppedRead {
     pub consumer: String,
     pub producer: String,
     pub output: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PlanSummary {
-    pub digest: String,
-    pub folder: String,
-    pub workspace: String,
-    pub variable_files: Vec<String>,
-    /// The names of the step's `vars`.
-    pub variables: Vec<String>,
-    pub engine: String,
-    #[serde(default)]
-    pub identity: Option<String>,
-    /// How many different people must approve it, where the settings say.
-    #[serde(default)]
-    pub approvals_needed: usize,
-    pub changes: Vec<ChangeLine>,
-    pub outputs: Vec<OutputLine>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ChangeLine {
-    pub address: String,
-    pub action: Action,
-    pub forced_by: Vec<String>,
-    pub remarks: Vec<String>,
-    #[serde(default)]
-    pub risk: Option<Risk>,
-    #[serde(default)]
-    pub imports: bool,
-    /// A digest by which the object is known in another state, where it enters or leaves this one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub object: Option<String>,
-    /// It is a replace that forgets the old object, and does not destroy it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub forgets_old: bool,
-    /// What names it in `allow`, where its key is secret.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allow_as: Option<AddressPattern>,
-    /// Values, for the screen only.
-    #[serde(skip)]
-    pub details: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Risk {
-    Data,
-    Access,
-    Network,
-}
-
-impl std::fmt::Display for Risk {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Data => "loses data",
-            Self::Access => "access control",
-            Self::Network => "networking",
-        })
-    }
-}
-
-impl ChangeLine {
-    pub fn resource_type(&self) -> String {
-        crate::tf::resource_type(&self.address)
-    }
-
-    pub fn is_tolerated(&self) -> bool {
-        self.remarks.iter().any(|remark| remark.starts_with("tolerated"))
-    }
-
-    pub fn forgets(&self) -> bool {
-        self.action == Action::Forget || self.forgets_old
-    }
-
-    pub fn destroys(&self) -> bool {
-        matches!(self.action, Action::Destroy | Action::Replace) && !self.forgets_old
-    }
-
-    /// Whether an `allow` list of this name must cover it.
-    pub fn needs_allowing_as(&self, list: Action) -> bool {
-        self.action == list || (list == Action::Forget && self.forgets_old)
-    }
-
-    /// The pattern that allows this instance and no other.
-    pub fn allow_pattern(&self) -> AddressPattern {
-        let address = self.address.rsplit_once(" (deposed ").filter(|_| self.address.ends_with(')'));
-        let exact = || AddressPattern::new(&AddressPattern::exactly(address.map_or(&self.address, |(live, _)| live)));
-        self.allow_as.clone().unwrap_or_else(exact)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OutputLine {
-    pub name: String,
-    pub action: Action,
-    pub readers: Vec<String>,
-    pub remarks: Vec<String>,
-    #[serde(skip)]
-    pub details: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

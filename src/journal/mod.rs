@@ -8,6 +8,7 @@ mod event;
 mod lease;
 mod location;
 mod log;
+mod plan_summary;
 mod rehearsal;
 mod state;
 mod store;
@@ -15,13 +16,13 @@ mod store_clock;
 
 pub use applies::{OwnApply, applies_of, visible_windows};
 pub use event::{
-    ApplyOutcome, ChangeLine, Decision, DroppedRead, Event, OutputLine, PinnedInputs, PinnedStack, PinnedStep,
-    PlanSummary, Record, Risk, Rollback, RollbackStep, StackBaseline, StartedApply, StateVersion, StateVersions,
-    version_of,
+    ApplyOutcome, Decision, DroppedRead, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, RollbackStep,
+    StackBaseline, StartedApply, StateVersion, StateVersions, version_of,
 };
 pub use lease::{Lease, LeaseRecord};
 pub use location::JournalLocation;
 pub use log::Journal;
+pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
 pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
 pub use state::{Deletion, Halt, Phase, WindowState};
 pub use store::{JournalStore, KnownWindow};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{ChangeLine, OutputLine};
+use super::plan_summary::{ChangeLine, OutputLine};
 use crate::finding::Finding;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::event::{
-    ApplyOutcome, Decision, Event, PinnedInputs, PlanSummary, Record, Rollback, StackBaseline, StartedApply,
-    StateVersion, StateVersions,
+    ApplyOutcome, Decision, Event, PinnedInputs, Record, Rollback, StackBaseline, StartedApply, StateVersion,
+    StateVersions,
 };
+use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::finding::{Code, Finding, Result};
 

@@ -46,7 +46,7 @@ impl Page {
                 self.change(
                     action,
                     &change.address,
-                    risk.iter().chain(&forced).chain(&change.remarks),
+                    risk.into_iter().chain(forced).chain(change.remarks.iter().map(ToString::to_string)),
                     &change.details,
                 );
             }
@@ -78,17 +78,17 @@ impl Page {
             self.change(
                 output.action,
                 &format!("output.{}", output.name),
-                readers.iter().chain(&output.remarks),
+                readers.into_iter().chain(output.remarks.iter().map(ToString::to_string)),
                 &output.details,
             );
         }
     }
 
-    pub(super) fn change<'a>(
+    pub(super) fn change(
         &mut self,
         action: Action,
         address: &str,
-        remarks: impl Iterator<Item = &'a String>,
+        remarks: impl IntoIterator<Item = String>,
         details: &[String],
     ) {
         let (tone, word) = match action {
@@ -99,7 +99,7 @@ impl Page {
             Action::Update => (Tone::Caution, action.to_string()),
             _ => (Tone::Good, action.to_string()),
         };
-        let remarks: Vec<_> = remarks.map(String::as_str).collect();
+        let remarks: Vec<_> = remarks.into_iter().collect();
         let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
         self.labelled(4, tone, &format!("{word:<8}"), &format!("{address}{remarks}"));
         for detail in details {

@@ -24,7 +24,7 @@ pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
         .into_iter()
         .chain(change.line.risk.map(|risk| risk.to_string()))
         .chain(forced)
-        .chain(change.line.remarks.iter().cloned())
+        .chain(change.line.remarks.iter().map(ToString::to_string))
         .collect()
 }
 
@@ -52,7 +52,7 @@ impl Page {
                 };
                 for (at, change) in group[..shown].iter().enumerate() {
                     let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
-                    self.change(change.line.action, &change.line.address, remarks(change, step).iter(), details);
+                    self.change(change.line.action, &change.line.address, remarks(change, step), details);
                     // The instances of one block have one cause.
                     let is_told_next = group.get(at + 1).is_some_and(|next| next.because == change.because);
                     for link in change.because.iter().filter(|_| !is_told_next) {
@@ -84,7 +84,7 @@ impl Page {
             let doubt = step.doubt.as_ref().map(|doubt| format!("; inconclusive: {doubt}")).unwrap_or_default();
             self.labelled(2, Tone::Strong, &step.id, &format!(": {}{doubt}", outline(step)));
             for change in step.changes.iter().filter(|change| is_dangerous(change.line.action)) {
-                self.change(change.line.action, &change.line.address, remarks(change, step).iter(), &[]);
+                self.change(change.line.action, &change.line.address, remarks(change, step), &[]);
             }
         }
         self.point_of_no_return(rehearsal)

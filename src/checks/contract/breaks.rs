@@ -1,16 +1,16 @@
 //! Reads of outputs that their producers do not declare.
 
-use super::Revisions;
+use super::revisions::Revisions;
 use crate::finding::{Code, Finding, Severity, nearest};
 use crate::graph::{Edge, Guard, Read, StackGraph};
 
-/// The broken reads on one edge. `reader_is_planned` tells that the reader's code at head is going to run.
-pub fn broken_reads(revisions: &Revisions, edge: &Edge, reader_is_planned: bool) -> Vec<Finding> {
+/// The broken reads on one edge. `consumer_is_planned` tells that the consumer's code at head is going to run.
+pub fn broken_reads(revisions: &Revisions, edge: &Edge, consumer_is_planned: bool) -> Vec<Finding> {
     let undeclared = edge.outputs().into_iter().filter(|output| !revisions.declares(&edge.producer, output));
     let report = |read: &Read| {
         let removed = revisions.removes(&edge.producer, &read.output);
         let cause = if removed { "which this change removes" } else { "which is not declared there" };
-        let is_sure_to_fail = read.guard == Guard::Plain && reader_is_planned;
+        let is_sure_to_fail = read.guard == Guard::Plain && consumer_is_planned;
         let mut finding = broken_read(revisions.head, edge, read, cause);
         finding.severity = if removed || is_sure_to_fail { Severity::Error } else { Severity::Warning };
         let declared = revisions.head.stacks[&edge.producer].outputs.keys().map(|name| &**name);
@@ -28,13 +28,13 @@ pub fn broken_reads(revisions: &Revisions, edge: &Edge, reader_is_planned: bool)
 
 /// The error for one read that will find nothing. `cause` goes on from the output's name.
 pub fn broken_read(graph: &StackGraph, edge: &Edge, read: &Read, cause: &str) -> Finding {
-    let reader = &graph.stacks[&edge.consumer];
-    let fact = format!("{}{} reads {} of {}, {cause}", reader.id, reader.owned_by(), read.output, edge.producer);
+    let consumer = &graph.stacks[&edge.consumer];
+    let fact = format!("{}{} reads {} of {}, {cause}", consumer.id, consumer.owned_by(), read.output, edge.producer);
     let finding = match read.guard {
         Guard::Plain | Guard::Conditional => Finding::error(Code::MissingOutput, fact),
         Guard::Fallback | Guard::IfPresent => {
             Finding::error(Code::SilentFallback, format!("{fact}; it would take its fallback value without any error"))
         }
     };
-    finding.stack(&reader.id).output(&read.output).at(&read.place)
+    finding.stack(&consumer.id).output(&read.output).at(&read.place)
 }

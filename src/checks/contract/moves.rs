@@ -1,4 +1,4 @@
-//! States that a change moves or abandons, and the readers that it leaves behind.
+//! States that a change moves or abandons, and the consumers that it leaves behind.
 
 use std::collections::BTreeSet;
 
@@ -23,35 +23,36 @@ pub fn moved_states(stack_match: &StackMatch) -> Vec<Finding> {
             let hint = "To remove its resources in a window, keep the folder with only its backend and providers, and delete it afterwards.";
             findings.push(Finding::warning(Code::StackRemoved, message).stack(&then.id).hint(hint));
         }
-        for reader in stack_match.head.stacks.values() {
-            for reference in reader.references.iter().filter(|it| is_left_behind(stack_match, reader, it, then)) {
-                findings.extend(stranded(reader, reference, then, now));
+        for consumer in stack_match.head.stacks.values() {
+            for reference in consumer.references.iter().filter(|it| is_left_behind(stack_match, consumer, it, then)) {
+                findings.extend(stranded(consumer, reference, then, now));
             }
         }
     }
-    for reader in stack_match.head.stacks.values() {
-        findings.extend(reader.references.iter().filter_map(|reference| led_astray(stack_match, reader, reference)));
+    for consumer in stack_match.head.stacks.values() {
+        findings
+            .extend(consumer.references.iter().filter_map(|reference| misdirected(stack_match, consumer, reference)));
     }
     findings.dedup();
     findings
 }
 
 /// A reference that led to a stack, and that this change points at a state which no stack writes.
-fn led_astray(stack_match: &StackMatch, reader: &Stack, reference: &Reference) -> Option<Finding> {
+fn misdirected(stack_match: &StackMatch, consumer: &Stack, reference: &Reference) -> Option<Finding> {
     let is_in_use = !reference.dormant && (reference.escape.is_some() || !reference.reads.is_empty());
-    let earlier = &stack_match.then(reader).filter(|_| is_in_use && reference.target == Target::Nothing)?.references;
+    let earlier = &stack_match.then(consumer).filter(|_| is_in_use && reference.target == Target::Nothing)?.references;
     let [before] = earlier.iter().filter(|old| old.name == reference.name).collect::<Vec<_>>()[..] else { return None };
     let then =
         &stack_match.base.stacks[before.producers().first().filter(|_| before.location != reference.location)?];
     let fact =
-        format!("{}{} now reads {}, which no stack here writes", reader.id, reader.owned_by(), reference.location);
+        format!("{}{} now reads {}, which no stack here writes", consumer.id, consumer.owned_by(), reference.location);
     let finding = match stack_match.head.stacks.get(&then.id).filter(|now| !now.location.may_be(&then.location, &[])) {
         Some(now) => Finding::error(Code::StateMoved, format!("{fact}, while {} moves to {}", now.id, now.location)),
         None => Finding::warning(Code::ExternalState, format!("{fact}, in place of {}", then.id)),
     };
     Some(
         finding
-            .stack(&reader.id)
+            .stack(&consumer.id)
             .at(&reference.place)
             .hint("Check the key. If the state is another repository's, list it under `external` in tforch.yaml."),
     )
@@ -90,9 +91,9 @@ fn backend_change(then: &Stack, now: &Stack) -> Option<Finding> {
 }
 
 /// Whether a reference at head still names the state that `then` wrote.
-fn is_left_behind(stack_match: &StackMatch, reader: &Stack, reference: &Reference, then: &Stack) -> bool {
+fn is_left_behind(stack_match: &StackMatch, consumer: &Stack, reference: &Reference, then: &Stack) -> bool {
     let read_it_before = || {
-        let earlier = stack_match.then(reader).into_iter().flat_map(|reader| &reader.references);
+        let earlier = stack_match.then(consumer).into_iter().flat_map(|consumer| &consumer.references);
         let mut same = earlier.filter(|old| old.name == reference.name && old.location == reference.location);
         same.any(|old| old.producers().contains(&then.id))
     };
@@ -102,8 +103,8 @@ fn is_left_behind(stack_match: &StackMatch, reader: &Stack, reference: &Referenc
         && (names_it || read_it_before())
 }
 
-fn stranded(reader: &Stack, reference: &Reference, then: &Stack, now: Option<&Stack>) -> Vec<Finding> {
-    let who = format!("{}{}", reader.id, reader.owned_by());
+fn stranded(consumer: &Stack, reference: &Reference, then: &Stack, now: Option<&Stack>) -> Vec<Finding> {
+    let who = format!("{}{}", consumer.id, consumer.owned_by());
     if let Some(now) = now {
         let message =
             format!("{who} still reads {} at {}, but that state moves to {}", now.id, then.location, now.location);
@@ -111,12 +112,12 @@ fn stranded(reader: &Stack, reference: &Reference, then: &Stack, now: Option<&St
             "It would fail, or go on reading a copy that is never updated. Point it at the new place, or move in phases: tforch checklist {} --move-key KEY",
             shell_word(&now.id)
         );
-        return vec![Finding::error(Code::StateMoved, message).stack(&reader.id).at(&reference.place).hint(hint)];
+        return vec![Finding::error(Code::StateMoved, message).stack(&consumer.id).at(&reference.place).hint(hint)];
     }
     let finding = |what: &str, place| {
         let message = format!("{who} still reads {what} of {}, and this change deletes that stack", then.id);
         let hint = "Move the reader first, and remove the stack afterwards. If the stack has moved to another repository, list its state under `external` in tforch.yaml.";
-        Finding::error(Code::MissingOutput, message).stack(&reader.id).at(place).hint(hint)
+        Finding::error(Code::MissingOutput, message).stack(&consumer.id).at(place).hint(hint)
     };
     let reads = reference.reads.iter().map(|read| finding(&read.output, &read.place).output(&read.output));
     let is_declared_external = reference.target == Target::Elsewhere;

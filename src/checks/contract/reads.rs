@@ -1,4 +1,4 @@
-//! Every read in an estate against what its producer declares, and declared at base.
+//! Every read in a stack graph against what its producer declares, and declared at base.
 
 use super::breaks::broken_read;
 use crate::finding::{Code, Finding, Place, Severity, join, nearest, shell_word};
@@ -15,10 +15,10 @@ pub fn distinct_reads(edge: &Edge) -> Vec<&Read> {
 pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for edge in &head.edges {
-        let (reader, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
+        let (consumer, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
         for read in distinct_reads(edge).into_iter().filter(|read| !producer.outputs.contains_key(&read.output)) {
             // Where a reference may mean several stacks, the one that it does mean may have the output.
-            let references = reader
+            let references = consumer
                 .references
                 .iter()
                 .filter(|reference| reference.reads.contains(read) && reference.producers().contains(&edge.producer));
@@ -34,8 +34,9 @@ pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> 
                 Some(then) => removed(head, edge, read, then),
                 None => {
                     let at_base = stack_match.zip(then).is_some_and(|(stack_match, then)| {
-                        let edge =
-                            stack_match.then(reader).and_then(|reader| stack_match.base.edge(&reader.id, &then.id));
+                        let edge = stack_match
+                            .then(consumer)
+                            .and_then(|consumer| stack_match.base.edge(&consumer.id, &then.id));
                         edge.is_some_and(|edge| edge.read_of(&read.output).is_some_and(|old| old.guard <= read.guard))
                     });
                     Finding { at_base, ..never_declared(head, edge, read, at_base) }
@@ -94,10 +95,10 @@ fn never_declared(head: &StackGraph, edge: &Edge, read: &Read, at_base: bool) ->
 pub fn altered_outputs(stack_match: &StackMatch) -> Vec<Finding> {
     let (head, mut findings) = (stack_match.head, Vec::new());
     for edge in head.edges.iter().filter(|edge| edge.consumer != edge.producer) {
-        let (reader, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
+        let (consumer, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
         let Some(then) = stack_match.then(producer) else { continue };
-        // A reader that comes with this change was written for the outputs as they are now.
-        let earlier = stack_match.then(reader).and_then(|reader| stack_match.base.edge(&reader.id, &then.id));
+        // A consumer that comes with this change was written for the outputs as they are now.
+        let earlier = stack_match.then(consumer).and_then(|consumer| stack_match.base.edge(&consumer.id, &then.id));
         let named = distinct_reads(edge).into_iter().map(|read| (&read.output, &read.place, "reads"));
         let unnamed = then.outputs.keys().filter(|name| edge.read_of(name).is_none());
         let possible = edge.escape.iter().flat_map(|place| unnamed.clone().map(move |name| (name, place, "may read")));
@@ -115,20 +116,20 @@ pub fn altered_outputs(stack_match: &StackMatch) -> Vec<Finding> {
                 continue;
             }
             let was_read = earlier.is_some_and(|edge| edge.may_read(name).is_some());
-            let reading = Reading { reader, producer, then, name, place, reads };
+            let reading = Reading { consumer, producer, then, name, place, reads };
             findings.extend(reading.alteration(was_read));
         }
     }
-    findings.extend(possible_readers(stack_match));
+    findings.extend(possible_consumers(stack_match));
     findings
 }
 
 /// Reads through unresolved references, of a name that a stack which they may mean no longer declares.
-fn possible_readers(stack_match: &StackMatch) -> Vec<Finding> {
+fn possible_consumers(stack_match: &StackMatch) -> Vec<Finding> {
     let (stacks, mut findings) = (stack_match.head.stacks.values(), Vec::new());
     let references =
-        stacks.clone().flat_map(|reader| reader.references.iter().map(move |reference| (reader, reference)));
-    for (reader, reference) in references.filter(|(_, reference)| reference.target == Target::Unknown) {
+        stacks.clone().flat_map(|consumer| consumer.references.iter().map(move |reference| (consumer, reference)));
+    for (consumer, reference) in references.filter(|(_, reference)| reference.target == Target::Unknown) {
         for (producer, then) in
             stacks.clone().filter(|it| reference.could_read(it)).filter_map(|it| Some((it, stack_match.then(it)?)))
         {
@@ -139,13 +140,13 @@ fn possible_readers(stack_match: &StackMatch) -> Vec<Finding> {
             {
                 let message = format!(
                     "{}{} may read {} of {}, which this change removes",
-                    reader.id,
-                    reader.owned_by(),
+                    consumer.id,
+                    consumer.owned_by(),
                     read.output,
                     producer.id
                 );
                 let finding = Finding::warning(Code::MissingOutput, message)
-                    .stack(&reader.id)
+                    .stack(&consumer.id)
                     .output(&read.output)
                     .at(&read.place);
                 findings.push(finding.hint(
@@ -164,7 +165,7 @@ pub fn type_change(then: &Stack, now: &Stack, name: &str) -> Option<TypeChange> 
 }
 
 struct Reading<'a> {
-    reader: &'a Stack,
+    consumer: &'a Stack,
     producer: &'a Stack,
     then: &'a Stack,
     name: &'a str,
@@ -174,16 +175,16 @@ struct Reading<'a> {
 
 impl Reading<'_> {
     fn alteration(&self, was_read: bool) -> Option<Finding> {
-        let Self { reader, producer, name, reads, .. } = *self;
+        let Self { consumer, producer, name, reads, .. } = *self;
         let before = self.then.outputs.get(name)?;
         let fact = |change: &str| {
-            format!("{}{} {reads} {name} of {}, which {change}", reader.id, reader.owned_by(), producer.id)
+            format!("{}{} {reads} {name} of {}, which {change}", consumer.id, consumer.owned_by(), producer.id)
         };
         let is_named = reads == "reads";
         let Some(after) = producer.outputs.get(name) else {
             let finding = Finding::warning(Code::MissingOutput, fact("this change removes"))
                 .hint("It passes on all the outputs at once. Look at where they go, before you remove this one.");
-            return (!is_named).then(|| finding.stack(&reader.id).output(name).at(self.place));
+            return (!is_named).then(|| finding.stack(&consumer.id).output(name).at(self.place));
         };
         let finding = match before.kind.zip(after.kind).filter(|(old, new)| was_read && old != new) {
             Some((old, new)) => {
@@ -192,16 +193,16 @@ impl Reading<'_> {
                 let mut finding = Finding::new(severity, Code::OutputTypeChanged, message).stack(&producer.id).hint(
                     "Publish the new shape under a new name. Or carry both in a window: list the output under `outputs.retyped`, and check with that runbook.",
                 );
-                finding.owners = reader.owners.clone();
+                finding.owners = consumer.owners.clone();
                 finding
             }
             None if after.sensitive && !before.sensitive => Finding::warning(Code::OutputNowSensitive, fact("becomes sensitive"))
-                .stack(&reader.id)
+                .stack(&consumer.id)
                 .hint("A state reference drops the mark, so the reader's plans go on showing the value. Wrap the read in sensitive()."),
             None if was_read && is_named => {
                 let (severity, change) = self.change(before, after)?;
                 Finding::new(severity, Code::OutputChanged, fact(&change))
-                    .stack(&reader.id)
+                    .stack(&consumer.id)
                     .hint("The reader keeps the old value until it is applied too. `tforch plan-window` works out the order.")
             }
             None => return None,
@@ -209,7 +210,7 @@ impl Reading<'_> {
         Some(finding.output(name).at(self.place))
     }
 
-    /// What becomes of an output that keeps its kind, and how likely that is to break a reader.
+    /// What becomes of an output that keeps its kind, and how likely that is to break a consumer.
     fn change(&self, before: &Output, after: &Output) -> Option<(Severity, String)> {
         let values = before.known.as_ref().zip(after.known.as_ref());
         let maps = values.and_then(|(old, new)| old.as_map().zip(new.as_map())).filter(|_| !before.secret);

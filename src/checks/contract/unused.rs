@@ -30,7 +30,7 @@ pub fn unused_references(graph: &StackGraph) -> Vec<Finding> {
     blocks.values().filter(|(is_read, ..)| !is_read).map(finding).collect()
 }
 
-/// Left out wherever something that could not be worked out may be a reader.
+/// Left out wherever something that could not be worked out may be a consumer.
 pub fn unused_outputs(graph: &StackGraph) -> Vec<Finding> {
     if graph.findings.iter().any(|finding| finding.is_error() || finding.code == Code::TerragruntFolder) {
         return Vec::new();

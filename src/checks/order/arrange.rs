@@ -1,4 +1,4 @@
-//! Finding an order that keeps the constraints.
+//! Finding an order that keeps the constraints, and judging a given one.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -7,8 +7,9 @@ use petgraph::Direction::Incoming;
 use petgraph::algo::{astar, has_path_connecting};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Constraint, Rule};
-use crate::finding::{Code, Finding};
+use super::constraints::{Constraint, Rule};
+use crate::finding::{Code, Finding, Place};
+use crate::spec::{RunbookFile, Step};
 
 /// The stacks in the order of their steps, and the cycle that leaves no valid order, if there is one.
 ///
@@ -81,6 +82,45 @@ fn cycle_through(
         .stack(&closing.consumer)
         .evidence(links.map(line))
         .hint("Split the change in two: first add the new outputs and keep the old ones, then move the readers and remove the old.")
+}
+
+/// The ways in which the steps that are still ahead break the constraints that the code alone shows.
+pub fn order_faults(
+    runbook: &RunbookFile,
+    constraints: &[Constraint],
+    is_ahead: &dyn Fn(&Step) -> bool,
+) -> Vec<Finding> {
+    let applied: Vec<_> = runbook.stacks().into_iter().filter(|stack| runbook.steps_of(stack).any(is_ahead)).collect();
+    let first = |stack: &str| runbook.steps.iter().position(|step| step.stack() == stack && is_ahead(step));
+    let last = |stack: &str| runbook.steps.iter().rposition(|step| step.stack() == stack && is_ahead(step));
+    let fault = |constraint: &Constraint| {
+        let (consumer, producer) = (first(&constraint.consumer)?, first(&constraint.producer));
+        // With `vars`, a first step may have the read switched off.
+        let reading = if runbook.steps[consumer].vars.is_empty() { consumer } else { last(&constraint.consumer)? };
+        let (before, after) = constraint.direction();
+        let problem = match (constraint.rule, producer) {
+            (Rule::ReadsAdded, None) => "but that stack has no step",
+            (Rule::ReadsAdded, Some(producer)) if reading < producer => "but comes before it",
+            (Rule::ReadsChanged, Some(producer)) if last(&constraint.consumer)? < producer => "but comes before it",
+            (Rule::StopsReading, Some(producer)) if consumer > producer => "but comes after it",
+            _ => return None,
+        };
+        let hint = match producer {
+            Some(_) => format!("Move {before} above {after}."),
+            None => format!("Add a step for {before} above this one."),
+        };
+        let step = &runbook.steps[consumer];
+        let finding =
+            Finding::error(Code::WrongOrder, format!("{} {}, {problem}", constraint.consumer, constraint.reason()));
+        let finding = constraint.outputs.first().map(String::as_str).into_iter().fold(finding, Finding::output);
+        let place = Place::new(&runbook.source.name, step.stack.line);
+        Some(finding.stack(step.stack()).step(step.id()).at(&place).hint(hint))
+    };
+    let faults: Vec<_> = constraints.iter().filter_map(fault).collect();
+    match (faults.is_empty(), arrange(&applied, constraints, &|_| true).1) {
+        (false, Some(cycle)) => vec![cycle],
+        _ => faults,
+    }
 }
 
 #[cfg(test)]

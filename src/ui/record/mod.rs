@@ -162,7 +162,7 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
                     [line.action.to_string()]
                         .into_iter()
                         .chain(line.risk.map(|risk| risk.to_string()))
-                        .chain(line.remarks.clone()),
+                        .chain(line.remarks.iter().map(ToString::to_string)),
                 )
             };
             for change in rehearsed.iter().flat_map(|it| &it.changes) {

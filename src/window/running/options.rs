@@ -87,11 +87,10 @@ impl Window {
             }
             let lists = self.runbook.steps_of(stack).flat_map(|step| step.allow_back.all());
             let is_listed = lists.into_iter().any(|it| it.matches(&change.address) || *it == change.allow_pattern());
-            let is_noise = change.remarks.iter().any(|remark| remark.starts_with("tolerated"));
             let consent =
                 if matches!(verb, "imported" | "moved") { "to have the way back DESTROY it" } else { "to accept that" };
             let key = if change.action == Action::Replace { "replace" } else { "destroy" };
-            (!is_own && !is_listed && !is_noise).then(|| {
+            (!is_own && !is_listed && !change.is_tolerated()).then(|| {
                 format!(
                     "{step} {verb} {}; {consent}, add to the step: allow_back: {{{key}: [{}]}}",
                     change.address,
@@ -138,11 +137,10 @@ impl Window {
 
 /// A change to the state alone, which the earlier code would answer by destroying or duplicating the object.
 fn is_bookkeeping(change: &ChangeLine) -> Option<&'static str> {
-    let remarks = |start: &str| change.remarks.iter().any(|remark| remark.starts_with(start));
     match change.action {
         _ if change.forgets() => Some("forgot"),
-        _ if change.action == Action::Move || remarks("moved from") => Some("moved"),
-        _ if change.action == Action::Import || remarks("imported") => Some("imported"),
+        _ if change.is_move() => Some("moved"),
+        _ if change.is_import() => Some("imported"),
         _ => None,
     }
 }
