@@ -10,7 +10,7 @@ use crate::finding::{Code, Finding};
 use crate::graph::Stack;
 use crate::project::Secrets;
 use crate::spec::Allow;
-use crate::tf::{Action, Change, OutputChange, Plan};
+use crate::tf::{Action, Change, OutputChange, Plan, Reason};
 
 fn is_protected(stack: &Stack, change: &Change) -> bool {
     change.moved_from.iter().chain([&change.address]).any(|address| stack.guards.protects(address))
@@ -122,8 +122,7 @@ impl StepChecks<'_> {
                 .filter(|it| verb == "change" && it.action == Action::Replace && !is_sure(it))
                 .count();
             // After a failed apply, part of the work is done, and what it left tainted has to be replaced.
-            let redone =
-                counted.iter().filter(|change| change.reason.as_deref() == Some("replace_because_tainted")).count();
+            let redone = counted.iter().filter(|change| change.reason == Some(Reason::ReplaceBecauseTainted)).count();
             let fits = match self.is_retry {
                 true => at_least.saturating_sub(redone) <= expected.value,
                 false => (at_least..=counted.len() + milder).contains(&expected.value),

@@ -12,7 +12,7 @@ use crate::config::Tolerance;
 use crate::finding::{forced_by, join};
 use crate::journal::{ChangeLine, OutputLine, Remark};
 use crate::project::{MASK, Project, Secrets};
-use crate::tf::{Action, Change, Difference, OutputChange, Plan, object_identity};
+use crate::tf::{Action, Change, Difference, OutputChange, Plan, Reason, object_identity};
 
 const LONGEST_VALUE: usize = 60;
 const MOST_DETAILS: usize = 6;
@@ -112,14 +112,16 @@ fn output_action(change: &OutputChange) -> Action {
 }
 
 fn remarks(change: &Change, secrets: &Secrets) -> Vec<Remark> {
-    let reason = match change.reason.as_deref().unwrap_or_default() {
+    let reason = match &change.reason {
         _ if change.action == Action::Forget => Some("it leaves the state and is not destroyed"),
-        "replace_because_tainted" => Some("it is tainted"),
-        "replace_by_triggers" => Some("forced by replace_triggered_by"),
-        "delete_because_no_resource_config" | "delete_because_no_module" => Some("it is no longer in the code"),
-        "delete_because_count_index" => Some("its index is beyond `count`"),
-        "delete_because_each_key" => Some("its key is no longer in `for_each`"),
-        "delete_because_wrong_repetition" => Some("`count` or `for_each` was added or removed"),
+        Some(Reason::ReplaceBecauseTainted) => Some("it is tainted"),
+        Some(Reason::ReplaceByTriggers) => Some("forced by replace_triggered_by"),
+        Some(Reason::DeleteBecauseNoResourceConfig | Reason::DeleteBecauseNoModule) => {
+            Some("it is no longer in the code")
+        }
+        Some(Reason::DeleteBecauseCountIndex) => Some("its index is beyond `count`"),
+        Some(Reason::DeleteBecauseEachKey) => Some("its key is no longer in `for_each`"),
+        Some(Reason::DeleteBecauseWrongRepetition) => Some("`count` or `for_each` was added or removed"),
         _ => None,
     };
     let order = (change.verbs == ["create", "delete"]).then_some("the new one is made first");

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::config::{Guards, Tolerance};
 use crate::graph::Stack;
 use crate::spec::Step;
-use crate::tf::{Action, Change, Difference, OutputChange, Plan};
+use crate::tf::{Action, Change, Difference, OutputChange, Plan, Reason};
 
 pub struct Tolerances<'a>(Vec<&'a Tolerance>, &'a Guards);
 
@@ -37,7 +37,7 @@ impl<'a> Tolerances<'a> {
         // Attributes account for a replace only if they are what forces it.
         let is_forced_otherwise = change.action == Action::Replace
             && (change.forced_by.is_empty()
-                || matches!(change.reason.as_deref(), Some("replace_because_tainted" | "replace_by_triggers")));
+                || matches!(change.reason, Some(Reason::ReplaceBecauseTainted | Reason::ReplaceByTriggers)));
         covering(named.copied().collect(), || {
             if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() }
         })
@@ -118,9 +118,7 @@ impl EffectiveChanges<'_> {
                 let is_edit = matches!(change.action, Action::Update | Action::Replace)
                     && change.moved_from.is_none()
                     && !change.imports;
-                !(is_edit
-                    && change.reason.as_deref() != Some("replace_because_tainted")
-                    && explained(change.differences()))
+                !(is_edit && change.reason != Some(Reason::ReplaceBecauseTainted) && explained(change.differences()))
             });
             self.outputs.retain(|(_, change)| !explained(change.differences()));
         }

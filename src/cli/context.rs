@@ -32,6 +32,9 @@ pub struct Global {
     /// When to use colour; alone, it means always
     #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
     color: ColorChoice,
+    /// Log each engine call on stderr; twice, also decisions and calls to the store and to git
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
 pub struct Context {
@@ -65,7 +68,9 @@ impl Context {
             NonZeroUsize::get,
         );
         let options = Options { engine, jobs, environment: Rc::new(environment) };
-        Self { global, options, stdout, stderr, live: Live::new(stderr, !is_dumb), lost_result: false.into() }
+        let live = Live::new(stderr, !is_dumb);
+        ui::start_log(global.verbose, stderr, &live);
+        Self { global, options, stdout, stderr, live, lost_result: false.into() }
     }
 
     pub fn enter_directory(&self) -> Result<()> {

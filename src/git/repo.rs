@@ -62,10 +62,12 @@ impl Repo {
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {
+        tracing::debug!("git {}", arguments.join(" "));
         Self::output(self.command().args(arguments))
     }
 
     fn line(&self, arguments: &[&str]) -> Option<String> {
+        tracing::debug!("git {}", arguments.join(" "));
         let done = self.command().args(arguments).output().ok().filter(|done| done.status.success())?;
         Some(String::from_utf8_lossy(&done.stdout).trim().to_owned()).filter(|text| !text.is_empty())
     }

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::Rehearsed;
 use crate::graph::{Flows, Source, Stack};
-use crate::tf::{Action, Change, without_indexes};
+use crate::tf::{Action, Change, Reason, without_indexes};
 
 /// A chain that is longer says more than anybody reads, and one that goes in a circle never ends.
 const MOST_LINKS: usize = 12;
@@ -71,9 +71,9 @@ impl Rehearsed<'_> {
     fn behind_resource<'c>(&'c self, index: usize, change: &Change) -> (Option<String>, Option<(usize, Cause<'c>)>) {
         let (differences, address) = (change.differences(), self.block_of(index, &change.address));
         let forced = change.forced_by.iter().map(|path| path.split(['.', '[']).next().unwrap_or(path));
-        let arguments: Vec<_> = match (change.action, change.reason.as_deref()) {
-            (_, Some("replace_because_tainted")) => return (Some("it is tainted".into()), None),
-            (_, Some("replace_by_triggers")) => vec!["lifecycle"],
+        let arguments: Vec<_> = match (change.action, change.reason.as_ref()) {
+            (_, Some(Reason::ReplaceBecauseTainted)) => return (Some("it is tainted".into()), None),
+            (_, Some(Reason::ReplaceByTriggers)) => vec!["lifecycle"],
             (Action::Replace, _) => forced.collect(),
             (Action::Update, _) => differences.iter().map(|difference| difference.argument()).collect(),
             _ => return (None, None),

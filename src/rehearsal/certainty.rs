@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::step_planner::{Attempt, StepPlanner};
 use crate::executor::PrivateCopy;
 use crate::finding::Result;
-use crate::tf::{Action, Change, Plan, without_indexes};
+use crate::tf::{Action, Change, Plan, Reason, without_indexes};
 
 impl StepPlanner<'_> {
     pub async fn uncertain_changes(
@@ -62,7 +62,7 @@ fn is_evident(change: &Change) -> bool {
     let mut known = differences.iter().filter(|it| it.after.is_some() && !change.has_unknown_in(it.argument()));
     match change.action {
         Action::Update => known.next().is_some(),
-        Action::Replace if change.reason.as_deref() == Some("replace_because_tainted") => true,
+        Action::Replace if change.reason == Some(Reason::ReplaceBecauseTainted) => true,
         Action::Replace => {
             known.any(|it| change.forced_by.iter().any(|path| it.path.starts_with(path) || path.starts_with(&it.path)))
         }

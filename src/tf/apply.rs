@@ -1,22 +1,51 @@
-//! Following an apply to its end, whether this process started it or an earlier one did.
+//! Starting an apply, and following one to its end, also if an earlier process started it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::process::Signal;
+use serde_json::Value as Json;
 
 use super::child::{TICK, signal_group};
 use super::events::Follower;
 use super::folder::is_running;
-use super::{Activity, EngineLog, Interrupt, Session, Supervised};
+use super::workdir::lock_argument;
+use super::{Activity, EngineLog, Interrupt, Session, Supervised, Workdir};
 use crate::files;
 
 pub struct Apply {
     /// With its hold on the folder, and its locked log.
-    pub(super) child: Option<(Supervised, Session, File)>,
+    child: Option<(Supervised, Session, File)>,
     pub pid: Option<u32>,
-    pub(super) log: PathBuf,
+    log: PathBuf,
+}
+
+impl Workdir {
+    /// Starts to apply a kept plan. The log stays locked for as long as the engine lives, which is how a later
+    /// process can tell that it still does.
+    pub fn start_apply(
+        &self,
+        session: Session,
+        folder: &Path,
+        variables: &BTreeMap<&str, &Json>,
+        lock_timeout: Duration,
+        log: &Path,
+    ) -> io::Result<Apply> {
+        let mut command = self.command(&["apply", "-input=false", "-json", &lock_argument(Some(lock_timeout))]);
+        self.attach_to(&session, &mut command)?;
+        // OpenTofu refuses a plan whose values differ from those in terraform.tfvars, unless they are given again.
+        if self.setup.engine.is_at_least(10) {
+            self.pass_variables(&mut command, folder, variables)?;
+        }
+        command.arg(folder.join(Self::PLAN_FILE));
+        let output = files::append_private(log)?.into_file();
+        output.lock()?;
+        let child = self.spawn(command, output.try_clone()?, output.try_clone()?)?;
+        Ok(Apply { pid: Some(child.pid), child: Some((child, session, output)), log: log.into() })
+    }
 }
 
 impl Apply {
@@ -36,7 +65,7 @@ impl Apply {
         if let Some((child, _session, log)) = self.child {
             let tick = |stopping| {
                 follower.tick(stopping, report);
-                so_far(&follower.transcript);
+                so_far(&follower.log);
             };
             let ending = child.wait(interrupt, None, tick).await?;
             // A daemon that a wrapper has left behind would keep it locked.
@@ -50,9 +79,9 @@ impl Apply {
                 self.pid.into_iter().for_each(|pid| signal_group(pid, Signal::INT));
             }
             follower.tick(interrupted, report);
-            so_far(&follower.transcript);
+            so_far(&follower.log);
             // Only a daemon can be left. Without the engine's last word, it may be the wrapper alone that has died.
-            let has_concluded = follower.transcript.applied || follower.transcript.has_errors();
+            let has_concluded = follower.log.applied || follower.log.has_errors();
             if has_concluded && self.pid.is_some_and(|pid| !is_running(pid)) {
                 break;
             }

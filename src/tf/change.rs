@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::Published;
-
 /// In the order of how closely a reviewer should look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// Something that a newer engine does and that tforch cannot judge.
+    #[default]
     Unknown,
     Destroy,
     Replace,
@@ -30,7 +29,22 @@ impl std::fmt::Display for Action {
     }
 }
 
-#[derive(Debug, Serialize)]
+/// Why the engine chose an action. Each is written as the engine spells it, since digests cover that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    ReplaceBecauseTainted,
+    ReplaceByTriggers,
+    DeleteBecauseNoResourceConfig,
+    DeleteBecauseNoModule,
+    DeleteBecauseCountIndex,
+    DeleteBecauseEachKey,
+    DeleteBecauseWrongRepetition,
+    #[serde(untagged)]
+    Other(String),
+}
+
+#[derive(Debug, Default, Serialize)]
 pub struct Change {
     pub address: String,
     /// The address, and which deposed object if it is one.
@@ -38,7 +52,7 @@ pub struct Change {
     pub action: Action,
     /// The engine's own words for the action.
     pub verbs: Vec<String>,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     pub moved_from: Option<String>,
     pub imports: bool,
     pub forced_by: Vec<String>,
@@ -59,6 +73,16 @@ pub struct Trigger {
     pub resource: String,
     /// As the code writes it, such as `after_create`.
     pub event: String,
+}
+
+/// An output as a state holds it.
+#[derive(Debug, Deserialize)]
+pub struct Published {
+    pub value: Json,
+    #[serde(rename = "type", default)]
+    pub kind: Json,
+    #[serde(default)]
+    pub sensitive: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -137,7 +161,7 @@ impl OutputChange {
         !any_true(&self.unknown)
     }
 
-    /// A list and a set are written alike, as are a map and an object, and yet a reader can tell them apart.
+    /// A list and a set are written alike, as are a map and an object, and yet a consumer can tell them apart.
     pub fn compare_type(&mut self, old: Option<&Published>) {
         let types = old.map(|old| &old.kind).zip(self.kind.as_ref());
         self.retyped =
@@ -149,12 +173,12 @@ impl OutputChange {
         self.rewritten && self.is_known() && self.before == self.after
     }
 
-    /// Whether readers may get another value.
+    /// Whether consumers may get another value.
     pub fn may_differ(&self) -> bool {
         self.retyped || !self.is_known() || self.before != self.after
     }
 
-    /// Whether readers get another value, whatever the unknown parts turn out to be.
+    /// Whether consumers get another value, whatever the unknown parts turn out to be.
     pub fn surely_differs(&self) -> bool {
         self.retyped || self.differences().iter().any(|difference| difference.after.is_some())
     }

@@ -43,17 +43,35 @@ pub(super) fn contents(file: &File) -> io::Result<Vec<u8>> {
     file.read_exact_at(&mut bytes, 0).map(|()| bytes)
 }
 
+fn shown_arguments(command: &Command, first: usize) -> String {
+    let own = command.get_args().skip(first).take_while(|word| *word != "--").count();
+    let show = |(at, word): (usize, &std::ffi::OsStr)| match at >= first && at - first < own {
+        true => format!(" {}", word.display()),
+        false => " (hidden)".into(),
+    };
+    command.get_args().enumerate().map(show).collect()
+}
+
 impl Supervised {
-    /// The caller settles its input, which is never the terminal.
-    pub fn spawn(mut command: Command, stdout: File, stderr: File) -> io::Result<Self> {
+    /// The caller sets its input, which is never the terminal. No argument is logged, since any may hold a secret.
+    pub fn spawn(command: Command, stdout: File, stderr: File) -> io::Result<Self> {
+        Self::spawn_showing(usize::MAX, command, stdout, stderr)
+    }
+
+    /// Logs the arguments from the `first` on, up to a `--`. Those must be tforch's own words.
+    pub(super) fn spawn_showing(first: usize, mut command: Command, stdout: File, stderr: File) -> io::Result<Self> {
         remove_hook_variables(&mut command).stdout(stdout).stderr(stderr);
         // SAFETY: setsid is one system call, which allocates nothing and is safe between fork and exec.
         unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
         let program = command.get_program().to_string_lossy().into_owned();
-        let child = tokio::process::Command::from(command)
+        let mut command = tokio::process::Command::from(command);
+        let child = command
             .spawn()
             .map_err(|error| io::Error::new(error.kind(), format!("cannot start {program}: {error}")))?;
-        Ok(Self { pid: child.id().unwrap_or_default(), child })
+        let (pid, command) = (child.id().unwrap_or_default(), command.as_std());
+        let folder = command.get_current_dir().unwrap_or(".".as_ref());
+        tracing::info!("[{pid}] {program}{} (in {})", shown_arguments(command, first), folder.display());
+        Ok(Self { pid, child })
     }
 
     /// Waits for the end, calling `tick` now and then with whether an interrupt was passed on.
@@ -72,7 +90,9 @@ impl Supervised {
                     if limit.is_some() && signalled.is_some() {
                         signal_group(self.pid, Signal::KILL);
                     }
-                    return Ok(Ending { status: status?, interrupted, timed_out });
+                    let status = status?;
+                    tracing::info!("[{}] ended after {:.2}s with {status}", self.pid, started.elapsed().as_secs_f64());
+                    return Ok(Ending { status, interrupted, timed_out });
                 }
                 () = interrupt.requested(), if signalled.is_none() => {
                     (interrupted, signalled) = (true, Some(Instant::now()));

@@ -11,7 +11,11 @@ pub fn ignored_variables(environment: &BTreeMap<String, String>) -> impl Iterato
 }
 
 /// Gives a command the environment that tforch has `inherited` with a stack's `own` on top, less what is ignored.
-pub(super) fn curate(command: &mut Command, inherited: &BTreeMap<String, String>, own: &BTreeMap<String, String>) {
+pub(super) fn pass_environment(
+    command: &mut Command,
+    inherited: &BTreeMap<String, String>,
+    own: &BTreeMap<String, String>,
+) {
     command.envs(own);
     for name in ignored_variables(inherited).chain(ignored_variables(own)) {
         command.env_remove(name);

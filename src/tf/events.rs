@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::{EngineError, LockHolder, plain_text};
@@ -14,6 +14,7 @@ const LONGEST_LINE: u64 = 16 << 20;
 const MOST_PLAIN_LINES: usize = 1000;
 const LONGEST_PLAIN_LINE: usize = 8000;
 const MOST_ERRORS: usize = 2000;
+const LOCK_FAILURE: &str = "Error acquiring the state lock";
 const COPY_HEADING: &str = "{\"type\":\"tforch_copy\",\"version\":1}\n";
 
 /// What a running engine is doing.
@@ -63,7 +64,7 @@ pub struct EngineLog {
     /// A plan has been summed up.
     pub(super) planned: bool,
     /// The plan holds a change, drift or a new output.
-    pub(super) has_news: bool,
+    pub(super) has_changes: bool,
     /// The engine was given `-target` or `-exclude`. Only this warning tells so on every engine.
     pub(super) is_targeted: bool,
 }
@@ -71,8 +72,24 @@ pub struct EngineLog {
 #[derive(Debug)]
 pub struct Completed {
     pub address: String,
-    pub action: String,
+    pub action: Operation,
     pub id: Option<String>,
+}
+
+/// What an engine does to one object. A replace is two of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Create,
+    Read,
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl std::fmt::Display for Operation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -82,18 +99,56 @@ pub struct Diagnostic {
     pub summary: String,
     pub detail: String,
     address: Option<String>,
-    range: Json,
+    range: Option<SourceRange>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct SourceRange {
+    filename: String,
+    start: Position,
+    end: Position,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Position {
+    line: u32,
+    byte: usize,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Event {
-    #[serde(rename = "type")]
-    kind: String,
+    r#type: String,
+    /// Its shape depends on the type. Only the events about a resource have a `Hook`.
     hook: Json,
     diagnostic: Diagnostic,
-    changes: Json,
-    outputs: BTreeMap<String, Json>,
+    changes: Summary,
+    outputs: BTreeMap<String, Output>,
+}
+
+#[derive(Default, Deserialize)]
+struct Hook {
+    resource: Resource,
+    action: Option<Operation>,
+    id_key: Option<String>,
+    id_value: Option<String>,
+    elapsed_seconds: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+struct Resource {
+    addr: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Summary {
+    operation: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    action: Option<String>,
+    value: Option<Json>,
 }
 
 impl Diagnostic {
@@ -103,18 +158,17 @@ impl Diagnostic {
 
     /// The file as the engine names it, and the line.
     pub fn place(&self) -> Option<(&str, u32)> {
-        Some((self.range["filename"].as_str()?, self.range["start"]["line"].as_u64()? as u32))
+        self.range.as_ref().map(|range| (range.filename.as_str(), range.start.line))
     }
 
     /// The part of that file at which it points.
     pub fn bytes(&self) -> Option<std::ops::Range<usize>> {
-        let offset = |end: &str| self.range[end]["byte"].as_u64().map(|offset| offset as usize);
-        Some(offset("start")?..offset("end")?)
+        self.range.as_ref().map(|range| range.start.byte..range.end.byte)
     }
 
     /// The source snippet is left out, since it quotes code and values.
     pub(super) fn lines(&self) -> Vec<String> {
-        let place = self.range["filename"].as_str().map(|file| format!(" ({file}:{})", self.range["start"]["line"]));
+        let place = self.place().map(|(file, line)| format!(" ({file}:{line})"));
         let subject = self.address.as_ref().map(|address| format!("{address}: "));
         let heading = format!("{}{}{}", subject.unwrap_or_default(), self.summary, place.unwrap_or_default());
         let detail = self.detail.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("  {line}"));
@@ -133,7 +187,7 @@ impl Completed {
 
 impl EngineLog {
     pub fn created(&self) -> impl Iterator<Item = &Completed> {
-        self.completed.iter().filter(|done| done.action == "create")
+        self.completed.iter().filter(|done| done.action == Operation::Create)
     }
 
     /// What an engine that has ended wrote to its log. A log that is gone says nothing.
@@ -149,7 +203,10 @@ impl EngineLog {
         };
         let ended =
             self.begun.iter().flat_map(|it| ["apply_start", "apply_errored"].map(|kind| event(kind, it, "", None)));
-        let done = self.completed.iter().map(|it| event("apply_complete", &it.address, &it.action, it.id.as_deref()));
+        let done = self
+            .completed
+            .iter()
+            .map(|it| event("apply_complete", &it.address, &it.action.to_string(), it.id.as_deref()));
         let in_flight = self.in_flight.iter().map(|it| event("apply_start", it, "", None));
         let errors = self.errors.iter().map(|it| {
             // A provider's summary may quote a value that no state or plan has shown yet.
@@ -173,7 +230,7 @@ impl EngineLog {
 
     fn take(&mut self, line: &[u8]) -> Option<Activity> {
         let parsed = serde_json::from_slice::<Event>(line).or_else(|_| serde_json::from_str(&plain_text(line)));
-        let Some(event) = parsed.ok().filter(|event| !event.kind.is_empty()) else {
+        let Some(event) = parsed.ok().filter(|event| !event.r#type.is_empty()) else {
             let text = plain_text(line);
             if !text.trim().is_empty() {
                 if self.plain_lines.len() == MOST_PLAIN_LINES {
@@ -188,25 +245,27 @@ impl EngineLog {
             }
             return None;
         };
-        let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
-        let (address, action) = (text(&event.hook["resource"]["addr"]), text(&event.hook["action"]));
-        match event.kind.as_str() {
+        // One that cannot be read still counts, so that an apply that began never passes for one that did not.
+        let hook = Hook::deserialize(&event.hook).unwrap_or_default();
+        let (address, operation) = (hook.resource.addr, hook.action.unwrap_or(Operation::Other(String::new())));
+        let action = operation.to_string();
+        match event.r#type.as_str() {
             "state_lock_acquire" => return Some(Activity::WaitingForLock),
             "refresh_start" => return Some(Activity::Refreshing { address }),
-            "apply_start" if action == "read" => return Some(Activity::Refreshing { address }),
+            "apply_start" if operation == Operation::Read => return Some(Activity::Refreshing { address }),
             "apply_start" => {
                 self.in_flight.insert(address.clone());
                 self.begun.insert(address.clone());
                 return Some(Activity::Began { address, action });
             }
-            "apply_complete" | "apply_errored" if action != "read" => {
-                let failed = event.kind == "apply_errored";
+            "apply_complete" | "apply_errored" if operation != Operation::Read => {
+                let failed = event.r#type == "apply_errored";
                 self.in_flight.remove(&address);
                 if !failed {
-                    let id = event.hook["id_value"].as_str().filter(|_| event.hook["id_key"] == "id").map(String::from);
-                    self.completed.push(Completed { address: address.clone(), action: action.clone(), id });
+                    let id = hook.id_value.filter(|_| hook.id_key.as_deref() == Some("id"));
+                    self.completed.push(Completed { address: address.clone(), action: operation, id });
                 }
-                let seconds = event.hook["elapsed_seconds"].as_f64().unwrap_or_default() as u64;
+                let seconds = hook.elapsed_seconds.unwrap_or_default() as u64;
                 return Some(Activity::Ended { address, action, seconds, failed });
             }
             "diagnostic" if event.diagnostic.is_error() => {
@@ -219,13 +278,14 @@ impl EngineLog {
             }
             "diagnostic" => self.is_targeted |= event.diagnostic.summary == "Resource targeting is in effect",
             "tforch_copy" => self.is_copy = true,
-            "planned_change" | "resource_drift" => self.has_news = true,
-            "outputs" if !self.applied => self.has_news |= event.outputs.values().any(|it| it["action"] != "noop"),
-            "change_summary" if event.changes["operation"] == "plan" => self.planned = true,
+            "planned_change" | "resource_drift" => self.has_changes = true,
+            "outputs" if !self.applied => {
+                self.has_changes |= event.outputs.values().any(|it| it.action.as_deref() != Some("noop"))
+            }
+            "change_summary" if event.changes.operation.as_deref() == Some("plan") => self.planned = true,
             "change_summary" => self.applied = true,
             "outputs" => {
-                let value = |(name, mut output): (String, Json)| Some((name, output.get_mut("value")?.take()));
-                self.outputs = event.outputs.into_iter().filter_map(value).collect();
+                self.outputs = event.outputs.into_iter().filter_map(|(name, it)| Some((name, it.value?))).collect();
             }
             _ => {}
         }
@@ -236,17 +296,27 @@ impl EngineLog {
         !self.errors.is_empty()
     }
 
-    pub fn says(&self, summary: &str) -> bool {
-        self.errors.iter().any(|error| error.summary.contains(summary))
+    fn says(&self, summary: &str) -> Option<&Diagnostic> {
+        self.errors.iter().find(|error| error.summary.contains(summary))
+    }
+
+    pub fn failed_to_lock(&self) -> bool {
+        self.says(LOCK_FAILURE).is_some()
+    }
+
+    /// Whether it would not apply a saved plan, because the state has changed since. A failure to lock is not that.
+    pub fn refused_plan(&self) -> bool {
+        self.says("Saved plan is stale").or(self.says("Saved plan does not match the given state")).is_some()
+    }
+
+    pub fn failed_to_save_state(&self) -> bool {
+        self.says("Failed to save state").or(self.says("Failed to persist state")).is_some()
     }
 
     pub fn error(&self) -> EngineError {
-        if let Some(locked) = self.errors.iter().find(|error| error.summary.contains("Error acquiring the state lock"))
-        {
-            return LockHolder::from_error(&locked.detail)
-                .map_or_else(|| EngineError::Failed(locked.lines()), |holder| EngineError::Locked(holder.into()));
-        }
-        EngineError::Failed(self.complaints())
+        let Some(locked) = self.says(LOCK_FAILURE) else { return EngineError::Failed(self.complaints()) };
+        LockHolder::from_error(&locked.detail)
+            .map_or_else(|| EngineError::Failed(locked.lines()), |holder| EngineError::Locked(holder.into()))
     }
 
     pub fn complaints(&self) -> Vec<String> {
@@ -262,7 +332,7 @@ impl EngineLog {
 pub(super) struct Follower {
     reader: BufReader<File>,
     line: Vec<u8>,
-    pub transcript: EngineLog,
+    pub log: EngineLog,
 }
 
 impl Follower {
@@ -270,7 +340,7 @@ impl Follower {
         Ok(Self {
             reader: BufReader::new(fs_err::File::open(log)?.into_file()),
             line: Vec::new(),
-            transcript: EngineLog::default(),
+            log: EngineLog::default(),
         })
     }
 
@@ -278,7 +348,7 @@ impl Follower {
     pub fn catch_up(&mut self, report: &mut dyn FnMut(Activity)) {
         while self.reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line).is_ok_and(|read| read > 0) {
             if self.line.ends_with(b"\n") {
-                self.transcript.take(&self.line).into_iter().for_each(&mut *report);
+                self.log.take(&self.line).into_iter().for_each(&mut *report);
                 self.line.clear();
             } else if self.line.len() as u64 >= LONGEST_LINE {
                 self.line.clear();
@@ -293,14 +363,14 @@ impl Follower {
 
     pub fn finish(mut self, report: &mut dyn FnMut(Activity)) -> EngineLog {
         self.catch_up(report);
-        self.transcript.take(&self.line);
-        self.transcript
+        self.log.take(&self.line);
+        self.log
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::EngineLog;
+    use super::*;
 
     #[test]
     fn uploaded_events_of_version_1_are_read_and_written_alike() {
@@ -309,5 +379,38 @@ mod tests {
         assert!(said.is_copy && said.in_flight.contains("terraform_data.slow"));
         assert_eq!(said.created().map(|done| done.id.as_deref()).collect::<Vec<_>>(), [Some("4f0c")]);
         assert_eq!(said.copy(str::to_owned, str::to_owned), std::fs::read(sample).unwrap());
+    }
+
+    fn log_of(events: &[Json]) -> EngineLog {
+        let mut log = EngineLog::default();
+        events.iter().for_each(|event| drop(log.take(event.to_string().as_bytes())));
+        log
+    }
+
+    #[test]
+    fn each_question_has_its_own_errors() {
+        for (summary, answers) in [
+            ("Error acquiring the state lock", [true, false, false]),
+            ("Saved plan is stale", [false, true, false]),
+            ("Saved plan does not match the given state", [false, true, false]),
+            ("Failed to save state", [false, false, true]),
+            ("Failed to persist state to backend", [false, false, true]),
+            ("Invalid value", [false; 3]),
+        ] {
+            let log = log_of(&[json!({"type": "diagnostic", "diagnostic": {"severity": "error", "summary": summary}})]);
+            assert_eq!([log.failed_to_lock(), log.refused_plan(), log.failed_to_save_state()], answers, "{summary}");
+        }
+    }
+
+    #[test]
+    fn hooks_of_other_shapes_are_still_events() {
+        let done = json!({"resource": {"addr": "a.b"}, "action": "melt", "elapsed_seconds": 1.5});
+        let log = log_of(&[
+            json!({"type": "action_start", "hook": {"action": {"addr": "action.a.b"}}}),
+            json!({"type": "apply_complete", "hook": done}),
+            json!({"type": "apply_start", "hook": {"resource": 7}}),
+        ]);
+        assert!(log.complaints().is_empty() && log.in_flight.len() == 1);
+        assert_eq!(format!("{} {}", log.completed[0].action, log.completed[0].address), "melt a.b");
     }
 }

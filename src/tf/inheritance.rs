@@ -1,4 +1,4 @@
-//! Sparing a private tree its own `init`, where that would only repeat the one in the working tree.
+//! Reusing the working tree's `init` in a private tree, where another would only repeat it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

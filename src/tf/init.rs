@@ -2,10 +2,10 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
 use std::process::Command;
 
 use super::child::TICK;
+use super::pins::{in_own_registry, pins_in};
 use super::provider_lock::LockText;
 use super::workdir::{Report, Result};
 use super::{EngineError, Workdir};
@@ -24,10 +24,7 @@ impl Workdir {
             command.current_dir(empty.path()).env("PWD", empty.path());
             self.output(command, report).await?;
         }
-        let mut cache_lock = None;
-        if let Some(cache) = &self.setup.provider_cache {
-            cache_lock = Some(self.take_turn(cache).await?);
-        }
+        let cache_lock = self.lock_provider_cache().await?;
         let (start, afresh) = (self.provider_lock.start(true), self.provider_lock.start(false));
         match self.install(&start, apart.is_none(), report).await {
             // The code may rule out a version that was chosen for other code. The user's own pins always stay.
@@ -43,6 +40,17 @@ impl Workdir {
         }
         self.initialised.set(true);
         Ok(())
+    }
+
+    /// The providers, with their versions, that `init` had to choose although there is a lock file.
+    pub fn unpinned_providers(&self) -> Vec<String> {
+        let Some(users) = self.provider_lock.users().map(|text| pins_in(&text)) else { return Vec::new() };
+        let twins = in_own_registry(&users, self.setup.engine.is_tofu);
+        let in_use = pins_in(&self.provider_lock.in_use().unwrap_or_default()).into_iter();
+        let chosen = in_use.filter(|(address, _)| !users.contains_key(address) && !twins.contains_key(address));
+        chosen
+            .map(|(address, pin)| format!("{} {}", address.split_once('/').unwrap_or_default().1, pin.version))
+            .collect()
     }
 
     fn init_command(&self, sets_up_backend: bool) -> Result<Command> {
@@ -97,22 +105,21 @@ impl Workdir {
         let done = self.run_in(&session, command, report).await;
         self.folder.lock_file().end_writes()?;
         done?.into_output()?;
-        self.take_over_written_files()?;
-        Ok(self.provider_lock.settle(self.folder.lock_file().found())?)
+        self.copy_written_files()?;
+        Ok(self.provider_lock.record_init(self.folder.lock_file().found())?)
     }
 
     /// Two `init`s that fill one cache at once can corrupt it.
-    async fn take_turn(&self, cache: &Path) -> Result<File> {
+    async fn lock_provider_cache(&self) -> Result<Option<File>> {
+        let Some(cache) = &self.setup.provider_cache else { return Ok(None) };
         let folder = fs_err::File::open(cache)?.into_file();
         while let Err(error) = folder.try_lock() {
             if let TryLockError::Error(error) = error {
                 return Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", cache.display())).into());
             }
-            if self.setup.interrupt.is_requested().await {
-                return Err(EngineError::Interrupted);
-            }
+            self.check_interrupt().await?;
             tokio::time::sleep(TICK / 4).await;
         }
-        Ok(folder)
+        Ok(Some(folder))
     }
 }

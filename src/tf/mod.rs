@@ -1,6 +1,7 @@
 //! Terraform or OpenTofu as a child process, and what it prints as typed plans, states, events and locks.
 
 mod apply;
+mod calls;
 mod change;
 mod child;
 mod environment;
@@ -12,6 +13,7 @@ mod interrupt;
 mod lock;
 mod pins;
 mod plan;
+mod plan_json;
 mod probe;
 mod program;
 mod provider_lock;
@@ -22,22 +24,29 @@ mod state_commands;
 mod workdir;
 mod written_files;
 
+use std::collections::BTreeMap;
 use std::io;
 
+use serde_json::value::RawValue;
+
 pub use apply::Apply;
-pub use change::{Action, Change, Difference, OutputChange, any_true, object_identity, resource_type, without_indexes};
+pub use calls::PlanRequest;
+pub use change::{
+    Action, Change, Difference, OutputChange, Published, Reason, any_true, object_identity, resource_type,
+    without_indexes,
+};
 pub use child::Supervised;
 pub use environment::ignored_variables;
 pub use events::{Activity, Completed, Diagnostic, EngineLog};
 pub use folder::{WATCHER_FLAG, restore_folders, users_lock_file, watch};
 pub use interrupt::Interrupt;
 pub use lock::{LockHolder, engine_process_in};
-pub use plan::{DataSource, Plan, StateRead};
+pub use plan::{DataSource, Plan};
 pub use program::Engine;
-pub use reservation::{Reservation, Session};
+pub use reservation::Session;
 pub use setup::Setup;
-pub use state::{Object, Published, State};
-pub use workdir::{PlanRequest, Workdir};
+pub use state::{Object, State, StateRead};
+pub use workdir::{Reservation, Workdir};
 
 #[derive(Debug)]
 pub enum EngineError {
@@ -54,11 +63,25 @@ impl From<io::Error> for EngineError {
     }
 }
 
-/// The first JSON document in what an engine printed. Wrappers and version managers print lines around it.
-fn document<T: serde::de::DeserializeOwned>(printed: &[u8]) -> Option<T> {
-    let line_starts = printed.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
-    let mut starts = [0].into_iter().chain(line_starts).filter(|&at| printed.get(at) == Some(&b'{'));
-    starts.find_map(|at| serde_json::Deserializer::from_slice(&printed[at..]).into_iter().next()?.ok())
+/// A JSON object in what an engine printed, split into its fields but not yet read.
+struct Document<'a> {
+    fields: BTreeMap<String, &'a RawValue>,
+    text: &'a [u8],
+}
+
+/// One item for each line that opens an object, which is `None` if that is not whole. Wrappers and version managers
+/// print lines around the engine's document, and those may be JSON too.
+fn documents(printed: &[u8]) -> impl Iterator<Item = Option<Document<'_>>> {
+    let starts = (0..printed.len()).filter(|&at| printed[at] == b'{' && (at == 0 || printed[at - 1] == b'\n'));
+    starts.map(|at| {
+        let mut stream = serde_json::Deserializer::from_slice(&printed[at..]).into_iter();
+        Some(Document { fields: stream.next()?.ok()?, text: &printed[at..][..stream.byte_offset()] })
+    })
+}
+
+/// A new major version may move or rename anything, so that a plan full of changes would look empty.
+fn unknown_format(problem: String) -> EngineError {
+    EngineError::Failed(vec![problem, "Use an engine that writes that format, or a newer tforch.".into()])
 }
 
 /// What a program printed, without colour codes. They go before any masking, since one may stand inside a secret.

@@ -1,14 +1,13 @@
-//! A plan as `show -json` prints it.
+//! A saved plan: what it changes, what it has read, and its digest.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use serde_json::value::RawValue;
+use serde_json::{Value as Json, json};
 
 use super::change::{Trigger, any_true};
+use super::plan_json::{Delta, Invocation, Module, ModuleCode, Output, PlanJson, ResourceChange};
 use super::state::{object_key, same};
-use super::{Action, Change, EngineError, OutputChange, State, without_indexes};
+use super::{Action, Change, Document, EngineError, OutputChange, State, StateRead, unknown_format, without_indexes};
 use crate::files::digest_of;
 
 #[derive(Debug, Default)]
@@ -45,32 +44,8 @@ pub struct DataSource {
     pub values: Json,
 }
 
-/// One instance of `terraform_remote_state`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StateRead {
-    pub address: String,
-    pub name: String,
-    /// `backend`, `config`, `workspace` and `defaults`. Absent when they are unknown until the apply.
-    pub arguments: Option<Json>,
-    /// What the plan saw. Absent when the read is put off until the apply.
-    pub outputs: Option<Json>,
-}
-
 /// A plan is known by having one of these. A wrapper's log line may be JSON too.
 const SECTIONS: [&str; 4] = ["format_version", "planned_values", "resource_changes", "configuration"];
-
-#[derive(Deserialize)]
-#[serde(try_from = "serde_json::Map<String, Json>")]
-struct Document(Json);
-
-impl TryFrom<serde_json::Map<String, Json>> for Document {
-    type Error = &'static str;
-
-    fn try_from(sections: serde_json::Map<String, Json>) -> Result<Self, Self::Error> {
-        let is_plan = SECTIONS.iter().any(|name| sections.contains_key(*name));
-        is_plan.then(|| Self(sections.into())).ok_or("it is no plan")
-    }
-}
 
 impl Plan {
     pub fn parse(printed: &[u8]) -> Option<Self> {
@@ -79,99 +54,96 @@ impl Plan {
 
     pub fn read(printed: &[u8]) -> Result<Self, EngineError> {
         let cut_off = || EngineError::Failed(vec!["`show -json` printed no whole plan".into()]);
-        let Document(mut document) = super::document(printed).ok_or_else(cut_off)?;
-        check_format(&document["format_version"])?;
-        if document["errored"] == true {
+        let is_plan = |it: &Document| SECTIONS.iter().any(|name| it.fields.contains_key(*name));
+        let found = super::documents(printed).flatten().find(is_plan).ok_or_else(cut_off)?;
+        check_format(found.fields.get("format_version").map(|version| version.get()))?;
+        // The parser's own message would quote a value, which may be a secret.
+        let document: PlanJson = serde_json::from_slice(found.text).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            unknown_format(format!("the plan that `show -json` printed has an unknown shape at {line}:{column}"))
+        })?;
+        if document.errored {
             return Err(cut_off());
         }
-        let mut plan = Self::default();
+        let mut plan = Self { json: found.text.into(), ..Self::default() };
+        let (code, prior) = (document.configuration.root_module, document.prior_state.values.unwrap_or_default());
         let mut configured = BTreeMap::new();
-        arguments_in(&document["configuration"]["root_module"], "", &mut configured);
-        plan.add_prior_module(&document["prior_state"]["values"]["root_module"]);
-        for entry in document.get_mut("resource_changes").and_then(Json::as_array_mut).into_iter().flatten() {
-            plan.add_change(entry, &configured);
-        }
-        plan.add_invocations(&document["action_invocations"]);
+        arguments_in(&code, "", &mut configured);
+        plan.add_prior_module(prior.root_module);
+        document.resource_changes.into_iter().flatten().for_each(|entry| plan.add_change(entry, &configured));
+        plan.add_invocations(document.action_invocations.unwrap_or_default());
         // What a newer engine would do besides changing resources must not pass for an empty plan.
-        for entry in
-            ["deferred_action_invocations", "deferred_changes"].iter().flat_map(|section| items(&document[section]))
-        {
-            let address =
-                entry["address"].as_str().or(entry["resource_change"]["address"].as_str()).unwrap_or("an action");
-            let mut stand_in = serde_json::json!({"address": address, "change": {"actions": ["defer"]}});
-            plan.add_change(&mut stand_in, &configured);
+        for entry in document.deferred_action_invocations.into_iter().chain(document.deferred_changes).flatten() {
+            let address = entry.address.or_else(|| entry.resource_change?.address).unwrap_or("an action".into());
+            let configured = configured.get(&without_indexes(&address)).cloned().unwrap_or_default();
+            let verbs = vec!["defer".into()];
+            plan.changes.push(Change { key: address.clone(), address, verbs, configured, ..Change::default() });
         }
         plan.changes.sort_by_key(|change| change.action);
-        for (name, change) in document["output_changes"].as_object().into_iter().flatten() {
-            let prior = &document["prior_state"]["values"]["outputs"][name];
-            plan.add_output(name, change, prior, &document["planned_values"]["outputs"][name]);
+        for (name, change) in document.output_changes.unwrap_or_default() {
+            plan.add_output(&name, change, prior.outputs.get(&name), document.planned_values.outputs.get(&name));
         }
-        for (name, variable) in document["variables"].as_object().into_iter().flatten() {
-            if document["configuration"]["root_module"]["variables"][name]["sensitive"] == true {
-                plan.secrets.push(variable["value"].clone());
-            }
-        }
+        let sensitive = code.variables.iter().filter(|(_, variable)| variable.sensitive == Some(true));
+        plan.secrets.extend(sensitive.filter_map(|(name, _)| document.variables.get(name)?.get("value").cloned()));
         let mut refresh = Self::default();
-        for entry in document.get_mut("resource_drift").and_then(Json::as_array_mut).into_iter().flatten() {
-            refresh.add_change(entry, &configured);
-        }
+        document.resource_drift.into_iter().flatten().for_each(|entry| refresh.add_change(entry, &configured));
         plan.secrets.append(&mut refresh.secrets);
         plan.drift =
             refresh.changes.into_iter().filter(|it| it.action == Action::Destroy || it.before != it.after).collect();
         plan.vanished =
             plan.drift.iter().filter(|it| it.action == Action::Destroy).map(|it| it.address.clone()).collect();
-        plan.json = super::document::<Box<RawValue>>(printed)
-            .filter(|it| it.get().contains("format_version"))
-            .map_or(printed.into(), |it| it.get().into());
-        plan.side_steps += items(&document["checks"]).map(|check| items(&check["instances"]).count()).sum::<usize>();
-        plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document["variables"]));
+        plan.side_steps += document.checks.into_iter().flatten().filter_map(|check| check.instances).flatten().count();
+        plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document.variables));
         Ok(plan)
     }
 
-    fn add_prior_module(&mut self, module: &Json) {
-        for resource in items(&module["resources"]) {
-            let (address, values) = (text(&resource["address"]), &resource["values"]);
-            collect_marked(values, &resource["sensitive_values"], &mut self.secrets);
-            if resource["mode"] == "data" {
-                let kind = text(&resource["type"]);
-                self.data_sources.push(DataSource { address: address.clone(), kind, values: values.clone() });
-            }
-            if resource["mode"] == "managed" {
-                self.prior_objects.insert(object_key(&address, resource["deposed_key"].as_str()), values.clone());
-            } else if resource["type"] == "terraform_remote_state" {
-                let (name, outputs) = (text(&resource["name"]), Some(values["outputs"].clone()));
-                self.state_reads.push(StateRead { address, name, arguments: Some(read_arguments(values)), outputs });
+    fn add_prior_module(&mut self, module: Module) {
+        for resource in module.resources {
+            let (address, values) = (resource.address, resource.values.unwrap_or_default());
+            collect_marked(&values, &resource.sensitive_values.unwrap_or_default(), &mut self.secrets);
+            if resource.mode == "managed" {
+                self.prior_objects.insert(object_key(&address, resource.deposed_key.as_deref()), values);
+            } else if resource.mode == "data" {
+                if resource.r#type == "terraform_remote_state" {
+                    let (arguments, outputs) = (Some(read_arguments(&values)), Some(values["outputs"].clone()));
+                    self.state_reads.push(StateRead {
+                        address: address.clone(),
+                        name: resource.name,
+                        arguments,
+                        outputs,
+                    });
+                }
+                self.data_sources.push(DataSource { address, kind: resource.r#type, values });
             }
         }
-        items(&module["child_modules"]).for_each(|child| self.add_prior_module(child));
+        module.child_modules.into_iter().for_each(|child| self.add_prior_module(child));
     }
 
-    fn add_change(&mut self, entry: &mut Json, configured: &BTreeMap<String, BTreeSet<String>>) {
-        let (address, change) = (text(&entry["address"]), entry["change"].take());
-        collect_marked(&change["before"], &change["before_sensitive"], &mut self.secrets);
-        collect_marked(&change["after"], &change["after_sensitive"], &mut self.secrets);
-        if entry["mode"] == "data" {
+    fn add_change(&mut self, entry: ResourceChange, configured: &BTreeMap<String, BTreeSet<String>>) {
+        let (address, change) = (entry.address, entry.change);
+        collect_marked(&change.before, &change.before_sensitive, &mut self.secrets);
+        collect_marked(&change.after, &change.after_sensitive, &mut self.secrets);
+        if entry.mode == "data" {
             self.side_steps += 1;
-            if change["actions"][0] == "read" {
+            if change.actions.first().is_some_and(|verb| verb == "read") {
                 self.data_sources.retain(|source| source.address != address);
-            }
-            if entry["type"] == "terraform_remote_state" && change["actions"][0] == "read" {
-                let is_known = !any_true(&read_arguments(&change["after_unknown"]));
-                let arguments = is_known.then(|| read_arguments(&change["after"]));
-                self.state_reads.retain(|read| read.address != address);
-                self.state_reads.push(StateRead { address, name: text(&entry["name"]), arguments, outputs: None });
+                if entry.r#type == "terraform_remote_state" {
+                    let is_known = !any_true(&read_arguments(&change.after_unknown));
+                    let arguments = is_known.then(|| read_arguments(&change.after));
+                    self.state_reads.retain(|read| read.address != address);
+                    self.state_reads.push(StateRead { address, name: entry.name, arguments, outputs: None });
+                }
             }
             return;
         }
-        let verbs: Vec<String> = items(&change["actions"]).map(text).collect();
-        let moved_from = entry["previous_address"].as_str().filter(|previous| *previous != address).map(String::from);
-        let imports = !change["importing"].is_null();
-        let action = match verbs.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        let moved_from = entry.previous_address.filter(|previous| *previous != address);
+        let imports = change.importing.is_some();
+        let action = match change.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["no-op"] if imports => Action::Import,
             ["no-op"] if moved_from.is_some() => Action::Move,
             ["no-op"] => return,
             // An ephemeral resource is opened and closed, and never stored.
-            _ if entry["mode"] == "ephemeral" => return,
+            _ if entry.mode == "ephemeral" => return,
             ["create"] => Action::Create,
             ["update"] => Action::Update,
             ["delete"] => Action::Destroy,
@@ -179,82 +151,69 @@ impl Plan {
             ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
             _ => Action::Unknown,
         };
+        let forced_by: BTreeSet<_> = change.replace_paths.iter().map(|steps| attribute_path(steps)).collect();
         self.changes.push(Change {
-            key: object_key(&address, entry["deposed"].as_str()),
+            key: object_key(&address, entry.deposed.as_deref()),
             configured: configured.get(&without_indexes(&address)).cloned().unwrap_or_default(),
             address,
             action,
-            verbs,
-            reason: entry["action_reason"].as_str().map(String::from),
+            verbs: change.actions,
+            reason: entry.action_reason,
             moved_from,
             imports,
-            forced_by: items(&change["replace_paths"])
-                .map(attribute_path)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
-            before: change["before"].clone(),
-            after: change["after"].clone(),
-            unknown: change["after_unknown"].clone(),
-            sensitive: [change["before_sensitive"].clone(), change["after_sensitive"].clone()],
+            forced_by: forced_by.into_iter().collect(),
+            before: change.before,
+            after: change.after,
+            unknown: change.after_unknown,
+            sensitive: [change.before_sensitive, change.after_sensitive],
             triggers: Vec::new(),
         });
     }
 
     /// One change for each action, however often it runs. The engine's order is not the same in every plan.
-    fn add_invocations(&mut self, invocations: &Json) {
+    fn add_invocations(&mut self, invocations: Vec<Invocation>) {
         let mut actions = BTreeMap::new();
-        for entry in items(invocations) {
-            let (address, settings) = (text(&entry["address"]), &entry["config_values"]);
-            collect_marked(settings, &entry["config_sensitive"], &mut self.secrets);
-            let unknown_names = entry["config_unknown"].as_object().into_iter().flat_map(|marks| marks.keys());
-            let change = actions.entry(address.clone()).or_insert_with(|| Change {
-                key: address.clone(),
-                address,
+        for entry in invocations {
+            collect_marked(&entry.config_values, &entry.config_sensitive, &mut self.secrets);
+            let change = actions.entry(entry.address.clone()).or_insert_with(|| Change {
+                key: entry.address.clone(),
+                address: entry.address,
                 action: Action::Invoke,
                 verbs: vec![Action::Invoke.to_string()],
-                reason: None,
-                moved_from: None,
-                imports: false,
-                forced_by: Vec::new(),
-                before: serde_json::json!({}),
-                after: if settings.is_null() { serde_json::json!({}) } else { settings.clone() },
-                unknown: entry["config_unknown"].clone(),
-                sensitive: [Json::Null, entry["config_sensitive"].clone()],
-                configured: unknown_names.cloned().collect(),
-                triggers: Vec::new(),
+                before: json!({}),
+                after: if entry.config_values.is_null() { json!({}) } else { entry.config_values },
+                configured: entry.config_unknown.as_object().into_iter().flat_map(|it| it.keys().cloned()).collect(),
+                unknown: entry.config_unknown,
+                sensitive: [Json::Null, entry.config_sensitive],
+                ..Change::default()
             });
-            change.triggers.extend(entry.get("lifecycle_action_trigger").map(|trigger| {
-                Trigger {
-                    resource: text(&trigger["triggering_resource_address"]),
-                    event: text(&trigger["action_trigger_event"])
-                        .replace("Before", "before_")
-                        .replace("After", "after_")
-                        .to_lowercase(),
-                }
-            }));
+            if let Some(trigger) = entry.lifecycle_action_trigger {
+                let event = trigger.action_trigger_event.replace("Before", "before_").replace("After", "after_");
+                change
+                    .triggers
+                    .push(Trigger { resource: trigger.triggering_resource_address, event: event.to_lowercase() });
+            }
         }
         actions.values_mut().for_each(|change| change.triggers.sort());
         self.changes.extend(actions.into_values());
     }
 
-    fn add_output(&mut self, name: &str, change: &Json, prior: &Json, planned: &Json) {
+    fn add_output(&mut self, name: &str, change: Delta, prior: Option<&Output>, planned: Option<&Output>) {
         let mut output = OutputChange {
-            before: change["before"].clone(),
-            after: change["after"].clone(),
-            unknown: change["after_unknown"].clone(),
-            kind: planned.get("type").cloned(),
-            sensitive: any_true(&change["before_sensitive"]) || any_true(&change["after_sensitive"]),
-            rewritten: change["actions"][0] != "no-op",
+            before: change.before,
+            after: change.after,
+            unknown: change.after_unknown,
+            kind: planned.and_then(|planned| planned.r#type.clone()),
+            sensitive: any_true(&change.before_sensitive) || any_true(&change.after_sensitive),
+            rewritten: change.actions.first().is_none_or(|verb| verb != "no-op"),
             retyped: false,
         };
         output.rewritten &= !(output.before.is_null() && output.is_unpublished());
         // A plan file shortens a fraction such as 2^-30, and then lists an update where the engine says "No changes".
+        let stored = prior.filter(|prior| prior.r#type == output.kind).and_then(|prior| prior.value.as_ref());
         let is_only_shortened = output.keeps_value()
-            && prior["value"] != output.before
-            && same(&prior["value"], &output.before)
-            && prior["type"] == planned["type"]
-            && change["before_sensitive"] == change["after_sensitive"];
+            && stored.is_some_and(|stored| *stored != output.before && same(stored, &output.before))
+            && change.before_sensitive == change.after_sensitive;
         output.rewritten &= !is_only_shortened;
         if output.sensitive {
             self.secrets.extend([output.before.clone(), output.after.clone()]);
@@ -292,43 +251,32 @@ impl Plan {
     }
 }
 
-/// A new major version may move or rename anything, so that a plan full of changes would look empty.
-fn check_format(version: &Json) -> Result<(), EngineError> {
+/// The version is JSON, and so in quotes.
+fn check_format(version: Option<&str>) -> Result<(), EngineError> {
     let problem = match version {
-        Json::String(version) if version.split('.').next() == Some("1") => return Ok(()),
-        Json::Null => "names no format_version".into(),
-        version => format!("has the format_version {version}"),
+        Some(version) if version == "\"1\"" || version.starts_with("\"1.") => return Ok(()),
+        Some(version) => format!("has the format_version {version:.20}"),
+        None => "names no format_version".into(),
     };
-    Err(EngineError::Failed(vec![
-        format!("the plan that `show -json` printed {problem}, and tforch reads only 1.x"),
-        "Use an engine that writes that format, or a newer tforch.".into(),
-    ]))
-}
-
-fn items(array: &Json) -> impl Iterator<Item = &Json> {
-    array.as_array().into_iter().flatten()
-}
-
-fn text(value: &Json) -> String {
-    value.as_str().unwrap_or_default().into()
+    Err(unknown_format(format!("the plan that `show -json` printed {problem}, and tforch reads only 1.x")))
 }
 
 fn read_arguments(values: &Json) -> Json {
     ["backend", "config", "workspace", "defaults"].iter().map(|&name| (name, values[name].clone())).collect()
 }
 
-fn attribute_path(steps: &Json) -> String {
+fn attribute_path(steps: &[Json]) -> String {
     let step = |step: &Json| step.as_str().map_or_else(|| format!("[{step}]"), |name| format!(".{name}"));
-    items(steps).map(step).collect::<String>().trim_start_matches('.').into()
+    steps.iter().map(step).collect::<String>().trim_start_matches('.').into()
 }
 
-fn arguments_in(module: &Json, prefix: &str, found: &mut BTreeMap<String, BTreeSet<String>>) {
-    for resource in items(&module["resources"]) {
-        let names = resource["expressions"].as_object().into_iter().flat_map(|arguments| arguments.keys().cloned());
-        found.insert(format!("{prefix}{}", text(&resource["address"])), names.collect());
+fn arguments_in(module: &ModuleCode, prefix: &str, found: &mut BTreeMap<String, BTreeSet<String>>) {
+    for resource in &module.resources {
+        let names = resource.expressions.iter().flat_map(|arguments| arguments.keys().cloned());
+        found.insert(format!("{prefix}{}", resource.address), names.collect());
     }
-    for (name, call) in module["module_calls"].as_object().into_iter().flatten() {
-        arguments_in(&call["module"], &format!("{prefix}module.{name}."), found);
+    for (name, call) in &module.module_calls {
+        arguments_in(&call.root_module, &format!("{prefix}module.{name}."), found);
     }
 }
 
@@ -338,5 +286,53 @@ fn collect_marked(value: &Json, marks: &Json, found: &mut Vec<Json>) {
         Json::Array(items) => items.iter().enumerate().for_each(|(at, marks)| collect_marked(&value[at], marks, found)),
         Json::Object(fields) => fields.iter().for_each(|(name, marks)| collect_marked(&value[name], marks, found)),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Approvals are stored by the first digest. The second covers all else that is read.
+    #[test]
+    fn real_plans_keep_their_digests() {
+        let digests = ["plan", "opentofu-plan", "terraform-plan"].map(|name| {
+            let file = format!("{}/tests/fixtures/engine/{name}.json", env!("CARGO_MANIFEST_DIR"));
+            let plan = Plan::read(&std::fs::read(file).unwrap()).unwrap();
+            let sources: Vec<_> = plan.data_sources.iter().map(|it| (&it.address, &it.kind, &it.values)).collect();
+            let refresh = (&plan.prior_objects, &plan.state_reads, sources, &plan.vanished, &plan.drift);
+            let rest = digest_of(&(refresh, &plan.secrets, plan.side_steps, &plan.json));
+            format!("{} {}", plan.digest, &rest[..16])
+        });
+        assert_eq!(
+            digests,
+            [
+                "db7279c8a6e8631df22463c7db29cfa4be8f2de874447e3c06e733bae86e769e 8913622cbbd87bfd",
+                "fb00c7ebbeeefbf53100969325f9f210d8e4a8cf85e016d13619cb10c16783e3 cdf125004529c0ef",
+                "000e0413e5d233ed56a432d7d56f464d50500666bafa899afa9c3a2896e76083 baa18866fe0586f5"
+            ]
+        );
+    }
+
+    fn with_change(entry: &str) -> Result<Plan, EngineError> {
+        let entry = format!(r#"{{"address": "a.b", "mode": "managed", "type": "a", "name": "b", {entry}}}"#);
+        let document = format!(r#"{{"format_version": "1.9", "novel": 1, "resource_changes": [{entry}]}}"#);
+        Plan::read(format!("{{\"level\": \"info\"}}\n{document}\nbye\n").as_bytes())
+    }
+
+    #[test]
+    fn what_a_newer_engine_adds_is_kept_or_passed_over() {
+        let plan = with_change(r#""action_reason": "novel", "change": {"actions": ["melt"], "novel": []}"#).unwrap();
+        assert_eq!((plan.changes[0].action, json!(plan.changes[0].reason)), (Action::Unknown, json!("novel")));
+        assert!(serde_json::from_slice::<Json>(&plan.json).unwrap()["novel"] == 1);
+    }
+
+    #[test]
+    fn a_wrong_shape_is_refused_without_being_quoted() {
+        for entry in [r#""change": "hunter2""#, r#""change": {"actions": "hunter2"}"#, r#""renamed": "hunter2""#] {
+            let refusal = format!("{:?}", with_change(entry).unwrap_err());
+            assert!(refusal.contains("unknown shape") && !refusal.contains("hunter2"), "{refusal}");
+        }
+        assert!(Plan::parse(br#"{"format_version": "1.2", "resource_changes": {"a.b": {}}}"#).is_none());
     }
 }

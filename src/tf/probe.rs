@@ -1,5 +1,7 @@
 //! Reading producers' outputs the way their consumer does, and so with no more access than it has.
 
+use std::io::Write;
+
 use serde_json::{Value as Json, json};
 
 use super::{EngineError, PlanRequest, State, StateRead, Workdir};
@@ -17,7 +19,7 @@ impl Workdir {
         let folder = tempfile::Builder::new().prefix("probe-").tempdir_in(&self.private)?;
         let (mut blocks, mut values) = (serde_json::Map::new(), Vec::new());
         for (index, read) in reads.iter().enumerate() {
-            let arguments = self.anchored(read.arguments.clone().unwrap_or_default());
+            let arguments = self.with_absolute_paths(read.arguments.clone().unwrap_or_default());
             let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
             // The settings travel in a variable, where `${` in them is only text.
             let block = given.map(|(name, _)| (name.clone(), format!("${{var.reads[{index}].{name}}}"))).collect();
@@ -37,10 +39,7 @@ impl Workdir {
         for (name, content) in
             [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values, "seen": seen}))]
         {
-            std::io::Write::write_all(
-                &mut files::append_private(&folder.path().join(name))?,
-                content.to_string().as_bytes(),
-            )?;
+            files::append_private(&folder.path().join(name))?.write_all(content.to_string().as_bytes())?;
         }
         let request = PlanRequest { for_changes_only: true, ..PlanRequest::default() };
         let plan = self.beside(folder.path())?.plan(&request, &mut |_| {}).await?;
@@ -56,14 +55,14 @@ impl Workdir {
 
     /// The outputs that a read of a local state gave, if its file has exactly those.
     fn unchanged_on_disk(&self, read: &StateRead) -> Option<Json> {
-        let arguments = self.anchored(read.arguments.clone()?);
+        let arguments = self.with_absolute_paths(read.arguments.clone()?);
         let is_plain = arguments["backend"] == "local"
             && (arguments["workspace"].is_null() || arguments["workspace"] == "default");
         let state = State::parse(&std::fs::read(arguments["config"]["path"].as_str().filter(|_| is_plain)?).ok()?)?;
         read.outputs.clone().filter(|seen| state.lineage.is_some() && *seen == state.into_output_values())
     }
 
-    fn anchored(&self, mut arguments: Json) -> Json {
+    fn with_absolute_paths(&self, mut arguments: Json) -> Json {
         let is_local = arguments["backend"] == "local";
         if is_local && arguments["config"].is_null() {
             arguments["config"] = json!({});

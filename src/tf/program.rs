@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::child::{Ending, contents};
-use super::environment::curate;
+use super::environment::pass_environment;
 use super::{Interrupt, Supervised, plain_text};
 use crate::finding::{Code, Finding, Result};
 
@@ -64,14 +64,14 @@ impl Engine {
     }
 
     fn identify(program: PathBuf, environment: &BTreeMap<String, String>, dir: &Path) -> Result<Self> {
-        let unfit = |said: String| {
+        let not_an_engine = |said: String| {
             let message = format!("{} did not answer `version` as Terraform or OpenTofu does", program.display());
             Finding::error(Code::NoEngine, message).evidence(said.lines().map(String::from)).hint(INSTALL_HINT)
         };
         let mut command = Command::new(&program);
-        curate(&mut command, environment, &BTreeMap::new());
+        pass_environment(&mut command, environment, &BTreeMap::new());
         command.arg("version").current_dir(dir).stdin(Stdio::null());
-        let (ending, printed, said) = ask(command).map_err(|error| unfit(error.to_string()))?;
+        let (ending, printed, said) = run_blocking(command).map_err(|error| not_an_engine(error.to_string()))?;
         if ending.interrupted {
             let message = format!("stopped by a signal while {} was asked for its version", program.display());
             return Err(Finding::error(Code::Interrupted, message).into());
@@ -82,7 +82,7 @@ impl Engine {
             ("Terraform", version) => Some((false, version.to_owned())),
             _ => None,
         });
-        let (is_tofu, version) = identity.ok_or_else(|| unfit(if ending.timed_out { late() } else { said }))?;
+        let (is_tofu, version) = identity.ok_or_else(|| not_an_engine(if ending.timed_out { late() } else { said }))?;
         let engine = Self { program, is_tofu, version };
         if !engine.is_at_least(if is_tofu { OLDEST_OPENTOFU } else { OLDEST_TERRAFORM }) {
             let hint = format!(
@@ -119,11 +119,11 @@ impl std::fmt::Display for Engine {
 }
 
 /// Runs a short command from code that cannot wait asynchronously, on a thread that can.
-fn ask(command: Command) -> io::Result<(Ending, String, String)> {
+fn run_blocking(command: Command) -> io::Result<(Ending, String, String)> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let wait = async {
         let interrupt = Interrupt::listen()?;
-        let child = Supervised::spawn(command, stdout.try_clone()?, stderr.try_clone()?)?;
+        let child = Supervised::spawn_showing(0, command, stdout.try_clone()?, stderr.try_clone()?)?;
         child.wait(&interrupt, Some(VERSION_TIME_LIMIT), |_| {}).await
     };
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(wait);

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::io;
 use std::path::PathBuf;
 
+use super::Setup;
 use super::folder::Folder;
 use super::pins::{Pin, in_own_registry, pins_in, with_hash, with_pins};
-use super::{Setup, Workdir};
 use crate::files::{self, TforchDir};
 
 /// A lock file's text, or that there is none.
@@ -19,13 +19,13 @@ pub struct ProviderLock {
     /// Has the versions that `init` chose earlier in the window.
     kept: Option<PathBuf>,
     /// What the latest `init` arrived at.
-    settled: RefCell<Option<LockText>>,
+    after_init: RefCell<Option<LockText>>,
 }
 
 impl ProviderLock {
     pub fn new(folder: Folder, setup: &Setup) -> Self {
         let (own, is_tofu, kept) = (setup.own.clone(), setup.engine.is_tofu, setup.lock_file_keep.clone());
-        Self { folder, own, is_tofu, kept, settled: RefCell::default() }
+        Self { folder, own, is_tofu, kept, after_init: RefCell::default() }
     }
 
     pub fn users(&self) -> LockText {
@@ -38,7 +38,7 @@ impl ProviderLock {
 
     /// What every command but `init` needs to find.
     pub fn in_use(&self) -> LockText {
-        self.settled.borrow().clone().unwrap_or_else(|| self.start(true))
+        self.after_init.borrow().clone().unwrap_or_else(|| self.start(true))
     }
 
     /// What `init` starts from. Providers that the user has not pinned may keep the versions that were chosen before.
@@ -61,7 +61,7 @@ impl ProviderLock {
     }
 
     /// Takes note of what `init` has made of the file.
-    pub fn settle(&self, result: LockText) -> io::Result<()> {
+    pub fn record_init(&self, result: LockText) -> io::Result<()> {
         let (users, after) = (self.users(), pins_in(result.as_deref().unwrap_or_default()));
         let before = pins_in(users.as_deref().unwrap_or_default());
         for (address, pin) in &before {
@@ -84,7 +84,7 @@ impl ProviderLock {
     }
 
     pub fn adopt(&self, text: LockText) {
-        self.settled.replace(Some(text));
+        self.after_init.replace(Some(text));
     }
 
     /// Holds the checksum that a provider has here once it is unpacked from one of these archives. A lock file from
@@ -92,18 +92,5 @@ impl ProviderLock {
     fn checksum_file(&self, address: &str, pin: &Pin) -> Option<PathBuf> {
         let release = (address, &pin.version, pin.archives(), std::env::consts::OS, std::env::consts::ARCH);
         (!release.2.is_empty()).then(|| self.own.checksums().join(files::digest_of(&release)))
-    }
-}
-
-impl Workdir {
-    /// The providers, with their versions, that `init` had to choose although there is a lock file.
-    pub fn unpinned_providers(&self) -> Vec<String> {
-        let Some(users) = self.provider_lock.users().map(|text| pins_in(&text)) else { return Vec::new() };
-        let twins = in_own_registry(&users, self.setup.engine.is_tofu);
-        let in_use = pins_in(&self.provider_lock.in_use().unwrap_or_default()).into_iter();
-        let chosen = in_use.filter(|(address, _)| !users.contains_key(address) && !twins.contains_key(address));
-        chosen
-            .map(|(address, pin)| format!("{} {}", address.split_once('/').unwrap_or_default().1, pin.version))
-            .collect()
     }
 }

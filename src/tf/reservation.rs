@@ -4,7 +4,7 @@
 //! by hand: downloaded modules in `.terraform`, and no variable that leads a program astray that it starts.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
 
@@ -14,19 +14,12 @@ use super::inheritance::configuration_in;
 use super::pins::pins_in;
 use super::provider_lock::LockText;
 use super::workdir::{Report, Result};
-use super::{Activity, EngineError, Workdir};
+use super::{Activity, Reservation, Workdir};
 
 /// Code with one of these words, or a provider with one of those in its name, can run an engine of its own.
 const STARTING_CODE: [&str; 2] = ["local-exec", "local_command"];
 const STARTING_PROVIDERS: [&str; 9] =
     ["external", "shell", "exec", "script", "command", "cmd", "toolbox", "terra", "tofu"];
-
-/// No other plan or apply runs in the folder while this lasts, since each may write archives there.
-pub struct Reservation {
-    hold: Hold,
-    /// The backend and the workspace are selected in `.terraform`.
-    is_selected: bool,
-}
 
 /// The folder is ready for one command while this lasts.
 pub struct Session {
@@ -42,10 +35,6 @@ impl Session {
 }
 
 impl Workdir {
-    pub(super) fn data(&self) -> PathBuf {
-        self.private.join("data")
-    }
-
     pub(super) fn has_downloaded_modules(&self) -> bool {
         let modules = self.data().join("modules");
         self.installed_modules().iter().any(|it| Path::new(&it.dir).is_absolute() && modules.join(&it.key).exists())
@@ -129,18 +118,18 @@ impl Workdir {
     /// Another process may be applying for an hour. Its lock file will do if it has each version that is to be kept.
     pub(super) async fn init_session(&self, start: &LockText, report: Report<'_>) -> Result<Session> {
         let pins = |text: &LockText| pins_in(text.as_deref().unwrap_or_default());
-        let will_do = |found: &LockText| {
+        let is_usable = |found: &LockText| {
             let found = pins(found);
             pins(start).iter().all(|(address, pin)| found.get(address).is_some_and(|it| it.version == pin.version))
         };
-        self.session_as(Purpose::Init, start, will_do, report).await
+        self.session_as(Purpose::Init, start, is_usable, report).await
     }
 
     async fn session_as(
         &self,
         purpose: Purpose,
         wanted: &LockText,
-        will_do: impl Fn(&LockText) -> bool,
+        is_usable: impl Fn(&LockText) -> bool,
         report: Report<'_>,
     ) -> Result<Session> {
         let (holder, lock_file) = (Holder::new(purpose, &self.data(), false), self.folder.lock_file());
@@ -155,7 +144,7 @@ impl Workdir {
                 }
             };
             let is_called = others.iter().any(Holder::is_our_caller);
-            !others.iter().any(is_in_the_way) && (is_alone(others) || is_called || will_do(&lock_file.found()))
+            !others.iter().any(is_in_the_way) && (is_alone(others) || is_called || is_usable(&lock_file.found()))
         };
         let arrange = |others: &[Holder]| {
             if is_alone(others) {
@@ -184,17 +173,21 @@ impl Workdir {
             if let Some(hold) = self.folder.enter(holder, admits, &arrange)? {
                 return Ok(hold);
             }
-            if self.setup.interrupt.is_requested().await {
-                return Err(EngineError::Interrupted);
-            }
+            self.check_interrupt().await?;
             report(if is_only_us || has_told { Activity::Tick } else { Activity::WaitingForFolder });
             has_told |= !is_only_us;
             tokio::time::sleep(TICK / 4).await;
         }
     }
 
+    /// Sets a user's command up to run in the folder, where the engine then finds this backend and these providers.
+    pub fn prepare(&self, session: &Session, command: &mut Command) -> io::Result<()> {
+        self.set_environment(command);
+        self.attach_to(session, command)
+    }
+
     /// Readies a command that may run the engine in other folders too.
-    pub(super) fn launch_in(&self, session: &Session, command: &mut Command) -> io::Result<()> {
+    pub(super) fn attach_to(&self, session: &Session, command: &mut Command) -> io::Result<()> {
         if session.reservation.as_ref().is_some_and(|reservation| reservation.is_selected) {
             command.env_remove("TF_DATA_DIR");
             // A `cloud` block may leave the name of its workspace to this variable.

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use serde_json::value::RawValue;
 
-use super::{EngineError, OutputChange, StateRead};
+use super::{Document, EngineError, OutputChange, Published, documents, unknown_format};
 use crate::files::{digest_of, is_same_number};
 
 #[derive(Debug, Default)]
@@ -25,23 +24,25 @@ pub struct State {
     pub text: String,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Published {
-    pub value: Json,
-    #[serde(rename = "type", default)]
-    pub kind: Json,
-    #[serde(default)]
-    pub sensitive: bool,
+/// One instance of `terraform_remote_state`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StateRead {
+    pub address: String,
+    pub name: String,
+    /// `backend`, `config`, `workspace` and `defaults`. Absent when they are unknown until the apply.
+    pub arguments: Option<Json>,
+    /// What the plan saw. Absent when the read is put off until the apply.
+    pub outputs: Option<Json>,
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Object {
     pub attributes: Json,
     pub tainted: bool,
 }
 
 #[derive(Deserialize)]
-struct Document {
+struct StateJson {
     serial: u64,
     lineage: String,
     #[serde(default)]
@@ -79,19 +80,12 @@ impl State {
     /// Reads what `state pull` printed. With no state, the local backend prints no document at all.
     pub fn read(printed: &[u8]) -> Result<Self, EngineError> {
         let cut_off = || EngineError::Failed(vec!["`state pull` printed no whole state".into()]);
-        let mut rest = printed;
-        let (document, text) = loop {
-            let Some(raw) = super::document::<Box<RawValue>>(rest) else {
-                let is_cut_off = rest.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"{"));
-                return if is_cut_off { Err(cut_off()) } else { Ok(Self::default()) };
-            };
-            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(raw.get()).unwrap_or_default();
-            if is_state(&fields) {
-                check_version(fields.get("version").map(|version| version.get()))?;
-                break (serde_json::from_str::<Document>(raw.get()).map_err(|_| cut_off())?, raw.get().to_owned());
-            }
-            rest = &rest[rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1)..];
+        let Some(found) = documents(printed).flatten().find(is_state) else {
+            return if documents(printed).any(|it| it.is_none()) { Err(cut_off()) } else { Ok(Self::default()) };
         };
+        check_version(found.fields.get("version").map(|version| version.get()))?;
+        let document: StateJson = serde_json::from_slice(found.text).map_err(|_| cut_off())?;
+        let text = String::from_utf8_lossy(found.text).into();
         let lineage = Some(document.lineage).filter(|lineage| !lineage.is_empty());
         let mut state = Self { serial: document.serial, lineage, outputs: document.outputs, text, ..Self::default() };
         state
@@ -155,8 +149,7 @@ impl State {
                 unknown: Json::Bool(false),
                 kind: after.map(|output| output.kind.clone()),
                 sensitive: before.into_iter().chain(after).any(|output| output.sensitive),
-                rewritten: false,
-                retyped: false,
+                ..OutputChange::default()
             };
             change.compare_type(before);
             change.rewritten = change.may_differ();
@@ -168,8 +161,8 @@ impl State {
 
 /// A wrapper's log line may be JSON too, and must not be taken for a state. Nor must a state of a later format,
 /// whatever it has renamed, be taken for a log line and so for no state at all.
-fn is_state(fields: &BTreeMap<String, &RawValue>) -> bool {
-    let has = |name: &str| fields.contains_key(name);
+fn is_state(document: &Document) -> bool {
+    let has = |name: &str| document.fields.contains_key(name);
     has("lineage") || (has("version") && ["serial", "resources", "outputs"].into_iter().any(has))
 }
 
@@ -179,10 +172,7 @@ fn check_version(version: Option<&str>) -> Result<(), EngineError> {
         Some(version) => format!("has the version {version:.20}"),
         None => "names no version".into(),
     };
-    Err(EngineError::Failed(vec![
-        format!("the state that `state pull` printed {problem}, and tforch reads only version 4"),
-        "Use an engine that writes that format, or a newer tforch.".into(),
-    ]))
+    Err(unknown_format(format!("the state that `state pull` printed {problem}, and tforch reads only version 4")))
 }
 
 pub(super) fn object_key(address: &str, deposed: Option<&str>) -> String {
@@ -262,6 +252,7 @@ mod tests {
         assert!(State::parse(b"").unwrap().lineage.is_none());
         assert!(State::parse(b"using version 1.11.5\n").unwrap().lineage.is_none());
         assert!(State::parse(b"{\n  \"version\": 4,\n  \"serial\": 3,\n  \"line").is_none());
+        assert!(State::parse(b"{\n  \"version\": 4,\n{\"level\":\"info\"}\n").is_none());
     }
 
     #[test]

@@ -4,9 +4,28 @@ use std::io::{Seek, Write};
 use std::time::Duration;
 
 use super::workdir::{Report, Result, lock_argument};
-use super::{EngineError, LockHolder, Workdir};
+use super::{EngineError, LockHolder, State, Workdir};
+use crate::files;
 
 impl Workdir {
+    pub async fn pull(&self, report: Report<'_>) -> Result<State> {
+        if self.lacks_workspace() {
+            return Ok(State::default());
+        }
+        let file = self.setup.local_state.as_ref().and_then(|path| std::fs::read(path).ok());
+        let (digest, stored) = (file.as_ref().map(files::digest), file.and_then(|bytes| State::parse(&bytes)));
+        let stored = match stored {
+            Some(state) if *self.verified_state.borrow() == digest => return Ok(state),
+            stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
+        };
+        self.verified_state.take();
+        let printed = self.output(self.backend_command(&["state", "pull", "-no-color"])?, report).await?;
+        let state = State::read(&printed)?;
+        let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
+        self.verified_state.replace(digest.filter(|_| agrees));
+        Ok(state)
+    }
+
     /// Takes the lock and lets it go at once. No engine has a command that only looks at it, and this one writes nothing.
     pub async fn try_lock(&self, timeout: Duration, report: Report<'_>) -> Result<()> {
         if self.lacks_workspace() {

@@ -12,7 +12,7 @@ use super::workdir::InstalledModule;
 
 impl Workdir {
     /// Copies what the user's copy of the very same module has, and ours lacks.
-    pub(super) fn take_over_written_files(&self) -> io::Result<()> {
+    pub(super) fn copy_written_files(&self) -> io::Result<()> {
         let Some(users) = self.setup.users_folder.as_deref().map(|dir| DataDir::of(dir).users_modules()) else {
             return Ok(());
         };

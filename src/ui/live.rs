@@ -20,7 +20,7 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 pub struct Live {
     style: OutputStyle,
     /// Absent when lines cannot be redrawn.
-    board: Option<MultiProgress>,
+    pub(super) board: Option<MultiProgress>,
     tasks: RefCell<BTreeMap<(String, Work), Task>>,
     remarks: RefCell<Vec<Finding>>,
     has_written: std::cell::Cell<bool>,

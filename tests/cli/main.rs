@@ -56,6 +56,7 @@ mod stores;
 mod syntax;
 mod unchecked_code;
 mod validation;
+mod verbose;
 mod way_back;
 mod workflows;
 mod wrappers;

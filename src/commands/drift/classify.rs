@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use crate::checks::details;
 use crate::executor::Workbench;
 use crate::graph::{Source, Stack};
-use crate::tf::{Action, Change, Difference, Plan, State, without_indexes};
+use crate::tf::{Action, Change, Difference, Plan, Reason, State, without_indexes};
 use crate::window::tolerances_of;
 
 #[derive(Serialize)]
@@ -122,7 +122,7 @@ pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<
         let cause = match noise.covers(change) {
             _ if is_told => continue,
             Some(_) => (Class::ProviderNoise, "it is tolerated".into()),
-            None => examiner.cause(&change.address, &differences, change.reason.as_deref()),
+            None => examiner.cause(&change.address, &differences, change.reason.as_ref()),
         };
         found.push(examiner.entry(&change.address, cause, differences, Some(change.action)));
     }
@@ -173,7 +173,7 @@ fn is_within(address: &str, block: &str) -> bool {
 }
 
 impl Examiner<'_> {
-    fn cause(&self, address: &str, differences: &[Difference], reason: Option<&str>) -> (Class, String) {
+    fn cause(&self, address: &str, differences: &[Difference], reason: Option<&Reason>) -> (Class, String) {
         let (flows, block) = (&self.stack.flows, without_indexes(address));
         let is_whole = differences.is_empty() || address.starts_with("output.");
         let direct: Vec<_> = if is_whole {
@@ -204,13 +204,13 @@ impl Examiner<'_> {
                 .filter(|it| *it.name == **reference)
                 .any(|it| it.escape.is_some() || it.reads.iter().any(|read| *read.output == **name))
         };
-        let may_follow = reason != Some("delete_because_no_resource_config")
+        let may_follow = reason != Some(&Reason::DeleteBecauseNoResourceConfig)
             && (!flows.has(&block) || (differences.is_empty() && address.ends_with(']')));
         // A value that the other cause cannot have given points to an edit as well.
         let is_create = self.plan.changes.iter().any(|it| it.address == address && it.action == Action::Create);
         let is_mixed = differences.iter().filter_map(|it| it.after).any(|value| !self.may_give(value));
         match (behind, follows) {
-            _ if reason == Some("replace_because_tainted") => {
+            _ if reason == Some(&Reason::ReplaceBecauseTainted) => {
                 (Class::Uncertain, "it is tainted, after a failed apply or by hand".into())
             }
             (Some(_), _) | (_, Some(_)) if is_create || is_mixed => {

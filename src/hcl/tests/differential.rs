@@ -61,6 +61,7 @@ fn admits(claimed: &Value, real: &Json) -> bool {
 }
 
 #[test]
+#[ignore = "needs an engine"]
 fn agrees_with_the_engine_with_and_without_the_variables() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (seed, count) = (number("TFORCH_TEST_SEED", 1), number("TFORCH_TEST_EXPRESSIONS", 3_000) as usize);
@@ -91,6 +92,7 @@ fn agrees_with_the_engine_with_and_without_the_variables() {
 }
 
 #[test]
+#[ignore = "needs an engine"]
 fn yamldecode_gives_the_engines_value_or_an_unknown_one() {
     let sure = "a|y|No|oN|~|null|7|-3|1.5|10.0.0.0/16|1.2.3|eu-west-1|3rd|'007'|\"1_0\"|123456789012|a: 1\na: 2|{y: 1, 2: b}|\
         a: &x {k: 1, j: 2}\nb: {k: 0, <<: *x, j: 3}|a:|- >\n  b\n  c\n|---|.hidden|-x|inf|nan";
@@ -110,6 +112,7 @@ fn yamldecode_gives_the_engines_value_or_an_unknown_one() {
 }
 
 #[test]
+#[ignore = "needs an engine"]
 fn a_line_break_is_read_wherever_the_engine_allows_one() {
     // Each space is a place for one.
     let samples = [

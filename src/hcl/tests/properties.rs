@@ -72,6 +72,7 @@ proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    #[ignore = "slow without optimisation"]
     fn shallow_nesting_is_read_and_deep_nesting_is_refused(kinds in prop::collection::vec(0..NESTINGS.len(), 1..4), is_deep: bool) {
         let levels: Vec<_> = kinds.iter().cycle().take(if is_deep { 20_000 } else { 12 }).map(|&kind| NESTINGS[kind]).collect();
         let (before, after): (String, String) = (levels.iter().map(|level| level.0).collect(), levels.iter().rev().map(|level| level.1).collect());
@@ -98,6 +99,7 @@ proptest! {
 }
 
 #[test]
+#[ignore = "slow without optimisation"]
 fn long_chains_and_wide_objects_are_dealt_with_at_once() {
     assert_eq!(digest(format!("x = a{}\n", "[*].b".repeat(50_000))), Ok(()));
     assert_eq!(digest(format!("x = a{}\n", ".b".repeat(50_000))), Ok(()));

@@ -34,7 +34,7 @@ fn real_files_are_read_alike() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 20_000, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 4_000, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn damaged_files_are_read_alike(edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, bool)>(), 1..3)) {

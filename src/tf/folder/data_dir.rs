@@ -1,4 +1,4 @@
-//! Standing in for parts of the user's `.terraform`, whose own wait in a folder inside it.
+//! Replacing parts of the user's `.terraform` for a while. The originals are kept in a folder inside it.
 //!
 //! Each entry is put aside, or noted as absent, before tforch's takes its place. So it can be undone from any point.
 
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use fs_err::os::unix::fs::symlink;
 use serde_json::Value as Json;
 
-use super::{remove, shift};
+use super::moves::{move_path, remove};
 use crate::files;
 
 /// What a plain `init` puts before the name of a downloaded module, and so what its `path.module` begins with.
@@ -59,7 +59,7 @@ impl DataDir {
             files::append_private(&self.aside.join(WAS_ABSENT))?;
         }
         match place.symlink_metadata() {
-            Ok(_) => shift(&place, &self.aside.join(name))?,
+            Ok(_) => move_path(&place, &self.aside.join(name))?,
             Err(_) => drop(files::append_private(&self.beside(name, "absent"))?),
         }
         Ok(place)
@@ -72,7 +72,7 @@ impl DataDir {
         symlink(&home, self.aside.join(MODULES_HOME))?;
         // The engine resolves the links in the path of a module that a downloaded one calls.
         let spellings = [home.clone(), fs_err::canonicalize(&home)?];
-        shift(&home, &place)?;
+        move_path(&home, &place)?;
         rebase_manifest(&place, &spellings, Path::new(MODULES_IN_PLACE))?;
         symlink(place, home)
     }
@@ -108,7 +108,7 @@ impl DataDir {
             if !home.symlink_metadata().is_ok_and(|found| found.is_dir()) && home.parent().is_some_and(Path::exists) {
                 remove(&home)?;
                 if place.exists() {
-                    shift(&place, &home)?;
+                    move_path(&place, &home)?;
                 }
             }
             rebase_manifest(&home, &[MODULES_IN_PLACE.into()], &home)?;
@@ -121,7 +121,7 @@ impl DataDir {
             let was_there = users.symlink_metadata().is_ok();
             if (was_there || absent.exists()) && !(is_late && is_edited) {
                 remove(&place)?;
-                if was_there { shift(&users, &place)? } else { remove(&absent)? }
+                if was_there { move_path(&users, &place)? } else { remove(&absent)? }
             }
         }
         let was_absent = self.aside.join(WAS_ABSENT).exists();

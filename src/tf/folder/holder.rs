@@ -1,21 +1,16 @@
 //! One piece of work in a folder, which lasts as long as tforch holds it or a child that it started lives.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use rustix::io::{Errno, FdFlags, fcntl_setfd};
-use rustix::process::{Pid, getpid, test_kill_process};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, lock_records};
 use crate::files;
 
 /// The ending of the file that tforch locks, and of the one in which its children note their process ids.
-const HOLDER: &str = "holder";
-const CHILDREN: &str = "children";
+pub const HOLDER: &str = "holder";
+pub const CHILDREN: &str = "children";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
@@ -80,46 +75,4 @@ pub fn is_running(pid: u32) -> bool {
     let has_ended = |status: String| status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z'));
     exists.is_some_and(|it| it != Err(Errno::SRCH))
         && !std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(has_ended)
-}
-
-pub struct Hold {
-    folder: Folder,
-    /// The holder's file, and for a reservation the folder itself.
-    locks: Vec<File>,
-    children: File,
-}
-
-impl Hold {
-    pub(super) fn new(folder: &Folder, holder: &Holder, folder_lock: Option<File>) -> io::Result<Self> {
-        let named = tempfile::Builder::new().prefix("at-").suffix(&format!(".{HOLDER}")).tempfile_in(&folder.record)?;
-        let (mut file, path) = named.keep()?;
-        file.write_all(&serde_json::to_vec(holder)?)?;
-        let children = files::append_private(&path.with_extension(CHILDREN))?.into_file();
-        file.lock()?;
-        children.lock()?;
-        Ok(Self { folder: folder.clone(), locks: [file].into_iter().chain(folder_lock).collect(), children })
-    }
-
-    /// Makes the hold last while the command runs, even if tforch is killed.
-    pub fn cover(&self, command: &mut Command) -> io::Result<()> {
-        let children = self.children.try_clone()?;
-        let note = move || {
-            let mut line = [b' '; 12];
-            write!(&mut line[..], "{}", getpid().as_raw_nonzero())?;
-            (&children).write_all(&line)?;
-            Ok(fcntl_setfd(&children, FdFlags::empty())?)
-        };
-        // SAFETY: it formats a number on the stack and makes three system calls, so it neither allocates nor locks.
-        unsafe { command.pre_exec(note) };
-        Ok(())
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        let records = lock_records(&self.folder.own);
-        self.locks.iter().for_each(|lock| drop(lock.unlock()));
-        // What cannot be put back now stays on record, for the next command.
-        let _ = records.and_then(|_records| self.folder.restore(false));
-    }
 }

@@ -1,9 +1,9 @@
-//! Standing in for the user's `.terraform.lock.hcl`. No engine can be told to look for that file anywhere else.
+//! Replacing the user's `.terraform.lock.hcl` for a while. No engine can be told to look for that file anywhere else.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{remove, shift};
+use super::moves::{move_path, remove};
 use crate::files;
 
 // These are in the folder's record.
@@ -97,7 +97,7 @@ impl LockFile<'_> {
                 remove(&place)?;
                 fs_err::os::unix::fs::symlink(link.read_link()?, place)?;
             }
-            () if users.exists() => shift(&users, &place)?,
+            () if users.exists() => move_path(&users, &place)?,
             () => remove(&place)?,
         }
         [USERS, NONE, USERS_LINK, OURS].iter().try_for_each(|name| remove(&self.record.join(name)))

@@ -124,9 +124,7 @@ impl Run<'_> {
         match workdir.error_in(transcript) {
             _ if interrupted => Workbench::interrupted().into(),
             locked @ EngineError::Locked(_) => self.bench.explain(stack, &Work::Apply, locked),
-            _ if transcript.says("Error acquiring the state lock") => {
-                self.bench.explain(stack, &Work::Pull, transcript.error())
-            }
+            _ if transcript.failed_to_lock() => self.bench.explain(stack, &Work::Pull, transcript.error()),
             _ => Finding::error(
                 Code::ForeignWrite,
                 format!(
@@ -180,10 +178,8 @@ impl Run<'_> {
 /// `status` is absent for an apply that an earlier run started. A wrapper may turn any status into success, so the
 /// engine must also have said that it finished.
 fn outcome(transcript: &EngineLog, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
-    let refusals =
-        ["Error acquiring the state lock", "Saved plan is stale", "Saved plan does not match the given state"];
     let is_untouched = transcript.completed.is_empty() && transcript.in_flight.is_empty() && !transcript.applied;
-    if is_untouched && refusals.iter().any(|refusal| transcript.says(refusal)) {
+    if is_untouched && (transcript.failed_to_lock() || transcript.refused_plan()) {
         ApplyOutcome::NeverBegan
     } else if transcript.is_copy && !transcript.has_errors() {
         ApplyOutcome::CutShort

@@ -120,11 +120,7 @@ impl Run<'_> {
         let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
         let applies: Vec<_> = applies.map(|it| (EngineLog::read(&self.window.shelf.log(&it.log)), it)).collect();
         // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
-        let may_have_lost = |said: &EngineLog| {
-            said.says("Failed to save state")
-                || said.says("Failed to persist state")
-                || !(said.applied || said.has_errors())
-        };
+        let may_have_lost = |said: &EngineLog| said.failed_to_save_state() || !(said.applied || said.has_errors());
         let or_else = |orphan: &Finding, advice: &str| {
             let flag = deleted_flag(&stack.id, orphan.address.as_deref().unwrap_or_default());
             orphan.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {advice} {flag}\n"), 1))

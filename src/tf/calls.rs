@@ -1,0 +1,174 @@
+//! Running an engine to its end, and the calls that change nothing: `validate`, `plan` and `show`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::child::contents;
+use super::events::{Diagnostic, Follower};
+use super::workdir::{Report, Result, lock_argument};
+use super::{Activity, EngineError, Plan, Session, Workdir, plain_text};
+use crate::files;
+
+#[derive(Default)]
+pub struct PlanRequest<'a> {
+    pub variables: BTreeMap<&'a str, &'a Json>,
+    /// How long to wait for the lock. Without this the plan takes none, and blocks nobody.
+    pub lock: Option<Duration>,
+    /// Where to keep the plan and its JSON. Otherwise it is deleted once read, since the engine would apply it.
+    pub keep_in: Option<&'a Path>,
+    /// Only its changes matter. One that has none is then not read, and tells nothing of the state or the outputs.
+    pub for_changes_only: bool,
+}
+
+/// How a command has ended.
+pub(super) struct Finished {
+    succeeded: bool,
+    printed: Vec<u8>,
+    complaints: Vec<String>,
+}
+
+impl Finished {
+    pub fn into_output(self) -> Result<Vec<u8>> {
+        if self.succeeded { Ok(self.printed) } else { Err(EngineError::Failed(self.complaints)) }
+    }
+}
+
+impl Workdir {
+    pub const PLAN_FILE: &str = "plan.bin";
+    const PLAN_JSON: &str = "plan.json";
+    const SPENT_PLAN: &str = "spent.bin";
+
+    async fn run(&self, command: Command, report: Report<'_>) -> Result<Finished> {
+        let session = self.session(report).await?;
+        self.run_in(&session, command, report).await
+    }
+
+    pub(super) async fn run_in(&self, session: &Session, mut command: Command, report: Report<'_>) -> Result<Finished> {
+        session.cover(&mut command)?;
+        self.check_interrupt().await?;
+        let (stdout, stderr) = (tempfile::tempfile_in(&self.private)?, tempfile::tempfile_in(&self.private)?);
+        let child = self.spawn(command, stdout.try_clone()?, stderr.try_clone()?)?;
+        let ending = child.wait(&self.setup.interrupt, None, |_| report(Activity::Tick)).await?;
+        if ending.interrupted {
+            return Err(EngineError::Interrupted);
+        }
+        let (printed, complaints) = (contents(&stdout)?, contents(&stderr)?);
+        let said = plain_text(&complaints);
+        // Source snippets are numbered lines of the user's code, which may hold a credential.
+        let is_snippet =
+            |line: &str| line.trim_start().split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+        let lines = said.lines().skip_while(|line| said.contains("Error") && !line.contains("Error"));
+        let mut lines: Vec<String> =
+            lines.filter(|line| !line.trim().is_empty() && !is_snippet(line)).map(String::from).collect();
+        if lines.is_empty() {
+            lines.push(format!("the engine ended with {}", ending.status));
+        }
+        Ok(Finished { succeeded: ending.status.success(), printed, complaints: lines })
+    }
+
+    pub(super) async fn output(&self, command: Command, report: Report<'_>) -> Result<Vec<u8>> {
+        self.run(command, report).await?.into_output()
+    }
+
+    /// Checks the code alone, without reading any state.
+    pub async fn validate(&self, report: Report<'_>) -> Result<()> {
+        let Finished { succeeded, printed, complaints } =
+            self.run(self.backend_command(&["validate", "-json"])?, report).await?;
+        let listed = super::documents(&printed).flatten().find_map(|it| it.fields.get("diagnostics").copied());
+        let diagnostics: Option<Vec<Diagnostic>> = listed.and_then(|listed| serde_json::from_str(listed.get()).ok());
+        let errors: Vec<_> =
+            diagnostics.iter().flatten().filter(|said| said.is_error()).flat_map(Diagnostic::lines).collect();
+        match (succeeded, errors.is_empty()) {
+            (true, true) => Ok(()),
+            (false, true) => Err(EngineError::Failed(complaints)),
+            (_, false) => Err(EngineError::Failed(errors)),
+        }
+    }
+
+    pub async fn plan(&self, request: &PlanRequest<'_>, report: Report<'_>) -> Result<Plan> {
+        self.check_interrupt().await?;
+        let scratch = tempfile::Builder::new().prefix("plan-").tempdir_in(&self.private)?;
+        let folder = request.keep_in.unwrap_or(scratch.path());
+        let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
+        let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)]);
+        command.arg(format!("-out={}", file.display())).args(request.for_changes_only.then_some("-detailed-exitcode"));
+        self.pass_variables(&mut command, folder, &request.variables)?;
+        let session = self.reserved_session(report).await?;
+        self.attach_to(&session, &mut command)?;
+        // Planning in a workspace creates it.
+        self.assume_workspace();
+        let output = files::append_private(&log)?.into_file();
+        let mut follower = Follower::open(&log)?;
+        let child = self.spawn(command, output.try_clone()?, output)?;
+        let ending = child.wait(&self.setup.interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+        drop(session);
+        let events = follower.finish(report);
+        if ending.interrupted {
+            return Err(EngineError::Interrupted);
+        }
+        let has_changes = request.for_changes_only && events.planned && ending.status.code() == Some(2);
+        if !(ending.status.success() || has_changes) || events.has_errors() {
+            self.plan_errors.set(events.errors.clone());
+            return Err(self.error_in(&events));
+        }
+        if events.is_targeted {
+            return Err(EngineError::Failed(vec![
+                "The engine was given -target or -exclude, so its plan leaves part of the stack out.".into(),
+                "tforch passes neither. Look for TF_CLI_ARGS in what the `command_prefix` or a wrapper loads.".into(),
+            ]));
+        }
+        // Wrappers lose the exit code that tells of changes, so the events must say that there are none, too.
+        if request.for_changes_only && !has_changes && events.planned && !events.has_changes {
+            return Ok(Plan::default());
+        }
+        let printed = self.show(&file, report).await?;
+        if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
+            files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
+        }
+        Plan::read(&printed)
+    }
+
+    async fn show(&self, file: &Path, report: Report<'_>) -> Result<Vec<u8>> {
+        let mut show = self.backend_command(&["show", "-json", "-no-color"])?;
+        show.arg(file);
+        self.output(show, report).await
+    }
+
+    /// The plan that is kept in a folder, also after it has been spent.
+    pub async fn kept_plan(&self, folder: &Path) -> Option<Plan> {
+        if let Ok(printed) = std::fs::read(folder.join(Self::PLAN_JSON)) {
+            return Plan::parse(&printed);
+        }
+        let file =
+            [Self::PLAN_FILE, Self::SPENT_PLAN].map(|name| folder.join(name)).into_iter().find(|file| file.exists())?;
+        Plan::parse(&self.show(&file, &mut |_| {}).await.ok()?)
+    }
+
+    /// An engine accepts a plan again if the first apply died before saving, and would repeat its work. So the file
+    /// is deleted, or put aside if nothing else tells what it held.
+    pub fn spend_plan(folder: &Path) {
+        let file = folder.join(Self::PLAN_FILE);
+        // An earlier run may have done so already.
+        let _ = if folder.join(Self::PLAN_JSON).exists() {
+            std::fs::remove_file(file)
+        } else {
+            std::fs::rename(file, folder.join(Self::SPENT_PLAN))
+        };
+    }
+
+    /// What the engine said of the latest plan that failed.
+    pub fn take_plan_errors(&self) -> Vec<Diagnostic> {
+        self.plan_errors.take()
+    }
+
+    /// The engine's own rendering of a kept plan.
+    pub async fn plan_text(&self, folder: &Path) -> Result<String> {
+        let mut command = self.backend_command(&["show", "-no-color"])?;
+        command.arg(folder.join(Self::PLAN_FILE));
+        Ok(plain_text(&self.output(command, &mut |_| {}).await?))
+    }
+}
