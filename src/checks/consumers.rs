@@ -32,7 +32,7 @@ impl StepChecks<'_> {
             let dropped =
                 self.dropped_reads.iter().filter(|read| changes && read.producer == producer && read.output == *name);
             for read in dropped
-                .filter(|read| !self.runbook.has_step(&read.consumer) && self.graph.stacks.contains_key(&read.consumer))
+                .filter(|read| !self.spec.has_step(&read.consumer) && self.graph.stacks.contains_key(&read.consumer))
             {
                 findings.extend(self.left_behind(&read.consumer, name, change, None));
             }
@@ -48,7 +48,7 @@ impl StepChecks<'_> {
             let hint = format!("Keep the output until {} has stopped reading it.", edge.consumer);
             return Some(broken_read(self.graph, edge, read, "which this step removes").hint(hint));
         }
-        let later = &self.runbook.steps[self.index + 1..];
+        let later = &self.spec.applies()[self.index + 1..];
         let before_next_apply = later.iter().take_while(|step| step.stack() != edge.producer);
         let is_final = before_next_apply.clone().count() == later.len();
         let meets_it = before_next_apply.into_iter().any(|step| step.stack() == edge.consumer)
@@ -64,11 +64,11 @@ impl StepChecks<'_> {
 
     /// A consumer that no later step brings up to date. Without a `place`, only its applied code makes the read.
     fn left_behind(&self, consumer: &str, name: &str, change: &OutputChange, place: Option<&Place>) -> Option<Finding> {
-        if self.runbook.steps[self.index + 1..].iter().any(|step| step.stack() == consumer) {
+        if self.spec.applies()[self.index + 1..].iter().any(|step| step.stack() == consumer) {
             return None;
         }
         // A consumer that the window never applied still holds the value that the rollback returns to.
-        let is_spared = self.is_way_back && !self.runbook.has_step(consumer);
+        let is_spared = self.spec.is_rollback() && !self.spec.has_step(consumer);
         if is_spared && change.is_known() {
             return None;
         }
@@ -84,17 +84,14 @@ impl StepChecks<'_> {
         } else {
             format!(" If the value will come out the same, promise it: outputs: {{unchanged: [{}]}}", quote(name))
         };
-        let finding = if is_spared || self.runbook.leaves_out(consumer, name) {
+        let finding = if is_spared || self.spec.leaves_out(consumer, name) {
             Finding::note(Code::ReaderOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
-        } else if self.runbook.has_step(consumer) {
+        } else if self.spec.has_step(consumer) {
             Finding::error(Code::WrongOrder, format!("{fact}, but has no step after {}", self.step().id()))
                 .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_assertion}"))
         } else {
-            let from_watch = if self.runbook.watched().any(|stack| stack == consumer) {
-                " in place of its `watch` entry"
-            } else {
-                ""
-            };
+            let from_watch =
+                if self.spec.watched().any(|stack| stack == consumer) { " in place of its `watch` entry" } else { "" };
             Finding::error(Code::ReaderOutOfScope, format!("{fact}, but is not a step of this window")).hint(format!(
                 "Add `- stack: {}` after this step{from_watch}, or list it under `out_of_scope` with a reason.{or_assertion}",
                 quote(consumer)

@@ -92,7 +92,7 @@ impl StepChecks<'_> {
                 "If that is meant, add to {}",
                 addition(self.allow_key(), &lacking, &change.address, self.secrets)
             );
-            let place = (!self.is_way_back).then(|| self.runbook_line(self.step().stack.line));
+            let place = (!self.spec.is_rollback()).then(|| self.runbook_line(self.step().stack.line));
             let finding =
                 place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
             Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))

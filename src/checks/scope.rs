@@ -4,20 +4,19 @@ use super::contract::{Revisions, broken_reads, moved_states};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, join, nearest};
 use crate::graph::{Stack, StackGraph, StackMatch};
-use crate::spec::RunbookFile;
+use crate::spec::{WindowSpec, runbook_source};
 
 /// Names in the runbook that the code does not have.
-pub fn runbook_faults(runbook: &RunbookFile, graph: &StackGraph) -> Vec<Finding> {
-    let steps = runbook.steps.iter().map(|step| &step.stack);
-    let named = steps.chain(&runbook.watch).chain(runbook.out_of_scope.iter().map(|entry| &entry.stack));
+pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
+    let steps = spec.applies().into_iter().map(|step| &step.stack);
+    let named = steps.chain(&spec.watch).chain(spec.out_of_scope.iter().map(|entry| &entry.stack));
     let unknown = named.filter(|stack| !graph.stacks.contains_key(&****stack));
-    let mut faults: Vec<_> =
-        unknown.map(|stack| graph.unknown_stack(stack).at(&Place::new(&runbook.source.name, stack.line))).collect();
+    let mut faults: Vec<_> = unknown.map(|stack| graph.unknown_stack(stack).at(&spec.place(stack.line))).collect();
     if !faults.is_empty() {
         // A stack whose backend block is in a broken file is not found, and then that file is the cause.
         faults.extend(graph.findings.iter().filter(|finding| finding.is_error()).cloned());
     }
-    for step in runbook.steps.iter() {
+    for step in spec.applies().into_iter() {
         let Some(stack) = graph.stacks.get(step.stack()).filter(|stack| !has_broken_file(graph, &stack.id)) else {
             continue;
         };
@@ -29,8 +28,7 @@ pub fn runbook_faults(runbook: &RunbookFile, graph: &StackGraph) -> Vec<Finding>
                 None => format!("Its variables are {}.", join(stack.variables.keys())),
             };
             faults.push(
-                runbook
-                    .source
+                runbook_source(spec.file.clone())
                     .fault(value.line, format!("{} has no variable {name}", stack.id))
                     .step(step.id())
                     .hint(hint),

@@ -7,29 +7,28 @@ use crate::finding::Place;
 use crate::graph::{Stack, StackGraph};
 use crate::journal::DroppedRead;
 use crate::project::Secrets;
-use crate::spec::{RunbookFile, Step};
+use crate::spec::{ApplyStep, WindowSpec};
 
 pub struct StepChecks<'a> {
     pub graph: &'a StackGraph,
-    pub runbook: &'a RunbookFile,
+    pub spec: &'a WindowSpec,
     pub index: usize,
     pub dropped_reads: &'a [DroppedRead],
     pub noise: &'a Tolerances<'a>,
     pub secrets: &'a Secrets,
     /// In a rehearsal, the keys of the changes that may not come about.
     pub uncertain: &'a BTreeSet<String>,
-    pub is_way_back: bool,
     /// An earlier apply of this step has done part of its work.
     pub is_retry: bool,
 }
 
 impl StepChecks<'_> {
-    pub(super) fn step(&self) -> &Step {
-        &self.runbook.steps[self.index]
+    pub(super) fn step(&self) -> &ApplyStep {
+        &self.spec.applies()[self.index]
     }
 
     pub(super) fn runbook_line(&self, line: u32) -> Place {
-        Place::new(&self.runbook.source.name, line)
+        self.spec.place(line)
     }
 
     pub(super) fn stack(&self) -> &Stack {
@@ -38,6 +37,6 @@ impl StepChecks<'_> {
 
     /// The key of the step's lists that hold in this direction.
     pub(super) fn allow_key(&self) -> &'static str {
-        if self.is_way_back { "allow_back" } else { "allow" }
+        if self.spec.is_rollback() { "allow_back" } else { "allow" }
     }
 }

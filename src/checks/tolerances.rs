@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::config::{Guards, Tolerance};
 use crate::graph::Stack;
-use crate::spec::Step;
+use crate::spec::ApplyStep;
 use crate::tf::{Action, Change, Difference, OutputChange, Plan, Reason};
 
 pub struct Tolerances<'a>(Vec<&'a Tolerance>, &'a Guards);
@@ -22,7 +22,7 @@ impl<'a> Tolerances<'a> {
     }
 
     /// A step's own tolerances and the project's. What another step of the stack tolerates needs this one's `allow`.
-    pub fn of_step(stack: &'a Stack, step: Option<&'a Step>) -> Self {
+    pub fn of_step(stack: &'a Stack, step: Option<&'a ApplyStep>) -> Self {
         Self::new(stack, step.into_iter().flat_map(|step| &step.tolerate).map(|entry| &entry.value))
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::ui;
+use crate::{commands, ui};
 
 /// Approve the plan that is waiting; the next run applies it
 #[derive(clap::Args)]
@@ -20,8 +20,9 @@ pub struct Approve {
 }
 
 impl Approve {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = context.window(&self.runbook)?.approve(self.plan.as_deref(), self.by.as_deref())?;
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let standing =
+            commands::approve(&context.window(&self.runbook)?, self.plan.as_deref(), self.by.as_deref()).await?;
         context.answer(&[], &standing, |page| ui::approval(page, &standing));
         Ok(Exit::Done)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::ui;
+use crate::{commands, ui};
 
 /// Check that each of a window's states is where the journal left it, and that its plan is empty
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Audit {
 
 impl Audit {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = context.window(&self.runbook)?.audit(self.stack.as_deref(), &context.live).await?;
+        let standing = commands::audit(&context.window(&self.runbook)?, self.stack.as_deref(), &context.live).await?;
         context.answer(&standing.findings, &standing, |page| ui::audit(page, &standing, self.stack.as_deref()));
         Ok(Exit::of_findings(&standing.findings))
     }

@@ -19,22 +19,23 @@ pub struct Baseline {
 impl Baseline {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let window = context.window(&self.runbook)?;
+        let base = window.spec.base.as_deref().map(String::as_str);
         if let Some(stack) = &self.stack {
-            let baseline = window.examine_stack(stack, &context.live).await?;
+            let baseline = commands::baseline_one_stack(&window, stack, &context.live).await?;
             context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-                ui::baseline(page, &baseline, window.base());
+                ui::baseline(page, &baseline, base);
                 page.findings(&baseline.findings);
             });
             return Ok(Exit::of_findings(&baseline.findings));
         }
         let baseline = commands::retake_baseline(&window, &context.live).await?;
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-            ui::baseline(page, &baseline, window.base());
+            ui::baseline(page, &baseline, base);
             let done = baseline.findings.is_empty();
             ui::baseline_outcome(
                 page.findings(&baseline.findings),
                 done,
-                &window.command(if done { "run" } else { "baseline" }),
+                &window.commands.to(if done { "run" } else { "baseline" }),
             );
         });
         Ok(Exit::of_findings(&baseline.findings))

@@ -52,11 +52,11 @@ impl Check {
         self.format == Format::Json
     }
 
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
         if let Some(name) = &self.frozen {
             let project = context.project()?;
             let stack = project.graph.find(name)?;
-            let findings = commands::freezes(&project, stack)?;
+            let findings = commands::freezes(&project, stack).await?;
             let is_frozen = findings.iter().any(Finding::is_error);
             context.answer(&findings, serde_json::json!({"stack": stack.id, "frozen": is_frozen}), |page| {
                 match self.format {
@@ -69,7 +69,7 @@ impl Check {
         }
         let window = self.runbook.as_deref().map(|path| context.window(path)).transpose()?;
         let project = window.as_ref().map_or_else(|| context.project(), |window| window.project())?;
-        let checked = commands::check(&project, self.base.as_deref(), window.as_ref())?;
+        let checked = commands::check(&project, self.base.as_deref(), window.as_ref().map(|window| &window.spec))?;
         let is_asked =
             |finding: &&Finding| finding.is_error() || self.only.is_empty() || self.only.contains(&finding.code);
         let findings: Vec<_> = checked.findings.iter().filter(is_asked).cloned().collect();

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::commands;
 use crate::finding::Result;
 use crate::ui::workflows;
 
@@ -48,7 +49,7 @@ enum Service {
 }
 
 impl Ci {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
         let Service::Github { runbook, pull_request, drift, shards, back, .. } = self.service;
         let Some(path) = runbook else {
             let project = context.project()?;
@@ -61,8 +62,8 @@ impl Ci {
         };
         let window = context.window(&path)?;
         let project = window.project()?;
-        let warnings = window.fitness_for_jobs(&project)?;
-        let window = if back { window.decided_way_back()? } else { window };
-        Ok(context.generated(&workflows::window(&project, &window.runbook), &warnings))
+        let warnings = commands::fitness_for_jobs(&window, &project)?;
+        let window = if back { commands::decided_rollback(&window).await? } else { window };
+        Ok(context.generated(&workflows::window(&project, &window), &warnings))
     }
 }

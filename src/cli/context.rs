@@ -12,7 +12,7 @@ use super::Exit;
 use crate::finding::{Code, Failure, Finding, Result, shell_option, shell_word};
 use crate::project::{Options, Project};
 use crate::ui::{self, Live, OutputStyle, Page, Stream};
-use crate::window::Window;
+use crate::window::{CommandLine, Window};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -87,7 +87,7 @@ impl Context {
     }
 
     pub fn window(&self, runbook: &Path) -> Result<Window> {
-        Window::load(&locate(runbook)?, &self.options, self.arguments_for(runbook))
+        Window::load(&locate(runbook)?, &self.options, CommandLine(self.arguments_for(runbook)))
     }
 
     /// The runbook and the flags that a further command on it needs, ready to paste.

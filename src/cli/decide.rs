@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::commands::DecisionRequest;
 use crate::finding::Result;
 use crate::journal::Decision;
-use crate::ui;
-use crate::window::DecisionRequest;
+use crate::{commands, ui};
 
 /// Record what is to become of a window that has stopped part-way
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ impl Decide {
             Choice::Abandon => Decision::Abandon,
         };
         let ruling = DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
-        let standing = context.window(&self.runbook)?.decide(&ruling, &context.live).await?;
+        let standing = commands::decide(&context.window(&self.runbook)?, &ruling, &context.live).await?;
         context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::Done)
     }

@@ -27,13 +27,15 @@ impl PlanWindow {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
         let target = self.output.as_deref().map(locate).transpose()?;
-        target.iter().try_for_each(|path| commands::check_runbook_path(&project, path))?;
+        if let Some(path) = &target {
+            commands::check_runbook_path(&project, path).await?;
+        }
         let mut proposal = commands::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
-            let note = commands::save_runbook(&project, &proposal, &path, |name, schema| {
-                ui::runbook(&proposal, name, schema)
-            })?;
+            let note =
+                commands::save_runbook(&project, &proposal, &path, |name, schema| ui::runbook(&proposal, name, schema))
+                    .await?;
             proposal.findings.extend(note);
             saved = Some((typed.display().to_string(), format!("tforch run {}", context.arguments_for(&typed))));
         }

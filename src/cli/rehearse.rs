@@ -37,8 +37,10 @@ impl Rehearse {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let base = self.base.as_deref();
         let rehearsed = match &self.runbook {
-            Some(path) if let Some(step) = &self.step => context.window(path)?.rehearse_step(step, &context.live).await,
-            Some(path) => context.window(path)?.rehearse(base, &context.live).await,
+            Some(path) if let Some(step) = &self.step => {
+                commands::rehearse_one_step(&context.window(path)?, step, &context.live).await
+            }
+            Some(path) => commands::rehearse_runbook(&context.window(path)?, base, &context.live).await,
             None => commands::rehearse_change(&context.project()?, base, &context.live).await,
         };
         let (rehearsal, mut findings) = match rehearsed {

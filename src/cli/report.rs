@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::commands;
 use crate::finding::Result;
 use crate::ui::ChangeRecord;
 
@@ -24,8 +25,8 @@ enum Format {
 }
 
 impl Report {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
-        let account = context.window(&self.runbook)?.account()?;
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let account = commands::report(&context.window(&self.runbook)?).await?;
         let record = ChangeRecord::of(&account);
         context.answer(&[], &record, |page| match self.format {
             Format::Markdown => page.document(&record.markdown()),

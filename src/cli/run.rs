@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::ui;
 use crate::window::{RunOptions, Selection};
+use crate::{commands, ui};
 
 /// Open a window, or go on with it: plan, apply and verify one state at a time
 #[derive(clap::Args)]
@@ -41,16 +41,16 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let options = RunOptions {
-            errand: self.step.map_or(Selection::Whole, Selection::Step),
+            selection: self.step.map(Selection::Step).or(self.until.map(Selection::Until)).unwrap_or_default(),
             plan_only: self.plan_only,
             deleted: self.deleted,
             auto_approve: self.auto_approve,
             rehearses: !self.no_rehearse,
             waits: self.wait,
-            until: self.until,
+
             full_plan: self.full_plan,
         };
-        let standing = context.window(&self.runbook)?.run(&options, &context.live).await?;
+        let standing = commands::run(&context.window(&self.runbook)?, options, &context.live).await?;
         context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::of_run(&standing))
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::commands::{Restoration, RestoreRequest};
-use crate::executor::{BackupReason, Backups, Observer, Workbench};
+use crate::executor::{BackupReason, Backups, Engines, Executor, Observer};
 use crate::finding::{Code, Finding, Result};
 use crate::project::Project;
 use crate::{commands, ui};
@@ -73,10 +73,11 @@ impl State {
         let project = &context.project()?;
         match self.action {
             Action::Backup { stack, reason } => {
-                let (stack, bench) = (project.graph.find(&stack)?, Workbench::new(project, None, None, &context.live)?);
+                let (stack, executor) =
+                    (project.graph.find(&stack)?, Engines::new(project, None, None, &context.live)?);
                 let backups = Backups { project, stack };
                 let backup = backups
-                    .take(&bench, &bench.pull(stack).await?, BackupReason::because(reason))
+                    .take(&executor, &executor.pull(stack).await?, BackupReason::because(reason))
                     .await?
                     .ok_or_else(|| {
                         let finding = Finding::error(
@@ -87,7 +88,7 @@ impl State {
                             .stack(&stack.id)
                             .hint("If the stack has been applied, check the account, the backend and the workspace.")
                     })?;
-                backups.prune();
+                backups.prune().await;
                 let said = format!("Serial {} of {} is kept as {}", backup.serial, stack.id, backup.file);
                 context.answer(&[], json!({"backup": backup}), |page| {
                     page.say(0, &said);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
-use crate::ui;
+use crate::{commands, ui};
 
 /// Show where a window stands, and what to do next
 #[derive(clap::Args)]
@@ -14,8 +14,8 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = context.window(&self.runbook)?.status()?;
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let standing = commands::status(&context.window(&self.runbook)?).await?;
         context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
         Ok(Exit::Done)
     }

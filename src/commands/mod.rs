@@ -1,19 +1,34 @@
 //! What each command does, apart from its flags and its screen.
 
+mod approve;
+mod audit;
+mod baseline;
 mod check;
 mod checklist;
+mod decide;
 mod drift;
 mod lines;
 mod lock;
+mod per_stack;
+mod plan_afterwards;
 mod plan_window;
+mod rehearse;
 mod repair_log;
+mod run;
 mod state;
+mod status;
 
+pub use approve::approve;
+pub use audit::audit;
+pub use baseline::retake_baseline;
 pub use check::{Checked, check, freezes};
 pub use checklist::{Checklist, Evidence, Item, Phase, checklist};
+pub use decide::{DecisionRequest, decide};
 pub use drift::{Class, Drifted, Sweep, SweepStatus, Swept, sweep};
 pub use lock::{Holder, LockState, LockStatus, Released, lock_status, release};
-pub use plan_window::{
-    Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, retake_baseline, save_runbook,
-};
+pub use per_stack::{baseline_one_stack, decided_rollback, fitness_for_jobs, rehearse_one_step};
+pub use plan_window::{Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, save_runbook};
+pub use rehearse::rehearse_runbook;
+pub use run::run;
 pub use state::{Restoration, RestoreRequest, StateDifference, diff, restore};
+pub use status::{Account, report, status};

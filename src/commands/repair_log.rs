@@ -4,14 +4,14 @@ use std::io::Write;
 
 use serde_json::{Value as Json, json};
 
-use crate::executor::Workbench;
+use crate::executor::Session;
 use crate::files;
 use crate::finding::Result;
 
 const VERSION: u32 = 1;
 
 /// An intent is recorded before the act, and its result after it.
-pub fn record(bench: &Workbench, event: &str, stack: &str, mut details: Json) -> Result<()> {
+pub fn record(session: &Session, event: &str, stack: &str, mut details: Json) -> Result<()> {
     for (name, value) in [
         ("version", json!(VERSION)),
         ("at", json!(jiff::Timestamp::now())),
@@ -20,7 +20,7 @@ pub fn record(bench: &Workbench, event: &str, stack: &str, mut details: Json) ->
     ] {
         details[name] = value;
     }
-    let path = bench.own.upkeep_record();
+    let path = session.own.upkeep_record();
     // A line that a crash has torn must not swallow the next one.
     let is_torn = std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
     let mut file = files::append_private(&path)?;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Workbench;
+use super::encryption::{decrypt, encrypt};
+use super::interface::Executor;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result, nearest, shell_word};
 use crate::graph::Stack;
@@ -91,20 +92,20 @@ impl Backups<'_> {
     }
 
     /// Nothing, if there is no state yet.
-    pub async fn take(&self, bench: &Workbench<'_>, state: &State, occasion: BackupReason) -> Result<Option<Backup>> {
-        self.take_before(bench, state, occasion, None).await
+    pub async fn take(&self, executor: &dyn Executor, state: &State, occasion: BackupReason) -> Result<Option<Backup>> {
+        self.take_before(executor, state, occasion, None).await
     }
 
     pub async fn take_before(
         &self,
-        bench: &Workbench<'_>,
+        executor: &dyn Executor,
         state: &State,
         occasion: BackupReason,
         before: Option<Repair>,
     ) -> Result<Option<Backup>> {
         let Some(lineage) = state.lineage.clone() else { return Ok(None) };
         let encrypted = self.project.encrypts(self.stack) && !self.project.config.backups.in_clear;
-        let text = if encrypted { bench.encrypt(self.stack, state).await? } else { state.text.clone() };
+        let text = if encrypted { encrypt(executor, self.stack, state).await? } else { state.text.clone() };
         let taken_at = Timestamp::now();
         let name = format!("{}-serial-{}", taken_at.strftime("%Y%m%dT%H%M%S%.3fZ"), state.serial);
         let path = self.folder().join(format!("{name}.tfstate"));
@@ -136,13 +137,13 @@ impl Backups<'_> {
     }
 
     /// Deletes the oldest beyond the number to keep, other than `latest` and those that an open window has taken.
-    pub fn prune(&self) {
+    pub async fn prune(&self) {
         let backups = self.list();
         if backups.len() <= self.project.config.backups.keep.get() {
             return;
         }
         // What a journal that cannot be read would need is not known.
-        let Ok(windows) = JournalStore::of(self.project).local_windows() else { return };
+        let Ok(windows) = JournalStore::of(self.project).local_windows().await else { return };
         if windows.iter().any(|window| window.unreadable_hold(&self.stack.id).is_some()) {
             return;
         }
@@ -223,7 +224,7 @@ impl Backups<'_> {
     }
 
     /// Reads a state file, through the engine if it is encrypted.
-    pub async fn read(&self, bench: &Workbench<'_>, path: &Path) -> Result<State> {
+    pub async fn read(&self, executor: &dyn Executor, path: &Path) -> Result<State> {
         let file = relative::of(&self.project.home, path);
         let fault = |line: usize, problem: &str| {
             let finding = Finding::error(Code::InvalidState, format!("{file} is not a state: {problem}")).file(&file);
@@ -236,7 +237,7 @@ impl Backups<'_> {
         let document: serde_json::Value =
             serde_json::from_str(&text).map_err(|error| fault(error.line().max(1), "it is not whole JSON"))?;
         let mut state = match (document.get("encrypted_data"), document["version"].as_u64()) {
-            (Some(_), _) => bench.decrypt(self.stack, &text).await?,
+            (Some(_), _) => decrypt(executor, self.stack, &text).await?,
             (_, Some(4)) if document["lineage"].is_string() => {
                 State::parse(text.trim_start().as_bytes()).ok_or_else(|| fault(1, "its fields are not those of one"))?
             }
@@ -245,7 +246,7 @@ impl Backups<'_> {
         // Encrypting a backup raises the serial within it.
         state.serial =
             self.list().iter().find(|backup| backup.file == file).map_or(state.serial, |backup| backup.serial);
-        bench.secrets.borrow_mut().learn_state(&self.project.graph, self.stack, &state);
+        executor.session().secrets.borrow_mut().learn_state(&self.project.graph, self.stack, &state);
         Ok(state)
     }
 }

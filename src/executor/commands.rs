@@ -3,8 +3,8 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::time::Duration;
 
-use super::Workbench;
 use super::progress::{Progress, Work};
+use super::session::{Session, interrupted};
 use crate::files;
 use crate::finding::Result;
 use crate::spec::Command;
@@ -15,66 +15,64 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
 const QUOTED_BYTES: u64 = 256 << 10;
 
 /// How the last attempt failed.
-pub struct Refusal {
+pub struct CommandFailure {
     pub how: String,
     output: String,
 }
 
-impl Workbench<'_> {
-    /// Runs a command through `sh` until it passes or its retries are spent. `prepare` sets its folder and environment.
-    pub async fn run_command(
-        &self,
-        subject: &str,
-        command: &Command,
-        prepare: impl Fn(&mut std::process::Command) -> std::io::Result<()>,
-    ) -> Result<Option<Refusal>> {
-        let (limit, attempts) =
-            (command.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0), command.retries.saturating_add(1));
-        let shown = self.secrets.borrow().mask(&command.run);
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let mut shell = std::process::Command::new("sh");
-            // With -e, a failing line of a longer script fails the whole.
-            shell.args(["-ec", &command.run]).stdin(std::process::Stdio::null());
-            prepare(&mut shell)?;
-            let scratch = self.own.scratch()?;
-            let log = scratch.path().join("output");
-            let output = files::append_private(&log)?.into_file();
-            let child = Supervised::spawn(shell, output.try_clone()?, output)?;
-            let work = Work::Command { command: shown.clone(), attempt, attempts };
-            let waited = async |report: &mut dyn FnMut(Activity)| {
-                child.wait(&self.interrupt, Some(limit), |_| report(Activity::Tick)).await
+/// Runs a command through `sh` until it passes or its retries are spent. `prepare` sets its folder and environment.
+pub async fn run_command(
+    session: &Session<'_>,
+    subject: &str,
+    command: &Command,
+    prepare: impl Fn(&mut std::process::Command) -> std::io::Result<()>,
+) -> Result<Option<CommandFailure>> {
+    let (limit, attempts) =
+        (command.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0), command.retries.saturating_add(1));
+    let shown = session.mask(&command.run);
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
+        let mut shell = std::process::Command::new("sh");
+        // With -e, a failing line of a longer script fails the whole.
+        shell.args(["-ec", &command.run]).stdin(std::process::Stdio::null());
+        prepare(&mut shell)?;
+        let scratch = session.own.scratch()?;
+        let log = scratch.path().join("output");
+        let output = files::append_private(&log)?.into_file();
+        let child = Supervised::spawn(shell, output.try_clone()?, output)?;
+        let work = Work::Command { command: shown.clone(), attempt, attempts };
+        let waited = async |report: &mut dyn FnMut(Activity)| {
+            child.wait(&session.interrupt, Some(limit), |_| report(Activity::Tick)).await
+        };
+        let ending = session.watched(subject, work, waited).await?;
+        if ending.interrupted {
+            return Err(interrupted());
+        }
+        if ending.status.success() && !ending.timed_out {
+            session.observer.notify(Progress::CommandPassed { command: &shown });
+            return Ok(None);
+        }
+        if attempt == attempts {
+            let how = match (ending.timed_out, ending.status.code()) {
+                (true, _) => format!("did not end within {}", humantime::format_duration(limit)),
+                (_, Some(code)) => format!("exited with {code}"),
+                (_, None) => format!("ended with {}", ending.status),
             };
-            let ending = self.watched(subject, work, waited).await?;
-            if ending.interrupted {
-                return Err(Self::interrupted().into());
-            }
-            if ending.status.success() && !ending.timed_out {
-                self.observer.notify(Progress::CommandPassed { command: &shown });
-                return Ok(None);
-            }
-            if attempt == attempts {
-                let how = match (ending.timed_out, ending.status.code()) {
-                    (true, _) => format!("did not end within {}", humantime::format_duration(limit)),
-                    (_, Some(code)) => format!("exited with {code}"),
-                    (_, None) => format!("ended with {}", ending.status),
-                };
-                let tries = if attempts > 1 { format!(", on the last of {attempts} attempts") } else { String::new() };
-                return Ok(Some(Refusal { how: format!("`{shown}` {how}{tries}"), output: end_of(&log)? }));
-            }
-            let pause = command.interval.map_or(DEFAULT_INTERVAL, |period| period.0);
-            if tokio::time::timeout(pause, self.interrupt.requested()).await.is_ok() {
-                return Err(Self::interrupted().into());
-            }
+            let tries = if attempts > 1 { format!(", on the last of {attempts} attempts") } else { String::new() };
+            return Ok(Some(CommandFailure { how: format!("`{shown}` {how}{tries}"), output: end_of(&log)? }));
+        }
+        let pause = command.interval.map_or(DEFAULT_INTERVAL, |period| period.0);
+        if tokio::time::timeout(pause, session.interrupt.requested()).await.is_ok() {
+            return Err(interrupted());
         }
     }
+}
 
-    /// What a failed command printed.
-    pub fn quote(&self, refusal: &Refusal) -> Vec<String> {
-        let masked = self.secrets.borrow().mask(&refusal.output);
-        masked.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
-    }
+/// What a failed command printed.
+pub fn quote_output(session: &Session<'_>, failure: &CommandFailure) -> Vec<String> {
+    let masked = session.mask(&failure.output);
+    masked.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
 }
 
 fn end_of(log: &std::path::Path) -> std::io::Result<String> {

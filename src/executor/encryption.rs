@@ -5,44 +5,39 @@
 
 use std::time::Duration;
 
-use super::Workbench;
+use super::calls::{call, pull_in};
+use super::interface::{CopyBackend, Executor};
 use super::progress::Work;
 use crate::files;
 use crate::finding::{Code, Finding, Result};
 use crate::graph::Stack;
 use crate::tf::State;
 
-impl Workbench<'_> {
-    pub async fn encrypt(&self, stack: &Stack, state: &State) -> Result<String> {
-        let sealed = async {
-            let copy = self.detached_copy(stack).await?;
-            let pushed = self
-                .watched(&stack.id, Work::Push, async |report| {
-                    copy.workdir.push(&state.text, Duration::ZERO, report).await
-                })
-                .await;
-            pushed.map_err(|error| self.explain(stack, &Work::Push, error))?;
-            Ok(fs_err::read_to_string(copy.detached_state(stack))?)
-        };
-        let hint = "Mend what the engine reports. Or accept backups in clear, with `backups: {in_clear: true}` in tforch.yaml.";
-        reworded(sealed.await, &format!("an encrypted backup of {} cannot be made", stack.id), hint)
-    }
+pub async fn encrypt(executor: &dyn Executor, stack: &Stack, state: &State) -> Result<String> {
+    let sealed = async {
+        let copy = executor.private_copy(stack, CopyBackend::Detached).await?;
+        let push = async |report: &mut dyn FnMut(_)| copy.workdir.push(&state.text, Duration::ZERO, report).await;
+        call(executor.session(), &copy.workdir, stack, Work::Push, push).await?;
+        Ok(fs_err::read_to_string(copy.detached_state(stack))?)
+    };
+    let hint =
+        "Mend what the engine reports. Or accept backups in clear, with `backups: {in_clear: true}` in tforch.yaml.";
+    reworded(sealed.await, &format!("an encrypted backup of {} cannot be made", stack.id), hint)
+}
 
-    pub async fn decrypt(&self, stack: &Stack, encrypted: &str) -> Result<State> {
-        let opened = async {
-            let copy = self.detached_copy(stack).await?;
-            let file = copy.detached_state(stack);
-            file.parent().into_iter().try_for_each(files::create_private_dir)?;
-            files::write_whole(&file, encrypted.as_bytes(), 0o600)?;
-            copy.workdir.assume_workspace();
-            let state = self.pull_in(&copy.workdir, stack).await?;
-            let is_empty = Finding::error(Code::InvalidState, format!("that file holds no state of {}", stack.id));
-            if state.lineage.is_some() { Ok(state) } else { Err(is_empty.hint("Name another copy.").into()) }
-        };
-        let hint =
-            "If the key has changed since, give the old method as a `fallback` in the stack's `encryption` block.";
-        reworded(opened.await, &format!("the keys of {} do not open that state file", stack.id), hint)
-    }
+pub async fn decrypt(executor: &dyn Executor, stack: &Stack, encrypted: &str) -> Result<State> {
+    let opened = async {
+        let copy = executor.private_copy(stack, CopyBackend::Detached).await?;
+        let file = copy.detached_state(stack);
+        file.parent().into_iter().try_for_each(files::create_private_dir)?;
+        files::write_whole(&file, encrypted.as_bytes(), 0o600)?;
+        copy.workdir.assume_workspace();
+        let state = pull_in(executor.session(), &copy.workdir, stack).await?;
+        let is_empty = Finding::error(Code::InvalidState, format!("that file holds no state of {}", stack.id));
+        if state.lineage.is_some() { Ok(state) } else { Err(is_empty.hint("Name another copy.").into()) }
+    };
+    let hint = "If the key has changed since, give the old method as a `fallback` in the stack's `encryption` block.";
+    reworded(opened.await, &format!("the keys of {} do not open that state file", stack.id), hint)
 }
 
 fn reworded<T>(result: Result<T>, message: &str, hint: &str) -> Result<T> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Workbench;
+use super::calls::init_in;
+use super::session::Session;
 use crate::files::{self, TFORCH_DIR};
 use crate::finding::Result;
 use crate::graph::{Stack, is_code_file};
@@ -13,23 +14,20 @@ use crate::tf::Workdir;
 const OVERRIDE: &str = "zzzz_tforch_version_override.tf.json";
 const ANY_VERSION: &[u8] = br#"{"terraform": {"required_version": ">= 0.0.0"}}"#;
 
-impl Workbench<'_> {
-    /// The pins are lifted only once `init` has failed, since the further file would show in an archive of its folder.
-    /// Each attempt may find more modules.
-    pub(super) async fn init_earlier_code(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
-        let own = fs_err::canonicalize(self.project.home.join(TFORCH_DIR))?;
-        let mut lifted = BTreeSet::<PathBuf>::new();
-        loop {
-            let Err(failure) = self.init_once(workdir, stack).await else { return Ok(()) };
-            let folders = workdir.module_folders().into_iter().filter_map(|folder| folder.canonicalize().ok());
-            let pinned: Vec<_> =
-                folders.filter(|it| it.starts_with(&own) && !lifted.contains(it) && may_pin(it)).collect();
-            if pinned.is_empty() {
-                return Err(failure);
-            }
-            pinned.iter().try_for_each(|folder| files::write_whole(&folder.join(OVERRIDE), ANY_VERSION, 0o600))?;
-            lifted.extend(pinned);
+/// The pins are lifted only once `init` has failed, since the further file would show in an archive of its folder.
+/// Each attempt may find more modules.
+pub async fn init_earlier_code(session: &Session<'_>, workdir: &Workdir, stack: &Stack) -> Result<()> {
+    let own = fs_err::canonicalize(session.project.home.join(TFORCH_DIR))?;
+    let mut lifted = BTreeSet::<PathBuf>::new();
+    loop {
+        let Err(failure) = init_in(session, workdir, stack).await else { return Ok(()) };
+        let folders = workdir.module_folders().into_iter().filter_map(|folder| folder.canonicalize().ok());
+        let pinned: Vec<_> = folders.filter(|it| it.starts_with(&own) && !lifted.contains(it) && may_pin(it)).collect();
+        if pinned.is_empty() {
+            return Err(failure);
         }
+        pinned.iter().try_for_each(|folder| files::write_whole(&folder.join(OVERRIDE), ANY_VERSION, 0o600))?;
+        lifted.extend(pinned);
     }
 }
 

@@ -1,73 +1,62 @@
 //! An engine's failure as a finding: what failed, its own words with secrets masked, and what to do.
 
-use super::Workbench;
 use super::progress::Work;
+use super::session::{Session, interrupted};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Result, shell_word};
 use crate::graph::Stack;
 use crate::project::Project;
-use crate::tf::{EngineError, LockHolder, State};
+use crate::tf::{EngineError, LockHolder, State, Workdir};
 
-impl Workbench<'_> {
-    pub fn explain(&self, stack: &Stack, work: &Work, error: EngineError) -> Failure {
-        let said = match error {
-            EngineError::Io(error) => return error.into(),
-            EngineError::Interrupted => return Self::interrupted().into(),
-            EngineError::Locked(holder) => return lock_held(stack, &holder).into(),
-            EngineError::Failed(said) => self.secrets.borrow().mask_lines(&said),
-        };
-        if let Err(full) = self.own.ensure_room(0) {
-            return full.into();
+pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &Work, error: EngineError) -> Failure {
+    let said = match error {
+        EngineError::Io(error) => return error.into(),
+        EngineError::Interrupted => return interrupted(),
+        EngineError::Locked(holder) => return lock_held(stack, &holder).into(),
+        EngineError::Failed(said) => session.secrets.borrow().mask_lines(&said),
+    };
+    if let Err(full) = session.own.ensure_room(0) {
+        return full.into();
+    }
+    if let Some(line) = said.iter().find(|line| line.contains("no space left on device")) {
+        return Finding::disk_full(line.trim()).stack(&stack.id).into();
+    }
+    let (engine, id) = (workdir.engine().keyword(), &stack.id);
+    let finding = match work {
+        Work::Init => {
+            Finding::error(Code::NoAccess, format!("`{engine} init` failed in {id}")).hint(init_hint(engine, &said))
         }
-        if let Some(line) = said.iter().find(|line| line.contains("no space left on device")) {
-            return Finding::disk_full(line.trim()).stack(&stack.id).into();
+        Work::Pull => {
+            Finding::error(Code::NoAccess, format!("the state of {id} ({}) cannot be read", stack.location))
+                .hint("Check your credentials for that backend, and that it can be reached.")
         }
-        let (engine, id) = (self.keyword(stack), &stack.id);
-        let finding = match work {
-            Work::Init => {
-                Finding::error(Code::NoAccess, format!("`{engine} init` failed in {id}")).hint(init_hint(engine, &said))
-            }
-            Work::Pull => {
-                Finding::error(Code::NoAccess, format!("the state of {id} ({}) cannot be read", stack.location))
-                    .hint("Check your credentials for that backend, and that it can be reached.")
-            }
-            Work::Push => {
-                Finding::error(Code::NoAccess, format!("the state of {id} ({}) was not written", stack.location)).hint(
-                    "Check that you may write to that backend. If someone else has written meanwhile, run this again.",
-                )
-            }
-            _ if matches!(work, Work::Lock | Work::Unlock)
-                || said.iter().any(|line| line.contains("acquiring the state lock")) =>
-            {
-                Finding::error(Code::NoAccess, format!("the lock of {id} ({}) cannot be worked", stack.location))
-                    .hint("Check that you may write to that backend, and that it can be reached.")
-            }
-            Work::ReadProducers => {
-                Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
-                    .hint("Check your credentials for those backends, and that they can be reached.")
-            }
-            _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => {
-                Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
-                    .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
-            }
-            _ if said.iter().any(|line| line.contains(".tforch/folders")) => {
-                Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
-                    .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
-            }
-            _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
-                .hint("Mend what the engine reports."),
-        };
-        finding.stack(id).evidence(said).into()
-    }
-
-    /// The stack's engine as a command in a hint.
-    pub fn keyword(&self, stack: &Stack) -> &'static str {
-        self.engine(stack).map_or("terraform", |engine| engine.keyword())
-    }
-
-    pub fn interrupted() -> Finding {
-        Finding::error(Code::Interrupted, "stopped by a signal while no apply was running")
-    }
+        Work::Push => {
+            Finding::error(Code::NoAccess, format!("the state of {id} ({}) was not written", stack.location)).hint(
+                "Check that you may write to that backend. If someone else has written meanwhile, run this again.",
+            )
+        }
+        _ if matches!(work, Work::Lock | Work::Unlock)
+            || said.iter().any(|line| line.contains("acquiring the state lock")) =>
+        {
+            Finding::error(Code::NoAccess, format!("the lock of {id} ({}) cannot be worked", stack.location))
+                .hint("Check that you may write to that backend, and that it can be reached.")
+        }
+        Work::ReadProducers => {
+            Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
+                .hint("Check your credentials for those backends, and that they can be reached.")
+        }
+        _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => {
+            Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
+                .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
+        }
+        _ if said.iter().any(|line| line.contains(".tforch/folders")) => {
+            Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+                .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
+        }
+        _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+            .hint("Mend what the engine reports."),
+    };
+    finding.stack(id).evidence(said).into()
 }
 
 fn init_hint(engine: &str, said: &[String]) -> String {

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::Workbench;
-use super::failures::refuse_stray_state;
 use crate::files::{self, relative};
 use crate::finding::Result;
 use crate::graph::Stack;
+use crate::project::Project;
 use crate::sandbox::WorktreeCopy;
 use crate::tf::{Setup, Workdir};
 
@@ -28,12 +27,12 @@ impl PrivateCopy {
         self.home.path()
     }
 
-    fn into_home(self) -> TempDir {
+    pub fn into_home(self) -> TempDir {
         self.home
     }
 
     /// Where a detached copy keeps its state.
-    pub(super) fn detached_state(&self, stack: &Stack) -> PathBuf {
+    pub fn detached_state(&self, stack: &Stack) -> PathBuf {
         let in_workspace = |name| format!("{DETACHED_WORKSPACES}/{name}/terraform.tfstate");
         self.home().join(stack.settings.workspace.as_ref().map_or(DETACHED_STATE.into(), in_workspace))
     }
@@ -44,65 +43,44 @@ impl PrivateCopy {
     }
 }
 
-impl Workbench<'_> {
-    /// The copy is initialised. It takes the place of a `spent` one, of any stack, which is quicker than starting afresh.
-    pub async fn private_copy(&self, stack: &Stack, spent: Option<PrivateCopy>) -> Result<PrivateCopy> {
-        refuse_stray_state(self.project, stack)?;
-        // A plan may have left something behind that cannot be cleared away.
-        let copy = match spent.map(PrivateCopy::into_home).and_then(|home| self.lay_out_copy(stack, home, false).ok()) {
-            Some(copy) => copy,
-            None => self.lay_out_copy(stack, self.own.scratch()?, false)?,
+pub fn lay_out_copy(
+    project: &Project,
+    stack: &Stack,
+    mut setup: Setup,
+    home: TempDir,
+    is_detached: bool,
+) -> Result<PrivateCopy> {
+    let root = &project.root;
+    let locations = stack.references.iter().map(|reference| &reference.location).chain([&stack.location]);
+    let states: BTreeSet<_> = locations.filter_map(|location| location.local_path()).collect();
+    // A data source may write to a path that the code names, such as an archive's. None writes to a state's.
+    let named =
+        stack.inputs.iter().filter(|input| input.may_be_written() && !states.contains(input.start.as_str())).map(
+            |input| match root.join(&input.start).is_dir() {
+                true => input.start.as_str(),
+                false => relative::parent(&input.start),
+            },
+        );
+    let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
+    let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);
+    let tree = WorktreeCopy::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|folder| root.join(folder)))?;
+    let dir = tree.of(&fs_err::canonicalize(root.join(&stack.dir))?);
+    if is_detached {
+        let block = serde_json::json!({"path": home.path().join(DETACHED_STATE), "workspace_dir": home.path().join(DETACHED_WORKSPACES)});
+        let code = serde_json::json!({"terraform": {"backend": {"local": block}}});
+        files::write_whole(&dir.join(LOCAL_BACKEND), code.to_string().as_bytes(), 0o600)?;
+        // `init` would take the copy of a local state for one to migrate. There is none with other backends.
+        let _ = std::fs::remove_file(dir.join("terraform.tfstate"));
+        let local_backend_block = Some(block.to_string());
+        setup = Setup {
+            backend_files: Vec::new(),
+            backend_values: Default::default(),
+            is_cloud: false,
+            names_default_state_file: false,
+            local_state: None,
+            local_backend_block,
+            ..setup
         };
-        if !self.inherits_init(&copy.workdir, stack)? {
-            self.init(&copy.workdir, stack).await?;
-        }
-        // A plan would create the missing workspace. With no state there, any empty backend does as well.
-        if copy.workdir.lacks_workspace() { self.detached_copy(stack).await } else { Ok(copy) }
     }
-
-    /// A copy whose backend is an empty local one of its own.
-    pub(super) async fn detached_copy(&self, stack: &Stack) -> Result<PrivateCopy> {
-        let copy = self.lay_out_copy(stack, self.own.scratch()?, true)?;
-        self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
-    }
-
-    fn lay_out_copy(&self, stack: &Stack, home: TempDir, is_detached: bool) -> Result<PrivateCopy> {
-        let root = &self.project.root;
-        let locations = stack.references.iter().map(|reference| &reference.location).chain([&stack.location]);
-        let states: BTreeSet<_> = locations.filter_map(|location| location.local_path()).collect();
-        // A data source may write to a path that the code names, such as an archive's. None writes to a state's.
-        let named =
-            stack.inputs.iter().filter(|input| input.may_be_written() && !states.contains(input.start.as_str())).map(
-                |input| match root.join(&input.start).is_dir() {
-                    true => input.start.as_str(),
-                    false => relative::parent(&input.start),
-                },
-            );
-        let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
-        let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);
-        let tree = WorktreeCopy::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|folder| root.join(folder)))?;
-        let (dir, mut setup) = (tree.of(&fs_err::canonicalize(root.join(&stack.dir))?), self.setup(stack)?);
-        if is_detached {
-            let block = serde_json::json!({"path": home.path().join(DETACHED_STATE), "workspace_dir": home.path().join(DETACHED_WORKSPACES)});
-            let code = serde_json::json!({"terraform": {"backend": {"local": block}}});
-            files::write_whole(&dir.join(LOCAL_BACKEND), code.to_string().as_bytes(), 0o600)?;
-            // `init` would take the copy of a local state for one to migrate. There is none with other backends.
-            let _ = std::fs::remove_file(dir.join("terraform.tfstate"));
-            let local_backend_block = Some(block.to_string());
-            setup = Setup {
-                backend_files: Vec::new(),
-                backend_values: Default::default(),
-                is_cloud: false,
-                names_default_state_file: false,
-                local_state: None,
-                local_backend_block,
-                ..setup
-            };
-        }
-        Ok(PrivateCopy {
-            workdir: Workdir::new(dir, home.path().join("engine"), setup)?,
-            path_prefix: tree.prefix(),
-            home,
-        })
-    }
+    Ok(PrivateCopy { workdir: Workdir::new(dir, home.path().join("engine"), setup)?, path_prefix: tree.prefix(), home })
 }

@@ -27,7 +27,7 @@ pub enum Progress<'a> {
     Window {
         name: &'a str,
         engine: &'a str,
-        notes: &'a [(&'a str, &'a str)],
+        notes: &'a [(&'a str, String)],
     },
     Stage(Stage),
     Step {

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
-use super::Workbench;
+use super::backend::check_backend;
+use super::engines::Engines;
 use crate::files;
 use crate::finding::Result;
 use crate::graph::Stack;
@@ -14,47 +15,44 @@ use crate::tf::Workdir;
 /// Override files apply in the order of their names, and this one must have the last word.
 const BACKEND_OVERRIDE: &str = "zzzz_tforch_override.tf.json";
 
-impl Workbench<'_> {
-    /// Prepares `dir`, which has the code of `then`, and gives the backend values for its `init` if it needs others.
-    ///
-    /// All of a folder's environments share `dir`. So a computed block, which may differ between them, is never written
-    /// there: its values are those that the engine worked out at head.
-    pub(super) async fn redirect(
-        &self,
-        dir: &Path,
-        then: &Stack,
-        stack: &Stack,
-    ) -> Result<Option<BTreeMap<String, Json>>> {
-        let (old, new) = (&then.backend, &stack.backend);
-        if old.kind == new.kind && old.written == new.written && new.written.is_some() {
-            return Ok(None);
-        }
-        if !new.is_computed {
-            if let Some(settings) = &new.written {
-                override_backend(dir, &new.kind, if settings == "null" { "{}" } else { settings })?;
-            }
-            return Ok(None);
-        }
-        if old.kind != new.kind {
-            override_backend(dir, &new.kind, "{}")?;
-        }
-        // A `cloud` block takes no values from outside.
-        let in_use = self.workdir(stack).await?.backend_in_use().filter(|(kind, _)| kind != "cloud");
-        let values = in_use.iter().filter_map(|(_, settings)| settings.as_object()).flatten();
-        Ok(Some(values.filter(|(_, value)| !value.is_null()).map(|(name, it)| (name.clone(), it.clone())).collect()))
+/// Prepares `dir`, which has the code of `then`, and gives the backend values for its `init` if it needs others.
+///
+/// All of a folder's environments share `dir`. So a computed block, which may differ between them, is never written
+/// there: its values are those that the engine worked out at head.
+pub async fn redirect(
+    engines: &Engines<'_>,
+    dir: &Path,
+    then: &Stack,
+    stack: &Stack,
+) -> Result<Option<BTreeMap<String, Json>>> {
+    let (old, new) = (&then.backend, &stack.backend);
+    if old.kind == new.kind && old.written == new.written && new.written.is_some() {
+        return Ok(None);
     }
+    if !new.is_computed {
+        if let Some(settings) = &new.written {
+            override_backend(dir, &new.kind, if settings == "null" { "{}" } else { settings })?;
+        }
+        return Ok(None);
+    }
+    if old.kind != new.kind {
+        override_backend(dir, &new.kind, "{}")?;
+    }
+    // A `cloud` block takes no values from outside.
+    let in_use = engines.workdir(stack).await?.backend_in_use().filter(|(kind, _)| kind != "cloud");
+    let values = in_use.iter().filter_map(|(_, settings)| settings.as_object()).flatten();
+    Ok(Some(values.filter(|(_, value)| !value.is_null()).map(|(name, it)| (name.clone(), it.clone())).collect()))
+}
 
-    /// A setting that only the base has still counts, and may lead elsewhere.
-    pub(super) fn check_redirection(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
-        self.check_backend(workdir, stack).map_err(|mut failure| {
-            for finding in &mut failure.0 {
-                finding.message += " for the code at the base";
-                finding.hint =
-                    Some("Commit the move of the backend by itself, and take that commit as the base.".into());
-            }
-            failure
-        })
-    }
+/// A setting that only the base has still counts, and may lead elsewhere.
+pub fn check_redirection(engines: &Engines<'_>, workdir: &Workdir, stack: &Stack) -> Result<()> {
+    check_backend(&engines.session, workdir, stack).map_err(|mut failure| {
+        for finding in &mut failure.0 {
+            finding.message += " for the code at the base";
+            finding.hint = Some("Commit the move of the backend by itself, and take that commit as the base.".into());
+        }
+        failure
+    })
 }
 
 fn override_backend(dir: &Path, kind: &str, settings: &str) -> Result<()> {

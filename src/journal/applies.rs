@@ -35,10 +35,10 @@ impl OwnApply {
 
 /// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in. The findings
 /// say why a window that holds the stack may be missing or incomplete.
-pub fn visible_windows(archive: &JournalStore, stack: &str) -> (Vec<KnownWindow>, Vec<Finding>) {
-    let (windows, mut gaps) = match archive.windows() {
+pub async fn visible_windows(store: &JournalStore, stack: &str) -> (Vec<KnownWindow>, Vec<Finding>) {
+    let (windows, mut gaps) = match store.windows().await {
         Ok(windows) => (windows, Vec::new()),
-        Err(failure) => (archive.local_windows().unwrap_or_default(), failure.0),
+        Err(failure) => (store.local_windows().await.unwrap_or_default(), failure.0),
     };
     gaps.extend(windows.iter().filter_map(|window| window.unreadable_hold(stack)));
     (windows, gaps)
@@ -48,7 +48,7 @@ pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
     let mut applies = Vec::new();
     for window in windows {
         let is_current = !window.history().is_closed();
-        for (shelf, history) in &window.journals {
+        for (location, history) in &window.journals {
             let Some(binding) = &history.binding else { continue };
             for bound in &binding.steps {
                 let step = history.step(&bound.id);
@@ -60,7 +60,7 @@ pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
                     window: binding.name.clone(),
                     step: bound.id.clone(),
                     stack: bound.stack.clone(),
-                    log: shelf.log(&apply.log),
+                    log: location.log(&apply.log),
                     backup: apply.backup.clone(),
                     started: apply.at,
                     has_finished: apply.outcome == Some(ApplyOutcome::Finished),

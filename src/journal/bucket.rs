@@ -1,24 +1,28 @@
-//! A prefix in an object store, behind blocking calls.
+//! A prefix in an object store.
 //!
 //! The requests run on a thread of their own, so that a lease is renewed whatever the window is busy with.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 
 use super::connection::{Connection, PATIENCE};
 use super::store_clock::AnsweredAt;
-use crate::config::JournalAddress;
+use crate::config::{self, JournalAddress};
 use crate::finding::{Code, Failure, Finding, Result};
+use crate::tf::Interrupt;
 
 const FURTHER_ATTEMPTS: usize = 3;
 const REQUESTS_AT_ONCE: usize = 16;
+/// How long an answer is awaited after Ctrl-C. A store that is well still gets the record of the stop.
+const GRACE: Duration = Duration::from_secs(2);
 
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
@@ -29,6 +33,8 @@ pub struct Bucket(Arc<LazyClient>);
 struct LazyClient {
     connection: Connection,
     client: OnceLock<Result<Box<dyn ObjectStore>, String>>,
+    /// It let the grace pass, so nothing waits for it again.
+    is_given_up: OnceLock<()>,
 }
 
 pub struct Stored {
@@ -43,30 +49,42 @@ pub struct Stored {
 impl Bucket {
     /// Nothing is asked of the store until it is needed.
     pub fn new(address: JournalAddress, environment: &BTreeMap<String, String>) -> Self {
-        Self(Arc::new(LazyClient { connection: Connection::new(address, environment), client: OnceLock::new() }))
+        let connection = Connection::new(address, environment);
+        Self(Arc::new(LazyClient { connection, client: OnceLock::new(), is_given_up: OnceLock::new() }))
     }
 
     pub fn address(&self) -> &JournalAddress {
         &self.0.connection.address
     }
 
-    /// Starts work on the store's thread.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> Result<()> {
-        RUNTIME.as_ref().map(|runtime| drop(runtime.spawn(work))).map_err(|error| self.unreachable(error))
+    /// Starts work on the store's thread. It goes on whether or not anybody waits for it.
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<JoinHandle<T>> {
+        RUNTIME.as_ref().map(|runtime| runtime.spawn(work)).map_err(|error| self.unreachable(error))
+    }
+
+    /// After Ctrl-C, a store that does not answer counts as unreachable, which every caller has to expect anyway.
+    pub async fn join<T>(&self, task: JoinHandle<T>) -> Result<T> {
+        let grace = async {
+            Interrupt::if_listening().requested().await;
+            tokio::time::sleep(self.0.is_given_up.get().map_or(GRACE, |()| Duration::ZERO)).await;
+            self.0.is_given_up.get_or_init(|| ());
+        };
+        tokio::select! {
+            done = task => done.map_err(|error| self.unreachable(error)),
+            () = grace => Err(self.unreachable("stopped by a signal while it did not answer")),
+        }
     }
 
     /// Does work on the store's thread, and waits for it.
-    pub fn wait<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+    pub async fn call<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
         work: impl FnOnce(Self) -> F,
     ) -> Result<T> {
-        let ((sender, receiver), work) = (std::sync::mpsc::channel(), work(self.clone()));
-        self.spawn(async move { drop(sender.send(work.await)) })?;
-        receiver.recv().map_err(|error| self.unreachable(error))?
+        self.join(self.spawn(work(self.clone()))?).await?
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Stored>> {
-        let object = match self.client()?.get(&self.path(key)).await {
+        let object = match self.client()?.get(&self.path("get", key)).await {
             Err(Error::NotFound { .. }) => return Ok(None),
             object => object.map_err(|error| self.unreachable(error))?,
         };
@@ -85,7 +103,7 @@ impl Bucket {
     }
 
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let listed = self.client()?.list_with_delimiter(Some(&self.path(folder))).await;
+        let listed = self.client()?.list_with_delimiter(Some(&self.path("list", folder))).await;
         let objects = listed.map_err(|error| self.unreachable(error))?.objects;
         let mut names: Vec<_> = objects.iter().filter_map(|it| it.location.filename().map(String::from)).collect();
         names.sort();
@@ -94,7 +112,7 @@ impl Bucket {
 
     /// Gives nothing if the condition in `mode` does not hold.
     pub async fn put(&self, key: &str, bytes: &[u8], mode: PutMode) -> Result<Option<UpdateVersion>> {
-        let (client, path, began) = (self.client()?, self.path(key), Instant::now());
+        let (client, path, began) = (self.client()?, self.path("put", key), Instant::now());
         let attempt = || client.put_opts(&path, bytes.to_vec().into(), mode.clone().into());
         // The client does not repeat a conditional write, and MinIO closes a connection unannounced after refusing one.
         let mut written = attempt().await;
@@ -106,8 +124,21 @@ impl Bucket {
         match written {
             Ok(written) => Ok(Some(written.into())),
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. } | Error::NotModified { .. }) => Ok(None),
+            // The store's client has no error of its own for this answer.
+            Err(error) if mode != PutMode::Overwrite && error.to_string().contains("501 Not Implemented") => {
+                Err(self.lacks_conditions())
+            }
             Err(error) => Err(self.unreachable(error)),
         }
+    }
+
+    pub fn lacks_conditions(&self) -> Failure {
+        let message = format!(
+            "the store at {} has no conditional writes, so two runners could both start a step",
+            self.address()
+        );
+        let hint = "Name a store that honours If-None-Match and If-Match under `journal`, or remove that key.";
+        Finding::error(Code::InvalidConfig, message).file(config::FILE_NAME).hint(hint).into()
     }
 
     /// As `put`, for content that nobody else would write. A request that is repeated after its answer was lost fails
@@ -123,10 +154,12 @@ impl Bucket {
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        self.client()?.delete(&self.path(key)).await.map_err(|error| self.unreachable(error))
+        self.client()?.delete(&self.path("delete", key)).await.map_err(|error| self.unreachable(error))
     }
 
-    fn path(&self, key: &str) -> Path {
+    /// Every request begins here.
+    fn path(&self, request: &str, key: &str) -> Path {
+        tracing::debug!("store: {request} {}/{key}", self.address());
         Path::from(format!("{}/{key}", self.address().prefix))
     }
 

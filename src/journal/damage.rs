@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::state::{Halt, WindowState};
+use super::state::{Halt, WindowState, replay};
 use crate::finding::{Code, Finding};
 
 /// Nobody knows where such a window stands, so it holds every stack that it may have held.
@@ -34,8 +34,8 @@ impl Damage {
 /// The history up to the damage, and the stacks that the window was bound to. The records are read loosely, so that
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String>>) {
-    let whole = super::log::replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
-    let mut history = super::log::replay(&lines[..whole]).unwrap_or_default();
+    let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
+    let mut history = replay(&lines[..whole]).unwrap_or_default();
     let records: Vec<Json> = lines.iter().map(|line| serde_json::from_slice(line).unwrap_or_default()).collect();
     let later = &records[whole..];
     let ending = later.iter().find_map(|record| match (record["event"].as_str()?, record["decision"].as_str()) {
@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn any_readable_binding_tells_the_stacks() {
-        let bound = super::super::log::replay(&JOURNAL.lines().map(Vec::from).collect::<Vec<_>>()).unwrap();
+        let bound = super::replay(&JOURNAL.lines().map(Vec::from).collect::<Vec<_>>()).unwrap();
         let mut held: Vec<_> = bound.held_stacks().into_iter().map(String::from).collect();
         held.sort();
         let newer = JOURNAL.replace("{\"version\":1,", "{\"version\":9,");

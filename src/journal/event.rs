@@ -63,6 +63,7 @@ pub enum Event {
     },
     /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
     Opened {
+        #[serde(rename = "binding")]
         binding: PinnedInputs,
         states: StateVersions,
     },
@@ -129,7 +130,7 @@ pub enum Event {
         /// Objects that an apply did not record, and that the operator has deleted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deleted: Vec<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(rename = "way_back", default, skip_serializing_if = "Option::is_none")]
         way_back: Option<Rollback>,
     },
     /// The way back, which has a journal of its own, is complete.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use object_store::{PutMode, UpdateVersion};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::bucket::{Bucket, Stored};
 use crate::finding::{Code, Finding, Result};
@@ -31,10 +32,11 @@ pub struct LeaseRecord {
     pub renewed: Timestamp,
 }
 
-/// It is renewed until it is dropped.
+/// It is renewed until it is released.
 pub struct Lease {
-    stop: Option<oneshot::Sender<()>>,
-    released: std::sync::mpsc::Receiver<()>,
+    bucket: Bucket,
+    stop: oneshot::Sender<()>,
+    renewals: JoinHandle<()>,
 }
 
 fn key(window: &str) -> String {
@@ -85,9 +87,9 @@ impl LeaseRecord {
 
 impl Lease {
     /// The caller holds this checkout's lock on the window, so a lease from this checkout is a dead process's.
-    pub(super) fn take(bucket: &Bucket, window: String, mut holding: LeaseRecord) -> Result<Self> {
-        let ((stop, mut stopped), (release, released)) = (oneshot::channel(), std::sync::mpsc::channel());
-        bucket.wait(|bucket| async move {
+    pub(super) async fn take(bucket: &Bucket, window: String, mut holding: LeaseRecord) -> Result<Self> {
+        let (stop, mut stopped) = oneshot::channel();
+        let renewals = bucket.call(|bucket| async move {
             let subject = format!("the window {}", holding.window);
             let (now, stored) = (probe(&bucket, &window, &holding.checkout).await?, bucket.get(&key(&window)).await?);
             let other = stored.as_ref().and_then(|stored| LeaseRecord::unexpired(stored, now, holding.seconds));
@@ -111,20 +113,16 @@ impl Lease {
                     }
                 }
                 holding.seconds = 0;
-                // One that cannot be given up runs out.
                 let _ = holding.renew(&bucket, &window, version).await;
-                drop::<std::sync::mpsc::Sender<()>>(release);
             })
-        })?;
-        Ok(Self { stop: Some(stop), released })
+        });
+        Ok(Self { bucket: bucket.clone(), stop, renewals: renewals.await? })
     }
-}
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        drop(self.stop.take());
-        // The channel closes when the lease has been given up.
-        let _ = self.released.recv();
+    pub async fn release(self) {
+        drop(self.stop);
+        // One that cannot be given up runs out.
+        let _ = self.bucket.join(self.renewals).await;
     }
 }
 
@@ -135,21 +133,8 @@ async fn probe(bucket: &Bucket, window: &str, checkout: &str) -> Result<Timestam
     bucket.put(&key, Timestamp::now().to_string().as_bytes(), PutMode::Overwrite).await?;
     let outdated = PutMode::Update(UpdateVersion { e_tag: Some("\"0\"".into()), version: Some("1".into()) });
     for mode in [PutMode::Create, outdated] {
-        let ignores_it = match bucket.put(&key, b"", mode).await {
-            Err(failure)
-                if failure.0.iter().flat_map(|it| &it.evidence).any(|it| it.contains("501 Not Implemented")) =>
-            {
-                true
-            }
-            written => written?.is_some(),
-        };
-        if ignores_it {
-            let message = format!(
-                "the store at {} has no conditional writes, so two runners could both start a step",
-                bucket.address()
-            );
-            let hint = "Name a store that honours If-None-Match and If-Match under `journal`, or remove that key.";
-            return Err(Finding::error(Code::InvalidConfig, message).file(crate::config::FILE_NAME).hint(hint).into());
+        if bucket.put(&key, b"", mode).await?.is_some() {
+            return Err(bucket.lacks_conditions());
         }
     }
     Ok(bucket.get(&key).await?.map_or_else(Timestamp::now, |stored| stored.written))

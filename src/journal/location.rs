@@ -1,11 +1,15 @@
 //! Where one journal is kept: a folder of this checkout, and for a shared one also a folder in the store.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use object_store::PutMode;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use super::bucket::Bucket;
+use super::event::ApplyOutcome;
+use super::state::WindowState;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::Result;
 use crate::tf::EngineLog;
@@ -26,7 +30,8 @@ pub struct JournalLocation {
 /// Sends an apply's events to the store as it goes, without ever holding the apply up.
 pub struct LogUpload {
     latest: watch::Sender<Vec<u8>>,
-    ended: std::sync::mpsc::Receiver<()>,
+    bucket: Bucket,
+    uploads: JoinHandle<()>,
 }
 
 impl JournalLocation {
@@ -89,60 +94,71 @@ impl JournalLocation {
         self.folder.join("logs").join(Path::new(recorded).file_name().unwrap_or("none".as_ref()))
     }
 
+    pub fn plan_folder(&self, step: &str) -> PathBuf {
+        self.folder.join("plans").join(files::safe_name(step))
+    }
+
+    /// What the engines said in the applies that did not finish, as far as their logs are here.
+    pub fn unfinished_logs(&self, state: &WindowState) -> EngineLogs {
+        let unfinished =
+            state.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && self.log(&it.log).is_file());
+        unfinished.map(|apply| (apply.log.clone(), EngineLog::read(&self.log(&apply.log)))).collect()
+    }
+
     fn events_key(&self, log: &str) -> String {
         format!("{}/events/{}", self.key, relative::name(log))
     }
 
     /// One line for each object. An object is never torn, so one that is empty or cut short is a damaged record.
-    pub(super) fn records(&self, bucket: &Bucket) -> Result<Vec<Vec<u8>>> {
+    pub(super) async fn records(&self, bucket: &Bucket) -> Result<Vec<Vec<u8>>> {
         let folder = format!("{}/records", self.key);
-        let objects = bucket.wait(|bucket| async move { bucket.get_all(&folder).await })?;
+        let objects = bucket.call(|bucket| async move { bucket.get_all(&folder).await }).await?;
         let line = |object: Vec<u8>| object.into_iter().filter(|byte| *byte != b'\n').chain([b'\n']).collect();
         Ok(objects.into_iter().map(line).collect())
     }
 
     /// Whether the number was still free.
-    pub(super) fn send(&self, bucket: &Bucket, number: usize, line: &[u8]) -> Result<bool> {
+    pub(super) async fn send(&self, bucket: &Bucket, number: usize, line: &[u8]) -> Result<bool> {
         let (key, line) = (format!("{}/records/{number:08}.json", self.key), line.to_vec());
-        bucket.wait(|bucket| async move { Ok(bucket.put_unique(&key, &line, PutMode::Create).await?.is_some()) })
+        bucket.call(|bucket| async move { Ok(bucket.put_unique(&key, &line, PutMode::Create).await?.is_some()) }).await
     }
 
     /// Keeps records whose numbers another runner has taken meanwhile. They are evidence, and are not replayed.
-    pub(super) fn set_aside(&self, bucket: &Bucket, lines: &[u8]) -> Result<()> {
+    pub(super) async fn set_aside(&self, bucket: &Bucket, lines: &[u8]) -> Result<()> {
         let name = format!("late-{}.jsonl", &files::digest(lines)[..8]);
         files::write_whole(&self.folder.join(&name), lines, 0o600)?;
         let (key, lines) = (format!("{}/{name}", self.key), lines.to_vec());
-        bucket.wait(|bucket| async move { bucket.put(&key, &lines, PutMode::Overwrite).await.map(drop) })
+        bucket.call(|bucket| async move { bucket.put(&key, &lines, PutMode::Overwrite).await.map(drop) }).await
     }
 
     /// Puts what another runner has uploaded of an apply where its log would be.
-    pub(super) fn fetch_events(&self, bucket: &Bucket, recorded: &str) -> Result<()> {
+    pub(super) async fn fetch_events(&self, bucket: &Bucket, recorded: &str) -> Result<()> {
         let (log, key) = (self.log(recorded), self.events_key(recorded));
         if log.exists() && !EngineLog::is_copy_at(&log) {
             return Ok(());
         }
-        let uploaded = bucket.wait(|bucket| async move { bucket.get(&key).await })?;
+        let uploaded = bucket.call(|bucket| async move { bucket.get(&key).await }).await?;
         let events = uploaded.map_or_else(|| EngineLog::default().copy(str::to_owned, str::to_owned), |it| it.bytes);
         TforchDir::create(&self.root)?;
         files::create_private_dir(&self.folder.join("logs"))?;
         Ok(files::write_whole(&log, &events, 0o600)?)
     }
 
-    pub fn uplink(&self, recorded: &str) -> Option<LogUpload> {
+    pub fn upload_log(&self, recorded: &str) -> Option<LogUpload> {
         let (bucket, key) = (self.bucket.clone()?, self.events_key(recorded));
-        let ((latest, mut news), (end, ended)) = (watch::channel(Vec::new()), std::sync::mpsc::channel::<()>());
-        let upload = async move |bucket: Bucket| {
+        let (latest, mut news) = watch::channel(Vec::new());
+        let uploader = bucket.clone();
+        let upload = async move {
             let mut is_behind = false;
             while (is_behind && news.has_changed().is_ok()) || news.changed().await.is_ok() {
                 let events = news.borrow_and_update().clone();
-                is_behind = bucket.put(&key, &events, PutMode::Overwrite).await.is_err();
+                is_behind = uploader.put(&key, &events, PutMode::Overwrite).await.is_err();
                 if is_behind {
                     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
                 }
             }
-            drop(end);
         };
-        bucket.spawn(upload(bucket.clone())).ok().map(|()| LogUpload { latest, ended })
+        bucket.spawn(upload).ok().map(|uploads| LogUpload { latest, bucket, uploads })
     }
 }
 
@@ -152,9 +168,15 @@ impl LogUpload {
     }
 
     /// Waits for the last upload.
-    pub fn finish(self) {
+    pub async fn finish(self) {
         drop(self.latest);
-        // The channel closes when it is done.
-        let _ = self.ended.recv();
+        // The log itself is in this checkout.
+        let _ = self.bucket.join(self.uploads).await;
     }
 }
+
+/// In a plan's folder, the engine's rendering of it.
+pub const PLAN_TEXT: &str = "plan.txt";
+
+/// By the names that the records give them.
+pub type EngineLogs = BTreeMap<String, EngineLog>;

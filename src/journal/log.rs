@@ -2,26 +2,26 @@
 //!
 //! The store is the authority. The file is then this checkout's copy, and holds what an outage kept from being sent.
 
+use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, Write};
-
-use serde::Deserialize;
+use std::rc::Rc;
 
 use super::event::{ApplyOutcome, Event, Record, VERSION};
 use super::location::JournalLocation;
-use super::state::WindowState;
+use super::state::{WindowState, replay};
 use crate::files;
 use crate::finding::{Code, Failure, Finding, Place, Result};
 
 pub struct Journal {
-    shelf: JournalLocation,
+    location: JournalLocation,
     /// The whole records. What lies beyond them in the file was torn by a crash or a full disk.
-    lines: Vec<Vec<u8>>,
-    history: WindowState,
+    lines: RefCell<Vec<Vec<u8>>>,
+    state: RefCell<Rc<WindowState>>,
     /// How many of the lines the store has.
-    sent: usize,
+    sent: Cell<usize>,
     /// The file's records whose numbers another runner has taken.
     late: Vec<u8>,
-    is_cut_off: bool,
+    is_cut_off: Cell<bool>,
     /// The path that the next record gives for the runbook, if that is new.
     runbook: Option<String>,
 }
@@ -35,8 +35,8 @@ fn lines_of(bytes: &[u8]) -> Vec<Vec<u8>> {
     lines.filter(|line| line.ends_with(b"\n") || !is_journal).map(Vec::from).collect()
 }
 
-fn lines_in_file(shelf: &JournalLocation) -> Result<Vec<Vec<u8>>> {
-    match fs_err::read(shelf.file()) {
+fn lines_in_file(location: &JournalLocation) -> Result<Vec<Vec<u8>>> {
+    match fs_err::read(location.file()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         read => Ok(lines_of(&read?)),
     }
@@ -44,18 +44,21 @@ fn lines_in_file(shelf: &JournalLocation) -> Result<Vec<Vec<u8>>> {
 
 impl Journal {
     /// The lines of a journal that cannot be read as a whole, as far as they can be had.
-    pub(super) fn remains(shelf: &JournalLocation) -> Result<Vec<Vec<u8>>> {
-        shelf.bucket.as_ref().map_or_else(|| Ok(lines_in_file(shelf).unwrap_or_default()), |it| shelf.records(it))
+    pub(super) async fn remains(location: &JournalLocation) -> Result<Vec<Vec<u8>>> {
+        match &location.bucket {
+            Some(bucket) => location.records(bucket).await,
+            None => Ok(lines_in_file(location).unwrap_or_default()),
+        }
     }
 
     /// Reads a journal, to look at it. One that does not exist is empty.
-    pub fn read(shelf: &JournalLocation) -> Result<Self> {
-        let (mut lines, mut sent, mut late) = (lines_in_file(shelf)?, 0, Vec::new());
-        if let Some(bucket) = &shelf.bucket {
-            if std::fs::read_to_string(shelf.label()).is_ok_and(|key| key != shelf.key) {
+    pub async fn read(location: &JournalLocation) -> Result<Self> {
+        let (mut lines, mut sent, mut late) = (lines_in_file(location)?, 0, Vec::new());
+        if let Some(bucket) = &location.bucket {
+            if std::fs::read_to_string(location.label()).is_ok_and(|key| key != location.key) {
                 lines.clear();
             }
-            let stored = shelf.records(bucket)?;
+            let stored = location.records(bucket).await?;
             sent = stored.len();
             let shared = lines.iter().zip(&stored).take_while(|(ours, theirs)| ours == theirs).count();
             if shared < sent {
@@ -70,22 +73,23 @@ impl Journal {
         }
         let history = replay(&lines).map_err(|(line, problem)| {
             Finding::error(Code::InvalidJournal, format!("the window's journal cannot be replayed: {problem}"))
-                .at(&Place::new(&shelf.address().into(), line as u32))
-                .hint(shelf.remedy())
+                .at(&Place::new(&location.address().into(), line as u32))
+                .hint(location.remedy())
         })?;
-        if let Some(bucket) = &shelf.bucket {
-            let mut broken =
-                history.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners());
-            broken.try_for_each(|apply| shelf.fetch_events(bucket, &apply.log))?;
+        if let Some(bucket) = &location.bucket {
+            for apply in history.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners()) {
+                location.fetch_events(bucket, &apply.log).await?;
+            }
         }
-        Ok(Self { shelf: shelf.clone(), lines, history, sent, late, is_cut_off: false, runbook: None })
+        let (lines, state, sent) = (lines.into(), Rc::new(history).into(), sent.into());
+        Ok(Self { location: location.clone(), lines, state, sent, late, is_cut_off: false.into(), runbook: None })
     }
 
     /// Reads a journal, to add to it. The caller must hold the window's lock, and its lease.
-    pub fn resume(shelf: &JournalLocation) -> Result<Self> {
-        let mut journal = Self::read(shelf)?;
-        let Some(bucket) = &shelf.bucket else {
-            if shelf.label().exists() && !journal.history.is_closed() {
+    pub async fn resume(location: &JournalLocation) -> Result<Self> {
+        let journal = Self::read(location).await?;
+        let Some(bucket) = &location.bucket else {
+            if location.label().exists() && !journal.state().is_closed() {
                 let finding = Finding::error(
                     Code::InvalidConfig,
                     "this window's journal is shared, and tforch.yaml names no store",
@@ -97,11 +101,11 @@ impl Journal {
             return Ok(journal);
         };
         if !journal.late.is_empty() {
-            shelf.set_aside(bucket, &journal.late)?;
+            location.set_aside(bucket, &journal.late).await?;
         }
-        files::write_whole(&shelf.file(), &journal.lines.concat(), 0o600)?;
-        files::write_whole(&shelf.label(), shelf.key.as_bytes(), 0o600)?;
-        journal.send()?;
+        files::write_whole(&location.file(), &journal.lines.borrow().concat(), 0o600)?;
+        files::write_whole(&location.label(), location.key.as_bytes(), 0o600)?;
+        journal.send().await?;
         Ok(journal)
     }
 
@@ -110,73 +114,72 @@ impl Journal {
         self.runbook = Some(runbook.into());
     }
 
-    pub fn history(&self) -> &WindowState {
-        &self.history
-    }
-
-    pub fn into_history(self) -> WindowState {
-        self.history
+    /// The state as it is now. A record that is added later does not show in it.
+    pub fn state(&self) -> Rc<WindowState> {
+        self.state.borrow().clone()
     }
 
     pub fn records(&self) -> Vec<Record> {
-        self.lines.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect()
+        self.lines.borrow().iter().filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
     /// Appends a record. If it does not reach the store, it is not kept either.
-    pub fn append(&mut self, event: Event) -> Result<()> {
-        self.send()?;
+    pub async fn append(&self, event: Event) -> Result<()> {
+        self.send().await?;
         self.write(event)?;
-        self.send().inspect_err(|_| self.take_back())
+        self.send().await.inspect_err(|_| self.take_back())
     }
 
     /// Appends a record of something that has happened. In an outage it waits in the file, to be sent later.
-    pub fn keep(&mut self, event: Event) -> Result<()> {
+    pub async fn keep(&self, event: Event) -> Result<()> {
         self.write(event)?;
-        match if self.is_cut_off { Ok(()) } else { self.send() } {
+        match if self.is_cut_off.get() { Ok(()) } else { self.send().await } {
             Err(failure) if failure.has(Code::JournalUnreachable) => Ok(()),
             sent => sent,
         }
     }
 
     /// Sends the records that the store does not have yet.
-    pub fn send(&mut self) -> Result<()> {
-        let Some(bucket) = &self.shelf.bucket else { return Ok(()) };
-        while let Some(line) = self.lines.get(self.sent) {
-            let was_free = self.shelf.send(bucket, self.sent + 1, line);
-            self.is_cut_off = was_free.is_err();
+    pub async fn send(&self) -> Result<()> {
+        let Some(bucket) = &self.location.bucket else { return Ok(()) };
+        while let Some(line) = { self.lines.borrow().get(self.sent.get()).cloned() } {
+            let was_free = self.location.send(bucket, self.sent.get() + 1, &line).await;
+            self.is_cut_off.set(was_free.is_err());
             if !was_free? {
-                self.shelf.set_aside(bucket, &self.lines[self.sent..].concat())?;
+                let late = self.lines.borrow()[self.sent.get()..].concat();
+                self.location.set_aside(bucket, &late).await?;
                 return Err(overtaken());
             }
-            self.sent += 1;
+            self.sent.update(|sent| sent + 1);
         }
         Ok(())
     }
 
-    fn write(&mut self, event: Event) -> Result<()> {
-        let runbook = self.runbook.clone().filter(|path| self.history.runbook.as_ref() != Some(path));
+    fn write(&self, event: Event) -> Result<()> {
+        let runbook = self.runbook.clone().filter(|path| self.state().runbook.as_ref() != Some(path));
         let record =
-            Record { version: VERSION, number: self.history.records + 1, at: jiff::Timestamp::now(), runbook, event };
+            Record { version: VERSION, number: self.state().records + 1, at: jiff::Timestamp::now(), runbook, event };
         let mut line = serde_json::to_vec(&record).map_err(anyhow::Error::from)?;
         line.push(b'\n');
         let refused = |problem| Finding::error(Code::InvalidJournal, format!("a record was refused: {problem}")).into();
-        let written = self.history.advance(record).map_err(refused).and_then(|()| Ok(self.sync(&line)?));
-        self.lines.push(line);
+        let advanced = Rc::make_mut(&mut self.state.borrow_mut()).advance(record);
+        let written = advanced.map_err(refused).and_then(|()| Ok(self.sync(&line)?));
+        self.lines.borrow_mut().push(line);
         written.inspect_err(|_| self.take_back())
     }
 
     fn sync(&self, line: &[u8]) -> std::io::Result<()> {
-        let path = self.shelf.file();
+        let path = self.location.file();
         let mut file = files::append_private(&path)?;
-        file.set_len(self.lines.iter().map(|line| line.len() as u64).sum())?;
+        file.set_len(self.lines.borrow().iter().map(|line| line.len() as u64).sum())?;
         file.write_all(line)?;
         file.sync_data()?;
-        path.ancestors().skip(1).take(if self.lines.is_empty() { 3 } else { 0 }).try_for_each(files::sync_dir)
+        path.ancestors().skip(1).take(if self.lines.borrow().is_empty() { 3 } else { 0 }).try_for_each(files::sync_dir)
     }
 
-    fn take_back(&mut self) {
-        self.lines.pop();
-        self.history = replay(&self.lines).unwrap_or_default();
+    fn take_back(&self) {
+        self.lines.borrow_mut().pop();
+        self.state.replace(replay(&self.lines.borrow()).unwrap_or_default().into());
         // If the line stays in the file, it is a record that was made after all.
         let _ = self.sync(b"");
     }
@@ -186,25 +189,6 @@ fn overtaken() -> Failure {
     Finding::error(Code::WindowBusy, "another runner has taken the window over, because this one's lease had run out")
         .hint("This runner's last records are kept beside the journal, in a file named late-*. Look at the window's status.")
         .into()
-}
-
-/// The history, or the line that is wrong and why.
-pub(super) fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-    let mut history = WindowState::default();
-    for (index, line) in lines.iter().enumerate() {
-        let record = match serde_json::from_slice::<Versioned>(line) {
-            Ok(Versioned { version }) if version > VERSION => {
-                Err(format!("it has version {version}, from a newer tforch"))
-            }
-            _ => serde_json::from_slice::<Record>(line).map_err(|error| error.to_string()),
-        };
-        record.and_then(|record| history.advance(record)).map_err(|problem| (index + 1, problem))?;
-    }
-    Ok(history)
 }
 
 #[cfg(test)]

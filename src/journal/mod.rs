@@ -19,8 +19,8 @@ pub use event::{
     ApplyOutcome, Decision, DroppedRead, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, RollbackStep,
     StackBaseline, StartedApply, StateVersion, StateVersions, version_of,
 };
-pub use lease::{Lease, LeaseRecord};
-pub use location::JournalLocation;
+pub use lease::LeaseRecord;
+pub use location::{EngineLogs, JournalLocation, PLAN_TEXT};
 pub use log::Journal;
 pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
 pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};

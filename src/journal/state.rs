@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
 use super::event::{
-    ApplyOutcome, Decision, Event, PinnedInputs, Record, Rollback, StackBaseline, StartedApply, StateVersion,
-    StateVersions,
+    ApplyOutcome, Decision, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, StackBaseline,
+    StartedApply, StateVersion, StateVersions,
 };
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::finding::{Code, Finding, Result};
+use crate::spec::VERSION;
 
 #[derive(Clone, Debug, Default)]
 pub struct WindowState {
@@ -44,7 +46,7 @@ pub struct WindowState {
     once_clean: BTreeSet<String>,
     /// The step whose plan was last left at the gate, if nothing has been applied since.
     gate: Option<String>,
-    steps: BTreeMap<String, StepHistory>,
+    steps: BTreeMap<String, StepState>,
 }
 
 /// An operator's word that an object which no state records has been deleted.
@@ -85,7 +87,7 @@ pub enum Halt {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct StepHistory {
+pub struct StepState {
     pub phase: Phase,
     /// The saved plan, and the state that it was made on.
     pub plan: Option<(PlanSummary, StateVersion)>,
@@ -121,7 +123,13 @@ pub enum Phase {
     Finished,
 }
 
-impl StepHistory {
+impl StepState {
+    /// Who has approved this plan, if they are enough.
+    pub fn approved_by(&self, plan: &PlanSummary) -> Option<String> {
+        let has_enough = self.approvers(&plan.digest).len() >= plan.approvals_needed;
+        self.approval.clone().filter(|(digest, _)| *digest == plan.digest && has_enough).map(|(_, by)| by)
+    }
+
     /// The different people who have approved a plan. Letter case and spaces make nobody a second person.
     pub fn approvers(&self, digest: &str) -> Vec<String> {
         let mut seen = std::collections::BTreeSet::new();
@@ -131,8 +139,21 @@ impl StepHistory {
 }
 
 impl WindowState {
-    pub fn step(&self, id: &str) -> StepHistory {
+    pub fn step(&self, id: &str) -> StepState {
         self.steps.get(id).cloned().unwrap_or_default()
+    }
+
+    /// The steps that the window opened with, or that the last decision accepted.
+    pub fn pinned_steps(&self) -> impl DoubleEndedIterator<Item = &PinnedStep> + Clone {
+        self.binding.iter().flat_map(|pinned| &pinned.steps)
+    }
+
+    pub fn pinned_stack(&self, id: &str) -> Option<&PinnedStack> {
+        self.binding.as_ref()?.stacks.iter().find(|stack| stack.id == id)
+    }
+
+    pub fn applies_of(&self, step: &str) -> &[StartedApply] {
+        self.steps.get(step).map_or(&[], |step| &step.applies)
     }
 
     pub fn has_applied(&self) -> bool {
@@ -154,7 +175,7 @@ impl WindowState {
 
     /// The stacks whose states may not be where `expected` has them.
     pub fn doubtful_stacks(&self) -> BTreeSet<&str> {
-        let steps = self.binding.iter().flat_map(|binding| &binding.steps);
+        let steps = self.pinned_steps();
         let unaccounted = steps.filter(|step| {
             matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::HandedOver | Phase::Ended { .. })
         });
@@ -338,7 +359,7 @@ impl WindowState {
         else {
             return Err("the event belongs to no step".into());
         };
-        let bound = self.binding.iter().flat_map(|binding| &binding.steps).find(|step| step.id == *id);
+        let bound = self.pinned_steps().find(|step| step.id == *id);
         let stack = bound.ok_or_else(|| format!("the window has no step {id}"))?.stack.clone();
         let step = self.steps.entry(id.clone()).or_default();
         match (event, step.phase) {
@@ -390,4 +411,23 @@ impl WindowState {
         }
         Ok(())
     }
+}
+
+/// The history, or the line that is wrong and why.
+pub fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let mut history = WindowState::default();
+    for (index, line) in lines.iter().enumerate() {
+        let record = match serde_json::from_slice::<Versioned>(line) {
+            Ok(Versioned { version }) if version > VERSION => {
+                Err(format!("it has version {version}, from a newer tforch"))
+            }
+            _ => serde_json::from_slice::<Record>(line).map_err(|error| error.to_string()),
+        };
+        record.and_then(|record| history.advance(record)).map_err(|problem| (index + 1, problem))?;
+    }
+    Ok(history)
 }

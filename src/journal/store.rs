@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::PutMode;
 
 use super::bucket::Bucket;
@@ -47,7 +49,7 @@ impl KnownWindow {
 
     /// Whether a runner elsewhere, or an engine here, is at work for it. That takes no journal to tell.
     pub fn is_at_work(&self) -> bool {
-        self.holding.is_some() || self.journals.iter().any(|(shelf, _)| shelf.has_live_log())
+        self.holding.is_some() || self.journals.iter().any(|(location, _)| location.has_live_log())
     }
 }
 
@@ -68,11 +70,11 @@ impl JournalStore {
         self.bucket.is_some()
     }
 
-    pub fn shelf(&self, window: &str) -> JournalLocation {
-        self.shelf_at(TforchDir::at(&self.root).window(window))
+    pub fn location(&self, window: &str) -> JournalLocation {
+        self.location_at(TforchDir::at(&self.root).window(window))
     }
 
-    fn shelf_at(&self, folder: PathBuf) -> JournalLocation {
+    fn location_at(&self, folder: PathBuf) -> JournalLocation {
         let name: String = folder.file_name().unwrap_or_default().to_string_lossy().into();
         JournalLocation {
             root: self.root.clone(),
@@ -84,87 +86,93 @@ impl JournalStore {
     }
 
     /// Takes the lease on a shared window. The caller must hold this checkout's lock on it.
-    pub fn lease(&self, holding: LeaseRecord) -> Result<Option<Lease>> {
-        let (Some(bucket), shelf) = (&self.bucket, self.shelf(&holding.window)) else { return Ok(None) };
-        let checkout = self.checkout(&shelf)?;
-        Lease::take(bucket, shelf.key, LeaseRecord { checkout, seconds: self.lease_seconds, ..holding }).map(Some)
+    pub async fn lease(&self, holding: LeaseRecord) -> Result<Option<Lease>> {
+        let (Some(bucket), location) = (&self.bucket, self.location(&holding.window)) else { return Ok(None) };
+        let checkout = self.checkout(&location)?;
+        Lease::take(bucket, location.key, LeaseRecord { checkout, seconds: self.lease_seconds, ..holding })
+            .await
+            .map(Some)
     }
 
     /// Puts a shared window on the list of those that matter. The caller must hold its lease.
-    pub fn enlist(&self, window: &str) -> Result<()> {
-        let (Some(bucket), marker) = (&self.bucket, self.shelf(window).marker()) else { return Ok(()) };
-        bucket.wait(|bucket| async move { bucket.put(&marker, b"", PutMode::Overwrite).await.map(drop) })
+    pub async fn enlist(&self, window: &str) -> Result<()> {
+        let (Some(bucket), marker) = (&self.bucket, self.location(window).marker()) else { return Ok(()) };
+        bucket.call(|bucket| async move { bucket.put(&marker, b"", PutMode::Overwrite).await.map(drop) }).await
     }
 
     /// No file holds this name, since a copy of the checkout or a restored cache must not inherit it.
-    fn checkout(&self, shelf: &JournalLocation) -> Result<String> {
+    fn checkout(&self, location: &JournalLocation) -> Result<String> {
         use std::os::unix::fs::MetadataExt;
-        let folder = fs_err::metadata(&shelf.folder)?;
+        let folder = fs_err::metadata(&location.folder)?;
         let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let born = folder.created().unwrap_or(std::time::SystemTime::UNIX_EPOCH);
-        Ok(files::digest_of(&(machine, &shelf.folder, folder.dev(), folder.ino(), born))[..16].into())
+        Ok(files::digest_of(&(machine, &location.folder, folder.dev(), folder.ino(), born))[..16].into())
     }
 
     /// The lease of a live runner in another checkout.
-    pub fn holding(&self, shelf: &JournalLocation) -> Result<Option<LeaseRecord>> {
-        let (Some(bucket), key) = (&self.bucket, shelf.key.clone()) else { return Ok(None) };
+    pub async fn holding(&self, location: &JournalLocation) -> Result<Option<LeaseRecord>> {
+        let (Some(bucket), key) = (&self.bucket, location.key.clone()) else { return Ok(None) };
         let term = self.lease_seconds;
-        let holding = bucket.wait(|bucket| async move { LeaseRecord::current(&bucket, &key, term).await })?;
-        Ok(holding.filter(|holding| self.checkout(shelf).ok().as_ref() != Some(&holding.checkout)))
+        let holding = bucket.call(|bucket| async move { LeaseRecord::current(&bucket, &key, term).await }).await?;
+        Ok(holding.filter(|holding| self.checkout(location).ok().as_ref() != Some(&holding.checkout)))
     }
 
     /// Takes a shared window off the list of those that matter. The caller must hold its lease.
-    pub fn retire(&self, window: &str) {
-        if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(self.shelf(window).marker())) {
+    pub async fn retire(&self, window: &str) {
+        if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(self.location(window).marker())) {
             // One that stays on the list is only read for nothing.
-            let _ = bucket.wait(|bucket| async move { bucket.delete(&marker).await });
+            let _ = bucket.call(|bucket| async move { bucket.delete(&marker).await }).await;
         }
     }
 
     /// Every window that may be open.
-    pub fn windows(&self) -> Result<Vec<KnownWindow>> {
-        let Some(bucket) = &self.bucket else { return self.local_windows() };
-        let names = bucket.wait(|bucket| async move { bucket.list(OPEN).await })?;
-        names.iter().map(|name| self.known(self.shelf_at(self.windows_folder().join(name)))).collect()
+    pub async fn windows(&self) -> Result<Vec<KnownWindow>> {
+        let Some(bucket) = &self.bucket else { return self.local_windows().await };
+        let names = bucket.call(|bucket| async move { bucket.list(OPEN).await }).await?;
+        self.all_known(names.iter().map(|name| self.windows_folder().join(name))).await
     }
 
     /// The windows as this checkout last saw them.
-    pub fn local_windows(&self) -> Result<Vec<KnownWindow>> {
+    pub async fn local_windows(&self) -> Result<Vec<KnownWindow>> {
         let entries = match fs_err::read_dir(self.windows_folder()) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.collect::<std::io::Result<Vec<_>>>()?,
         };
         let local = Self { bucket: None, ..self.clone() };
         let folders = entries.iter().map(fs_err::DirEntry::path).filter(|path| !path.is_file());
-        folders.map(|folder| local.known(local.shelf_at(folder))).collect()
+        local.all_known(folders).await
+    }
+
+    async fn all_known(&self, folders: impl Iterator<Item = PathBuf>) -> Result<Vec<KnownWindow>> {
+        stream::iter(folders).then(|folder| self.known(self.location_at(folder))).try_collect().await
     }
 
     fn windows_folder(&self) -> PathBuf {
         TforchDir::at(&self.root).window("any").with_file_name("")
     }
 
-    fn known(&self, shelf: JournalLocation) -> Result<KnownWindow> {
-        let (holding, (history, mut damage)) = (self.holding(&shelf)?, read_or_salvage(&shelf)?);
+    async fn known(&self, location: JournalLocation) -> Result<KnownWindow> {
+        let (holding, (history, mut damage)) = (self.holding(&location).await?, read_or_salvage(&location).await?);
         let mut back = None;
-        if let Some(shelf) = history.way_back.as_ref().map(|way_back| shelf.way_back(way_back.decision)) {
-            let (back_history, back_damage) = read_or_salvage(&shelf)?;
+        if let Some(location) = history.way_back.as_ref().map(|way_back| location.way_back(way_back.decision)) {
+            let (back_history, back_damage) = read_or_salvage(&location).await?;
             // The way back has no stack that its window lacks.
             let stacks = Some(history.held_stacks().into_iter().map(String::from).collect());
             damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
-            back = Some((shelf, back_history));
+            back = Some((location, back_history));
         }
-        Ok(KnownWindow { journals: [(shelf, history)].into_iter().chain(back).collect(), holding, damage })
+        Ok(KnownWindow { journals: [(location, history)].into_iter().chain(back).collect(), holding, damage })
     }
 }
 
 /// Damage to a window that is known to be closed matters to no other.
-fn read_or_salvage(shelf: &JournalLocation) -> Result<(WindowState, Option<Damage>)> {
-    match Journal::read(shelf) {
-        Ok(journal) => Ok((journal.into_history(), None)),
+async fn read_or_salvage(location: &JournalLocation) -> Result<(WindowState, Option<Damage>)> {
+    match Journal::read(location).await {
+        Ok(journal) => Ok((Rc::unwrap_or_clone(journal.state()), None)),
         Err(failure) if failure.has(Code::JournalUnreachable) || failure.has(Code::DiskFull) => Err(failure),
         Err(Failure(cause)) => {
-            let (history, stacks) = salvage(&Journal::remains(shelf)?);
-            let damage = (!history.is_closed()).then(|| Damage { cause, stacks, remedy: shelf.remedy() });
+            let (history, stacks) = salvage(&Journal::remains(location).await?);
+            let damage = (!history.is_closed()).then(|| Damage { cause, stacks, remedy: location.remedy() });
             Ok((history, damage))
         }
     }

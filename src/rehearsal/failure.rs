@@ -154,14 +154,15 @@ impl StepPlanner<'_> {
 
     /// Whether an expression rests on a data source, a file that an earlier step may write, or a state that it may.
     fn may_look_outside(&self, sources: &Dependencies, copy: &PrivateCopy, earlier: &[Rc<Outcome>]) -> bool {
-        let (bench, references) = (self.rehearser.bench, &self.stack.references);
+        let (executor, references) = (self.rehearser.executor, &self.stack.references);
         let is_open = |name: &Name| {
             let mut named = references.iter().filter(|it| it.name == *name).peekable();
             named.peek().is_none() || named.any(|it| it.target == Target::Unknown || it.producers().len() > 1)
         };
         let is_settled = |path: &PathBuf| {
             let real = path.to_str().and_then(|path| path.strip_prefix(&copy.path_prefix));
-            let file = real.map(|real| relative::of(&bench.project.root, relative::join("/", real).as_ref()));
+            let file =
+                real.map(|real| relative::of(&executor.session().project.root, relative::join("/", real).as_ref()));
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let leaves_alone = |plan: &Plan| !String::from_utf8_lossy(&plan.json).contains(&*name);
             let writes_no_files = || {
@@ -169,7 +170,7 @@ impl StepPlanner<'_> {
                 steps.all(|(_, step)| step.verify.is_empty())
                     && !earlier.iter().flat_map(|outcome| &outcome.plan).any(may_write_files)
             };
-            file.is_some_and(|file| bench.sources.is_tracked(&file) || writes_no_files())
+            file.is_some_and(|file| executor.session().sources.is_tracked(&file) || writes_no_files())
                 && earlier.iter().all(|outcome| outcome.plan.as_ref().is_some_and(leaves_alone))
         };
         sources.has_lookups || sources.references.iter().any(is_open) || !sources.files.iter().all(is_settled)

@@ -21,11 +21,11 @@ use futures_util::future::join_all;
 pub use report::{Terms, report};
 use tokio::sync::{Semaphore, watch};
 
-use crate::executor::{PrivateCopy, Progress, Stage, Workbench};
+use crate::executor::{Executor, PrivateCopy, Progress, Stage};
 use crate::finding::{Finding, Result};
 use crate::graph::{Stack, StackGraph};
 use crate::journal::{PlannedOutputs, StepRehearsal};
-use crate::spec::Step;
+use crate::spec::ApplyStep;
 use crate::tf::Plan;
 
 /// One step to rehearse.
@@ -33,7 +33,7 @@ pub struct RehearsalStep<'a> {
     pub id: String,
     pub stack: &'a str,
     /// Its place in the runbook, and what that says of it.
-    pub step: Option<(usize, &'a Step)>,
+    pub step: Option<(usize, &'a ApplyStep)>,
     pub role: Role,
     /// What another runner has rehearsed of it.
     pub recorded: Option<&'a StepRehearsal>,
@@ -79,7 +79,7 @@ pub struct Rehearsed<'a> {
 
 /// A rehearsal under way. A part waits only for the parts that it reads.
 struct Rehearser<'a> {
-    bench: &'a Workbench<'a>,
+    executor: &'a dyn Executor,
     graph: &'a StackGraph,
     parts: &'a [RehearsalStep<'a>],
     outcomes: Vec<watch::Sender<Option<Rc<Outcome>>>>,
@@ -88,22 +88,22 @@ struct Rehearser<'a> {
     spent_copies: RefCell<Vec<PrivateCopy>>,
 }
 
-pub async fn rehearse<'a>(bench: &Workbench<'_>, parts: Vec<RehearsalStep<'a>>) -> Result<Rehearsed<'a>> {
+pub async fn rehearse<'a>(executor: &dyn Executor, parts: Vec<RehearsalStep<'a>>) -> Result<Rehearsed<'a>> {
     if parts.is_empty() {
         return Ok(Rehearsed { parts, outcomes: Vec::new(), traced: StackGraph::default() });
     }
-    bench.observer.notify(Progress::Stage(Stage::Rehearsal));
-    let traced = bench.project.traced()?;
+    executor.session().observer.notify(Progress::Stage(Stage::Rehearsal));
+    let traced = executor.session().project.traced()?;
     if let Some(part) = parts.iter().find(|part| !traced.stacks.contains_key(part.stack)) {
         return Err(traced.unknown_stack(part.stack).into());
     }
     let outcomes = parts.iter().map(|_| watch::Sender::new(None)).collect();
     let rehearser = Rehearser {
-        bench,
+        executor,
         graph: &traced,
         parts: &parts,
         outcomes,
-        turns: Semaphore::new(bench.project.options.jobs),
+        turns: Semaphore::new(executor.session().project.options.jobs),
         spent_copies: RefCell::default(),
     };
     let perform = async |index: usize| {
@@ -112,9 +112,7 @@ pub async fn rehearse<'a>(bench: &Workbench<'_>, parts: Vec<RehearsalStep<'a>>) 
         outcome
     };
     let outcomes = join_all((0..parts.len()).map(perform)).await;
-    if bench.interrupt.is_requested().await {
-        return Err(Workbench::interrupted().into());
-    }
+    executor.session().fail_if_interrupted().await?;
     Ok(Rehearsed { parts, outcomes, traced })
 }
 

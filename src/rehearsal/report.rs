@@ -5,33 +5,33 @@ use super::{Outcome, Rehearsed};
 use crate::checks::{
     StepChecks, Tolerances, Turn, in_two_states, plan_lints, rank, state_move_faults, summarise, unprotected,
 };
-use crate::executor::Workbench;
+use crate::executor::Session;
 use crate::finding::{Code, Finding, Severity, join};
 use crate::graph::Source;
 use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
-use crate::spec::RunbookFile;
+use crate::spec::WindowSpec;
 use crate::tf::{Action, Change, object_identity};
 
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
-    pub runbook: Option<&'a RunbookFile>,
+    pub spec: Option<&'a WindowSpec>,
     pub dropped_reads: &'a [DroppedRead],
     /// Nobody will be there to look at a possible replace, so one that is not allowed is an error.
     pub is_unattended: bool,
 }
 
-pub fn report(bench: &Workbench, rehearsed: &Rehearsed, order: &[usize], terms: Terms) -> (Rehearsal, Vec<Finding>) {
+pub fn report(session: &Session, rehearsed: &Rehearsed, order: &[usize], terms: Terms) -> (Rehearsal, Vec<Finding>) {
     let (mut rehearsal, mut findings) = (Rehearsal::default(), Vec::new());
     for &index in order {
-        let reporter = Reporter { bench, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
+        let reporter = Reporter { session, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
         let step = rehearsed.parts[index].recorded.map_or_else(|| reporter.step(), |recorded| recorded.step.clone());
         findings.extend(reporter.findings(&step));
         let later =
             order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.parts[*other].stack);
-        let written = terms.runbook.zip(rehearsed.parts[index].step);
+        let written = terms.spec.zip(rehearsed.parts[index].step);
         let later: Vec<_> = written.map_or_else(
             || later.collect(),
-            |(runbook, (at, _))| runbook.steps[at + 1..].iter().map(|step| step.stack()).collect(),
+            |(spec, (at, _))| spec.applies()[at + 1..].iter().map(|step| step.stack()).collect(),
         );
         findings.extend(reporter.destroyed_while_read(&later));
         rehearsal.point_of_no_return = rehearsal
@@ -73,7 +73,7 @@ fn kept_twice(rehearsed: &Rehearsed, order: &[usize], turns: &[Turn]) -> Vec<Fin
 }
 
 struct Reporter<'a> {
-    bench: &'a Workbench<'a>,
+    session: &'a Session<'a>,
     rehearsed: &'a Rehearsed<'a>,
     index: usize,
     outcome: &'a Outcome,
@@ -93,9 +93,9 @@ impl Reporter<'_> {
     }
 
     fn step(&self) -> RehearsedStep {
-        let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.bench.secrets.borrow());
+        let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.session.secrets.borrow());
         let summary =
-            outcome.plan.as_ref().map(|plan| summarise(self.bench.project, &stack.id, plan, &self.noise(), &secrets));
+            outcome.plan.as_ref().map(|plan| summarise(self.session.project, &stack.id, plan, &self.noise(), &secrets));
         let (lines, outputs) = summary.unwrap_or_default();
         let change = |(line, change): (_, &Change)| {
             let chain =
@@ -126,7 +126,7 @@ impl Reporter<'_> {
             (protected.code, protected.severity) = (Code::UnexpectedChange, Severity::Error);
         }
         let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
-        let (noise, secrets) = (self.noise(), self.bench.secrets.borrow());
+        let (noise, secrets) = (self.noise(), self.session.secrets.borrow());
         // A policy may object to a change that does not come about. The real plan is judged again.
         let is_binding = outcome.uncertain.is_empty() || terms.is_unattended;
         findings.extend(outcome.verdicts.iter().map(|it| Finding {
@@ -138,18 +138,18 @@ impl Reporter<'_> {
             .into_iter()
             .map(|it| Finding { severity: Severity::Warning, ..it });
         let mut refusals: Vec<_> = protected.chain(plan_lints(&stack.id, plan, &secrets)).collect();
-        if let Some((runbook, (index, _))) = terms.runbook.zip(self.rehearsed.parts[self.index].step) {
+        if let Some((spec, (index, _))) = terms.spec.zip(self.rehearsed.parts[self.index].step) {
             let (graph, dropped_reads, uncertain) =
-                (&self.bench.project.graph, terms.dropped_reads, &outcome.uncertain);
+                (&self.session.project.graph, terms.dropped_reads, &outcome.uncertain);
             let checks = StepChecks {
                 graph,
-                runbook,
+                spec,
                 index,
                 dropped_reads,
                 noise: &noise,
                 secrets: &secrets,
                 uncertain,
-                is_way_back: self.bench.project.path_prefix().is_some(),
+
                 is_retry: false,
             };
             refusals = checks.plan(plan, &plan.outputs);
@@ -207,7 +207,7 @@ impl Reporter<'_> {
         const MOST_NAMED: usize = 3;
         let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
         let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
-        let (graph, secrets, mut findings) = (&self.bench.project.graph, self.bench.secrets.borrow(), Vec::new());
+        let (graph, secrets, mut findings) = (&self.session.project.graph, self.session.secrets.borrow(), Vec::new());
         let lost: Vec<_> = self.effective().into_iter().filter(|it| it.destroys()).collect();
         for (name, before) in self
             .outcome
@@ -276,7 +276,7 @@ impl Reporter<'_> {
             "step {}, {}, where {} {verb} {}.{}",
             earlier.len() + 1,
             self.rehearsed.parts[self.index].id,
-            self.bench.secrets.borrow().mask_address(&change.address),
+            self.session.secrets.borrow().mask_address(&change.address),
             participle(action),
             unseen.unwrap_or_default()
         ))

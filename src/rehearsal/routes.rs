@@ -81,7 +81,7 @@ impl Routes {
         reads: &[StateRead],
         is_stub: impl Fn(&Json) -> bool,
     ) -> Option<Self> {
-        let (stack, root) = (rehearser.stack(index), &rehearser.bench.project.root);
+        let (stack, root) = (rehearser.stack(index), &rehearser.executor.session().project.root);
         let (mut routes, mut is_wrong) = (self.clone(), false);
         for (name, arguments) in
             reads.iter().filter_map(|read| Some((&read.name, read.arguments.as_ref()?))).filter(|(_, it)| !is_stub(it))

@@ -10,7 +10,7 @@ use tokio::sync::SemaphorePermit;
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
 use super::{Outcome, Rehearser, Role};
-use crate::executor::PrivateCopy;
+use crate::executor::{CopyBackend, PrivateCopy, plan_in, pull_in, validate_in};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, Result};
 use crate::graph::{Source, Stack};
@@ -181,7 +181,8 @@ impl StepPlanner<'_> {
     async fn perform(&mut self) -> Result<Outcome> {
         self.take_turn().await;
         let spent = self.rehearser.spent_copies.borrow_mut().pop();
-        let copy = self.rehearser.bench.private_copy(self.stack, spent).await?;
+        let copy =
+            self.rehearser.executor.private_copy(self.stack, CopyBackend::Real { spent: spent.map(Box::new) }).await?;
         let outcome = self.perform_in(&copy).await;
         self.rehearser.spent_copies.borrow_mut().push(copy);
         outcome
@@ -192,7 +193,7 @@ impl StepPlanner<'_> {
     }
 
     async fn perform_in(&mut self, copy: &PrivateCopy) -> Result<Outcome> {
-        let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
+        let (executor, part) = (self.rehearser.executor, &self.rehearser.parts[self.index]);
         let (doubt, faults) = match part.role {
             Role::Unseen(reason) => (self.doubt(reason, None).into(), self.faults_in_code(copy).await),
             _ => match self.attempt_until_routed(copy).await? {
@@ -201,7 +202,7 @@ impl StepPlanner<'_> {
                 Attempt::Failed(failure) => self.weigh_failure(copy, failure).await,
             },
         };
-        let state = bench.pull_in(&copy.workdir, self.stack).await?;
+        let state = pull_in(executor.session(), &copy.workdir, self.stack).await?;
         Ok(Outcome {
             doubt,
             faults,
@@ -216,7 +217,7 @@ impl StepPlanner<'_> {
             let lines = |test: fn(&&String) -> bool| fault.evidence.iter().filter(test).count();
             self.index > 0 && lines(|line| !line.starts_with(' ')) == lines(|line| line.contains("no file"))
         };
-        let verdict = self.rehearser.bench.validate(&copy.workdir, self.stack).await;
+        let verdict = validate_in(self.rehearser.executor.session(), &copy.workdir, self.stack).await;
         verdict
             .err()
             .into_iter()
@@ -260,25 +261,26 @@ impl StepPlanner<'_> {
         }
         let variables = self.rehearser.parts[self.index].step.map(|(_, step)| step.variables()).unwrap_or_default();
         let request = PlanRequest { variables, ..PlanRequest::default() };
-        let planned = self.rehearser.bench.plan_in(&copy.workdir, self.stack, &request).await;
+        let planned = plan_in(self.rehearser.executor, &copy.workdir, self.stack, &request).await;
         Ok(planned.map_or_else(Attempt::Failed, |plan| Attempt::Planned(plan.into())))
     }
 
     async fn conclude(&mut self, copy: &PrivateCopy, mut plan: Plan) -> Result<Outcome> {
-        let (bench, part) = (self.rehearser.bench, &self.rehearser.parts[self.index]);
+        let (executor, part) = (self.rehearser.executor, &self.rehearser.parts[self.index]);
         let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
         let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
         let has_readers = self.rehearser.parts.len() > self.index + 1
             || self.rehearser.graph.consumers_of(&self.stack.id).next().is_some();
         let needs_types =
             (has_readers && PlannedOutputs::needs_types(&plan)) || plan.outputs.values().any(OutputChange::keeps_value);
-        let state = if needs_types { Some(bench.pull_in(&copy.workdir, self.stack).await?) } else { None };
+        let state =
+            if needs_types { Some(pull_in(executor.session(), &copy.workdir, self.stack).await?) } else { None };
         if let Some(state) = &state {
             plan.outputs = plan.outputs_against(state);
         }
         let forecast = PlannedOutputs::of_plan(part, self.stack, &plan, state.as_ref());
         let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());
-        let verdicts = if is_judged { bench.judge_by_policy(self.stack, &plan).await? } else { Vec::new() };
+        let verdicts = if is_judged { executor.check_policies(self.stack, &plan).await? } else { Vec::new() };
         Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, forecast, ..Outcome::default() })
     }
 
@@ -286,7 +288,7 @@ impl StepPlanner<'_> {
     fn reads_own_code(&self, copy: &PrivateCopy) -> Option<Finding> {
         let real = |path: &PathBuf| {
             Some(relative::of(
-                &self.rehearser.bench.project.root,
+                &self.rehearser.executor.session().project.root,
                 path.to_str()?.strip_prefix(&copy.path_prefix)?.as_ref(),
             ))
         };

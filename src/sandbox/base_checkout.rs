@@ -17,6 +17,8 @@ use crate::project::Project;
 const ENGINE_PINS: [&str; 5] = [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml", ".mise.toml"];
 
 pub struct BaseCheckout<'a> {
+    /// As it was asked for.
+    pub revision: String,
     pub commit: String,
     /// A stack has the id that it has at head, and the folder that it had then.
     pub graph: StackGraph,
@@ -158,7 +160,7 @@ impl Project {
                 shadow.moves.add(&self.root, &then.dir, &now.dir);
             }
         }
-        Ok(BaseCheckout { commit, graph, former_ids, repo, shadow })
+        Ok(BaseCheckout { revision: commit.clone(), commit, graph, former_ids, repo, shadow })
     }
 
     fn scan_shadow(&self, shadow: &RevisionTree) -> Result<StackGraph> {

@@ -1,9 +1,10 @@
 //! Writing the `baseline` section, and replacing it in a runbook while every other byte stays.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use super::schema::{Recorded, Runbook};
-use super::{RunbookFile, VERSION};
+use super::runbook::{Runbook, VERSION, runbook_source};
+use super::window::{Recorded, WindowSpec};
 use crate::files;
 use crate::finding::Result;
 use crate::yaml::quote;
@@ -19,22 +20,22 @@ pub fn baseline_section(baseline: &BTreeMap<String, Recorded>) -> String {
     }
 }
 
-pub fn replace_baseline(file: &RunbookFile, baseline: &BTreeMap<String, Recorded>) -> Result<()> {
-    let section = baseline_section(baseline);
+pub fn replace_baseline(path: &Path, spec: &WindowSpec, baseline: &BTreeMap<String, Recorded>) -> Result<()> {
+    let (section, source) = (baseline_section(baseline), runbook_source(spec.file.clone()));
     let reads_back = |text: &String| {
-        let read = file.source.parse::<Runbook>(&files::decode(text.as_bytes()).unwrap_or_default(), VERSION);
+        let read = source.parse::<Runbook>(&files::decode(text.as_bytes()).unwrap_or_default(), VERSION);
         read.is_ok_and(|read| {
             let written = read.baseline.iter().map(|(stack, recorded)| (stack.to_string(), recorded.value.clone()));
-            written.eq(baseline.clone()) && files::digest_of(&read.steps) == files::digest_of(&file.steps)
+            written.eq(baseline.clone()) && files::digest_of(&read.steps) == files::digest_of(&spec.steps)
         })
     };
-    let old = String::from_utf8(fs_err::read(&file.path)?).ok();
+    let old = String::from_utf8(fs_err::read(path)?).ok();
     let Some(new) = old.and_then(|old| splice(&old, &section)).filter(reads_back) else {
-        let finding = file.source.fault(1, "the baseline cannot be rewritten without disturbing the rest of this file");
+        let finding = source.fault(1, "the baseline cannot be rewritten without disturbing the rest of this file");
         let hint = "Save it as UTF-8 with each top-level key at the start of a line, or paste the section above.";
         return Err(finding.evidence(section.lines().map(String::from)).hint(hint).into());
     };
-    Ok(files::write_whole(&file.path, new.as_bytes(), 0o644)?)
+    Ok(files::write_whole(path, new.as_bytes(), 0o644)?)
 }
 
 fn splice(text: &str, section: &str) -> Option<String> {

@@ -1,24 +1,21 @@
 //! The faults that a runbook can have in itself, whatever the code and the states hold.
 
-use super::schema::{Runbook, Step};
+use super::step::ApplyStep;
+use super::window::WindowSpec;
 use crate::config::Tolerance;
 use crate::finding::Finding;
 use crate::yaml::Source;
 
-pub fn faults(runbook: &Runbook, source: &Source) -> Vec<Finding> {
+pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
     let mut faults = Vec::new();
     let mut report = |line: u32, message: String, hint: &str| faults.push(source.fault(line, message).hint(hint));
-    if runbook.name.trim().is_empty() {
-        report(runbook.name.line, "the name is empty".into(), "Give the window a name: it also names its journal.");
+    if spec.name.trim().is_empty() {
+        report(spec.name.line, "the name is empty".into(), "Give the window a name: it also names its journal.");
     }
-    if runbook.steps.is_empty() {
-        report(
-            runbook.steps.line,
-            "there are no steps".into(),
-            "List at least one, such as `- stack: stacks/network`.",
-        );
+    if spec.steps.is_empty() {
+        report(spec.steps.line, "there are no steps".into(), "List at least one, such as `- stack: stacks/network`.");
     }
-    if let Some(hours) = &runbook.window
+    if let Some(hours) = &spec.rules.hours
         && hours.start.zip(hours.end).is_some_and(|(start, end)| end.0 <= start.0)
     {
         report(
@@ -27,8 +24,8 @@ pub fn faults(runbook: &Runbook, source: &Source) -> Vec<Finding> {
             "A window that runs past midnight ends on the next date.",
         );
     }
-    for (index, step) in runbook.steps.iter().enumerate() {
-        if runbook.steps[..index].iter().any(|earlier| earlier.id() == step.id()) {
+    for (index, step) in spec.applies().into_iter().enumerate() {
+        if spec.applies()[..index].iter().any(|earlier| earlier.id() == step.id()) {
             let message = format!("two steps have the id {}", step.id());
             report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
         }
@@ -36,11 +33,11 @@ pub fn faults(runbook: &Runbook, source: &Source) -> Vec<Finding> {
             report(line, message, "Keep the promise that is meant, and remove the other.");
         }
     }
-    for stack in runbook.watch.iter().filter(|stack| runbook.has_step(stack)) {
+    for stack in spec.watch.iter().filter(|stack| spec.has_step(stack)) {
         let message = format!("{} is both watched and applied", &***stack);
         report(stack.line, message, "A watched stack is never applied. Remove it from `watch` or from `steps`.");
     }
-    let commands = runbook.preflight.iter().chain(runbook.steps.iter().flat_map(|step| &step.verify));
+    let commands = spec.rules.preflight.iter().chain(spec.applies().into_iter().flat_map(|step| &step.verify));
     for command in commands.filter(|command| command.run.trim().is_empty()) {
         report(
             command.line,
@@ -48,12 +45,12 @@ pub fn faults(runbook: &Runbook, source: &Source) -> Vec<Finding> {
             "Write the command, or remove the entry.",
         );
     }
-    let tolerances = runbook.steps.iter().flat_map(|step| &step.tolerate);
+    let tolerances = spec.applies().into_iter().flat_map(|step| &step.tolerate);
     faults.extend(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, source)));
     faults
 }
 
-fn contradictions(step: &Step) -> Vec<(u32, String)> {
+fn contradictions(step: &ApplyStep) -> Vec<(u32, String)> {
     let promises = &step.outputs;
     let pairs = [
         (&promises.present, &promises.absent, "present and absent"),

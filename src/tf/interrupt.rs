@@ -1,7 +1,12 @@
 //! The operator's wish to stop, shared by everything that waits.
 
+use std::sync::LazyLock;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+
+/// A signal is for the whole process.
+static IS_REQUESTED: LazyLock<watch::Sender<bool>> = LazyLock::new(watch::Sender::default);
 
 #[derive(Clone)]
 pub struct Interrupt(watch::Receiver<bool>);
@@ -9,16 +14,20 @@ pub struct Interrupt(watch::Receiver<bool>);
 impl Interrupt {
     /// From here on, SIGINT, SIGTERM and SIGHUP no longer end the process.
     pub fn listen() -> std::io::Result<Self> {
-        let (sender, receiver) = watch::channel(false);
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signals, sender) = (signal(kind)?, sender.clone());
+            let mut signals = signal(kind)?;
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
-                    sender.send_replace(true);
+                    IS_REQUESTED.send_replace(true);
                 }
             });
         }
-        Ok(Self(receiver))
+        Ok(Self::if_listening())
+    }
+
+    /// For code that also runs in commands which a signal may simply end.
+    pub fn if_listening() -> Self {
+        Self(IS_REQUESTED.subscribe())
     }
 
     /// Signals are taken in only while the runtime is idle, so this lets it run first.

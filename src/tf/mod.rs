@@ -27,8 +27,6 @@ mod written_files;
 use std::collections::BTreeMap;
 use std::io;
 
-use serde_json::value::RawValue;
-
 pub use apply::Apply;
 pub use calls::PlanRequest;
 pub use change::{
@@ -44,6 +42,7 @@ pub use lock::{LockHolder, engine_process_in};
 pub use plan::{DataSource, Plan};
 pub use program::Engine;
 pub use reservation::Session;
+use serde_json::value::RawValue;
 pub use setup::Setup;
 pub use state::{Object, State, StateRead};
 pub use workdir::{Reservation, Workdir};

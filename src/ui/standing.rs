@@ -73,8 +73,7 @@ fn headline(standing: &WindowStatus) -> (Tone, &'static str, String) {
     let name = &standing.name;
     let applied = standing.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
     let done = applied + standing.steps.iter().filter(|step| step.status == StepStatus::Unchanged).count();
-    let back: Vec<_> =
-        standing.steps.iter().filter(|step| standing.going_back && step.id.starts_with("back:")).collect();
+    let back: Vec<_> = standing.steps.iter().filter(|step| step.is_rollback).collect();
     let progress =
         match back.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count() {
             undone if !back.is_empty() => format!("{undone} of {} back done", count(back.len(), "step")),
@@ -161,7 +160,7 @@ fn states(page: &mut Page, standing: &WindowStatus, heading: &str) {
             serial(state.baseline_serial),
             serial(state.final_serial),
             delta,
-            state.standing.replace("; ", ";\n"),
+            state.summary.to_string().replace("; ", ";\n"),
         ]
     });
     let latest = if standing.status == Status::Complete { "Final" } else { "Now" };

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::running::Window;
 use crate::checks::{
     Revisions, StepChecks, Tolerances, altered_outputs, contract_faults, missing_submodules, moved_state_faults,
     order_constraints, order_faults, scan_faults, type_change, unreadable_consumers,
@@ -15,7 +14,7 @@ use crate::graph::{Stack, StackMatch};
 use crate::hcl::Value;
 use crate::journal::DroppedRead;
 use crate::project::Secrets;
-use crate::spec::Step;
+use crate::spec::{ApplyStep, WindowSpec};
 use crate::tf::OutputChange;
 
 pub struct Validation {
@@ -28,19 +27,6 @@ pub struct Validation {
 }
 
 impl Validation {
-    /// The part that needs no runbook, but only which stacks are applied and watched.
-    pub fn of_stacks(revisions: &Revisions, applied: &[&str], watched: &[&str]) -> Self {
-        let mut structure = scan_faults(revisions.head, applied, watched);
-        let mut contracts = contract_faults(revisions, applied, watched);
-        contracts.extend(missing_submodules(revisions, applied));
-        if let Some(base) = revisions.base {
-            let stack_match = StackMatch::of(revisions.head, base);
-            structure.extend(unreadable_consumers(&stack_match, applied));
-            contracts.extend(moved_state_faults(&stack_match, applied, watched));
-        }
-        Self { structure, contracts, foreseen: Vec::new() }
-    }
-
     /// For a caller that goes on to plan the steps.
     pub fn before_plans(self) -> Vec<Finding> {
         let foreseen = self.foreseen.into_iter().filter(Finding::is_error);
@@ -49,103 +35,97 @@ impl Validation {
 }
 
 /// Whether two findings are about the same thing, in whatever words.
-pub(super) fn same_subject(one: &Finding, other: &Finding) -> bool {
+pub fn same_subject(one: &Finding, other: &Finding) -> bool {
     (one.code, &one.stack, &one.output) == (other.code, &other.stack, &other.output)
 }
 
-impl Window {
-    /// Judges the steps for which `is_ahead` holds. The stack of a finished step counts as watched.
-    pub(super) fn validate(
-        &self,
-        revisions: &Revisions,
-        dropped_reads: &[DroppedRead],
-        is_ahead: &dyn Fn(&Step) -> bool,
-    ) -> Validation {
-        let runbook = &self.runbook;
-        let (applied, watched): (Vec<&str>, Vec<&str>) =
-            runbook.stacks().into_iter().partition(|id| runbook.steps_of(id).any(is_ahead));
-        let is_applied = |finding: &Finding| finding.stack.as_deref().is_some_and(|id| applied.contains(&id));
-        let mut validation = Validation::of_stacks(revisions, &applied, &watched);
+/// Judges the steps for which `is_ahead` holds. The stack of a finished step counts as watched.
+pub fn validate(
+    spec: &WindowSpec,
+    revisions: &Revisions,
+    dropped_reads: &[DroppedRead],
+    is_ahead: &dyn Fn(&ApplyStep) -> bool,
+) -> Validation {
+    let (applied, watched): (Vec<&str>, Vec<&str>) =
+        spec.stack_ids().into_iter().partition(|id| spec.steps_of(id).any(is_ahead));
+    let is_applied = |finding: &Finding| finding.stack.as_deref().is_some_and(|id| applied.contains(&id));
+    let stack_match = revisions.base.map(|base| StackMatch::of(revisions.head, base));
+    let mut structure = scan_faults(revisions.head, &applied, &watched);
+    structure.extend(stack_match.iter().flat_map(|it| unreadable_consumers(it, &applied)));
+    let mut contracts = contract_faults(revisions, &applied, &watched);
+    contracts.extend(missing_submodules(revisions, &applied));
+    contracts.extend(stack_match.iter().flat_map(|it| moved_state_faults(it, &applied, &watched)));
 
-        let (mut constraints, renames) = order_constraints(revisions, &BTreeMap::new());
-        // Of a producer with no step, only its state tells whether it has been applied. Failing that, the plans will.
-        constraints.retain(|it| match runbook.has_step(&it.producer) {
-            true => applied.contains(&&*it.producer),
-            false => revisions.published.contains_key(&it.producer),
-        });
-        validation.structure.extend(order_faults(runbook, &constraints, is_ahead));
-        validation.contracts.extend(renames.into_iter().filter(is_applied));
+    let (mut constraints, renames) = order_constraints(revisions, &BTreeMap::new());
+    // Of a producer with no step, only its state tells whether it has been applied. Failing that, the plans will.
+    constraints.retain(|it| match spec.has_step(&it.producer) {
+        true => applied.contains(&&*it.producer),
+        false => revisions.published.contains_key(&it.producer),
+    });
+    structure.extend(order_faults(spec, &constraints, is_ahead));
+    contracts.extend(renames.into_iter().filter(is_applied));
+    let is_unannounced = |finding: &Finding| {
+        let named = finding.stack.as_ref().zip(finding.output.as_ref());
+        finding.code == Code::OutputTypeChanged
+            && finding.is_error()
+            && named.is_some_and(|(stack, output)| is_plain(spec, stack) && !spec.retypes(stack, output))
+    };
+    let retyped = stack_match.iter().flat_map(altered_outputs).filter(is_unannounced).filter(is_applied);
+    let mut foreseen: Vec<_> = retyped.map(with_hint_for_runbook).collect();
+    for (index, step) in spec.applies().into_iter().enumerate().filter(|(_, step)| is_ahead(step)) {
+        let stack = &revisions.head.stacks[step.stack()];
+        let checks = StepChecks {
+            graph: revisions.head,
+            spec,
+            index,
+            dropped_reads,
+            noise: &Tolerances::of_step(stack, None),
+            secrets: &Secrets::default(),
+            uncertain: &BTreeSet::new(),
 
-        let stack_match = revisions.base.map(|base| StackMatch::of(revisions.head, base));
-        let is_unannounced = |finding: &Finding| {
-            let named = finding.stack.as_ref().zip(finding.output.as_ref());
-            finding.code == Code::OutputTypeChanged
-                && finding.is_error()
-                && named.is_some_and(|(stack, output)| self.is_plain(stack) && !self.retypes(stack, output))
+            is_retry: false,
         };
-        let retyped = stack_match.iter().flat_map(altered_outputs).filter(is_unannounced).filter(is_applied);
-        let mut foreseen: Vec<_> = retyped.map(with_hint_for_runbook).collect();
-        for (index, step) in runbook.steps.iter().enumerate().filter(|(_, step)| is_ahead(step)) {
-            let stack = &revisions.head.stacks[step.stack()];
-            let checks = StepChecks {
-                graph: revisions.head,
-                runbook,
-                index,
-                dropped_reads,
-                noise: &Tolerances::of_step(stack, None),
-                secrets: &Secrets::default(),
-                uncertain: &BTreeSet::new(),
-                is_way_back: self.back_to.is_some(),
-                is_retry: false,
-            };
-            let then = stack_match.as_ref().and_then(|stack_match| stack_match.then(stack));
-            let changes = self.evident_changes(step, then, stack, revisions.published.get(&stack.id));
-            let harmed = checks.harmed_readers(&changes).into_iter().filter(|it| it.code != Code::OutputTypeChanged);
-            foreseen.extend(harmed.map(|finding| finding.step(step.id())).chain(checks.impossible_promises()));
-        }
-        let known = || validation.structure.iter().chain(&validation.contracts).filter(|it| it.is_error());
-        foreseen.retain(|finding| !known().any(|other| same_subject(finding, other)));
-        Validation { foreseen, ..validation }
+        let then = stack_match.as_ref().and_then(|stack_match| stack_match.then(stack));
+        let changes = evident_changes(spec, step, then, stack, revisions.published.get(&stack.id));
+        let harmed = checks.harmed_readers(&changes).into_iter().filter(|it| it.code != Code::OutputTypeChanged);
+        foreseen.extend(harmed.map(|finding| finding.step(step.id())).chain(checks.impossible_promises()));
     }
+    let known = || structure.iter().chain(&contracts).filter(|it| it.is_error());
+    foreseen.retain(|finding| !known().any(|other| same_subject(finding, other)));
+    Validation { structure, contracts, foreseen }
+}
 
-    /// Whether the runbook declares that an output is meant to change its kind.
-    pub fn retypes(&self, stack: &str, output: &str) -> bool {
-        self.runbook.steps_of(stack).flat_map(|step| &step.outputs.retyped).any(|name| name.value == output)
-    }
+/// The scan knows nothing of a step's `vars`, nor at which of a stack's steps a value changes.
+fn is_plain(spec: &WindowSpec, stack: &str) -> bool {
+    matches!(spec.steps_of(stack).collect::<Vec<_>>()[..], [step] if step.vars.is_empty())
+}
 
-    /// The scan knows nothing of a step's `vars`, nor at which of a stack's steps a value changes.
-    fn is_plain(&self, stack: &str) -> bool {
-        matches!(self.runbook.steps_of(stack).collect::<Vec<_>>()[..], [step] if step.vars.is_empty())
+/// The outputs that a step is sure to change or remove.
+fn evident_changes(
+    spec: &WindowSpec,
+    step: &ApplyStep,
+    then: Option<&Stack>,
+    now: &Stack,
+    published: Option<&BTreeSet<String>>,
+) -> BTreeMap<String, OutputChange> {
+    let known = |stack: &Stack, name: &str| stack.outputs.get(name)?.known.as_ref().and_then(Value::to_json);
+    let mut changes = BTreeMap::new();
+    for name in now.outputs.keys().filter(|_| is_plain(spec, &now.id)) {
+        let values = then.and_then(|then| known(then, name)).zip(known(now, name));
+        let differing = values.filter(|(before, after)| before != after);
+        changes.extend(differing.map(|(before, after)| (name.to_string(), changed(before, after))));
+        if then.and_then(|then| type_change(then, now, name)).is_some() {
+            changes.entry(name.to_string()).or_insert_with(|| changed(false.into(), true.into()));
+        }
     }
-
-    /// The outputs that a step is sure to change or remove.
-    fn evident_changes(
-        &self,
-        step: &Step,
-        then: Option<&Stack>,
-        now: &Stack,
-        published: Option<&BTreeSet<String>>,
-    ) -> BTreeMap<String, OutputChange> {
-        let known = |stack: &Stack, name: &str| stack.outputs.get(name)?.known.as_ref().and_then(Value::to_json);
-        let mut changes = BTreeMap::new();
-        for name in now.outputs.keys().filter(|_| self.is_plain(&now.id)) {
-            let values = then.and_then(|then| known(then, name)).zip(known(now, name));
-            let differing = values.filter(|(before, after)| before != after);
-            changes.extend(differing.map(|(before, after)| (name.to_string(), changed(before, after))));
-            if then.and_then(|then| type_change(then, now, name)).is_some() {
-                changes.entry(name.to_string()).or_insert_with(|| changed(false.into(), true.into()));
-            }
-        }
-        let is_first = self.runbook.steps_of(&now.id).next().is_some_and(|first| first.id() == step.id());
-        for name in published.into_iter().flatten().filter(|name| is_first && !now.outputs.contains_key(name.as_str()))
-        {
-            changes.insert(name.clone(), changed(true.into(), Json::Null));
-        }
-        for name in &step.outputs.changed {
-            changes.entry(name.value.clone()).or_insert_with(|| changed(false.into(), true.into()));
-        }
-        changes
+    let is_first = spec.steps_of(&now.id).next().is_some_and(|first| first.id() == step.id());
+    for name in published.into_iter().flatten().filter(|name| is_first && !now.outputs.contains_key(name.as_str())) {
+        changes.insert(name.clone(), changed(true.into(), Json::Null));
     }
+    for name in &step.outputs.changed {
+        changes.entry(name.value.clone()).or_insert_with(|| changed(false.into(), true.into()));
+    }
+    changes
 }
 
 fn with_hint_for_runbook(finding: Finding) -> Finding {

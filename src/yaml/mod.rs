@@ -20,10 +20,17 @@ use crate::files;
 use crate::finding::{Code, Finding, Place, Result};
 
 /// A value and the line that it stands on. The line takes no part in comparisons or digests.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Spanned<T> {
     pub value: T,
     pub line: u32,
+}
+
+impl<T> Spanned<T> {
+    /// A value that stands in no file. A finding about it points at the file's top.
+    pub fn unplaced(value: T) -> Self {
+        Self { value, line: 1 }
+    }
 }
 
 impl<T> std::ops::Deref for Spanned<T> {

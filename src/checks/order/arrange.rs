@@ -8,8 +8,8 @@ use petgraph::algo::{astar, has_path_connecting};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::constraints::{Constraint, Rule};
-use crate::finding::{Code, Finding, Place};
-use crate::spec::{RunbookFile, Step};
+use crate::finding::{Code, Finding};
+use crate::spec::{ApplyStep, WindowSpec};
 
 /// The stacks in the order of their steps, and the cycle that leaves no valid order, if there is one.
 ///
@@ -86,17 +86,17 @@ fn cycle_through(
 
 /// The ways in which the steps that are still ahead break the constraints that the code alone shows.
 pub fn order_faults(
-    runbook: &RunbookFile,
+    spec: &WindowSpec,
     constraints: &[Constraint],
-    is_ahead: &dyn Fn(&Step) -> bool,
+    is_ahead: &dyn Fn(&ApplyStep) -> bool,
 ) -> Vec<Finding> {
-    let applied: Vec<_> = runbook.stacks().into_iter().filter(|stack| runbook.steps_of(stack).any(is_ahead)).collect();
-    let first = |stack: &str| runbook.steps.iter().position(|step| step.stack() == stack && is_ahead(step));
-    let last = |stack: &str| runbook.steps.iter().rposition(|step| step.stack() == stack && is_ahead(step));
+    let applied: Vec<_> = spec.stack_ids().into_iter().filter(|stack| spec.steps_of(stack).any(is_ahead)).collect();
+    let first = |stack: &str| spec.applies().into_iter().position(|step| step.stack() == stack && is_ahead(step));
+    let last = |stack: &str| spec.applies().into_iter().rposition(|step| step.stack() == stack && is_ahead(step));
     let fault = |constraint: &Constraint| {
         let (consumer, producer) = (first(&constraint.consumer)?, first(&constraint.producer));
         // With `vars`, a first step may have the read switched off.
-        let reading = if runbook.steps[consumer].vars.is_empty() { consumer } else { last(&constraint.consumer)? };
+        let reading = if spec.applies()[consumer].vars.is_empty() { consumer } else { last(&constraint.consumer)? };
         let (before, after) = constraint.direction();
         let problem = match (constraint.rule, producer) {
             (Rule::ReadsAdded, None) => "but that stack has no step",
@@ -109,11 +109,11 @@ pub fn order_faults(
             Some(_) => format!("Move {before} above {after}."),
             None => format!("Add a step for {before} above this one."),
         };
-        let step = &runbook.steps[consumer];
+        let step = &spec.applies()[consumer];
         let finding =
             Finding::error(Code::WrongOrder, format!("{} {}, {problem}", constraint.consumer, constraint.reason()));
         let finding = constraint.outputs.first().map(String::as_str).into_iter().fold(finding, Finding::output);
-        let place = Place::new(&runbook.source.name, step.stack.line);
+        let place = spec.place(step.stack.line);
         Some(finding.stack(step.stack()).step(step.id()).at(&place).hint(hint))
     };
     let faults: Vec<_> = constraints.iter().filter_map(fault).collect();

@@ -6,8 +6,8 @@ use crate::journal::{JournalStore, KnownWindow, Phase};
 use crate::project::Project;
 
 /// An error for each window that holds the stack, and a note for one that waits for the stack's owner to apply it.
-pub fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
-    let windows = JournalStore::of(project).windows()?;
+pub async fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
+    let windows = JournalStore::of(project).windows().await?;
     let holding = windows.iter().filter_map(|window| freeze(window, stack));
     Ok(holding.map(|finding| finding.stack(&stack.id)).chain(project.warning_of_local_journal()).collect())
 }

@@ -2,11 +2,13 @@
 
 mod freeze;
 mod lints;
+mod runbook;
 
 use std::collections::HashSet;
 
 pub use freeze::freezes;
 use lints::Hygiene;
+use runbook::check_runbook;
 use serde::Serialize;
 
 use super::lines::{Lines, quotable};
@@ -16,7 +18,7 @@ use crate::finding::{Code, Finding, Result, Severity};
 use crate::graph::{Stack, StackGraph, StackMatch};
 use crate::project::{Project, Secrets};
 use crate::sandbox::BaseCheckout;
-use crate::window::Window;
+use crate::spec::WindowSpec;
 
 #[derive(Serialize)]
 pub struct Checked {
@@ -31,8 +33,8 @@ pub struct Checked {
     pub findings: Vec<Finding>,
 }
 
-pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> Result<Checked> {
-    let base = base.or_else(|| window?.base()).map(|revision| project.code_at(revision)).transpose()?;
+pub fn check(project: &Project, base: Option<&str>, spec: Option<&WindowSpec>) -> Result<Checked> {
+    let base = base.or_else(|| Some(spec?.base.as_ref()?)).map(|revision| project.code_at(revision)).transpose()?;
     let (head, lines) = (&project.graph, Lines::under(&project.root));
     let stack_match = base.as_ref().map(|base| StackMatch::of(head, &base.graph));
     let tracked = project.repo.as_ref().map(|repo| repo.tracked()).transpose()?;
@@ -49,8 +51,8 @@ pub fn check(project: &Project, base: Option<&str>, window: Option<&Window>) -> 
     }
     findings.extend(undeclared_reads(head, stack_match.as_ref()));
     fail_for_unseen_code(&mut findings, head, stack_match.as_ref());
-    if let Some(window) = window {
-        add_runbook_faults(&mut findings, window, window.check_on_paper(project, base.as_ref())?);
+    if let Some(spec) = spec {
+        add_runbook_faults(&mut findings, spec, check_runbook(spec, project, base.as_ref())?);
     }
 
     let all = findings.len();
@@ -129,9 +131,9 @@ fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_ma
 }
 
 /// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.
-fn add_runbook_faults(findings: &mut Vec<Finding>, window: &Window, mut faults: Vec<Finding>) {
+fn add_runbook_faults(findings: &mut Vec<Finding>, spec: &WindowSpec, mut faults: Vec<Finding>) {
     let is_meant = |finding: &Finding| {
-        finding.stack.as_ref().zip(finding.output.as_ref()).is_some_and(|(stack, output)| window.retypes(stack, output))
+        finding.stack.as_ref().zip(finding.output.as_ref()).is_some_and(|(stack, output)| spec.retypes(stack, output))
     };
     faults.retain(|fault| fault.code != Code::OutputTypeChanged);
     let is_told_again =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::item::{Item, Proof};
-use crate::executor::{Observer, Workbench};
+use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Finding, Result, Severity, count};
 use crate::graph::Stack;
 use crate::project::Project;
@@ -15,18 +15,18 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
     for item in items.into_iter().filter(|item| item.done && !item.proofs.is_empty()) {
         by_stack.entry(item.stack.clone()).or_default().push(item);
     }
-    let bench = Workbench::new(project, None, None, observer)?;
-    bench.engines_of(&by_stack.keys().map(String::as_str).collect::<Vec<_>>())?;
+    let executor = Engines::new(project, None, None, observer)?;
+    executor.engines_of(&by_stack.keys().map(String::as_str).collect::<Vec<_>>())?;
     let examine = async |(id, items): (String, Vec<&mut Item>)| {
         let stack = project.stack(&id);
-        let (state, mut findings) = match bench.pull(stack).await {
+        let (state, mut findings) = match executor.pull(stack).await {
             Ok(state) => (Some(state), Vec::new()),
             Err(failure) => (None, failure.0),
         };
         for item in items {
             item.waiting = match &state {
                 None => Some("Its state cannot be read.".into()),
-                Some(state) => objection(&bench, stack, state, &item.proofs).await.unwrap_or_else(|failure| {
+                Some(state) => objection(&executor, stack, state, &item.proofs).await.unwrap_or_else(|failure| {
                     findings.extend(failure.0);
                     Some("It cannot be planned.".into())
                 }),
@@ -35,7 +35,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
         }
         findings
     };
-    let mut findings = bench.each(by_stack, examine).await.concat();
+    let mut findings = executor.session().each(by_stack, examine).await.concat();
     // A reader that is ahead of its producer's apply cannot be planned, and the list says so.
     findings
         .iter_mut()
@@ -45,7 +45,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
 }
 
 /// Why the item is not applied, if it is not.
-async fn objection(bench: &Workbench<'_>, stack: &Stack, state: &State, proofs: &[Proof]) -> Result<Option<String>> {
+async fn objection(executor: &dyn Executor, stack: &Stack, state: &State, proofs: &[Proof]) -> Result<Option<String>> {
     if state.lineage.is_none() {
         return Ok(Some(format!("The code is ready, but there is no state at {}.", stack.location)));
     }
@@ -53,7 +53,7 @@ async fn objection(bench: &Workbench<'_>, stack: &Stack, state: &State, proofs: 
         let mut reads = state.reads.iter();
         let fact = match proof {
             Proof::Publishes(name) if !state.outputs.contains_key(name) => {
-                let plan = bench.plan(stack, &PlanRequest::default()).await?;
+                let plan = executor.plan(stack, &PlanRequest::default()).await?;
                 // An output that is null here is never published, and no apply would change that.
                 plan.outputs
                     .get(name)
@@ -65,7 +65,7 @@ async fn objection(bench: &Workbench<'_>, stack: &Stack, state: &State, proofs: 
                 if !reads
                     .any(|read| read.name == *reference && read.outputs.iter().any(|seen| !seen[name].is_null())) =>
             {
-                let plan = bench.plan(stack, &PlanRequest::default()).await?;
+                let plan = executor.plan(stack, &PlanRequest::default()).await?;
                 let is_there = |read: &crate::tf::StateRead| {
                     read.name == *reference && read.outputs.as_ref().is_none_or(|live| !live[name].is_null())
                 };
@@ -77,11 +77,11 @@ async fn objection(bench: &Workbench<'_>, stack: &Stack, state: &State, proofs: 
             Proof::HasLeft(old) => {
                 let mut places = reads
                     .filter_map(|read| read.arguments.as_ref())
-                    .map(|it| stack.location_read(&bench.project.root, it));
+                    .map(|it| stack.location_read(&executor.session().project.root, it));
                 places.any(|place| place.may_be(old, &[])).then(|| format!("its last apply read {old}"))
             }
             Proof::PlanIsEmpty => {
-                let plan = bench.plan(stack, &PlanRequest::default()).await?;
+                let plan = executor.plan(stack, &PlanRequest::default()).await?;
                 let effective = tolerances_of(None, stack).effective(&plan);
                 (!effective.is_empty()).then(|| {
                     format!("its plan has {}", count(effective.changes.len() + effective.outputs.len(), "change"))

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::checks::details;
-use crate::executor::Workbench;
+use crate::executor::Session;
 use crate::graph::{Source, Stack};
 use crate::tf::{Action, Change, Difference, Plan, Reason, State, without_indexes};
 use crate::window::tolerances_of;
@@ -68,7 +68,7 @@ impl Class {
 }
 
 struct Examiner<'a> {
-    bench: &'a Workbench<'a>,
+    session: &'a Session<'a>,
     stack: &'a Stack,
     plan: &'a Plan,
     /// The names of references, each with an output that has changed since the stack was applied.
@@ -77,7 +77,7 @@ struct Examiner<'a> {
     touched: BTreeSet<String>,
 }
 
-pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<&State>) -> Vec<Drifted> {
+pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<&State>) -> Vec<Drifted> {
     let mut stale = BTreeSet::new();
     for read in &plan.state_reads {
         let seen = state
@@ -97,7 +97,7 @@ pub fn differences(bench: &Workbench, stack: &Stack, plan: &Plan, state: Option<
     };
     let touched =
         plan.drift.iter().filter(|drift| !is_noise(drift)).map(|drift| without_indexes(&drift.address)).collect();
-    let examiner = Examiner { bench, stack, plan, stale, touched };
+    let examiner = Examiner { session, stack, plan, stale, touched };
     let mut found = Vec::new();
     for drift in &plan.drift {
         let answer = plan.changes.iter().find(|change| change.key == drift.key);
@@ -262,7 +262,7 @@ impl Examiner<'_> {
         differences: Vec<Difference>,
         next_apply: Option<Action>,
     ) -> Drifted {
-        let secrets = self.bench.secrets.borrow();
+        let secrets = self.session.secrets.borrow();
         let is_reached = |name: &&String| {
             let output = format!("output.{name}");
             output == address
@@ -275,7 +275,7 @@ impl Examiner<'_> {
         };
         let outputs: Vec<_> = self.plan.rewritten_outputs().map(|(name, _)| name).filter(is_reached).collect();
         let readers = self
-            .bench
+            .session
             .project
             .graph
             .consumers_of(&self.stack.id)

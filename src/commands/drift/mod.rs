@@ -2,10 +2,11 @@
 
 mod classify;
 
+use classify::differences;
 pub use classify::{Class, Drifted};
 use serde::Serialize;
 
-use crate::executor::{Observer, Workbench};
+use crate::executor::{Engines, Executor, Observer};
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, count};
 use crate::graph::Stack;
@@ -45,15 +46,17 @@ pub enum SweepStatus {
 }
 
 pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer) -> Result<Sweep> {
-    let (bench, traced) = (Workbench::new(project, None, None, observer)?, project.traced()?);
-    stacks.first().map(|first| bench.engine(first)).transpose()?;
+    let (executor, traced) = (Engines::new(project, None, None, observer)?, project.traced()?);
+    stacks.first().map(|first| executor.engine(first)).transpose()?;
     // Read first, because an engine makes one for as long as it works in a folder that has none.
     let lock_file = |stack: &&Stack| {
         std::fs::read(project.root.join(relative::join(&stack.dir, ".terraform.lock.hcl"))).ok().map(files::digest)
     };
     let lock_files: Vec<_> = stacks.iter().map(lock_file).collect();
-    let looked =
-        bench.each(stacks, async |stack| look(&bench, traced.stacks.get(&stack.id).unwrap_or(stack)).await).await;
+    let looked = executor
+        .session()
+        .each(stacks, async |stack| look(&executor, traced.stacks.get(&stack.id).unwrap_or(stack)).await)
+        .await;
     let (mut swept, mut findings) = (Vec::new(), Vec::new());
     for ((stack, looked), lock_file) in stacks.iter().zip(looked).zip(lock_files) {
         let real = looked.iter().flatten().filter(|it| it.class != Class::ProviderNoise).count();
@@ -70,7 +73,7 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
             stack: stack.id.clone(),
             owners: stack.owners.clone(),
             status,
-            engine: bench.engines_of(&[&stack.id]).ok(),
+            engine: executor.engines_of(&[&stack.id]).ok(),
             workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
             lock_file,
             differences: looked
@@ -78,9 +81,7 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
                 .unwrap_or_default(),
         });
     }
-    if bench.interrupt.is_requested().await {
-        return Err(Workbench::interrupted().into());
-    }
+    executor.session().fail_if_interrupted().await?;
     // A stack whose backend block cannot be read is in no list, and must not pass for clean.
     findings.extend(project.graph.findings.iter().filter(|finding| finding.is_error()).cloned());
     let commit = project.repo.as_ref().and_then(|repo| repo.commit("HEAD"));
@@ -88,20 +89,20 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
     Ok(Sweep { commit, uncommitted, stacks: swept, findings })
 }
 
-async fn look(bench: &Workbench<'_>, stack: &Stack) -> Result<Vec<Drifted>> {
+async fn look(executor: &dyn Executor, stack: &Stack) -> Result<Vec<Drifted>> {
     if stack.runs_remotely() {
         return Ok(Vec::new());
     }
-    if bench.workdir(stack).await?.lacks_workspace() {
+    if executor.init(stack).await?.lacks_workspace {
         let finding = Finding::error(
             Code::NoAccess,
             format!("the workspace of {} does not exist, and a plan would create it", stack.id),
         );
         return Err(finding.hint("Check its name in tforch.yaml.").into());
     }
-    let plan = bench.plan(stack, &PlanRequest::default()).await?;
+    let plan = executor.plan(stack, &PlanRequest::default()).await?;
     // Only the state tells what the stack last saw of its producers.
     let has_changes = !plan.changes.is_empty() || plan.rewritten_outputs().next().is_some();
-    let state = if has_changes && !plan.state_reads.is_empty() { Some(bench.pull(stack).await?) } else { None };
-    Ok(classify::differences(bench, stack, &plan, state.as_ref()))
+    let state = if has_changes && !plan.state_reads.is_empty() { Some(executor.pull(stack).await?) } else { None };
+    Ok(differences(executor.session(), stack, &plan, state.as_ref()))
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::status::{Holder, LockState, look};
 use crate::checks::{orphan, unrecorded};
+use crate::commands::plan_afterwards::plan_for_information;
 use crate::commands::repair_log::record;
-use crate::executor::{BackupReason, Backups, Observer, Repair, Work, Workbench};
+use crate::executor::{BackupReason, Backups, Engines, Executor, Observer, Repair, Work, explain};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Result, Severity, count, shell_word};
 use crate::graph::Stack;
@@ -33,11 +34,11 @@ pub async fn release(
     by: &str,
     observer: &dyn Observer,
 ) -> Result<Released> {
-    let bench = Workbench::new(project, None, None, observer)?;
-    let holder = releasable(&bench, stack, id).await?;
-    let state = bench.pull(stack).await?;
-    let (windows, gaps) = visible_windows(&JournalStore::of(project), &stack.id);
-    let mut findings = left_behind(&bench, stack, &state, applies_of(&windows));
+    let executor = Engines::new(project, None, None, observer)?;
+    let holder = releasable(&executor, stack, id).await?;
+    let state = executor.pull(stack).await?;
+    let (windows, gaps) = visible_windows(&JournalStore::of(project), &stack.id).await;
+    let mut findings = left_behind(&executor, stack, &state, applies_of(&windows));
     findings.extend(gaps.into_iter().map(|gap| {
         let hint = "So what a window's apply has left outside the state may not be listed here. Look at its log before you apply.";
         Finding { severity: Severity::Warning, ..gap.hint(hint) }
@@ -45,7 +46,7 @@ pub async fn release(
     let backups = Backups { project, stack };
     let backup = backups
         .take_before(
-            &bench,
+            &executor,
             &state,
             BackupReason::because(format!("before the lock {id} was released")),
             Some(Repair::Release),
@@ -55,23 +56,29 @@ pub async fn release(
     let orphans: Vec<_> =
         findings.iter().filter(|it| it.code == Code::Orphan).filter_map(|it| it.address.clone()).collect();
     record(
-        &bench,
+        &executor.session,
         "release-started",
         &stack.id,
         json!({"holder": holder, "by": by, "reason": reason, "backup": backup, "orphans": orphans}),
     )?;
 
     // Some servers drop whichever lock they have, so it must still be the same one.
-    releasable(&bench, stack, id).await?;
-    let workdir = bench.workdir(stack).await?;
-    let unlocked = bench.watched(&stack.id, Work::Unlock, async |report| workdir.force_unlock(id, report).await).await;
-    let is_free = look(&bench, stack).await?.1.is_none_or(|now| now.id.as_deref() != Some(id));
-    record(&bench, if is_free { "released" } else { "release-failed" }, &stack.id, json!({"id": id, "by": by}))?;
+    releasable(&executor, stack, id).await?;
+    let workdir = executor.workdir(stack).await?;
+    let unlocked =
+        executor.session.watched(&stack.id, Work::Unlock, async |report| workdir.force_unlock(id, report).await).await;
+    let is_free = look(&executor, stack).await?.1.is_none_or(|now| now.id.as_deref() != Some(id));
+    record(
+        &executor.session,
+        if is_free { "released" } else { "release-failed" },
+        &stack.id,
+        json!({"id": id, "by": by}),
+    )?;
     if !is_free {
         let said = unlocked
             .err()
             .into_iter()
-            .flat_map(|error| bench.explain(stack, &Work::Unlock, error).0)
+            .flat_map(|error| explain(&executor.session, stack, &workdir, &Work::Unlock, error).0)
             .flat_map(|it| it.evidence);
         let finding =
             Finding::error(Code::LockHeld, format!("the lock of {} is still there after `force-unlock`", stack.id));
@@ -81,14 +88,14 @@ pub async fn release(
             .hint("Remove it in the backend itself, or ask whoever runs that server.")
             .into());
     }
-    let plan = plan_afresh(&bench, stack, &holder, &orphans, &mut findings).await;
-    backups.prune();
+    let plan = plan_afresh(&executor, stack, &holder, &orphans, &mut findings).await;
+    backups.prune().await;
     Ok(Released { stack: stack.id.clone(), holder, backup, plan, findings })
 }
 
-async fn releasable(bench: &Workbench<'_>, stack: &Stack, id: &str) -> Result<Holder> {
+async fn releasable(executor: &Engines<'_>, stack: &Stack, id: &str) -> Result<Holder> {
     let status = format!("See `tforch lock status {}`.", shell_word(&stack.id));
-    let (why, hint) = match look(bench, stack).await? {
+    let (why, hint) = match look(executor, stack).await? {
         (LockState::NoLocking, _) => ("its backend does not lock".into(), status),
         (_, None) => ("it is not locked".into(), "There is nothing to release.".into()),
         (_, Some(holder)) if holder.alive == Some(true) => (
@@ -107,11 +114,11 @@ async fn releasable(bench: &Workbench<'_>, stack: &Stack, id: &str) -> Result<Ho
 }
 
 /// What our own last apply of the stack made or was making, if it did not finish.
-fn left_behind(bench: &Workbench, stack: &Stack, state: &State, applies: Vec<OwnApply>) -> Vec<Finding> {
+fn left_behind(executor: &Engines<'_>, stack: &Stack, state: &State, applies: Vec<OwnApply>) -> Vec<Finding> {
     let last = applies.into_iter().rfind(|apply| apply.stack == stack.id);
     let Some(apply) = last.filter(|apply| !apply.has_finished) else { return Vec::new() };
-    if let Some(file) =
-        Some(relative::join(&stack.dir, "errored.tfstate")).filter(|file| bench.project.root.join(file).exists())
+    if let Some(file) = Some(relative::join(&stack.dir, "errored.tfstate"))
+        .filter(|file| executor.session.project.root.join(file).exists())
     {
         let hint = format!(
             "Do not apply until it is pushed:\ntforch state restore {} {} --reason \"...\"",
@@ -124,7 +131,7 @@ fn left_behind(bench: &Workbench, stack: &Stack, state: &State, applies: Vec<Own
                 .hint(hint),
         ];
     }
-    let (transcript, secrets) = (EngineLog::read(&apply.log), bench.secrets.borrow());
+    let (transcript, secrets) = (EngineLog::read(&apply.log), executor.session.secrets.borrow());
     let orphans = unrecorded(&transcript, state)
         .map(|done| Finding { severity: Severity::Warning, ..orphan(&stack.id, done, &secrets) });
     let in_flight = transcript.in_flight.iter().map(|address| {
@@ -141,14 +148,14 @@ fn left_behind(bench: &Workbench, stack: &Stack, state: &State, applies: Vec<Own
 }
 
 async fn plan_afresh(
-    bench: &Workbench<'_>,
+    executor: &Engines<'_>,
     stack: &Stack,
     holder: &Holder,
     orphans: &[String],
     findings: &mut Vec<Finding>,
 ) -> Option<Vec<String>> {
-    let plan = bench.plan_for_information(stack, &PlanRequest::default(), findings).await?;
-    let secrets = bench.secrets.borrow();
+    let plan = plan_for_information(executor, stack, &PlanRequest::default(), findings).await?;
+    let secrets = executor.session.secrets.borrow();
     let creates = plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
     let (known, others): (Vec<_>, Vec<_>) =
         creates.map(|it| secrets.mask_address(&it.address)).partition(|address| orphans.contains(address));

@@ -5,13 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::executor::{Observer, Work, Workbench};
-use crate::files::{self, TforchDir};
+use crate::executor::{Engines, Executor, Observer, Work, explain};
+use crate::files::TforchDir;
 use crate::finding::{Finding, Result};
 use crate::graph::Stack;
 use crate::journal::{JournalStore, OwnApply, applies_of, visible_windows};
 use crate::project::Project;
 use crate::tf::{EngineError, EngineLog, LockHolder, engine_process_in};
+use crate::window::locking_window;
 
 #[derive(Serialize)]
 pub struct LockStatus {
@@ -52,9 +53,10 @@ pub async fn lock_status(
     stacks: &[&Stack],
     observer: &dyn Observer,
 ) -> Result<(Vec<LockStatus>, Vec<Finding>)> {
-    let bench = Workbench::new(project, None, None, observer)?;
-    bench.engines_of(&stacks.iter().map(|stack| &*stack.id).collect::<Vec<_>>())?;
-    let (looked, mut findings) = (bench.each(stacks, async |stack| look(&bench, stack).await).await, Vec::new());
+    let executor = Engines::new(project, None, None, observer)?;
+    executor.engines_of(&stacks.iter().map(|stack| &*stack.id).collect::<Vec<_>>())?;
+    let (looked, mut findings) =
+        (executor.session.each(stacks, async |stack| look(&executor, stack).await).await, Vec::new());
     let standing = |(stack, looked): (&&Stack, Result<_>)| {
         let (state, holder) = looked.unwrap_or_else(|failure| {
             findings.extend(failure.0);
@@ -71,33 +73,34 @@ pub async fn lock_status(
     Ok((stacks.iter().zip(looked).map(standing).collect(), findings))
 }
 
-pub(super) async fn look(bench: &Workbench<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
-    let root = &bench.project.root;
+pub(super) async fn look(executor: &Engines<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
+    let root = &executor.session.project.root;
     let (record, process) = match stack.location.local_path().map(|path| root.join(path)) {
         Some(state) => match LockHolder::of_local(&state)? {
             Some((record, pid)) => (record, Some(pid)),
             None => return Ok((LockState::Free, None)),
         },
         None => {
-            let workdir = bench.workdir(stack).await?;
-            if bench.missing_lock_setting(&workdir, stack).is_some() {
+            let workdir = executor.workdir(stack).await?;
+            if executor.init(stack).await?.missing_lock_setting.is_some() {
                 return Ok((LockState::NoLocking, None));
             }
-            match bench
+            match executor
+                .session
                 .watched(&stack.id, Work::Lock, async |report| workdir.try_lock(Duration::ZERO, report).await)
                 .await
             {
                 Ok(()) => return Ok((LockState::Free, None)),
                 Err(EngineError::Locked(record)) => (*record, None),
-                Err(error) => return Err(bench.explain(stack, &Work::Lock, error)),
+                Err(error) => return Err(explain(&executor.session, stack, &workdir, &Work::Lock, error)),
             }
         }
     };
-    Ok((LockState::Held, Some(identify(bench.project, stack, record, process))))
+    Ok((LockState::Held, Some(identify(executor.session.project, stack, record, process).await)))
 }
 
 /// `process` is the one that the kernel names, for a local state.
-fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Option<i32>) -> Holder {
+async fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Option<i32>) -> Holder {
     let (created, is_here) = (record.created_at(), record.is_on_this_machine());
     // An engine takes the lock after it starts, and goes on writing to its log after that.
     let took_it = |apply: &&OwnApply| {
@@ -109,14 +112,11 @@ fn identify(project: &Project, stack: &Stack, record: LockHolder, process: Optio
             && record.operation.contains("Apply")
             && created.is_some_and(|it| apply.started <= it && Some(it) <= end)
     };
-    let (windows, gaps) = visible_windows(&JournalStore::of(project), &stack.id);
+    let (windows, gaps) = visible_windows(&JournalStore::of(project), &stack.id).await;
     let (root, applies) = (&project.root, applies_of(&windows));
     let is_unread_at_work = windows.iter().any(|it| it.unreadable_hold(&stack.id).is_some() && it.is_at_work());
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
-    let claim = TforchDir::at(root).claim(&stack.id);
-    let claimant = std::fs::read_to_string(&claim).ok().filter(|_| is_here && files::is_locked(&claim));
-    let claimant =
-        claimant.and_then(|text| Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.to_owned()));
+    let claimant = locking_window(&TforchDir::at(root).claim(&stack.id)).filter(|_| is_here);
     let may_be_here = is_here || record.who.is_empty();
     let running =
         applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());

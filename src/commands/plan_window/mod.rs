@@ -8,20 +8,23 @@ mod verdict;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use proposal::{Draft, step_id};
 pub use proposal::{Proposal, ProposedStep};
-pub use runbook_file::{check_runbook_path, retake_baseline, save_runbook};
+pub use runbook_file::{check_runbook_path, save_runbook};
 use scope::Scope;
 pub use verdict::Verdict;
 
 use crate::checks::{Constraint, Revisions, arrange, moved_states, order_constraints};
-use crate::executor::{Observer, Workbench};
+use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::StackMatch;
 use crate::journal::{DroppedRead, Rehearsal};
 use crate::project::Project;
 use crate::rehearsal::{RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
 use crate::sandbox::{BaseCheckout, version_note};
-use crate::window::{Baseline, BaselineRequest, Validation, Yardstick};
+use crate::spec::{ApplyStep, Rules, WindowSpec};
+use crate::window::{Baseline, BaselineMode, Validation, validate};
+use crate::yaml::Spanned;
 
 /// There is no runbook yet to say how long to wait.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -40,25 +43,20 @@ pub async fn propose(
     observer: &dyn Observer,
 ) -> Result<Proposal> {
     let named = named.iter().map(|name| Ok(project.graph.find(name)?.id.as_str())).collect::<Result<Vec<_>>>()?;
-    let bench = Workbench::new(project, None, None, observer)?;
-    let survey = Survey::of(&bench, &named, base, |revision| bench.project.check_out(revision)).await?;
+    let executor = Engines::new(project, None, None, observer)?;
+    let survey = Survey::of(&executor, &named, base, |revision| executor.session().project.check_out(revision)).await?;
     let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.graph));
     let stacks = [&applied[..], &watched[..]].concat();
-    let yardstick = survey.base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
-    let request = BaselineRequest {
-        stacks: &stacks,
-        applied: &applied,
-        yardstick,
-        runbook: None,
-        compares: false,
-        lock_timeout: LOCK_TIMEOUT,
-    };
-    let mut baseline = if stacks.is_empty() { Baseline::default() } else { Baseline::take(&bench, &request).await? };
+    let (spec, bases) = (survey.spec(&applied, &watched), survey.base.as_slice());
+    let mut baseline = Baseline::default();
+    if !stacks.is_empty() {
+        baseline = Baseline::take(&executor, &spec, bases, &stacks, BaselineMode::Record).await?;
+    }
 
     let published = baseline.published();
     let revisions = survey.revisions(project, &published);
-    let (order, constraints, mut findings) = survey.arrange(&bench, &revisions);
-    let (rehearsal, rehearsed) = survey.report(&bench, &survey.rehearsed, &order, &revisions);
+    let (order, constraints, mut findings) = survey.arrange(&executor, &revisions);
+    let (rehearsal, rehearsed) = survey.report(&executor, &survey.rehearsed, &order, &revisions);
     // The baseline has opened the same stacks, and a plan that lacks an output has been explained.
     let is_new = |found: &Finding| match found.code {
         Code::PlanFailed => !findings.iter().any(|it| it.is_error() && it.stack == found.stack),
@@ -68,11 +66,11 @@ pub async fn propose(
     };
     let rehearsed: Vec<_> = rehearsed.into_iter().filter(is_new).collect();
     findings.extend(rehearsed.into_iter().chain(std::mem::take(&mut baseline.findings)));
-    findings.extend(bench.sources.unpublished(&applied)?);
+    findings.extend(executor.session().sources.unpublished(&applied)?);
 
     let (scope, base) = (&survey.scope, survey.base.as_ref());
-    let draft = proposal::Draft {
-        bench: &bench,
+    let draft = Draft {
+        executor: &executor,
         scope,
         base,
         revisions: &revisions,
@@ -89,25 +87,25 @@ pub async fn rehearse_change(
     base: Option<&str>,
     observer: &dyn Observer,
 ) -> Result<(Rehearsal, Vec<Finding>)> {
-    let bench = Workbench::new(project, None, None, observer)?;
+    let executor = Engines::new(project, None, None, observer)?;
     let (survey, published) =
-        (Survey::of(&bench, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
+        (Survey::of(&executor, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
     let revisions = survey.revisions(project, &published);
-    let (order, _, mut findings) = survey.arrange(&bench, &revisions);
+    let (order, _, mut findings) = survey.arrange(&executor, &revisions);
     let is_rehearsed = |stack: &&str| survey.scope.members[stack].outcome.is_some();
     let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
-        survey.report(&bench, &survey.rehearsed, &order, &revisions)
+        survey.report(&executor, &survey.rehearsed, &order, &revisions)
     } else {
         let part = |(index, stack): (usize, &&'_ str)| RehearsalStep {
-            id: proposal::step_id(&order, index),
+            id: step_id(&order, index),
             stack: &project.stack(stack).id,
             step: None,
             role: Role::Planned,
             recorded: None,
         };
         survey.report(
-            &bench,
-            &rehearse(&bench, order.iter().enumerate().map(part).collect()).await?,
+            &executor,
+            &rehearse(&executor, order.iter().enumerate().map(part).collect()).await?,
             &order,
             &revisions,
         )
@@ -118,15 +116,15 @@ pub async fn rehearse_change(
 
 impl<'a> Survey<'a> {
     async fn of(
-        bench: &Workbench<'a>,
+        executor: &'a dyn Executor,
         named: &[&'a str],
         base: Option<&str>,
         lay_out: impl Fn(&str) -> Result<BaseCheckout<'a>>,
     ) -> Result<Self> {
         let is_guessed = base.is_none() && named.is_empty();
-        let revision = if is_guessed { Some(merge_base(bench)?) } else { base.map(String::from) };
+        let revision = if is_guessed { Some(merge_base(executor)?) } else { base.map(String::from) };
         let base = revision.as_deref().map(lay_out).transpose()?;
-        let mut scope = Scope::seeds(bench, named, base.as_ref())?;
+        let mut scope = Scope::seeds(executor, named, base.as_ref())?;
         if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit))
         {
             let problem = format!(
@@ -136,14 +134,14 @@ impl<'a> Survey<'a> {
             return Err(needs_base(problem));
         }
         // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
-        Failure::if_errors(scope.broken_files(&bench.project.graph))?;
+        Failure::if_errors(scope.broken_files(&executor.session().project.graph))?;
         if base.as_ref().is_none_or(|base| base.graph.stacks.is_empty()) {
-            Failure::if_errors(bench.project.graph.no_stacks().into_iter().collect())?;
+            Failure::if_errors(executor.session().project.graph.no_stacks().into_iter().collect())?;
         }
-        bench.engines_of(&scope.applied())?;
-        let (head, published) = (&bench.project.graph, &BTreeMap::new());
+        executor.engines_of(&scope.applied())?;
+        let (head, published) = (&executor.session().project.graph, &BTreeMap::new());
         let rehearsed =
-            scope.widen(bench, &Revisions { head, base: base.as_ref().map(|base| &base.graph), published }).await?;
+            scope.widen(executor, &Revisions { head, base: base.as_ref().map(|base| &base.graph), published }).await?;
         Ok(Self { base, scope, rehearsed })
     }
 
@@ -161,15 +159,32 @@ impl<'a> Survey<'a> {
         applied
     }
 
+    /// The window that these steps would make, before its author has allowed or asserted anything.
+    fn spec(&self, order: &[&str], watched: &[&str]) -> WindowSpec {
+        let steps = order.iter().enumerate().map(|(index, stack)| ApplyStep::new(&step_id(order, index), stack));
+        let watch = watched.iter().map(|id| Spanned::unplaced(id.to_string().into())).collect();
+        let base = self.base.as_ref().map(|base| Spanned::unplaced(base.revision.clone()));
+        let rules = Rules { lock_timeout: LOCK_TIMEOUT, ..Rules::default() };
+        WindowSpec { rules, ..WindowSpec::new(Spanned::unplaced(steps.collect()), watch, base) }
+    }
+
     /// The stack of each step in order, the constraints between them, and what the code alone says against them.
-    fn arrange(&self, bench: &Workbench<'a>, revisions: &Revisions) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
-        let project = bench.project;
+    fn arrange(
+        &self,
+        executor: &'a dyn Executor,
+        revisions: &Revisions,
+    ) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+        let project = executor.session().project;
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
-        let (mut constraints, renames) = order_constraints(revisions, &self.scope.outlooks());
-        constraints.extend(self.scope.handovers(&bench.secrets.borrow()));
+        let mut constraints = order_constraints(revisions, &self.scope.outlooks()).0;
+        constraints.extend(self.scope.handovers(&executor.session().secrets.borrow()));
         constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
         let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
-        let mut findings = Validation::of_stacks(revisions, &applied, &watched).before_plans();
+        // What is foreseen for the steps' plans is for the runbook's author to allow, and the rehearsal shows it.
+        let Validation { structure, contracts, .. } = validate(&self.spec(&order, &watched), revisions, &[], &|_| true);
+        let mut findings = [structure, contracts].concat();
+        // The cycle here is found with the rehearsal's help, and says why no order of the steps is right.
+        findings.retain(|it| cycle.is_none() || !matches!(it.code, Code::OrderCycle | Code::WrongOrder));
         // The proposal stands for the whole change, so it also answers for the states that it moves outside the window.
         let moved = self.base.iter().flat_map(|base| moved_states(&StackMatch::of(&project.graph, &base.graph)));
         for error in moved.filter(Finding::is_error) {
@@ -180,28 +195,34 @@ impl<'a> Survey<'a> {
             findings
                 .extend(base.version_changes(project, project.stack(id)).iter().map(|change| version_note(id, change)));
         }
-        findings.extend(cycle.into_iter().chain(renames));
+        findings.extend(cycle);
         (order, constraints, findings)
     }
 
     /// The rehearsal of each step that had one, in the order of the steps.
     fn report(
         &self,
-        bench: &Workbench,
+        executor: &dyn Executor,
         rehearsed: &Rehearsed,
         order: &[&str],
         revisions: &Revisions,
     ) -> (Rehearsal, Vec<Finding>) {
-        let part = |index| rehearsed.parts.iter().position(|part| part.id == proposal::step_id(order, index));
+        let part = |index| rehearsed.parts.iter().position(|part| part.id == step_id(order, index));
         let parts: Vec<_> =
             (0..order.len()).filter_map(part).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
         let dropped: Vec<DroppedRead> = revisions.dropped_reads();
-        report(bench, rehearsed, &parts, Terms { runbook: None, dropped_reads: &dropped, is_unattended: false })
+        report(
+            executor.session(),
+            rehearsed,
+            &parts,
+            Terms { spec: None, dropped_reads: &dropped, is_unattended: false },
+        )
     }
 }
 
-fn merge_base(bench: &Workbench) -> Result<String> {
-    let repo = bench
+fn merge_base(executor: &dyn Executor) -> Result<String> {
+    let repo = executor
+        .session()
         .project
         .repo
         .as_ref()

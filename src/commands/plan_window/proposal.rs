@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::scope::{Member, Scope};
 use super::verdict::{Judgement, Verdict, judge};
 use crate::checks::{Constraint, Revisions, Rule};
-use crate::executor::Workbench;
+use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result, join};
 use crate::git::Commit;
@@ -61,7 +61,7 @@ pub struct Ordering {
 }
 
 pub struct Draft<'a> {
-    pub bench: &'a Workbench<'a>,
+    pub executor: &'a dyn Executor,
     pub scope: &'a Scope<'a>,
     pub base: Option<&'a BaseCheckout<'a>>,
     pub revisions: &'a Revisions<'a>,
@@ -84,7 +84,7 @@ impl Draft<'_> {
                 awake.entry(owner.clone()).or_default().insert(step.stack.clone());
             }
         }
-        let project = self.bench.project;
+        let project = self.executor.session().project;
         let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
             || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
         let Judgement { verdict, reason, checklists } =
@@ -94,7 +94,11 @@ impl Draft<'_> {
             reason,
             checklists,
             base: self.base.map(|base| base.commit.clone()),
-            engine: self.order.first().filter(|_| !by_stack).map(|id| self.bench.keyword(self.bench.project.stack(id))),
+            engine: self
+                .order
+                .first()
+                .filter(|_| !by_stack)
+                .map(|id| self.executor.engine(project.stack(id)).map_or("terraform", |engine| engine.keyword())),
             steps,
             order: self.orderings(),
             point_of_no_return: self.rehearsal.point_of_no_return.clone(),
@@ -112,7 +116,8 @@ impl Draft<'_> {
         commits: &[Commit],
         uncommitted: &BTreeSet<String>,
     ) -> ProposedStep {
-        let (stack, sources) = (self.bench.project.stack(self.order[index]), &self.bench.sources);
+        let (stack, sources) =
+            (self.executor.session().project.stack(self.order[index]), &self.executor.session().sources);
         let member = &self.scope.members[self.order[index]];
         let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
         let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
@@ -137,7 +142,7 @@ impl Draft<'_> {
 
     fn why(&self, index: usize, member: &Member, new: bool, is_repeat: bool) -> String {
         const MOST_FILES: usize = 3;
-        let stack = self.bench.project.stack(self.order[index]);
+        let stack = self.executor.session().project.stack(self.order[index]);
         let (own, elsewhere): (Vec<_>, Vec<_>) =
             member.edited.iter().partition(|file| relative::is_within(file, &stack.dir));
         let module_of = |file: &String| {

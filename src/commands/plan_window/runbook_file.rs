@@ -4,17 +4,15 @@ use std::path::Path;
 
 use super::proposal::Proposal;
 use crate::config;
-use crate::executor::{Observer, Workbench};
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::is_code_file;
 use crate::journal::{Journal, JournalStore};
 use crate::project::Project;
-use crate::spec::{RunbookFile, replace_baseline};
-use crate::window::{Baseline, BaselineRequest, Window, Yardstick};
+use crate::spec::load_runbook;
 
 /// Refuses a path at which a runbook would not find this project, or would replace one that is in use.
-pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
+pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
     if config::find_root(path.parent().unwrap_or(path)) != project.root {
         let message =
             format!("a runbook finds its stacks from its own folder, and {} is not under this root", path.display());
@@ -25,7 +23,7 @@ pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
             ))
             .into());
     }
-    let Ok(old) = RunbookFile::load(&project.root, path) else {
+    let Ok(old) = load_runbook(&project.root, path) else {
         // A runbook with a slip in it may be replaced. Any other file was named by mistake.
         let is_runbook = |text: String| text.trim().is_empty() || text.lines().any(|line| line.starts_with("steps:"));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -40,12 +38,12 @@ pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
         }
         return Ok(());
     };
-    let journal = Journal::read(&JournalStore::of(project).shelf(&old.name));
-    if journal.is_ok_and(|journal| journal.history().has_applied() && !journal.history().is_closed()) {
+    let journal = Journal::read(&JournalStore::of(project).location(&old.name)).await;
+    if journal.is_ok_and(|journal| journal.state().has_applied() && !journal.state().is_closed()) {
         let message =
-            format!("{} is the runbook of the window {}, which is part-way through", old.source.name, old.name.value);
+            format!("{} is the runbook of the window {}, which is part-way through", old.file, old.name.value);
         return Err(Finding::error(Code::WindowBusy, message)
-            .file(&old.source.name)
+            .file(&old.file)
             .hint("Finish or abandon that window first, or write to another file.")
             .into());
     }
@@ -53,27 +51,29 @@ pub fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
 }
 
 /// Writes the text that `compose` makes for a window name that no journal has used. Gives a note if a file was replaced.
-pub fn save_runbook(
+pub async fn save_runbook(
     project: &Project,
     proposal: &Proposal,
     path: &Path,
     compose: impl FnOnce(&str, &str) -> String,
 ) -> Result<Option<Finding>> {
     let own = TforchDir::create(&project.root)?;
-    // A store that cannot be reached has no say here. `run` refuses a name that is taken.
-    let is_free = |name: &String| {
-        let journal = Journal::read(&JournalStore::of(project).shelf(name));
-        journal.map_or(!own.window(name).exists(), |it| !it.history().has_applied() && !it.history().is_closed())
-    };
+
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let revision = proposal.base.clone().or_else(|| project.repo.as_ref()?.commit("HEAD"));
     let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
-    let choices = [first_choice.clone()].into_iter().chain((2..).map(|number| format!("{first_choice}-{number}")));
-    let mut unused = choices.filter(is_free);
+    let mut name = first_choice.clone();
+    for number in 2.. {
+        // A store that cannot be reached has no say here. `run` refuses a name that is taken.
+        let state = Journal::read(&JournalStore::of(project).location(&name)).await.map(|journal| journal.state());
+        if state.map_or(!own.window(&name).exists(), |it| !it.has_applied() && !it.is_closed()) {
+            break;
+        }
+        name = format!("{first_choice}-{number}");
+    }
     let schema = own.runbook_schema();
     files::write_whole(&schema, format!("{:#}\n", crate::yaml::schema::<crate::spec::Runbook>()).as_bytes(), 0o600)?;
-    let text =
-        compose(&unused.next().unwrap_or(first_choice.clone()), &relative::of(path.parent().unwrap_or(path), &schema));
+    let text = compose(&name, &relative::of(path.parent().unwrap_or(path), &schema));
 
     let mut note = None;
     if let Some(old) = std::fs::read(path).ok().filter(|old| !old.is_empty() && old != text.as_bytes()) {
@@ -84,43 +84,4 @@ pub fn save_runbook(
     }
     files::write_whole(path, text.as_bytes(), 0o644)?;
     Ok(note)
-}
-
-/// Takes the baseline again, and records it in the runbook if every stack is clean.
-pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result<Baseline> {
-    let (project, runbook) = (window.project()?, &window.runbook);
-    let bench = Workbench::new(&project, Some(&runbook.source.name), None, observer)?;
-    bench.engines_of(&runbook.stacks())?;
-    let (mut claim, journal) = window.claim_window()?;
-    window.claim_states(&mut claim)?;
-    if journal.history().has_applied() {
-        let (code, hint) = match journal.history().is_closed() {
-            true => (Code::WindowReused, "For a new change, give the runbook a new name.".into()),
-            false => (
-                Code::WindowBusy,
-                format!("From then on the journal is the only reference. See `{}`.", window.command("status")),
-            ),
-        };
-        return Err(Finding::error(
-            code,
-            format!("the window {} has started an apply, so its baseline stands", runbook.name.value),
-        )
-        .hint(hint)
-        .into());
-    }
-    let base = runbook.base.as_ref().map(|base| bench.project.check_out(base)).transpose()?;
-    let yardstick = base.as_ref().map_or(Yardstick::WorkingTree, Yardstick::Base);
-    let request = BaselineRequest {
-        stacks: &runbook.stacks(),
-        applied: &runbook.steps.iter().map(|step| step.stack()).collect::<Vec<_>>(),
-        yardstick,
-        runbook: Some(runbook),
-        compares: false,
-        lock_timeout: runbook.lock_timeout(),
-    };
-    let baseline = Baseline::take(&bench, &request).await?;
-    if baseline.findings.is_empty() {
-        replace_baseline(runbook, &baseline.recorded())?;
-    }
-    Ok(baseline)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::checks::{Constraint, Outlook, Revisions, Rule, Tolerances, arrange, order_constraints};
 use crate::config::{self, Settings};
-use crate::executor::Workbench;
+use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result};
 use crate::graph::{Edge, StackGraph};
@@ -38,11 +38,12 @@ impl Member {
 }
 
 impl<'a> Scope<'a> {
-    pub fn seeds(bench: &Workbench<'a>, named: &[&'a str], base: Option<&BaseCheckout>) -> Result<Self> {
+    pub fn seeds(executor: &'a dyn Executor, named: &[&'a str], base: Option<&BaseCheckout>) -> Result<Self> {
         let changed_files = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         let mut members = BTreeMap::new();
-        for stack in bench.project.graph.stacks.values() {
-            let mut edited: Vec<_> = bench.sources.among(stack, &changed_files).into_iter().cloned().collect();
+        for stack in executor.session().project.graph.stacks.values() {
+            let mut edited: Vec<_> =
+                executor.session().sources.among(stack, &changed_files).into_iter().cloned().collect();
             let has_other_rules = changed_files.contains(config::FILE_NAME) && !stack.is_in_another_repository;
             let (now, then) = (&stack.settings, base.and_then(|base| base.graph.stacks.get(&stack.id)));
             let settings_if = |differ: &dyn Fn(&Settings) -> bool| {
@@ -52,7 +53,7 @@ impl<'a> Scope<'a> {
             let is_named = named.contains(&stack.id.as_str());
             let is_uncertain = edited.is_empty() && !is_named;
             if is_uncertain {
-                edited.extend(bench.sources.perhaps_among(stack, &changed_files).into_iter().cloned());
+                edited.extend(executor.session().sources.perhaps_among(stack, &changed_files).into_iter().cloned());
                 edited.extend(settings_if(&|then| then != now));
             }
             if is_named || !edited.is_empty() {
@@ -61,8 +62,8 @@ impl<'a> Scope<'a> {
         }
         // Git cannot vouch for an ignored input, which may have been built from the very files that have changed.
         if !changed_files.is_empty() && members.values().all(|member| member.is_uncertain) {
-            for stack in bench.project.graph.stacks.values() {
-                for input in bench.sources.ignored_inputs(stack) {
+            for stack in executor.session().project.graph.stacks.values() {
+                for input in executor.session().sources.ignored_inputs(stack) {
                     let member = members.entry(stack.id.as_str()).or_default();
                     member.is_uncertain = true;
                     member.edited.push(input);
@@ -89,13 +90,13 @@ impl<'a> Scope<'a> {
     }
 
     /// Plans the members that only may have changed, and lets go of those whose plan is empty.
-    async fn drop_unchanged(&mut self, bench: &Workbench<'a>) -> Result<()> {
+    async fn drop_unchanged(&mut self, executor: &'a dyn Executor) -> Result<()> {
         let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
         let part =
             |stack: &'a str| RehearsalStep { id: stack.into(), stack, step: None, role: Role::Planned, recorded: None };
-        let rehearsed = rehearse(bench, uncertain.map(part).collect()).await?;
+        let rehearsed = rehearse(executor, uncertain.map(part).collect()).await?;
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
-            let noise = Tolerances::of_step(bench.project.stack(part.stack), None);
+            let noise = Tolerances::of_step(executor.session().project.stack(part.stack), None);
             let effective = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| noise.effective(plan));
             if effective.is_some_and(|it| it.changes.is_empty() && it.outputs.is_empty()) {
                 self.members.remove(part.stack);
@@ -105,9 +106,9 @@ impl<'a> Scope<'a> {
     }
 
     /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those readers in.
-    pub async fn widen(&mut self, bench: &Workbench<'a>, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
-        self.drop_unchanged(bench).await?;
-        let graph = &bench.project.graph;
+    pub async fn widen(&mut self, executor: &'a dyn Executor, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
+        self.drop_unchanged(executor).await?;
+        let graph = &executor.session().project.graph;
         let role = |id: &str| match self.members.get(id) {
             // Its change is still to come, so its plan would say nothing.
             Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
@@ -121,7 +122,7 @@ impl<'a> Scope<'a> {
             role: role(stack),
             recorded: None,
         });
-        let rehearsed = rehearse(bench, parts.collect()).await?;
+        let rehearsed = rehearse(executor, parts.collect()).await?;
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
             let member = self.members.entry(part.stack).or_default();
             let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();

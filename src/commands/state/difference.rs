@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::executor::{Backups, Observer, Workbench};
+use crate::executor::{Backups, Engines, Executor, Observer};
 use crate::finding::Result;
 use crate::graph::Stack;
 use crate::project::Project;
@@ -65,22 +65,22 @@ pub async fn diff(
     names: [&str; 2],
     observer: &dyn Observer,
 ) -> Result<StateDifference> {
-    let (bench, backups) = (Workbench::new(project, None, None, observer)?, Backups { project, stack });
+    let (executor, backups) = (Engines::new(project, None, None, observer)?, Backups { project, stack });
     let read = async |name: &str| {
-        if name == LIVE { bench.pull(stack).await } else { backups.read(&bench, &backups.find(name)?).await }
+        if name == LIVE { executor.pull(stack).await } else { backups.read(&executor, &backups.find(name)?).await }
     };
     let (from, to) = (read(names[0]).await?, read(names[1]).await?);
-    Ok(StateDifference::between(&bench, stack, (names[0], &from), (names[1], &to)))
+    Ok(StateDifference::between(&executor, stack, (names[0], &from), (names[1], &to)))
 }
 
 impl StateDifference {
     pub(super) fn between(
-        bench: &Workbench,
+        executor: &Engines<'_>,
         stack: &Stack,
         (from_name, from): (&str, &State),
         (to_name, to): (&str, &State),
     ) -> Self {
-        let (secrets, graph) = (bench.secrets.borrow(), &bench.project.graph);
+        let (secrets, graph) = (executor.session.secrets.borrow(), &executor.session.project.graph);
         let id = |object: &Object| object.attributes["id"].as_str().map(|id| secrets.mask(id));
         let only_in = |ours: &State, theirs: &State| {
             let objects = ours.objects.iter().filter(|(address, _)| !theirs.objects.contains_key(*address));

@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::difference::{LIVE, StateDifference};
+use crate::commands::plan_afterwards::plan_for_information;
 use crate::commands::repair_log::record;
-use crate::executor::{BackupReason, Backups, Observer, Repair, Work, Workbench};
+use crate::executor::{BackupReason, Backups, Engines, Executor, Observer, Repair, Work, call, interrupted};
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::Stack;
@@ -52,20 +53,20 @@ pub async fn restore(
     observer: &dyn Observer,
     is_approved: impl AsyncFnOnce(&Restoration) -> bool,
 ) -> Result<Restoration> {
-    let (bench, backups) = (Workbench::new(project, None, None, observer)?, Backups { project, stack });
+    let (executor, backups) = (Engines::new(project, None, None, observer)?, Backups { project, stack });
     let path = backups.find(request.source)?;
-    let (copy, file) = (backups.read(&bench, &path).await?, relative::of(&project.home, &path));
-    let live = bench.pull(stack).await.map_err(|mut failure| {
+    let (copy, file) = (backups.read(&executor, &path).await?, relative::of(&project.home, &path));
+    let live = executor.pull(stack).await.map_err(|mut failure| {
         let file = stack.location.local_path().filter(|file| project.root.join(file).exists());
         for (finding, file) in failure.0.iter_mut().filter(|finding| finding.code == Code::NoAccess).zip(file) {
             finding.hint = Some(format!("If {file} is damaged, move it aside, keep it, and run this again."));
         }
         failure
     })?;
-    let difference = StateDifference::between(&bench, stack, (LIVE, &live), (request.source, &copy));
+    let difference = StateDifference::between(&executor, stack, (LIVE, &live), (request.source, &copy));
     let readers = difference.outputs.iter().flat_map(|output| &output.readers);
     let owners_to_warn = readers.flat_map(|reader| &reader.owners).chain(&stack.owners).cloned().collect();
-    let findings = objections(project, stack, request, &live, &copy)?;
+    let findings = objections(project, stack, request, &live, &copy).await?;
     let mut restoration = Restoration {
         file,
         rule: rule(&live, &copy, &difference),
@@ -82,22 +83,22 @@ pub async fn restore(
     }
     let approved = tokio::select! {
         approved = is_approved(&restoration) => approved,
-        () = bench.interrupt.requested() => return Err(Workbench::interrupted().into()),
+        () = executor.session.interrupt.requested() => return Err(interrupted()),
     };
     if !approved {
         return Ok(restoration);
     }
-    if version_of(&bench.pull(stack).await?) != version_of(&live) {
+    if version_of(&executor.pull(stack).await?) != version_of(&live) {
         let finding = Finding::error(
             Code::ForeignWrite,
             format!("someone wrote to the state of {} meanwhile, so it is not restored", stack.id),
         );
         return Err(finding.stack(&stack.id).hint("Run this again to see the new difference.").into());
     }
-    bench.own.ensure_room(4 * (live.text.len() + copy.text.len()) as u64)?;
+    executor.session.own.ensure_room(4 * (live.text.len() + copy.text.len()) as u64)?;
     restoration.backup = backups
         .take_before(
-            &bench,
+            &executor,
             &live,
             BackupReason::because(format!("before {} was restored", request.source)),
             Some(Repair::Restore),
@@ -105,9 +106,9 @@ pub async fn restore(
         .await?
         .map(|it| it.file);
     let details = json!({"source": request.source, "file": restoration.file, "by": request.by, "reason": request.reason, "serial": live.serial, "backup": restoration.backup});
-    record(&bench, "restore-started", &stack.id, details)?;
-    let after = push(&bench, stack, &live, &copy).await?;
-    record(&bench, "restored", &stack.id, json!({"by": request.by, "serial": after.serial}))?;
+    record(&executor.session, "restore-started", &stack.id, details)?;
+    let after = push(&executor, stack, &live, &copy).await?;
+    record(&executor.session, "restored", &stack.id, json!({"by": request.by, "serial": after.serial}))?;
     (restoration.restored, restoration.resulting_serial) = (true, Some(after.serial));
     if after.digests() != copy.digests() {
         let finding = Finding::error(
@@ -118,8 +119,8 @@ pub async fn restore(
             finding.stack(&stack.id).hint("Somebody may have written right behind it. `tforch state diff` shows how."),
         );
     }
-    let plan = bench.plan_for_information(stack, &PlanRequest::default(), &mut restoration.findings).await;
-    let secrets = bench.secrets.borrow();
+    let plan = plan_for_information(&executor, stack, &PlanRequest::default(), &mut restoration.findings).await;
+    let secrets = executor.session.secrets.borrow();
     restoration.plan = plan.map(|plan| {
         let outputs = plan.rewritten_outputs().map(|(name, _)| format!("update output.{name}"));
         plan.changes
@@ -131,10 +132,10 @@ pub async fn restore(
     Ok(restoration)
 }
 
-fn objections(
+async fn objections(
     project: &Project,
     stack: &Stack,
-    request: &RestoreRequest,
+    request: &RestoreRequest<'_>,
     live: &State,
     copy: &State,
 ) -> Result<Vec<Finding>> {
@@ -143,7 +144,7 @@ fn objections(
         Finding::error(Code::LineageChanged, format!("{} has another lineage, so it was never a version of this state", request.source))
             .hint("Check that it is this stack's, in this environment. If the state was lost and begun again, add --other-lineage.")
     });
-    let windows = JournalStore::of(project).windows()?;
+    let windows = JournalStore::of(project).windows().await?;
     // A damaged journal alone does not stand in the way of a repair.
     let is_at_work = |window: &KnownWindow| {
         window.holding.as_ref().is_some_and(|lease| lease.applied.contains(&stack.id))
@@ -182,7 +183,7 @@ fn rule(live: &State, copy: &State, difference: &StateDifference) -> String {
 }
 
 /// One above the serial that was seen, so that the engine refuses it if anybody has written since.
-async fn push(bench: &Workbench<'_>, stack: &Stack, live: &State, copy: &State) -> Result<State> {
+async fn push(executor: &Engines<'_>, stack: &Stack, live: &State, copy: &State) -> Result<State> {
     let mut fields: std::collections::BTreeMap<String, Box<serde_json::value::RawValue>> =
         serde_json::from_str(&copy.text).map_err(anyhow::Error::from)?;
     for (name, value) in
@@ -190,10 +191,10 @@ async fn push(bench: &Workbench<'_>, stack: &Stack, live: &State, copy: &State) 
     {
         fields.insert(name.into(), serde_json::value::to_raw_value(&value).map_err(anyhow::Error::from)?);
     }
-    let (workdir, text) = (bench.workdir(stack).await?, serde_json::to_string(&fields).map_err(anyhow::Error::from)?);
-    let pushed =
-        bench.watched(&stack.id, Work::Push, async |report| workdir.push(&text, LOCK_TIMEOUT, report).await).await;
-    pushed.map_err(|error| bench.explain(stack, &Work::Push, error))?;
+    let (workdir, text) =
+        (executor.workdir(stack).await?, serde_json::to_string(&fields).map_err(anyhow::Error::from)?);
+    let push = async |report: &mut dyn FnMut(_)| workdir.push(&text, LOCK_TIMEOUT, report).await;
+    call(&executor.session, &workdir, stack, Work::Push, push).await?;
     workdir.distrust();
-    bench.pull(stack).await
+    executor.pull(stack).await
 }

@@ -1,8 +1,9 @@
 //! The change record as one page. It runs no script, so a ticket system can show it as it is.
 
 use super::{ChangeRecord, word};
+use crate::commands::Account;
 use crate::ui::page::inert;
-use crate::window::{Account, StateStatus};
+use crate::window::{StackProgress, StateStatus};
 
 const STYLE: &str = include_str!("page.css");
 const ROW: usize = 72;
@@ -41,12 +42,12 @@ impl ChangeRecord<'_> {
 }
 
 fn outcome(state: &StateStatus) -> &'static str {
-    match state.standing.as_str() {
-        "applied" => "good",
-        "rolled back" => "undone",
-        "watched" | "unchanged" => "still",
-        "not applied" | "plan waiting" | "in progress" => "pending",
-        other if other.ends_with("steps done") || other == "way back: not applied" => "pending",
+    use StackProgress::{Applied, InProgress, NotApplied, PlanWaiting, StepsDone, Unchanged, Watched};
+    match state.summary.progress.filter(|_| state.summary.trouble.is_none()) {
+        _ if state.summary.is_rolled_back() => "undone",
+        Some(Applied) => "good",
+        Some(Watched | Unchanged) => "still",
+        Some(NotApplied | PlanWaiting | InProgress | StepsDone(..)) => "pending",
         _ => "bad",
     }
 }
@@ -63,7 +64,8 @@ fn graph(account: &Account) -> String {
             columns[to] = columns[to].max(columns[from] + 1).min(states.len() - 1);
         }
     }
-    let width = states.iter().map(|it| it.stack.chars().count().max(it.standing.len())).max().unwrap_or(0) * 8 + 24;
+    let width =
+        states.iter().map(|it| it.stack.chars().count().max(it.summary.to_string().len())).max().unwrap_or(0) * 8 + 24;
     let place = |index: usize| {
         (
             columns[index] * (width + GAP) + 2,
@@ -84,7 +86,8 @@ fn graph(account: &Account) -> String {
         )
     };
     let node = |(index, state): (usize, &StateStatus)| {
-        let ((x, y), [name, standing]) = (place(index), [&state.stack, &state.standing].map(|it| escaped(&inert(it))));
+        let ((x, y), [name, standing]) =
+            (place(index), [&state.stack, &state.summary.to_string()].map(|it| escaped(&inert(it))));
         format!(
             "<g class=\"{}\" transform=\"translate({x} {y})\"><rect width=\"{width}\" height=\"{BOX_HEIGHT}\" rx=\"6\"/><text x=\"12\" y=\"20\" font-weight=\"bold\">{name}</text><text x=\"12\" y=\"38\">{standing}</text></g>\n",
             outcome(state)

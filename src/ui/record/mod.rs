@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::markdown::text;
 use super::plan::tally;
+use crate::commands::Account;
 use crate::finding::join;
 use crate::journal::{ChangeLine, Event, WindowState};
-use crate::window::{Account, Status, StepStatus};
+use crate::window::{Status, StepStatus};
 
 #[derive(Serialize)]
 pub struct ChangeRecord<'a> {
@@ -119,10 +120,7 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
 }
 
 fn bound(account: &Account) -> impl Iterator<Item = (&WindowState, &crate::journal::PinnedStep)> {
-    account
-        .journals
-        .iter()
-        .flat_map(|(history, _)| history.binding.iter().flat_map(|it| &it.steps).map(move |step| (history, step)))
+    account.journals.iter().flat_map(|(history, _)| history.pinned_steps().map(move |step| (&**history, step)))
 }
 
 fn steps(account: &Account) -> Vec<Vec<String>> {
@@ -207,7 +205,7 @@ fn states(account: &Account) -> Vec<Vec<String>> {
             join(&state.owners),
             serial(state.baseline_serial),
             serial(state.final_serial),
-            state.standing.clone(),
+            state.summary.to_string(),
             moves,
         ]
     };

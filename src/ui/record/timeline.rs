@@ -1,10 +1,10 @@
 //! The journal's records in words.
 
 use super::word;
+use crate::commands::Account;
 use crate::finding::{count, join};
 use crate::journal::{ApplyOutcome, Event, Record, StateVersion};
 use crate::ui::plan::tally;
-use crate::window::Account;
 
 pub fn time(record: &Record) -> String {
     record.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()

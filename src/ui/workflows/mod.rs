@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::files::{digest, safe_name};
 use crate::project::Project;
-use crate::spec::RunbookFile;
+use crate::window::Window;
 use crate::yaml::quote;
 
 /// What every job of a window begins with.
@@ -95,7 +95,8 @@ impl Job<'_> {
     }
 }
 
-pub fn window(project: &Project, runbook: &RunbookFile) -> String {
+pub fn window(project: &Project, window: &Window) -> String {
+    let runbook = &window.spec;
     let job = |kind: &str, at: usize, (stack, step): (_, _), needs: Vec<String>, body| Job {
         id: format!("{}-{}", kind.to_lowercase(), at + 1),
         title: format!("{kind} {step}"),
@@ -108,15 +109,15 @@ pub fn window(project: &Project, runbook: &RunbookFile) -> String {
         body,
     };
     let ids = |jobs: &[Job]| jobs.iter().map(|job| job.id.clone()).collect::<Vec<_>>();
-    let stacks = || runbook.stacks().into_iter().enumerate();
+    let stacks = || runbook.stack_ids().into_iter().enumerate();
     let mut jobs: Vec<_> =
         stacks().map(|(at, id)| job("Baseline", at, (id, id), Vec::new(), include_str!("baseline.yml"))).collect();
     let mut latest = ids(&jobs);
-    for (at, step) in runbook.steps.iter().enumerate().filter(|_| runbook.steps.len() > 1) {
+    for (at, step) in runbook.applies().into_iter().enumerate().filter(|_| runbook.steps.len() > 1) {
         jobs.push(job("Rehearse", at, (step.stack(), step.id()), latest, include_str!("rehearse.yml")));
         latest = ids(&jobs[jobs.len() - 1..]);
     }
-    for (at, step) in runbook.steps.iter().enumerate() {
+    for (at, step) in runbook.applies().into_iter().enumerate() {
         let plan = job("Plan", at, (step.stack(), step.id()), latest, include_str!("plan.yml"));
         let body = if step.is_owners() { include_str!("owner.yml") } else { include_str!("apply.yml") };
         let apply = Job {
@@ -134,7 +135,7 @@ pub fn window(project: &Project, runbook: &RunbookFile) -> String {
     jobs.extend(stacks().map(|(at, id)| job("Audit", at, (id, id), latest.clone(), include_str!("audit.yml"))));
     let values = [
         ("NAME", &*literal(&format!("Window {}", runbook.name.value))),
-        ("RUNBOOK", &literal(&format!("./{}", project.path_in_checkout(&runbook.path)))),
+        ("RUNBOOK", &literal(&format!("./{}", project.path_in_checkout(&window.path)))),
         ("GROUP", &format!("tforch-window-{}", &digest(&runbook.name.value)[..12])),
         ("JOBS", &jobs.iter().map(Job::text).collect::<String>()),
         ("ALL", &ids(&jobs).join(", ")),

@@ -1,0 +1,38 @@
+//! `baseline`: taking a runbook's baseline again.
+
+use crate::executor::{Executor, Observer};
+use crate::finding::{Code, Finding, Result};
+use crate::spec::replace_baseline;
+use crate::window::{Baseline, BaselineMode, Window, check_out_bases, lock_states, with_lock};
+
+/// Takes the baseline again, and records it in the runbook if every stack is clean.
+pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result<Baseline> {
+    let (project, spec) = (window.project()?, &window.spec);
+    let executor = window.executor(&project, observer)?;
+    executor.engines_of(&spec.stack_ids())?;
+    with_lock(window, async |lock, journal| {
+        lock_states(window, lock).await?;
+        if journal.state().has_applied() {
+            let (code, hint) = match journal.state().is_closed() {
+                true => (Code::WindowReused, "For a new change, give the runbook a new name.".into()),
+                false => (
+                    Code::WindowBusy,
+                    format!("From then on the journal is the only reference. See `{}`.", window.commands.to("status")),
+                ),
+            };
+            return Err(Finding::error(
+                code,
+                format!("the window {} has started an apply, so its baseline stands", spec.name.value),
+            )
+            .hint(hint)
+            .into());
+        }
+        let bases = check_out_bases(&project, spec, None)?;
+        let baseline = Baseline::take(&executor, spec, &bases, &spec.stack_ids(), BaselineMode::Record).await?;
+        if baseline.findings.is_empty() {
+            replace_baseline(&window.path, spec, &baseline.recorded())?;
+        }
+        Ok(baseline)
+    })
+    .await
+}

@@ -1,0 +1,126 @@
+//! `decide`: what is to become of a window that has stopped.
+
+use super::approve::name_or_operator;
+use crate::executor::Observer;
+use crate::files::TforchDir;
+use crate::finding::{Result, without_escapes};
+use crate::journal::{Decision, Event, Journal, Phase, PinnedInputs, Rollback, StateVersions, WindowState};
+use crate::window::{
+    Liveness, Window, WindowStatus, accept_the_present, deleted_by_decision, plan_rollback, refused, rollback_window,
+    with_lock, with_rollback,
+};
+
+#[derive(Clone, Copy)]
+pub struct DecisionRequest<'a> {
+    pub decision: Decision,
+    pub reason: &'a str,
+    pub by: Option<&'a str>,
+    /// Unrecorded objects that have been deleted by hand, and so may be created again.
+    pub deleted: &'a [String],
+}
+
+pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &dyn Observer) -> Result<WindowStatus> {
+    let state = with_lock(window, async |_, journal| {
+        let state = journal.state();
+        // That lifts the freeze of a window which is not going to be run after all.
+        if request.decision == Decision::Abandon && !state.has_applied() && !state.held_stacks().is_empty() {
+            journal.append(decided(window, request, None, None)).await?;
+        } else if let Some(back) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
+            with_lock(&back, async |_, its| {
+                record_decision(window, journal, Some((&back, its)), request, observer).await
+            })
+            .await?;
+        } else {
+            record_decision(window, journal, None, request, observer).await?;
+        }
+        Ok(journal.state())
+    });
+    with_rollback(window, &*state.await?, None, Liveness::Idle, None).await
+}
+
+async fn record_decision(
+    window: &Window,
+    journal: &Journal,
+    back: Option<(&Window, &Journal)>,
+    request: &DecisionRequest<'_>,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let (state, begun) = (journal.state(), back.filter(|(_, journal)| journal.state().has_applied()));
+    let pinned = decidable(window, &state)?;
+    let is_with_owner = pinned.steps.iter().any(|step| state.phase(&step.id) == Phase::HandedOver);
+    let deleted = deleted_by_decision(
+        &window.spec,
+        request.deleted,
+        &state,
+        begun.map(|(_, journal)| journal.state()).as_deref(),
+    )?;
+    let request = &DecisionRequest { deleted: &deleted, ..*request };
+    let (mut accepted, mut way_back) = (None, None);
+    match (request.decision, begun) {
+        (Decision::Forward, Some(_)) => {
+            let hint = "Decide `back` to go on with it, or abandon the window and plan a new one.";
+            return Err(refused("the way back has started an apply".into(), hint));
+        }
+        (decision, Some((back, journal))) => {
+            let state = journal.state();
+            let pinned = decidable(back, &state)?;
+            if decision == Decision::Back && state.needs_decision() {
+                let accepted = Some(pin_afresh(back, &state, pinned, observer).await?);
+                let resume = DecisionRequest { decision: Decision::Forward, ..*request };
+                journal.append(decided(window, &resume, accepted, None)).await?;
+            }
+        }
+        (Decision::Forward, None) if !state.needs_decision() && state.way_back.is_none() && !is_with_owner => {
+            let hint = format!("Go on with `{}`.", window.commands.to("run"));
+            return Err(refused("the window is not waiting for a decision".into(), &hint));
+        }
+        (Decision::Forward, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
+        (Decision::Back, None) => way_back = Some(plan_rollback(window, &state, pinned, observer).await?),
+        (Decision::Hold | Decision::Abandon, None) => {}
+    }
+    if accepted.is_some() || way_back.is_some() {
+        // A rollback that has applied nothing leaves nothing to keep, and there may never have been one.
+        let _ = std::fs::remove_dir_all(TforchDir::way_back(&window.location.folder));
+    }
+    journal.append(decided(window, request, accepted, way_back)).await
+}
+
+pub fn decided(
+    window: &Window,
+    request: &DecisionRequest,
+    accepted: Option<(PinnedInputs, StateVersions)>,
+    way_back: Option<Rollback>,
+) -> Event {
+    let (reason, by) = (without_escapes(request.reason), name_or_operator(window, request.by));
+    Event::Decided { decision: request.decision, reason, by, accepted, deleted: request.deleted.to_vec(), way_back }
+}
+
+pub fn decidable<'h>(window: &Window, history: &'h WindowState) -> Result<&'h PinnedInputs> {
+    let is_applying = |binding: &PinnedInputs| {
+        binding.steps.iter().any(|step| matches!(history.phase(&step.id), Phase::Applying { .. }))
+    };
+    match &history.binding {
+        _ if history.is_closed() => {
+            Err(refused("the window is closed".into(), "For a new change, write a new runbook."))
+        }
+        Some(binding) if is_applying(binding) => {
+            let hint = format!("`{}` waits for it, and checks what it did.", window.commands.to("run"));
+            Err(refused("an apply of this window is still running, or has not been looked at".into(), &hint))
+        }
+        Some(binding) if history.has_applied() => Ok(binding),
+        _ => Err(refused(
+            "the window has started no apply, so there is nothing to decide".into(),
+            "Nothing is bound yet: mend the cause and run it again, or leave it.",
+        )),
+    }
+}
+
+async fn pin_afresh(
+    window: &Window,
+    history: &WindowState,
+    old: &PinnedInputs,
+    observer: &dyn Observer,
+) -> Result<(PinnedInputs, StateVersions)> {
+    let project = window.project()?;
+    accept_the_present(window, &window.executor(&project, observer)?, history, old).await
+}

@@ -1,0 +1,156 @@
+//! A window that no one machine can open whole: each stack has its baseline, rehearsal and step under its own
+//! credentials, and the journal carries the results from one to the next.
+
+use super::run::queued;
+use crate::checks::{Revisions, scan_faults};
+use crate::executor::{Engines, Executor, Observer};
+use crate::finding::{Code, Failure, Finding, Result};
+use crate::journal::{DroppedRead, Event, Journal, Rehearsal, StackBaseline, StepRehearsal, WindowState};
+use crate::project::Project;
+use crate::rehearsal::{self, Role, Terms, rehearse};
+use crate::spec::WindowSpec;
+use crate::window::{
+    Baseline, Window, WindowLock, baseline_of_one, basis, check_out_bases, find_stack, find_step, read_state,
+    rehearsal_steps, rollback_window, with_lock,
+};
+
+/// Refuses a window that separate jobs could not run, and warns of one that they may run wrongly.
+pub fn fitness_for_jobs(window: &Window, project: &Project) -> Result<Vec<Finding>> {
+    let unshared = (!window.store.is_shared()).then(|| {
+        Finding::error(Code::InvalidConfig, "the jobs of a window need a journal that they share")
+            .file(crate::config::FILE_NAME)
+            .hint("Name a store in tforch.yaml, such as `journal: s3://BUCKET/tforch`.")
+    });
+    let is_pinned =
+        |base: &str| project.repo.as_ref().and_then(|repo| repo.commit(base)).is_some_and(|it| it.starts_with(base));
+    let moving = window.spec.base.as_ref().filter(|base| !is_pinned(base)).map(|base| {
+        Finding::warning(
+            Code::UnknownBase,
+            format!("the base {} may be another commit by the time that the jobs run", base.value),
+        )
+        .at(&window.spec.place(base.line))
+        .hint("Write the commit's hash, as `plan-window` does.")
+    });
+    Failure::if_errors(unshared.into_iter().chain(moving).collect())
+}
+
+pub async fn decided_rollback(window: &Window) -> Result<Window> {
+    rollback_window(window, &*read_state(window).await?).ok_or_else(|| {
+        let hint = format!("First:\n{} back --reason \"...\"", window.commands.to("decide"));
+        Finding::error(Code::Usage, "the window has no way back to take").hint(hint).into()
+    })
+}
+
+async fn open_rollback(window: &Window) -> Result<Option<Window>> {
+    let state = read_state(window).await?;
+    Ok(rollback_window(window, &state).filter(|_| !state.is_closed()))
+}
+
+/// A note if the window is past its baseline and its rehearsal, so that a pipeline can be run again from its start.
+pub fn past_opening(spec: &WindowSpec, history: &WindowState) -> Option<Finding> {
+    let message = format!("the window {} has begun, so its baseline and its rehearsal stand", spec.name.value);
+    (history.has_applied() || history.is_closed()).then(|| Finding::note(Code::NotItsTurn, message))
+}
+
+/// `whole` is this window, or the one whose rollback it is.
+async fn record_for_others(window: &Window, whole: &Window, executor: &Engines<'_>, event: Event) -> Result<()> {
+    let append = async |_: &mut WindowLock, journal: &Journal| match past_opening(&window.spec, &journal.state()) {
+        None => journal.append(event.clone()).await,
+        Some(_) => Ok(()),
+    };
+    let attempt = async || match window.spec.is_rollback() {
+        true => with_lock(whole, async |_, _| with_lock(window, &append).await).await,
+        false => with_lock(window, &append).await,
+    };
+    queued(executor.session.observer, &executor.session.interrupt, attempt).await
+}
+
+/// Takes one stack's baseline as `run` would, and records it in the journal.
+pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Observer) -> Result<Baseline> {
+    let back = open_rollback(whole).await?;
+    let window = back.as_ref().unwrap_or(whole);
+    let (project, spec, id) = (window.project()?, &window.spec, find_stack(&window.spec, typed)?);
+    if let Some(note) = past_opening(&window.spec, &*read_state(window).await?) {
+        return Ok(Baseline { findings: vec![note], ..Baseline::default() });
+    }
+    let executor = &window.executor(&project, observer)?;
+    executor.engines_of(&[id])?;
+    let bases = check_out_bases(&project, spec, None)?;
+    let mut baseline = baseline_of_one(executor, spec, &bases, id).await?;
+    let identity = if spec.has_step(id) { executor.identity(project.stack(id)).await? } else { None };
+    let examination = StackBaseline {
+        basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &*base.commit)),
+        window: spec.name.value.clone(),
+        owner: spec
+            .notes
+            .iter()
+            .find(|(label, _)| *label == "owner")
+            .map(|(_, owner)| owner.clone())
+            .or_else(|| Some(project.operator())),
+        state: executor.session.seen.borrow().get(id).cloned(),
+        identity,
+        errors: baseline.findings.iter().filter(|finding| finding.is_error()).cloned().collect(),
+    };
+    record_for_others(window, whole, executor, Event::Examined { stack: id.into(), examination }).await?;
+    baseline.findings.extend(project.warning_of_local_journal());
+    Ok(baseline)
+}
+
+/// Rehearses one step on what the earlier ones have recorded, and records it in turn.
+pub async fn rehearse_one_step(
+    whole: &Window,
+    typed: &str,
+    observer: &dyn Observer,
+) -> Result<(Rehearsal, Vec<Finding>)> {
+    let back = open_rollback(whole).await?;
+    let window = back.as_ref().unwrap_or(whole);
+    let (project, spec, id) = (window.project()?, &window.spec, find_step(&window.spec, "--step", typed)?);
+    let index = spec.applies().iter().take_while(|step| step.id() != id).count();
+    let (history, own) = (read_state(window).await?, spec.applies()[index].stack());
+    if let Some(note) = past_opening(&window.spec, &history) {
+        return Ok((history.rehearsal.clone().unwrap_or_default(), vec![note]));
+    }
+    let executor = &window.executor(&project, observer)?;
+    executor.engines_of(&[own])?;
+    Failure::if_errors(scan_faults(&project.graph, &[own], &[]))?;
+    let base = spec.base.as_ref().map(|revision| project.code_at(revision)).transpose()?;
+    let basis = basis(&executor.session, spec, base.as_ref().map(|base| &*base.commit));
+    let mut parts = rehearsal_steps(&window.spec);
+    parts.truncate(index + 1);
+    for (at, part) in parts[..index].iter_mut().enumerate() {
+        part.role = Role::Elsewhere;
+        part.recorded = history.rehearsed.get(&at).filter(|it| it.basis == basis);
+        if part.recorded.is_none() && (part.stack == own || project.graph.edge(own, part.stack).is_some()) {
+            let message = format!(
+                "{} builds on {}, which has not been rehearsed with this code and runbook",
+                spec.applies()[index].id(),
+                part.id
+            );
+            return Err(Finding::error(Code::NotItsTurn, message)
+                .hint(format!("First:\n{}", window.commands.with("rehearse", "--step", &part.id)))
+                .into());
+        }
+    }
+    let order: Vec<_> = (0..=index).filter(|at| *at == index || parts[*at].recorded.is_some()).collect();
+    let revisions =
+        Revisions { head: &project.graph, base: base.as_ref().map(|base| &base.graph), published: &Default::default() };
+    let dropped: Vec<DroppedRead> = revisions.dropped_reads();
+    let rehearsed = rehearse(executor, parts).await?;
+    let judge = |is_unattended| {
+        rehearsal::report(
+            &executor.session,
+            &rehearsed,
+            &order,
+            Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended },
+        )
+    };
+    let ((shown, findings), (_, unattended)) = (judge(false), judge(true));
+    let Some(step) = shown.steps.last().cloned() else { return Ok((shown, findings)) };
+    let later: Vec<_> = spec.applies()[index + 1..].iter().map(|step| step.stack()).collect();
+    let forecast = rehearsed.forecast_for_others(index, &later, &executor.session.secrets.borrow());
+    let point_of_no_return = shown.point_of_no_return.clone();
+    let piece =
+        StepRehearsal { basis, index, step, point_of_no_return, forecast, findings: findings.clone(), unattended };
+    record_for_others(window, whole, executor, Event::StepRehearsed { rehearsal: piece.into() }).await?;
+    Ok((shown, findings.into_iter().chain(project.warning_of_local_journal()).collect()))
+}

@@ -1,0 +1,43 @@
+//! `rehearse`: every step's plan, with no window opened and no record made.
+
+use std::collections::BTreeMap;
+
+use crate::checks::Revisions;
+use crate::executor::{Executor, Observer};
+use crate::finding::{Failure, Finding, Result};
+use crate::journal::{DroppedRead, Phase, Rehearsal};
+use crate::sandbox::version_note;
+use crate::window::{Window, read_state, rehearse_steps, same_subject, validate};
+
+/// Of a window that is part-way through, the steps that are still to come.
+pub async fn rehearse_runbook(
+    window: &Window,
+    base: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<(Rehearsal, Vec<Finding>)> {
+    let (project, spec) = (window.project()?, &window.spec);
+    let executor = &window.executor(&project, observer)?;
+    executor.engines_of(&spec.stack_ids())?;
+    let applied: Vec<_> = spec.stack_ids().into_iter().filter(|id| spec.has_step(id)).collect();
+    let history = read_state(window).await?;
+    let is_done = |id: &str| history.has_applied() && !history.is_closed() && history.phase(id) == Phase::Finished;
+
+    let (base, published) = (
+        base.or(spec.base.as_deref().map(String::as_str)).map(|revision| project.code_at(revision)).transpose()?,
+        BTreeMap::new(),
+    );
+    let revisions =
+        Revisions { head: &project.graph, base: base.as_ref().map(|base| &base.graph), published: &published };
+    let dropped: Vec<DroppedRead> = revisions.dropped_reads();
+    let mut validation = validate(&window.spec, &revisions, &dropped, &|step| !is_done(step.id()));
+    let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
+    let (rehearsal, found) = rehearse_steps(&window.spec, executor, &dropped, false, |id| !is_done(id)).await?;
+    let is_new = |fault: &Finding| !found.iter().any(|it| same_subject(it, fault) && it.severity <= fault.severity);
+    findings.extend(validation.before_plans().into_iter().filter(is_new));
+    for (base, id) in base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
+        findings
+            .extend(base.version_changes(&project, project.stack(id)).iter().map(|change| version_note(id, change)));
+    }
+    findings.extend(found);
+    Ok((rehearsal, findings))
+}

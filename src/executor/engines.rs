@@ -1,0 +1,152 @@
+//! The real engines of one command, and the folder in which each stack's is at work.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use tempfile::TempDir;
+
+use super::backend::{check_backend, remark_on_setup};
+use super::calls::init_in;
+use super::engine_pins::init_earlier_code;
+use super::failures::refuse_stray_state;
+use super::progress::Observer;
+use super::session::Session;
+use crate::files;
+use crate::finding::{Code, Finding, Result, join};
+use crate::graph::Stack;
+use crate::project::Project;
+use crate::tf::{Engine, Setup, Workdir, ignored_variables};
+
+/// The engine that is asked for, and the folder that settles its version.
+type EngineKey = (Option<String>, PathBuf);
+
+pub struct Engines<'a> {
+    pub session: Session<'a>,
+    /// The stacks whose states were opened, or tried, only for their secrets.
+    pub(super) consulted: RefCell<HashSet<String>>,
+    programs: RefCell<HashMap<EngineKey, Rc<Engine>>>,
+    pub(super) workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
+    /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
+    home: PathBuf,
+    _scratch: Option<TempDir>,
+}
+
+impl<'a> Engines<'a> {
+    pub fn new(
+        project: &'a Project,
+        runbook: Option<&'a str>,
+        home: Option<PathBuf>,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let session = Session::new(project, runbook, observer)?;
+        let ignored = join(ignored_variables(&project.options.environment));
+        if !ignored.is_empty() {
+            let message = format!(
+                "{ignored} is not passed on to the engine, so that each plan is the one that the code describes"
+            );
+            session.remark(Finding::note(Code::IgnoredSetting, message));
+        }
+        let scratch = home.is_none().then(|| session.own.scratch()).transpose()?;
+        let home = home.or_else(|| Some(scratch.as_ref()?.path().into())).unwrap_or_default();
+        let (consulted, programs, workdirs) = Default::default();
+        Ok(Self { session, consulted, programs, workdirs, home, _scratch: scratch })
+    }
+
+    pub(super) fn program(&self, stack: &Stack) -> Result<Rc<Engine>> {
+        let choice = self.session.project.engine_choice(stack);
+        let known = self.programs.borrow().get(&choice).cloned();
+        let engine = known.map_or_else(|| self.session.project.engine(&choice).map(Rc::new), Ok)?;
+        self.programs.borrow_mut().insert(choice, engine.clone());
+        Ok(engine)
+    }
+
+    pub(super) fn setup(&self, stack: &Stack) -> Result<Setup> {
+        let (root, inherited, settings) =
+            (&self.session.project.root, &self.session.project.options.environment, &stack.settings);
+        let users_cache = inherited
+            .get("TF_PLUGIN_CACHE_DIR")
+            .map(PathBuf::from)
+            .filter(|cache| cache.is_absolute() && cache.is_dir());
+        let cache = || users_cache.map_or_else(|| self.session.own.folder("providers"), Ok);
+        let mut command_prefix = settings.command_prefix.clone();
+        if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
+            *program = root.join(&*program).to_string_lossy().into();
+        }
+        // A rule's `vars` serve many stacks, and an engine complains of each that a stack does not declare.
+        let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));
+        Ok(Setup {
+            engine: self.program(stack)?,
+            own: self.session.own.clone(),
+            command_prefix,
+            inherited: inherited.clone(),
+            environment: settings.env.clone(),
+            interrupt: self.session.interrupt.clone(),
+            workspace: settings.workspace.clone(),
+            has_default_workspace: !stack.runs_remotely(),
+            is_cloud: &*stack.backend.kind == "cloud",
+            backend_files: settings.backend_files.iter().map(|file| root.join(file)).collect(),
+            backend_values: settings.backend.clone(),
+            var_files: settings.var_files.iter().map(|file| root.join(file)).collect(),
+            vars: declared.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            needs_variables_early: stack.needs_variables_early,
+            provider_cache: stack.needs_providers.then(cache).transpose()?,
+            lock_file_keep: Some(self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))),
+            users_folder: Some(self.session.project.home.join(&stack.dir)),
+            local_state: stack
+                .location
+                .local_path()
+                .map(|path| root.join(path))
+                .map(|path| path.canonicalize().unwrap_or(path)),
+            keeps_plans_sealed: self.session.project.encrypts(stack),
+            names_default_state_file: stack.backend.names_default_state_file,
+            local_backend_block: stack
+                .backend
+                .written
+                .clone()
+                .filter(|_| &*stack.backend.kind == "local" && stack.backend.place.is_some()),
+        })
+    }
+
+    /// The stack's folder in the working tree, initialised.
+    pub async fn workdir(&self, stack: &Stack) -> Result<Rc<Workdir>> {
+        let known = self.workdirs.borrow().get(&stack.id).cloned();
+        let is_new = known.is_none();
+        let workdir = match known {
+            Some(workdir) => workdir,
+            None => {
+                refuse_stray_state(self.session.project, stack)?;
+                let private = self.home.join(files::safe_name(&stack.id));
+                let workdir =
+                    Rc::new(Workdir::new(self.session.project.root.join(&stack.dir), private, self.setup(stack)?)?);
+                self.workdirs.borrow_mut().insert(stack.id.clone(), workdir.clone());
+                workdir
+            }
+        };
+        if !workdir.is_initialised() {
+            self.init_checked(&workdir, stack).await.inspect_err(|_| workdir.distrust())?;
+        }
+        if is_new {
+            remark_on_setup(&self.session, &workdir, stack);
+        }
+        Ok(workdir)
+    }
+
+    /// Whether a private tree could take over the `init` of the stack's folder in the working tree.
+    pub(super) fn inherits_init(&self, workdir: &Workdir, stack: &Stack) -> Result<bool> {
+        Ok(self.workdirs.borrow().get(&stack.id).map_or(Ok(false), |original| workdir.inherit_init(original))?)
+    }
+
+    pub(super) async fn init_checked(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        self.init_unchecked(workdir, stack).await?;
+        check_backend(&self.session, workdir, stack)
+    }
+
+    pub(super) async fn init_unchecked(&self, workdir: &Workdir, stack: &Stack) -> Result<()> {
+        match self.session.project.path_prefix() {
+            Some(_) => init_earlier_code(&self.session, workdir, stack).await,
+            None => init_in(&self.session, workdir, stack).await,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The executor that runs real engines.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value as Json;
+
+use super::backend::lock_setting_to_add;
+use super::base_plan::plan_base;
+use super::calls::{call, plan_in, pull_in};
+use super::commands::{CommandFailure, run_command};
+use super::engines::Engines;
+use super::failures::{explain, refuse_stray_state};
+use super::interface::{ApplyRequest, CopyBackend, Executor, Initialised};
+use super::policies::judge_by_policy;
+use super::private_copy::{PrivateCopy, lay_out_copy};
+use super::programs::identity;
+use super::progress::Work;
+use super::session::Session;
+use crate::finding::{Code, Failure, Finding, Result};
+use crate::graph::Stack;
+use crate::journal::version_of;
+use crate::sandbox::BaseCheckout;
+use crate::spec::Command;
+use crate::tf::{
+    Activity, Apply, Engine, EngineError, EngineLog, Plan, PlanRequest, Reservation, State, StateRead, Workdir,
+};
+
+#[async_trait(?Send)]
+impl Executor for Engines<'_> {
+    fn session(&self) -> &Session<'_> {
+        &self.session
+    }
+
+    fn engine(&self, stack: &Stack) -> Result<Rc<Engine>> {
+        self.program(stack)
+    }
+
+    async fn init(&self, stack: &Stack) -> Result<Initialised> {
+        let workdir = self.workdir(stack).await?;
+        let missing_lock_setting = lock_setting_to_add(&self.session, &workdir, stack);
+        Ok(Initialised { lacks_workspace: workdir.lacks_workspace(), missing_lock_setting })
+    }
+
+    async fn pull(&self, stack: &Stack) -> Result<State> {
+        let state = pull_in(&self.session, &*self.workdir(stack).await?, stack).await?;
+        self.session.seen.borrow_mut().insert(stack.id.clone(), version_of(&state));
+        Ok(state)
+    }
+
+    async fn try_lock(&self, stack: &Stack, timeout: Duration) -> Result<()> {
+        let workdir = self.workdir(stack).await?;
+        call(&self.session, &workdir, stack, Work::Lock, async |report| workdir.try_lock(timeout, report).await).await
+    }
+
+    async fn plan(&self, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        plan_in(self, &*self.workdir(stack).await?, stack, request).await
+    }
+
+    async fn plan_base(&self, base: &BaseCheckout<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan> {
+        plan_base(self, base, stack, request).await
+    }
+
+    async fn read_plan(&self, stack: &Stack, folder: &Path) -> Option<Plan> {
+        let workdir = self.workdir(stack).await.ok().or_else(|| self.workdirs.borrow().get(&stack.id).cloned())?;
+        let plan = workdir.kept_plan(folder).await?;
+        self.session.secrets.borrow_mut().learn_plan(&self.session.project.graph, stack, &plan);
+        Some(plan)
+    }
+
+    async fn plan_text(&self, stack: &Stack, folder: &Path) -> Result<String> {
+        let (session, workdir) = (&self.session, self.workdir(stack).await?);
+        let text = workdir.plan_text(folder).await;
+        Ok(session.mask(&text.map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))?))
+    }
+
+    async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>> {
+        if reads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (session, workdir) = (&self.session, self.workdir(stack).await?);
+        let live =
+            session.watched("producers", Work::ReadProducers, async |_| workdir.read_producers(reads).await).await;
+        let live = live.map_err(|error| explain(session, stack, &workdir, &Work::ReadProducers, error))?;
+        for (read, outputs) in reads.iter().zip(&live) {
+            session.secrets.borrow_mut().learn_copied(&session.project.graph, stack, &read.name, outputs);
+        }
+        Ok(live)
+    }
+
+    async fn reserve(&self, stack: &Stack) -> Result<Option<Rc<Reservation>>> {
+        let (session, workdir) = (&self.session, self.workdir(stack).await?);
+        let reserved = workdir.reserve(&mut waiting(session, stack)).await;
+        reserved.map(Some).map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))
+    }
+
+    async fn start_apply(&self, request: &ApplyRequest<'_>, intent: LocalBoxFuture<'_, Result<()>>) -> Result<Apply> {
+        let (session, stack, workdir) = (&self.session, request.stack, self.workdir(request.stack).await?);
+        let hold = workdir.reserved_session(&mut waiting(session, stack)).await;
+        let hold = hold.map_err(|error| explain(session, stack, &workdir, &Work::Apply, error))?;
+        intent.await?;
+        Ok(workdir.start_apply(hold, request.plan_folder, &request.variables, request.lock_timeout, request.log)?)
+    }
+
+    async fn lock_failure(&self, stack: &Stack, log: &EngineLog) -> Option<Failure> {
+        let workdir = self.workdir(stack).await.ok()?;
+        let (work, error) = match workdir.error_in(log) {
+            locked @ EngineError::Locked(_) => (Work::Apply, locked),
+            _ if log.failed_to_lock() => (Work::Pull, log.error()),
+            _ => return None,
+        };
+        Some(explain(&self.session, stack, &workdir, &work, error))
+    }
+
+    async fn shell(
+        &self,
+        command: &Command,
+        stack: Option<&Stack>,
+        variables: &[(&str, &OsStr)],
+    ) -> Result<Option<CommandFailure>> {
+        let session = &self.session;
+        let Some(stack) = stack else {
+            let prepare = |shell: &mut std::process::Command| {
+                shell.current_dir(&session.project.home).envs(variables.iter().copied());
+                Ok(())
+            };
+            return run_command(session, "preflight", command, prepare).await;
+        };
+        let workdir = self.workdir(stack).await?;
+        let hold = workdir.users_session(&mut waiting(session, stack)).await;
+        let hold = hold.map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))?;
+        let prepare = |shell: &mut std::process::Command| workdir.prepare(&hold, shell.envs(variables.iter().copied()));
+        let failure = run_command(session, &stack.id, command, prepare).await;
+        drop(hold);
+        workdir.distrust();
+        failure
+    }
+
+    async fn identity(&self, stack: &Stack) -> Result<Option<String>> {
+        let Some(script) = &stack.guards.identity else { return Ok(None) };
+        identity(&self.session, stack, &self.setup(stack)?.command_prefix, script).await.map(Some)
+    }
+
+    async fn check_policies(&self, stack: &Stack, plan: &Plan) -> Result<Vec<Finding>> {
+        judge_by_policy(&self.session, stack, plan).await
+    }
+
+    async fn private_copy(&self, stack: &Stack, backend: CopyBackend) -> Result<PrivateCopy> {
+        let (project, own) = (self.session.project, &self.session.own);
+        let lay_out = |home, is_detached| lay_out_copy(project, stack, self.setup(stack)?, home, is_detached);
+        if let CopyBackend::Real { spent } = backend {
+            refuse_stray_state(project, stack)?;
+            // A plan may have left something behind that cannot be cleared away.
+            let reused = spent.and_then(|spent| lay_out(spent.into_home(), false).ok());
+            let copy = reused.map_or_else(|| lay_out(own.scratch()?, false), Ok)?;
+            if !self.inherits_init(&copy.workdir, stack)? {
+                self.init_checked(&copy.workdir, stack).await?;
+            }
+            // A plan would create the missing workspace. With no state there, any empty backend does as well.
+            if !copy.workdir.lacks_workspace() {
+                return Ok(copy);
+            }
+        }
+        let copy = lay_out(own.scratch()?, true)?;
+        self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
+    }
+
+    async fn learn_secrets_of(&self, stacks: &[&str]) {
+        let with_secrets = stacks
+            .iter()
+            .map(|id| self.session.project.stack(id))
+            .filter(|stack| stack.outputs.values().any(|output| output.secret));
+        for stack in with_secrets {
+            // Another task may be reading the stack at this moment, so this one takes a data folder of its own.
+            let pulled = async {
+                refuse_stray_state(self.session.project, stack).ok()?;
+                let private = self.session.own.scratch().ok()?;
+                let dir = self.session.project.root.join(&stack.dir);
+                let workdir = Workdir::new(dir, private.path().into(), self.setup(stack).ok()?).ok()?;
+                workdir.init(&mut |_| {}).await.ok()?;
+                workdir.pull(&mut |_| {}).await.ok()
+            };
+            if !self.session.seen.borrow().contains_key(&stack.id) && !self.consulted.borrow().contains(&stack.id) {
+                let state = pulled.await.unwrap_or_default();
+                self.session.secrets.borrow_mut().learn_state(&self.session.project.graph, stack, &state);
+                self.consulted.borrow_mut().insert(stack.id.clone());
+            }
+        }
+    }
+}
+
+/// Tells of a wait for the stack's folder that is no part of any watched work.
+fn waiting(session: &Session<'_>, stack: &Stack) -> impl FnMut(Activity) {
+    let message = format!("waiting for another tforch command's engine in {}", stack.dir);
+    move |activity| {
+        if matches!(activity, Activity::WaitingForFolder) {
+            session.remark(Finding::note(Code::WindowBusy, message.clone()));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The runbook: the file in which a reviewer reads a window, and from which its spec is made.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::step::{ApplyStep, Command, StackId};
+use super::validate::faults;
+use super::window::{DEFAULT_LOCK_TIMEOUT, Hours, LeftOut, Recorded, Rules, WindowSpec};
+use crate::files::relative;
+use crate::finding::{Code, Failure, Result};
+use crate::yaml::{Period, Source, Spanned, Version};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Runbook {
+    #[serde(rename = "version")]
+    _version: Version,
+    /// Names the window and its journal.
+    pub name: Spanned<String>,
+    pub description: Option<String>,
+    pub ticket: Option<String>,
+    pub owner: Option<String>,
+    pub risk: Option<String>,
+    /// Shown at every stop.
+    pub recovery: Option<String>,
+    /// `tofu`, `terraform`, or a path from the root.
+    pub engine: Option<String>,
+    /// The git revision that the states were last applied from.
+    pub base: Option<Spanned<String>>,
+    /// The hours in which the first apply may start.
+    pub window: Option<Spanned<Hours>>,
+    /// How long to wait for a state's lock, or for the journal's store.
+    lock_timeout: Option<Period>,
+    /// Commands that must pass at the start of every run.
+    #[serde(default)]
+    pub preflight: Vec<Spanned<Command>>,
+    /// Written by `plan-window` and `baseline`.
+    #[serde(default)]
+    pub baseline: BTreeMap<StackId, Spanned<Recorded>>,
+    /// Applied in this order, one at a time.
+    pub steps: Spanned<Vec<ApplyStep>>,
+    /// Stacks that are never applied, whose states must not move and whose plans must stay empty.
+    #[serde(default)]
+    pub watch: Vec<Spanned<StackId>>,
+    /// Readers that are knowingly left for later.
+    #[serde(default)]
+    pub out_of_scope: Vec<LeftOut>,
+}
+
+pub const VERSION: u32 = 1;
+
+pub fn runbook_source(name: Arc<str>) -> Source {
+    Source { name, code: Code::InvalidRunbook, reference: "docs/runbook.md" }
+}
+
+/// The spec of a runbook that is valid in itself. Whether its stacks exist is for the window to check.
+pub fn load_runbook(root: &Path, path: &Path) -> Result<WindowSpec> {
+    let source = runbook_source(relative::of(root, path).into());
+    let runbook: Runbook = source.parse(&source.read(path)?, VERSION)?;
+    let Runbook { name, description, ticket, owner, risk, recovery, engine, window, preflight, out_of_scope, .. } =
+        runbook;
+    let notes =
+        [("description", description), ("ticket", ticket), ("owner", owner), ("risk", risk), ("recovery", recovery)];
+    let lock_timeout = runbook.lock_timeout.map_or(DEFAULT_LOCK_TIMEOUT, |period| period.0);
+    let mut spec = WindowSpec {
+        name,
+        file: source.name.clone(),
+        notes: notes.into_iter().filter_map(|(label, text)| Some((label, text?.trim().into()))).collect(),
+        out_of_scope,
+        rules: Rules { engine, hours: window, lock_timeout, preflight, is_per_stack: false },
+        ..WindowSpec::new(runbook.steps, runbook.watch, runbook.base)
+    };
+    for stack in &mut spec.stacks {
+        stack.baseline = runbook.baseline.get(&stack.id.clone().into()).map(|recorded| recorded.value.clone());
+    }
+    Failure::if_errors(faults(&spec, &source)).map(|_| spec)
+}

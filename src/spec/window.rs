@@ -1,0 +1,179 @@
+//! What a window is to do. A runbook, a rollback and a proposal all become one of these.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::step::{ApplyStep, Command, StackId, StepSpec};
+use crate::finding::Place;
+use crate::graph::FormerIds;
+use crate::yaml::{Moment, Spanned};
+
+pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Default)]
+pub struct WindowSpec {
+    pub name: Spanned<String>,
+    pub kind: WindowKind,
+    /// The runbook's path from the root, for findings to point at.
+    pub file: Arc<str>,
+    /// `description`, `ticket`, `owner`, `risk` and `recovery`, where they are given.
+    pub notes: Vec<(&'static str, String)>,
+    /// The revision that the change as a whole is compared with, to learn which outputs and reads it adds or removes.
+    pub base: Option<Spanned<String>>,
+    pub target: Tree,
+    /// Each stack once: those of the steps in their order, then the watched ones.
+    pub stacks: Vec<StackSpec>,
+    pub steps: Spanned<Vec<StepSpec>>,
+    pub watch: Vec<Spanned<StackId>>,
+    pub out_of_scope: Vec<LeftOut>,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum WindowKind {
+    #[default]
+    Change,
+    /// It undoes another window, under that one's name and lease.
+    Rollback,
+}
+
+/// The code that a window applies.
+#[derive(Debug, Default)]
+pub enum Tree {
+    #[default]
+    Working,
+    Commit {
+        commit: String,
+        former_ids: FormerIds,
+    },
+}
+
+#[derive(Debug)]
+pub struct StackSpec {
+    pub id: String,
+    pub base: Base,
+    /// Where its state must be when the window opens.
+    pub baseline: Option<Recorded>,
+    /// What its `identity` command must print.
+    pub identity: Option<String>,
+}
+
+/// The code that a stack's state was last applied from.
+#[derive(Debug, PartialEq)]
+pub enum Base {
+    Revision(String),
+    /// It has no state yet.
+    New,
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub engine: Option<String>,
+    pub hours: Option<Spanned<Hours>>,
+    pub lock_timeout: Duration,
+    pub preflight: Vec<Spanned<Command>>,
+    /// No one machine can be expected to open every state.
+    pub is_per_stack: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hours {
+    pub start: Option<Moment>,
+    pub end: Option<Moment>,
+}
+
+/// A state as the baseline saw it. A stack with no state has serial 0 and no lineage.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recorded {
+    pub serial: u64,
+    pub lineage: Option<String>,
+}
+
+/// A reader that is knowingly left for later.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LeftOut {
+    pub stack: Spanned<StackId>,
+    pub outputs: Option<Vec<String>>,
+    pub reason: Option<String>,
+}
+
+impl WindowSpec {
+    /// A window in which every stack that is not new has the same base.
+    pub fn new(steps: Spanned<Vec<ApplyStep>>, watch: Vec<Spanned<StackId>>, base: Option<Spanned<String>>) -> Self {
+        let mut seen = BTreeSet::new();
+        let ids = steps.iter().map(ApplyStep::stack).chain(watch.iter().map(|id| &***id)).filter(|id| seen.insert(*id));
+        let stack = |id: &str| {
+            let base = match &base {
+                _ if steps.iter().any(|step| step.new && step.stack() == id) => Base::New,
+                Some(revision) => Base::Revision(revision.value.clone()),
+                None => Base::Unknown,
+            };
+            StackSpec { id: id.into(), base, baseline: None, identity: None }
+        };
+        let stacks = ids.map(stack).collect();
+        let steps = Spanned { line: steps.line, value: steps.value.into_iter().map(StepSpec::Apply).collect() };
+        Self { stacks, steps, watch, base, ..Self::default() }
+    }
+
+    /// The steps that apply a stack, in their order.
+    pub fn applies(&self) -> Vec<&ApplyStep> {
+        self.steps.iter().map(|StepSpec::Apply(step)| step).collect()
+    }
+
+    /// A step's place among `applies`.
+    pub fn position(&self, step: &ApplyStep) -> usize {
+        self.applies().iter().take_while(|other| other.id() != step.id()).count()
+    }
+
+    pub fn steps_of(&self, stack: &str) -> impl DoubleEndedIterator<Item = &ApplyStep> {
+        self.steps.iter().map(|StepSpec::Apply(step)| step).filter(move |step| step.stack() == stack)
+    }
+
+    pub fn has_step(&self, stack: &str) -> bool {
+        self.steps_of(stack).next().is_some()
+    }
+
+    pub fn stack(&self, id: &str) -> Option<&StackSpec> {
+        self.stacks.iter().find(|stack| stack.id == id)
+    }
+
+    pub fn stack_ids(&self) -> Vec<&str> {
+        self.stacks.iter().map(|stack| &*stack.id).collect()
+    }
+
+    pub fn watched(&self) -> impl Iterator<Item = &str> {
+        self.watch.iter().map(|stack| &***stack)
+    }
+
+    pub fn is_out_of_scope(&self, stack: &str) -> bool {
+        self.out_of_scope.iter().any(|entry| &**entry.stack == stack)
+    }
+
+    /// Whether `out_of_scope` leaves this consumer of this output for later.
+    pub fn leaves_out(&self, consumer: &str, output: &str) -> bool {
+        let covers =
+            |entry: &LeftOut| entry.outputs.as_ref().is_none_or(|names| names.iter().any(|name| name == output));
+        self.out_of_scope.iter().any(|entry| &**entry.stack == consumer && covers(entry))
+    }
+
+    /// Whether a step declares that an output is meant to change its kind.
+    pub fn retypes(&self, stack: &str, output: &str) -> bool {
+        self.steps_of(stack).flat_map(|step| &step.outputs.retyped).any(|name| name.value == output)
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        self.kind == WindowKind::Rollback
+    }
+
+    pub fn place(&self, line: u32) -> Place {
+        Place::new(&self.file, line)
+    }
+}

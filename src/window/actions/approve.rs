@@ -1,0 +1,79 @@
+//! Showing a plan, and getting it approved.
+
+use super::context::Context;
+use super::staleness::SavedPlan;
+use crate::executor::{Answer, Progress, interrupted};
+use crate::files;
+use crate::finding::Result;
+use crate::graph::Stack;
+use crate::journal::{Event, PLAN_TEXT};
+use crate::spec::ApplyStep;
+use crate::window::schedule::StepStage;
+
+pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Result<StepStage> {
+    let (stack, observer) = (cx.stack(step), cx.session.observer);
+    let is_recorded = cx
+        .state()
+        .step(step.id())
+        .plan
+        .is_some_and(|(plan, _)| plan.approvals_needed == saved.summary.approvals_needed);
+    let made_on = cx.state().expected.get(&stack.id).filter(|_| !is_recorded).cloned();
+    if let Some(made_on) = made_on {
+        cx.record(Event::Planned { step: step.id().into(), plan: saved.summary.clone(), made_on }).await?;
+    }
+    let approver = cx.state().step(step.id()).approved_by(&saved.summary);
+    let is_automatic = cx.options.auto_approve && saved.summary.approvals_needed == 0;
+    let waits = cx.options.plan_only
+        || (approver.is_none() && !is_automatic && (cx.options.auto_approve || !observer.can_ask()));
+    if cx.options.full_plan {
+        observer.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?));
+    }
+    // A plan that waits is the run's result, and is shown as that.
+    if !waits {
+        observer.notify(Progress::Plan(&saved.summary));
+    }
+    if let Some(by) = approver.filter(|_| !waits) {
+        observer.notify(Progress::Approved { by: &by });
+        return Ok(StepStage::Approved);
+    }
+    let by = match is_automatic {
+        true => format!("{} (--auto-approve)", cx.session.project.operator()),
+        false if !waits && ask_operator(cx, stack, saved).await? => cx.session.project.operator(),
+        false => return full_plan(cx, stack, saved).await.map(|_| StepStage::Waiting),
+    };
+    cx.record(Event::Approved {
+        step: step.id().into(),
+        digest: saved.summary.digest.clone(),
+        by,
+        automatic: is_automatic,
+    })
+    .await?;
+    match cx.state().step(step.id()).approved_by(&saved.summary) {
+        Some(_) => Ok(StepStage::Approved),
+        None => full_plan(cx, stack, saved).await.map(|_| StepStage::Waiting),
+    }
+}
+
+pub async fn ask_operator(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) -> Result<bool> {
+    loop {
+        let answer = tokio::select! {
+            answer = cx.session.observer.ask(&stack.id) => answer,
+            () = cx.session.interrupt.requested() => return Err(interrupted()),
+        };
+        match answer {
+            Answer::ShowFullPlan => cx.session.observer.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?)),
+            answer => return Ok(answer == Answer::Apply),
+        }
+    }
+}
+
+/// The engine's rendering of the plan, masked. It is kept beside the plan for whoever is to approve it.
+pub async fn full_plan(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) -> Result<String> {
+    let path = saved.folder.join(PLAN_TEXT);
+    if let Ok(text) = std::fs::read_to_string(&path) {
+        return Ok(text);
+    }
+    let text = cx.executor.plan_text(stack, &saved.folder).await?;
+    files::write_whole(&path, text.as_bytes(), 0o600)?;
+    Ok(text)
+}

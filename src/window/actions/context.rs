@@ -1,0 +1,126 @@
+//! What every action is given: the window, its journal, and the executor.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::checks::{StepChecks, Tolerances};
+use crate::executor::{Executor, Session};
+use crate::finding::{Code, Finding, Result};
+use crate::graph::Stack;
+use crate::journal::{Event, Journal, KnownWindow, PinnedInputs, WindowState};
+use crate::spec::{ApplyStep, WindowSpec};
+use crate::tf::State;
+use crate::window::handle::Window;
+use crate::window::schedule::Selection;
+
+pub const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct RunOptions {
+    pub selection: Selection,
+    pub auto_approve: bool,
+    /// Pause for approval, also if the plan is approved.
+    pub plan_only: bool,
+    pub rehearses: bool,
+    /// Queue behind whoever has the window or one of its states.
+    pub waits: bool,
+    /// Show the engine's own rendering of each plan too.
+    pub full_plan: bool,
+    /// Objects that an earlier window left untracked, and that have been deleted by hand.
+    pub deleted: Vec<String>,
+}
+
+pub struct Context<'a> {
+    pub window: &'a Window,
+    pub spec: &'a WindowSpec,
+    pub executor: &'a dyn Executor,
+    pub session: &'a Session<'a>,
+    pub options: &'a RunOptions,
+    pub journal: &'a Journal,
+    /// The windows that may be open, or have left something behind.
+    pub others: &'a [KnownWindow],
+    /// The one stack that may be opened, if not all may.
+    pub only: Option<&'a str>,
+    /// The state that this run found.
+    pub before: Rc<WindowState>,
+    /// For each step that has had an apply, the state before its first one.
+    pub earlier_states: RefCell<HashMap<String, Rc<State>>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        window: &'a Window,
+        executor: &'a dyn Executor,
+        journal: &'a Journal,
+        others: &'a [KnownWindow],
+        options: &'a RunOptions,
+    ) -> Self {
+        let (spec, session, before) = (&window.spec, executor.session(), journal.state());
+        let (only, earlier_states) = (options.selection.only(spec), RefCell::default());
+        Self { window, spec, executor, session, options, journal, others, only, before, earlier_states }
+    }
+
+    pub fn state(&self) -> Rc<WindowState> {
+        self.journal.state()
+    }
+
+    pub fn stack(&self, step: &ApplyStep) -> &'a Stack {
+        self.session.project.stack(step.stack())
+    }
+
+    pub fn opens(&self, stack: &str) -> bool {
+        self.only.is_none_or(|only| only == stack)
+    }
+
+    /// In an outage of the store the record waits in this checkout, so that an apply that has begun is still checked.
+    pub async fn record(&self, event: Event) -> Result<()> {
+        self.journal.keep(event).await
+    }
+
+    /// Fails unless the store has every record by the end of `lock_timeout`.
+    pub async fn settle(&self) -> Result<()> {
+        let began = std::time::Instant::now();
+        loop {
+            let sent = self.journal.send().await;
+            let may_pass = sent.as_ref().is_err_and(|failure| failure.has(Code::JournalUnreachable));
+            if !may_pass || began.elapsed() >= self.spec.rules.lock_timeout {
+                return sent;
+            }
+            self.session.remark(Finding::note(Code::JournalUnreachable, "waiting for the journal's store to answer"));
+            if tokio::time::timeout(QUEUE_INTERVAL, self.session.interrupt.requested()).await.is_ok() {
+                return sent;
+            }
+        }
+    }
+
+    /// A record that ends the run, and that other runners go by.
+    pub async fn conclude(&self, event: Event) -> Result<()> {
+        self.settle().await?;
+        self.journal.append(event).await
+    }
+
+    pub fn with_pinned<T>(&self, look: impl FnOnce(&PinnedInputs) -> T) -> Result<T> {
+        self.state().binding.as_ref().map(look).ok_or_else(|| {
+            Finding::error(Code::InvalidJournal, "the journal has steps, and no record of the window's opening").into()
+        })
+    }
+
+    /// Fails if the step's checks find an error, and passes their other findings on.
+    pub fn check(&self, step: &ApplyStep, check: impl FnOnce(&StepChecks) -> Vec<Finding>) -> Result<()> {
+        let findings = self.with_pinned(|pinned| {
+            check(&StepChecks {
+                graph: &self.session.project.graph,
+                spec: self.spec,
+                index: self.spec.position(step),
+                dropped_reads: &pinned.dropped_reads,
+                noise: &Tolerances::of_step(self.stack(step), Some(step)),
+                secrets: &self.session.secrets.borrow(),
+                uncertain: &BTreeSet::new(),
+                is_retry: !self.state().applies_of(step.id()).is_empty(),
+            })
+        });
+        self.session.fail_on_errors(findings?)
+    }
+}

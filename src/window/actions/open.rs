@@ -1,0 +1,202 @@
+//! Opening a window: everything that can be known before the first apply, checked before it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::context::Context;
+use super::per_stack::{recorded_baselines, recorded_rehearsal};
+use super::rules::{check_hours, preflight};
+use super::staleness::restore_built_files;
+use crate::checks::{Revisions, Rule, describe, order_constraints, scan_faults};
+use crate::executor::Progress;
+use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::journal::{DroppedRead, Event, Halt, PinnedInputs, PinnedStack, Rehearsal, StateVersions};
+use crate::sandbox::{BaseCheckout, version_note};
+use crate::tf::PlanRequest;
+use crate::window::baseline::{Baseline, BaselineMode};
+use crate::window::bases::{check_out_bases, is_new};
+use crate::window::pins::{base_readers, basis, bind, bind_from_afar, bind_stack};
+use crate::window::rehearse::rehearse_steps;
+use crate::window::state_digests::keep_digests;
+use crate::window::tolerated::tolerances_of;
+use crate::window::validate::validate;
+
+pub async fn open(cx: &Context<'_>) -> Result<()> {
+    restore_built_files(cx);
+    let (session, spec, before, graph) = (cx.session, cx.spec, &*cx.before, &cx.session.project.graph);
+    let stacks = spec.stack_ids();
+    let (applied, watched): (Vec<&str>, Vec<&str>) = stacks.iter().partition(|id| spec.has_step(id));
+    // No engine is started on code that cannot be read. The warnings come with the rest of the validation.
+    Failure::if_errors(scan_faults(graph, &applied, &watched))?;
+    // A window that waits for its first approval keeps its base, even if the branch that named it has moved on.
+    let is_waiting = matches!(before.halt, Halt::Paused);
+    let bases = check_out_bases(
+        session.project,
+        spec,
+        before.binding.as_ref().filter(|_| is_waiting).and_then(|it| it.base.as_ref()),
+    )?;
+    let base = spec.base.as_ref().and(bases.first());
+    check_hours(cx)?;
+    preflight(cx).await?;
+
+    let opened: Vec<_> = stacks.iter().copied().filter(|id| cx.opens(id)).collect();
+    let mut baseline = Baseline::take(cx.executor, spec, &bases, &opened, BaselineMode::Compare).await?;
+    let mut findings = std::mem::take(&mut baseline.findings);
+    for finding in findings.iter_mut().filter(|finding| finding.code == Code::ForeignWrite) {
+        finding.hint = Some(format!(
+            "Ask its owners what was applied. Then take the baseline again: {}",
+            cx.window.commands.to("baseline")
+        ));
+    }
+    let mut states: StateVersions = session
+        .seen
+        .borrow()
+        .iter()
+        .filter(|(id, _)| opened.contains(&id.as_str()))
+        .map(|(id, mark)| (id.clone(), mark.clone()))
+        .collect();
+    findings.extend(unchecked_warning(cx, &baseline).filter(|_| base.is_none()));
+    findings.extend(session.sources.unpublished(&applied)?);
+    let basis = cx.only.map(|_| basis(session, spec, base.map(|base| &*base.commit)));
+    findings.extend(basis.iter().flat_map(|basis| recorded_baselines(cx, before, basis, &mut states)));
+
+    let published = published_outputs(cx, &states, base).await;
+    let revisions = Revisions { head: graph, base: base.map(|base| &base.graph), published: &published };
+    let mut dropped: Vec<DroppedRead> = revisions.dropped_reads();
+    dropped.retain(|read| spec.has_step(&read.producer));
+    findings.extend(validate(cx.spec, &revisions, &dropped, &|_| true).before_plans());
+    session.fail_on_errors(findings)?;
+
+    let changed = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
+    // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
+    let versions = |id: &&'_ str| {
+        base.iter().flat_map(|base| base.version_changes(session.project, session.project.stack(id))).collect()
+    };
+    let versions: BTreeMap<&str, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
+    session.fail_on_errors(
+        versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect(),
+    )?;
+    let lacks_state = |id: &&str| spec.stack(id).is_some_and(|it| is_new(it, graph, &bases));
+    let new: Vec<_> = stacks.iter().copied().filter(lacks_state).collect();
+    let base_readers = base.map(|base| base_readers(spec, graph, &base.graph)).unwrap_or_default();
+    let (commit, former_ids) = base.map(|base| (base.commit.clone(), base.former_ids.clone())).unzip();
+    drop(bases);
+    preview_watched_stacks(cx, &changed, &watched).await?;
+    // With one step there is nothing to foresee: its real plan comes next anyway.
+    let rehearsal = match &basis {
+        _ if !cx.options.rehearses || spec.steps.len() == 1 => None,
+        Some(basis) => recorded_rehearsal(cx, before, basis)?,
+        None => Some(rehearse_all(cx, &dropped).await?),
+    };
+    baseline.rows.iter().for_each(|(id, row)| keep_digests(cx.window, &states[id], &row.digests));
+    let mut bound = Vec::new();
+    for stack in stacks.iter().map(|id| session.project.stack(id)) {
+        // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
+        let waiting = before.binding.iter().filter(|_| before.at_gate().is_some()).flat_map(|it| &it.stacks);
+        let examined = before.examined.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
+        let identity = waiting
+            .filter(|it| it.id == stack.id)
+            .find_map(|it| it.identity.clone())
+            .or_else(|| examined?.identity.clone());
+        let identity = spec.stack(&stack.id).and_then(|it| it.identity.clone()).or(identity);
+        let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
+        let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
+        let known =
+            PinnedStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..PinnedStack::default() };
+        bound.push(if cx.opens(&stack.id) {
+            bind_stack(cx.executor, spec, stack, known).await?
+        } else {
+            bind_from_afar(session, spec, stack, known)
+        });
+    }
+    let binding = PinnedInputs { base_readers, ..bind(session, spec, bound, commit, dropped) };
+    cx.record(Event::Opened { binding, states }).await?;
+    let Some(rehearsal) = rehearsal else { return Ok(()) };
+    cx.record(Event::Rehearsed { rehearsal }).await
+}
+
+pub fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Finding> {
+    let is_unchecked =
+        |id: &&String| !baseline.rows[*id].new && cx.spec.stack(id).is_some_and(|it| it.baseline.is_none());
+    let unchecked: Vec<_> = baseline.rows.keys().filter(is_unchecked).collect();
+    unchecked.first().map(|first| {
+        Finding::warning(
+            Code::BaselineUnchecked,
+            format!("nothing shows that {} was clean before this change", join(&unchecked)),
+        )
+        .stack(first)
+        .hint("Somebody else's unapplied change would ride along, so read each plan. Setting `base` lets tforch check.")
+    })
+}
+
+/// The outputs in the window's states, and in those outside it from which a step reads an output that is new since base.
+pub async fn published_outputs(
+    cx: &Context<'_>,
+    states: &StateVersions,
+    base: Option<&BaseCheckout<'_>>,
+) -> BTreeMap<String, BTreeSet<String>> {
+    let mut published: BTreeMap<_, BTreeSet<_>> =
+        states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect();
+    let revisions =
+        Revisions { head: &cx.session.project.graph, base: base.map(|base| &base.graph), published: &published };
+    let awaited = order_constraints(&revisions, &BTreeMap::new())
+        .0
+        .into_iter()
+        .filter(|edge| edge.rule == Rule::ReadsAdded && cx.spec.has_step(&edge.consumer));
+    let stacks = cx.spec.stack_ids();
+    let outside: BTreeSet<_> = awaited
+        .map(|edge| edge.producer)
+        .filter(|producer| !stacks.contains(&producer.as_str()) && cx.opens(producer))
+        .collect();
+    let states = cx.session.each(&outside, async |id| cx.executor.pull(cx.session.project.stack(id)).await).await;
+    for (id, state) in outside.into_iter().zip(states) {
+        // The consumer may be allowed to read a state that cannot be opened here. Its own plan will tell.
+        let declared = || cx.session.project.stack(&id).outputs.keys().map(|name| name.to_string()).collect();
+        published.insert(id.clone(), state.map_or_else(|_| declared(), |state| state.outputs.into_keys().collect()));
+    }
+    published
+}
+
+/// Plans the watched stacks that have been edited.
+pub async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&str]) -> Result<()> {
+    let edited = watched
+        .iter()
+        .filter(|id| cx.opens(id) && !cx.session.sources.among(cx.session.project.stack(id), changed).is_empty());
+    let previews = cx.session.each(edited, async |id| preview_watched(cx, id).await).await;
+    cx.session
+        .fail_on_errors(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
+}
+
+pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<Rehearsal> {
+    let (rehearsal, findings) =
+        rehearse_steps(cx.spec, cx.executor, dropped, cx.options.auto_approve, |_| true).await?;
+    cx.session.observer.notify(Progress::Rehearsed(&rehearsal));
+    cx.session.fail_on_errors(findings).map(|()| rehearsal)
+}
+
+/// A watched stack whose own code has changed would fail the closing audit.
+pub async fn preview_watched(cx: &Context<'_>, id: &str) -> Result<Vec<Finding>> {
+    let stack = cx.session.project.stack(id);
+    if stack.runs_remotely() || cx.spec.is_out_of_scope(id) {
+        return Ok(Vec::new());
+    }
+    let hint = "A watched stack's plan must stay empty. Make it a step, or take its change out of the working tree.";
+    let plan = cx.executor.plan(stack, &PlanRequest { for_changes_only: true, ..Default::default() }).await.map_err(
+        |mut failure| {
+            failure
+                .0
+                .iter_mut()
+                .filter(|finding| finding.code == Code::PlanFailed)
+                .for_each(|finding| finding.hint = Some(hint.into()));
+            failure
+        },
+    )?;
+    let effective = tolerances_of(None, stack).effective(&plan);
+    let finding = Finding::error(
+        Code::NotConverged,
+        format!("{id} is only watched, but its code has changed and its plan is not empty"),
+    );
+    Ok((!effective.is_empty())
+        .then(|| finding.stack(id).evidence(describe(&effective, &cx.session.secrets.borrow())).hint(hint))
+        .into_iter()
+        .collect())
+}

@@ -1,0 +1,43 @@
+//! No apply may store a path of tforch's own in a state.
+
+use super::context::Context;
+use crate::files::TFORCH_DIR;
+use crate::finding::{Code, Finding};
+use crate::graph::Stack;
+use crate::tf::Plan;
+
+/// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
+pub fn stored_private_path(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Option<Finding> {
+    let prefix = cx.session.project.path_prefix()?;
+    let values = plan
+        .changes
+        .iter()
+        .map(|it| (it.address.clone(), &it.after))
+        .chain(plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), &it.after)));
+    let (address, _) = values.into_iter().find(|(_, value)| value.to_string().contains(&prefix))?;
+    let message = format!(
+        "the way back would store a path of its own private tree in {} of {}",
+        cx.session.mask_address(&address),
+        stack.id
+    );
+    Some(
+        Finding::error(Code::Irreversible, message)
+            .stack(&stack.id)
+            .hint("Abandon the window, revert the code in the working tree, and plan that as a new window."),
+    )
+}
+
+/// Code that lists the whole repository comes upon `.tforch`. The name alone may be a line for a `.gitignore`.
+pub fn stored_own_path(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Option<Finding> {
+    let folders = ["windows", "folders", "keys", "providers", "backups", "tmp"].map(|it| format!("{TFORCH_DIR}/{it}/"));
+    let changes = plan.changes.iter().map(|it| (it.address.clone(), it.differences()));
+    let outputs = plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), it.differences()));
+    let (address, _) = changes.chain(outputs).find(|(_, differences)| {
+        let mut texts = differences.iter().flat_map(|it| it.after.map(|after| format!("{} {after}", it.path)));
+        texts.any(|text| folders.iter().any(|folder| text.contains(folder)))
+    })?;
+    let address = cx.session.mask_address(&address);
+    let message = format!("{} would store a path within {TFORCH_DIR} in {address}", stack.id);
+    let hint = "Its code lists a folder that holds tforch's own files. Narrow that pattern, or leave .tforch out.";
+    Some(Finding::error(Code::UnexpectedChange, message).stack(&stack.id).address(&address).hint(hint))
+}

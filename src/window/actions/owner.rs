@@ -1,0 +1,58 @@
+//! A step that the stack's owner applies, through a pipeline of its own: tforch pauses, and then checks the result.
+
+use super::backup::back_up;
+use super::context::Context;
+use super::rules::check_hours;
+use super::saved_plan::discard_plan;
+use crate::checks::moved;
+use crate::executor::Progress;
+use crate::finding::Result;
+use crate::journal::{Event, PlanSummary, StartedApply, version_of};
+use crate::spec::ApplyStep;
+use crate::tf::State;
+use crate::window::schedule::StepStage;
+use crate::window::state_digests::keep_digests;
+
+/// `plan` has passed the step's checks. There is none for a stack whose plans run remotely.
+pub async fn hand_over(cx: &Context<'_>, step: &ApplyStep, state: &State, plan: Option<&PlanSummary>) -> Result<()> {
+    let stack = cx.stack(step);
+    check_hours(cx)?;
+    if let Some(plan) = plan {
+        cx.record(Event::Planned { step: step.id().into(), plan: plan.clone(), made_on: version_of(state) }).await?;
+        cx.session.observer.notify(Progress::Plan(plan));
+    }
+    discard_plan(cx, step);
+    let apply = StartedApply {
+        digest: plan.map(|plan| plan.digest.clone()).unwrap_or_default(),
+        before: version_of(state),
+        log: String::new(),
+        backup: back_up(cx, step, stack, state).await?,
+        at: jiff::Timestamp::now(),
+        plan: None,
+        outcome: None,
+    };
+    cx.record(Event::HandedOver { step: step.id().into(), apply }).await
+}
+
+/// Takes the state as the owner has left it, once it has moved. The step's checks then judge it.
+pub async fn await_owner(cx: &Context<'_>, step: &ApplyStep) -> Result<StepStage> {
+    let stack = cx.stack(step);
+    let Some(before) = cx.state().expected.get(&stack.id).cloned() else {
+        return Ok(StepStage::Waiting);
+    };
+    if version_of(&cx.executor.pull(stack).await?) == before {
+        return Ok(StepStage::Waiting);
+    }
+    // A long apply saves as it goes.
+    if !stack.runs_remotely() {
+        cx.executor.try_lock(stack, cx.spec.rules.lock_timeout).await?;
+    }
+    let state = cx.executor.pull(stack).await?;
+    let mark = version_of(&state);
+    if before.lineage.is_some() && mark.lineage != before.lineage {
+        moved(stack, &before, &mark).map_or(Ok(()), Err)?;
+    }
+    keep_digests(cx.window, &mark, &state.digests());
+    cx.session.observer.notify(Progress::AppliedByOwner { before: before.serial, after: state.serial });
+    cx.record(Event::StateAccounted { step: step.id().into(), state: mark }).await.map(|()| StepStage::Begun)
+}

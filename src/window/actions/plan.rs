@@ -1,0 +1,143 @@
+//! Planning a step, and every check of that plan.
+
+use std::collections::BTreeMap;
+
+use super::backup::{recall_outputs, state_before_first_apply};
+use super::context::Context;
+use super::duplicates::duplicate_creates;
+use super::own_paths::{stored_own_path, stored_private_path};
+use super::per_stack::moved_producers;
+use super::saved_plan::{new_plan, saved_or_new_plan};
+use super::snapshot::{StateSnapshot, needs_one_snapshot, snapshot, snapshot_after_plan};
+use super::staleness::SavedPlan;
+use super::step::absorb_rewrites;
+use crate::checks::{Tolerances, Turn, late_adoptions, state_move_faults};
+use crate::executor::Progress;
+use crate::finding::{Code, Finding, Result};
+use crate::spec::ApplyStep;
+use crate::tf::{Action, OutputChange, Plan, State};
+use crate::window::schedule::StepStage;
+use crate::window::tolerated::show_tolerated;
+
+pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, StateSnapshot, Option<SavedPlan>)> {
+    let stack = cx.stack(step);
+    if step.is_owners() && stack.runs_remotely() {
+        let snapshot = snapshot(cx, stack).await?;
+        // With no plan to tell whether it is done, a step that its owner has had before counts as done by the decision since.
+        let is_due = cx.state().applies_of(step.id()).is_empty();
+        return Ok((
+            if is_due { StepStage::Planned { approvals_needed: 0 } } else { StepStage::Unchanged },
+            snapshot,
+            None,
+        ));
+    }
+    let (snapshot, saved) = snapshot_and_plan(cx, step).await?;
+    let plan = &saved.plan;
+    recall_outputs(cx, step, &snapshot.state);
+    cx.session.fail_on_errors(moved_producers(cx, stack, plan))?;
+    let private_path = stored_private_path(cx, stack, plan).or_else(|| stored_own_path(cx, stack, plan));
+    cx.session.fail_on_errors(duplicate_creates(cx, step, plan).into_iter().chain(private_path).collect())?;
+    let outputs = since_first_apply(cx, step, plan, &snapshot.state);
+    cx.check(step, |checks| {
+        let state = cx.state();
+        let rehearsed =
+            state.rehearsal.iter().flat_map(|it| &it.steps).filter(|it| it.id == step.id() && it.conclusive);
+        rehearsed.flat_map(|rehearsed| checks.divergences(plan, rehearsed)).chain(checks.plan(plan, &outputs)).collect()
+    })?;
+    let tolerances = Tolerances::of_step(stack, Some(step));
+    if tolerances.effective(plan).is_empty() {
+        cx.session.observer.notify(Progress::NothingToApply);
+        show_tolerated(cx.session, stack, &tolerances, plan);
+        return Ok((StepStage::Unchanged, snapshot, Some(saved)));
+    }
+    cx.session.fail_on_errors(state_move_findings(cx, step, &saved))?;
+    cx.session.fail_on_errors(cx.executor.check_policies(stack, plan).await?)?;
+    Ok((StepStage::Planned { approvals_needed: saved.summary.approvals_needed }, snapshot, Some(saved)))
+}
+
+/// Where the states have been read before, their secrets are known, and the plan need not wait for them.
+pub async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StateSnapshot, SavedPlan)> {
+    let stack = cx.stack(step);
+    let is_fresh = cx.state().step(step.id()).plan.is_none();
+    let is_familiar = cx.session.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
+    let (taken, saved) = if is_fresh && is_familiar && needs_one_snapshot(cx, step) {
+        let saved = new_plan(cx, step).await;
+        (snapshot_after_plan(cx, stack).await, saved)
+    } else if is_fresh && is_familiar {
+        cx.executor.init(stack).await?;
+        futures_util::future::join(snapshot(cx, stack), new_plan(cx, step)).await
+    } else {
+        let taken = snapshot(cx, stack).await?;
+        let saved = saved_or_new_plan(cx, step, &taken.state).await;
+        (Ok(taken), saved)
+    };
+    absorb_rewrites(cx, stack).await?;
+    Ok((taken?, saved?))
+}
+
+/// The plan's output changes, counted from before the step began, so that a second attempt keeps the same promises.
+pub fn since_first_apply(
+    cx: &Context<'_>,
+    step: &ApplyStep,
+    plan: &Plan,
+    state: &State,
+) -> BTreeMap<String, OutputChange> {
+    let mut outputs = plan.outputs_against(state);
+    if let Some(earlier) = state_before_first_apply(cx, step) {
+        for (name, removal) in State::default().output_changes(&earlier) {
+            outputs.entry(name).or_insert(removal);
+        }
+        for (name, change) in &mut outputs {
+            change.before = earlier.outputs.get(name).map(|output| output.value.clone()).unwrap_or_default();
+            change.compare_type(earlier.outputs.get(name));
+        }
+    }
+    outputs
+}
+
+/// The earlier steps count as they were applied, and the later ones as they were rehearsed.
+pub fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Vec<Finding> {
+    if saved.summary.changes.iter().all(|change| change.object.is_none() && !change.imports) {
+        return Vec::new();
+    }
+    let (index, steps) = (cx.spec.position(step), cx.spec.applies());
+    let rehearsal = cx.state().rehearsal.clone().unwrap_or_default();
+    let applied = |step: &&ApplyStep| {
+        cx.state().step(step.id()).applies.into_iter().flat_map(|it| it.plan).flat_map(|it| it.changes).collect()
+    };
+    let applied: Vec<Vec<_>> = steps[..index].iter().map(applied).collect();
+    let turn = |at: usize| {
+        let step = steps[at];
+        let rehearsed =
+            rehearsal.steps.iter().filter(|it| it.id == step.id()).flat_map(|it| &it.changes).map(|it| &it.line);
+        let changes = match applied.get(at) {
+            Some(lines) => lines.iter().collect(),
+            None if at == index => saved.summary.changes.iter().collect(),
+            None => rehearsed.collect(),
+        };
+        Turn { step: step.id(), stack: step.stack(), changes }
+    };
+    let turns: Vec<_> = (0..steps.len()).map(turn).collect();
+    let is_unseen = |step: &&&ApplyStep| {
+        step.stack() != turns[index].stack && rehearsal.steps.iter().all(|it| it.id != step.id() || !it.planned)
+    };
+    let unseen: Vec<_> = steps[index + 1..].iter().filter(is_unseen).collect();
+    let blind = saved.summary.changes.iter().filter(|line| line.action <= Action::Forget).filter_map(|line| {
+        let target = format!("{}.", line.resource_type());
+        let taker = unseen
+            .iter()
+            .find(|step| cx.session.project.stack(step.stack()).import_targets.iter().any(|it| it.contains(&target)))?;
+        let message = format!(
+            "{} would {} {} before {} has run its imports, one of which may be of that object",
+            turns[index].stack,
+            line.action,
+            line.address,
+            taker.id()
+        );
+        let hint = "If it is, move that step above this one, and let go of the object with a `removed` block.";
+        Some(
+            Finding::warning(Code::HandoverBroken, message).stack(turns[index].stack).address(&line.address).hint(hint),
+        )
+    });
+    state_move_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
+}

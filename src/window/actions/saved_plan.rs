@@ -1,0 +1,175 @@
+//! A step's saved plan: making it, keeping it between runs, and dropping it.
+
+use serde_json::Value as Json;
+
+use super::context::Context;
+use super::plan_inputs::{Origin, PlanInputs};
+use super::staleness::{SavedPlan, changed_inputs, restore_products, staleness, used_outputs};
+use crate::checks::{Tolerances, rank, summarise};
+use crate::files;
+use crate::finding::{Code, Finding, Result};
+use crate::journal::{Event, PlanSummary, version_of};
+use crate::project::is_first_version;
+use crate::spec::ApplyStep;
+use crate::tf::{Action, Plan, PlanRequest, State, StateRead, Workdir};
+
+pub const READS_FILE: &str = "reads.json";
+
+pub async fn saved_or_new_plan(cx: &Context<'_>, step: &ApplyStep, state: &State) -> Result<SavedPlan> {
+    let stack = cx.stack(step);
+    if let Some((summary, made_on)) = cx.state().step(step.id()).plan {
+        let dropped = |why: &str| {
+            Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
+                .stack(&stack.id)
+        };
+        let _reservation = cx.executor.reserve(stack).await?;
+        let stale = match load_plan(cx, step).await {
+            None if cx.window.location.is_shared() && !cx.window.location.plan_folder(step.id()).exists() => {
+                Finding::note(Code::StalePlan, format!("the waiting plan of {} was made in another checkout", stack.id))
+                    .stack(&stack.id)
+            }
+            None if cx.window.location.plan_folder(step.id()).join(Workdir::PLAN_FILE).exists() => {
+                dropped("it cannot be read, or nothing records what it was made from")
+            }
+            None => dropped("its file is gone"),
+            Some(_) if made_on != version_of(state) => dropped("the state has changed since"),
+            Some(saved) if saved.summary.digest != summary.digest => {
+                dropped("the code, the variables or the engine have changed since")
+            }
+            Some(saved) if let Some(stale) = changed_inputs(cx, step, &saved, true) => stale,
+            // An approved plan is compared with its producers after the gate in any case.
+            Some(saved) if cx.state().step(step.id()).approved_by(&saved.summary).is_some() => return Ok(saved),
+            Some(saved) => match staleness(cx, step, &saved).await? {
+                Some(stale) => stale,
+                None => return Ok(saved),
+            },
+        };
+        drop_plan(cx, step, stale).await?;
+    }
+    new_plan(cx, step).await
+}
+
+pub async fn new_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<SavedPlan> {
+    let stack = cx.stack(step);
+    let folder = cx.window.location.plan_folder(step.id());
+    discard_plan(cx, step);
+    files::create_private_dir(&folder)?;
+    let request = PlanRequest {
+        variables: step.variables(),
+        lock: Some(cx.spec.rules.lock_timeout),
+        keep_in: Some(&folder),
+        for_changes_only: false,
+    };
+    // Another environment's plan must not overwrite an archive before its copy is made.
+    let reservation = cx.executor.reserve(stack).await?;
+    let began = fs_err::File::create(folder.join(READS_FILE))?.metadata()?.modified()?;
+    let plan = cx.executor.plan(stack, &request).await?;
+    let root = &cx.session.project.root;
+    let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
+    let inputs = PlanInputs::record(&plan, cx.session.sources.fingerprint(stack), &origin, &folder)?;
+    drop(reservation);
+    let mut reads = plan.state_reads.clone();
+    let deferred: Vec<_> =
+        plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
+    // A deferred read may be of a state that this very apply brings into reach.
+    let live = match cx.executor.read_producers(stack, &deferred).await {
+        Err(failure) if failure.has(Code::NoAccess) => Vec::new(),
+        live => live?,
+    };
+    for (read, outputs) in reads.iter_mut().filter(|read| read.outputs.is_none() && read.arguments.is_some()).zip(live)
+    {
+        read.outputs = Some(outputs);
+    }
+    for read in reads.iter().filter(|read| read.outputs.is_none()) {
+        let address = cx.session.mask_address(&read.address);
+        let message =
+            format!("{} reads {address} only during the apply, so the plan does not show what it will get", stack.id);
+        cx.session.remark(
+            Finding::warning(Code::UncheckedRead, message)
+                .stack(&stack.id)
+                .address(&address)
+                .hint("Make sure that nobody changes that producer meanwhile."),
+        );
+    }
+    let put_off: Vec<_> =
+        reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
+    files::write_whole(&folder.join(READS_FILE), &serde_json::to_vec(&put_off).map_err(anyhow::Error::from)?, 0o600)?;
+    Ok(assemble(cx, step, plan, reads, inputs))
+}
+
+pub async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> {
+    let stack = cx.stack(step);
+    let folder =
+        Some(cx.window.location.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
+    let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+    let inputs = PlanInputs::load(&folder)?;
+    restore_products(cx, stack, &inputs, &folder);
+    let plan = cx.executor.read_plan(stack, &cx.window.location.plan_folder(step.id())).await?;
+    let as_kept = |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
+    let reads = plan.state_reads.iter().map(as_kept).collect();
+    Some(assemble(cx, step, plan, reads, inputs))
+}
+
+pub fn assemble(
+    cx: &Context<'_>,
+    step: &ApplyStep,
+    plan: Plan,
+    reads: Vec<StateRead>,
+    inputs: PlanInputs,
+) -> SavedPlan {
+    let stack = cx.stack(step);
+    let is_deferred = |read: &&StateRead| {
+        plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())
+    };
+    let deferred: Vec<_> = reads
+        .iter()
+        .filter(is_deferred)
+        .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
+        .collect();
+    let engine = cx.executor.engines_of(&[&stack.id]).unwrap_or_default();
+    let bound = cx.state().pinned_stack(&stack.id).cloned();
+    let fingerprint = cx.session.sources.approval_fingerprint(stack, bound.as_ref().map(|it| &it.fingerprint));
+    let digest = files::digest_of(&(&stack.id, &plan.digest, deferred, fingerprint, &step.vars, &engine));
+    // In a window of the first version, an approval covers what it did then.
+    let is_older = bound.as_ref().is_some_and(|it| !it.fingerprint.is_empty() && is_first_version(&it.fingerprint));
+    let digest =
+        if is_older || inputs.uploads.is_empty() { digest } else { files::digest_of(&(digest, &inputs.uploads)) };
+    let (mut changes, outputs) = summarise(
+        cx.session.project,
+        &stack.id,
+        &plan,
+        &Tolerances::of_step(stack, Some(step)),
+        &cx.session.secrets.borrow(),
+    );
+    changes.sort_by_key(rank);
+    // A runbook must not be able to weaken a guard of the settings, so its own `tolerate` does not count.
+    let is_destructive =
+        Tolerances::of_step(stack, None).effective(&plan).changes.iter().any(|change| change.action <= Action::Forget);
+    let rules = &cx.session.project.config.approvals;
+    let identity = bound.and_then(|bound| bound.identity);
+    let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
+    let summary = PlanSummary {
+        identity,
+        approvals_needed: rules.default.max(if is_destructive { rules.destructive } else { 0 }),
+        digest: digest[..16].into(),
+        folder: stack.dir.clone(),
+        workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
+        variable_files: stack.var_files.iter().map(|file| file.to_string()).collect(),
+        variables: step.vars.keys().cloned().collect(),
+        engine,
+        changes,
+        outputs,
+    };
+    SavedPlan { plan, summary, folder: cx.window.location.plan_folder(step.id()), inputs, reads }
+}
+
+pub async fn drop_plan(cx: &Context<'_>, step: &ApplyStep, why: Finding) -> Result<()> {
+    cx.session.remark(why.step(step.id()).hint("It is planned again. An approval stands if the new plan is the same."));
+    discard_plan(cx, step);
+    cx.record(Event::PlanDropped { step: step.id().into() }).await
+}
+
+pub fn discard_plan(cx: &Context<'_>, step: &ApplyStep) {
+    // There is none before a step's first plan.
+    let _ = std::fs::remove_dir_all(cx.window.location.plan_folder(step.id()));
+}

@@ -1,0 +1,95 @@
+//! A step's state and the window's states that it reads, which must be where the journal last saw them.
+
+use std::cell::OnceCell;
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use super::context::Context;
+use super::staleness::SavedPlan;
+use crate::finding::{Failure, Result};
+use crate::graph::Stack;
+use crate::spec::ApplyStep;
+use crate::tf::{State, StateRead};
+use crate::window::state_digests::pull_unmoved;
+
+/// About as long as it takes to snapshot again, so an older snapshot is worth repeating before an apply.
+pub const FRESH_FOR: Duration = Duration::from_secs(1);
+
+pub struct StateSnapshot {
+    pub state: State,
+    /// Each producer, with its outputs.
+    producers: Vec<(String, Json)>,
+    /// When the first of the states arrived, which may be long before the last.
+    read_at: Instant,
+    follows_plan: bool,
+}
+
+pub async fn snapshot(cx: &Context<'_>, stack: &Stack) -> Result<StateSnapshot> {
+    let producers = cx.session.project.graph.producers_of(&stack.id).iter().map(|edge| &edge.producer);
+    let producers = producers.filter(|id| pulls_producer(cx, stack, id)).map(|id| cx.session.project.stack(id));
+    let first_arrival = OnceCell::new();
+    let pull = async |it: &Stack| {
+        let expected = cx.state().expected.get(&it.id).cloned();
+        let state = pull_unmoved(cx.window, cx.executor, it, expected.as_ref()).await;
+        first_arrival.get_or_init(Instant::now);
+        state.map(|state| (it.id.clone(), state))
+    };
+    let (mut state, mut read, mut findings) = (State::default(), Vec::new(), Vec::new());
+    for pulled in cx.session.each([stack].into_iter().chain(producers), pull).await {
+        match pulled {
+            Ok((it, own)) if it == stack.id => state = own,
+            Ok((producer, theirs)) => read.push((producer, theirs.into_output_values())),
+            Err(failure) => findings.extend(failure.0),
+        }
+    }
+    let read_at = *first_arrival.get_or_init(Instant::now);
+    match findings.is_empty() {
+        true => Ok(StateSnapshot { state, producers: read, read_at, follows_plan: false }),
+        false => Err(Failure(findings)),
+    }
+}
+
+/// For when the step's plan is already made.
+pub async fn snapshot_after_plan(cx: &Context<'_>, stack: &Stack) -> Result<StateSnapshot> {
+    Ok(StateSnapshot { follows_plan: true, ..snapshot(cx, stack).await? })
+}
+
+pub fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &str) -> bool {
+    producer != stack.id && cx.opens(producer) && cx.state().expected.contains_key(producer)
+}
+
+/// Whether one snapshot after the plan may also be the last before the apply: nobody is asked and no command runs
+/// in between, and the snapshot takes in every state that the stack is known to read.
+pub fn needs_one_snapshot(cx: &Context<'_>, step: &ApplyStep) -> bool {
+    let (stack, config) = (cx.stack(step), &cx.session.project.config);
+    let is_automatic = cx.options.auto_approve && !cx.options.plan_only && !step.is_owners();
+    let is_guarded = config.approvals.default > 0 || !config.policies.is_empty() || stack.guards.identity.is_some();
+    let is_in_sight = |producers: &[String]| {
+        !producers.is_empty()
+            && producers
+                .iter()
+                .all(|id| pulls_producer(cx, stack, id) && has_same_access(stack, cx.session.project.stack(id)))
+    };
+    is_automatic && !is_guarded && stack.references.iter().all(|reference| is_in_sight(reference.producers()))
+}
+
+/// Whether a snapshot began after the plan was made, is fresh, and found the very outputs that the plan read.
+pub fn confirms_plan(cx: &Context<'_>, snapshot: &StateSnapshot, stack: &Stack, saved: &SavedPlan) -> bool {
+    let is_confirmed = |read: &StateRead| {
+        let place = read.arguments.as_ref().map(|it| stack.location_read(&cx.session.project.root, it));
+        snapshot.producers.iter().any(|(producer, outputs)| {
+            let producer = cx.session.project.stack(producer);
+            has_same_access(stack, producer)
+                && place.as_ref().is_some_and(|place| place.is_known() && *place == producer.location)
+                && read.outputs.as_ref() == Some(outputs)
+        })
+    };
+    let is_fresh = snapshot.follows_plan && snapshot.read_at.elapsed() < FRESH_FOR;
+    is_fresh && saved.known_reads().all(is_confirmed) && saved.workspace_reads().next().is_none()
+}
+
+/// Under other credentials, the same address may lead to another state.
+pub fn has_same_access(one: &Stack, other: &Stack) -> bool {
+    (&one.settings.env, &one.settings.command_prefix) == (&other.settings.env, &other.settings.command_prefix)
+}

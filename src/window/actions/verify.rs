@@ -1,0 +1,166 @@
+//! What must hold once a step is applied: its apply explains its state, its output assertions hold, and its plan is empty.
+
+use super::apply::last_log;
+use super::backup::{recall_outputs, state_before_first_apply};
+use super::context::Context;
+use super::snapshot::snapshot;
+use crate::checks::{AppliedPlan, describe};
+use crate::executor::{Progress, quote_output};
+use crate::finding::{Code, Finding, Result, shell_word};
+use crate::journal::{Event, Phase, version_of};
+use crate::spec::ApplyStep;
+use crate::tf::{Plan, PlanRequest, State};
+use crate::window::state_digests::keep_digests;
+use crate::window::tolerated::{show_tolerated, tolerances_of};
+
+pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
+    let stack = cx.stack(step);
+    let is_accounted = cx.state().phase(step.id()) == Phase::Accounted;
+    let state = async {
+        if is_accounted { snapshot(cx, stack).await.map(|it| it.state) } else { verify_state(cx, step).await }
+    };
+    cx.executor.init(stack).await?;
+    let (state, plan) = futures_util::future::join(state, fresh_plan(cx, step)).await;
+    let state = state?;
+    recall_outputs(cx, step, &state);
+    check_outputs(cx, step, &state, &state_before_first_apply(cx, step).unwrap_or_default())?;
+    check_serial_delta(cx, step, state.serial)?;
+    // The words of a failed plan were masked before the new state had taught its secrets.
+    let plan = match plan {
+        Err(failure) if failure.has(Code::PlanFailed) => fresh_plan(cx, step).await,
+        plan => plan,
+    };
+    check_convergence(cx, step, plan?).await?;
+    run_verify_commands(cx, step).await
+}
+
+/// Tolerated changes were not applied, so it is the state that must meet the assertions.
+pub async fn verify_unchanged(cx: &Context<'_>, step: &ApplyStep, state: &State, was_planned: bool) -> Result<()> {
+    recall_outputs(cx, step, state);
+    let (earlier, nothing) = (state_before_first_apply(cx, step), State::default());
+    check_outputs(cx, step, state, earlier.as_deref().unwrap_or(if was_planned { state } else { &nothing }))?;
+    check_serial_delta(cx, step, state.serial)?;
+    run_verify_commands(cx, step).await
+}
+
+/// Pulls the state after a finished apply, and records it if that apply explains it.
+pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
+    let stack = cx.stack(step);
+    let history = cx.state().step(step.id());
+    // A backend that cannot be opened now is no reason to give the plan up for lost.
+    cx.executor.init(stack).await?;
+    let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) = (
+        history.phase,
+        history.applies.last(),
+        cx.executor.read_plan(stack, &cx.window.location.plan_folder(step.id())).await,
+    ) else {
+        let message = format!(
+            "the apply of {} finished, but its plan is gone, so the state cannot be checked against it",
+            stack.id
+        );
+        let hint = format!("Look at the state in {} yourself before you go forward.", shell_word(&stack.dir));
+        return Err(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).hint(hint).into());
+    };
+    let (transcript, state) = (last_log(cx, step.id()), cx.executor.pull(stack).await?);
+    let applied = AppliedPlan {
+        stack,
+        engine: &*cx.executor.engine(stack)?,
+        plan: &plan,
+        transcript: &transcript,
+        before: &apply.before,
+        seconds,
+    };
+    if let Some(finding) = applied.unexplained(&state, &cx.session.secrets.borrow()) {
+        return Err(finding.into());
+    }
+    let mark = version_of(&state);
+    keep_digests(cx.window, &mark, &state.digests());
+    cx.record(Event::StateAccounted { step: step.id().into(), state: mark }).await?;
+    cx.session.observer.notify(Progress::StateAccounted { before: apply.before.serial, after: state.serial });
+    Ok(state)
+}
+
+pub async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {
+    let stack = cx.stack(step);
+    let request = PlanRequest {
+        variables: step.variables(),
+        lock: Some(cx.spec.rules.lock_timeout),
+        keep_in: None,
+        for_changes_only: true,
+    };
+    if stack.runs_remotely() { Ok(None) } else { cx.executor.plan(stack, &request).await.map(Some) }
+}
+
+pub fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier: &State) -> Result<()> {
+    let mut changes = state.output_changes(earlier);
+    // An output that is declared and null is in neither state.
+    for name in cx.stack(step).outputs.keys() {
+        changes.entry(name.to_string()).or_default();
+    }
+    cx.check(step, |checks| checks.outputs(&changes).into_iter().filter(Finding::is_error).collect())
+}
+
+pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Result<()> {
+    let stack = cx.stack(step);
+    let history = cx.state().step(step.id());
+    let delta = match (&history.applies[..], history.phase) {
+        ([], _) => 0,
+        ([only], Phase::Accounted) => serial.saturating_sub(only.before.serial),
+        // A decision to go forward has accepted the serial as it is.
+        _ => return Ok(()),
+    };
+    match step.expect.serial_delta.as_ref().filter(|expected| expected.value != delta) {
+        None => Ok(()),
+        Some(expected) => Err(Finding::error(
+            Code::SerialDelta,
+            format!("the serial of {} rose by {delta}, and its step expects {}", stack.id, expected.value),
+        )
+        .stack(&stack.id)
+        .at(&cx.spec.place(expected.line))
+        .hint("The state's content is as planned. A long apply, or Terraform on local state, saves more than once.")
+        .into()),
+    }
+}
+
+pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<Plan>) -> Result<()> {
+    let (stack, Some(plan)) = (cx.stack(step), plan) else { return Ok(()) };
+    let noise = tolerances_of(Some(cx.spec), stack);
+    show_tolerated(cx.session, stack, &noise, &plan);
+    let effective = noise.effective(&plan);
+    if effective.is_empty() {
+        cx.session.observer.notify(Progress::Converged);
+        return Ok(());
+    }
+    // If somebody has written in the meantime, that is the better explanation.
+    snapshot(cx, stack).await?;
+    Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
+        .stack(&stack.id)
+        .evidence(describe(&effective, &cx.session.secrets.borrow()))
+        .hint("If this shows on every plan, list it under the step's `tolerate`. Going forward applies the stack once more.")
+        .into())
+}
+
+pub async fn run_verify_commands(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
+    let stack = cx.stack(step);
+    let engine = cx.executor.engine(stack)?;
+    let variables = [
+        ("TFORCH_WINDOW", cx.spec.name.value.as_ref()),
+        ("TFORCH_STEP", step.id().as_ref()),
+        ("TFORCH_STACK", stack.id.as_ref()),
+        ("TFORCH_ENGINE", engine.program.as_ref()),
+    ];
+    for command in &step.verify {
+        if let Some(refusal) = cx.executor.shell(command, Some(stack), &variables).await? {
+            return Err(Finding::error(
+                Code::VerifyFailed,
+                format!("the check of {}{} failed: {}", stack.id, stack.owned_by(), refusal.how),
+            )
+            .stack(&stack.id)
+            .at(&cx.spec.place(command.line))
+            .evidence(quote_output(cx.session, &refusal))
+            .hint("Find out whether the service is healthy. The check runs again when the window goes on.")
+            .into());
+        }
+    }
+    Ok(())
+}

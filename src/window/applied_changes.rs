@@ -1,0 +1,48 @@
+//! What a window's applies have done, from its journal and their logs.
+
+use crate::config::AddressPattern;
+use crate::journal::{ApplyOutcome, ChangeLine, EngineLogs, WindowState};
+use crate::project::MASK;
+
+/// One change that an apply of the window made, or may have made.
+pub struct AppliedChange {
+    pub step: String,
+    pub stack: String,
+    pub change: ChangeLine,
+    /// The engine said that it was done.
+    pub completed: bool,
+}
+
+pub fn applied_changes(history: &WindowState, logs: &EngineLogs) -> Vec<AppliedChange> {
+    let mut deeds = Vec::new();
+    for bound in history.pinned_steps() {
+        for apply in history.step(&bound.id).applies {
+            // With its log gone, an apply that broke off may have done anything in its plan.
+
+            // So may one whose runner was lost, and of which there is only a copy.
+            let said = logs.get(&apply.log);
+            let begun = said.as_ref().filter(|said| !said.is_copy || said.has_errors()).map(|said| &said.begun);
+            let completed = |change: &ChangeLine| {
+                let pattern = AddressPattern::masked(&change.address, MASK);
+                apply.outcome == Some(ApplyOutcome::Finished)
+                    || said.iter().flat_map(|said| &said.completed).any(|done| pattern.matches(&done.address))
+            };
+            let was_begun = |change: &ChangeLine| {
+                let pattern =
+                    AddressPattern::masked(change.address.split(" (deposed").next().unwrap_or_default(), MASK);
+                change.forgets()
+                    || change.is_move()
+                    || change.is_import()
+                    || begun.as_ref().is_none_or(|begun| begun.iter().any(|it| pattern.matches(it)))
+            };
+            let changes = apply.plan.into_iter().flat_map(|plan| plan.changes).filter(was_begun);
+            deeds.extend(changes.map(|change| AppliedChange {
+                step: bound.id.clone(),
+                stack: bound.stack.clone(),
+                completed: completed(&change),
+                change,
+            }));
+        }
+    }
+    deeds
+}

@@ -1,0 +1,134 @@
+//! The one loop: ask the schedule what comes next, have it done, and record a stop if it fails.
+
+use std::rc::Rc;
+
+use super::actions::{
+    Context, SavedPlan, StateSnapshot, absorb_rewrites, apply, approve, audit_opened, await_owner, begin, finish,
+    hand_over, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
+};
+use super::schedule::{Invocation, Next, RunStage, StepAction, StepStage, next};
+use crate::finding::{Code, Failure, Result};
+use crate::journal::{ApplyOutcome, Event, Halt, Phase, PinnedStep, WindowState};
+use crate::spec::ApplyStep;
+
+/// Gives the state in which the window has come to rest. An error means that the run never began.
+pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
+    let mut run = Invocation { selection: cx.options.selection.clone(), stage: RunStage::New };
+    let mut planning = Planning::default();
+    loop {
+        let action = next(cx.spec, &cx.state(), &run);
+        tracing::debug!("next: {action}");
+        let step = if let Next::Apply(step, _) = action { Some(step.id()) } else { None };
+        let done = match action {
+            Next::Start => start(cx).await.map(|()| RunStage::Started),
+            Next::Rejoin(step) => rejoin(cx, &step).await.map(|()| run.stage.clone()),
+            Next::Open => open(cx).await.map(|()| RunStage::Checked),
+            Next::Recheck => recheck(cx).await.map(|()| RunStage::Checked),
+            Next::Apply(step, action) => {
+                advance(cx, step, action, &mut planning).await.map(|stage| RunStage::InStep(step.id().into(), stage))
+            }
+            Next::Audit => audit_opened(cx).await.map(|()| RunStage::Audited),
+            Next::Close => {
+                let states = cx.state().expected.clone();
+                cx.conclude(Event::Closed { states }).await.map(|()| RunStage::Audited)
+            }
+            Next::Pause(step) => cx.conclude(Event::Paused { step }).await.map(|()| run.stage.clone()),
+            Next::Halt => return Ok(cx.state()),
+        };
+        match done {
+            Ok(stage) => run.stage = stage,
+            Err(failure) if run.stage == RunStage::New => return Err(failure),
+            Err(failure) => return Ok(stop(cx, step, failure).await),
+        }
+    }
+}
+
+async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, planning: &mut Planning) -> Result<StepStage> {
+    let stage = match (action, &planning.plan) {
+        (StepAction::Begin, _) => {
+            *planning = Planning::default();
+            return begin(cx, step).await.map(|()| StepStage::Begun);
+        }
+        (StepAction::Finish, _) => return finish(cx, step).await.map(|()| StepStage::Verified),
+        (StepAction::AwaitOwner, _) => await_owner(cx, step).await,
+        (StepAction::Verify, _) => verify_applied(cx, step).await.map(|()| StepStage::Verified),
+        (StepAction::Approve, Some((_, Some(saved)))) => approve(cx, step, saved).await,
+        (StepAction::Apply, Some((snapshot, Some(saved)))) => {
+            apply(cx, step, saved, snapshot, &mut planning.stale_plans).await.map(|()| StepStage::Begun)
+        }
+        (StepAction::HandToOwner, Some((snapshot, saved))) => {
+            hand_over(cx, step, &snapshot.state, saved.as_ref().map(|it| &it.summary))
+                .await
+                .map(|()| StepStage::Waiting)
+        }
+        (StepAction::VerifyUnchanged, Some((snapshot, saved))) => {
+            verify_unchanged(cx, step, &snapshot.state, saved.is_some()).await.map(|()| StepStage::Verified)
+        }
+        // Whatever needs a plan and finds none makes one first.
+        (
+            StepAction::Plan
+            | StepAction::Approve
+            | StepAction::Apply
+            | StepAction::HandToOwner
+            | StepAction::VerifyUnchanged,
+            _,
+        ) => {
+            planning.plan = None;
+            plan(cx, step).await.map(|(stage, snapshot, saved)| {
+                planning.plan = Some((snapshot, saved));
+                stage
+            })
+        }
+    };
+    // Or the next run would blame the operator for what the engine wrote.
+    let is_leaving = matches!(stage, Err(_) | Ok(StepStage::Waiting)) && cx.state().phase(step.id()) != Phase::Pending;
+    let pinned = if is_leaving { absorb_rewrites(cx, cx.stack(step)).await } else { Ok(()) };
+    let stage = stage.map_err(|mut failure| {
+        for finding in &mut failure.0 {
+            finding.step.get_or_insert_with(|| step.id().into());
+        }
+        failure
+    })?;
+    pinned.map(|()| stage)
+}
+
+/// What the actions of one step pass on to each other.
+#[derive(Default)]
+struct Planning {
+    /// A stack whose plans run remotely has no saved plan.
+    plan: Option<(StateSnapshot, Option<SavedPlan>)>,
+    stale_plans: usize,
+}
+
+/// Records a stop. If even that fails, as on a full disk, the stop is still reported.
+async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failure) -> Rc<WindowState> {
+    let mut history = cx.state();
+    let mut distinct = Vec::new();
+    findings.retain(|finding| {
+        !distinct.contains(finding) && {
+            distinct.push(finding.clone());
+            true
+        }
+    });
+    let is_broken_off = |step: &&PinnedStep| {
+        matches!(history.phase(&step.id), Phase::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. })
+    };
+    let broken_off = history.pinned_steps().find(is_broken_off).map(|step| step.id.clone());
+    let lasts = findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun());
+    let needs_decision = history.has_applied() && (broken_off.is_some() || lasts);
+    let (step, seen) = (broken_off.or(step.map(String::from)), cx.session.seen.take());
+    let event = Event::Stopped { step: step.clone(), findings: findings.clone(), needs_decision, seen: seen.clone() };
+    let has_waited = findings.iter().any(|finding| finding.code == Code::JournalUnreachable);
+    let recorded = match cx.record(event).await {
+        Ok(()) if !has_waited => cx.settle().await,
+        recorded => recorded,
+    };
+    let Err(Failure(unrecorded)) = recorded else { return cx.state() };
+    let needs_decision = cx.state().needs_decision();
+    if !findings.iter().any(|finding| unrecorded.iter().any(|other| other.code == finding.code)) {
+        findings.extend(unrecorded);
+    }
+    let unsaved = Rc::make_mut(&mut history);
+    (unsaved.halt, unsaved.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
+    history
+}

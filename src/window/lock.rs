@@ -1,0 +1,196 @@
+//! Keeping two commands from working on one window, or on one state, at once.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use super::handle::Window;
+use super::same_name::{has_runbook_elsewhere, name_clash};
+use super::unsaved::unsaved_in_rollback;
+use crate::files::{self, TforchDir, relative};
+use crate::finding::{Code, Failure, Finding, Result, Severity};
+use crate::journal::{Journal, KnownWindow, LeaseRecord, OwnApply, WindowState, applies_of};
+use crate::project::operator;
+
+pub const LOCK_FILE: &str = "lock";
+
+pub const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
+
+/// If the process dies, the kernel releases these, and the lease runs out.
+#[derive(Default)]
+pub struct WindowLock {
+    files: Vec<File>,
+}
+
+/// Does work with the window to itself, in this checkout and among all that share its journal.
+pub async fn with_lock<T>(
+    window: &Window,
+    work: impl AsyncFnOnce(&mut WindowLock, &Journal) -> Result<T>,
+) -> Result<T> {
+    let (spec, folder, mut lock) = (&window.spec, &window.location.folder, WindowLock::default());
+    TforchDir::create(&window.root)?;
+    files::create_private_dir(folder)?;
+    lock_file(window, &mut lock, &folder.join(LOCK_FILE), &format!("the window {}", spec.name.value), true)?;
+    // A rollback runs under the lease of its window.
+    let lease = if spec.is_rollback() || !window.location.is_shared() {
+        None
+    } else {
+        window.store.lease(lease_record(window)).await?
+    };
+    let result = async {
+        let mut journal = Journal::resume(&window.location).await?;
+        name_clash(window, &journal.state()).map_or(Ok(()), Err)?;
+        // A copy of the runbook does not take the window from the original.
+        if journal.state().held_stacks().is_empty() || !has_runbook_elsewhere(window, &journal.state()) {
+            journal.belong_to(&spec.file);
+        }
+        if lease.is_some() {
+            window.store.enlist(&spec.name).await?;
+        }
+        let (result, state) = (work(&mut lock, &journal).await, journal.state());
+        if state.is_closed() {
+            tidy_up(window);
+        }
+        // Other windows need not read one that holds nothing and has left nothing behind.
+        let may_have_left = !state.orphans.is_empty() || !state.deleted.is_empty() || state.way_back.is_some();
+        if lease.is_some() && result.is_ok() && state.held_stacks().is_empty() && !may_have_left {
+            window.store.retire(&spec.name).await;
+        }
+        result
+    };
+    let result = result.await;
+    if let Some(lease) = lease {
+        lease.release().await;
+    }
+    result
+}
+
+fn lease_record(window: &Window) -> LeaseRecord {
+    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    LeaseRecord {
+        window: window.spec.name.value.clone(),
+        holder: format!("{} on {machine}", operator(&window.root, &window.options)),
+        applied: window.spec.applies().into_iter().map(|step| step.stack().into()).collect(),
+        watched: window.spec.watched().map(String::from).collect(),
+        ..LeaseRecord::default()
+    }
+}
+
+/// Takes the window's states too, and gives the other windows. Several may watch one state.
+pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<KnownWindow>> {
+    let own = TforchDir::at(&window.root);
+    own.folder("claims")?;
+    for id in window.spec.stack_ids() {
+        lock_file(window, lock, &own.claim(id), id, window.spec.has_step(id))?;
+    }
+    // Our own lease was written first, so of two runners that start together at least one sees the other.
+    let windows = window.store.windows().await?;
+    let unreadable =
+        |other: &KnownWindow| window.spec.applies().into_iter().find_map(|it| other.unreadable_hold(it.stack()));
+    Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
+    for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != window.spec.name.value) {
+        let applied = other.applied.iter().filter(|id| window.spec.stack_ids().contains(&id.as_str()));
+        let mut shared = applied.chain(other.watched.iter().filter(|id| window.spec.has_step(id)));
+        if let Some(id) = shared.next() {
+            return Err(other.busy(id).stack(id).into());
+        }
+    }
+    // A claim ends with its run, whereas an apply may outlive that, or leave objects outside the state.
+    let is_in_the_way =
+        |it: &OwnApply| it.is_unsettled && it.window != window.spec.name.value && window.spec.has_step(&it.stack);
+    match applies_of(&windows).into_iter().find(is_in_the_way) {
+        None => Ok(windows),
+        Some(apply) => {
+            let standing = if apply.is_alive() { "is still applying" } else { "has broken off in" };
+            let finding =
+                Finding::error(Code::WindowBusy, format!("the window {} {standing} {}", apply.window, apply.stack));
+            Err(finding
+                .stack(&apply.stack)
+                .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")
+                .into())
+        }
+    }
+}
+
+/// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
+/// their owners are not at this terminal, so there it is an error.
+pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
+    let trespass = |history: &WindowState| {
+        let name = &history.bound().filter(|it| history.has_applied() && it.name != window.spec.name.value)?.name;
+        let stack = history.held_stacks().into_iter().find(|id| window.spec.has_step(id))?;
+        let severity = if window.location.is_shared() { Severity::Error } else { Severity::Warning };
+        let finding = Finding::new(
+            severity,
+            Code::WindowBusy,
+            format!("the window {name} is part-way through, and holds {stack}"),
+        );
+        Some(finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."))
+    };
+    others.iter().map(KnownWindow::history).filter_map(trespass).collect()
+}
+
+pub async fn is_locked(window: &Window) -> bool {
+    files::is_locked(&window.location.folder.join(LOCK_FILE))
+        || window.store.holding(&window.store.location(&window.spec.name)).await.map_or(true, |lease| lease.is_some())
+}
+
+/// A warning if the window counts as claimed only because its lock cannot be probed.
+pub fn lock_warning(window: &Window) -> Option<Finding> {
+    let error = files::probe_lock(&window.location.folder.join(LOCK_FILE)).err()?;
+    let finding = Finding::warning(Code::IoError, "whether a run is still at work on the window cannot be told");
+    Some(finding.evidence([error.to_string()]).hint(NO_LOCKS))
+}
+
+/// Saved plans and data folders hold secrets, and are of no use once the window is closed.
+pub fn tidy_up(window: &Window) {
+    let code = unsaved_in_rollback(window).is_none().then_some("back/code");
+    for name in ["work", "plans", "seen", "back/work", "back/plans", "back/seen"].into_iter().chain(code) {
+        // Each exists only if it was needed.
+        let _ = std::fs::remove_dir_all(window.location.folder.join(name));
+    }
+}
+
+pub fn lock_file(window: &Window, lock: &mut WindowLock, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
+    let mut file = files::append_private(path)?;
+    let attempt = || if exclusive { file.file().try_lock() } else { file.file().try_lock_shared() };
+    let mut taken = attempt();
+    // `status` holds the lock for an instant to see whether it is free.
+    for _ in 0..10 {
+        if matches!(taken, Err(TryLockError::WouldBlock)) {
+            std::thread::sleep(Duration::from_millis(20));
+            taken = attempt();
+        }
+    }
+    match taken {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            let holder = std::fs::read_to_string(path).unwrap_or_default();
+            let hint =
+                format!("Wait for it to end. `{}` shows where this window stands.", window.commands.to("status"));
+            let finding = Finding::error(Code::WindowBusy, format!("another tforch command is working on {subject}"));
+            return Err(finding.evidence(holder.lines().map(String::from)).hint(hint).into());
+        }
+        Err(TryLockError::Error(error)) => {
+            let message = format!("{subject} cannot be locked, so another command may be working on it");
+            let cause = format!("{}: {error}", relative::of(&window.root, path));
+            return Err(Finding::error(Code::IoError, message).evidence([cause]).hint(NO_LOCKS).into());
+        }
+    }
+    if file.metadata()?.len() > 0 {
+        file.set_len(0)?;
+    }
+    let since = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC");
+    file.write_all(
+        format!("process {}, for the window {}, since {since}\n", std::process::id(), window.spec.name.value)
+            .as_bytes(),
+    )?;
+    lock.files.push(file.into_file());
+    Ok(())
+}
+
+/// The window that has locked a stack, as `lock_file` wrote it down for whoever is turned away.
+pub fn locking_window(file: &Path) -> Option<String> {
+    let text = std::fs::read_to_string(file).ok().filter(|_| files::is_locked(file))?;
+    Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.into())
+}

@@ -1,0 +1,34 @@
+//! The steps and stacks of a window, as they are typed on the command line.
+
+use crate::finding::{Code, Failure, Finding, Result, join, nearest};
+use crate::spec::{ApplyStep, StepSpec, WindowSpec};
+
+/// What the ids of a rollback's steps begin with.
+pub const ROLLBACK_PREFIX: &str = "back:";
+
+/// A step's id, from that or from a tail of it that no other step has.
+pub fn find_step<'s>(spec: &'s WindowSpec, flag: &str, typed: &str) -> Result<&'s str> {
+    let ids: Vec<_> = spec.steps.iter().map(StepSpec::id).collect();
+    by_tail(&ids, typed).map(|at| ids[at]).ok_or_else(|| unknown(flag, typed, "step", &ids))
+}
+
+/// One of the window's stacks, by its id, a tail of that, or one of its steps.
+pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s str> {
+    let (ids, step) = (spec.stack_ids(), find_step(spec, "", typed).ok());
+    let of_step = || spec.applies().into_iter().find(|it| Some(it.id()) == step).map(ApplyStep::stack);
+    by_tail(&ids, typed).map(|at| ids[at]).or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
+}
+
+pub fn by_tail(ids: &[&str], typed: &str) -> Option<usize> {
+    let typed = typed.trim_end_matches('/').trim_start_matches("./");
+    let fits =
+        |at: &usize| ids[*at].strip_suffix(typed).is_some_and(|start| start.ends_with('/') || start == ROLLBACK_PREFIX);
+    let fitting: Vec<_> = (0..ids.len()).filter(fits).collect();
+    ids.iter().position(|id| *id == typed).or(fitting.first().copied().filter(|_| fitting.len() == 1))
+}
+
+pub fn unknown(flag: &str, typed: &str, noun: &str, ids: &[&str]) -> Failure {
+    let hint = nearest(typed, ids.iter().copied())
+        .map_or_else(|| format!("The {noun}s are {}.", join(ids)), |meant| format!("Did you mean {meant}?"));
+    Finding::error(Code::Usage, format!("{flag} names {typed}, which is not a {noun} of this window")).hint(hint).into()
+}

@@ -1,0 +1,65 @@
+//! A finished window that is run again says that it is complete only if its steps and inputs are still the same.
+
+use super::handle::Window;
+use super::pins::{code_departures, runbook_departures};
+use super::tolerated::tolerances_of;
+use crate::executor::Executor;
+use crate::finding::{Code, Finding, Result, join};
+use crate::journal::{Halt, PinnedStack, WindowState};
+use crate::spec::ApplyStep;
+use crate::tf::PlanRequest;
+
+pub async fn refuse_reuse(
+    window: &Window,
+    executor: &dyn Executor,
+    history: &WindowState,
+    only: Option<&str>,
+) -> Result<()> {
+    let Some(binding) = &history.binding else { return Ok(()) };
+    let is_wanted = |id: &str| only.is_none_or(|only| only == id);
+    let departures =
+        [runbook_departures(&window.spec, binding), code_departures(executor.session(), binding, is_wanted)];
+    let mut evidence: Vec<_> = departures.into_iter().flatten().map(with_files).collect();
+    if evidence.is_empty() && matches!(history.halt, Halt::Complete) {
+        let stacks = binding.stacks.iter().filter(|it| is_wanted(&it.id) && window.spec.has_step(&it.id));
+        for found in
+            executor.session().each(stacks, async |bound| unapplied_secrets(window, executor, bound).await).await
+        {
+            evidence.extend(found?);
+        }
+    }
+    if evidence.is_empty() {
+        return Ok(());
+    }
+    let message = format!("a finished window was named {}, and it had other steps, code or inputs", binding.name);
+    Err(Finding::error(Code::WindowReused, message)
+        .at(&window.spec.place(window.spec.name.line))
+        .evidence(evidence)
+        .hint("Give this runbook a new `name`, or write a new one with `tforch plan-window`.")
+        .into())
+}
+
+/// A secret that differs may be a provider's token, and one that another checkout pinned cannot be compared at all.
+/// In both cases a plan tells whether anything is left to apply.
+pub async fn unapplied_secrets(
+    window: &Window,
+    executor: &dyn Executor,
+    bound: &PinnedStack,
+) -> Result<Option<String>> {
+    let stack = executor.session().project.stack(&bound.id);
+    let doubtful = executor.session().sources.unverifiable(stack, &bound.fingerprint);
+    if doubtful.is_empty() || stack.runs_remotely() {
+        return Ok(None);
+    }
+    let variables = window.spec.steps_of(&stack.id).next_back().map(ApplyStep::variables).unwrap_or_default();
+    let plan = executor.plan(stack, &PlanRequest { variables, for_changes_only: true, ..Default::default() }).await?;
+    let is_applied = tolerances_of(Some(&window.spec), stack).effective(&plan).is_empty();
+    Ok((!is_applied).then(|| format!("{} may have changed, and the plan of {} is not empty", join(doubtful), stack.id)))
+}
+
+pub fn with_files(departure: Finding) -> String {
+    match departure.evidence.is_empty() {
+        true => departure.message,
+        false => format!("{}: {}", departure.message, join(departure.evidence)),
+    }
+}

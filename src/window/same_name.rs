@@ -1,0 +1,87 @@
+//! Telling a window's own runbook, which may have been edited or moved, from another that only has the same name.
+
+use std::rc::Rc;
+
+use super::handle::Window;
+use super::pins::runbook_departures;
+use crate::finding::{Code, Finding, Result, join};
+use crate::journal::{Journal, PinnedInputs, PinnedStep, WindowState};
+use crate::spec::load_runbook;
+
+/// The window's state, unless its journal belongs to another runbook.
+pub async fn read_state(window: &Window) -> Result<Rc<WindowState>> {
+    let state = Journal::read(&window.location).await?.state();
+    name_clash(window, &state).map_or(Ok(state), |clash| Err(clash.into()))
+}
+
+/// The error for a runbook that is not the open window's own.
+pub fn name_clash(window: &Window, history: &WindowState) -> Option<Finding> {
+    if window.spec.is_rollback() || history.is_closed() {
+        return None;
+    }
+    let held = history.held_stacks();
+    let evidence = match history.bound() {
+        Some(binding) if is_other_change(window, history, binding) => {
+            format!("its steps: {}", join(binding.steps.iter().map(|step| &step.id)))
+        }
+        None if !held.is_empty()
+            && !is_edited_in_place(window, history)
+            && !held.iter().any(|id| window.spec.stack_ids().contains(id)) =>
+        {
+            format!("its stacks: {}", join(&held))
+        }
+        _ => return None,
+    };
+    let finding = Finding::error(
+        Code::WindowReused,
+        format!("an open window is named {}, and it belongs to another runbook", window.spec.name.value),
+    );
+    let file = history.runbook.as_deref().unwrap_or("the runbook");
+    Some(
+        finding
+            .at(&window.spec.place(window.spec.name.line))
+            .evidence(history.runbook.iter().map(|file| format!("its runbook: {file}")).chain([evidence]))
+            .evidence(history.runner.iter().map(|runner| format!("last run by {runner}")))
+            .hint(format!(
+                "Give this runbook a `name` of its own. To go on with that window or to abandon it, use {file} with its steps in it."
+            )),
+    )
+}
+
+pub fn is_other_change(window: &Window, history: &WindowState, binding: &PinnedInputs) -> bool {
+    let has_other_base =
+        binding.base.as_ref().map(|(written, _)| written.as_str()) != window.spec.base.as_deref().map(String::as_str);
+    if !has_other_base && runbook_departures(&window.spec, binding).is_empty() {
+        return false;
+    }
+    let is_kept = |bound: &PinnedStep| window.spec.has_step(&bound.stack);
+    let is_applied = |bound: &&PinnedStep| !history.applies_of(&bound.id).is_empty();
+    match former_path(window, history) {
+        Some(_) => has_runbook_elsewhere(window, history) || has_other_base || !binding.steps.iter().all(is_kept),
+        None if !history.has_applied() && is_edited_in_place(window, history) => false,
+        // Another branch or another checkout may have a different file at the same path.
+        None => {
+            !binding.steps.iter().any(is_kept)
+                || (has_other_base && !binding.steps.iter().filter(is_applied).all(is_kept))
+        }
+    }
+}
+
+/// Only one checkout has a local journal, so the same path is the same file.
+pub fn is_edited_in_place(window: &Window, history: &WindowState) -> bool {
+    !window.location.is_shared() && former_path(window, history).is_none()
+}
+
+pub fn former_path<'h>(window: &Window, history: &'h WindowState) -> Option<&'h str> {
+    history.runbook.as_deref().filter(|path| *path != &*window.spec.file)
+}
+
+/// Whether the window's runbook is still where it was, so that this one has not been moved from there.
+pub fn has_runbook_elsewhere(window: &Window, history: &WindowState) -> bool {
+    let Some(path) = former_path(window, history).and_then(|path| window.root.join(path).canonicalize().ok()) else {
+        return false;
+    };
+    // One that is being edited may not load.
+    let is_renamed = load_runbook(&window.root, &path).is_ok_and(|it| it.name.value != window.spec.name.value);
+    !is_renamed && window.path.canonicalize().is_ok_and(|own| own != path)
+}

@@ -1,0 +1,60 @@
+//! Digests of the states that the journal relies on, by which a foreign write can be described.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::handle::Window;
+use crate::checks::moved;
+use crate::executor::Executor;
+use crate::files;
+use crate::finding::Result;
+use crate::graph::Stack;
+use crate::journal::{StateVersion, version_of};
+use crate::tf::State;
+
+pub fn digests_file(window: &Window, mark: &StateVersion) -> PathBuf {
+    window.location.folder.join("seen").join(&mark.content)
+}
+
+/// Keeps the digests of a state that the journal is about to rely on. They only improve a message, so a failure
+/// to write them is none of the window's.
+pub fn keep_digests(window: &Window, mark: &StateVersion, digests: &BTreeMap<String, String>) {
+    let path = digests_file(window, mark);
+    if !path.exists()
+        && window.location.folder.exists()
+        && files::create_private_dir(&window.location.folder.join("seen")).is_ok()
+    {
+        let _ = std::fs::write(path, serde_json::json!(digests).to_string());
+    }
+}
+
+/// Pulls a state, and fails if it is not where it is expected.
+pub async fn pull_unmoved(
+    window: &Window,
+    executor: &dyn Executor,
+    stack: &Stack,
+    expected: Option<&StateVersion>,
+) -> Result<State> {
+    let state = executor.pull(stack).await?;
+    let Some((expected, finding)) =
+        expected.and_then(|expected| Some((expected, moved(stack, expected, &version_of(&state))?)))
+    else {
+        return Ok(state);
+    };
+    let then = std::fs::read(digests_file(window, expected))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<BTreeMap<String, String>>(&bytes).ok());
+    let Some(then) = then.filter(|_| state.lineage == expected.lineage || expected.lineage.is_none()) else {
+        return Err(finding.into());
+    };
+    let (now, secrets) = (state.digests(), executor.session().secrets.borrow());
+    let difference = |address: &String| match (then.get(address), now.get(address)) {
+        (then, now) if then == now => None,
+        (None, _) => Some(format!("{} was added", secrets.mask_address(address))),
+        (_, None) => Some(format!("{} was removed", secrets.mask_address(address))),
+        _ => Some(format!("{} was changed", secrets.mask_address(address))),
+    };
+    Err(finding
+        .evidence(then.keys().chain(now.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(difference))
+        .into())
+}

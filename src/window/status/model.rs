@@ -1,0 +1,95 @@
+//! A window's status, as `--json` prints it.
+
+use serde::Serialize;
+
+use super::stale_consumers::StaleConsumer;
+use super::steps::{Status, StepRow};
+use super::summary::StateSummary;
+use crate::finding::Finding;
+use crate::journal::{Decision, PlanSummary, Rehearsal};
+use crate::window::rollback::RollbackPreview;
+
+#[derive(Serialize)]
+pub struct WindowStatus {
+    pub name: String,
+    pub status: Status,
+    pub needs_decision: bool,
+    pub steps: Vec<StepRow>,
+    pub states: Vec<StateStatus>,
+    pub waiting: Option<Waiting>,
+    /// The step that its owner is to apply.
+    pub waiting_for_owner: Option<String>,
+    /// Once every step is done, the stacks that the closing audit has not passed yet.
+    pub unaudited: Vec<String>,
+    pub decisions: Vec<DecisionMade>,
+    pub next: Vec<NextCommand>,
+    pub going_back: bool,
+    /// At a stop, and in a window that was abandoned.
+    pub stale_readers: Vec<StaleConsumer>,
+    /// At a stop.
+    pub back: Option<RollbackPreview>,
+    /// The step at which it stopped.
+    pub stopped_at: Option<String>,
+    #[serde(skip)]
+    pub notes: Vec<(String, String)>,
+    #[serde(skip)]
+    pub liveness: Liveness,
+    #[serde(skip)]
+    pub has_applied: bool,
+    /// A run that was for one step, or for one plan, has done that much.
+    #[serde(skip)]
+    pub is_errand_done: bool,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+/// What is at work on a window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Liveness {
+    Idle,
+    Run,
+    /// An apply that has outlived its run.
+    ApplyOnly,
+}
+
+#[derive(Serialize)]
+pub struct StateStatus {
+    pub stack: String,
+    pub owners: Vec<String>,
+    pub baseline_serial: Option<u64>,
+    /// Where it was last seen.
+    pub final_serial: Option<u64>,
+    pub delta: Option<i64>,
+    #[serde(rename = "standing")]
+    pub summary: StateSummary,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub step: String,
+    pub approved_by: Option<String>,
+    /// Those who have approved so far, whether or not they are enough.
+    pub approvers: Vec<String>,
+    #[serde(flatten)]
+    pub plan: PlanSummary,
+    /// The file with the engine's own rendering, from the root.
+    pub full_plan: String,
+    /// That file is in this checkout.
+    #[serde(skip)]
+    pub is_here: bool,
+    /// At the first gate, where the window can still be left unopened.
+    pub rehearsal: Option<Rehearsal>,
+}
+
+#[derive(Serialize)]
+pub struct DecisionMade {
+    pub decision: Decision,
+    pub reason: String,
+    pub by: String,
+}
+
+#[derive(Serialize)]
+pub struct NextCommand {
+    pub command: String,
+    pub purpose: &'static str,
+}

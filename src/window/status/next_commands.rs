@@ -1,0 +1,111 @@
+//! What to type next.
+
+use super::model::{Liveness, NextCommand, WindowStatus};
+use super::steps::Status;
+use crate::finding::{Code, Finding};
+use crate::journal::{Phase, WindowState};
+use crate::spec::WindowSpec;
+use crate::window::handle::CommandLine;
+
+/// `rollback` is present for the spec of one, and says whether it has started an apply.
+pub fn next_commands(
+    spec: &WindowSpec,
+    commands: &CommandLine,
+    status: &WindowStatus,
+    history: &WindowState,
+    rollback: Option<bool>,
+) -> Vec<NextCommand> {
+    let is_per_stack = history.is_split || spec.rules.is_per_stack;
+    let turn = spec.steps.iter().find(|step| history.phase(step.id()) != Phase::Finished);
+    // A window that is run stack by stack goes on in that way.
+    let spell = |(choice, purpose)| match (choice, turn) {
+        (Choice::Run, _) if !is_per_stack => vec![(commands.to("run"), purpose)],
+        (Choice::Run, Some(step)) => vec![(commands.with("run", "--step", step.id()), purpose)],
+        (Choice::Run, None) => {
+            let purpose = "To close the window, each with its own credentials";
+            status.unaudited.iter().map(|id| (commands.with("audit", "--stack", id), purpose)).collect()
+        }
+        (Choice::Status, _) => vec![(commands.to("status"), purpose)],
+        (Choice::Baseline, _) => vec![(commands.to("baseline"), purpose)],
+        (Choice::Approve(digest), _) => vec![(commands.with("approve", "--plan", digest), purpose)],
+        (Choice::Decide(word), _) => vec![(format!("{} {word} --reason \"...\"", commands.to("decide")), purpose)],
+    };
+    let is_preparing =
+        is_per_stack && history.binding.is_none() && matches!(status.status, Status::NotStarted | Status::Waiting);
+    let first = preparations(spec, commands, history)
+        .filter(|_| is_preparing)
+        .map(|command| (command, "First, each with its own credentials"));
+    let all = first.chain(choices(status, rollback).into_iter().flat_map(spell));
+    all.map(|(command, purpose)| NextCommand { command, purpose }).collect()
+}
+
+#[derive(Clone, Copy)]
+enum Choice<'a> {
+    Run,
+    Status,
+    Baseline,
+    Approve(&'a str),
+    Decide(&'static str),
+}
+
+/// The baselines and rehearsals that no runner has recorded yet.
+fn preparations(spec: &WindowSpec, commands: &CommandLine, history: &WindowState) -> impl Iterator<Item = String> {
+    let lacks_baseline = |id: &&str| history.examined.get(*id).is_none_or(|it| !it.errors.is_empty());
+    let lacks_rehearsal = |(at, _): &(usize, _)| {
+        spec.steps.len() > 1 && history.rehearsed.get(at).is_none_or(|it| it.findings.iter().any(Finding::is_error))
+    };
+    let baselines =
+        spec.stack_ids().into_iter().filter(lacks_baseline).map(|id| commands.with("baseline", "--stack", id));
+    let steps = spec.applies().into_iter().enumerate().filter(lacks_rehearsal);
+    baselines.chain(steps.map(|(_, step)| commands.with("rehearse", "--step", step.id())))
+}
+
+fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'static str)> {
+    let (resume, roll_back) = (Choice::Decide("forward"), Choice::Decide("back"));
+    let abandon = (Choice::Decide("abandon"), "Or, to close the window as it stands");
+    let has_only = |code| window.findings.iter().all(|finding| finding.code == code);
+    match (window.status, &window.waiting, rollback) {
+        (Status::Complete | Status::RolledBack | Status::Abandoned, ..) => Vec::new(),
+        (Status::Running, ..) if window.liveness == Liveness::ApplyOnly => {
+            vec![(Choice::Run, "To wait for the apply that is still running, and check it")]
+        }
+        (Status::Running, ..) => vec![(Choice::Status, "To look again")],
+        (_, Some(waiting), _) if waiting.approved_by.is_none() => {
+            vec![(Choice::Approve(&waiting.plan.digest), "To approve this plan"), (Choice::Run, "Then, to apply it")]
+        }
+        (_, Some(_), _) => vec![(Choice::Run, "To apply it")],
+        _ if window.waiting_for_owner.is_some() => {
+            vec![(Choice::Run, "Once its owner has applied it, to check the result"), abandon]
+        }
+        _ if window.needs_decision => {
+            let go_on = match rollback {
+                Some(_) => [
+                    (roll_back, "To accept the states as they then are"),
+                    (Choice::Run, "Then, to go on with the way back"),
+                ],
+                None => [
+                    (resume, "To accept the states, code and runbook as they then are"),
+                    (Choice::Run, "Then, to go on with a new plan"),
+                ],
+            };
+            let can_roll_back = rollback.is_none() && window.back.as_ref().is_some_and(|back| back.possible);
+            let roll_back = can_roll_back.then_some((roll_back, "Or, to have the next run apply the base again"));
+            let hold = (window.status != Status::Held)
+                .then_some((Choice::Decide("hold"), "Or, to record that the window stays stopped for now"));
+            go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
+        }
+        (Status::Stopped, _, Some(false)) => vec![
+            (Choice::Run, "Once that is mended"),
+            (roll_back, "Or, to work the way back out again from the states as they now are"),
+            (resume, "Or, to give the way back up and go on with the change"),
+            abandon,
+        ],
+        (Status::NotStarted, ..) if window.findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
+            vec![(Choice::Baseline, "Once you know what was written"), (Choice::Run, "Then")]
+        }
+        (Status::NotStarted, ..) if window.findings.is_empty() => vec![(Choice::Run, "To open the window")],
+        (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To go back, with a gate at each step")],
+        _ if has_only(Code::Interrupted) => vec![(Choice::Run, "To go on")],
+        _ => vec![(Choice::Run, "Once that is mended")],
+    }
+}

@@ -1,0 +1,82 @@
+//! Where a window and each of its steps stand.
+
+use serde::Serialize;
+
+use crate::journal::{ApplyOutcome, Phase, PinnedStep, WindowState};
+use crate::spec::WindowSpec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepStatus {
+    Pending,
+    Waiting,
+    Running,
+    Applied,
+    Unchanged,
+    Failed,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct StepRow {
+    pub id: String,
+    pub stack: String,
+    pub status: StepStatus,
+    pub serial_before: Option<u64>,
+    pub serial_after: Option<u64>,
+    pub approved_by: Option<String>,
+    #[serde(skip)]
+    pub is_rollback: bool,
+}
+
+impl std::fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    NotStarted,
+    Running,
+    Waiting,
+    Stopped,
+    Held,
+    Complete,
+    RolledBack,
+    Abandoned,
+}
+
+/// `is_focus` marks the step that is running, or at which the window stopped.
+pub fn step_row(
+    history: &WindowState,
+    spec: &WindowSpec,
+    bound: &PinnedStep,
+    window: Status,
+    is_focus: bool,
+) -> StepRow {
+    let step = history.step(&bound.id);
+    let status = match step.phase {
+        Phase::Finished if step.applies.is_empty() => StepStatus::Unchanged,
+        Phase::Finished => StepStatus::Applied,
+        _ if is_focus && window == Status::Running => StepStatus::Running,
+        Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::CutShort, .. } => StepStatus::Unknown,
+        Phase::Ended { outcome: ApplyOutcome::Failed, .. } => StepStatus::Failed,
+        _ if is_focus && history.needs_decision() => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::Accounted if step.has_failed => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::Accounted => StepStatus::Applied,
+        Phase::HandedOver => StepStatus::Waiting,
+        Phase::Pending if history.at_gate().is_some_and(|(id, _)| id == bound.id) => StepStatus::Waiting,
+        Phase::Pending => StepStatus::Pending,
+    };
+    let seen = history
+        .seen
+        .get(&bound.stack)
+        .filter(|seen| matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != history.expected.get(&bound.stack));
+    let serial_after = seen.or(step.after.as_ref()).map(|mark| mark.serial);
+    let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
+    let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
+    let (id, stack) = (bound.id.clone(), bound.stack.clone());
+    StepRow { id, stack, status, serial_before, serial_after, approved_by, is_rollback: spec.is_rollback() }
+}

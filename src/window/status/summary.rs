@@ -1,0 +1,113 @@
+//! Where one state stands, in a few words.
+
+use serde::Serialize;
+
+use super::steps::{StepRow, StepStatus};
+use crate::finding::{Code, Finding};
+use crate::journal::{ApplyOutcome, Phase, WindowState};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StateSummary {
+    /// Absent where an audit has found trouble, which is then all that is said.
+    pub progress: Option<StackProgress>,
+    pub trouble: Option<&'static str>,
+    /// The progress is that of a rollback.
+    pub is_rollback: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StackProgress {
+    Watched,
+    NotApplied,
+    PlanWaiting,
+    InProgress,
+    WithOwner,
+    ApplyUnchecked,
+    PartlyApplied,
+    Unverified,
+    StepsDone(usize, usize),
+    Applied,
+    Unchanged,
+}
+
+impl StateSummary {
+    pub fn of(history: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &str) -> Self {
+        let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
+        let is_done =
+            |step: &&&StepRow| history.phase(&step.id) == Phase::Finished && step.status != StepStatus::Pending;
+        let done = own.iter().filter(is_done).count();
+        let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, history.step(&step.id))) {
+            None if own.is_empty() => StackProgress::Watched,
+            None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
+            None => StackProgress::Unchanged,
+            Some((StepStatus::Running, _)) => StackProgress::InProgress,
+            Some((status, step)) => match step.phase {
+                Phase::Accounted | Phase::Ended { outcome: ApplyOutcome::Finished, .. } => StackProgress::Unverified,
+                Phase::HandedOver => StackProgress::WithOwner,
+                Phase::Applying { .. } => StackProgress::ApplyUnchecked,
+                Phase::Pending if step.after.is_some() && !step.applies.is_empty() => StackProgress::Unverified,
+                _ if !step.applies.is_empty() => StackProgress::PartlyApplied,
+                _ if status == StepStatus::Waiting => StackProgress::PlanWaiting,
+                _ if done > 0 => StackProgress::StepsDone(done, own.len()),
+                _ => StackProgress::NotApplied,
+            },
+        };
+        Self { progress: Some(progress), trouble: trouble(findings, stack), is_rollback: false }
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        let is_done = matches!(self.progress, Some(StackProgress::Applied | StackProgress::Unchanged));
+        self.is_rollback && is_done && self.trouble.is_none()
+    }
+
+    /// `rollback` is the word that goes before a rollback's progress.
+    fn in_words(&self, rollback: &str) -> String {
+        let progress = self.progress.map(|progress| match progress {
+            StackProgress::Watched => "watched".into(),
+            StackProgress::NotApplied => "not applied".into(),
+            StackProgress::PlanWaiting => "plan waiting".into(),
+            StackProgress::InProgress => "in progress".into(),
+            StackProgress::WithOwner => "with its owner".into(),
+            StackProgress::ApplyUnchecked => "apply not yet checked".into(),
+            StackProgress::PartlyApplied => "partly applied".into(),
+            StackProgress::Unverified => "applied, not verified".into(),
+            StackProgress::StepsDone(done, of) => format!("{done} of {of} steps done"),
+            StackProgress::Applied => "applied".into(),
+            StackProgress::Unchanged => "unchanged".into(),
+        });
+        let words = Vec::from_iter(progress.as_deref().into_iter().chain(self.trouble)).join("; ");
+        match self.is_rollback {
+            _ if self.is_rolled_back() => "rolled back".into(),
+            true => format!("{rollback}: {words}"),
+            false => words,
+        }
+    }
+}
+
+impl std::fmt::Display for StateSummary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.in_words("rollback"))
+    }
+}
+
+/// Scripts may compare this text, so it keeps the words of version 1.
+impl Serialize for StateSummary {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        self.in_words("way back").serialize(serializer)
+    }
+}
+
+pub fn trouble(findings: &[Finding], stack: &str) -> Option<&'static str> {
+    findings.iter().filter(|finding| finding.is_error() && finding.stack.as_deref() == Some(stack)).find_map(
+        |finding| match finding.code {
+            Code::ForeignWrite => Some("written by someone else"),
+            Code::LineageChanged => Some("another state"),
+            Code::LockHeld => Some("locked"),
+            Code::BaselineDirty => Some("not clean"),
+            Code::NotConverged => Some("plan not empty"),
+            Code::NoAccess => Some("cannot be opened"),
+            Code::PlanFailed => Some("cannot be planned"),
+            _ => None,
+        },
+    )
+}

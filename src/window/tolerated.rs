@@ -1,0 +1,23 @@
+//! The changes that a window tolerates in a stack.
+
+use crate::checks::Tolerances;
+use crate::executor::Session;
+use crate::finding::{Code, Finding};
+use crate::graph::Stack;
+use crate::spec::WindowSpec;
+use crate::tf::Plan;
+
+/// The known noise of a stack: from `tforch.yaml`, and from all its steps.
+pub fn tolerances_of<'a>(spec: Option<&'a WindowSpec>, stack: &'a Stack) -> Tolerances<'a> {
+    let steps = spec.into_iter().flat_map(|spec| spec.steps_of(&stack.id));
+    Tolerances::new(stack, steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value))
+}
+
+/// Tolerated changes are always shown.
+pub fn show_tolerated(session: &Session, stack: &Stack, noise: &Tolerances, plan: &Plan) {
+    for (address, reason) in noise.tolerated(plan) {
+        let address = session.mask_address(&address);
+        let message = format!("a change to {address} in {} is tolerated: {reason}", stack.id);
+        session.remark(Finding::note(Code::Tolerated, message).stack(&stack.id).address(&address));
+    }
+}
