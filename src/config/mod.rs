@@ -12,9 +12,10 @@ pub use journal_address::{JournalAddress, JournalPlace, Service};
 pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use stack_rules::StackRule;
+use stack_rules::{Environments, StackRule};
 pub use stack_rules::{Guards, Placeholders, Settings, steers_the_engine};
 
+use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::yaml::{Period, Source, Spanned, Version};
 
@@ -111,9 +112,9 @@ pub fn find_root(start: &Path) -> PathBuf {
 /// How to report a fault in the settings of the repository at `folder`, which is counted from the root.
 pub fn source(folder: &str) -> Source {
     Source {
-        name: crate::files::relative::join(folder, FILE_NAME).into(),
+        name: relative::join(folder, FILE_NAME).into(),
         code: Code::InvalidConfig,
-        reference: "docs/configuration.md",
+        reference: "tforch schema config",
     }
 }
 
@@ -125,31 +126,59 @@ impl Config {
         if !path.exists() {
             if path.with_extension("yml").exists() {
                 let finding = Finding::error(Code::InvalidConfig, "the settings are in tforch.yml, which is not read");
-                return Err(finding
-                    .file(&source.name.replace(".yaml", ".yml"))
-                    .hint("Rename it to tforch.yaml.")
-                    .into());
+                let file = source.name.replace(".yaml", ".yml");
+                return Err(finding.file(&file).hint("Rename it to tforch.yaml.").into());
             }
             return Ok(Self::default());
         }
         let config: Self = source.parse(&source.read(&path)?, VERSION)?;
         let mut faults: Vec<_> = config.stacks.iter().flat_map(|rule| StackRule::faults(rule, &source)).collect();
         faults.extend(config.edges.iter().filter_map(|edge| Placeholders::fault(&edge.producer, edge.line, &source)));
-        for (name, path) in
-            config.repositories.iter().filter(|(name, _)| name.is_empty() || name.contains([':', '/', '@']))
-        {
-            faults.push(
-                source
-                    .fault(path.line, format!("`{name}` cannot name a repository"))
-                    .hint("Use a plain word: it begins the ids of its stacks."),
-            );
+        for (name, path) in &config.repositories {
+            if name.is_empty() || name.contains([':', '/', '@']) {
+                let finding = source.fault(path.line, format!("`{name}` cannot name a repository"));
+                faults.push(finding.hint("Use a plain word: it begins the ids of its stacks."));
+            }
         }
         if let Some(lease) = config.lease.as_ref().filter(|lease| lease.0.as_secs() < 2) {
-            faults.push(
-                source.fault(lease.line, "a lease of under two seconds cannot be kept").hint("The default is 1m."),
-            );
+            let finding = source.fault(lease.line, "a lease of under two seconds cannot be kept");
+            faults.push(finding.hint("The default is 1m."));
         }
         Failure::if_errors(faults)?;
         Ok(config)
+    }
+
+    /// The rules that match any of a stack's names: its folder and its id.
+    fn rules<'a>(&'a self, names: &[&str]) -> impl DoubleEndedIterator<Item = &'a StackRule> {
+        self.stacks.iter().map(|rule| &rule.value).filter(|rule| names.iter().any(|name| rule.pattern.matches(name)))
+    }
+
+    pub fn environments(&self, folder: &str) -> Option<Environments<'_>> {
+        self.rules(&[folder]).rev().find_map(StackRule::environments)
+    }
+
+    pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
+        self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
+    }
+
+    pub fn add_guards(&self, guards: &mut Guards, names: &[&str]) {
+        for rule in self.rules(names) {
+            guards.protect.extend(rule.protect.iter().cloned());
+            guards.identity = rule.identity.clone().or(guards.identity.take());
+        }
+    }
+
+    pub fn allows_no_locking(&self, names: &[&str]) -> bool {
+        self.rules(names).rev().find_map(|rule| rule.allow_no_locking).unwrap_or_default()
+    }
+
+    /// Whether a rule of `check` is switched off everywhere, or for something with one of these names.
+    pub fn ignores(&self, code: Code, names: &[&str]) -> bool {
+        self.ignore.iter().chain(self.rules(names).flat_map(|rule| &rule.ignore)).any(|rule| rule.0 == code)
+    }
+
+    /// Lays every matching rule over `settings`.
+    pub fn apply(&self, settings: &mut Settings, names: &[&str], placeholders: Placeholders, folder: &str) {
+        self.rules(names).for_each(|rule| rule.apply(settings, placeholders, folder));
     }
 }

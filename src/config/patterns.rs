@@ -31,10 +31,8 @@ impl TryFrom<String> for PathPattern {
         let compile =
             |glob: &str| GlobBuilder::new(glob).literal_separator(true).build().map(|glob| glob.compile_matcher());
         let globs = [tidy].into_iter().chain(tidy.strip_suffix("/**")).map(compile);
-        globs
-            .collect::<Result<_, _>>()
-            .map(Self)
-            .map_err(|error| format!("`{text}` is not a pattern: {}", error.kind()))
+        let globs: Result<_, _> = globs.collect();
+        globs.map(Self).map_err(|error| format!("`{text}` is not a pattern: {}", error.kind()))
     }
 }
 

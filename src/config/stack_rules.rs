@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{AddressPattern, Config, OptionalRule, PathPattern, Tolerance};
+use super::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use crate::files::relative;
-use crate::finding::{Code, Finding};
+use crate::finding::Finding;
 use crate::yaml::{Source, Spanned};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -16,7 +16,7 @@ use crate::yaml::{Source, Spanned};
 pub struct StackRule {
     /// The stacks or folders that the rule is about, as a pattern from the root.
     #[serde(rename = "match")]
-    pattern: PathPattern,
+    pub(super) pattern: PathPattern,
     /// One state for each, in the order of promotion. `{env}` stands for the name.
     environments: Option<Vec<String>>,
     /// As `environments`, but each is a workspace.
@@ -41,23 +41,23 @@ pub struct StackRule {
     /// Words to put before each call of the engine.
     command_prefix: Option<Vec<String>>,
     /// Accept a backend that does not lock.
-    allow_no_locking: Option<bool>,
+    pub(super) allow_no_locking: Option<bool>,
     /// A command that prints the cloud account, which must stay the same through a window.
-    identity: Option<String>,
+    pub(super) identity: Option<String>,
     /// Never replaced or destroyed, unless `allow` names the exact address.
     #[serde(default)]
-    protect: Vec<AddressPattern>,
+    pub(super) protect: Vec<AddressPattern>,
     /// Changes that show on every plan.
     #[serde(default)]
-    tolerate: Vec<Spanned<Tolerance>>,
+    pub(super) tolerate: Vec<Spanned<Tolerance>>,
     /// Rules of `check` to switch off.
     #[serde(default)]
-    ignore: Vec<OptionalRule>,
+    pub(super) ignore: Vec<OptionalRule>,
 }
 
 /// The several states that one folder stands for, in the order of promotion.
 #[derive(Clone, Copy)]
-pub struct Variety<'a> {
+pub struct Environments<'a> {
     pub names: &'a [String],
     pub are_workspaces: bool,
 }
@@ -130,7 +130,7 @@ impl Placeholders<'_> {
         }
     }
 
-    /// A word in braces that is no placeholder, in a path or an id, where it can only be a slip.
+    /// A word in braces that is no placeholder, in a path or an id, where it can only be a typo.
     pub(super) fn fault(text: &str, line: u32, source: &Source) -> Option<Finding> {
         let filled = Placeholders { dir: "a", env: None }.fill(text);
         let (word, _) = filled.split_once('{')?.1.split_once('}')?;
@@ -163,7 +163,7 @@ impl StackRule {
                 "Keep `workspaces` if the engine's workspaces tell the states apart, and otherwise `environments`.",
             ));
         }
-        let names = rule.variety().map_or(&[][..], |variety| variety.names);
+        let names = rule.environments().map_or(&[][..], |environments| environments.names);
         for (index, name) in names.iter().enumerate() {
             if name.is_empty() || name.contains(['/', '@']) || names[..index].contains(name) {
                 let finding =
@@ -174,70 +174,37 @@ impl StackRule {
         faults
     }
 
-    fn variety(&self) -> Option<Variety<'_>> {
-        let names = self.workspaces.as_ref().or(self.environments.as_ref())?;
-        Some(Variety { names, are_workspaces: self.workspaces.is_some() })
-    }
-}
-
-impl Config {
-    /// The rules that match any of a stack's names: its folder and its id.
-    fn rules<'a>(&'a self, names: &[&str]) -> impl DoubleEndedIterator<Item = &'a StackRule> {
-        self.stacks.iter().map(|rule| &rule.value).filter(|rule| names.iter().any(|name| rule.pattern.matches(name)))
-    }
-
-    pub fn variety(&self, folder: &str) -> Option<Variety<'_>> {
-        self.rules(&[folder]).rev().find_map(StackRule::variety)
-    }
-
-    pub fn tolerances(&self, names: &[&str]) -> Vec<Tolerance> {
-        self.rules(names).flat_map(|rule| &rule.tolerate).map(|tolerance| tolerance.value.clone()).collect()
-    }
-
-    pub fn add_guards(&self, guards: &mut Guards, names: &[&str]) {
-        for rule in self.rules(names) {
-            guards.protect.extend(rule.protect.iter().cloned());
-            guards.identity = rule.identity.clone().or(guards.identity.take());
-        }
-    }
-
-    pub fn allows_no_locking(&self, names: &[&str]) -> bool {
-        self.rules(names).rev().find_map(|rule| rule.allow_no_locking).unwrap_or_default()
-    }
-
-    /// Whether a rule of `check` is switched off everywhere, or for something with one of these names.
-    pub fn ignores(&self, code: Code, names: &[&str]) -> bool {
-        self.ignore.iter().chain(self.rules(names).flat_map(|rule| &rule.ignore)).any(|rule| rule.0 == code)
-    }
-
-    /// Lays every matching rule over `settings`. Its paths are taken from `home`, which is counted from the root.
-    pub fn apply(&self, settings: &mut Settings, names: &[&str], placeholders: Placeholders, home: &str) {
-        let path = |text: &String| relative::join(home, &placeholders.fill(&relative::as_typed(text)));
+    /// Lays the rule over `settings`. Its paths are taken from `folder`, which is counted from the root.
+    pub(super) fn apply(&self, settings: &mut Settings, placeholders: Placeholders, folder: &str) {
+        let path = |text: &String| relative::join(folder, &placeholders.fill(&relative::as_typed(text)));
         let filled = |(name, value): (&String, &Json)| (name.clone(), placeholders.fill_json(value));
-        for rule in self.rules(names) {
-            let workspace_before = settings.env.get("TF_WORKSPACE").cloned();
-            settings.backend_files.extend(rule.backend_files.iter().map(path));
-            settings.backend.extend(rule.backend.iter().map(filled));
-            settings.var_files.extend(rule.var_files.iter().map(path));
-            settings.vars.extend(rule.vars.iter().map(filled));
-            settings.env.extend(rule.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value))));
-            // As the stack's workspace, it is known to the scan too, and a mistyped one is not created.
-            if let Some(name) = rule.env.get("TF_WORKSPACE").map(|name| placeholders.fill(name))
-                && (settings.workspace.is_none() || settings.workspace == workspace_before)
-            {
-                settings.workspace = Some(name).filter(|name| !["", "default"].contains(&name.as_str()));
-            }
-            if let Some(engine) = &rule.engine {
-                settings.engine = Some(if engine.contains('/') {
-                    format!("./{}", path(engine)).replacen(".//", "/", 1)
-                } else {
-                    engine.clone()
-                });
-            }
-            if let Some(prefix) = &rule.command_prefix {
-                settings.command_prefix = prefix.iter().map(|word| placeholders.fill(word)).collect();
-            }
+        let workspace_before = settings.env.get("TF_WORKSPACE").cloned();
+        settings.backend_files.extend(self.backend_files.iter().map(path));
+        settings.backend.extend(self.backend.iter().map(filled));
+        settings.var_files.extend(self.var_files.iter().map(path));
+        settings.vars.extend(self.vars.iter().map(filled));
+        settings.env.extend(self.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value))));
+        // As the stack's workspace, it is known to the scan too, and a mistyped one is not created.
+        if let Some(name) = self.env.get("TF_WORKSPACE").map(|name| placeholders.fill(name))
+            && (settings.workspace.is_none() || settings.workspace == workspace_before)
+        {
+            settings.workspace = Some(name).filter(|name| !["", "default"].contains(&name.as_str()));
         }
+        if let Some(engine) = &self.engine {
+            settings.engine = Some(if engine.contains('/') {
+                format!("./{}", path(engine)).replacen(".//", "/", 1)
+            } else {
+                engine.clone()
+            });
+        }
+        if let Some(prefix) = &self.command_prefix {
+            settings.command_prefix = prefix.iter().map(|word| placeholders.fill(word)).collect();
+        }
+    }
+
+    pub(super) fn environments(&self) -> Option<Environments<'_>> {
+        let names = self.workspaces.as_ref().or(self.environments.as_ref())?;
+        Some(Environments { names, are_workspaces: self.workspaces.is_some() })
     }
 }
 

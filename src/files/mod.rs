@@ -15,7 +15,7 @@ pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
 pub use numbers::is_same_number;
 use sha2::{Digest, Sha256};
-pub use text::{decode, read_text};
+pub use text::{decode, decode_lossy, read_text};
 pub use tforch_dir::{TFORCH_DIR, TforchDir};
 
 /// Creates a folder, and its parents, that only this user can enter.

@@ -11,19 +11,19 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 /// Decodes to text with `\n` line endings. The error is the first line that cannot be decoded.
 pub fn decode(bytes: &[u8]) -> Result<String, u32> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(error) => return Err(rest[..error.valid_up_to()].split(|&byte| byte == b'\n').count() as u32),
-        },
-    };
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+    let (text, is_damaged) = decode_lossy(bytes);
+    if is_damaged {
+        let sound = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(sound.split('\n').count() as u32);
+    }
+    Ok(text)
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, u32> {
-    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
+/// As `decode`, with U+FFFD for what cannot be decoded, and whether there was any of that.
+pub fn decode_lossy(bytes: &[u8]) -> (String, bool) {
+    // A byte order mark overrides the encoding that is named here.
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    (if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into() }, is_damaged)
 }
 
 #[cfg(test)]
@@ -34,6 +34,8 @@ mod tests {
     fn marks_and_line_endings_are_dropped() {
         assert_eq!(decode(b"\xef\xbb\xbfa\r\nb").unwrap(), "a\nb");
         assert_eq!(decode(b"\xff\xfea\0\r\0\n\0").unwrap(), "a\n");
+        assert_eq!(decode(b"\xfe\xff\0a\0\xe9").unwrap(), "aé");
         assert_eq!(decode(b"a\nb\xe9"), Err(2));
+        assert_eq!(decode(b"\xff\xfea\0\n\0\0\xd8"), Err(2));
     }
 }

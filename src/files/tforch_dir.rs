@@ -56,7 +56,7 @@ impl TforchDir {
         self.0.join("windows").join(safe_name(name))
     }
 
-    /// A window's way back is a window of its own, within its folder.
+    /// A window's rollback is a window of its own, within its folder.
     pub fn way_back(window: &Path) -> PathBuf {
         window.join("back")
     }

@@ -140,9 +140,7 @@ impl Code {
                 LockHeld | WindowBusy | PlanFailed | NoAccess | Interrupted | SparseCheckout | MissingSubmodule
             )
     }
-}
 
-impl Code {
     /// The rules of `check` that can be switched off, each with what it looks for.
     pub const OPTIONAL: [(Self, &str); 25] = [
         (Self::SilentFallback, "an undeclared output is read with a fallback"),

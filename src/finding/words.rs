@@ -11,7 +11,7 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The candidate that `typed` is most likely a slip for, if any is close.
+/// The candidate that `typed` is most likely a typo for, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let tail = |text: &str| text.rsplit('/').next().unwrap_or(text).to_lowercase();
     let typed_tail = tail(typed);
@@ -51,7 +51,7 @@ pub fn without_escapes(text: &str) -> String {
     console::strip_ansi_codes(text).replace(is_code, "")
 }
 
-/// The remark on a replace that these attributes bring about.
+/// The note on a replace that these attributes bring about.
 pub fn forced_by(attributes: &[String]) -> Option<String> {
     (!attributes.is_empty()).then(|| format!("forced by {}", join(attributes)))
 }

@@ -32,7 +32,7 @@ impl CodeOwners {
             return Self::default();
         };
         // An accent in a comment, saved in another encoding, is no reason to lose every owner.
-        let text = files::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        let (text, _) = files::decode_lossy(&bytes);
         let has_sections = text.split(['\n', '\r']).any(|line| heading(line).is_some());
         Self::parse(&text, place == GITLAB_PLACE || (has_sections && place != places[0]))
     }

@@ -1,14 +1,37 @@
-//! Stacks, where their states are, and who reads which output of whom.
+//! Stacks, where their states are, and who reads which output of whom. Nothing here knows how they were found.
 
+mod backends;
+mod credentials;
+mod data_stores;
+mod evident_type;
+mod flows;
+mod input;
+mod kind;
+mod lint;
+mod location;
+mod outline;
+mod readers;
 mod renames;
+mod stack;
+mod stack_graph;
 mod stack_match;
+mod topology;
 
+pub use backends::{StateAddress, is_identifying, key_setting, missing_lock_setting};
+pub use credentials::{is_credential, is_credential_in, looks_generated, secrets_in_urls, written_credentials};
+pub use data_stores::{is_data_store, without_version};
+pub use evident_type::{EvidentType, TypeChange, TypeName};
+pub use flows::{Flows, OWN_OBJECT, Source, is_data_source};
+pub use input::{Input, Usage};
+pub use kind::Kind;
+pub use lint::{Lint, LintKind};
+pub use location::Location;
+pub use outline::{CODE_ENDINGS, Outline, REFERENCE_TYPES, Repetition, is_code_file};
+pub use readers::Readers;
 pub use renames::{FormerIds, rename_stacks, renamed_stacks};
+pub use stack::{Backend, Confidence, Edge, Output, Read, Reference, Stack, Target, Variable};
+pub use stack_graph::StackGraph;
 pub use stack_match::StackMatch;
+pub use topology::{cycles, spread_secrecy};
 
-pub use crate::scan::{
-    Confidence, Edge, Flows, Guard, Habit, HabitKind, Input, Kind, Location, Outline, Output, REFERENCE_TYPES, Read,
-    Readers, Reference, Repetition, Source, Stack, StackGraph, Target, TypeChange, Usage, is_code_file, is_credential,
-    is_credential_in, is_data_source, is_data_store, is_identifying, key_setting, looks_generated,
-    missing_lock_setting, secrets_in_urls, without_version, written_credentials,
-};
+pub use crate::hcl::Guard;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::stack_match::place;
-use crate::graph::{Stack, StackGraph, Target};
+use super::{Stack, StackGraph, Target};
 
 /// The id at base of each stack that has another at head.
 ///
@@ -41,14 +41,13 @@ pub fn renamed_stacks(
     }
     // Where only today's settings complete the backend, the code has to show which stack it was.
     for then in gone.iter().filter(|stack| !stack.location.is_known()) {
-        let is_heir = |now: &&&Stack| {
+        let is_successor = |now: &&&Stack| {
             (&now.dir, &now.env) == (&folder_now(&then.dir), &then.env)
                 && now.location.is_known()
                 && now.location.may_be(&then.location, &[])
                 && pairs.iter().all(|(old, new)| old.id != then.id && new.id != now.id)
         };
-        let heir = new.iter().find(is_heir);
-        pairs.extend(heir.map(|now| (*then, *now)));
+        pairs.extend(new.iter().find(is_successor).map(|now| (*then, *now)));
     }
     pairs
         .into_iter()

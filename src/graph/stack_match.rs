@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::graph::{Location, Stack, StackGraph};
+use super::{Location, Stack, StackGraph};
 
 /// A state outlives the name of its folder, so stacks are matched by the place of their state first, then by id.
 pub struct StackMatch<'a> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::lower::Lowering;
@@ -12,11 +12,9 @@ use crate::finding::Place;
 /// A file of variable values, whose strings are not templates.
 pub fn parse_values(file: &Name, text: &str) -> Result<Body, ParseError> {
     let (document, root) = Document::parse(file, text)?;
-    let attributes = members(root).into_iter().map(|(name, raw)| {
-        let value = serde_json::from_str(raw.get()).map_or(Value::Null, |json| Value::from_json(&json));
-        Attribute { name: name.into(), value: Expr::Literal(value), place: document.place(raw) }
-    });
-    Ok(Body { attributes: attributes.collect(), blocks: Vec::new() })
+    let attribute =
+        |(name, raw): (String, _)| Attribute { name: name.into(), value: literal(raw), place: document.place(raw) };
+    Ok(Body { attributes: members(root).into_iter().map(attribute).collect(), blocks: Vec::new() })
 }
 
 pub fn parse_code(file: &Name, text: &str) -> Result<Body, ParseError> {
@@ -67,16 +65,14 @@ impl<'a> Document<'a> {
         for (name, raw) in members(object).into_iter().filter(|(name, _)| name != "//") {
             let value = match (label_count(kind, &name), kind, name.as_str()) {
                 (Some(labels), ..) => {
-                    self.blocks(&name, &[], labels, raw, &mut body.blocks)?;
+                    body.blocks.extend(self.blocks(&name, &[], labels, raw)?);
                     continue;
                 }
                 (_, "variable", "type") => {
                     let written = serde_json::from_str::<String>(raw.get()).unwrap_or_default();
                     parse_expression(&written).unwrap_or(Expr::Literal(Value::Null))
                 }
-                (_, "variable", _) | (_, _, "description") => {
-                    Expr::Literal(serde_json::from_str(raw.get()).map_or(Value::Null, |json| Value::from_json(&json)))
-                }
+                (_, "variable", _) | (_, _, "description") => literal(raw),
                 _ => self.expression(raw)?,
             };
             body.attributes.push(Attribute { name: name.into(), value, place: self.place(raw) });
@@ -84,24 +80,21 @@ impl<'a> Document<'a> {
         Ok(body)
     }
 
-    fn blocks(
-        &self,
-        kind: &str,
-        labels: &[&str],
-        wanted: usize,
-        raw: &RawValue,
-        blocks: &mut Vec<Block>,
-    ) -> Result<(), ParseError> {
+    fn blocks(&self, kind: &str, labels: &[&str], wanted: usize, raw: &RawValue) -> Result<Vec<Block>, ParseError> {
+        let mut blocks = Vec::new();
         if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(raw.get()) {
-            items.into_iter().try_for_each(|item| self.blocks(kind, labels, wanted, item, blocks))
+            for item in items {
+                blocks.extend(self.blocks(kind, labels, wanted, item)?);
+            }
         } else if labels.len() < wanted {
-            let mut inner = members(raw).into_iter().filter(|(label, _)| label != "//");
-            inner.try_for_each(|(label, raw)| self.blocks(kind, &[labels, &[&label]].concat(), wanted, raw, blocks))
+            for (label, raw) in members(raw).into_iter().filter(|(label, _)| label != "//") {
+                blocks.extend(self.blocks(kind, &[labels, &[&label]].concat(), wanted, raw)?);
+            }
         } else {
             let labels = labels.iter().map(|&label| label.into()).collect();
             blocks.push(Block { kind: kind.into(), labels, body: self.body(kind, raw)?, place: self.place(raw) });
-            Ok(())
         }
+        Ok(blocks)
     }
 
     fn expression(&self, raw: &RawValue) -> Result<Expr, ParseError> {
@@ -129,30 +122,25 @@ impl<'a> Document<'a> {
     }
 }
 
+fn literal(raw: &RawValue) -> Expr {
+    Expr::Literal(serde_json::from_str(raw.get()).map_or(Value::Null, |json| Value::from_json(&json)))
+}
+
 /// An object's members in order. A name may repeat: that is how JSON writes two blocks of one kind.
 fn members(object: &RawValue) -> Vec<(String, &RawValue)> {
-    struct Members<'a>(Vec<(String, &'a RawValue)>);
+    struct Members;
 
-    impl<'de> Visitor<'de> for Members<'de> {
-        type Value = Self;
+    impl<'de> Visitor<'de> for Members {
+        type Value = Vec<(String, &'de RawValue)>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("an object")
         }
 
-        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-            while let Some(member) = map.next_entry()? {
-                self.0.push(member);
-            }
-            Ok(self)
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
         }
     }
 
-    impl<'de> Deserialize<'de> for Members<'de> {
-        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            deserializer.deserialize_map(Self(Vec::new()))
-        }
-    }
-
-    serde_json::from_str::<Members>(object.get()).map_or(Vec::new(), |members| members.0)
+    serde_json::Deserializer::from_str(object.get()).deserialize_map(Members).unwrap_or_default()
 }

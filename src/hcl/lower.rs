@@ -18,11 +18,8 @@ pub struct Lowering {
 impl Lowering {
     /// `lines_before` places a text that is part of a larger file.
     pub fn of(file: &Name, text: &str, lines_before: u32) -> Self {
-        Self {
-            file: file.clone(),
-            line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
-            lines_before,
-        }
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        Self { file: file.clone(), line_ends, lines_before }
     }
 
     fn line(&self, node: &impl Span) -> u32 {

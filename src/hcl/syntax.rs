@@ -1,4 +1,4 @@
-//! The syntax tree. It keeps lines and drops layout, so that every file of a large estate fits in memory.
+//! The syntax tree. It keeps lines and drops layout, so that every file of a large repository fits in memory.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;

@@ -93,13 +93,12 @@ impl<T> Deref for Shared<T> {
 }
 
 fn summarise<'a>(values: impl Iterator<Item = &'a Value>) -> Summary {
-    values.map(Value::summary).fold(Summary { known: true, tracks: false, fails: false, weight: 1 }, |all, one| {
-        Summary {
-            known: all.known && one.known,
-            tracks: all.tracks || one.tracks,
-            fails: all.fails || one.fails,
-            weight: all.weight.saturating_add(one.weight),
-        }
+    let empty = Summary { known: true, tracks: false, fails: false, weight: 1 };
+    values.map(Value::summary).fold(empty, |all, one| Summary {
+        known: all.known && one.known,
+        tracks: all.tracks || one.tracks,
+        fails: all.fails || one.fails,
+        weight: all.weight.saturating_add(one.weight),
     })
 }
 

@@ -1,11 +1,14 @@
 //! Walking the body of a block: its arguments, its nested blocks, and those that `dynamic` repeats.
 
-use super::trace::Arguments;
+use std::collections::BTreeMap;
+
 use crate::hcl::{Attribute, Body, Evaluator, Guard, Name, Value};
 
 pub const NO_ELEMENT: &str = "for_each is empty";
 /// Only at the top of a block. Deeper down they are ordinary names.
 const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
+
+pub type Arguments = BTreeMap<Name, Value>;
 
 /// Hears each value, after the name of the top-level argument or block that it is part of, and its own name.
 pub type Sink<'a> = &'a dyn Fn(&Name, &str, &Value);

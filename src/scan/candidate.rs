@@ -1,18 +1,15 @@
 //! Evaluating one state of a folder that nothing calls as a module.
 
-use std::collections::BTreeMap;
-
-use super::bodies::settings_of;
+use super::bodies::{Arguments, settings_of};
 use super::catalog::Catalog;
 use super::instance::Instance;
-use super::model::{Backend, Variable};
-use super::module::Module;
-use super::trace::{Arguments, Trace};
+use super::module::{Module, variable_of};
+use super::trace::Trace;
 use super::variables::Assignments;
 use super::variants::{Folder, Variant};
-use super::{EvidentType, Kind, Location, Output, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
+use crate::graph::{Backend, EvidentType, Kind, Location, Output, Stack};
 use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
 
 /// It is a stack if it shows signs of a state, or if a reference finds it.
@@ -33,15 +30,12 @@ pub struct Candidate {
 impl Candidate {
     pub fn examine(catalog: &Catalog, folder: &Folder, index: usize, variant: Variant) -> Self {
         let (scanner, module) = (folder.scanner, folder.module);
-        let trace = Trace::new(scanner, catalog, &variant, module);
+        let trace = Trace::new(catalog, &variant, module);
         let (top, nothing) = (Place::new(&module.code_files[0], 1), Arguments::new());
         let bare = Instance::new(&trace, module, "", &nothing, Guard::Plain);
         let evaluate = |assignments: &Assignments| -> Arguments {
-            assignments
-                .values
-                .iter()
-                .map(|(name, value)| (name.clone(), bare.evaluator(&top).evaluate(value)))
-                .collect()
+            let values = assignments.values.iter();
+            values.map(|(name, value)| (name.clone(), bare.evaluator(&top).evaluate(value))).collect()
         };
         let (variables, backend_values) =
             (Assignments::of_variables(scanner, module, &variant), Assignments::of_backend(scanner, &variant));
@@ -49,18 +43,15 @@ impl Candidate {
 
         trace.include(module);
         let instance = Instance::new(&trace, module, "", &arguments, Guard::Plain);
-        let outputs = outputs(&trace, &instance, module);
+        let output = |(block, (name, value))| (name, output(&trace, &instance, module, block, value));
+        let outputs = module.outputs.iter().zip(instance.evaluate()).map(output).collect();
         let block = module.backend.as_ref();
         let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
         let written =
             block.map_or(Value::Null, |block| settings_of(&mut instance.evaluator(&block.place), &block.body));
         // Without a backend block, an engine takes no backend settings.
-        let completed = Value::map(
-            written
-                .as_map()
-                .into_iter()
-                .flat_map(|written| written.clone().into_iter().chain(evaluate(&backend_values))),
-        );
+        let given = written.as_map().map(|written| written.clone().into_iter().chain(evaluate(&backend_values)));
+        let completed = Value::map(given.into_iter().flatten());
         let place = block.map(|block| block.place.clone());
         let locate =
             |workspace: &Value| trace.locate(&Value::Text(kind.clone()), &completed, workspace, place.as_ref());
@@ -81,7 +72,7 @@ impl Candidate {
         }
         let has_state = || match scanner.root == scanner.real_root {
             true => module.other_entries.iter().any(|name| name == "terraform.tfstate"),
-            // The state of a folder that has moved is only in the shadow tree.
+            // The state of a folder that has moved is only in the base checkout.
             false => [scanner.real_root, scanner.root].iter().any(|root| root.join(&default_file).exists()),
         };
         let has_own_state = block.is_some()
@@ -91,10 +82,10 @@ impl Candidate {
         let is_stack = has_own_state || !seen.references.is_empty();
         let misplaced_rule = misplaced_backend_rule(&variant, module, is_stack, &top);
         let mut owners: Vec<String> = Vec::new();
-        for owner in module.code_files.iter().flat_map(|file| folder.home.owners_of(file)) {
+        for owner in module.code_files.iter().flat_map(|file| folder.repo.owners_of(file)) {
             owners.extend((!owners.contains(owner)).then(|| owner.clone()));
         }
-        let variable = |block: &Block| (block.label(0).into(), Variable::of(block));
+        let variable = |block: &Block| (block.label(0).into(), variable_of(block));
         let is_computed = block.is_some_and(|block| !block.body.is_constant());
         let needs_variables_early = module.has_encryption
             || seen.has_computed_sources
@@ -106,7 +97,7 @@ impl Candidate {
             dir: module.dir.clone(),
             env: variant.env,
             rank: variant.rank,
-            is_in_another_repository: folder.home.name.is_some(),
+            is_in_another_repository: folder.repo.name.is_some(),
             settings: variant.settings,
             tolerances: variant.tolerances,
             guards: variant.guards,
@@ -138,15 +129,8 @@ impl Candidate {
             import_targets: module.import_targets(),
             has_unscanned_modules: seen.has_unscanned_modules,
         };
-        Self {
-            stack,
-            is_stack,
-            has_own_state,
-            folder: index,
-            other_workspaces,
-            misplaced_rule,
-            findings: seen.findings,
-        }
+        let findings = seen.findings;
+        Self { stack, is_stack, has_own_state, folder: index, other_workspaces, misplaced_rule, findings }
     }
 }
 
@@ -165,43 +149,31 @@ fn misplaced_backend_rule(variant: &Variant, module: &Module, is_stack: bool, to
     })
 }
 
-fn outputs(trace: &Trace, instance: &Instance, module: &Module) -> BTreeMap<Name, Output> {
-    let output = |(block, (name, value)): (&Block, (Name, Value))| {
-        instance.evaluator(&block.place).escape(&value);
-        if trace.scanner.traces_flows {
-            trace.flow(&format!("output.{name}"), &"value".into(), &value);
-        }
-        let mut origins = Vec::new();
-        value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
-        let expression = block.body.attribute("value").map(|value| &value.value);
-        let (written, formula) = (|| Kind::of_expression(module, expression?, 0), expression.map_or(0, Expr::digest));
-        let (kind, sensitive) = (Kind::of_value(&value).or_else(written), block.body.is_true("sensitive"));
-        let is_repeat = expression.is_some_and(|expression| repeats(expression, &name));
-        let is_set = match (&value, expression) {
+fn output(trace: &Trace, instance: &Instance, module: &Module, block: &Block, value: Value) -> Output {
+    instance.evaluator(&block.place).escape(&value);
+    if trace.scanner.traces_flows {
+        trace.flow(&format!("output.{}", block.label(0)), &"value".into(), &value);
+    }
+    let mut origins = Vec::new();
+    value.visit_unknowns(&mut |unknown| origins.extend_from_slice(&unknown.origins));
+    let (expression, sensitive) = (block.body.attribute("value").map(|it| &it.value), block.body.is_true("sensitive"));
+    Output {
+        place: block.place.clone(),
+        sensitive,
+        secret: sensitive,
+        kind: Kind::of_value(&value).or_else(|| Kind::of_expression(module, expression?, 0)),
+        evident_type: EvidentType::of(module, block, &value),
+        is_set: match (&value, expression) {
             (Value::Set(_) | Value::SomeOf(_), _) => Some(true),
             (_, Some(Expr::Call(call))) if &*call.name == "toset" || call.name.starts_with("set") => Some(true),
             (Value::List(_), _) | (_, Some(Expr::For(_) | Expr::Tuple(_))) => Some(false),
             _ => None,
-        };
-        let evident_type = EvidentType::of(module, block, &value);
-        let known = value.is_known().then_some(value);
-        (
-            name,
-            Output {
-                place: block.place.clone(),
-                sensitive,
-                secret: sensitive,
-                kind,
-                evident_type,
-                is_set,
-                is_repeat,
-                formula,
-                known,
-                origins,
-            },
-        )
-    };
-    module.outputs.iter().zip(instance.evaluate()).map(output).collect()
+        },
+        is_repeat: expression.is_some_and(|expression| repeats(expression, block.label(0))),
+        formula: expression.map_or(0, Expr::digest),
+        known: value.is_known().then_some(value),
+        origins,
+    }
 }
 
 fn repeats(expression: &Expr, output: &str) -> bool {

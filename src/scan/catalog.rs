@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::discover::Listing;
 use super::installed::is_installed;
+use super::lints::lints_of;
+use super::listing::Listing;
 use super::module::Module;
-use super::{Habit, Scanner};
+use super::scanner::Scanner;
 use crate::files::relative;
 use crate::finding::Finding;
+use crate::graph::Lint;
 
 pub struct Catalog<'a> {
-    scanner: &'a Scanner<'a>,
+    pub scanner: &'a Scanner<'a>,
     modules: Mutex<HashMap<String, Arc<OnceLock<Arc<Module>>>>>,
     real_names: Mutex<HashMap<String, String>>,
 }
@@ -33,8 +35,13 @@ impl<'a> Catalog<'a> {
     }
 
     fn loaded(&self, root: &Path, dir: &str, listing: impl FnOnce() -> Listing) -> Arc<Module> {
-        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(dir.into()).or_default().clone();
-        slot.get_or_init(|| Arc::new(Module::load(root, dir, listing(), self.scanner.reads_tofu_files))).clone()
+        let slot = lock(&self.modules).entry(dir.into()).or_default().clone();
+        let load = || {
+            let mut module = Module::load(root, dir, listing(), self.scanner.reads_tofu_files);
+            module.lints = lints_of(&module);
+            Arc::new(module)
+        };
+        slot.get_or_init(load).clone()
     }
 
     /// The name of a folder with links resolved, if that stays inside the root.
@@ -44,32 +51,25 @@ impl<'a> Catalog<'a> {
             let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
             real.map_or_else(|| path.into(), |real| relative::of(root, &real))
         };
-        self.real_names
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(path.into())
-            .or_insert_with(resolve)
-            .clone()
+        lock(&self.real_names).entry(path.into()).or_insert_with(resolve).clone()
     }
 
-    /// What could not be read, in all the folders that were loaded.
-    pub fn faults(&self) -> Vec<Finding> {
-        let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        modules.values().filter_map(|slot| slot.get()).flat_map(|module| module.faults.clone()).collect()
-    }
-
-    /// The habits in the repository's own code, in the order of their places.
-    pub fn habits(&self) -> Vec<Habit> {
-        let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let loaded = modules.values().filter_map(|slot| slot.get());
-        let mut habits: Vec<_> = loaded.flat_map(|module| module.habits.clone()).collect();
-        habits.retain(|habit| !is_installed(&habit.place.file));
-        habits.sort_by(|a, b| a.place.cmp(&b.place));
-        habits
+    /// What could not be read in any folder, and the lints in the repository's own code, in the order of their places.
+    pub fn faults_and_lints(&self) -> (Vec<Finding>, Vec<Lint>) {
+        let modules = lock(&self.modules);
+        let loaded = || modules.values().filter_map(|slot| slot.get());
+        let mut lints: Vec<_> = loaded().flat_map(|module| module.lints.clone()).collect();
+        lints.retain(|lint| !is_installed(&lint.place.file));
+        lints.sort_by(|a, b| a.place.cmp(&b.place));
+        (loaded().flat_map(|module| module.faults.clone()).collect(), lints)
     }
 
     /// The syntax trees, for a caller who wants to free them on another thread.
     pub fn into_trees(self) -> impl Send + 'static {
         self.modules
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

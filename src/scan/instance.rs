@@ -2,18 +2,16 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use super::bodies::{arguments_of, consume, consume_blocks, repeat, settings_of};
-use super::flows::OWN_OBJECT;
+use super::bodies::{Arguments, arguments_of, consume, consume_blocks, repeat, settings_of};
 use super::inputs::WRITTEN_FILE;
-use super::model::Variable;
-use super::module::{Module, REFERENCE_TYPES, position};
-use super::trace::{Arguments, Trace};
-use super::{secrets_in_urls, templates};
+use super::module::{Module, declared_type, position, variable_of};
+use super::templates;
+use super::trace::Trace;
 use crate::files::{self, relative};
 use crate::finding::Place;
-use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Piece, Template, Type, Unknown, Value};
+use crate::graph::{OWN_OBJECT, REFERENCE_TYPES, secrets_in_urls};
+use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Origin, Piece, Template, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
@@ -86,7 +84,7 @@ impl<'a> Instance<'a> {
         }
         for (index, variable) in module.variables.iter().enumerate() {
             // A secret that no expression uses can still be printed, by a command or in an error.
-            if Variable::of(variable).secret {
+            if variable_of(variable).secret {
                 self.value_of(Symbol::Variable(index));
             }
             consume_blocks(&mut self.evaluator(&variable.place), &variable.body, &|_, _, _| {});
@@ -94,10 +92,8 @@ impl<'a> Instance<'a> {
         let output = |block: &Block| {
             let mut evaluator = self.evaluator(&block.place);
             consume_blocks(&mut evaluator, &block.body, &|_, _, _| {});
-            (
-                block.label(0).into(),
-                block.body.attribute("value").map_or(Value::Null, |value| evaluator.attribute(value)),
-            )
+            let value = block.body.attribute("value").map_or(Value::Null, |value| evaluator.attribute(value));
+            (block.label(0).into(), value)
         };
         module.outputs.iter().map(output).collect()
     }
@@ -153,10 +149,10 @@ impl<'a> Instance<'a> {
         if let (Value::Text(text), true) = (&value, block.body.is_true("sensitive")) {
             self.trace.seen.borrow_mut().sensitive_texts.push(text.clone());
         }
-        if Variable::of(block).secret {
+        if variable_of(block).secret {
             self.trace.keep_secret(&value);
         }
-        match block.body.attribute("type").and_then(|kind| Type::parse(&kind.value)) {
+        match declared_type(block) {
             Some(kind) => kind.convert(&value, &mut |default| evaluator.evaluate(default)),
             None => value,
         }
@@ -190,12 +186,11 @@ impl<'a> Instance<'a> {
             }
         }
         // The engine installs it as it does a remote module, although it may be one of this repository's.
-        let path = source
-            .as_ref()
-            .and_then(Value::as_text)
-            .filter(|text| text.starts_with('/') || text.starts_with("file:///"));
-        path.into_iter()
-            .for_each(|path| self.trace.mention_path(&Value::text(path.trim_start_matches("file://")), false));
+        if let Some(text) = source.as_ref().and_then(Value::as_text)
+            && (text.starts_with('/') || text.starts_with("file:///"))
+        {
+            self.trace.mention_path(&Value::text(text.trim_start_matches("file://")), false);
+        }
         let local = source.and_then(|source| self.module.folder_named_by(&source));
         let (is_local, local) = (local.is_some(), local.map(|dir| self.trace.real_folder(dir)));
         let text = |name: &str| block.body.literal(name).and_then(Value::as_text).filter(|_| !is_local);
@@ -211,21 +206,23 @@ impl<'a> Instance<'a> {
             arguments.retain(|name, _| !matches!(&**name, "source" | "version" | "providers"));
             consume_blocks(evaluator, &block.body, &|_, _, _| {});
             let guard = if dormant { Guard::Conditional } else { self.guard };
-            dir.as_ref().and_then(|dir| self.trace.call(dir, &call_path, arguments.clone(), guard)).unwrap_or_else(
-                || {
-                    arguments.values().for_each(|argument| evaluator.escape(argument));
-                    self.trace.report_unscanned(block, is_local);
-                    let address = self.address(["module", block.label(0)].into_iter());
-                    for (name, value) in &arguments {
-                        self.trace.flow(&address, name, value);
-                        self.trace.mention_argument(block, name, name, value);
-                    }
-                    let origin = self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, address.into()));
-                    let reason = format!("the code of module.{} is not here", block.label(0)).into();
-                    let (place, origins) = (Some(block.place.clone()), origin.into_iter().collect());
-                    Value::Unknown(Unknown { reason, place, fails: false, origins }.into())
-                },
-            )
+            let evaluate = |module: &Module, arguments: &Arguments| {
+                Instance::new(self.trace, module, &call_path, arguments, guard).evaluate()
+            };
+            if let Some(outputs) =
+                dir.as_ref().and_then(|dir| self.trace.call(dir, arguments.clone(), guard, &evaluate))
+            {
+                return outputs;
+            }
+            arguments.values().for_each(|argument| evaluator.escape(argument));
+            self.trace.report_unscanned(block, is_local);
+            let address = self.address(["module", block.label(0)].into_iter());
+            for (name, value) in &arguments {
+                self.trace.flow(&address, name, value);
+                self.trace.mention_argument(block, name, name, value);
+            }
+            let origin = self.trace.scanner.traces_flows.then(|| (OWN_OBJECT, address.into()));
+            unknown(format!("the code of module.{} is not here", block.label(0)), &block.place, origin)
         })
     }
 
@@ -296,13 +293,10 @@ impl Host for Instance<'_> {
                     rest.first().and_then(|output| self.read_without_outputs(&reference, output, place, guard));
                 old_style.map_or((reference, taken), |value| (value, 4))
             }
-            ["path", "module", ..] => (
-                Value::text(&relative::between(
-                    &self.trace.absolute_dir,
-                    &relative::join(&self.trace.scanner.real_root.to_string_lossy(), &module.dir),
-                )),
-                2,
-            ),
+            ["path", "module", ..] => {
+                let dir = relative::join(&self.trace.scanner.real_root.to_string_lossy(), &module.dir);
+                (Value::text(&relative::between(&self.trace.absolute_dir, &dir)), 2)
+            }
             ["path", "root", ..] => (Value::text("."), 2),
             ["path", "cwd", ..] => (Value::text(&self.trace.absolute_dir), 2),
             ["terraform" | "tofu", "workspace", ..] => {
@@ -317,23 +311,16 @@ impl Host for Instance<'_> {
                     ["data", "archive_file", ..]
                     | ["archive_file", ..]
                     | ["local_file" | "local_sensitive_file", _, "filename", ..] => WRITTEN_FILE.into(),
-                    _ => format!("{} is known only to the engine", words.join(".")).into(),
+                    _ => format!("{} is known only to the engine", words.join(".")),
                 };
-                let unknown =
-                    Unknown { reason, place: Some(place.clone()), fails: false, origins: origin.into_iter().collect() };
-                (Value::Unknown(unknown.into()), 1)
+                (unknown(reason, place, origin), 1)
             }
         }
     }
 
     fn read(&self, object: usize, attribute: &Name, place: &Place, guard: Guard) -> Value {
         self.trace.read(object, attribute, place, guard);
-        Value::Unknown(Arc::new(Unknown {
-            reason: format!("it is the output {attribute} of another state").into(),
-            place: Some(place.clone()),
-            fails: false,
-            origins: vec![(object, attribute.clone())],
-        }))
+        unknown(format!("it is the output {attribute} of another state"), place, Some((object, attribute.clone())))
     }
 
     fn escape(&self, object: usize, place: &Place) {
@@ -363,4 +350,9 @@ impl Host for Instance<'_> {
     fn budget(&self) -> &Budget {
         &self.trace.budget
     }
+}
+
+fn unknown(reason: String, place: &Place, origin: Option<Origin>) -> Value {
+    let origins = origin.into_iter().collect();
+    Value::Unknown(Unknown { reason: reason.into(), place: Some(place.clone()), fails: false, origins }.into())
 }

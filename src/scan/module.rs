@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::discover::Listing;
-use super::habits::{Habit, habits_of};
+use super::listing::Listing;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place};
-use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step, Value};
-
-const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
-pub const REFERENCE_TYPES: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
+use crate::graph::{CODE_ENDINGS, Lint, Outline, REFERENCE_TYPES, Repetition, Variable, is_code_file};
+use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step, Type, Value};
 
 #[derive(Default)]
 pub struct Module {
@@ -20,7 +17,7 @@ pub struct Module {
     pub other_entries: Vec<String>,
     pub subfolders: Vec<String>,
     pub faults: Vec<Finding>,
-    pub habits: Vec<Habit>,
+    pub lints: Vec<Lint>,
     /// A `backend` or `cloud` block.
     pub backend: Option<Block>,
     pub has_encryption: bool,
@@ -37,21 +34,6 @@ pub struct Module {
     pub others: Vec<Block>,
 }
 
-/// What a rewrite of a folder needs to know of it.
-pub struct Outline {
-    /// The names of the files that the engine loads.
-    pub files: Vec<Name>,
-    pub state_references: BTreeMap<String, Repetition>,
-    pub is_whole: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Repetition {
-    Single,
-    Count,
-    ForEach,
-}
-
 impl Outline {
     pub fn of(folder: &Path, reads_tofu_files: bool) -> Self {
         let module = Module::load(folder, ".", Listing::of(folder), reads_tofu_files);
@@ -60,18 +42,11 @@ impl Outline {
             (_, Some(_)) => Repetition::ForEach,
             _ => Repetition::Single,
         };
-        let references = module
-            .references
-            .iter()
-            .filter(|it| it.label(0) == REFERENCE_TYPES[0] && !module.scoped.contains(&it.label(1).into()));
+        let is_in_scope = |block: &&Block| !module.scoped.contains(&block.label(1).into());
+        let references = module.references.iter().filter(|it| it.label(0) == REFERENCE_TYPES[0]).filter(is_in_scope);
         let state_references = references.map(|block| (block.label(1).into(), repetition(&block.body))).collect();
         Self { state_references, is_whole: module.faults.is_empty(), files: module.code_files }
     }
-}
-
-/// Engines pass over hidden files and editors' leftovers.
-pub fn is_code_file(name: &str) -> bool {
-    !name.starts_with(['.', '#']) && ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
@@ -79,7 +54,7 @@ pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
         true => Finding::error(Code::LimitExceeded, format!("{file} is not read: {}", error.message))
             .hint("Split or flatten it, or list its folder under `exclude` in tforch.yaml."),
         false => Finding::error(Code::ParseError, format!("{file} cannot be read: {}", error.message))
-            .hint("Until it is mended, the references and outputs in it are not seen. `tofu fmt` shows more."),
+            .hint("Until it is fixed, the references and outputs in it are not seen. `tofu fmt` shows more."),
     };
     finding.at(&Place::new(file, error.line))
 }
@@ -123,7 +98,7 @@ impl Module {
             blocks.sort_by(|a, b| a.labels.cmp(&b.labels));
             blocks.shrink_to_fit();
         }
-        module.habits = habits_of(&module);
+
         module
     }
 
@@ -178,6 +153,10 @@ impl Module {
         }
     }
 
+    pub fn variable(&self, name: &str) -> Option<&Block> {
+        position(&self.variables, &[name]).map(|at| &self.variables[at])
+    }
+
     /// The folders of the modules that this one calls by a relative path.
     pub fn local_callees(&self) -> impl Iterator<Item = String> {
         self.calls.iter().filter_map(|call| self.local_source(call))
@@ -201,16 +180,25 @@ pub fn position(blocks: &[Block], labels: &[&str]) -> Option<usize> {
 }
 
 fn is_override(name: &str) -> bool {
-    let stem = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
+    let stem = CODE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
     stem == "override" || stem.ends_with("_override")
 }
 
 /// An override replaces attributes by name, and nested blocks by kind.
 fn overlay(original: &mut Body, overriding: Body) {
     original.attributes.retain(|attribute| overriding.attribute(&attribute.name).is_none());
-    original
-        .blocks
-        .retain(|block| &*block.kind == "lifecycle" || !overriding.blocks.iter().any(|new| new.kind == block.kind));
+    let is_replaced = |block: &Block| overriding.blocks.iter().any(|new| new.kind == block.kind);
+    original.blocks.retain(|block| &*block.kind == "lifecycle" || !is_replaced(block));
     original.attributes.extend(overriding.attributes);
     original.blocks.extend(overriding.blocks);
+}
+
+pub fn variable_of(block: &Block) -> Variable {
+    let ephemeral = block.body.is_true("ephemeral");
+    Variable { secret: ephemeral || block.body.is_true("sensitive"), ephemeral }
+}
+
+/// The `type` of a variable or an output.
+pub fn declared_type(block: &Block) -> Option<Type> {
+    Type::parse(&block.body.attribute("type")?.value)
 }

@@ -3,38 +3,38 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::discover::{SKIPPED, TERRAGRUNT_FILES};
-use super::scan::Home;
-use super::{StackGraph, Usage, is_code_file};
+use super::listing::{SKIPPED, TERRAGRUNT_FILES};
+use super::scanner::Repository;
 use crate::config;
 use crate::files::relative;
 use crate::finding::{Code, Finding, count, shell_word};
 use crate::git::Repo;
+use crate::graph::{StackGraph, Usage, is_code_file};
 
 /// What one repository's checkout lacks.
 pub struct Gap<'a> {
-    home: &'a Home<'a>,
+    repo: &'a Repository<'a>,
     /// Counted from the root, or why git cannot tell of a checkout that has been made sparse.
     files: Result<BTreeSet<String>, String>,
     empty_submodules: Vec<String>,
 }
 
 impl<'a> Gap<'a> {
-    pub fn of(root: &Path, home: &'a Home<'a>) -> Self {
-        let folder = PathBuf::from(relative::join(&root.to_string_lossy(), &home.folder));
-        let repo = Repo::holding(&folder);
-        let empty = repo.iter().flat_map(Repo::empty_submodules).flatten();
-        let empty_submodules = empty.map(|path| relative::join(&home.folder, &path)).collect();
-        let files = repo.map_or(Ok(BTreeSet::new()), |repo| match repo.left_out() {
-            Ok(files) => Ok(files.iter().map(|file| relative::join(&home.folder, file)).collect()),
-            Err(error) if repo.top().join(".git/info/sparse-checkout").exists() => Err(format!("{error:#}")),
+    pub fn of(root: &Path, repo: &'a Repository<'a>) -> Self {
+        let folder = PathBuf::from(relative::join(&root.to_string_lossy(), &repo.folder));
+        let git = Repo::holding(&folder);
+        let empty = git.iter().flat_map(Repo::empty_submodules).flatten();
+        let empty_submodules = empty.map(|path| relative::join(&repo.folder, &path)).collect();
+        let files = git.map_or(Ok(BTreeSet::new()), |git| match git.left_out() {
+            Ok(files) => Ok(files.iter().map(|file| relative::join(&repo.folder, file)).collect()),
+            Err(error) if git.top().join(".git/info/sparse-checkout").exists() => Err(format!("{error:#}")),
             // The scan itself needs no git.
             Err(_) => Ok(BTreeSet::new()),
         });
-        Self { home, files, empty_submodules }
+        Self { repo, files, empty_submodules }
     }
 
-    pub fn findings(&self, estate: &StackGraph) -> Vec<Finding> {
+    pub fn findings(&self, graph: &StackGraph) -> Vec<Finding> {
         let unseen = self.empty_submodules.iter().filter(|folder| self.would_be_walked(&format!("{folder}/main.tf")));
         let missing = |folder: &String| {
             let message =
@@ -43,23 +43,23 @@ impl<'a> Gap<'a> {
                 "Run `git submodule update --init`. If it holds no stack, list it under `exclude` in tforch.yaml.";
             Finding::warning(Code::MissingSubmodule, message).file(folder).hint(hint)
         };
-        unseen.map(missing).chain(self.sparse_finding(estate)).collect()
+        unseen.map(missing).chain(self.sparse_finding(graph)).collect()
     }
 
     /// Nothing if no stack, seen or unseen, could need what is left out.
-    fn sparse_finding(&self, estate: &StackGraph) -> Option<Finding> {
+    fn sparse_finding(&self, graph: &StackGraph) -> Option<Finding> {
         let (what, evidence) = match &self.files {
             Ok(files) if files.is_empty() => return None,
             Ok(files) => {
-                let needed = self.needed(estate, files);
+                let needed = self.needed(graph, files);
                 needed.first()?;
-                (format!("leaves out {} of the estate", count(needed.len(), "file")), needed)
+                (format!("leaves out {} of the stacks' code", count(needed.len(), "file")), needed)
             }
             Err(cause) => ("may leave out code".into(), vec![cause.clone()]),
         };
-        let (checkout, git) = match self.home.name {
+        let (checkout, git) = match self.repo.name {
             Some(name) => {
-                (format!("the sparse checkout of {name}"), format!("git -C {}", shell_word(&self.home.folder)))
+                (format!("the sparse checkout of {name}"), format!("git -C {}", shell_word(&self.repo.folder)))
             }
             None => ("this sparse checkout".into(), "git".into()),
         };
@@ -71,8 +71,8 @@ impl<'a> Gap<'a> {
         Some(Finding::warning(Code::SparseCheckout, message).evidence(evidence).hint(hint))
     }
 
-    fn needed(&self, estate: &StackGraph, files: &BTreeSet<String>) -> Vec<String> {
-        let stacks = estate.stacks.values();
+    fn needed(&self, graph: &StackGraph, files: &BTreeSet<String>) -> Vec<String> {
+        let stacks = graph.stacks.values();
         let folders: HashSet<_> =
             stacks.clone().flat_map(|it| it.modules.iter().chain([&it.dir])).map(|it| &**it).collect();
         let listed =
@@ -85,7 +85,7 @@ impl<'a> Gap<'a> {
             let is_loaded = is_code || name.contains(".tfvars") || name == ".terraform.lock.hcl";
             (is_code && self.would_be_walked(file))
                 || (is_loaded && folders.contains(relative::parent(file)))
-                || **file == relative::join(&self.home.folder, config::FILE_NAME)
+                || **file == relative::join(&self.repo.folder, config::FILE_NAME)
                 || listed.contains(file)
                 || read.iter().any(|input| input.covers(file))
         };
@@ -93,10 +93,10 @@ impl<'a> Gap<'a> {
     }
 
     fn would_be_walked(&self, file: &str) -> bool {
-        let within = relative::between(&self.home.folder, file);
+        let within = relative::between(&self.repo.folder, file);
         let mut folders = within.match_indices('/').map(|(end, _)| &within[..end]);
         let is_skipped = |folder: &str| {
-            SKIPPED.contains(&relative::name(folder)) || self.home.config.exclude.iter().any(|it| it.matches(folder))
+            SKIPPED.contains(&relative::name(folder)) || self.repo.config.exclude.iter().any(|it| it.matches(folder))
         };
         relative::is_within(&within, ".") && !folders.any(is_skipped)
     }

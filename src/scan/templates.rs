@@ -2,10 +2,11 @@
 
 use walkdir::WalkDir;
 
-use super::Usage;
+use super::listing::SKIPPED;
 use super::trace::Trace;
 use crate::files::relative;
 use crate::finding::Place;
+use crate::graph::{Usage, is_code_file};
 use crate::hcl::{self, Evaluator, Guard, Host, Name, Template, Value};
 
 /// Past this many, the files that a partly known path may name are not looked at.
@@ -50,11 +51,11 @@ fn candidates(trace: &Trace, path: &Value) -> Option<Vec<String>> {
         return Some(scanner.locate(&input.start).map(|_| absolute(&input.start)).into_iter().collect());
     }
     let walk = WalkDir::new(scanner.root.join(relative::parent(&input.start))).follow_links(true).into_iter();
-    let entries = walk.filter_entry(|entry| !super::discover::SKIPPED.iter().any(|name| entry.file_name() == *name));
+    let entries = walk.filter_entry(|entry| !SKIPPED.iter().any(|name| entry.file_name() == *name));
     let entries: Vec<_> = entries.flatten().take(MOST_CANDIDATES + 1).collect();
     let files = entries.iter().filter(|entry| entry.file_type().is_file());
     let files = files.map(|entry| relative::of(scanner.root, entry.path()));
-    let fitting = files.filter(|file| input.covers(file) && !super::is_code_file(relative::name(file)));
+    let fitting = files.filter(|file| input.covers(file) && !is_code_file(relative::name(file)));
     (entries.len() <= MOST_CANDIDATES).then(|| fitting.map(|file| absolute(&file)).collect())
 }
 

@@ -3,15 +3,15 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::bodies::NO_ELEMENT;
+use super::bodies::{Arguments, NO_ELEMENT};
 use super::catalog::Catalog;
 use super::installed::{installed_modules, is_installed};
-use super::instance::Instance;
 use super::module::Module;
+use super::scanner::Scanner;
 use super::variants::Variant;
-use super::{Flows, Input, Read, Reference, Scanner, StateAddress, Target, is_credential_in, secrets_in_urls};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place};
+use crate::finding::{Code, Finding, Place, Severity};
+use crate::graph::{Flows, Input, Location, Read, Reference, StateAddress, Target, is_credential_in, secrets_in_urls};
 use crate::hcl::{Block, Budget, Guard, Name, Value};
 
 /// Past this many different sets of arguments, a module is evaluated once more, for any arguments. That bounds
@@ -21,7 +21,8 @@ const DEEPEST_CALL: usize = 500;
 
 const WORKSPACE_UNKNOWN: &str = "the key holds terraform.workspace, and no `workspaces` rule in tforch.yaml lists them";
 
-pub type Arguments = BTreeMap<Name, Value>;
+/// Gives a module's outputs for a set of arguments.
+type Evaluate<'a> = &'a dyn Fn(&Module, &Arguments) -> Vec<(Name, Value)>;
 
 pub struct Trace<'a> {
     pub scanner: &'a Scanner<'a>,
@@ -63,7 +64,8 @@ pub struct Seen {
 }
 
 impl<'a> Trace<'a> {
-    pub fn new(scanner: &'a Scanner, catalog: &'a Catalog, variant: &'a Variant, module: &'a Module) -> Self {
+    pub fn new(catalog: &'a Catalog, variant: &'a Variant, module: &'a Module) -> Self {
+        let scanner = catalog.scanner;
         Self {
             scanner,
             catalog,
@@ -84,13 +86,7 @@ impl<'a> Trace<'a> {
         self.installed.get_or_init(|| installed_modules(self.scanner.real_root, self.dir)).get(call_path).cloned()
     }
 
-    pub fn locate(
-        &self,
-        backend: &Value,
-        settings: &Value,
-        workspace: &Value,
-        place: Option<&Place>,
-    ) -> super::Location {
+    pub fn locate(&self, backend: &Value, settings: &Value, workspace: &Value, place: Option<&Place>) -> Location {
         self.keep_credentials("", settings);
         let (root, environment) = (self.scanner.real_root.to_string_lossy(), &self.variant.settings.env);
         let address =
@@ -187,7 +183,7 @@ impl<'a> Trace<'a> {
     }
 
     /// The outputs of the module in `dir` for these arguments, or nothing if its code is not there.
-    pub fn call(&self, dir: &str, call_path: &str, arguments: Arguments, guard: Guard) -> Option<Value> {
+    pub fn call(&self, dir: &str, arguments: Arguments, guard: Guard, evaluate: Evaluate) -> Option<Value> {
         let module = self.catalog.module(dir);
         let seen = self.seen.borrow();
         if module.code_files.is_empty() || seen.call_chain.iter().any(|caller| caller == dir) || self.is_too_deep() {
@@ -211,7 +207,7 @@ impl<'a> Trace<'a> {
         drop(seen);
         self.include(&module);
         self.seen.borrow_mut().call_chain.push(dir.into());
-        let outputs = Value::map(Instance::new(self, &module, call_path, &arguments, guard).evaluate());
+        let outputs = Value::map(evaluate(&module, &arguments));
         let mut seen = self.seen.borrow_mut();
         seen.call_chain.pop();
         seen.calls.entry(dir.into()).or_default().push((arguments, guard, outputs.clone()));
@@ -229,21 +225,22 @@ impl<'a> Trace<'a> {
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
+        let unscanned = |severity| Finding::new(severity, Code::UnscannedModule, message);
         let finding = match is_local {
-            _ if is_too_deep => Finding::error(
-                Code::LimitExceeded,
-                format!(
+            _ if is_too_deep => {
+                let message = format!(
                     "modules call each other more than {DEEPEST_CALL} levels deep, so their reads are not all seen"
-                ),
-            )
-            .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml."),
-            true => Finding::warning(Code::UnscannedModule, message)
-                .hint("Check its `source`, or check out the submodule that holds it."),
-            false if call.body.computes("source") => Finding::note(Code::UnscannedModule, message).hint(
-                "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder.",
-            ),
-            false => Finding::note(Code::UnscannedModule, message)
-                .hint("After an `init` in the stack's folder, its installed modules are read too."),
+                );
+                Finding::error(Code::LimitExceeded, message)
+                    .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml.")
+            }
+            true => unscanned(Severity::Warning).hint("Check its `source`, or check out the submodule that holds it."),
+            false => unscanned(Severity::Note).hint(match call.body.computes("source") {
+                true => {
+                    "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder."
+                }
+                false => "After an `init` in the stack's folder, its installed modules are read too.",
+            }),
         };
         seen.findings.push(finding.stack(&self.variant.id).at(&call.place));
     }

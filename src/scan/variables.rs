@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Scanner;
-use super::module::{Module, parse_fault, position};
+use serde_json::Value as Json;
+
+use super::module::{Module, declared_type, parse_fault};
+use super::scanner::Scanner;
 use super::variants::Variant;
 use crate::config;
 use crate::files::relative;
@@ -26,18 +28,13 @@ impl Assignments {
         for (name, text) in
             inherited.chain(&variant.settings.env).filter_map(|(key, text)| Some((key.strip_prefix("TF_VAR_")?, text)))
         {
-            if let Some(index) = position(&module.variables, &[name]) {
-                let kind = module.variables[index].body.attribute("type").and_then(|kind| Type::parse(&kind.value));
-                let is_code = !matches!(kind, None | Some(Type::String | Type::Number | Type::Bool));
+            if let Some(variable) = module.variable(name) {
+                let is_code = !matches!(declared_type(variable), None | Some(Type::String | Type::Number | Type::Bool));
                 let parsed = is_code.then(|| hcl::parse_expression(text).ok()).flatten();
                 assignments.values.insert(name.into(), parsed.unwrap_or(Expr::Literal(Value::text(text))));
             }
         }
-        // A private variable file is not in git, so in another revision's tree it comes from the working tree.
-        let mut names = module.other_entries.clone();
-        names.extend(scanner.private_files_in(&module.dir));
-        names.sort();
-        names.dedup();
+        let names = scanner.files_beside(module);
         let standard =
             names.iter().filter(|name| matches!(name.as_str(), "terraform.tfvars" | "terraform.tfvars.json"));
         let automatic =
@@ -46,32 +43,22 @@ impl Assignments {
             // A dangling link to a file that each user creates is common, and no fault.
             assignments.read(scanner, &relative::join(&module.dir, name));
         }
-        assignments.add_listed(scanner, variant, &variant.settings.var_files, &variant.settings.vars);
+        assignments.add_listed(scanner, &variant.id, &variant.settings.var_files, &variant.settings.vars);
         assignments
     }
 
     pub fn of_backend(scanner: &Scanner, variant: &Variant) -> Self {
         let mut assignments = Self::default();
-        assignments.add_listed(scanner, variant, &variant.settings.backend_files, &variant.settings.backend);
+        assignments.add_listed(scanner, &variant.id, &variant.settings.backend_files, &variant.settings.backend);
         assignments
     }
 
-    fn add_listed(
-        &mut self,
-        scanner: &Scanner,
-        variant: &Variant,
-        files: &[String],
-        values: &BTreeMap<String, serde_json::Value>,
-    ) {
+    fn add_listed(&mut self, scanner: &Scanner, stack: &str, files: &[String], values: &BTreeMap<String, Json>) {
         for file in files {
             if !self.read(scanner, file) {
-                let finding = Finding::warning(
-                    Code::MissingFile,
-                    format!("the settings of {} name {file}, which does not exist", variant.id),
-                );
-                self.faults.push(
-                    finding.stack(&variant.id).file(config::FILE_NAME).hint("Create it, or narrow the rule's `match`."),
-                );
+                let message = format!("the settings of {stack} name {file}, which does not exist");
+                let finding = Finding::warning(Code::MissingFile, message).stack(stack).file(config::FILE_NAME);
+                self.faults.push(finding.hint("Create it, or narrow the rule's `match`."));
             }
         }
         self.values

@@ -1,13 +1,13 @@
 //! The states that one folder stands for: those that the settings list, or those that files beside it show.
 
-use std::path::Path;
+use std::mem::take;
 
-use super::Scanner;
-use super::backends::is_identifying;
+use super::listing::Listing;
 use super::module::Module;
-use super::scan::Home;
+use super::scanner::{Repository, Scanner};
 use crate::config::{Guards, Placeholders, Settings, Tolerance};
 use crate::files::relative;
+use crate::graph::{is_code_file, is_identifying};
 use crate::hcl;
 
 /// One state of a folder.
@@ -25,27 +25,24 @@ pub struct Variant {
 
 pub struct Folder<'a> {
     pub scanner: &'a Scanner<'a>,
-    pub home: &'a Home<'a>,
+    pub repo: &'a Repository<'a>,
     pub module: &'a Module,
 }
 
 impl Folder<'_> {
     pub fn variants(&self) -> Vec<Variant> {
-        let own_name = relative::between(&self.home.folder, &self.module.dir);
-        let listed =
-            self.scanner.config.variety(&self.home.id_of(&own_name)).or_else(|| self.home.config.variety(&own_name));
+        let own_name = relative::between(&self.repo.folder, &self.module.dir);
+        let by_root = self.scanner.config.environments(&self.repo.id_of(&own_name));
+        let listed = by_root.or_else(|| self.repo.config.environments(&own_name));
         let mut found = self.found_environments();
-        if let Some(variety) = listed.filter(|variety| !variety.names.is_empty()) {
+        if let Some(environments) = listed.filter(|environments| !environments.names.is_empty()) {
             let variant = |(rank, name): (usize, &String)| {
-                let mut settings = found
-                    .iter()
-                    .find(|(env, _)| env == name)
-                    .map(|(_, settings)| settings.clone())
-                    .unwrap_or_else(|| self.with_var_files(name));
-                settings.workspace = Some(name.clone()).filter(|name| variety.are_workspaces && name != "default");
+                let of_files = found.iter().find(|(env, _)| env == name);
+                let mut settings = of_files.map_or_else(|| self.with_var_files(name), |(_, settings)| settings.clone());
+                settings.workspace = Some(name.clone()).filter(|name| environments.are_workspaces && name != "default");
                 Variant { rank, ..self.variant(Some(name), settings) }
             };
-            return variety.names.iter().enumerate().map(variant).collect();
+            return environments.names.iter().enumerate().map(variant).collect();
         }
         let single = Variant { may_have_workspaces: listed.is_none(), ..self.variant(None, Settings::default()) };
         // Settings that complete the backend take the place of what could be found.
@@ -64,28 +61,21 @@ impl Folder<'_> {
     }
 
     fn variant(&self, env: Option<&str>, mut settings: Settings) -> Variant {
-        let own_name = relative::between(&self.home.folder, &self.module.dir);
+        let own_name = relative::between(&self.repo.folder, &self.module.dir);
         let with_env = |name: &str| env.map_or(name.into(), |env| format!("{name}@{env}"));
-        let (folder_id, mut tolerances) = (self.home.id_of(&own_name), Vec::new());
+        let (folder_id, mut tolerances) = (self.repo.id_of(&own_name), Vec::new());
         let mut guards = Guards::default();
-        let found_var_files = std::mem::take(&mut settings.var_files);
-        let found_backend_files = std::mem::take(&mut settings.backend_files);
-        let other_repositorys_rules = self.home.name.map(|_| (self.home.config, &own_name, self.home.folder.as_str()));
-        for (config, name, home) in other_repositorys_rules.into_iter().chain([(self.scanner.config, &folder_id, ".")])
+        let (var_files, backend_files) = (take(&mut settings.var_files), take(&mut settings.backend_files));
+        let other_repositorys_rules = self.repo.name.map(|_| (self.repo.config, &own_name, self.repo.folder.as_str()));
+        for (config, name, repo) in other_repositorys_rules.into_iter().chain([(self.scanner.config, &folder_id, ".")])
         {
             let names = [name.as_str(), &with_env(name)];
-            config.apply(
-                &mut settings,
-                &names,
-                Placeholders { dir: &relative::between(home, &self.module.dir), env },
-                home,
-            );
+            let placeholders = Placeholders { dir: &relative::between(repo, &self.module.dir), env };
+            config.apply(&mut settings, &names, placeholders, repo);
             tolerances.extend(config.tolerances(&names));
             config.add_guards(&mut guards, &names);
         }
-        for (listed, found) in
-            [(&mut settings.var_files, found_var_files), (&mut settings.backend_files, found_backend_files)]
-        {
+        for (listed, found) in [(&mut settings.var_files, var_files), (&mut settings.backend_files, backend_files)] {
             if listed.is_empty() {
                 *listed = found;
             }
@@ -106,14 +96,11 @@ impl Folder<'_> {
     }
 
     fn with_var_files(&self, env: &str) -> Settings {
-        let folders = ["", "env/", "envs/", "environments/", "vars/", "tfvars/"];
-        let names = folders
-            .iter()
-            .flat_map(|folder| ["tfvars", "tfvars.json"].map(|ending| self.path(&format!("{folder}{env}.{ending}"))));
-        Settings {
-            var_files: names.filter(|file| self.scanner.locate(file).is_some()).collect(),
-            ..Settings::default()
-        }
+        let folders = ["", "env/", "envs/", "environments/", "vars/", "tfvars/"].into_iter();
+        let names =
+            folders.flat_map(|folder| ["tfvars", "tfvars.json"].map(|it| self.path(&format!("{folder}{env}.{it}"))));
+        let var_files = names.filter(|file| self.scanner.locate(file).is_some()).collect();
+        Settings { var_files, ..Settings::default() }
     }
 
     /// An environment for each backend file beside the code, or one or two folders below it.
@@ -121,22 +108,10 @@ impl Folder<'_> {
         if self.module.backend.is_none() {
             return Vec::new();
         }
-        let mut files = self.module.other_entries.clone();
-        files.extend(self.scanner.private_files_in(&self.module.dir));
+        let mut files = self.scanner.files_beside(self.module);
         files.extend(self.module.subfolders.iter().flat_map(|folder| self.files_below(folder, 2)));
-        files.sort();
-        files.dedup();
-        let named: Vec<_> = files.iter().filter_map(|file| Some((environment_of(file)?, file))).collect();
-        let identifies = |file: &String| {
-            let body = self.scanner.locate(&self.path(file)).map(|path| hcl::read_file(&path, &"".into()));
-            body.is_some_and(|body| {
-                body.map_or(true, |body| {
-                    body.blocks.iter().any(|block| &*block.kind == "workspaces")
-                        || body.attributes.iter().any(|setting| is_identifying(&setting.name))
-                })
-            })
-        };
-        let named: Vec<_> = named.into_iter().filter(|(_, file)| identifies(file)).collect();
+        let named = files.iter().filter_map(|file| Some((environment_of(file)?, file)));
+        let named: Vec<_> = named.filter(|(_, file)| self.may_identify_a_state(file)).collect();
         let environment = |(name, file): &(&str, &String)| {
             // `prod.s3.tfbackend` is `prod`, unless another file would be `prod` too.
             let short = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
@@ -145,9 +120,8 @@ impl Folder<'_> {
             let mut settings = self.with_var_files(&env);
             settings.backend_files.push(self.path(file));
             if relative::name(file).starts_with("backend.") && relative::name(relative::parent(file)) == *name {
-                let beside = files.iter().filter(|other| {
-                    relative::parent(other) == relative::parent(file) && other != file && other.ends_with(".tfvars")
-                });
+                let beside = files.iter().filter(|other| relative::parent(other) == relative::parent(file));
+                let beside = beside.filter(|other| other != file && other.ends_with(".tfvars"));
                 settings.var_files.extend(beside.map(|other| self.path(other)));
             }
             (env, settings)
@@ -158,40 +132,34 @@ impl Folder<'_> {
         found
     }
 
+    fn may_identify_a_state(&self, file: &str) -> bool {
+        let Some(path) = self.scanner.locate(&self.path(file)) else { return false };
+        let Ok(body) = hcl::read_file(&path, &"".into()) else { return true };
+        body.blocks.iter().any(|block| &*block.kind == "workspaces")
+            || body.attributes.iter().any(|setting| is_identifying(&setting.name))
+    }
+
     /// A folder with code of its own is a module or another stack, and its files are not this one's.
     fn files_below(&self, folder: &str, levels: usize) -> Vec<String> {
-        let entries = list(&self.scanner.root.join(self.path(folder)));
-        if levels == 0 || folder.starts_with('.') || entries.iter().any(|(name, _)| super::is_code_file(name)) {
+        let Listing { files, folders, .. } = Listing::of(&self.scanner.root.join(self.path(folder)));
+        if levels == 0 || folder.starts_with('.') || files.iter().chain(&folders).any(|name| is_code_file(name)) {
             return Vec::new();
         }
-        let below = |(name, is_folder): (String, bool)| match is_folder {
-            true => self.files_below(&format!("{folder}/{name}"), levels - 1),
-            false => vec![format!("{folder}/{name}")],
-        };
-        entries.into_iter().flat_map(below).collect()
+        let deeper = folders.iter().flat_map(|name| self.files_below(&format!("{folder}/{name}"), levels - 1));
+        files.iter().map(|name| format!("{folder}/{name}")).chain(deeper).collect()
     }
 
     /// The workspaces that have a local state.
     fn local_workspaces(&self) -> Vec<String> {
-        let is_local = self.module.backend.as_ref().is_none_or(|block| block.label(0) == "local");
-        // Those of a folder that has moved are only in the shadow tree.
-        let [real, own] =
-            [self.scanner.real_root, self.scanner.root].map(|it| it.join(self.path("terraform.tfstate.d")));
-        let folder = if is_local && !real.exists() { own } else { real };
-        let entries = if is_local { list(&folder) } else { Vec::new() };
-        entries
-            .into_iter()
-            .map(|(name, _)| name)
-            .filter(|name| folder.join(name).join("terraform.tfstate").exists())
-            .collect()
+        if self.module.backend.as_ref().is_some_and(|block| block.label(0) != "local") {
+            return Vec::new();
+        }
+        // Those of a folder that has moved are only in the base checkout.
+        let folders = [self.scanner.real_root, self.scanner.root].map(|it| it.join(self.path("terraform.tfstate.d")));
+        let Some(folder) = folders.iter().find(|folder| folder.exists()) else { return Vec::new() };
+        let Listing { folders, links, .. } = Listing::of(folder);
+        folders.into_iter().chain(links).filter(|name| folder.join(name).join("terraform.tfstate").exists()).collect()
     }
-}
-
-fn list(folder: &Path) -> Vec<(String, bool)> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .map(|entry| (entry.file_name().to_string_lossy().into(), entry.file_type().is_ok_and(|kind| kind.is_dir())))
-        .collect()
 }
 
 /// The environment that a backend file is named for: `prod.s3.tfbackend`, `prod.main.backend`, `env/prod/backend.tfvars`.

@@ -1,4 +1,4 @@
-//! What a YAML parser's complaint means, in the words of the slip that usually lies behind it.
+//! What a YAML parser's complaint means, in the words of the mistake that usually lies behind it.
 
 use super::Source;
 use crate::finding::{Finding, nearest};
@@ -19,29 +19,32 @@ impl Source {
         let line = error.location().map_or(1, |location| location.line() as u32);
         let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let said = said.rsplit_once(" at line ").map_or(&*said, |(message, _)| message);
-        let see = format!("See {}.", self.reference);
+        let see = self.schema_hint();
+        let fault = |line, message: &str, hint: &str| self.fault(line, message).hint(hint);
         if text.contains('\0') {
-            return self.fault(1, "this is UTF-16 with no byte order mark, or not text").hint("Save it as UTF-8.");
+            return fault(1, "this is UTF-16 with no byte order mark, or not text", "Save it as UTF-8.");
         }
         if said.contains("limits breached") {
-            return self.fault(line, "the file is nested too deeply, or is too large").hint("See docs/limits.md.");
+            return fault(line, "the file is nested too deeply, or is too large", "Flatten it, or use fewer aliases.");
         }
         let mut content =
             text.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty() && !text.starts_with(['#', '%']));
         if let Some((_, line)) = content.clone().skip(1).find(|(text, _)| text.trim_end() == "---") {
-            return self.fault(line, "a second document begins here").hint("The file holds one. Remove the `---`.");
+            return fault(line, "a second document begins here", "The file holds one. Remove the `---`.");
         }
         if let Some((_, line)) = content.clone().find(|(text, _)| text.starts_with("```")) {
-            return self.fault(line, "a Markdown fence was pasted with the text").hint("Remove the lines with ```.");
+            return fault(line, "a Markdown fence was pasted with the text", "Remove the lines with ```.");
         }
         let is_pasted = |text: &str| {
             text.trim_start_matches([' ', '-']).starts_with('\u{a0}')
                 || text.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}'))
         };
         if let Some((_, line)) = content.find(|(text, at)| is_pasted(text) && line.abs_diff(*at) <= 1) {
-            return self
-                .fault(line, "the line has a no-break space where YAML needs a plain one")
-                .hint("That comes from pasting. Type plain spaces in its place.");
+            return fault(
+                line,
+                "the line has a no-break space where YAML needs a plain one",
+                "That comes from pasting. Type plain spaces in its place.",
+            );
         }
         if let Some((key, known)) = said.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
             let known = known.trim_start_matches(", expected").trim_start_matches(" one of");
@@ -56,15 +59,10 @@ impl Source {
         // The parser blames the value that it was reading when it met the tab.
         let mut from_there = text.lines().zip(1..).skip((line as usize).saturating_sub(1)).take(2);
         if let Some((_, line)) = from_there.find(|(text, _)| text.trim_start_matches(' ').starts_with('\t')) {
-            return self
-                .fault(line, "the line is indented with a tab")
-                .hint("Indent with spaces: YAML allows no tabs there.");
+            return fault(line, "the line is indented with a tab", "Indent with spaces: YAML allows no tabs there.");
         }
-        let key_above = text
-            .lines()
-            .take(line as usize)
-            .filter_map(|text| Some(text.split_once(':')?.0.trim_start_matches([' ', '-'])))
-            .last();
+        let keys = text.lines().take(line as usize).filter_map(|text| Some(text.split_once(':')?.0));
+        let key_above = keys.last().map(|key| key.trim_start_matches([' ', '-']));
         let mapping = match key_above {
             Some("steps" | "stack" | "out_of_scope") => "{stack: NAME}",
             Some("verify" | "preflight" | "run") => "{run: COMMAND}",
@@ -74,9 +72,8 @@ impl Source {
             [("expected sequence start", "a list", "[a, b]"), ("expected mapping start", "a mapping", mapping)]
         {
             if said.contains(complaint) {
-                return self
-                    .fault(line, format!("{shape} is needed here"))
-                    .hint(format!("Write it like {example}, or remove the key if it has no entries."));
+                let hint = format!("Write it like {example}, or remove the key if it has no entries.");
+                return fault(line, &format!("{shape} is needed here"), &hint);
             }
         }
         let hint = match said {

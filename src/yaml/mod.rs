@@ -3,10 +3,9 @@
 mod diagnosis;
 mod numbers;
 mod scalars;
+mod source;
 
 use std::borrow::Cow;
-use std::path::Path;
-use std::sync::Arc;
 
 pub use scalars::{Moment, Period, Version, comment, quote};
 use schemars::generate::SchemaSettings;
@@ -15,9 +14,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+pub use source::Source;
 
-use crate::files;
-use crate::finding::{Code, Finding, Place, Result};
+use crate::finding::Result;
 
 /// A value and the line that it stands on. The line takes no part in comparisons or digests.
 #[derive(Clone, Debug, Default)]
@@ -82,34 +81,14 @@ pub fn schema<T: JsonSchema>() -> Json {
     SchemaSettings::draft07().with_transform(widen).into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// One YAML file, and how to report a fault in it.
-#[derive(Clone, Debug)]
-pub struct Source {
-    pub name: Arc<str>,
-    pub code: Code,
-    /// The page that lists the keys.
-    pub reference: &'static str,
-}
-
 impl Source {
-    pub fn fault(&self, line: u32, message: impl Into<String>) -> Finding {
-        Finding::error(self.code, message).at(&Place::new(&self.name, line.max(1)))
-    }
-
-    pub fn read(&self, path: &Path) -> Result<String> {
-        files::read_text(path).map_err(|error| {
-            let finding = Finding::error(self.code, format!("cannot read {}: {error}", self.name));
-            finding.file(&self.name).hint("Check the path, and that it is a UTF-8 text file.").into()
-        })
-    }
-
     /// Reads a document whose `version` may be `newest` at most.
     pub fn parse<T: DeserializeOwned>(&self, text: &str, newest: u32) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {
             version: Spanned<Version>,
         }
-        // A newer format is named as such, before its new keys are taken for slips.
+        // A newer format is named as such, before its new keys are taken for typos.
         if let Ok(Versioned { version }) = self.deserialize(text)
             && !(1..=newest).contains(&version.0)
         {
@@ -118,14 +97,13 @@ impl Source {
             return Err(self.fault(version.line, message).hint(hint).into());
         }
         let document = self.deserialize(text)?;
-        self.reworded_number(text)
-            .or_else(|| self.lost_as_comment(text))
-            .map_or(Ok(document), |fault| Err(fault.into()))
+        let reworded = self.deserialize(text).ok().and_then(|tree| self.reworded_number(text, &tree, false));
+        reworded.or_else(|| self.lost_as_comment(text)).map_or(Ok(document), |fault| Err(fault.into()))
     }
 
     fn deserialize<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
         if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
-            return Err(self.fault(1, "the file is empty").hint(format!("See {}.", self.reference)).into());
+            return Err(self.fault(1, "the file is empty").hint(self.schema_hint()).into());
         }
         let options = serde_saphyr::options! {
             strict_booleans: true,

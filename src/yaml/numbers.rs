@@ -10,7 +10,7 @@ use crate::finding::Finding;
 /// The keys whose values go to the engine with the types that YAML gives them.
 const UNTYPED: [&str; 2] = ["vars", "backend"];
 
-enum Node {
+pub(super) enum Node {
     /// As the engine would get it.
     Number(String),
     /// The entries of a mapping, or those of a list, which have no key.
@@ -18,15 +18,11 @@ enum Node {
 }
 
 impl Source {
-    pub(super) fn reworded_number(&self, text: &str) -> Option<Finding> {
-        self.first_reworded(text, &self.deserialize(text).ok()?, false)
-    }
-
-    fn first_reworded(&self, text: &str, node: &Spanned<Node>, is_untyped: bool) -> Option<Finding> {
+    pub(super) fn reworded_number(&self, text: &str, node: &Spanned<Node>, is_untyped: bool) -> Option<Finding> {
         match &node.value {
-            Node::Branch(entries) => entries
-                .iter()
-                .find_map(|(key, node)| self.first_reworded(text, node, is_untyped || UNTYPED.contains(&key.as_str()))),
+            Node::Branch(entries) => entries.iter().find_map(|(key, node)| {
+                self.reworded_number(text, node, is_untyped || UNTYPED.contains(&key.as_str()))
+            }),
             Node::Number(number) => {
                 let span = node.defined.span();
                 let written = text.get(span.byte_offset()? as usize..)?.get(..span.byte_len()? as usize)?;
@@ -42,38 +38,28 @@ impl Source {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Reader)
+        deserializer.deserialize_any(NodeVisitor)
     }
 }
 
-struct Reader;
+macro_rules! visit_numbers {
+    ($($method:ident: $kind:ty),*) => {$(
+        fn $method<E: Error>(self, number: $kind) -> Result<Node, E> {
+            Ok(Node::Number(number.to_string()))
+        }
+    )*};
+}
 
-impl<'de> Visitor<'de> for Reader {
+struct NodeVisitor;
+
+impl<'de> Visitor<'de> for NodeVisitor {
     type Value = Node;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("any value")
     }
 
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Node, E> {
-        Ok(Node::Number(number.to_string()))
-    }
-
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Node, E> {
-        Ok(Node::Number(number.to_string()))
-    }
-
-    fn visit_i128<E: Error>(self, number: i128) -> Result<Node, E> {
-        Ok(Node::Number(number.to_string()))
-    }
-
-    fn visit_u128<E: Error>(self, number: u128) -> Result<Node, E> {
-        Ok(Node::Number(number.to_string()))
-    }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Node, E> {
-        Ok(Node::Number(number.to_string()))
-    }
+    visit_numbers!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
 
     fn visit_unit<E: Error>(self) -> Result<Node, E> {
         Ok(Node::Branch(Vec::new()))

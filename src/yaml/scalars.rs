@@ -17,10 +17,8 @@ impl TryFrom<String> for Version {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.trim_end_matches(".0")
-            .parse()
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not the format's version; write `version: 1`"))
+        let number = text.trim_end_matches(".0").parse();
+        number.map(Self).map_err(|_| format!("`{text}` is not the format's version; write `version: 1`"))
     }
 }
 

@@ -15,7 +15,7 @@ fn a_faulty_runbook_is_refused_with_its_line_and_a_hint() {
         ("    stack: app", 5, "Keep one of the two"),
         ("  - stack: net", 5, "give each an `id`"),
         ("    vars: {keep_odl: true}", 5, "Did you mean keep_old?"),
-        ("    expect: {add: many}", 5, "docs/runbook.md"),
+        ("    expect: {add: many}", 5, "tforch schema runbook"),
         ("    outputs: {types: {id: mop(string)}}", 5, "is not a type"),
         ("    outputs: {present: [id], absent: [id]}", 5, "present and absent"),
         ("    tolerate: [{reason: Noise.}]", 5, "either `address` or `output`"),

@@ -8,7 +8,7 @@ use crate::checks::distinct_reads;
 use crate::commands::lines::Lines;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, count};
-use crate::graph::{Habit, HabitKind, Stack, StackGraph, missing_lock_setting, written_credentials};
+use crate::graph::{Lint, LintKind, Stack, StackGraph, missing_lock_setting, written_credentials};
 use crate::hcl;
 
 pub struct Hygiene<'a> {
@@ -27,7 +27,7 @@ impl Hygiene<'_> {
         }
         let (mut findings, mut folders, mut users) =
             (Vec::new(), BTreeSet::new(), BTreeMap::<&str, Vec<&Stack>>::new());
-        // Another repository's habits are for its own check to report.
+        // Another repository's lints are for its own check to report.
         for stack in self.graph.stacks.values().filter(|stack| !stack.is_in_another_repository) {
             let of_backend =
                 [no_locking(stack), unencrypted(stack), shared_local_state(stack, readers.get(&*stack.id))];
@@ -37,23 +37,23 @@ impl Hygiene<'_> {
             findings.extend(folders.insert(&stack.dir).then(|| self.no_lock_file(stack)).flatten());
             stack.code_files.iter().for_each(|file| users.entry(file).or_default().push(stack));
         }
-        let used = self.graph.habits.iter().filter_map(|habit| Some((habit, users.get(&*habit.place.file)?)));
-        findings.extend(used.filter_map(|(habit, users)| self.habit(habit, users)));
+        let used = self.graph.lints.iter().filter_map(|lint| Some((lint, users.get(&*lint.place.file)?)));
+        findings.extend(used.filter_map(|(lint, users)| self.lint(lint, users)));
         findings.extend(self.sensitive_reads());
         findings.extend(self.tracked.into_iter().flatten().filter_map(|file| self.state_in_git(file)));
         findings
     }
 
-    fn habit(&self, Habit { kind, subject, place }: &Habit, users: &[&Stack]) -> Option<Finding> {
+    fn lint(&self, Lint { kind, subject, place }: &Lint, users: &[&Stack]) -> Option<Finding> {
         let finding = match kind {
-            HabitKind::UnpinnedModule => Finding::warning(Code::UnpinnedModule, format!("{subject} has no fixed version"))
+            LintKind::UnpinnedModule => Finding::warning(Code::UnpinnedModule, format!("{subject} has no fixed version"))
                 .hint("Give it a `version` with an upper bound, or a `ref` that is a tag or a commit. Otherwise the next `init` may change any plan."),
-            HabitKind::UnprotectedData => Finding::note(Code::UnprotectedData, format!("{subject} holds data, and nothing keeps a plan from destroying it"))
+            LintKind::UnprotectedData => Finding::note(Code::UnprotectedData, format!("{subject} holds data, and nothing keeps a plan from destroying it"))
                 .hint("Add lifecycle { prevent_destroy = true }, or the provider's deletion protection."),
-            HabitKind::IgnoresChanges if self.lines.is_explained(&place.file, place.line) => return None,
-            HabitKind::IgnoresChanges => Finding::note(Code::UnexplainedIgnore, format!("{subject} ignores changes, and no comment says why"))
+            LintKind::IgnoresChanges if self.lines.is_explained(&place.file, place.line) => return None,
+            LintKind::IgnoresChanges => Finding::note(Code::UnexplainedIgnore, format!("{subject} ignores changes, and no comment says why"))
                 .hint("Say what else manages those attributes. No plan will ever show them drift."),
-            HabitKind::WrittenCredential => credential(subject),
+            LintKind::WrittenCredential => credential(subject),
         };
         let finding = finding.address(subject).at(place);
         // A shared module belongs to none of the stacks that call it.

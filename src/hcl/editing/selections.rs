@@ -67,6 +67,7 @@ impl Shape {
     }
 }
 
+#[derive(Default)]
 struct Flow<'a> {
     files: &'a [&'a Editable],
     source_types: &'a [&'a str],
@@ -78,15 +79,7 @@ struct Flow<'a> {
 }
 
 pub fn selections(files: &[&Editable], source_types: &[&str]) -> Vec<Selection> {
-    let mut flow = Flow {
-        files,
-        source_types,
-        locals: HashMap::new(),
-        hops: 0,
-        file: 0,
-        names: Vec::new(),
-        found: BTreeMap::new(),
-    };
+    let mut flow = Flow { files, source_types, ..Flow::default() };
     for (index, file) in files.iter().enumerate() {
         flow.file = index;
         flow.visit_body(&file.body);
@@ -99,7 +92,7 @@ impl Flow<'_> {
         match expression {
             Expression::Null(_) => Shape::Empty,
             Expression::Parenthesis(inner) => self.shape(inner.inner()),
-            Expression::String(_) => Shape::Other,
+
             Expression::StringTemplate(template)
                 if let Some(only) = template.as_single_element().and_then(|it| it.as_interpolation()) =>
             {
@@ -218,10 +211,8 @@ impl Flow<'_> {
                 let file = self.files[self.file];
                 if let Some(range) = file.name_in(written, name).filter(|_| whole.end <= file.text.len()) {
                     let lines = file.line_of(whole.start)..=file.line_of(whole.end);
-                    self.found.insert(
-                        (self.file, range.start),
-                        Selection { file: self.file, output: name.into(), range, lines, sources },
-                    );
+                    let selection = Selection { file: self.file, output: name.into(), range, lines, sources };
+                    self.found.insert((self.file, selection.range.start), selection);
                 }
                 Shape::Other
             }

@@ -13,6 +13,7 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Va
 /// The cases in which the shape of the result is known.
 fn exact(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Value> {
     let index = |value: &Value| usize::try_from(value.as_integer()?).ok();
+    let chained = || Some(arguments.iter().map(Value::as_sequence).collect::<Option<Vec<_>>>()?.concat());
     Some(match (name, arguments) {
         ("length", [Value::List(items) | Value::Set(items)]) => Value::Number(items.len() as f64),
         ("length", [Value::Map(entries)]) => Value::Number(entries.len() as f64),
@@ -22,9 +23,7 @@ fn exact(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Value
             let maps = arguments.iter().filter(|map| !matches!(map, Value::Null)).map(Value::as_map);
             Value::map(maps.collect::<Option<Vec<_>>>()?.into_iter().flat_map(|map| map.clone()))
         }
-        ("concat", [_, ..]) => {
-            Value::list(arguments.iter().map(Value::as_sequence).collect::<Option<Vec<_>>>()?.concat())
-        }
+        ("concat", [_, ..]) => Value::list(chained()?),
         ("flatten", [Value::List(items) | Value::Set(items)]) => {
             let mut flat = Vec::new();
             if flatten(items, &mut flat) { Value::list(flat) } else { Value::many(flat) }
@@ -34,9 +33,7 @@ fn exact(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Value
         ("tomap", [Value::Map(entries)]) => {
             Value::map(entries.keys().cloned().zip(unify(entries.values().cloned().collect())))
         }
-        ("setunion", [_, ..]) => {
-            set_of(unify(arguments.iter().map(Value::as_sequence).collect::<Option<Vec<_>>>()?.concat()))
-        }
+        ("setunion", [_, ..]) => set_of(unify(chained()?)),
         ("setsubtract" | "setintersection", [left, right]) if left.is_known() && right.is_known() => {
             let (left, right) = (left.as_sequence()?, right.as_sequence()?);
             left.iter().chain(right).all(|item| matches!(item, Value::Text(_))).then_some(())?;
@@ -48,13 +45,8 @@ fn exact(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Option<Value
         }
         ("distinct", [list]) if list.is_known() && list.weight() <= 2_000 => {
             let items = unify(list.as_sequence()?.to_vec());
-            Value::list(
-                items
-                    .iter()
-                    .enumerate()
-                    .filter(|(at, item)| !items[..*at].contains(item))
-                    .map(|(_, item)| item.clone()),
-            )
+            let firsts = (0..items.len()).filter(|&at| !items[..at].contains(&items[at]));
+            Value::list(firsts.map(|at| items[at].clone()))
         }
         ("compact", [list]) if list.is_known() => {
             let present = list.as_sequence()?.iter().filter(|item| !matches!(item, Value::Null));

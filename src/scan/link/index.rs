@@ -3,37 +3,38 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
-use super::{Resolution, remarks};
+use super::findings::shared_state;
+use super::resolution::Resolution;
 use crate::finding::Finding;
+use crate::graph::{Confidence, Location, Stack};
 use crate::scan::candidate::Candidate;
-use crate::scan::{Confidence, Location, Stack};
 
-/// Most references are known in full and found by their key, so each shelf is built only if it is needed.
+/// Most references are known in full and found by their key, so each further index is built only if it is needed.
 pub struct Index<'a> {
     candidates: &'a [Candidate],
     by_key: HashMap<&'a str, Vec<usize>>,
-    partly_known: JournalLocation<'a>,
-    all: OnceLock<JournalLocation<'a>>,
-    other_workspaces: OnceLock<JournalLocation<'a>>,
+    partly_known: KeyIndex<'a>,
+    all: OnceLock<KeyIndex<'a>>,
+    other_workspaces: OnceLock<KeyIndex<'a>>,
 }
 
 /// Locations, filed by the known start and the known end of their keys.
 #[derive(Default)]
-struct JournalLocation<'a> {
+struct KeyIndex<'a> {
     by_start: BTreeMap<&'a [u8], Vec<usize>>,
     by_end_reversed: BTreeMap<Vec<u8>, Vec<usize>>,
     locations: HashMap<usize, &'a Location>,
 }
 
-impl<'a> JournalLocation<'a> {
+impl<'a> KeyIndex<'a> {
     fn of(locations: impl Iterator<Item = (usize, &'a Location)>) -> Self {
-        let mut shelf = Self::default();
+        let mut index = Self::default();
         for (at, location) in locations {
-            shelf.by_start.entry(location.key.start().as_bytes()).or_default().push(at);
-            shelf.by_end_reversed.entry(location.key.end().bytes().rev().collect()).or_default().push(at);
-            shelf.locations.insert(at, location);
+            index.by_start.entry(location.key.start().as_bytes()).or_default().push(at);
+            index.by_end_reversed.entry(location.key.end().bytes().rev().collect()).or_default().push(at);
+            index.locations.insert(at, location);
         }
-        shelf
+        index
     }
 
     /// Two keys can be equal only if one's start begins the other's, and likewise their ends. The shorter list is tried.
@@ -87,32 +88,24 @@ impl<'a> Index<'a> {
                 None => partly_known.push((at, location)),
             }
         }
-        let partly_known = JournalLocation::of(partly_known.into_iter());
+        let partly_known = KeyIndex::of(partly_known.into_iter());
         Self { candidates, by_key, partly_known, all: OnceLock::new(), other_workspaces: OnceLock::new() }
     }
 
     fn fitting(&self, wanted: &Location) -> Vec<usize> {
         let Some(key) = wanted.key.known() else {
             let locations = self.candidates.iter().map(|candidate| &candidate.stack.location);
-            return self.all.get_or_init(|| JournalLocation::of(locations.enumerate())).fitting(wanted);
+            return self.all.get_or_init(|| KeyIndex::of(locations.enumerate())).fitting(wanted);
         };
-        let same_key = self
-            .by_key
-            .get(&**key)
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|&at| self.stack(at).location.may_be(wanted, &[]));
+        let same_key = self.by_key.get(&**key).into_iter().flatten().copied();
+        let same_key = same_key.filter(|&at| self.stack(at).location.may_be(wanted, &[]));
         same_key.chain(self.partly_known.fitting(wanted)).collect()
     }
 
-    fn other_workspaces(&self) -> &JournalLocation<'a> {
-        let patterns = self
-            .candidates
-            .iter()
-            .enumerate()
-            .filter_map(|(at, candidate)| Some((at, candidate.other_workspaces.as_deref()?)));
-        self.other_workspaces.get_or_init(|| JournalLocation::of(patterns))
+    fn other_workspaces(&self) -> &KeyIndex<'a> {
+        let patterns =
+            self.candidates.iter().enumerate().filter_map(|(at, it)| Some((at, it.other_workspaces.as_deref()?)));
+        self.other_workspaces.get_or_init(|| KeyIndex::of(patterns))
     }
 
     fn stack(&self, at: usize) -> &'a Stack {
@@ -136,7 +129,7 @@ impl<'a> Index<'a> {
         found.into_iter().next().filter(|(_, name)| is_clear && name != "default")
     }
 
-    pub(super) fn resolve(&self, consumer: &Stack, wanted: &Location) -> Resolution {
+    pub fn resolve(&self, consumer: &Stack, wanted: &Location) -> Resolution {
         let location = |at: &usize| &self.stack(*at).location;
         let own = self.fitting(wanted);
         let exact: Vec<_> = own.iter().copied().filter(|at| wanted.is_known() && location(at).is_known()).collect();
@@ -179,11 +172,8 @@ impl<'a> Index<'a> {
             };
             let siblings: Vec<_> = own.iter().copied().filter(is_sibling).collect();
             fitting.extend(siblings);
-            let same_env: Vec<_> = fitting
-                .iter()
-                .copied()
-                .filter(|&at| consumer.env.is_some() && self.stack(at).env == consumer.env)
-                .collect();
+            let is_same_env = |at: &usize| consumer.env.is_some() && self.stack(*at).env == consumer.env;
+            let same_env: Vec<_> = fitting.iter().copied().filter(is_same_env).collect();
             return Resolution::Producers(if same_env.is_empty() { fitting } else { same_env }, Confidence::Inferred);
         }
         // A gap that holds a slash could make almost any key, which is too little to make an edge and too much to rule one out.
@@ -195,22 +185,13 @@ impl<'a> Index<'a> {
 
     pub fn shared_states(&self) -> Vec<Finding> {
         let mut by_place = HashMap::<String, Vec<&Stack>>::new();
-        for group in self.by_key.values().filter(|group| group.len() > 1) {
-            for stack in group
-                .iter()
-                .map(|&at| &self.candidates[at])
-                .filter(|candidate| candidate.is_stack)
-                .map(|candidate| &candidate.stack)
-            {
-                if stack.location.is_known() {
-                    by_place.entry(format!("{} {:?}", stack.location, stack.location.service)).or_default().push(stack);
-                }
+        for &at in self.by_key.values().filter(|group| group.len() > 1).flatten() {
+            let Candidate { stack, is_stack, .. } = &self.candidates[at];
+            if *is_stack && stack.location.is_known() {
+                by_place.entry(format!("{} {:?}", stack.location, stack.location.service)).or_default().push(stack);
             }
         }
-        by_place
-            .values()
-            .filter(|group| group.len() > 1)
-            .flat_map(|group| group.iter().map(|stack| remarks::shared_state(stack, group)))
-            .collect()
+        let shared = by_place.values().filter(|group| group.len() > 1);
+        shared.flat_map(|group| group.iter().map(|stack| shared_state(stack, group))).collect()
     }
 }

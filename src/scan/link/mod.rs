@@ -1,29 +1,21 @@
 //! Matching each reference to the stack whose state it reads. What does not match is reported, never guessed.
 
+mod findings;
 mod index;
-mod remarks;
+mod resolution;
 mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use index::Index;
 use rayon::prelude::*;
+use resolution::Resolution;
 use rules::Rules;
 
 use super::candidate::Candidate;
-use super::scan::Home;
-use super::{Confidence, Edge, Guard, Reference, Stack, StackGraph, Target};
+use super::scanner::Repository;
 use crate::finding::Finding;
-
-enum Resolution {
-    /// Several where stacks share one state, or where any environment of one folder may be meant.
-    Producers(Vec<usize>, Confidence),
-    External,
-    /// As `External`, because the settings say so.
-    DeclaredExternal,
-    /// The stacks that fit as far as anything is known.
-    Unresolved(Vec<usize>),
-}
+use crate::graph::{Confidence, Edge, Guard, Read, Reference, Stack, StackGraph, Target};
 
 /// The workspaces that references name and that are no stacks yet, each with the index of its folder.
 pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
@@ -33,9 +25,9 @@ pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
     named.into_iter().collect()
 }
 
-pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> StackGraph {
+pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph {
     drop_wrong_guesses(&mut candidates);
-    let (index, rules) = (Index::of(&candidates), Rules::new(homes, &candidates));
+    let (index, rules) = (Index::of(&candidates), Rules::new(repos, &candidates));
     let resolve = |candidate: &Candidate| {
         let found = |reference: &Reference| index.resolve(&candidate.stack, &reference.location);
         // A rule that settles the open instance of a name leaves alone those that the code settles.
@@ -69,7 +61,7 @@ pub fn link(mut candidates: Vec<Candidate>, homes: &[Home]) -> StackGraph {
     findings.extend(candidates.iter_mut().flat_map(|candidate| std::mem::take(&mut candidate.findings)));
     let stacks = candidates.into_iter().map(|candidate| (candidate.stack.id.clone(), candidate.stack)).collect();
     edges.sort_by(|a, b| (&a.consumer, &a.producer).cmp(&(&b.consumer, &b.producer)));
-    StackGraph { stacks, edges, findings, habits: Vec::new() }
+    StackGraph { stacks, edges, findings, lints: Vec::new() }
 }
 
 /// What the references of one stack come to.
@@ -94,22 +86,18 @@ impl Links {
                 Target::Stacks(producers.iter().map(|&at| candidates[at].stack.id.clone()).collect())
             }
             _ if reference.is_phantom => Target::Nothing,
-            Resolution::External => {
-                findings.push(remarks::external(stack, reference));
-                Target::Nothing
-            }
-            Resolution::DeclaredExternal => {
-                findings.push(remarks::external(stack, reference));
-                Target::Elsewhere
+            Resolution::External | Resolution::DeclaredExternal => {
+                findings.push(findings::external(stack, reference));
+                if matches!(resolution, Resolution::External) { Target::Nothing } else { Target::Elsewhere }
             }
             Resolution::Unresolved(fitting) => {
                 let fitting: Vec<_> = fitting.iter().map(|&at| &candidates[at].stack).collect();
-                findings.push(remarks::unresolved(stack, reference, &fitting));
+                findings.push(findings::unresolved(stack, reference, &fitting));
                 Target::Unknown
             }
         };
         let targets = stack.references.iter().zip(resolutions).map(target).collect();
-        findings.extend(edges.values().filter_map(remarks::escape));
+        findings.extend(edges.values().filter_map(findings::escape));
         Self { targets, edges: edges.into_iter().collect(), findings }
     }
 }
@@ -120,11 +108,12 @@ fn drop_wrong_guesses(candidates: &mut [Candidate]) {
     for (at, Candidate { stack, .. }) in candidates.iter().enumerate() {
         for (position, reference) in stack.references.iter().enumerate() {
             let is_external = |location| matches!(index.resolve(stack, location), Resolution::External);
-            let open = reference
-                .in_any_workspace
-                .as_deref()
-                .filter(|open| is_external(&reference.location) && !is_external(open));
-            wrong.extend(open.map(|open| (at, position, open.clone())));
+            if let Some(open) = reference.in_any_workspace.as_deref()
+                && is_external(&reference.location)
+                && !is_external(open)
+            {
+                wrong.push((at, position, open.clone()));
+            }
         }
     }
     drop(index);
@@ -134,23 +123,13 @@ fn drop_wrong_guesses(candidates: &mut [Candidate]) {
 }
 
 fn new_edge(consumer: &Stack, producer: &Stack) -> Edge {
-    Edge {
-        consumer: consumer.id.clone(),
-        producer: producer.id.clone(),
-        confidence: Confidence::Inferred,
-        references: BTreeSet::new(),
-        reads: BTreeSet::new(),
-        escape: None,
-    }
+    Edge { consumer: consumer.id.clone(), producer: producer.id.clone(), ..Edge::default() }
 }
 
 fn extend(edge: &mut Edge, reference: &Reference, confidence: Confidence, producer: &Stack) {
     edge.confidence = edge.confidence.min(confidence);
     edge.references.insert(reference.place.clone());
-    let reads = reference
-        .reads
-        .iter()
-        .filter(|read| read.guard != Guard::IfPresent || producer.outputs.contains_key(&read.output));
-    edge.reads.extend(reads.cloned());
+    let happens = |read: &&Read| read.guard != Guard::IfPresent || producer.outputs.contains_key(&read.output);
+    edge.reads.extend(reference.reads.iter().filter(happens).cloned());
     edge.escape = edge.escape.take().or_else(|| reference.escape.clone());
 }

@@ -1,13 +1,61 @@
-//! The passwords and tokens that URLs carry, as a module's source or a backend's address may.
+//! Which settings hold secrets, and where URLs carry passwords and tokens.
 
 use std::ops::Range;
 
-use super::is_credential;
+use crate::finding::Place;
+use crate::hcl::{Body, Expr, Value};
 
 /// A user name this long is taken for a token.
 const SHORTEST_TOKEN: usize = 16;
 
-/// Where they are in a text that holds any number of URLs.
+/// Whether a setting of this name holds a secret.
+pub fn is_credential(setting: &str) -> bool {
+    let words = ["secret", "password", "token", "access_key", "conn_str", "credentials", "private_key", "http_auth"];
+    let keys = ["encryption_key", "sse_customer_key", "client_key", "client_certificate"];
+    let harmless = setting == "secret_suffix"
+        || setting.starts_with("skip_")
+        || setting.ends_with("file")
+        || setting.ends_with("_path");
+    !harmless && (words.iter().any(|word| setting.contains(word)) || keys.contains(&setting))
+}
+
+/// As `is_credential`, for a key of the object that is the setting `outer`, such as a header or a variable.
+pub fn is_credential_in(outer: &str, name: &str) -> bool {
+    let name = name.to_lowercase().replace('-', "_");
+    let words = ["auth", "authorization", "authentication", "cookie", "key", "apikey", "jwt", "session", "signature"];
+    is_credential(&name) || (outer == "headers" && name.split('_').any(|word| words.contains(&word)))
+}
+
+/// The name and place of each setting that holds a secret as a literal.
+pub fn written_credentials(body: &Body) -> Vec<(String, Place)> {
+    fn secrets_in(outer: &str, name: &str, value: &Expr) -> Vec<String> {
+        match value {
+            Expr::Literal(Value::Text(text)) if is_secret(outer, name, text) => vec![name.into()],
+            Expr::Object(items) if name != "defaults" => items
+                .iter()
+                .flat_map(|(key, value)| secrets_in(name, key.bare_name().unwrap_or_default(), value))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+    let own = body.attributes.iter().flat_map(|setting| {
+        secrets_in("", &setting.name, &setting.value).into_iter().map(|name| (name, setting.place.clone()))
+    });
+    own.chain(body.blocks.iter().flat_map(|block| written_credentials(&block.body))).collect()
+}
+
+fn is_secret(outer: &str, name: &str, text: &str) -> bool {
+    let user = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let holds_password = user.is_some_and(|(user, _)| user.contains(':')) || text.contains("password=");
+    match name {
+        "conn_str" => holds_password,
+        // For gcs this is a key or the path of one.
+        "credentials" => text.trim_start().starts_with('{'),
+        _ => holds_password || (is_credential_in(outer, name) && !text.is_empty()),
+    }
+}
+
+/// Where the passwords and tokens are in a text that holds any number of URLs.
 pub fn secrets_in_urls(text: &str) -> Vec<Range<usize>> {
     // A secret stands before an `@` or after a `=`, and few of the texts that a scan meets hold either.
     if !text.bytes().any(|byte| matches!(byte, b'@' | b'=')) {

@@ -1,61 +1,81 @@
-//! The type of an output, as far as the code shows it. Two values that print alike may differ in nothing else.
+//! Working out the kind and the type of an output from its value and from the form of its expression.
 
 use std::cell::Cell;
-use std::fmt;
 
-use super::module::{Module, position};
+use super::module::{Module, declared_type};
+use crate::graph::{EvidentType, Kind, TypeName};
 use crate::hcl::{Block, Expr, Name, Step, Type, Value};
 
+/// Locals may refer to each other in a circle.
+const MOST_HOPS: usize = 16;
 /// Locals may refer to each other in a circle, or double in size at each turn.
 const MOST_EXPRESSIONS: usize = 200;
 /// Stands for every element of a list, a set or a map.
 const ANY_ELEMENT: &str = "*";
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct EvidentType {
-    name: Option<TypeName>,
-    /// By key, or by position.
-    parts: Vec<(Name, EvidentType)>,
-}
+impl Kind {
+    pub(super) fn of_value(value: &Value) -> Option<Self> {
+        match value {
+            Value::Bool(_) | Value::Number(_) | Value::Text(_) | Value::Partial(_) => Some(Self::Scalar),
+            Value::List(_) | Value::Set(_) | Value::SomeOf(_) => Some(Self::Sequence),
+            Value::Map(_) | Value::Merged(_) | Value::Tracked(_) => Some(Self::Mapping),
+            _ => None,
+        }
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum TypeName {
-    String,
-    Number,
-    Bool,
-    List,
-    Tuple,
-    ListOrTuple,
-    Set,
-    Map,
-    Object,
-}
+    /// From the form of the expression, for a value that only the engine can know.
+    pub(super) fn of_expression(module: &Module, expression: &Expr, hops: usize) -> Option<Self> {
+        let inner = |expression| Self::of_expression(module, expression, hops + 1);
+        match expression {
+            _ if hops > MOST_HOPS => None,
+            Expr::Literal(value) => Self::of_value(value),
+            Expr::Template(_) | Expr::Join(_) | Expr::Unary(..) | Expr::Binary(..) => Some(Self::Scalar),
+            Expr::Tuple(_) => Some(Self::Sequence),
+            Expr::Object(_) => Some(Self::Mapping),
+            Expr::For(each) => Some(if each.key.is_some() { Self::Mapping } else { Self::Sequence }),
+            Expr::Conditional(parts) => inner(&parts[1]).or_else(|| inner(&parts[2])),
+            Expr::Call(call) => match &*call.name {
+                "sensitive" | "nonsensitive" | "try" | "coalesce" => inner(call.arguments.first()?),
+                "base64encode" | "cidrhost" | "cidrsubnet" | "format" | "join" | "jsonencode" | "length" | "lower"
+                | "replace" | "templatefile" | "tobool" | "tonumber" | "tostring" | "trimspace" | "upper"
+                | "yamlencode" => Some(Self::Scalar),
+                "cidrsubnets" | "compact" | "concat" | "distinct" | "flatten" | "formatlist" | "keys" | "setunion"
+                | "slice" | "sort" | "split" | "tolist" | "toset" | "values" => Some(Self::Sequence),
+                "merge" | "tomap" | "zipmap" => Some(Self::Mapping),
+                _ => None,
+            },
+            Expr::Name(_, steps, _) | Expr::Select(_, steps, _) if matches!(steps.last(), Some(Step::Splat(_))) => {
+                Some(Self::Sequence)
+            }
+            Expr::Name(root, steps, _) => match (&**root, &steps[..]) {
+                ("local", [Step::Attribute(name)]) => inner(&module.locals.get(name)?.value),
+                ("var", [Step::Attribute(name)]) => Self::of_type(&declared_type(module.variable(name)?)?),
+                ("local" | "var" | "module" | "data", _) => None,
+                // Whatever the provider, these attributes of a resource are strings.
+                (_, [_, Step::Attribute(name)] | [_, Step::Index(_), Step::Attribute(name)]) => {
+                    matches!(&**name, "id" | "arn" | "name" | "self_link").then_some(Self::Scalar)
+                }
+                _ => None,
+            },
+            Expr::Select(..) => None,
+        }
+    }
 
-/// The first place in an output where the type is evidently another.
-pub struct TypeChange {
-    path: Vec<Name>,
-    old: TypeName,
-    new: TypeName,
+    fn of_type(constraint: &Type) -> Option<Self> {
+        match constraint {
+            Type::Any => None,
+            Type::String | Type::Number | Type::Bool => Some(Self::Scalar),
+            Type::List(_) | Type::Set(_) | Type::Tuple(_) => Some(Self::Sequence),
+            Type::Map(_) | Type::Object(_) => Some(Self::Mapping),
+        }
+    }
 }
 
 impl EvidentType {
     pub(super) fn of(module: &Module, output: &Block, value: &Value) -> Self {
-        let reader = Reader { module, budget: Cell::new(MOST_EXPRESSIONS) };
-        let written = Self::declared(output).or_else(|| Some(reader.read(&output.body.attribute("value")?.value)));
+        let inference = Inference { module, budget: Cell::new(MOST_EXPRESSIONS) };
+        let written = Self::declared(output).or_else(|| Some(inference.read(&output.body.attribute("value")?.value)));
         written.filter(|written| written.name.is_some()).unwrap_or_else(|| Self::of_value(value))
-    }
-
-    pub fn change_to(&self, new: &Self) -> Option<TypeChange> {
-        use TypeName::{List, ListOrTuple, Tuple};
-        match self.name.zip(new.name)? {
-            (ListOrTuple, List | Tuple) | (List | Tuple, ListOrTuple) => None,
-            (old, new) if old != new => Some(TypeChange { path: Vec::new(), old, new }),
-            _ => self.parts.iter().find_map(|(key, old)| {
-                let mut change = old.change_to(&new.parts.iter().find(|(other, _)| other == key)?.1)?;
-                change.path.insert(0, key.clone());
-                Some(change)
-            }),
-        }
     }
 
     fn named(name: TypeName) -> Self {
@@ -71,7 +91,7 @@ impl EvidentType {
     }
 
     fn declared(block: &Block) -> Option<Self> {
-        Some(Self::of_constraint(&Type::parse(&block.body.attribute("type")?.value)?))
+        Some(Self::of_constraint(&declared_type(block)?))
     }
 
     fn of_constraint(constraint: &Type) -> Self {
@@ -121,12 +141,12 @@ impl EvidentType {
     }
 }
 
-struct Reader<'m> {
+struct Inference<'m> {
     module: &'m Module,
     budget: Cell<usize>,
 }
 
-impl Reader<'_> {
+impl Inference<'_> {
     fn read(&self, expression: &Expr) -> EvidentType {
         let Some(left) = self.budget.get().checked_sub(1) else { return EvidentType::default() };
         self.budget.set(left);
@@ -167,41 +187,12 @@ impl Reader<'_> {
         let [Step::Attribute(name), rest @ ..] = steps else { return None };
         let whole = match root {
             "local" => self.read(&self.module.locals.get(name)?.value),
-            "var" => EvidentType::declared(&self.module.variables[position(&self.module.variables, &[name])?])?,
+            "var" => EvidentType::declared(self.module.variable(name)?)?,
             _ => return None,
         };
         rest.iter().try_fold(whole, |outer, step| {
             let Step::Attribute(name) = step else { return None };
             outer.parts.into_iter().find(|(key, _)| key == name || &**key == ANY_ELEMENT).map(|(_, part)| part)
         })
-    }
-}
-
-impl TypeChange {
-    /// A set has no positions, and its keys are its members. A reader converts the other types as it needs them.
-    pub fn involves_a_set(&self) -> bool {
-        [self.old, self.new].contains(&TypeName::Set)
-    }
-}
-
-impl fmt::Display for TypeName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::String => "a string",
-            Self::Number => "a number",
-            Self::Bool => "a bool",
-            Self::List | Self::ListOrTuple => "a list",
-            Self::Tuple => "a tuple",
-            Self::Set => "a set",
-            Self::Map => "a map",
-            Self::Object => "an object",
-        })
-    }
-}
-
-impl fmt::Display for TypeChange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "from {} to {}", self.old, self.new)?;
-        if self.path.is_empty() { Ok(()) } else { write!(f, " at {}", self.path.join(".")) }
     }
 }

@@ -8,31 +8,31 @@ use petgraph::graph::DiGraph;
 use super::StackGraph;
 use crate::finding::{Code, Finding, join};
 
-pub fn cycles(estate: &StackGraph) -> Vec<Finding> {
-    let ids: Vec<&String> = estate.stacks.keys().collect();
+pub fn cycles(graph: &StackGraph) -> Vec<Finding> {
+    let ids: Vec<&String> = graph.stacks.keys().collect();
     let nodes: HashMap<&String, u32> = ids.iter().copied().zip(0..).collect();
-    let graph =
-        DiGraph::<(), ()>::from_edges(estate.edges.iter().map(|edge| (nodes[&edge.consumer], nodes[&edge.producer])));
+    let edges =
+        DiGraph::<(), ()>::from_edges(graph.edges.iter().map(|edge| (nodes[&edge.consumer], nodes[&edge.producer])));
     let cycle = |mut members: Vec<petgraph::graph::NodeIndex>| {
         members.sort();
         let members: Vec<_> = members.iter().map(|member| ids[member.index()]).collect();
-        let inside = estate.producers_of(members[0]).iter().find(|edge| members[1..].contains(&&edge.producer));
+        let inside = graph.producers_of(members[0]).iter().find(|edge| members[1..].contains(&&edge.producer));
         let finding = Finding::warning(Code::Cycle, format!("{} read each other's outputs", join(&members)))
             .stack(members[0])
             .hint("They cannot be built from nothing, and some changes need a stack applied twice.");
         inside.and_then(|edge| edge.references.first()).into_iter().fold(finding, Finding::at)
     };
-    kosaraju_scc(&graph).into_iter().filter(|members| members.len() > 1).map(cycle).collect()
+    kosaraju_scc(&edges).into_iter().filter(|members| members.len() > 1).map(cycle).collect()
 }
 
 /// A state reference drops the sensitive mark. This puts it back on every output that is made from a marked one.
-pub fn spread_secrecy(estate: &mut StackGraph) {
+pub fn spread_secrecy(graph: &mut StackGraph) {
     loop {
         let mut newly_secret = Vec::new();
-        for stack in estate.stacks.values() {
+        for stack in graph.stacks.values() {
             let is_secret = |(reference, output): &(usize, crate::hcl::Name)| {
                 let producers = stack.references.get(*reference).into_iter().flat_map(|it| it.producers());
-                producers.filter_map(|id| estate.stacks[id].outputs.get(output)).any(|output| output.secret)
+                producers.filter_map(|id| graph.stacks[id].outputs.get(output)).any(|output| output.secret)
             };
             let tainted =
                 stack.outputs.iter().filter(|(_, output)| !output.secret && output.origins.iter().any(is_secret));
@@ -42,7 +42,7 @@ pub fn spread_secrecy(estate: &mut StackGraph) {
             return;
         }
         for (stack, name) in newly_secret {
-            if let Some(output) = estate.stacks.get_mut(&stack).and_then(|stack| stack.outputs.get_mut(&name)) {
+            if let Some(output) = graph.stacks.get_mut(&stack).and_then(|stack| stack.outputs.get_mut(&name)) {
                 output.secret = true;
             }
         }

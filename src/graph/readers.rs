@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Guard, Reference, Stack, StackGraph, Target};
+use super::{Guard, Stack, StackGraph};
 use crate::finding::{Code, Finding, Place, Severity};
 
 /// In place of an output's name, for a reader that takes them all.
@@ -31,55 +31,17 @@ pub struct Reader<'a> {
     pub owners: &'a [String],
 }
 
-impl Finding {
-    /// Whether it tells of code that was not read, and that may hold any reference.
-    pub fn hides_code(&self) -> bool {
-        matches!(
-            self.code,
-            Code::ParseError
-                | Code::LimitExceeded
-                | Code::TerragruntFolder
-                | Code::SparseCheckout
-                | Code::MissingSubmodule
-        ) || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
-    }
-}
-
-impl Reference {
-    /// Whether the reference is unresolved, and nothing that is known of it rules this producer out.
-    pub fn could_read(&self, producer: &Stack) -> bool {
-        self.target == Target::Unknown && producer.location.may_be(&self.location, &[])
-    }
-
-    /// Whether a finding is about this reference.
-    pub fn is_subject_of(&self, finding: &Finding) -> bool {
-        finding.file.as_deref() == Some(&*self.place.file) && finding.line == Some(self.place.line)
-    }
-}
-
 impl StackGraph {
     pub fn readers<'a>(&'a self, producers: &[&Stack], output: Option<&str>) -> Readers<'a> {
         let is_asked = |name: &str| output.is_none_or(|output| output == name);
         let (mut readers, mut escapes) = (Vec::new(), Vec::new());
         for edge in self.edges.iter().filter(|edge| producers.iter().any(|producer| edge.producer == producer.id)) {
             let (stack, owners) = (edge.consumer.as_str(), &self.stacks[&edge.consumer].owners[..]);
+            let reader =
+                |output, place, fallback| Reader { stack, producer: &edge.producer, output, place, fallback, owners };
             let reads = edge.reads.iter().filter(|read| is_asked(&read.output));
-            readers.extend(reads.map(|read| Reader {
-                stack,
-                producer: &edge.producer,
-                output: &read.output,
-                place: &read.place,
-                fallback: read.guard >= Guard::Fallback,
-                owners,
-            }));
-            readers.extend(edge.escape.iter().map(|place| Reader {
-                stack,
-                producer: &edge.producer,
-                output: ANY_OUTPUT,
-                place,
-                fallback: false,
-                owners,
-            }));
+            readers.extend(reads.map(|read| reader(&*read.output, &read.place, read.guard >= Guard::Fallback)));
+            readers.extend(edge.escape.iter().map(|place| reader(ANY_OUTPUT, place, false)));
             escapes.extend(edge.escape.iter().map(|place| (stack, place)));
         }
         // Of two reads on one line, the one without a fallback comes first and counts.
@@ -99,12 +61,8 @@ impl StackGraph {
             }
             _ => finding.hides_code(),
         };
-        let doubts: Vec<_> = self
-            .findings
-            .iter()
-            .filter(casts_doubt)
-            .map(|finding| Finding { severity: Severity::Warning, ..finding.clone() })
-            .collect();
+        let as_warning = |finding: &Finding| Finding { severity: Severity::Warning, ..finding.clone() };
+        let doubts: Vec<_> = self.findings.iter().filter(casts_doubt).map(as_warning).collect();
         let unscanned_modules =
             self.findings.iter().filter(|it| (it.code, it.severity) == (Code::UnscannedModule, Severity::Note)).count();
         Readers { readers, complete: doubts.is_empty(), unscanned_modules, doubts }

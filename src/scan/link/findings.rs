@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::rules::EXTERNAL;
+use super::resolution::EXTERNAL;
 use crate::finding::{Code, Finding, join};
-use crate::scan::{Edge, Reference, Stack};
+use crate::graph::{Edge, Reference, Stack};
 use crate::yaml::quote;
 
 const MOST_NAMED: usize = 4;
@@ -25,12 +25,10 @@ pub fn shared_state(stack: &Stack, sharers: &[&Stack]) -> Finding {
     let others: Vec<_> =
         sharers.iter().map(|other| &other.id).filter(|id| **id != stack.id).take(MOST_NAMED + 1).collect();
     let others = if others.len() > MOST_NAMED { format!("{} other stacks", sharers.len() - 1) } else { join(others) };
-    let finding = Finding::warning(
-        Code::DuplicateState,
-        format!("{} shares its state, {}, with {others}", stack.id, stack.location),
-    )
-    .stack(&stack.id)
-    .hint("Applying one would destroy what the other made. Give each stack a key of its own.");
+    let message = format!("{} shares its state, {}, with {others}", stack.id, stack.location);
+    let finding = Finding::warning(Code::DuplicateState, message)
+        .stack(&stack.id)
+        .hint("Applying one would destroy what the other made. Give each stack a key of its own.");
     stack.backend.place.iter().fold(finding, Finding::at)
 }
 
@@ -76,10 +74,8 @@ fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
     );
     let unset =
         reference.location.gaps().filter_map(|gap| gap.reason.strip_prefix("var.")?.strip_suffix(" has no value"));
-    let unset: BTreeSet<_> = unset
-        .filter(|name| stack.variables.contains_key(*name))
-        .map(|name| format!("{}: VALUE", quote(name)))
-        .collect();
+    let unset = unset.filter(|name| stack.variables.contains_key(*name));
+    let unset: BTreeSet<_> = unset.map(|name| format!("{}: VALUE", quote(name))).collect();
     match unset.is_empty() {
         true => edge,
         false => format!(

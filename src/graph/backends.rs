@@ -20,24 +20,6 @@ pub struct StateAddress<'a> {
     pub place: Option<&'a Place>,
 }
 
-/// Whether a setting of this name holds a secret.
-pub fn is_credential(setting: &str) -> bool {
-    let words = ["secret", "password", "token", "access_key", "conn_str", "credentials", "private_key", "http_auth"];
-    let keys = ["encryption_key", "sse_customer_key", "client_key", "client_certificate"];
-    let harmless = setting == "secret_suffix"
-        || setting.starts_with("skip_")
-        || setting.ends_with("file")
-        || setting.ends_with("_path");
-    !harmless && (words.iter().any(|word| setting.contains(word)) || keys.contains(&setting))
-}
-
-/// As `is_credential`, for a key of the object that is the setting `outer`, such as a header or a variable.
-pub fn is_credential_in(outer: &str, name: &str) -> bool {
-    let name = name.to_lowercase().replace('-', "_");
-    let words = ["auth", "authorization", "authentication", "cookie", "key", "apikey", "jwt", "session", "signature"];
-    is_credential(&name) || (outer == "headers" && name.split('_').any(|word| words.contains(&word)))
-}
-
 /// Whether a setting of this name can tell one state from another.
 pub fn is_identifying(setting: &str) -> bool {
     let names =
@@ -271,11 +253,8 @@ impl StateAddress<'_> {
         if let Some(Piece::Text(start)) = pieces.first_mut() {
             let rest = start.split_once("://").map_or(&**start, |(_, rest)| rest);
             // What stands after a colon and is no port is a password, even if it has a slash in it.
-            let has_password = rest
-                .split('/')
-                .next()
-                .and_then(|it| it.rsplit_once(':'))
-                .is_some_and(|(_, it)| it.parse::<u16>().is_err());
+            let after_colon = rest.split('/').next().and_then(|authority| authority.rsplit_once(':'));
+            let has_password = after_colon.is_some_and(|(_, port)| port.parse::<u16>().is_err());
             let rest = rest.split_once('@').filter(|_| has_password).map_or(rest, |(_, host)| host);
             *start = format!("{}{}", server(rest), &rest[rest.find(['/', '?']).unwrap_or(rest.len())..]).into();
         }
@@ -289,15 +268,13 @@ impl StateAddress<'_> {
 
     /// Names in HCP Terraform are the same in any letter case.
     fn remote(&self) -> [Value; 3] {
+        let outside = || self.unknown("the workspace is chosen outside the code");
         let chosen = match self.is_default_workspace() {
-            true => self
-                .setting("$TF_WORKSPACE")
-                .unwrap_or_else(|| self.unknown("the workspace is chosen outside the code")),
+            true => self.setting("$TF_WORKSPACE").unwrap_or_else(outside),
             false => self.workspace.clone(),
         };
-        let name = self
-            .setting("workspaces.name")
-            .unwrap_or_else(|| joined("", &[&self.or("workspaces.prefix", ""), &chosen]));
+        let prefixed = || joined("", &[&self.or("workspaces.prefix", ""), &chosen]);
+        let name = self.setting("workspaces.name").unwrap_or_else(prefixed);
         let organization = self.required_of(&["organization", "$TF_CLOUD_ORGANIZATION"]);
         let lowered = |value: Value| {
             Value::concatenate(value.pieces().into_iter().map(|piece| {

@@ -20,7 +20,7 @@ pub enum Source {
 pub struct Flows(BTreeMap<String, BTreeMap<Name, BTreeSet<Source>>>);
 
 impl Flows {
-    pub(super) fn add(&mut self, address: &str, argument: &Name, value: &Value) {
+    pub fn add(&mut self, address: &str, argument: &Name, value: &Value) {
         let sources = self.0.entry(address.into()).or_default().entry(argument.clone()).or_default();
         value.visit_unknowns(&mut |unknown| {
             sources.extend(unknown.origins.iter().map(|(object, name)| match *object {

@@ -1,4 +1,4 @@
-//! What the scan knows about one stack and one edge.
+//! One stack, its outputs and references, and an edge between two stacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
-use crate::finding::Place;
-use crate::hcl::{Block, Name, Origin, Value};
+use crate::finding::{Finding, Place};
+use crate::hcl::{Name, Origin, Value};
 
 #[derive(Debug)]
 pub struct Stack {
@@ -89,7 +89,7 @@ pub struct Output {
     /// The value, if the code alone settles it.
     pub known: Option<Value>,
     /// The references, by index, and their outputs that the value is made from.
-    pub(super) origins: Vec<Origin>,
+    pub origins: Vec<Origin>,
 }
 
 #[derive(Debug)]
@@ -108,7 +108,7 @@ pub struct Reference {
     /// Its `config` and `workspace`, which may hold secrets. Absent for `tfe_outputs`.
     pub arguments: Option<[Value; 2]>,
     /// The location without the guess that `terraform.workspace` is `default`, if it rests on that.
-    pub(super) in_any_workspace: Option<Box<Location>>,
+    pub in_any_workspace: Option<Box<Location>>,
     /// Switched off by `count` or `for_each`, with the variables as they are.
     pub dormant: bool,
     /// Its `for_each` is empty, so its address is made of stand-ins.
@@ -133,6 +133,16 @@ impl Reference {
     pub fn producers(&self) -> &[String] {
         if let Target::Stacks(ids) = &self.target { ids } else { &[] }
     }
+
+    /// Whether the reference is unresolved, and nothing that is known of it rules this producer out.
+    pub fn could_read(&self, producer: &Stack) -> bool {
+        self.target == Target::Unknown && producer.location.may_be(&self.location, &[])
+    }
+
+    /// Whether a finding is about this reference.
+    pub fn is_subject_of(&self, finding: &Finding) -> bool {
+        finding.file.as_deref() == Some(&*self.place.file) && finding.line == Some(self.place.line)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,14 +152,15 @@ pub struct Read {
     pub guard: Guard,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Confidence {
     Exact,
+    #[default]
     Inferred,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Edge {
     pub consumer: String,
     pub producer: String,
@@ -158,13 +169,6 @@ pub struct Edge {
     pub reads: BTreeSet<Read>,
     /// If set, any output may be read.
     pub escape: Option<Place>,
-}
-
-impl Variable {
-    pub(super) fn of(block: &Block) -> Self {
-        let ephemeral = block.body.is_true("ephemeral");
-        Self { secret: ephemeral || block.body.is_true("sensitive"), ephemeral }
-    }
 }
 
 impl Backend {

@@ -137,14 +137,14 @@ impl Location {
         [&self.backend, &self.key, &self.container].into_iter().chain(&self.service).flat_map(Text::gaps)
     }
 
-    pub(super) fn hiding(self, texts: &[Name]) -> Self {
+    pub fn hiding(self, texts: &[Name]) -> Self {
         const SHORTEST: usize = 4;
         let is_part = |text: &&Name| text.len() >= SHORTEST && self.to_string().contains(&***text);
         Self { secrets: Secrets(texts.iter().filter(is_part).cloned().collect()), ..self }
     }
 
     /// The location with a gap wherever its key has this word, if it does.
-    pub(super) fn with_gap_for(&self, word: &str, reason: &str, place: &Place) -> Option<Self> {
+    pub fn with_gap_for(&self, word: &str, reason: &str, place: &Place) -> Option<Self> {
         let gap = Value::unknown(reason, Some(place.clone())).pieces();
         let parts: Vec<_> = self.key.known()?.split(word).map(|part| vec![Piece::Text(part.into())]).collect();
         (parts.len() > 1).then(|| Self { key: Text::of(&Value::concatenate(parts.join(&gap[..]))), ..self.clone() })

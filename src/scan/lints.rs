@@ -1,78 +1,33 @@
-//! Things written in a module that are legal and risky, noted while its syntax tree is at hand.
+//! Finding the lints in a module, while its syntax tree is at hand.
 
 use super::module::Module;
-use super::{is_credential_in, is_data_store};
 use crate::finding::Place;
+use crate::graph::{Lint, LintKind, is_data_store, written_credentials};
 use crate::hcl::{Block, Body, Expr, Value};
 
-#[derive(Clone, Debug)]
-pub struct Habit {
-    pub kind: HabitKind,
-    /// The address of the block, or the name of the setting.
-    pub subject: String,
-    pub place: Place,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum HabitKind {
-    UnpinnedModule,
-    UnprotectedData,
-    IgnoresChanges,
-    WrittenCredential,
-}
-
-pub fn habits_of(module: &Module) -> Vec<Habit> {
-    let mut habits = Vec::new();
-    let mut note = |kind, subject: String, place: &Place| habits.push(Habit { kind, subject, place: place.clone() });
+pub fn lints_of(module: &Module) -> Vec<Lint> {
+    let mut lints = Vec::new();
+    let mut note = |kind, subject: String, place: &Place| lints.push(Lint { kind, subject, place: place.clone() });
     for call in module.calls.iter().filter(|call| module.local_source(call).is_none() && !is_pinned(call)) {
-        note(HabitKind::UnpinnedModule, format!("module.{}", call.label(0)), &call.place);
+        note(LintKind::UnpinnedModule, format!("module.{}", call.label(0)), &call.place);
     }
     for resource in module.others.iter().filter(|block| &*block.kind == "resource") {
         let address = || format!("{}.{}", resource.label(0), resource.label(1));
         if is_data_store(resource.label(0)) && !is_protected(resource) {
-            note(HabitKind::UnprotectedData, address(), &resource.place);
+            note(LintKind::UnprotectedData, address(), &resource.place);
         }
         for ignored in lifecycles(resource).filter_map(|lifecycle| lifecycle.attribute("ignore_changes")) {
             if !matches!(&ignored.value, Expr::Tuple(items) if items.is_empty()) {
-                note(HabitKind::IgnoresChanges, address(), &ignored.place);
+                note(LintKind::IgnoresChanges, address(), &ignored.place);
             }
         }
     }
     for block in module.backend.iter().chain(&module.references) {
         for (name, place) in written_credentials(&block.body) {
-            note(HabitKind::WrittenCredential, name, &place);
+            note(LintKind::WrittenCredential, name, &place);
         }
     }
-    habits
-}
-
-/// The name and place of each setting that holds a secret as a literal.
-pub fn written_credentials(body: &Body) -> Vec<(String, Place)> {
-    fn secrets_in(outer: &str, name: &str, value: &Expr) -> Vec<String> {
-        match value {
-            Expr::Literal(Value::Text(text)) if is_secret(outer, name, text) => vec![name.into()],
-            Expr::Object(items) if name != "defaults" => items
-                .iter()
-                .flat_map(|(key, value)| secrets_in(name, key.bare_name().unwrap_or_default(), value))
-                .collect(),
-            _ => Vec::new(),
-        }
-    }
-    let own = body.attributes.iter().flat_map(|setting| {
-        secrets_in("", &setting.name, &setting.value).into_iter().map(|name| (name, setting.place.clone()))
-    });
-    own.chain(body.blocks.iter().flat_map(|block| written_credentials(&block.body))).collect()
-}
-
-fn is_secret(outer: &str, name: &str, text: &str) -> bool {
-    let user = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-    let holds_password = user.is_some_and(|(user, _)| user.contains(':')) || text.contains("password=");
-    match name {
-        "conn_str" => holds_password,
-        // For gcs this is a key or the path of one.
-        "credentials" => text.trim_start().starts_with('{'),
-        _ => holds_password || (is_credential_in(outer, name) && !text.is_empty()),
-    }
+    lints
 }
 
 fn lifecycles(resource: &Block) -> impl Iterator<Item = &Body> {
