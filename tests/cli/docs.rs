@@ -77,28 +77,3 @@ fn the_pre_commit_hook_refuses_what_the_commit_breaks() {
     s.edit("net", "output \"range\"", "output \"cidr\"");
     s.tforch(entry).exits(2).blames("missing-output", "app");
 }
-
-#[test]
-fn each_folder_uses_only_those_below_it() {
-    let page = text("docs/architecture.md");
-    let layers: Vec<_> =
-        page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("/` |")).map(|(name, _)| name).collect();
-    for file in walkdir::WalkDir::new(repository().join("src"))
-        .min_depth(2)
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.path().extension().is_some_and(|ending| ending == "rs"))
-        .filter(|entry| !entry.path().parent().is_some_and(|folder| folder.ends_with("tests")))
-    {
-        let folder = file.path().strip_prefix(repository().join("src")).unwrap().iter().next().unwrap();
-        let level = layers
-            .iter()
-            .position(|layer| folder == *layer)
-            .unwrap_or_else(|| panic!("{folder:?} is not in the table"));
-        let source = std::fs::read_to_string(file.path()).unwrap();
-        assert!(source.starts_with("//!"), "{:?} does not say what it is for", file.path());
-        for above in &layers[..level] {
-            assert!(!source.contains(&format!("crate::{above}")), "{:?} uses {above}", file.path());
-        }
-    }
-}

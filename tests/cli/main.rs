@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod architecture;
 mod aws;
 mod backends;
 mod bad_input;
