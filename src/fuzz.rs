@@ -13,7 +13,7 @@ use crate::config::{AddressPattern, Config, PathPattern};
 use crate::project::{Options, Project};
 use crate::spec::RunbookFile;
 use crate::tf::{EngineLog, Plan, State};
-use crate::ui::ChangeRecord;
+use crate::ui::WindowReport;
 use crate::window::Window;
 
 const QUICK_ROUNDS: usize = 150;
@@ -117,7 +117,7 @@ fn journal() {
         let account = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), String::new())
             .and_then(|it| it.account());
         account
-            .is_ok_and(|account| ChangeRecord::of(&account).html().len() > ChangeRecord::of(&account).markdown().len())
+            .is_ok_and(|account| WindowReport::of(&account).html().len() > WindowReport::of(&account).markdown().len())
     });
 }
 

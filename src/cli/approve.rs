@@ -15,7 +15,7 @@ pub struct Approve {
     #[arg(long, value_name = "DIGEST")]
     plan: Option<String>,
     /// The name to record [default: your git user name]
-    #[arg(long, value_name = "NAME", value_parser = super::words)]
+    #[arg(long, value_name = "NAME", value_parser = super::values::not_blank)]
     by: Option<String>,
 }
 

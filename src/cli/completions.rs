@@ -1,8 +1,6 @@
 //! `tforch completions`
 
-use clap::CommandFactory;
-
-use super::{Arguments, Context, Exit};
+use super::{Context, Exit};
 use crate::finding::Result;
 
 /// Print the script that completes tforch's commands and flags in a shell
@@ -13,9 +11,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &Context, mut tforch: clap::Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "tforch", &mut script);
+        clap_complete::generate(self.shell, &mut tforch, "tforch", &mut script);
         Ok(context.generated(&String::from_utf8_lossy(&script), &[]))
     }
 }

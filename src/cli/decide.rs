@@ -16,10 +16,10 @@ pub struct Decide {
     runbook: PathBuf,
     decision: Choice,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT", value_parser = super::words)]
+    #[arg(long, value_name = "TEXT", value_parser = super::values::not_blank)]
     reason: String,
     /// The name to record [default: your git user name]
-    #[arg(long, value_name = "NAME", value_parser = super::words)]
+    #[arg(long, value_name = "NAME", value_parser = super::values::not_blank)]
     by: Option<String>,
     /// An object that an apply made and did not record, and that you have deleted; may be repeated
     #[arg(long, value_name = "[STACK:]ADDRESS")]
@@ -48,7 +48,7 @@ impl Decide {
         };
         let ruling = DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
         let standing = commands::decide(&context.window(&self.runbook)?, &ruling, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
         Ok(Exit::Done)
     }
 }

@@ -31,10 +31,10 @@ enum Action {
         #[arg(long)]
         id: String,
         /// How you know that its holder is dead, for the record
-        #[arg(long, value_name = "TEXT", value_parser = super::words)]
+        #[arg(long, value_name = "TEXT", value_parser = super::values::not_blank)]
         reason: String,
         /// The name to record [default: your git user name]
-        #[arg(long, value_name = "NAME", value_parser = super::words)]
+        #[arg(long, value_name = "NAME", value_parser = super::values::not_blank)]
         by: Option<String>,
     },
 }

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
 use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
 
-use super::{Arguments, Context, Exit};
+use super::{Context, Exit};
 use crate::finding::Result;
 
 /// Write a manual page for each command
@@ -19,9 +18,9 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn execute(self, context: &Context) -> Result<Exit> {
+    pub fn execute(self, context: &Context, tforch: clap::Command) -> Result<Exit> {
         fs_err::create_dir_all(&self.folder)?;
-        let mut command = Arguments::command().disable_help_subcommand(true);
+        let mut command = tforch.disable_help_subcommand(true);
         command.build();
         write_pages(&command, &self.folder)?;
         let folder = self.folder.to_string_lossy();

@@ -22,11 +22,12 @@ mod run;
 mod schema;
 mod state;
 mod status;
+mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use context::{Context, Global};
 use exit::Exit;
 
@@ -132,8 +133,8 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             Command::State(command) => command.execute(context).await,
             Command::Ci(command) => command.execute(context).await,
             Command::Schema(command) => command.execute(context),
-            Command::Completions(command) => command.execute(context),
-            Command::Man(command) => command.execute(context),
+            Command::Completions(command) => command.execute(context, Arguments::command()),
+            Command::Man(command) => command.execute(context, Arguments::command()),
         }
     })
 }
@@ -152,9 +153,4 @@ fn usage(error: &clap::Error) -> Exit {
         OutputStyle::of(Stream::Stdout, None, true).write(&ui::document(&[finding], ()));
     }
     Exit::CannotStart
-}
-
-/// A name or a reason. An empty one is what a shell makes of a variable that is not set.
-fn words(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it must not be blank")
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Context, Exit};
 use crate::commands;
 use crate::finding::Result;
-use crate::ui::ChangeRecord;
+use crate::ui::WindowReport;
 
 /// Print a window's change record, from its journal
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ enum Format {
 impl Report {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let account = commands::report(&context.window(&self.runbook)?).await?;
-        let record = ChangeRecord::of(&account);
+        let record = WindowReport::of(&account);
         context.answer(&[], &record, |page| match self.format {
             Format::Markdown => page.document(&record.markdown()),
             Format::Html => page.document(&record.html()),

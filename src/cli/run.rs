@@ -51,7 +51,7 @@ impl Run {
             full_plan: self.full_plan,
         };
         let standing = commands::run(&context.window(&self.runbook)?, options, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
         Ok(Exit::of_run(&standing))
     }
 }

@@ -55,10 +55,10 @@ struct Restore {
     /// A backup's name or serial, `latest`, or any state file
     source: String,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT", value_parser = super::words)]
+    #[arg(long, value_name = "TEXT", value_parser = super::values::not_blank)]
     reason: String,
     /// The name to record [default: your git user name]
-    #[arg(long, value_name = "NAME", value_parser = super::words)]
+    #[arg(long, value_name = "NAME", value_parser = super::values::not_blank)]
     by: Option<String>,
     /// Restore without asking
     #[arg(long)]

@@ -16,7 +16,7 @@ pub struct Status {
 impl Status {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let standing = commands::status(&context.window(&self.runbook)?).await?;
-        context.answer(&standing.findings, &standing, |page| ui::standing(page, &standing));
+        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
         Ok(Exit::Done)
     }
 }

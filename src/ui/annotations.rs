@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use super::page::inert;
 use crate::files;
 use crate::finding::{Finding, Severity, join};
 use crate::project::Project;
+
+/// What may not stand in the path of a URI.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The message with all that the terminal would show below it.
 fn full_text(finding: &Finding) -> String {
@@ -61,12 +65,13 @@ pub fn sarif(findings: &[Finding], has_base: bool, project: &Project) -> String 
             .replace(']', "\\]")
             .replace('{', "{{")
             .replace('}', "}}");
+        let uri = utf8_percent_encode(&file, RESERVED).to_string();
         let mut result = json!({
             "ruleId": finding.code,
             "ruleIndex": codes.iter().position(|code| *code == finding.code),
             "level": finding.severity,
             "message": {"text": text},
-            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file)}, "region": {"startLine": line}}}],
+            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}],
             "partialFingerprints": {"tforch/v1": fingerprint, "primaryLocationLineHash": line_hash},
         });
         if has_base {
@@ -83,12 +88,4 @@ pub fn sarif(findings: &[Finding], has_base: bool, project: &Project) -> String 
         }],
     });
     format!("{document:#}\n")
-}
-
-fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    path.bytes().map(encode).collect()
 }

@@ -79,3 +79,10 @@ fn conclude(page: &mut Page, checked: &Checked) {
         page.say(2, &format!("What {} read through `dependency` was not checked.", count(units, "Terragrunt folder")));
     }
 }
+
+pub fn freeze(page: &mut Page, stack: &str, findings: &[Finding]) {
+    page.findings(findings);
+    if !findings.iter().any(|finding| finding.is_error()) {
+        page.gap().labelled(0, Tone::Good, "Not frozen:", &format!(" {stack} may be applied."));
+    }
+}

@@ -47,6 +47,12 @@ impl Live {
         self.remarks.borrow().clone()
     }
 
+    /// The screen shows neither the stack nor the step, so a remark that differs only in those is a repeat.
+    fn has_shown(&self, finding: &Finding) -> bool {
+        let as_shown = |finding: &Finding| Finding { stack: None, step: None, ..finding.clone() };
+        self.remarks.borrow().iter().any(|shown| shown.code == finding.code && as_shown(shown) == as_shown(finding))
+    }
+
     /// Sets the result apart from the progress above it.
     pub fn finish(&self) {
         if self.has_written.replace(false) {
@@ -247,8 +253,7 @@ impl Observer for Live {
                         .for_each(|line| self.remove_line(line));
                 }
             }
-            Progress::Remark(finding) if self.remarks.borrow().iter().any(|shown| shown.message == finding.message) => {
-            }
+            Progress::Remark(finding) if self.has_shown(finding) => {}
             Progress::Remark(finding) => {
                 self.remarks.borrow_mut().push(finding.clone());
                 self.show(|page| page.finding(2, finding));

@@ -1,3 +1,4 @@
+{% from "macros.yml" import prepare %}
 # Written by `tforch ci github --drift`. A job fails when its share has drifted, or cannot be planned.
 name: tforch drift
 
@@ -22,17 +23,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [%SHARDS%]
+        shard: [<< range(1, shards + 1) | join(", ") | safe >>]
     env:
-      ROOT: %ROOT%
-      SHARD: ${{ matrix.shard }}/%COUNT%
+      ROOT: << root >>
+      SHARD: ${{ matrix.shard }}/<< shards >>
     steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - uses: ./.github/actions/tforch
-        with:
-          source: ${{ vars.TFORCH_SOURCE }}
-          role: ${{ vars.TFORCH_ROLE }}
-          region: ${{ vars.TFORCH_REGION }}
+      << prepare(history=false) >>
       - run: exec tforch -C "./$ROOT" drift --shard "$SHARD" --format markdown >>"$GITHUB_STEP_SUMMARY"

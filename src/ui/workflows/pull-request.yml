@@ -1,3 +1,4 @@
+{% from "macros.yml" import prepare %}
 # Written by `tforch ci github --pull-request`.
 #
 # A plan runs the pull request's code, so the environment tforch-read must only be able to read.
@@ -16,7 +17,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  ROOT: %ROOT%
+  ROOT: << root >>
   # The checkout is a merge of the pull request into its target, which is the first parent.
   BASE: HEAD^1
 
@@ -26,13 +27,7 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: ./.github/actions/tforch
-        with:
-          source: ${{ vars.TFORCH_SOURCE }}
+      << prepare(credentials=false) >>
       - run: exec tforch -C "./$ROOT" check --base "$BASE" --format github
 
   rehearse:
@@ -43,15 +38,7 @@ jobs:
       contents: read
       id-token: write
     steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: ./.github/actions/tforch
-        with:
-          source: ${{ vars.TFORCH_SOURCE }}
-          role: ${{ vars.TFORCH_ROLE }}
-          region: ${{ vars.TFORCH_REGION }}
+      << prepare() >>
       - run: exec tforch -C "./$ROOT" rehearse --base "$BASE" --format markdown >"$RUNNER_TEMP/comment.md"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4

@@ -21,14 +21,19 @@ runs:
       uses: actions/cache@v4
       with:
         path: ~/.cargo/bin/tforch
-        key: tforch-%VERSION%-${{ runner.os }}-${{ runner.arch }}
+        key: tforch-<< version | safe >>-${{ runner.os }}-${{ runner.arch }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
         SOURCE: ${{ inputs.source }}
-      run: cargo install --locked --git "$SOURCE" --tag v%VERSION% tforch
+      run: cargo install --locked --git "$SOURCE" --tag v<< version | safe >> tforch
     # The wrapper would keep signals from the engine.
-%ENGINES%    - if: inputs.role != ''
+    {% for engine in engines %}
+    - uses: << ("opentofu/setup-opentofu@v1" if engine == "tofu" else "hashicorp/setup-terraform@v3") | safe >>
+      with:
+        << engine | safe >>_wrapper: false
+    {% endfor %}
+    - if: inputs.role != ''
       uses: aws-actions/configure-aws-credentials@v5
       with:
         role-to-assume: ${{ inputs.role }}

@@ -1,16 +1,17 @@
+{% from "macros.yml" import prepare %}
 # Written by `tforch ci github`. Write it again when the runbook's steps change.
 #
 # Give each stack's environment its reviewers and the credentials that may write its state. The one that ends in
 # ".plan" needs no reviewers: its credentials may read and lock that state. All of them need the journal.
 # A script begins with `exec`, since a cancellation signals only a step's first process.
-name: %NAME%
+name: << "Window " ~ name >>
 
 on: workflow_dispatch
 
 permissions: {}
 
 concurrency:
-  group: %GROUP%
+  group: tforch-window-<< digest | safe >>
   cancel-in-progress: false
 
 defaults:
@@ -18,12 +19,80 @@ defaults:
     shell: bash
 
 env:
-  RUNBOOK: %RUNBOOK%
+  RUNBOOK: << "./" ~ runbook >>
 
-jobs:%JOBS%
+jobs:
+{% for job in jobs %}
+  << job.id | safe >>:
+    name: << job.kind ~ " " ~ job.step >>
+    {% if job.needs %}
+    needs: [<< job.needs | join(", ") | safe >>]
+    {% endif %}
+    {% if job.kind == "Apply" %}
+    if: ${{ !failure() && !cancelled() && needs.<< job.needs[0] | safe >>.outputs.due == 'true' }}
+    environment: << job.label >>
+    {% else %}
+    if: ${{ !failure() && !cancelled() }}
+    environment: << job.label ~ ".plan" >>
+    {% endif %}
+    {# The owner's own pipeline needs the state's group while this job waits for its approval. #}
+    {% if not job.by_owner %}
+    concurrency:
+      group: << "tforch/" ~ job.label >>
+      cancel-in-progress: false
+    {% endif %}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      id-token: write
+    env:
+      STACK: << job.stack >>
+      STEP: << job.step >>
+    steps:
+      << prepare() >>
+      {% if job.kind == "Baseline" %}
+      - run: exec tforch baseline "$RUNBOOK" --stack="$STACK"
+      {% elif job.kind == "Rehearse" %}
+      - run: exec tforch rehearse "$RUNBOOK" --step="$STEP" --format markdown >>"$GITHUB_STEP_SUMMARY"
+      {% elif job.kind == "Audit" %}
+      - run: exec tforch audit "$RUNBOOK" --stack="$STACK"
+      {% elif job.kind == "Plan" %}
+      - run: exec tforch run "$RUNBOOK" --step="$STEP" --plan-only --full-plan --wait
+      - id: gate
+        name: Note the plan that waits
+        run: |
+          tforch status "$RUNBOOK" --json | jq -r '
+            "digest=\(.waiting | select(.step == env.STEP) | .digest)",
+            "due=\(.waiting.step == env.STEP or .waiting_for_owner == env.STEP)"' >>"$GITHUB_OUTPUT"
+      {% elif job.by_owner %}
+      - name: Check what the owner has applied
+        run: exec tforch run "$RUNBOOK" --step="$STEP" --wait
+      {% else %}
+      - name: Approve the plan that was reviewed, and no other
+        env:
+          DIGEST: ${{ needs.<< job.needs[0] | safe >>.outputs.digest }}
+        run: exec tforch approve "$RUNBOOK" --plan="$DIGEST" --by="the environment of $STACK"
+      - id: apply
+        run: exec tforch run "$RUNBOOK" --step="$STEP" --wait
+      - name: Wait for an apply that outlasted the cancellation, and record it
+        if: cancelled() && steps.apply.outcome == 'cancelled'
+        run: exec tforch run "$RUNBOOK" --step="$STEP" --plan-only
+      {% endif %}
+      {% if job.kind in ["Plan", "Apply"] %}
+      - name: Summary
+        if: always()
+        run: tforch status "$RUNBOOK" | sed 's/^/    /' >>"$GITHUB_STEP_SUMMARY"
+      {% endif %}
+    {% if job.kind == "Plan" %}
+    outputs:
+      digest: ${{ steps.gate.outputs.digest }}
+      due: ${{ steps.gate.outputs.due }}
+    {% endif %}
+
+{% endfor %}
   report:
     name: Report
-    needs: [%ALL%]
+    needs: [<< jobs | map(attribute="id") | join(", ") | safe >>]
     if: always()
     environment: tforch-read
     runs-on: ubuntu-latest
@@ -31,15 +100,7 @@ jobs:%JOBS%
       contents: read
       id-token: write
     steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: ./.github/actions/tforch
-        with:
-          source: ${{ vars.TFORCH_SOURCE }}
-          role: ${{ vars.TFORCH_ROLE }}
-          region: ${{ vars.TFORCH_REGION }}
+      << prepare() >>
       - run: |
           tforch report "$RUNBOOK" >>"$GITHUB_STEP_SUMMARY"
           tforch report "$RUNBOOK" --format html >"$RUNNER_TEMP/record.html"

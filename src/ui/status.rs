@@ -1,4 +1,4 @@
-//! A window's standing: what happened, where each state now is, and what to type next.
+//! A window's status: what happened, where each state now is, and what to type next.
 
 use super::Page;
 use super::page::Tone;
@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
 use crate::window::{RollbackPreview, StaleConsumer, Status, StepStatus, Waiting, WindowStatus};
 
-pub fn standing(page: &mut Page, standing: &WindowStatus) {
+pub fn status(page: &mut Page, standing: &WindowStatus) {
     let (tone, label, rest) = headline(standing);
     page.labelled(0, tone, label, &rest);
     if let Some(waiting) = &standing.waiting {

@@ -1,4 +1,4 @@
-//! The change record: one outline, made from the journal, and written as Markdown, HTML or JSON.
+//! A window's report: one outline, made from the journal, and written as Markdown, HTML or JSON.
 
 mod html;
 mod timeline;
@@ -6,16 +6,17 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use timeline::{pinned_steps, word};
 
 use super::markdown::text;
 use super::plan::tally;
 use crate::commands::Account;
 use crate::finding::join;
-use crate::journal::{ChangeLine, Event, WindowState};
-use crate::window::{Status, StepStatus};
+use crate::journal::{ApplyOutcome, ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
+use crate::window::{StateStatus, Status, StepStatus};
 
 #[derive(Serialize)]
-pub struct ChangeRecord<'a> {
+pub struct WindowReport<'a> {
     name: &'a str,
     status: Status,
     sections: Vec<Section>,
@@ -30,11 +31,7 @@ struct Section {
     rows: Vec<Vec<String>>,
 }
 
-fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
-}
-
-impl<'a> ChangeRecord<'a> {
+impl<'a> WindowReport<'a> {
     pub fn of(account: &'a Account) -> Self {
         let section = |title, columns, rows| Section { title, columns, rows };
         let mut sections = vec![
@@ -92,7 +89,7 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
         );
         let (applied, watched): (Vec<_>, Vec<_>) =
             binding.stacks.iter().partition(|stack| binding.steps.iter().any(|step| step.stack == stack.id));
-        let each = |pick: fn(&crate::journal::PinnedStack) -> Vec<String>| {
+        let each = |pick: fn(&PinnedStack) -> Vec<String>| {
             applied
                 .iter()
                 .flat_map(|stack| pick(stack).into_iter().map(|it| format!("{}: {it}", stack.id)))
@@ -119,12 +116,8 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
     rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| vec![label, value]).collect()
 }
 
-fn bound(account: &Account) -> impl Iterator<Item = (&WindowState, &crate::journal::PinnedStep)> {
-    account.journals.iter().flat_map(|(history, _)| history.pinned_steps().map(move |step| (&**history, step)))
-}
-
 fn steps(account: &Account) -> Vec<Vec<String>> {
-    let row = |(history, step): (&WindowState, &crate::journal::PinnedStep)| {
+    let row = |(history, step): (&WindowState, &PinnedStep)| {
         let standing = account.standing.steps.iter().find(|it| it.id == step.id);
         let plans = history
             .step(&step.id)
@@ -141,7 +134,7 @@ fn steps(account: &Account) -> Vec<Vec<String>> {
             standing.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
         ]
     };
-    bound(account).map(row).collect()
+    pinned_steps(account).map(row).collect()
 }
 
 fn changes(account: &Account) -> Vec<Vec<String>> {
@@ -171,7 +164,7 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
                 objects.entry(format!("output.{}", output.name)).or_default()[0].push(output.action.to_string());
             }
             for apply in history.step(&step.id).applies {
-                let doubt = if apply.outcome == Some(crate::journal::ApplyOutcome::Finished) {
+                let doubt = if apply.outcome == Some(ApplyOutcome::Finished) {
                     ""
                 } else {
                     " (in an apply that did not finish)"
@@ -198,7 +191,7 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
 
 fn states(account: &Account) -> Vec<Vec<String>> {
     let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
-    let row = |state: &crate::window::StateStatus| {
+    let row = |state: &StateStatus| {
         let moves = timeline::moves(account, &state.stack).join("\n");
         vec![
             state.stack.clone(),
@@ -222,7 +215,7 @@ fn decisions(account: &Account) -> Vec<Vec<String>> {
 }
 
 fn files(account: &Account) -> Vec<Vec<String>> {
-    let applies = bound(account)
+    let applies = pinned_steps(account)
         .flat_map(|(history, step)| history.step(&step.id).applies.into_iter().map(move |apply| (step, apply)));
     applies
         .map(|(step, apply)| {

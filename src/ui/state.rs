@@ -1,74 +1,12 @@
-//! Locks, backups, and the differences between copies of a state.
-
-use std::time::Duration;
+//! Backups, the differences between copies of a state, and restores.
 
 use super::Page;
 use super::page::Tone;
-use crate::commands::{Holder, LockState, LockStatus, Released, Restoration, StateDifference};
+use crate::commands::{Restoration, StateDifference};
 use crate::executor::Backup;
-use crate::finding::{count, join, shell_option, shell_word};
+use crate::finding::{count, join};
 
-pub fn locks(page: &mut Page, locks: &[LockStatus]) {
-    let row = |lock: &LockStatus| {
-        let state = match lock.state {
-            LockState::Free => "free",
-            LockState::Held => "HELD",
-            LockState::NoLocking => "does not lock",
-            LockState::Unknown => "cannot be opened",
-        };
-        vec![lock.stack.clone(), lock.backend.clone(), state.into()]
-    };
-    page.table(&["Stack", "Backend", "Lock"], locks.iter().map(row));
-    for (lock, held) in locks.iter().filter_map(|lock| Some((lock, lock.holder.as_ref()?))) {
-        holder(page.heading(&lock.stack), held);
-        if let Some(id) = held.id.as_ref().filter(|_| held.alive != Some(true)) {
-            let caution = if held.alive.is_some() {
-                "To release it:"
-            } else {
-                "Its age does not make it stale. Once you know that its holder is dead:"
-            };
-            let command = format!(
-                "tforch lock release {} {} --reason \"...\"",
-                shell_word(&lock.stack),
-                shell_option("--id", id)
-            );
-            page.say(2, caution).verbatim(4, Tone::Strong, &command);
-        }
-    }
-}
-
-fn holder(page: &mut Page, holder: &Holder) {
-    let since = holder.created.zip(holder.age_seconds).map(|(created, age)| {
-        format!(
-            "{}, {} ago",
-            created.strftime("%Y-%m-%d %H:%M:%S UTC"),
-            humantime::format_duration(Duration::from_secs(age))
-        )
-    });
-    let alive = holder.alive.map_or("not known", |alive| if alive { "yes" } else { "no" });
-    let fields = [
-        ("ID:        ", holder.id.clone()),
-        ("holder:    ", holder.who.clone()),
-        ("operation: ", holder.operation.clone()),
-        ("since:     ", since),
-        ("window:    ", holder.window.clone()),
-        ("alive:     ", Some(format!("{alive}; {}", holder.evidence))),
-    ];
-    for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {
-        page.labelled(2, Tone::Faint, label, &value);
-    }
-}
-
-pub fn released(page: &mut Page, released: &Released) {
-    holder(
-        page.labelled(0, Tone::Good, "Released:", &format!(" the lock of {} is gone.", released.stack)),
-        &released.holder,
-    );
-    aftermath(page, &released.backup, &released.plan);
-    page.findings(&released.findings);
-}
-
-fn aftermath(page: &mut Page, backup: &Option<String>, plan: &Option<Vec<String>>) {
+pub fn backup_and_plan(page: &mut Page, backup: &Option<String>, plan: &Option<Vec<String>>) {
     if let Some(backup) = backup {
         page.gap().verbatim(0, Tone::Plain, &format!("The state before: {backup}"));
     }
@@ -173,13 +111,6 @@ pub fn restore_outcome(page: &mut Page, restoration: &Restoration) {
             " nothing was written. To go ahead, answer yes on a terminal, or add --auto-approve.",
         ),
     };
-    aftermath(page, &restoration.backup, &restoration.plan);
+    backup_and_plan(page, &restoration.backup, &restoration.plan);
     page.findings(&restoration.findings);
-}
-
-pub fn freeze(page: &mut Page, stack: &str, findings: &[crate::finding::Finding]) {
-    page.findings(findings);
-    if !findings.iter().any(|finding| finding.is_error()) {
-        page.gap().labelled(0, Tone::Good, "Not frozen:", &format!(" {stack} may be applied."));
-    }
 }

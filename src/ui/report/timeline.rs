@@ -1,10 +1,23 @@
 //! The journal's records in words.
 
-use super::word;
+use serde::Serialize;
+
 use crate::commands::Account;
 use crate::finding::{count, join};
-use crate::journal::{ApplyOutcome, Event, Record, StateVersion};
+use crate::journal::{ApplyOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
 use crate::ui::plan::tally;
+
+/// A value by its name in the JSON.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
+}
+
+pub fn pinned_steps(account: &Account) -> impl Iterator<Item = (&WindowState, &PinnedStep)> {
+    account
+        .journals
+        .iter()
+        .flat_map(|(history, _)| history.pinned_steps().map(move |step| (&**history, step)))
+}
 
 pub fn time(record: &Record) -> String {
     record.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
@@ -65,7 +78,7 @@ pub fn stops(account: &Account) -> Vec<Vec<String>> {
 
 /// Each move of a state that the journal saw, and its cause.
 pub fn moves(account: &Account, stack: &str) -> Vec<String> {
-    let is_ours = |id: &str| super::bound(account).any(|(_, step)| step.id == id && step.stack == stack);
+    let is_ours = |id: &str| pinned_steps(account).any(|(_, step)| step.id == id && step.stack == stack);
     let (mut moves, mut last, mut applying) = (Vec::new(), None::<&StateVersion>, None::<&str>);
     for record in records(account) {
         let (mark, is_accounted) = match &record.event {

@@ -1,1 +1,0 @@
-      - run: exec tforch audit "$RUNBOOK" --stack="$STACK"

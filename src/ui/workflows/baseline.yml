@@ -1,1 +1,0 @@
-      - run: exec tforch baseline "$RUNBOOK" --stack="$STACK"

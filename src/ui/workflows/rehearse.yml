@@ -1,1 +1,0 @@
-      - run: exec tforch rehearse "$RUNBOOK" --step="$STEP" --format markdown >>"$GITHUB_STEP_SUMMARY"
