@@ -43,7 +43,7 @@ fn code(name: &str) -> Result<Code, String> {
     let names = Code::OPTIONAL.map(|(code, _)| code.to_string());
     Code::named(name).ok_or_else(|| match nearest(name, names.iter().map(String::as_str)) {
         Some(meant) => format!("there is no such code; did you mean {meant}?"),
-        None => "there is no such code; docs/findings.md lists them".into(),
+        None => "there is no such code; each finding shows its own in brackets, as in note[unused-output]".into(),
     })
 }
 

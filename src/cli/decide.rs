@@ -10,7 +10,7 @@ use crate::{commands, ui};
 
 /// Record what is to become of a window that has stopped part-way
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tforch decide change.yaml forward --reason \"The write was a harmless hotfix.\"")]
+#[command(after_help = "Example:\n  tforch decide change.yaml resume --reason \"The write was a harmless hotfix.\"")]
 pub struct Decide {
     /// The runbook of the window that has stopped
     runbook: PathBuf,
@@ -28,10 +28,12 @@ pub struct Decide {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Choice {
-    /// Accept the states, code and runbook as they are now; the next run goes on with a new plan
-    Forward,
-    /// Apply the base again to the stacks that were applied; the next run does it, with a gate at each step
-    Back,
+    /// Accept the states, code and runbook as they are now; the next run goes on with a new plan. `forward` works too
+    #[value(alias = "forward")]
+    Resume,
+    /// Apply the base again to the stacks that were applied; the next run does it, with a gate at each step. `back` works too
+    #[value(alias = "back")]
+    Rollback,
     /// Keep the window stopped
     Hold,
     /// Close the window as it stands
@@ -41,14 +43,15 @@ enum Choice {
 impl Decide {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let decision = match self.decision {
-            Choice::Forward => Decision::Forward,
-            Choice::Back => Decision::Back,
+            Choice::Resume => Decision::Forward,
+            Choice::Rollback => Decision::Back,
             Choice::Hold => Decision::Hold,
             Choice::Abandon => Decision::Abandon,
         };
-        let ruling = DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
-        let standing = commands::decide(&context.window(&self.runbook)?, &ruling, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
+        let request =
+            DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
+        let status = commands::decide(&context.window(&self.runbook)?, &request, &context.live).await?;
+        context.answer(&status.findings, &status, |page| ui::status(page, &status));
         Ok(Exit::Done)
     }
 }

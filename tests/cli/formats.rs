@@ -145,6 +145,16 @@ fn a_rollback_that_version_1_began_can_be_finished() {
     s.assert_converged(&["net", "app"]);
 }
 
+#[test]
+fn resume_and_rollback_are_recorded_as_forward_and_back() {
+    for (typed, recorded) in [("resume", "forward"), ("forward", "forward"), ("rollback", "back"), ("back", "back")] {
+        let s = paused("failed");
+        let decided = s.tforch(&format!("decide runbook.yaml {typed} --reason 'A test.'")).exits(0);
+        assert_eq!(decided.list("decisions", "decision"), [recorded]);
+        assert!(s.text(".tforch/windows/change/journal.jsonl").contains(&format!("\"decision\":\"{recorded}\"")));
+    }
+}
+
 /// The plan moved two objects and imported two, one of each with an update, and made a tolerated replacement.
 #[test]
 fn what_version_1_applied_stands_in_the_way_of_a_rollback_as_it_did() {
