@@ -54,7 +54,7 @@ pub struct Runbook {
 pub const VERSION: u32 = 1;
 
 pub fn runbook_source(name: Arc<str>) -> Source {
-    Source { name, code: Code::InvalidRunbook, reference: "docs/runbook.md" }
+    Source { name, code: Code::InvalidRunbook, reference: "tforch schema runbook" }
 }
 
 /// The spec of a runbook that is valid in itself. Whether its stacks exist is for the window to check.

@@ -61,14 +61,14 @@ fn conclude(page: &mut Page, checked: &Checked) {
     let ignored = if checked.ignored == 0 { String::new() } else { format!(", {} switched off", checked.ignored) };
     let (tone, verdict) = if of(Severity::Error) == 0 { (Tone::Good, "Passed:") } else { (Tone::Danger, "Failed:") };
     let tally = format!(
-        " {}, {}, {}{ignored}. Checked {} and {}{against}.",
+        "{}, {}, {}{ignored}. Checked {} and {}{against}.",
         count(of(Severity::Error), "error"),
         count(of(Severity::Warning), "warning"),
         count(of(Severity::Note), "note"),
         count(checked.stacks, "stack"),
         count(checked.edges, "edge"),
     );
-    page.gap().labelled(0, tone, verdict, &tally);
+    page.gap().outcome(tone, verdict, &tally);
     let unresolved = checked.findings.iter().filter(|finding| finding.code == Code::UnresolvedReference).count();
     if unresolved > 0 {
         let references = count(unresolved, "unresolved reference");
@@ -83,6 +83,6 @@ fn conclude(page: &mut Page, checked: &Checked) {
 pub fn freeze(page: &mut Page, stack: &str, findings: &[Finding]) {
     page.findings(findings);
     if !findings.iter().any(|finding| finding.is_error()) {
-        page.gap().labelled(0, Tone::Good, "Not frozen:", &format!(" {stack} may be applied."));
+        page.gap().outcome(Tone::Good, "Not frozen:", &format!("{stack} may be applied."));
     }
 }

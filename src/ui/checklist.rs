@@ -3,8 +3,8 @@
 use super::Page;
 use super::markdown::{block, code, sentence, text};
 use super::page::Tone;
+use super::words::aside;
 use crate::commands::{Checklist, Evidence, Item, Phase};
-use crate::finding::join;
 
 pub fn checklist(list: &Checklist) -> String {
     let done = list.items.iter().filter(|item| item.done).count();
@@ -57,7 +57,7 @@ fn introduction(list: &Checklist, phase: Phase, is_empty: bool) -> &'static str 
 }
 
 fn item(item: &Item) -> String {
-    let owners = if item.owners.is_empty() { String::new() } else { format!(" ({})", text(&join(&item.owners))) };
+    let owners = text(&aside(&item.owners, ", "));
     let mut lines =
         format!("- [{}] {}{owners}: {}\n", if item.done { "x" } else { " " }, code(&item.stack), sentence(&item.text));
     if item.done {

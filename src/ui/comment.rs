@@ -1,11 +1,13 @@
 //! A rehearsal as one pull-request comment: the dangerous parts first, cut from the end to fit. It holds no values.
 
 use super::markdown::{block, code, sentence, text};
-use super::plan::is_dangerous;
+use super::plan::{is_dangerous, read_by};
 use super::rehearsal::{NOT_SEEN, outline, remarks};
+use super::words::aside;
 use crate::checks::rank;
 use crate::finding::{Code, Finding, Severity, count, join};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+use crate::tf::Action;
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the closing lines.
 const MOST_BYTES: usize = 64_000;
@@ -59,13 +61,8 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     comment.section(MOST_BYTES / 4, ("\n### Errors\n\n", ""), of(Severity::Error).map(finding));
     let danger = |(step, change): &(&RehearsedStep, &RehearsedChange)| {
         let causes: String = change.because.iter().map(|link| format!("  - because {}\n", text(link))).collect();
-        format!(
-            "- **{}** {} in {}{}\n{causes}",
-            change.line.action,
-            code(&change.line.address),
-            code(&step.id),
-            aside(&remarks(change, step))
-        )
+        let (line, remarks) = (&change.line, text(&aside(remarks(change, step), "; ")));
+        format!("- **{}** {} in {}{remarks}\n{causes}", line.action, code(&line.address), code(&step.id))
     };
     comment.section(MOST_BYTES / 2, ("\n### Destructive changes\n\n", ""), dangerous.iter().map(danger));
     let sensitive: Vec<_> =
@@ -75,24 +72,15 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).chain(versions).map(finding));
     let row = |(index, step): (usize, &RehearsedStep)| {
         let sureness = if step.conclusive { "conclusive" } else { "**inconclusive**" };
-        format!(
-            "| {} | {} | {} | {} | {sureness} |\n",
-            index + 1,
-            text(&step.id),
-            text(&join(&step.owners)),
-            outline(step)
-        )
+        let (id, owners) = (text(&step.id), text(&join(&step.owners)));
+        format!("| {} | {id} | {owners} | {} | {sureness} |\n", index + 1, outline(step))
     };
     let header = "\n### Steps\n\n| | Step | Owners | Plan | Rehearsal |\n|---|---|---|---|---|\n";
     comment.section(MOST_BYTES, (header, ""), rehearsal.steps.iter().enumerate().map(row));
     for step in &rehearsal.steps {
         let others = step.changes.iter().filter(|change| !is_dangerous(change.line.action));
-        let others =
-            others.map(|it| format!("- {} {}{}\n", it.line.action, code(&it.line.address), aside(&remarks(it, step))));
-        let outputs = step.outputs.iter().map(|output| {
-            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
-            format!("- {} {}{}\n", output.action, code(&format!("output.{}", output.name)), aside(readers.as_slice()))
-        });
+        let others = others.map(|it| entry(it.line.action, &it.line.address, remarks(it, step)));
+        let outputs = step.outputs.iter().map(|it| entry(it.action, &format!("output.{}", it.name), read_by(it)));
         let opening = format!("\n<details><summary>\n\nOther changes in {}\n\n</summary>\n\n", code(&step.id));
         comment.section(MOST_BYTES / 8, (&opening, "\n</details>\n"), others.chain(outputs));
     }
@@ -103,20 +91,14 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     format!("{}\n{NOT_SEEN}\n", comment.text)
 }
 
-fn aside(remarks: &[String]) -> String {
-    if remarks.is_empty() { String::new() } else { format!(" ({})", text(&remarks.join("; "))) }
+fn entry(action: Action, address: &str, remarks: impl IntoIterator<Item = String>) -> String {
+    format!("- {action} {}{}\n", code(address), text(&aside(remarks, "; ")))
 }
 
 fn finding(finding: &Finding) -> String {
-    let place =
-        finding.file.as_ref().zip(finding.line).map(|(file, line)| format!(" ({})", code(&format!("{file}:{line}"))));
+    let place = aside(finding.file.as_ref().zip(finding.line).map(|(file, line)| code(&format!("{file}:{line}"))), "");
     let evidence = if finding.evidence.is_empty() { String::new() } else { block(2, "", &finding.evidence_in_brief()) };
-    let hint = finding.hint.as_ref().map(|hint| format!("  - {}\n", sentence(&hint.replace('\n', " "))));
-    format!(
-        "- {}: {}{}\n{evidence}{}",
-        code(&finding.code.to_string()),
-        sentence(&finding.message),
-        place.unwrap_or_default(),
-        hint.unwrap_or_default()
-    )
+    let hint =
+        finding.hint.as_ref().map_or(String::new(), |hint| format!("  - {}\n", sentence(&hint.replace('\n', " "))));
+    format!("- {}: {}{place}\n{evidence}{hint}", code(&finding.code.to_string()), sentence(&finding.message))
 }

@@ -27,14 +27,8 @@ fn headline(sweep: &Sweep) -> String {
 fn circumstances(stack: &Swept) -> String {
     let lock_file =
         stack.lock_file.as_ref().map_or("no lock file".into(), |digest| format!("lock file {}", &digest[..12]));
-    join(
-        stack
-            .owners
-            .iter()
-            .cloned()
-            .chain(stack.engine.clone())
-            .chain([format!("workspace {}", stack.workspace), lock_file]),
-    )
+    let setup = stack.engine.clone().into_iter().chain([format!("workspace {}", stack.workspace), lock_file]);
+    join(stack.owners.iter().cloned().chain(setup))
 }
 
 fn consequence(it: &Drifted) -> String {
@@ -60,7 +54,7 @@ pub fn drift(page: &mut Page, sweep: &Sweep) {
         for it in &stack.differences {
             let tone = if it.class == Class::ProviderNoise { Tone::Faint } else { Tone::Caution };
             page.labelled(2, tone, &format!("{}:", it.class), &format!(" {}: {}", it.address, it.summary));
-            it.attributes.iter().fold(&mut *page, |page, line| page.say(6, line)).say(4, &consequence(it));
+            page.say_each(6, &it.attributes).say(4, &consequence(it));
         }
     }
     for class in classes(sweep) {
@@ -68,7 +62,7 @@ pub fn drift(page: &mut Page, sweep: &Sweep) {
             page.labelled(2, Tone::Plain, "- ", choice)
         });
     }
-    page.findings(failures(sweep)).gap().labelled(0, Tone::Strong, "Swept", &format!(" {}.", headline(sweep)));
+    page.findings(failures(sweep)).gap().outcome(Tone::Strong, "Swept", &format!("{}.", headline(sweep)));
 }
 
 pub fn drift_markdown(sweep: &Sweep) -> String {
@@ -76,13 +70,8 @@ pub fn drift_markdown(sweep: &Sweep) -> String {
     for stack in sweep.stacks.iter().filter(|stack| !stack.differences.is_empty()) {
         page += &format!("\n## {}\n\n{}\n\n", text(&stack.stack), text(&circumstances(stack)));
         for it in &stack.differences {
-            page += &format!(
-                "- **{}** {}: {}. {}\n",
-                it.class,
-                code(&it.address),
-                text(&it.summary),
-                text(&consequence(it))
-            );
+            let (summary, consequence) = (text(&it.summary), text(&consequence(it)));
+            page += &format!("- **{}** {}: {summary}. {consequence}\n", it.class, code(&it.address));
             page.extend((!it.attributes.is_empty()).then(|| block(2, "", &it.attributes)));
         }
     }

@@ -53,6 +53,7 @@ impl Page {
         if let Some(source) = &finding.source {
             self.verbatim(indent + 4, Tone::Faint, source);
         }
+        // No field tells whether the message names them. This only spares the reader a repeat.
         if !finding.owners.iter().all(|owner| finding.message.contains(owner)) {
             self.labelled(indent + 2, Tone::Faint, "owners: ", &join(&finding.owners));
         }

@@ -9,9 +9,10 @@ use futures_util::future::LocalBoxFuture;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::page::{Tone, inert};
+use super::words::aside;
 use super::{OutputStyle, Page};
 use crate::executor::{Answer, Observer, Progress, Stage, Work};
-use crate::finding::{Finding, count, join};
+use crate::finding::{Finding, count};
 use crate::tf::Activity;
 
 /// How long a log stays silent before it says that work is still going on.
@@ -68,6 +69,10 @@ impl Live {
             Some(board) => board.suspend(|| page.print()),
             None => page.print(),
         }
+    }
+
+    fn say(&self, indent: usize, text: &str) {
+        self.show(|page| page.say(indent, text));
     }
 
     /// Shows something that has to be read before the work goes on.
@@ -133,7 +138,7 @@ impl Live {
         };
         let is_notable = matches!(work, Work::Plan | Work::Apply | Work::Command { .. });
         if *work == Work::Rejoin || (is_notable && self.board.is_none()) {
-            self.show(|page| page.say(2, &label));
+            self.say(2, &label);
         }
         let (line, now) = (self.moving_line(2, &label, None), Instant::now());
         let task = Task {
@@ -153,27 +158,19 @@ impl Live {
         match activity {
             Activity::Stopping if !task.is_stopping => {
                 task.is_stopping = true;
-                self.show(|page| {
-                    page.labelled(
-                        2,
-                        Tone::Caution,
-                        "Stopping.",
-                        " The engine is finishing what it began, and will save its state. Do not kill it.",
-                    )
-                });
+                let advice = " The engine is finishing what it began, and will save its state. Do not kill it.";
+                self.show(|page| page.labelled(2, Tone::Caution, "Stopping.", advice));
             }
             Activity::Tick | Activity::Stopping => self.tick(task),
-            Activity::WaitingForLock => {
-                self.show(|page| page.say(2, &format!("{}, waiting for the state's lock", task.label)))
+            Activity::WaitingForLock => self.say(2, &format!("{}, waiting for the state's lock", task.label)),
+            Activity::WaitingForFolder => {
+                self.say(2, &format!("{}, waiting for another tforch command's engine in that folder", task.label))
             }
-            Activity::WaitingForFolder => self.show(|page| {
-                page.say(2, &format!("{}, waiting for another tforch command's engine in that folder", task.label))
-            }),
             Activity::Refreshing { address } => task.detail = format!(", refreshing {address}"),
             Activity::Began { address, action } => {
                 let text = format!("{} {address}", verb(&action).0);
                 if self.board.is_none() {
-                    self.show(|page| page.say(4, &text));
+                    self.say(4, &text);
                 }
                 let line = self.moving_line(4, &text, task.line.as_ref());
                 task.resources.insert(text, (Instant::now(), line));
@@ -198,12 +195,10 @@ impl Live {
         } else if task.last_word.elapsed() >= HEARTBEAT {
             task.last_word = Instant::now();
             for (text, (began, _)) in &task.resources {
-                self.show(|page| page.say(4, &format!("still {text} ({})", elapsed(began.elapsed()))));
+                self.say(4, &format!("still {text} ({})", elapsed(began.elapsed())));
             }
             if task.resources.is_empty() {
-                self.show(|page| {
-                    page.say(2, &format!("{}{} ({})", task.label, task.detail, elapsed(task.began.elapsed())))
-                });
+                self.say(2, &format!("{}{} ({})", task.label, task.detail, elapsed(task.began.elapsed())));
             }
         }
     }
@@ -233,24 +228,20 @@ impl Observer for Live {
             }
             Progress::Step { number, of, id, stack, owners, reason } => {
                 let stack = if id == stack { String::new() } else { format!(" in {stack}") };
-                let owners = if owners.is_empty() { String::new() } else { format!(" ({})", join(owners)) };
+                let owners = aside(owners, ", ");
                 self.section(&format!("Step {number} of {of}: {id}"), &format!("{stack}{owners}"));
-                reason.into_iter().for_each(|reason| self.show(|page| page.say(2, reason.trim())));
+                reason.into_iter().for_each(|reason| self.say(2, reason.trim()));
             }
             Progress::WorkBegan { subject, work } => self.begin(subject, work),
-            Progress::Activity { subject, work, activity } => self
-                .tasks
-                .borrow_mut()
-                .get_mut(&(subject.into(), work.clone()))
-                .into_iter()
-                .for_each(|task| self.act(task, activity.clone())),
+            Progress::Activity { subject, work, activity } => {
+                if let Some(task) = self.tasks.borrow_mut().get_mut(&(subject.into(), work.clone())) {
+                    self.act(task, activity);
+                }
+            }
             Progress::WorkEnded { subject, work } => {
                 if let Some(task) = self.tasks.borrow_mut().remove(&(subject.into(), work.clone())) {
-                    task.resources
-                        .into_values()
-                        .map(|(_, line)| line)
-                        .chain([task.line])
-                        .for_each(|line| self.remove_line(line));
+                    task.resources.into_values().for_each(|(_, line)| self.remove_line(line));
+                    self.remove_line(task.line);
                 }
             }
             Progress::Remark(finding) if self.has_shown(finding) => {}

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Page;
 use super::page::Tone;
 use super::state::backup_and_plan;
+use super::words::time;
 use crate::commands::{Holder, LockState, LockStatus, Released};
 use crate::finding::{shell_option, shell_word};
 
@@ -39,11 +40,7 @@ pub fn locks(page: &mut Page, locks: &[LockStatus]) {
 
 fn holder(page: &mut Page, holder: &Holder) {
     let since = holder.created.zip(holder.age_seconds).map(|(created, age)| {
-        format!(
-            "{}, {} ago",
-            created.strftime("%Y-%m-%d %H:%M:%S UTC"),
-            humantime::format_duration(Duration::from_secs(age))
-        )
+        format!("{}, {} ago", time(created), humantime::format_duration(Duration::from_secs(age)))
     });
     let alive = holder.alive.map_or("not known", |alive| if alive { "yes" } else { "no" });
     let fields = [
@@ -60,10 +57,8 @@ fn holder(page: &mut Page, holder: &Holder) {
 }
 
 pub fn released(page: &mut Page, released: &Released) {
-    holder(
-        page.labelled(0, Tone::Good, "Released:", &format!(" the lock of {} is gone.", released.stack)),
-        &released.holder,
-    );
+    page.outcome(Tone::Good, "Released:", &format!("the lock of {} is gone.", released.stack));
+    holder(page, &released.holder);
     backup_and_plan(page, &released.backup, &released.plan);
     page.findings(&released.findings);
 }

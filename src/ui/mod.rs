@@ -23,6 +23,7 @@ mod state;
 mod status;
 mod table;
 mod template;
+mod words;
 pub mod workflows;
 
 pub use annotations::{github, sarif};

@@ -29,7 +29,7 @@ pub enum Tone {
 }
 
 pub struct Page {
-    style: OutputStyle,
+    pub(super) style: OutputStyle,
     text: String,
 }
 
@@ -114,6 +114,15 @@ impl Page {
         self.labelled(indent, Tone::Plain, "", text)
     }
 
+    pub(super) fn say_each(&mut self, indent: usize, lines: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
+        lines.into_iter().fold(self, |page, line| page.say(indent, line.as_ref()))
+    }
+
+    /// The line that says how a command came out, such as "Passed: no errors."
+    pub(super) fn outcome(&mut self, tone: Tone, label: &str, text: &str) -> &mut Self {
+        self.labelled(0, tone, label, &format!(" {text}"))
+    }
+
     /// A label in a tone and text after it, wrapped at spaces.
     pub(super) fn labelled(&mut self, indent: usize, tone: Tone, label: &str, text: &str) -> &mut Self {
         let label = inert(label);
@@ -138,10 +147,6 @@ impl Page {
     pub(super) fn verbatim(&mut self, indent: usize, tone: Tone, text: &str) -> &mut Self {
         self.text += &format!("{:indent$}{}\n", "", self.paint(tone, &inert(text)));
         self
-    }
-
-    pub(super) fn width(&self) -> Option<usize> {
-        self.style.width
     }
 }
 

@@ -2,12 +2,13 @@
 
 use super::Page;
 use super::page::Tone;
+use super::words::aside;
 use crate::finding::{forced_by, join};
 use crate::journal::{ChangeLine, OutputLine, PlanSummary};
 use crate::tf::Action;
 
 /// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
-pub const MOST_LISTED: usize = 20;
+const MOST_LISTED: usize = 20;
 
 /// "2 to add, 1 to destroy". A replace counts as an add, and as a destroy or a forget, as it does for an engine.
 pub fn tally<'a>(changes: impl IntoIterator<Item = &'a ChangeLine> + Clone) -> String {
@@ -30,30 +31,40 @@ pub fn is_dangerous(action: Action) -> bool {
     action <= Action::Forget
 }
 
+pub fn remarks(change: &ChangeLine) -> impl Iterator<Item = String> {
+    let risk = change.risk.map(|risk| risk.to_string());
+    risk.into_iter().chain(forced_by(&change.forced_by)).chain(change.remarks.iter().map(ToString::to_string))
+}
+
+pub fn read_by(output: &OutputLine) -> Option<String> {
+    (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)))
+}
+
 impl Page {
-    pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
-        self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
-        for group in plan.changes.chunk_by(|a, b| (a.action, a.risk.is_some()) == (b.action, b.risk.is_some())) {
-            let action = group[0].action;
-            let shown = if is_dangerous(action) || group[0].risk.is_some() {
-                group.len()
-            } else {
-                group.len().min(MOST_LISTED)
-            };
-            for change in &group[..shown] {
-                let forced = forced_by(&change.forced_by);
-                let risk = change.risk.map(|risk| risk.to_string());
-                self.change(
-                    action,
-                    &change.address,
-                    risk.into_iter().chain(forced).chain(change.remarks.iter().map(ToString::to_string)),
-                    &change.details,
-                );
-            }
-            if group.len() > shown {
-                self.say(4, &format!("... and {} more to {action}", group.len() - shown));
+    /// Has `show` list the changes, each with the next of its kind, and counts those that are left out.
+    pub(super) fn changes<T>(
+        &mut self,
+        all: &[T],
+        line: fn(&T) -> &ChangeLine,
+        show: impl Fn(&mut Self, &T, Option<&T>),
+    ) {
+        let kind = |change: &T| (line(change).action, line(change).risk.is_some());
+        for group in all.chunk_by(|a, b| kind(a) == kind(b)) {
+            let (action, is_risky) = kind(&group[0]);
+            let most = if is_dangerous(action) || is_risky { group.len() } else { MOST_LISTED };
+            group.iter().take(most).enumerate().for_each(|(at, change)| show(self, change, group.get(at + 1)));
+            if group.len() > most {
+                self.say(4, &format!("... and {} more to {action}", group.len() - most));
             }
         }
+    }
+
+    pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
+        self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
+        let show = |page: &mut Self, it: &ChangeLine, _: Option<&_>| {
+            page.change(it.action, &it.address, remarks(it), &it.details)
+        };
+        self.changes(&plan.changes, |change| change, show);
         self.outputs(&plan.outputs);
         let mut variables = plan.variable_files.clone();
         variables.extend((!plan.variables.is_empty()).then(|| format!("the step ({})", join(&plan.variables))));
@@ -63,24 +74,14 @@ impl Page {
             format!("variables from {}", join(variables))
         };
         let account = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
-        self.say(
-            2,
-            &format!(
-                "Made in {} with {}, workspace {}, {variables}{account}.",
-                plan.folder, plan.engine, plan.workspace
-            ),
-        )
+        let PlanSummary { folder, engine, workspace, .. } = plan;
+        self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{account}."))
     }
 
     pub(super) fn outputs(&mut self, outputs: &[OutputLine]) {
         for output in outputs {
-            let readers = (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)));
-            self.change(
-                output.action,
-                &format!("output.{}", output.name),
-                readers.into_iter().chain(output.remarks.iter().map(ToString::to_string)),
-                &output.details,
-            );
+            let remarks = read_by(output).into_iter().chain(output.remarks.iter().map(ToString::to_string));
+            self.change(output.action, &format!("output.{}", output.name), remarks, &output.details);
         }
     }
 
@@ -99,11 +100,7 @@ impl Page {
             Action::Update => (Tone::Caution, action.to_string()),
             _ => (Tone::Good, action.to_string()),
         };
-        let remarks: Vec<_> = remarks.into_iter().collect();
-        let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
-        self.labelled(4, tone, &format!("{word:<8}"), &format!("{address}{remarks}"));
-        for detail in details {
-            self.say(14, detail);
-        }
+        self.labelled(4, tone, &format!("{word:<8}"), &format!("{address}{}", aside(remarks, "; ")))
+            .say_each(14, details);
     }
 }

@@ -3,13 +3,13 @@
 use super::Page;
 use super::page::Tone;
 use super::plan::{is_dangerous, tally};
-use super::table::or_dash;
+use super::words::{aside, or_dash};
 use crate::commands::{Proposal, ProposedStep, Verdict};
 use crate::finding::{Finding, forced_by, join};
 use crate::journal::RehearsedChange;
 use crate::window::Baseline;
 
-pub const MOST_COMMITS: usize = 10;
+const MOST_COMMITS: usize = 10;
 
 /// `saved` is the runbook as it was named, and the command that runs it.
 pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)>) {
@@ -29,7 +29,7 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
         describe(page, index + 1, step);
     }
     if let Some(point) = &proposal.point_of_no_return {
-        page.gap().labelled(0, Tone::Danger, "Point of no return:", &format!(" {point}"));
+        page.gap().outcome(Tone::Danger, "Point of no return:", point);
     }
     if !proposal.watch.is_empty() {
         page.heading("Watched: they read a step's outputs, but none that changes").say(2, &join(&proposal.watch));
@@ -60,27 +60,21 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
 fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
     page.labelled(2, Tone::Strong, &format!("{number}. {}", step.id), &format!("  {}", or_dash(&step.owners, ", ")));
     page.labelled(5, Tone::Faint, "why:     ", &step.why);
-    match &step.changes {
-        Some(changes) => page.labelled(5, Tone::Faint, "plan:    ", &tally(changes.iter().map(|change| &change.line))),
-        None => page.labelled(5, Tone::Faint, "plan:    ", "not known yet"),
-    };
-    for RehearsedChange { line: change, certain, .. } in
-        step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action))
-    {
-        let forced = forced_by(&change.forced_by);
-        let kept = change.forgets_old.then(|| "the old one is forgotten".to_owned());
-        let remarks: Vec<_> = (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(kept).collect();
-        let forced = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
-        page.labelled(
-            14,
-            Tone::Danger,
-            &format!("{} ", change.action.to_string().to_uppercase()),
-            &format!("{}{forced}", change.address),
-        );
+    let plan = step.changes.as_ref().map(|changes| tally(changes.iter().map(|change| &change.line)));
+    page.labelled(5, Tone::Faint, "plan:    ", plan.as_deref().unwrap_or("not known yet"));
+    for change in step.changes.iter().flatten().filter(|it| is_dangerous(it.line.action)) {
+        let kept = change.line.forgets_old.then(|| "the old one is forgotten".to_owned());
+        let text = change.line.address.clone() + &aside(causes(change).chain(kept), "; ");
+        page.labelled(14, Tone::Danger, &format!("{} ", change.line.action).to_uppercase(), &text);
     }
     for line in history(step) {
         page.labelled(5, Tone::Faint, "carries: ", &line);
     }
+}
+
+/// Whether a change is only possible, and what forces it.
+pub fn causes(change: &RehearsedChange) -> impl Iterator<Item = String> {
+    (!change.certain).then(|| "possible".to_owned()).into_iter().chain(forced_by(&change.line.forced_by))
 }
 
 /// The commits that ride along with a step.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Page;
 use super::page::Tone;
-use super::table::or_dash;
+use super::words::or_dash;
 use crate::finding::count;
 use crate::graph::Readers;
 
@@ -13,11 +13,8 @@ pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Re
     match found.readers.iter().map(|reader| reader.stack).collect::<BTreeSet<_>>().len() {
         0 if found.complete => page.heading(&format!("No stack here reads {subject}")),
         0 => page.heading(&format!("No stack is known to read {subject}")),
-        stacks => page.heading(&format!(
-            "{} {} {subject}",
-            count(stacks, "stack"),
-            if stacks == 1 { "reads" } else { "read" }
-        )),
+        1 => page.heading(&format!("1 stack reads {subject}")),
+        stacks => page.heading(&format!("{stacks} stacks read {subject}")),
     };
     if !found.readers.is_empty() {
         let rows = found.readers.iter().map(|reader| {
@@ -35,11 +32,6 @@ pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Re
         page.gap().say(0, &format!("Not seen: {calls} of remote modules that are not installed. `tforch check --only unscanned-module` lists them."));
     }
     if !found.complete {
-        page.gap().labelled(
-            0,
-            Tone::Caution,
-            "Incomplete:",
-            " there may be more readers. The warnings say where to look.",
-        );
+        page.gap().outcome(Tone::Caution, "Incomplete:", "there may be more readers. The warnings say where to look.");
     }
 }

@@ -2,8 +2,9 @@
 
 use super::Page;
 use super::page::Tone;
-use super::plan::{MOST_LISTED, is_dangerous, tally};
-use crate::finding::{Code, Finding, count, forced_by, join};
+use super::plan::{self, is_dangerous, tally};
+use super::words::aside;
+use crate::finding::{Code, Finding, count};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 
 pub const NOT_SEEN: &str = "Coupling outside state references, such as parameter stores, tags and DNS, is not seen.";
@@ -18,51 +19,28 @@ pub fn outline(step: &RehearsedStep) -> String {
 }
 
 pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
-    let forced = forced_by(&change.line.forced_by);
     let possible = (step.conclusive && !change.certain).then(|| "possible".to_owned());
-    possible
-        .into_iter()
-        .chain(change.line.risk.map(|risk| risk.to_string()))
-        .chain(forced)
-        .chain(change.line.remarks.iter().map(ToString::to_string))
-        .collect()
+    possible.into_iter().chain(plan::remarks(&change.line)).collect()
 }
 
 impl Page {
     pub(super) fn rehearsed_steps(&mut self, rehearsal: &Rehearsal) -> &mut Self {
         for (index, step) in rehearsal.steps.iter().enumerate() {
-            let owners = if step.owners.is_empty() { String::new() } else { format!(" ({})", join(&step.owners)) };
-            self.gap().labelled(
-                2,
-                Tone::Strong,
-                &format!("{}. {}", index + 1, step.id),
-                &format!("{owners}: {}", outline(step)),
-            );
+            let summary = format!("{}: {}", aside(&step.owners, ", "), outline(step));
+            self.gap().labelled(2, Tone::Strong, &format!("{}. {}", index + 1, step.id), &summary);
             if let Some(doubt) = &step.doubt {
                 self.labelled(4, Tone::Caution, "inconclusive:", &format!(" {doubt}"));
             }
-            for group in step
-                .changes
-                .chunk_by(|a, b| (a.line.action, a.line.risk.is_some()) == (b.line.action, b.line.risk.is_some()))
-            {
-                let shown = if is_dangerous(group[0].line.action) || group[0].line.risk.is_some() {
-                    group.len()
-                } else {
-                    group.len().min(MOST_LISTED)
-                };
-                for (at, change) in group[..shown].iter().enumerate() {
-                    let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
-                    self.change(change.line.action, &change.line.address, remarks(change, step), details);
-                    // The instances of one block have one cause.
-                    let is_told_next = group.get(at + 1).is_some_and(|next| next.because == change.because);
-                    for link in change.because.iter().filter(|_| !is_told_next) {
-                        self.labelled(12, Tone::Faint, "because ", link);
-                    }
+            let show = |page: &mut Self, change: &RehearsedChange, next: Option<&RehearsedChange>| {
+                let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
+                page.change(change.line.action, &change.line.address, remarks(change, step), details);
+                // The instances of one block have one cause.
+                let is_told_next = next.is_some_and(|next| next.because == change.because);
+                for link in change.because.iter().filter(|_| !is_told_next) {
+                    page.labelled(12, Tone::Faint, "because ", link);
                 }
-                if group.len() > shown {
-                    self.say(4, &format!("... and {} more to {}", group.len() - shown, group[0].line.action));
-                }
-            }
+            };
+            self.changes(&step.changes, |change| &change.line, show);
             self.outputs(&step.outputs);
         }
         self.gap().point_of_no_return(rehearsal).say(2, NOT_SEEN)
@@ -97,12 +75,8 @@ pub fn rehearsal(page: &mut Page, rehearsal: &Rehearsal, findings: &[Finding]) {
             .findings(findings);
         return;
     }
-    page.labelled(
-        0,
-        Tone::Strong,
-        &format!("Rehearsal of {}.", count(rehearsal.steps.len(), "step")),
-        " No state was written or locked.",
-    );
+    let title = format!("Rehearsal of {}.", count(rehearsal.steps.len(), "step"));
+    page.outcome(Tone::Strong, &title, "No state was written or locked.");
     // The list of steps has shown the chain behind each possible replace.
     let brief = |finding: &Finding| match finding.code {
         Code::PossibleReplace => Finding { evidence: Vec::new(), ..finding.clone() },

@@ -1,10 +1,9 @@
 //! A proposal as a runbook, with the reasons for it in comments.
 
 use super::plan::tally;
-use super::proposal::history;
+use super::proposal::{causes, history};
 use crate::commands::{Proposal, ProposedStep};
-use crate::finding::{forced_by, join};
-use crate::journal::RehearsedChange;
+use crate::finding::join;
 use crate::spec::{VERSION, baseline_section};
 use crate::tf::Action;
 use crate::yaml::{comment, quote};
@@ -120,14 +119,12 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     }
     for action in actions {
         yaml.line(&format!("    #   {action}:"));
-        for RehearsedChange { line: change, certain, .. } in needing(action) {
-            let forced = forced_by(&change.forced_by);
-            let digest = change.allow_as.as_ref().map(|_| "a digest of its secret key, for this checkout only".into());
-            let remarks: Vec<_> =
-                (!certain).then(|| "possible".to_owned()).into_iter().chain(forced).chain(digest).collect();
-            let forced =
-                if remarks.is_empty() { String::new() } else { format!("  # {}", comment(&remarks.join("; "))) };
-            yaml.line(&format!("    #     - {}{forced}", change.allow_pattern().quoted()));
+        for change in needing(action) {
+            let digest =
+                change.line.allow_as.as_ref().map(|_| "a digest of its secret key, for this checkout only".into());
+            let remarks = causes(change).chain(digest).collect::<Vec<_>>().join("; ");
+            let remarks = if remarks.is_empty() { remarks } else { format!("  # {}", comment(&remarks)) };
+            yaml.line(&format!("    #     - {}{remarks}", change.line.allow_pattern().quoted()));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Page;
 use super::page::Tone;
+use super::words::aside;
 use crate::commands::{Restoration, StateDifference};
 use crate::executor::Backup;
 use crate::finding::{count, join};
@@ -12,7 +13,7 @@ pub fn backup_and_plan(page: &mut Page, backup: &Option<String>, plan: &Option<V
     }
     if let Some(changes) = plan {
         page.heading(if changes.is_empty() { "A fresh plan is empty." } else { "A fresh plan, which was not applied" });
-        changes.iter().fold(page, |page, line| page.say(2, line));
+        page.say_each(2, changes);
     }
 }
 
@@ -52,27 +53,24 @@ pub fn difference(page: &mut Page, difference: &StateDifference) {
 }
 
 fn changes(page: &mut Page, difference: &StateDifference, [lost, gained]: [&str; 2]) {
+    let mut row = |tone, word: &str, text: String| {
+        page.labelled(2, tone, &format!("{word:<9}"), &text);
+    };
     for (tone, word, objects) in [(Tone::Danger, lost, &difference.removed), (Tone::Good, gained, &difference.added)] {
         for object in objects {
-            let id = object.id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default();
-            page.labelled(2, tone, &format!("{word:<9}"), &format!("{}{id}", object.address));
+            row(tone, word, object.address.clone() + &aside(object.id.iter().map(|id| format!("id {id}")), ""));
         }
     }
     for object in &difference.changed {
         if let Some(id) = &object.former_id {
-            page.labelled(
-                2,
-                Tone::Danger,
-                &format!("{lost:<9}"),
-                &format!("{} (id {id}), for another object at that address", object.address),
-            );
+            row(Tone::Danger, lost, format!("{} (id {id}), for another object at that address", object.address));
         }
-        page.labelled(2, Tone::Caution, "changed  ", &format!("{} ({})", object.address, join(&object.attributes)));
+        row(Tone::Caution, "changed", format!("{} ({})", object.address, join(&object.attributes)));
     }
     for output in &difference.outputs {
         let readers = join(output.readers.iter().map(|reader| &reader.stack));
         let readers = if readers.is_empty() { readers } else { format!(" (read by {readers})") };
-        page.labelled(2, Tone::Caution, &format!("{:<9}", output.change), &format!("output.{}{readers}", output.name));
+        row(Tone::Caution, output.change, format!("output.{}{readers}", output.name));
     }
 }
 
@@ -94,23 +92,16 @@ pub fn restore_preview(page: &mut Page, restoration: &Restoration) {
 }
 
 pub fn restore_outcome(page: &mut Page, restoration: &Restoration) {
+    let Restoration { difference, findings, .. } = restoration;
+    let advice = "nothing was written. To go ahead, answer yes on a terminal, or add --auto-approve.";
+    page.gap();
     match restoration.resulting_serial {
-        Some(serial) => page.gap().labelled(
-            0,
-            Tone::Good,
-            "Restored:",
-            &format!(" {} is now at serial {serial}.", restoration.difference.stack),
-        ),
-        None if restoration.difference.is_empty() || !restoration.findings.is_empty() => {
-            page.gap().say(0, "Nothing was written.")
+        Some(serial) => {
+            page.outcome(Tone::Good, "Restored:", &format!("{} is now at serial {serial}.", difference.stack))
         }
-        None => page.gap().labelled(
-            0,
-            Tone::Caution,
-            "Not restored:",
-            " nothing was written. To go ahead, answer yes on a terminal, or add --auto-approve.",
-        ),
+        None if difference.is_empty() || !findings.is_empty() => page.say(0, "Nothing was written."),
+        None => page.outcome(Tone::Caution, "Not restored:", advice),
     };
     backup_and_plan(page, &restoration.backup, &restoration.plan);
-    page.findings(&restoration.findings);
+    page.findings(findings);
 }

@@ -2,14 +2,14 @@
 
 use super::Page;
 use super::page::Tone;
-use super::table::or_dash;
+use super::words::{or_dash, serial};
 use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
 use crate::window::{RollbackPreview, StaleConsumer, Status, StepStatus, Waiting, WindowStatus};
 
 pub fn status(page: &mut Page, standing: &WindowStatus) {
-    let (tone, label, rest) = headline(standing);
-    page.labelled(0, tone, label, &rest);
+    let (tone, label) = label(standing);
+    page.outcome(tone, label, &headline(standing));
     if let Some(waiting) = &standing.waiting {
         let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
         page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
@@ -23,11 +23,8 @@ pub fn status(page: &mut Page, standing: &WindowStatus) {
         let rows = standing.steps.iter().map(|step| vec![step.id.clone(), step.stack.clone(), step.status.to_string()]);
         page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
     }
-    states(
-        page,
-        standing,
-        if standing.status == Status::Complete { "Closing audit" } else { "Where each state stands" },
-    );
+    let heading = if standing.status == Status::Complete { "Closing audit" } else { "Where each state stands" };
+    states(page, standing, heading);
     consequences(page, &standing.stale_readers, standing.back.as_ref());
     for made in &standing.decisions {
         let decision = match made.decision {
@@ -57,86 +54,67 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&Rollback
         let holds = if reader.certain { "holds" } else { "may hold" };
         page.say(2, &format!("{} {holds} the old {} of {}", reader.stack, join(&reader.outputs), reader.producer));
     }
-    match back {
-        Some(back) if back.possible => {
-            let lines = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
-            lines.fold(page.heading("Going back is possible. It would"), |page, line| page.say(2, &line));
-        }
-        Some(back) => {
-            back.obstacles.iter().fold(page.heading("Going back is not possible"), |page, line| page.say(2, line));
-        }
-        None => {}
+    if let Some(back) = back {
+        let undoings = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
+        match back.possible {
+            true => page.heading("Going back is possible. It would").say_each(2, undoings),
+            false => page.heading("Going back is not possible").say_each(2, &back.obstacles),
+        };
     }
 }
 
-fn headline(standing: &WindowStatus) -> (Tone, &'static str, String) {
-    let name = &standing.name;
+fn label(standing: &WindowStatus) -> (Tone, &'static str) {
+    let is_interrupted = standing.findings.iter().all(|finding| finding.code == Code::Interrupted);
+    let waits_for_somebody = standing.waiting.is_some() || standing.waiting_for_owner.is_some();
+    match standing.status {
+        Status::NotStarted if standing.findings.is_empty() => (Tone::Strong, "Not started:"),
+        Status::NotStarted if is_interrupted => (Tone::Caution, "Interrupted:"),
+        Status::NotStarted => (Tone::Danger, "Refused:"),
+        Status::Running => (Tone::Strong, "Running:"),
+        Status::Waiting if waits_for_somebody => (Tone::Caution, "Waiting:"),
+        Status::Waiting => (Tone::Caution, "Paused:"),
+        Status::Stopped => (Tone::Danger, "Stopped:"),
+        Status::Held => (Tone::Danger, "Held:"),
+        Status::Complete => (Tone::Good, "Complete:"),
+        Status::RolledBack => (Tone::Caution, "Rolled back:"),
+        Status::Abandoned => (Tone::Danger, "Abandoned:"),
+    }
+}
+
+fn progress(standing: &WindowStatus) -> String {
+    let back: Vec<_> =
+        standing.steps.iter().filter(|step| step.is_rollback).collect();
+    let (steps, way) = if back.is_empty() { (standing.steps.iter().collect(), "") } else { (back, " back") };
+    let done = steps.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count();
+    format!("{done} of {}{way} done", count(steps.len(), "step"))
+}
+
+fn headline(standing: &WindowStatus) -> String {
+    let (window, progress) = (format!("the window {}", standing.name), progress(standing));
     let applied = standing.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
-    let done = applied + standing.steps.iter().filter(|step| step.status == StepStatus::Unchanged).count();
-    let back: Vec<_> = standing.steps.iter().filter(|step| step.is_rollback).collect();
-    let progress =
-        match back.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count() {
-            undone if !back.is_empty() => format!("{undone} of {} back done", count(back.len(), "step")),
-            _ => format!("{done} of {} done", count(standing.steps.len(), "step")),
-        };
     let at = standing.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
-    match (standing.status, &standing.waiting) {
-        (Status::NotStarted, _) if standing.findings.is_empty() => {
-            (Tone::Strong, "Not started:", format!(" the window {name} has applied nothing."))
-        }
-        (Status::NotStarted, _) if standing.findings.iter().all(|finding| finding.code == Code::Interrupted) => (
-            Tone::Caution,
-            "Interrupted:",
-            format!(" the window {name} has applied nothing, and no state was touched."),
-        ),
-        (Status::NotStarted, _) => {
-            (Tone::Danger, "Refused:", format!(" the window {name} has applied nothing, and no state was touched."))
-        }
-        (Status::Running, _) => (Tone::Strong, "Running:", format!(" the window {name} has {progress}.")),
-        (Status::Waiting, Some(waiting)) => match &waiting.approved_by {
-            None => (
-                Tone::Caution,
-                "Waiting:",
-                format!(" the plan for {} needs {} ({progress}).", waiting.step, lacking(waiting)),
-            ),
-            Some(by) => (
-                Tone::Caution,
-                "Waiting:",
-                format!(" the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
-            ),
+    let outlook = if standing.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
+    match standing.status {
+        Status::NotStarted if standing.findings.is_empty() => format!("{window} has applied nothing."),
+        Status::NotStarted => format!("{window} has applied nothing, and no state was touched."),
+        Status::Waiting if let Some(waiting) = &standing.waiting => match &waiting.approved_by {
+            None => format!("the plan for {} needs {} ({progress}).", waiting.step, lacking(waiting)),
+            Some(by) => format!("the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
         },
-        (Status::Waiting, None) if let Some(step) = &standing.waiting_for_owner => {
-            (Tone::Caution, "Waiting:", format!(" the owner of {step} is to apply it now ({progress})."))
+        Status::Waiting if let Some(step) = &standing.waiting_for_owner => {
+            format!("the owner of {step} is to apply it now ({progress}).")
         }
-        (Status::Waiting, None) if !standing.unaudited.is_empty() => {
-            (Tone::Caution, "Paused:", format!(" the window {name} has {progress}, and its closing audit remains."))
+        Status::Waiting if !standing.unaudited.is_empty() => {
+            format!("{window} has {progress}, and its closing audit remains.")
         }
-        (Status::Waiting, None) => (Tone::Caution, "Paused:", format!(" the window {name} has {progress}.")),
-        (Status::Stopped, _) => {
-            let outlook =
-                if standing.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
-            (
-                Tone::Danger,
-                "Stopped:",
-                format!(" the window {name} is part-way through{at}, with {progress}. {outlook}"),
-            )
-        }
-        (Status::Held, _) => (Tone::Danger, "Held:", format!(" the window {name} is on hold{at}, with {progress}.")),
-        (Status::Complete, _) => (
-            Tone::Good,
-            "Complete:",
-            format!(" the window {name} applied {}, and every state is accounted for.", count(applied, "step")),
+        Status::Waiting | Status::Running => format!("{window} has {progress}."),
+        Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {outlook}"),
+        Status::Held => format!("{window} is on hold{at}, with {progress}."),
+        Status::Complete => format!("{window} applied {}, and every state is accounted for.", count(applied, "step")),
+        Status::RolledBack => format!(
+            "{window} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."
         ),
-        (Status::RolledBack, _) => (
-            Tone::Caution,
-            "Rolled back:",
-            format!(
-                " the window {name} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."
-            ),
-        ),
-        (Status::Abandoned, _) => {
-            (Tone::Danger, "Abandoned:", format!(" the window {name} was closed with {progress}."))
-        }
+        Status::Abandoned => format!("{window} was closed with {progress}."),
     }
 }
 
@@ -151,7 +129,6 @@ fn lacking(waiting: &Waiting) -> String {
 }
 
 fn states(page: &mut Page, standing: &WindowStatus, heading: &str) {
-    let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
     let rows = standing.states.iter().map(|state| {
         let delta = state.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
         vec![
@@ -180,14 +157,10 @@ fn next(page: &mut Page, standing: &WindowStatus) {
 
 pub fn approval(page: &mut Page, standing: &WindowStatus) {
     if let Some(waiting) = &standing.waiting {
+        let plan = format!("the plan for {}", waiting.step);
         match &waiting.approved_by {
-            Some(by) => page.labelled(0, Tone::Good, "Approved:", &format!(" the plan for {}, by {by}.", waiting.step)),
-            None => page.labelled(
-                0,
-                Tone::Caution,
-                "Recorded:",
-                &format!(" the plan for {} still needs {}.", waiting.step, lacking(waiting)),
-            ),
+            Some(by) => page.outcome(Tone::Good, "Approved:", &format!("{plan}, by {by}.")),
+            None => page.outcome(Tone::Caution, "Recorded:", &format!("{plan} still needs {}.", lacking(waiting))),
         };
         page.gap().plan(&waiting.plan);
     }
@@ -195,23 +168,14 @@ pub fn approval(page: &mut Page, standing: &WindowStatus) {
 }
 
 pub fn audit(page: &mut Page, standing: &WindowStatus, only: Option<&str>) {
+    let rest = if standing.status == Status::Complete { " The window is complete." } else { "" };
+    let passed = match only {
+        Some(stack) => format!("{stack} is where it should be, and its plan is empty.{rest}"),
+        None => "every state is where it should be, and every plan is empty.".into(),
+    };
     match standing.findings.iter().any(Finding::is_error) {
-        false if let Some(stack) = only => {
-            let rest = if standing.status == Status::Complete { " The window is complete." } else { "" };
-            page.labelled(
-                0,
-                Tone::Good,
-                "Audit passed:",
-                &format!(" {stack} is where it should be, and its plan is empty.{rest}"),
-            )
-        }
-        false => page.labelled(
-            0,
-            Tone::Good,
-            "Audit passed:",
-            " every state is where it should be, and every plan is empty.",
-        ),
-        true => page.labelled(0, Tone::Danger, "Audit failed:", " nothing was changed by looking."),
+        false => page.outcome(Tone::Good, "Audit passed:", &passed),
+        true => page.outcome(Tone::Danger, "Audit failed:", "nothing was changed by looking."),
     };
     states(page.findings(&standing.findings), standing, "Where each state stands");
     if only.is_some() {

@@ -15,7 +15,7 @@ impl Page {
     pub(super) fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> &mut Self {
         let harmless = |cell: &String| cell.split('\n').map(inert).collect::<Vec<_>>().join("\n");
         let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.iter().map(harmless).collect()).collect();
-        let width = self.width().map(|width| width.min(1000));
+        let width = self.style.width.map(|width| width.min(1000));
         let least = |column: usize| {
             let cells = rows.iter().map(|row| row[column].as_str()).chain([header[column]]);
             // The first column names the row, and a folder's name may have spaces.
@@ -62,11 +62,6 @@ impl Page {
         }
         self
     }
-}
-
-/// A cell for a list that may be empty.
-pub fn or_dash(items: &[String], separator: &str) -> String {
-    if items.is_empty() { "-".into() } else { items.join(separator) }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ pub use html::html;
 use serde::Serialize;
 
 use super::Page;
-use super::table::or_dash;
+use super::words::or_dash;
 use crate::finding::{Place, count};
 use crate::graph::{Confidence, Edge, Guard, Stack, StackGraph};
 

@@ -14,10 +14,9 @@ const GAP: usize = 56;
 
 impl WindowReport<'_> {
     pub fn html(&self) -> String {
-        template::html(
-            include_str!("page.html"),
-            context! { report => Serde(self), style => STYLE, graph => graph(self.account) },
-        )
+        let values = context! { report => Serde(self), style => STYLE, graph => graph(self.account) };
+        // A slash is harmless, and with it the page can be searched for a stack's id.
+        template::html(include_str!("page.html"), values).replace("&#x2f;", "/")
     }
 }
 

@@ -10,6 +10,7 @@ use timeline::{pinned_steps, word};
 
 use super::markdown::text;
 use super::plan::tally;
+use super::words::{serial, time};
 use crate::commands::Account;
 use crate::finding::join;
 use crate::journal::{ApplyOutcome, ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
@@ -106,12 +107,8 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
             ("Versions".into(), each(|stack| stack.versions.clone())),
         ]);
     }
-    rows.extend(
-        records
-            .first()
-            .zip(records.last())
-            .map(|(first, last)| ("Time".into(), format!("{} to {}", timeline::time(first), timeline::time(last)))),
-    );
+    let span = records.first().zip(records.last());
+    rows.extend(span.map(|(first, last)| ("Time".into(), format!("{} to {}", time(first.at), time(last.at)))));
     rows.push(("Journal".into(), if records.is_empty() { "none yet".into() } else { account.address.clone() }));
     rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| vec![label, value]).collect()
 }
@@ -190,7 +187,6 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
 }
 
 fn states(account: &Account) -> Vec<Vec<String>> {
-    let serial = |serial: Option<u64>| serial.map_or("-".into(), |serial| serial.to_string());
     let row = |state: &StateStatus| {
         let moves = timeline::moves(account, &state.stack).join("\n");
         vec![
@@ -206,24 +202,17 @@ fn states(account: &Account) -> Vec<Vec<String>> {
 }
 
 fn decisions(account: &Account) -> Vec<Vec<String>> {
-    account
-        .standing
-        .decisions
-        .iter()
-        .map(|made| vec![word(made.decision), made.by.clone(), made.reason.clone()])
-        .collect()
+    let decisions = account.standing.decisions.iter();
+    decisions.map(|made| vec![word(made.decision), made.by.clone(), made.reason.clone()]).collect()
 }
 
 fn files(account: &Account) -> Vec<Vec<String>> {
-    let applies = pinned_steps(account)
-        .flat_map(|(history, step)| history.step(&step.id).applies.into_iter().map(move |apply| (step, apply)));
-    applies
-        .map(|(step, apply)| {
-            vec![
-                step.id.clone(),
-                if apply.is_owners() { "with its owner".into() } else { apply.log },
-                apply.backup.unwrap_or("there was no state".into()),
-            ]
-        })
-        .collect()
+    let mut rows = Vec::new();
+    for (history, step) in pinned_steps(account) {
+        for apply in history.step(&step.id).applies {
+            let log = if apply.is_owners() { "with its owner".into() } else { apply.log };
+            rows.push(vec![step.id.clone(), log, apply.backup.unwrap_or("there was no state".into())]);
+        }
+    }
+    rows
 }

@@ -6,6 +6,7 @@ use crate::commands::Account;
 use crate::finding::{count, join};
 use crate::journal::{ApplyOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
 use crate::ui::plan::tally;
+use crate::ui::words::time;
 
 /// A value by its name in the JSON.
 pub fn word(value: impl Serialize) -> String {
@@ -17,10 +18,6 @@ pub fn pinned_steps(account: &Account) -> impl Iterator<Item = (&WindowState, &P
         .journals
         .iter()
         .flat_map(|(history, _)| history.pinned_steps().map(move |step| (&**history, step)))
-}
-
-pub fn time(record: &Record) -> String {
-    record.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
 /// The records of the window and of its way back, each in its own order, and interleaved by the clock.
@@ -62,14 +59,14 @@ pub fn events(account: &Account) -> Vec<Vec<String>> {
             Event::ApplySpawned { .. } | Event::FilesRewritten { .. } | Event::Joined { .. } => return None,
         })
     };
-    records(account).into_iter().filter_map(|record| Some(vec![time(record), tell(&record.event)?])).collect()
+    records(account).into_iter().filter_map(|record| Some(vec![time(record.at), tell(&record.event)?])).collect()
 }
 
 pub fn stops(account: &Account) -> Vec<Vec<String>> {
     let findings = |record: &Record| match &record.event {
         Event::Stopped { findings, .. } => findings
             .iter()
-            .map(|it| vec![time(record), it.code.to_string(), it.message.clone(), it.evidence.join("\n")])
+            .map(|it| vec![time(record.at), it.code.to_string(), it.message.clone(), it.evidence.join("\n")])
             .collect(),
         _ => Vec::new(),
     };

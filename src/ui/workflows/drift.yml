@@ -1,4 +1,4 @@
-{% from "macros.yml" import prepare %}
+{% from "macros.yml" import prepare, runner %}
 # Written by `tforch ci github --drift`. A job fails when its share has drifted, or cannot be planned.
 name: tforch drift
 
@@ -16,10 +16,7 @@ defaults:
 jobs:
   drift:
     environment: tforch-read
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      id-token: write
+    << runner() >>
     strategy:
       fail-fast: false
       matrix:

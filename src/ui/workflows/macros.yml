@@ -14,3 +14,11 @@
           region: ${{ vars.TFORCH_REGION }}
           {%- endif %}
 {% endmacro %}
+
+{# For a job that signs in to the cloud. #}
+{% macro runner() -%}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      id-token: write
+{%- endmacro %}

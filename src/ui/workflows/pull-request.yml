@@ -1,4 +1,4 @@
-{% from "macros.yml" import prepare %}
+{% from "macros.yml" import prepare, runner %}
 # Written by `tforch ci github --pull-request`.
 #
 # A plan runs the pull request's code, so the environment tforch-read must only be able to read.
@@ -33,10 +33,7 @@ jobs:
   rehearse:
     if: github.event.pull_request.head.repo.full_name == github.repository
     environment: tforch-read
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      id-token: write
+    << runner() >>
     steps:
       << prepare() >>
       - run: exec tforch -C "./$ROOT" rehearse --base "$BASE" --format markdown >"$RUNNER_TEMP/comment.md"

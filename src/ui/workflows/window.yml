@@ -1,4 +1,4 @@
-{% from "macros.yml" import prepare %}
+{% from "macros.yml" import prepare, runner %}
 # Written by `tforch ci github`. Write it again when the runbook's steps change.
 #
 # Give each stack's environment its reviewers and the credentials that may write its state. The one that ends in
@@ -41,10 +41,7 @@ jobs:
       group: << "tforch/" ~ job.label >>
       cancel-in-progress: false
     {% endif %}
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      id-token: write
+    << runner() >>
     env:
       STACK: << job.stack >>
       STEP: << job.step >>
@@ -95,10 +92,7 @@ jobs:
     needs: [<< jobs | map(attribute="id") | join(", ") | safe >>]
     if: always()
     environment: tforch-read
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-      id-token: write
+    << runner() >>
     steps:
       << prepare() >>
       - run: |
