@@ -47,7 +47,7 @@ fn the_workflows() {
     s.pair_of_stacks();
     s.write("tforch.yaml", "version: 1\njournal: s3://journals/tforch\n");
     s.commit("Begin");
-    s.runbook(&["net, id: \"it's <b> & ${{ x }} %ID% [[ y ]]\"", "app, applied_by: owner"], "");
+    s.runbook(&["net, id: \"it's <b> & ${{ x }} << y >> {% z %}\"", "app, applied_by: owner"], "");
     for (name, arguments) in
         [("window", "change.yaml"), ("review", "--pull-request"), ("drift", "--drift --shards 2"), ("setup", "--setup")]
     {

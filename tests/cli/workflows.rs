@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::*;
 
 /// A step's id that would be code in a script, or in one of GitHub's expressions.
-const ODD: &str = "-it's $(touch pwned) `id` \"${{ github.token }}\" %STEP%";
+const ODD: &str = "-it's $(touch pwned) `id` \"${{ github.token }}\" << job.step >>";
 
 #[test]
 fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
