@@ -89,7 +89,7 @@ fn hcl() {
     fuzz("HCL", &samples(&["examples", "tests/fixtures"], |name| name.ends_with(".tf")), |folder, input| {
         write(folder, "stacks/app/main.tf", input);
         let traced = Project::load(folder, &options(), None).and_then(|project| project.traced());
-        traced.is_ok_and(|estate| !estate.findings.iter().any(|finding| finding.is_error()))
+        traced.is_ok_and(|stacks| !stacks.findings.iter().any(|finding| finding.is_error()))
     });
 }
 
@@ -114,10 +114,10 @@ fn journal() {
     };
     fuzz("journal", &whole.iter().flat_map(ends).collect::<Vec<_>>(), |folder, input| {
         write(folder, ".tforch/windows/every-key/journal.jsonl", input);
-        let account = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), String::new())
-            .and_then(|it| it.account());
-        account
-            .is_ok_and(|account| WindowReport::of(&account).html().len() > WindowReport::of(&account).markdown().len())
+        let history = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), String::new())
+            .and_then(|it| it.history());
+        history
+            .is_ok_and(|history| WindowReport::of(&history).html().len() > WindowReport::of(&history).markdown().len())
     });
 }
 

@@ -21,6 +21,8 @@ mod rehearsal;
 mod sandbox;
 mod scan;
 mod spec;
+#[cfg(test)]
+mod testing;
 mod tf;
 mod ui;
 mod window;

@@ -23,7 +23,7 @@ pub struct AppliedPlan<'a> {
     pub stack: &'a Stack,
     pub engine: &'a Engine,
     pub plan: &'a Plan,
-    pub transcript: &'a EngineLog,
+    pub engine_log: &'a EngineLog,
     pub before: &'a StateVersion,
     pub seconds: u64,
 }
@@ -70,7 +70,7 @@ impl AppliedPlan<'_> {
                 _ => expected.insert(&change.key, None),
             };
         }
-        let created: BTreeMap<_, _> = self.transcript.created().map(|done| (&*done.address, done)).collect();
+        let created: BTreeMap<_, _> = self.engine_log.created().map(|done| (&*done.address, done)).collect();
         let keys: BTreeSet<&str> = expected.keys().copied().chain(after.objects.keys().map(String::as_str)).collect();
         let judge = |key: &str| {
             let problem = match (expected.get(key), after.objects.get(key)) {
@@ -96,7 +96,7 @@ impl AppliedPlan<'_> {
         let is_explained = |name: &String| {
             let value = after.outputs.get(name).map_or(&Json::Null, |output| &output.value);
             // Older providers may return something other than they planned, so the apply's own report comes first.
-            match (self.transcript.outputs.get(name), self.plan.outputs.get(name)) {
+            match (self.engine_log.outputs.get(name), self.plan.outputs.get(name)) {
                 (Some(reported), _) => reported == value,
                 (None, Some(OutputChange { after, unknown, .. })) => fulfils(value, after, unknown),
                 (None, None) => false,

@@ -10,12 +10,12 @@ use crate::tf::OutputChange;
 use crate::yaml::quote;
 
 impl StepChecks<'_> {
-    pub fn harmed_readers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
+    pub fn harmed_consumers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let producer = self.step().stack();
         let edges: Vec<_> = self.graph.consumers_of(producer).collect();
         let mut findings = Vec::new();
         for (name, change) in outputs {
-            let changes = change.surely_differs() || (change.may_differ() && !self.step().promises_unchanged(name));
+            let changes = change.surely_differs() || (change.may_differ() && !self.step().asserts_unchanged(name));
             for edge in &edges {
                 let Some(place) = edge.may_read(name) else { continue };
                 if let Some(finding) = self.missing_output(edge, name, change) {
@@ -85,14 +85,14 @@ impl StepChecks<'_> {
             format!(" If the value will come out the same, promise it: outputs: {{unchanged: [{}]}}", quote(name))
         };
         let finding = if is_spared || self.spec.leaves_out(consumer, name) {
-            Finding::note(Code::ReaderOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
+            Finding::note(Code::ConsumerOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
         } else if self.spec.has_step(consumer) {
             Finding::error(Code::WrongOrder, format!("{fact}, but has no step after {}", self.step().id()))
                 .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_assertion}"))
         } else {
             let from_watch =
                 if self.spec.watched().any(|stack| stack == consumer) { " in place of its `watch` entry" } else { "" };
-            Finding::error(Code::ReaderOutOfScope, format!("{fact}, but is not a step of this window")).hint(format!(
+            Finding::error(Code::ConsumerOutOfScope, format!("{fact}, but is not a step of this window")).hint(format!(
                 "Add `- stack: {}` after this step{from_watch}, or list it under `out_of_scope` with a reason.{or_assertion}",
                 quote(consumer)
             ))

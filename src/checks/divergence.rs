@@ -11,7 +11,7 @@ use crate::tf::{Action, Change, Plan};
 impl StepChecks<'_> {
     /// The changes that the step's conclusive rehearsal did not hold, or held in a milder form.
     pub fn divergences(&self, plan: &Plan, rehearsed: &RehearsedStep) -> Vec<Finding> {
-        let (stack, effective) = (self.stack(), self.noise.effective(plan));
+        let (stack, effective) = (self.stack(), self.tolerances.effective(plan));
         let finding = |what: String, address: &str, then: String| {
             Finding::error(Code::PlanDiverged, format!("the plan of {}{} would {what}, {then}", stack.id, stack.owned_by()))
                 .stack(&stack.id)
@@ -69,7 +69,7 @@ impl StepChecks<'_> {
                 addition(self.allow_key(), &[Action::Replace], &change.address, self.secrets)
             ))
         };
-        let changes = self.noise.effective(plan).changes.into_iter();
+        let changes = self.tolerances.effective(plan).changes.into_iter();
         changes
             .filter(|it| it.action == Action::Create && plan.vanished.contains(&it.address) && !is_allowed(it))
             .map(finding)

@@ -51,7 +51,7 @@ impl StepChecks<'_> {
         ];
         let limits = limits.into_iter().flatten().map(|finding| finding.stack(&stack.id).step(self.step().id()));
         // A plan that holds only tolerated changes is not applied, so its outputs reach nobody.
-        let is_skipped = self.noise.effective(plan).is_empty() && plan.rewritten_outputs().next().is_some();
+        let is_skipped = self.tolerances.effective(plan).is_empty() && plan.rewritten_outputs().next().is_some();
         limits.chain(if is_skipped { Vec::new() } else { self.outputs(outputs) }).collect()
     }
 
@@ -97,11 +97,11 @@ impl StepChecks<'_> {
                 place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
             Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
         };
-        self.noise.effective(plan).changes.into_iter().filter_map(judge).collect()
+        self.tolerances.effective(plan).changes.into_iter().filter_map(judge).collect()
     }
 
     fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
-        let (expect, effective) = (&self.step().expect, self.noise.effective(plan));
+        let (expect, effective) = (&self.step().expect, self.tolerances.effective(plan));
         let counts = [
             ("add", &expect.add, &[Action::Create, Action::Replace][..]),
             ("change", &expect.change, &[Action::Update]),

@@ -15,6 +15,8 @@ mod scope;
 mod state_moves;
 mod step;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod tolerances;
 mod untracked;
 
@@ -26,7 +28,7 @@ pub use contract::{
 };
 pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};
-pub use order::{Constraint, Outlook, Rule, arrange, order_constraints, order_faults};
+pub use order::{Constraint, ExpectedOutputs, Rule, arrange, order_constraints, order_faults};
 pub use plan_lints::plan_lints;
 pub use risk::rank;
 pub use scope::{
@@ -36,4 +38,4 @@ pub use state_moves::{Turn, in_two_states, late_adoptions, state_move_faults};
 pub use step::StepChecks;
 pub use summary::{describe, details, summarise};
 pub use tolerances::Tolerances;
-pub use untracked::{left_by, orphan, unrecorded};
+pub use untracked::{left_by, unrecorded, untracked_resource};

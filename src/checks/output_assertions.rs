@@ -10,12 +10,12 @@ use crate::tf::OutputChange;
 impl StepChecks<'_> {
     /// Checks planned outputs as far as they are known, and applied ones in full.
     pub fn outputs(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
-        let findings = self.failed_assertions(outputs).into_iter().chain(self.harmed_readers(outputs));
+        let findings = self.failed_assertions(outputs).into_iter().chain(self.harmed_consumers(outputs));
         findings.map(|finding| finding.step(self.step().id())).collect()
     }
 
     /// Assertions about outputs that the stack does not declare, which no plan could keep.
-    pub fn impossible_promises(&self) -> Vec<Finding> {
+    pub fn impossible_assertions(&self) -> Vec<Finding> {
         let (assertions, stack) = (&self.step().outputs, self.stack());
         let names = assertions.present.iter().chain(&assertions.unchanged).map(|name| name.as_str());
         let mut undeclared: Vec<_> = names.chain(assertions.types.keys().map(String::as_str)).collect();

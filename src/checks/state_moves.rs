@@ -31,12 +31,12 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
             others().find(|(_, _, other)| other.imports && other.object.is_some() && other.object == line.object);
         let (code, problem, hint) = match (for_old_object(line), adoption) {
             (Action::Destroy | Action::Replace, Some((_, turn, other))) => (
-                Code::HandoverBroken,
+                Code::StateMoveBroken,
                 format!("would {} {}, which {} adopts as {}", line.action, line.address, turn.stack, other.address),
                 "Let go of it with a `removed` block that has lifecycle { destroy = false }.",
             ),
             (Action::Replace, None) if line.imports && is_forgotten(line) => (
-                Code::HandoverBroken,
+                Code::StateMoveBroken,
                 format!("would replace {} as soon as it has adopted it", line.address),
                 "Write its arguments as the other stack has them, so that the import changes nothing.",
             ),
@@ -54,7 +54,7 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
                 };
                 let (_, turn, other) = others().find(|(_, _, other)| line.object.is_some() && is_stray(other))?;
                 (
-                    Code::HandoverBroken,
+                    Code::StateMoveBroken,
                     format!(
                         "would forget {}, and what {} imports as {} is another object",
                         line.address, turn.stack, other.address
@@ -72,7 +72,7 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
 
 pub fn in_two_states(adopter: &str, address: &str, keeper: &str) -> Finding {
     Finding::error(
-        Code::HandoverBroken,
+        Code::StateMoveBroken,
         format!("{address} of {adopter} ends up in the state of {keeper} too, and each would undo the other's changes"),
     )
     .stack(keeper)
@@ -105,7 +105,7 @@ pub fn late_adoptions(turns: &[Turn], index: usize) -> Vec<Finding> {
             _ => None,
         };
         let message = format!("{} would import {}, {}", own.stack, line.address, earlier().find_map(problem)?);
-        let finding = Finding::error(Code::HandoverBroken, message).stack(own.stack).address(&line.address);
+        let finding = Finding::error(Code::StateMoveBroken, message).stack(own.stack).address(&line.address);
         Some(finding.hint("Check the `id` in the import block."))
     };
     own.changes.iter().filter(|line| line.imports && line.object.is_some()).filter_map(judge).collect()

@@ -14,7 +14,7 @@ pub struct StepChecks<'a> {
     pub spec: &'a WindowSpec,
     pub index: usize,
     pub dropped_reads: &'a [DroppedRead],
-    pub noise: &'a Tolerances<'a>,
+    pub tolerances: &'a Tolerances<'a>,
     pub secrets: &'a Secrets,
     /// In a rehearsal, the keys of the changes that may not come about.
     pub uncertain: &'a BTreeSet<String>,

@@ -63,7 +63,7 @@ pub fn summarise(
     let output = |(name, change): (&String, &OutputChange)| OutputLine {
         name: name.clone(),
         action: output_action(change),
-        readers: project
+        consumers: project
             .graph
             .consumers_of(stack)
             .filter(|edge| edge.may_read(name).is_some())

@@ -8,8 +8,8 @@ use crate::project::{MASK, Secrets};
 use crate::tf::{Completed, EngineLog, State};
 
 /// After a replace the state may still have the address, with the old object's id.
-pub fn unrecorded<'a>(transcript: &'a EngineLog, state: &'a State) -> impl Iterator<Item = &'a Completed> {
-    transcript.created().filter(|done| {
+pub fn unrecorded<'a>(engine_log: &'a EngineLog, state: &'a State) -> impl Iterator<Item = &'a Completed> {
+    engine_log.created().filter(|done| {
         // Another runner's copy has the secrets in its addresses and ids masked.
         let is_it = |(address, _): &(&String, _)| {
             done.address.contains(MASK) && AddressPattern::masked(&done.address, MASK).matches(address)
@@ -23,19 +23,19 @@ pub fn unrecorded<'a>(transcript: &'a EngineLog, state: &'a State) -> impl Itera
 
 /// The untracked resources of closed windows, with the window's name, unless a later one has adopted or deleted them.
 pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
-    let journals = || windows.iter().flat_map(|window| &window.journals).map(|(_, history)| history);
+    let journals = || windows.iter().flat_map(|window| &window.journals).map(|(_, window_state)| window_state);
     let mut left = Vec::new();
-    let closed = windows.iter().filter(|window| window.history().is_closed());
-    for (_, history) in closed.flat_map(|window| &window.journals) {
-        let Some(binding) = &history.binding else { continue };
+    let closed = windows.iter().filter(|window| window.window_state().is_closed());
+    for (_, window_state) in closed.flat_map(|window| &window.journals) {
+        let Some(pinned) = &window_state.pinned else { continue };
         let is_settled = |untracked: &&Finding| {
             let steps = journals()
-                .flat_map(|other| other.binding.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
+                .flat_map(|other| other.pinned.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
             let applies = steps
                 .filter(|(_, step)| untracked.stack.as_ref() == Some(&step.stack))
                 .flat_map(|(other, step)| other.step(&step.id).applies);
-            let own = binding.steps.iter().filter(|step| untracked.stack.as_ref() == Some(&step.stack));
-            let broken = own.flat_map(|step| history.step(&step.id).applies).rfind(|apply| !is_finished(apply));
+            let own = pinned.steps.iter().filter(|step| untracked.stack.as_ref() == Some(&step.stack));
+            let broken = own.flat_map(|step| window_state.step(&step.id).applies).rfind(|apply| !is_finished(apply));
             let later =
                 applies.filter(|apply| is_finished(apply) && broken.as_ref().is_none_or(|it| follows(apply, it)));
             later
@@ -44,11 +44,11 @@ pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
                 .any(|change| untracked.address == Some(change.address))
         };
         left.extend(
-            history
-                .orphans
+            window_state
+                .untracked
                 .iter()
                 .filter(|it| !is_settled(it))
-                .map(|untracked| (binding.name.clone(), untracked.clone())),
+                .map(|untracked| (pinned.name.clone(), untracked.clone())),
         );
     }
     left
@@ -67,7 +67,7 @@ fn follows(finished: &StartedApply, broken: &StartedApply) -> bool {
 }
 
 /// The finding for one, with the block that adopts it.
-pub fn orphan(stack: &str, done: &Completed, secrets: &Secrets) -> Finding {
+pub fn untracked_resource(stack: &str, done: &Completed, secrets: &Secrets) -> Finding {
     let (address, id) = (secrets.mask_address(&done.address), done.id.as_deref().map(|id| secrets.mask(id)));
     let id = id.filter(|id| !id.contains(MASK) && !id.starts_with('('));
     let advice = match id {
@@ -79,7 +79,7 @@ pub fn orphan(stack: &str, done: &Completed, secrets: &Secrets) -> Finding {
         ),
     };
     let known_as = id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default();
-    Finding::error(Code::Orphan, format!("{address} was created{known_as}, and is not in the state of {stack}"))
+    Finding::error(Code::Untracked, format!("{address} was created{known_as}, and is not in the state of {stack}"))
         .stack(stack)
         .address(&address)
         .hint(format!("{advice}\nimport {{\n  to = {address}\n  id = {}\n}}", quoted(id.as_deref().unwrap_or("ID"))))

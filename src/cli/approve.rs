@@ -21,9 +21,9 @@ pub struct Approve {
 
 impl Approve {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let standing =
+        let status =
             commands::approve(&context.window(&self.runbook)?, self.plan.as_deref(), self.by.as_deref()).await?;
-        context.answer(&[], &standing, |page| ui::approval(page, &standing));
+        context.answer(&[], &status, |page| ui::approval(page, &status));
         Ok(Exit::Done)
     }
 }

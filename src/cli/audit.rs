@@ -18,8 +18,8 @@ pub struct Audit {
 
 impl Audit {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = commands::audit(&context.window(&self.runbook)?, self.stack.as_deref(), &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| ui::audit(page, &standing, self.stack.as_deref()));
-        Ok(Exit::of_findings(&standing.findings))
+        let status = commands::audit(&context.window(&self.runbook)?, self.stack.as_deref(), &context.live).await?;
+        context.answer(&status.findings, &status, |page| ui::audit(page, &status, self.stack.as_deref()));
+        Ok(Exit::of_findings(&status.findings))
     }
 }

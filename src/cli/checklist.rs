@@ -63,9 +63,9 @@ impl Selection {
             Finding::error(Code::Usage, format!("{word} is not a phase"))
                 .hint(format!("The phases are {}.", join(phases)))
         })?;
-        let estate = &project.graph;
+        let stacks = &project.graph;
         let stacks =
-            words.get(1).map(|name| estate.find(name).map(|stack| vec![stack]).or_else(|_| estate.find_folder(name)));
+            words.get(1).map(|name| stacks.find(name).map(|stack| vec![stack]).or_else(|_| stacks.find_folder(name)));
         let stacks = stacks.transpose()?.map(|stacks| stacks.iter().map(|stack| stack.id.clone()).collect());
         Ok(Some(Self { phase, stacks }))
     }

@@ -28,11 +28,11 @@ impl Exit {
         }
     }
 
-    pub fn of_run(standing: &WindowStatus) -> Self {
-        match standing.status {
-            _ if standing.is_errand_done => Self::Done,
+    pub fn of_run(status: &WindowStatus) -> Self {
+        match status.status {
+            _ if status.is_selection_done => Self::Done,
             Status::Complete => Self::Done,
-            Status::NotStarted => Self::of_findings(&standing.findings),
+            Status::NotStarted => Self::of_findings(&status.findings),
             Status::Running | Status::Stopped | Status::Held => Self::Stopped,
             Status::Waiting => Self::Paused,
             Status::RolledBack | Status::Abandoned => Self::Ended,

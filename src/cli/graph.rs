@@ -26,15 +26,15 @@ enum Format {
 
 impl Graph {
     pub fn execute(self, context: &Context) -> Result<Exit> {
-        let estate = context.project()?.graph;
-        let focus = self.stack.as_deref().map(|name| estate.find(name)).transpose()?;
+        let stacks = context.project()?.graph;
+        let focus = self.stack.as_deref().map(|name| stacks.find(name)).transpose()?;
         // An error or a doubt anywhere could hide one more reader, so only notes are narrowed to the stack.
         let concerns = |finding: &&Finding| {
             finding.severity != crate::finding::Severity::Note
                 || focus.is_none_or(|stack| finding.stack.as_ref() == Some(&stack.id))
         };
-        let findings: Vec<_> = estate.findings.iter().filter(concerns).cloned().collect();
-        let graph = GraphDocument::of(&estate, focus);
+        let findings: Vec<_> = stacks.findings.iter().filter(concerns).cloned().collect();
+        let graph = GraphDocument::of(&stacks, focus);
         context.answer(&findings, &graph, |page| match self.format {
             Format::Table => ui::graph(page, &graph),
             Format::Dot => page.document(&ui::dot(&graph)),
@@ -44,7 +44,7 @@ impl Graph {
         context.diagnose_below(&findings);
         // The process is about to end, and freeing a large estate piece by piece would take a tenth of its time.
         std::mem::forget(graph);
-        std::mem::forget(estate);
+        std::mem::forget(stacks);
         Ok(Exit::of_findings(&findings))
     }
 }

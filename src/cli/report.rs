@@ -26,8 +26,8 @@ enum Format {
 
 impl Report {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let account = commands::report(&context.window(&self.runbook)?).await?;
-        let record = WindowReport::of(&account);
+        let history = commands::report(&context.window(&self.runbook)?).await?;
+        let record = WindowReport::of(&history);
         context.answer(&[], &record, |page| match self.format {
             Format::Markdown => page.document(&record.markdown()),
             Format::Html => page.document(&record.html()),

@@ -50,8 +50,8 @@ impl Run {
 
             full_plan: self.full_plan,
         };
-        let standing = commands::run(&context.window(&self.runbook)?, options, &context.live).await?;
-        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
-        Ok(Exit::of_run(&standing))
+        let status = commands::run(&context.window(&self.runbook)?, options, &context.live).await?;
+        context.answer(&status.findings, &status, |page| ui::status(page, &status));
+        Ok(Exit::of_run(&status))
     }
 }

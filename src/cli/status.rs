@@ -15,8 +15,8 @@ pub struct Status {
 
 impl Status {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let standing = commands::status(&context.window(&self.runbook)?).await?;
-        context.answer(&standing.findings, &standing, |page| ui::status(page, &standing));
+        let status = commands::status(&context.window(&self.runbook)?).await?;
+        context.answer(&status.findings, &status, |page| ui::status(page, &status));
         Ok(Exit::Done)
     }
 }

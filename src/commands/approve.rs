@@ -28,7 +28,7 @@ async fn record_approval(
     by: Option<&str>,
 ) -> Result<WindowStatus> {
     let state = journal.state();
-    let Some((step, plan)) = state.at_gate() else {
+    let Some((step, plan)) = state.awaiting_approval() else {
         let finding = Finding::error(
             Code::NothingWaiting,
             format!("no plan of the window {} is waiting for approval", window.spec.name.value),

@@ -47,7 +47,7 @@ async fn record_decision(
 ) -> Result<()> {
     let (state, begun) = (journal.state(), back.filter(|(_, journal)| journal.state().has_applied()));
     let pinned = decidable(window, &state)?;
-    let is_with_owner = pinned.steps.iter().any(|step| state.phase(&step.id) == Phase::HandedOver);
+    let is_with_owner = pinned.steps.iter().any(|step| state.phase(&step.id) == Phase::LeftToOwner);
     let deleted = deleted_by_decision(
         &window.spec,
         request.deleted,
@@ -55,7 +55,7 @@ async fn record_decision(
         begun.map(|(_, journal)| journal.state()).as_deref(),
     )?;
     let request = &DecisionRequest { deleted: &deleted, ..*request };
-    let (mut accepted, mut way_back) = (None, None);
+    let (mut accepted, mut rollback) = (None, None);
     match (request.decision, begun) {
         (Decision::Forward, Some(_)) => {
             let hint = "Decide `back` to go on with it, or abandon the window and plan a new one.";
@@ -70,44 +70,44 @@ async fn record_decision(
                 journal.append(decided(window, &resume, accepted, None)).await?;
             }
         }
-        (Decision::Forward, None) if !state.needs_decision() && state.way_back.is_none() && !is_with_owner => {
+        (Decision::Forward, None) if !state.needs_decision() && state.rollback.is_none() && !is_with_owner => {
             let hint = format!("Go on with `{}`.", window.commands.to("run"));
             return Err(refused("the window is not waiting for a decision".into(), &hint));
         }
         (Decision::Forward, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
-        (Decision::Back, None) => way_back = Some(plan_rollback(window, &state, pinned, observer).await?),
+        (Decision::Back, None) => rollback = Some(plan_rollback(window, &state, pinned, observer).await?),
         (Decision::Hold | Decision::Abandon, None) => {}
     }
-    if accepted.is_some() || way_back.is_some() {
+    if accepted.is_some() || rollback.is_some() {
         // A rollback that has applied nothing leaves nothing to keep, and there may never have been one.
-        let _ = std::fs::remove_dir_all(TforchDir::way_back(&window.location.folder));
+        let _ = std::fs::remove_dir_all(TforchDir::rollback(&window.location.folder));
     }
-    journal.append(decided(window, request, accepted, way_back)).await
+    journal.append(decided(window, request, accepted, rollback)).await
 }
 
 pub fn decided(
     window: &Window,
     request: &DecisionRequest,
     accepted: Option<(PinnedInputs, StateVersions)>,
-    way_back: Option<Rollback>,
+    rollback: Option<Rollback>,
 ) -> Event {
     let (reason, by) = (without_escapes(request.reason), name_or_operator(window, request.by));
-    Event::Decided { decision: request.decision, reason, by, accepted, deleted: request.deleted.to_vec(), way_back }
+    Event::Decided { decision: request.decision, reason, by, accepted, deleted: request.deleted.to_vec(), rollback }
 }
 
-pub fn decidable<'h>(window: &Window, history: &'h WindowState) -> Result<&'h PinnedInputs> {
-    let is_applying = |binding: &PinnedInputs| {
-        binding.steps.iter().any(|step| matches!(history.phase(&step.id), Phase::Applying { .. }))
+pub fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h PinnedInputs> {
+    let is_applying = |pinned: &PinnedInputs| {
+        pinned.steps.iter().any(|step| matches!(window_state.phase(&step.id), Phase::Applying { .. }))
     };
-    match &history.binding {
-        _ if history.is_closed() => {
+    match &window_state.pinned {
+        _ if window_state.is_closed() => {
             Err(refused("the window is closed".into(), "For a new change, write a new runbook."))
         }
-        Some(binding) if is_applying(binding) => {
+        Some(pinned) if is_applying(pinned) => {
             let hint = format!("`{}` waits for it, and checks what it did.", window.commands.to("run"));
             Err(refused("an apply of this window is still running, or has not been looked at".into(), &hint))
         }
-        Some(binding) if history.has_applied() => Ok(binding),
+        Some(pinned) if window_state.has_applied() => Ok(pinned),
         _ => Err(refused(
             "the window has started no apply, so there is nothing to decide".into(),
             "Nothing is bound yet: mend the cause and run it again, or leave it.",
@@ -117,10 +117,10 @@ pub fn decidable<'h>(window: &Window, history: &'h WindowState) -> Result<&'h Pi
 
 async fn pin_afresh(
     window: &Window,
-    history: &WindowState,
+    window_state: &WindowState,
     old: &PinnedInputs,
     observer: &dyn Observer,
 ) -> Result<(PinnedInputs, StateVersions)> {
     let project = window.project()?;
-    accept_the_present(window, &window.executor(&project, observer)?, history, old).await
+    accept_the_present(window, &window.executor(&project, observer)?, window_state, old).await
 }

@@ -31,4 +31,4 @@ pub use plan_window::{Proposal, ProposedStep, Verdict, check_runbook_path, propo
 pub use rehearse::rehearse_runbook;
 pub use run::run;
 pub use state::{Restoration, RestoreRequest, StateDifference, diff, restore};
-pub use status::{Account, report, status};
+pub use status::{WindowHistory, report, status};

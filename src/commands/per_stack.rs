@@ -47,9 +47,9 @@ async fn open_rollback(window: &Window) -> Result<Option<Window>> {
 }
 
 /// A note if the window is past its baseline and its rehearsal, so that a pipeline can be run again from its start.
-pub fn past_opening(spec: &WindowSpec, history: &WindowState) -> Option<Finding> {
+pub fn past_opening(spec: &WindowSpec, window_state: &WindowState) -> Option<Finding> {
     let message = format!("the window {} has begun, so its baseline and its rehearsal stand", spec.name.value);
-    (history.has_applied() || history.is_closed()).then(|| Finding::note(Code::NotItsTurn, message))
+    (window_state.has_applied() || window_state.is_closed()).then(|| Finding::note(Code::NotItsTurn, message))
 }
 
 /// `whole` is this window, or the one whose rollback it is.
@@ -78,7 +78,7 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
     let bases = check_out_bases(&project, spec, None)?;
     let mut baseline = baseline_of_one(executor, spec, &bases, id).await?;
     let identity = if spec.has_step(id) { executor.identity(project.stack(id)).await? } else { None };
-    let examination = StackBaseline {
+    let taken = StackBaseline {
         basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &*base.commit)),
         window: spec.name.value.clone(),
         owner: spec
@@ -91,7 +91,7 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
         identity,
         errors: baseline.findings.iter().filter(|finding| finding.is_error()).cloned().collect(),
     };
-    record_for_others(window, whole, executor, Event::Examined { stack: id.into(), examination }).await?;
+    record_for_others(window, whole, executor, Event::BaselineTaken { stack: id.into(), baseline: taken }).await?;
     baseline.findings.extend(project.warning_of_local_journal());
     Ok(baseline)
 }
@@ -106,9 +106,9 @@ pub async fn rehearse_one_step(
     let window = back.as_ref().unwrap_or(whole);
     let (project, spec, id) = (window.project()?, &window.spec, find_step(&window.spec, "--step", typed)?);
     let index = spec.applies().iter().take_while(|step| step.id() != id).count();
-    let (history, own) = (read_state(window).await?, spec.applies()[index].stack());
-    if let Some(note) = past_opening(&window.spec, &history) {
-        return Ok((history.rehearsal.clone().unwrap_or_default(), vec![note]));
+    let (window_state, own) = (read_state(window).await?, spec.applies()[index].stack());
+    if let Some(note) = past_opening(&window.spec, &window_state) {
+        return Ok((window_state.rehearsal.clone().unwrap_or_default(), vec![note]));
     }
     let executor = &window.executor(&project, observer)?;
     executor.engines_of(&[own])?;
@@ -119,7 +119,7 @@ pub async fn rehearse_one_step(
     parts.truncate(index + 1);
     for (at, part) in parts[..index].iter_mut().enumerate() {
         part.role = Role::Elsewhere;
-        part.recorded = history.rehearsed.get(&at).filter(|it| it.basis == basis);
+        part.recorded = window_state.rehearsed.get(&at).filter(|it| it.basis == basis);
         if part.recorded.is_none() && (part.stack == own || project.graph.edge(own, part.stack).is_some()) {
             let message = format!(
                 "{} builds on {}, which has not been rehearsed with this code and runbook",
@@ -147,10 +147,17 @@ pub async fn rehearse_one_step(
     let ((shown, findings), (_, unattended)) = (judge(false), judge(true));
     let Some(step) = shown.steps.last().cloned() else { return Ok((shown, findings)) };
     let later: Vec<_> = spec.applies()[index + 1..].iter().map(|step| step.stack()).collect();
-    let forecast = rehearsed.forecast_for_others(index, &later, &executor.session.secrets.borrow());
+    let planned_outputs = rehearsed.planned_outputs_for_others(index, &later, &executor.session.secrets.borrow());
     let point_of_no_return = shown.point_of_no_return.clone();
-    let piece =
-        StepRehearsal { basis, index, step, point_of_no_return, forecast, findings: findings.clone(), unattended };
+    let piece = StepRehearsal {
+        basis,
+        index,
+        step,
+        point_of_no_return,
+        planned_outputs,
+        findings: findings.clone(),
+        unattended,
+    };
     record_for_others(window, whole, executor, Event::StepRehearsed { rehearsal: piece.into() }).await?;
     Ok((shown, findings.into_iter().chain(project.warning_of_local_journal()).collect()))
 }

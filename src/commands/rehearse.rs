@@ -19,8 +19,9 @@ pub async fn rehearse_runbook(
     let executor = &window.executor(&project, observer)?;
     executor.engines_of(&spec.stack_ids())?;
     let applied: Vec<_> = spec.stack_ids().into_iter().filter(|id| spec.has_step(id)).collect();
-    let history = read_state(window).await?;
-    let is_done = |id: &str| history.has_applied() && !history.is_closed() && history.phase(id) == Phase::Finished;
+    let window_state = read_state(window).await?;
+    let is_done =
+        |id: &str| window_state.has_applied() && !window_state.is_closed() && window_state.phase(id) == Phase::Finished;
 
     let (base, published) = (
         base.or(spec.base.as_deref().map(String::as_str)).map(|revision| project.code_at(revision)).transpose()?,

@@ -20,7 +20,7 @@ pub fn record(session: &Session, event: &str, stack: &str, mut details: Json) ->
     ] {
         details[name] = value;
     }
-    let path = session.own.upkeep_record();
+    let path = session.own.repair_log();
     // A line that a crash has torn must not swallow the next one.
     let is_torn = std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
     let mut file = files::append_private(&path)?;

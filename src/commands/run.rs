@@ -27,7 +27,7 @@ async fn run_either_way(
     options: &RunOptions,
     observer: &dyn Observer,
 ) -> Result<WindowStatus> {
-    if journal.state().way_back.is_none() {
+    if journal.state().rollback.is_none() {
         return run_steps(window, lock, journal, options, observer).await;
     }
     let is_due = !journal.state().is_closed() && !journal.state().needs_decision();
@@ -71,9 +71,9 @@ async fn run_steps(
     let status = status_of(window, &state, Some(&project.graph), Liveness::Idle);
     let is_paused = status.status == Status::Waiting;
     let was_done = state.records == cx.before.records && !state.needs_decision() && !state.is_closed();
-    let is_errand_done =
+    let is_selection_done =
         (options.plan_only && is_paused) || (options.selection.is_finished(&state) && (is_paused || was_done));
-    Ok(WindowStatus { is_errand_done, ..status })
+    Ok(WindowStatus { is_selection_done, ..status })
 }
 
 /// Tries again for as long as somebody else has the window or one of its states.

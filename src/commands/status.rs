@@ -10,7 +10,7 @@ use crate::window::{Status, Window, WindowStatus, liveness, lock_warning, name_c
 pub async fn status(window: &Window) -> Result<WindowStatus> {
     let state = Journal::read(&window.location).await?.state();
     // The owners are in the journal once the window has opened. Before that, they are worth a scan.
-    let project = state.bound().is_none().then(|| Project::load(&window.root, &window.options, None).ok()).flatten();
+    let project = state.pinned().is_none().then(|| Project::load(&window.root, &window.options, None).ok()).flatten();
     let graph = project.as_ref().map(|project| &project.graph);
     let mut status = with_rollback(window, &state, graph, liveness(window, &state).await, None).await?;
     if let Some(clash) = name_clash(window, &state) {
@@ -23,19 +23,19 @@ pub async fn status(window: &Window) -> Result<WindowStatus> {
 }
 
 /// All that a window's journals hold.
-pub struct Account {
-    pub standing: WindowStatus,
+pub struct WindowHistory {
+    pub status: WindowStatus,
     /// The window's own, then that of its rollback.
     pub journals: [(Rc<WindowState>, Vec<Record>); 2],
     pub address: String,
 }
 
-pub async fn report(window: &Window) -> Result<Account> {
+pub async fn report(window: &Window) -> Result<WindowHistory> {
     let read = async |location| Journal::read(&location).await.map(|journal| (journal.state(), journal.records()));
     let own = read(window.location.clone()).await?;
-    let back = match &own.0.way_back {
-        Some(rollback) => read(window.location.way_back(rollback.decision)).await?,
+    let back = match &own.0.rollback {
+        Some(rollback) => read(window.location.rollback(rollback.decision)).await?,
         None => Default::default(),
     };
-    Ok(Account { standing: status(window).await?, journals: [own, back], address: window.location.address() })
+    Ok(WindowHistory { status: status(window).await?, journals: [own, back], address: window.location.address() })
 }

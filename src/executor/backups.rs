@@ -25,7 +25,7 @@ pub struct Backup {
     pub serial: u64,
     pub lineage: String,
     #[serde(flatten)]
-    pub occasion: BackupReason,
+    pub cause: BackupReason,
     pub taken_at: Timestamp,
     #[serde(default)]
     pub encrypted: bool,
@@ -69,7 +69,7 @@ impl Backup {
     fn is_before_restore(&self) -> bool {
         // An older label says so only in its reason.
         let says_so = |reason: &String| reason.starts_with("before ") && reason.ends_with(" was restored");
-        self.before == Some(Repair::Restore) || (self.number == 0 && self.occasion.reason.as_ref().is_some_and(says_so))
+        self.before == Some(Repair::Restore) || (self.number == 0 && self.cause.reason.as_ref().is_some_and(says_so))
     }
 
     /// Whether it is a state that somebody set out to replace. A restore that meets a lock is followed by a release.
@@ -92,15 +92,15 @@ impl Backups<'_> {
     }
 
     /// Nothing, if there is no state yet.
-    pub async fn take(&self, executor: &dyn Executor, state: &State, occasion: BackupReason) -> Result<Option<Backup>> {
-        self.take_before(executor, state, occasion, None).await
+    pub async fn take(&self, executor: &dyn Executor, state: &State, cause: BackupReason) -> Result<Option<Backup>> {
+        self.take_before(executor, state, cause, None).await
     }
 
     pub async fn take_before(
         &self,
         executor: &dyn Executor,
         state: &State,
-        occasion: BackupReason,
+        cause: BackupReason,
         before: Option<Repair>,
     ) -> Result<Option<Backup>> {
         let Some(lineage) = state.lineage.clone() else { return Ok(None) };
@@ -119,7 +119,7 @@ impl Backups<'_> {
             location,
             serial: state.serial,
             lineage,
-            occasion,
+            cause,
             taken_at,
             encrypted,
             number: self.list().first().map_or(0, |newest| newest.number) + 1,

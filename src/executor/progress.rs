@@ -60,7 +60,7 @@ pub enum Progress<'a> {
         by: &'a str,
     },
     NothingToApply,
-    StateAccounted {
+    StateVerified {
         before: u64,
         after: u64,
     },

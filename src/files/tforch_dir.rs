@@ -57,7 +57,7 @@ impl TforchDir {
     }
 
     /// A window's rollback is a window of its own, within its folder.
-    pub fn way_back(window: &Path) -> PathBuf {
+    pub fn rollback(window: &Path) -> PathBuf {
         window.join("back")
     }
 
@@ -74,7 +74,7 @@ impl TforchDir {
         self.0.join("runbook.schema.json")
     }
 
-    pub fn upkeep_record(&self) -> PathBuf {
+    pub fn repair_log(&self) -> PathBuf {
         self.0.join("upkeep.jsonl")
     }
 

@@ -36,7 +36,8 @@ pub enum Code {
     Cycle,
     MissingOutput,
     SilentFallback,
-    ReaderOutOfScope,
+    #[serde(rename = "reader-out-of-scope")]
+    ConsumerOutOfScope,
     OutputTypeChanged,
     EditedWithoutStep,
     RenamedInOneStep,
@@ -73,7 +74,8 @@ pub enum Code {
     ProtectedResource,
     PolicyDenied,
     IdentityChanged,
-    HandoverBroken,
+    #[serde(rename = "handover-broken")]
+    StateMoveBroken,
     MissingMoved,
     IndexShift,
     VersionChanged,
@@ -99,7 +101,8 @@ pub enum Code {
     SerialDelta,
     Interrupted,
     ApplyInterrupted,
-    Orphan,
+    #[serde(rename = "orphan")]
+    Untracked,
     WouldDuplicate,
     Irreversible,
     LeftStanding,

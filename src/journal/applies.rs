@@ -47,19 +47,19 @@ pub async fn visible_windows(store: &JournalStore, stack: &str) -> (Vec<KnownWin
 pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
     let mut applies = Vec::new();
     for window in windows {
-        let is_current = !window.history().is_closed();
-        for (location, history) in &window.journals {
-            let Some(binding) = &history.binding else { continue };
-            for bound in &binding.steps {
-                let step = history.step(&bound.id);
-                let is_open =
-                    matches!(step.phase, Phase::Applying { .. } | Phase::Ended { .. }) && history.way_back.is_none();
+        let is_current = !window.window_state().is_closed();
+        for (location, window_state) in &window.journals {
+            let Some(pinned) = &window_state.pinned else { continue };
+            for pinned_step in &pinned.steps {
+                let step = window_state.step(&pinned_step.id);
+                let is_open = matches!(step.phase, Phase::Applying { .. } | Phase::Ended { .. })
+                    && window_state.rollback.is_none();
                 let is_leased = window.holding.is_some() && matches!(step.phase, Phase::Applying { .. });
                 let by_tforch = step.applies.iter().enumerate().filter(|(_, apply)| !apply.is_owners());
                 applies.extend(by_tforch.map(|(index, apply)| OwnApply {
-                    window: binding.name.clone(),
-                    step: bound.id.clone(),
-                    stack: bound.stack.clone(),
+                    window: pinned.name.clone(),
+                    step: pinned_step.id.clone(),
+                    stack: pinned_step.stack.clone(),
                     log: location.log(&apply.log),
                     backup: apply.backup.clone(),
                     started: apply.at,

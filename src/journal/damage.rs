@@ -35,7 +35,7 @@ impl Damage {
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
-    let mut history = replay(&lines[..whole]).unwrap_or_default();
+    let mut window_state = replay(&lines[..whole]).unwrap_or_default();
     let records: Vec<Json> = lines.iter().map(|line| serde_json::from_slice(line).unwrap_or_default()).collect();
     let later = &records[whole..];
     let ending = later.iter().find_map(|record| match (record["event"].as_str()?, record["decision"].as_str()) {
@@ -46,13 +46,13 @@ pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String
     });
     if let Some(ending) = ending {
         let findings = later.iter().flat_map(|record| items(&record["findings"]));
-        history.orphans.extend(findings.flat_map(Finding::deserialize).filter(|it| it.code == Code::Orphan));
-        history.orphans.retain(|_| !matches!(ending, Halt::Complete));
-        history.halt = ending;
+        window_state.untracked.extend(findings.flat_map(Finding::deserialize).filter(|it| it.code == Code::Untracked));
+        window_state.untracked.retain(|_| !matches!(ending, Halt::Complete));
+        window_state.halt = ending;
     }
     let bindings = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
-    let bound: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
-    (history, (!bound.is_empty()).then(|| bound.into_iter().map(String::from).collect()))
+    let pinned: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
+    (window_state, (!pinned.is_empty()).then(|| pinned.into_iter().map(String::from).collect()))
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
@@ -66,14 +66,14 @@ mod tests {
     const JOURNAL: &str = include_str!("../../tests/fixtures/v1/own/windows/every-key/journal.jsonl");
 
     fn salvaged(text: &str) -> (bool, Option<Vec<String>>) {
-        let (history, stacks) = salvage(&text.lines().map(Vec::from).collect::<Vec<_>>());
-        (history.is_closed(), stacks.map(Vec::from_iter))
+        let (window_state, stacks) = salvage(&text.lines().map(Vec::from).collect::<Vec<_>>());
+        (window_state.is_closed(), stacks.map(Vec::from_iter))
     }
 
     #[test]
     fn any_readable_binding_tells_the_stacks() {
-        let bound = super::replay(&JOURNAL.lines().map(Vec::from).collect::<Vec<_>>()).unwrap();
-        let mut held: Vec<_> = bound.held_stacks().into_iter().map(String::from).collect();
+        let pinned = super::replay(&JOURNAL.lines().map(Vec::from).collect::<Vec<_>>()).unwrap();
+        let mut held: Vec<_> = pinned.held_stacks().into_iter().map(String::from).collect();
         held.sort();
         let newer = JOURNAL.replace("{\"version\":1,", "{\"version\":9,");
         for damaged in [format!("{JOURNAL}junk"), format!("junk\n{JOURNAL}"), newer] {

@@ -40,9 +40,11 @@ pub enum Event {
         deleted: Vec<String>,
     },
     /// One stack's baseline, taken under its own credentials before the window opens.
-    Examined {
+    #[serde(rename = "examined")]
+    BaselineTaken {
         stack: String,
-        examination: StackBaseline,
+        #[serde(rename = "examination")]
+        baseline: StackBaseline,
     },
     StepRehearsed {
         rehearsal: Box<StepRehearsal>,
@@ -53,7 +55,8 @@ pub enum Event {
         state: StateVersion,
     },
     /// The step waits for its owner to apply it.
-    HandedOver {
+    #[serde(rename = "handed-over")]
+    LeftToOwner {
         step: String,
         apply: StartedApply,
     },
@@ -64,7 +67,7 @@ pub enum Event {
     /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
     Opened {
         #[serde(rename = "binding")]
-        binding: PinnedInputs,
+        pinned: PinnedInputs,
         states: StateVersions,
     },
     /// It follows `opened`. Until a decision, each real plan is held to its conclusive step here.
@@ -101,7 +104,8 @@ pub enum Event {
         outcome: ApplyOutcome,
     },
     /// The difference in the state is explained by the apply.
-    StateAccounted {
+    #[serde(rename = "state-accounted")]
+    StateVerified {
         step: String,
         state: StateVersion,
     },
@@ -131,7 +135,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deleted: Vec<String>,
         #[serde(rename = "way_back", default, skip_serializing_if = "Option::is_none")]
-        way_back: Option<Rollback>,
+        rollback: Option<Rollback>,
     },
     /// The way back, which has a journal of its own, is complete.
     RolledBack,
@@ -202,8 +206,8 @@ pub struct PinnedInputs {
     #[serde(default)]
     pub basis: String,
     /// For each stack with a step, the readers of each of its outputs at the base. It is empty with no base.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub base_readers: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    #[serde(rename = "base_readers", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub base_consumers: BTreeMap<String, BTreeMap<String, Vec<String>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

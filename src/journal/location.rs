@@ -36,8 +36,8 @@ pub struct LogUpload {
 
 impl JournalLocation {
     /// The way back has a journal of its own for each decision to take it. `decision` is that record's number.
-    pub fn way_back(&self, decision: usize) -> Self {
-        Self { folder: TforchDir::way_back(&self.folder), key: format!("{}/back-{decision}", self.key), ..self.clone() }
+    pub fn rollback(&self, decision: usize) -> Self {
+        Self { folder: TforchDir::rollback(&self.folder), key: format!("{}/back-{decision}", self.key), ..self.clone() }
     }
 
     pub fn is_shared(&self) -> bool {

@@ -71,17 +71,19 @@ impl Journal {
                 late = lines.split_off(line - 1).concat();
             }
         }
-        let history = replay(&lines).map_err(|(line, problem)| {
+        let window_state = replay(&lines).map_err(|(line, problem)| {
             Finding::error(Code::InvalidJournal, format!("the window's journal cannot be replayed: {problem}"))
                 .at(&Place::new(&location.address().into(), line as u32))
                 .hint(location.remedy())
         })?;
         if let Some(bucket) = &location.bucket {
-            for apply in history.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners()) {
+            for apply in
+                window_state.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners())
+            {
                 location.fetch_events(bucket, &apply.log).await?;
             }
         }
-        let (lines, state, sent) = (lines.into(), Rc::new(history).into(), sent.into());
+        let (lines, state, sent) = (lines.into(), Rc::new(window_state).into(), sent.into());
         Ok(Self { location: location.clone(), lines, state, sent, late, is_cut_off: false.into(), runbook: None })
     }
 

@@ -93,7 +93,8 @@ impl ChangeLine {
 pub struct OutputLine {
     pub name: String,
     pub action: Action,
-    pub readers: Vec<String>,
+    #[serde(rename = "readers")]
+    pub consumers: Vec<String>,
     pub remarks: Vec<Remark>,
     #[serde(skip)]
     pub details: Vec<String>,

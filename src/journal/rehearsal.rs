@@ -47,7 +47,8 @@ pub struct StepRehearsal {
     pub index: usize,
     pub step: RehearsedStep,
     pub point_of_no_return: Option<String>,
-    pub forecast: PlannedOutputs,
+    #[serde(rename = "forecast")]
+    pub planned_outputs: PlannedOutputs,
     pub findings: Vec<Finding>,
     /// The findings for a run at whose gates nobody will look.
     pub unattended: Vec<Finding>,

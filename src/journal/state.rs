@@ -19,7 +19,7 @@ pub struct WindowState {
     pub records: usize,
     /// From the root. An older journal does not say.
     pub runbook: Option<String>,
-    pub binding: Option<PinnedInputs>,
+    pub pinned: Option<PinnedInputs>,
     /// The rehearsal that binds the plans still to come.
     pub rehearsal: Option<Rehearsal>,
     pub baseline: StateVersions,
@@ -33,19 +33,19 @@ pub struct WindowState {
     pub decisions: Vec<(Decision, String, String)>,
     pub deleted: Vec<Deletion>,
     /// Present from a decision to go back until one to go forward.
-    pub way_back: Option<Rollback>,
+    pub rollback: Option<Rollback>,
     /// What applies have created and not recorded, until it is adopted or deleted.
-    pub orphans: Vec<Finding>,
+    pub untracked: Vec<Finding>,
     /// Some of it has been run stack by stack, so no one machine can be expected to open every state.
     pub is_split: bool,
-    pub examined: BTreeMap<String, StackBaseline>,
+    pub baselines: BTreeMap<String, StackBaseline>,
     /// By the step's place in the runbook.
     pub rehearsed: BTreeMap<usize, StepRehearsal>,
     pub audited: BTreeSet<String>,
     /// The stacks that have passed an examination. Their change may have been merged since.
     once_clean: BTreeSet<String>,
     /// The step whose plan was last left at the gate, if nothing has been applied since.
-    gate: Option<String>,
+    waiting_step: Option<String>,
     steps: BTreeMap<String, StepState>,
 }
 
@@ -112,14 +112,14 @@ pub enum Phase {
         pid: Option<u32>,
     },
     /// Its owner is to apply it.
-    HandedOver,
+    LeftToOwner,
     /// The engine has ended, and its work is not yet checked.
     Ended {
         outcome: ApplyOutcome,
         seconds: u64,
     },
     /// The state is accounted for. Convergence, outputs and `verify` remain.
-    Accounted,
+    StateVerified,
     Finished,
 }
 
@@ -145,11 +145,11 @@ impl WindowState {
 
     /// The steps that the window opened with, or that the last decision accepted.
     pub fn pinned_steps(&self) -> impl DoubleEndedIterator<Item = &PinnedStep> + Clone {
-        self.binding.iter().flat_map(|pinned| &pinned.steps)
+        self.pinned.iter().flat_map(|pinned| &pinned.steps)
     }
 
     pub fn pinned_stack(&self, id: &str) -> Option<&PinnedStack> {
-        self.binding.as_ref()?.stacks.iter().find(|stack| stack.id == id)
+        self.pinned.as_ref()?.stacks.iter().find(|stack| stack.id == id)
     }
 
     pub fn applies_of(&self, step: &str) -> &[StartedApply] {
@@ -169,28 +169,28 @@ impl WindowState {
     }
 
     /// What the window is bound to. Until an apply starts, a refusal binds nothing.
-    pub fn bound(&self) -> Option<&PinnedInputs> {
-        self.binding.as_ref().filter(|_| self.has_applied() || !matches!(self.halt, Halt::Stopped { .. }))
+    pub fn pinned(&self) -> Option<&PinnedInputs> {
+        self.pinned.as_ref().filter(|_| self.has_applied() || !matches!(self.halt, Halt::Stopped { .. }))
     }
 
     /// The stacks whose states may not be where `expected` has them.
     pub fn doubtful_stacks(&self) -> BTreeSet<&str> {
         let steps = self.pinned_steps();
-        let unaccounted = steps.filter(|step| {
-            matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::HandedOver | Phase::Ended { .. })
+        let unverified = steps.filter(|step| {
+            matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::LeftToOwner | Phase::Ended { .. })
         });
         let findings = if let Halt::Stopped { findings, .. } = &self.halt { &findings[..] } else { &[] };
         let moved = findings.iter().filter(|it| {
             matches!(it.code, Code::ForeignWrite | Code::LineageChanged | Code::NotConverged | Code::VerifyFailed)
         });
-        unaccounted.map(|step| &*step.stack).chain(moved.filter_map(|it| it.stack.as_deref())).collect()
+        unverified.map(|step| &*step.stack).chain(moved.filter_map(|it| it.stack.as_deref())).collect()
     }
 
     /// The stacks that nobody else should apply for now.
     pub fn held_stacks(&self) -> Vec<&str> {
-        match self.bound() {
+        match self.pinned() {
             _ if self.is_closed() => Vec::new(),
-            Some(binding) => binding.stacks.iter().map(|stack| &*stack.id).collect(),
+            Some(pinned) => pinned.stacks.iter().map(|stack| &*stack.id).collect(),
             None => self.once_clean.iter().map(String::as_str).collect(),
         }
     }
@@ -200,7 +200,7 @@ impl WindowState {
     }
 
     pub fn has_only_audit_left(&self) -> bool {
-        self.binding.as_ref().is_some_and(|it| it.steps.iter().all(|step| self.phase(&step.id) == Phase::Finished))
+        self.pinned.as_ref().is_some_and(|it| it.steps.iter().all(|step| self.phase(&step.id) == Phase::Finished))
     }
 
     pub fn needs_decision(&self) -> bool {
@@ -214,9 +214,9 @@ impl WindowState {
     }
 
     /// The step whose saved plan is at the gate. Later steps may still have plans from an earlier opening.
-    pub fn at_gate(&self) -> Option<(&str, &PlanSummary)> {
-        let next = self.binding.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
-        let waits = matches!(self.halt, Halt::Paused) && self.gate.as_ref() == Some(&next.id);
+    pub fn awaiting_approval(&self) -> Option<(&str, &PlanSummary)> {
+        let next = self.pinned.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
+        let waits = matches!(self.halt, Halt::Paused) && self.waiting_step.as_ref() == Some(&next.id);
         let step = self.steps.get(&next.id).filter(|step| waits && step.phase == Phase::Pending)?;
         Some((&next.id, &step.plan.as_ref()?.0))
     }
@@ -231,14 +231,18 @@ impl WindowState {
             "the window needed a decision",
         )?;
         match record.event {
-            Event::Examined { stack, examination } => {
-                self.once_clean.extend(examination.errors.is_empty().then(|| stack.clone()));
-                self.examined.insert(stack, examination);
+            Event::BaselineTaken { stack, baseline } => {
+                self.once_clean.extend(baseline.errors.is_empty().then(|| stack.clone()));
+                self.baselines.insert(stack, baseline);
                 self.is_split = true;
             }
             Event::StepRehearsed { rehearsal } => {
                 // The later steps were rehearsed on what this one said before.
-                if self.rehearsed.get(&rehearsal.index).is_some_and(|earlier| earlier.forecast != rehearsal.forecast) {
+                if self
+                    .rehearsed
+                    .get(&rehearsal.index)
+                    .is_some_and(|earlier| earlier.planned_outputs != rehearsal.planned_outputs)
+                {
                     self.rehearsed.split_off(&rehearsal.index);
                 }
                 self.rehearsed.insert(rehearsal.index, *rehearsal);
@@ -247,55 +251,55 @@ impl WindowState {
             Event::Joined { stack, state } => {
                 self.baseline.entry(stack.id.clone()).or_insert_with(|| state.clone());
                 self.expected.insert(stack.id.clone(), state);
-                let mut stacks = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
-                let bound = stacks.find(|bound| bound.id == stack.id).ok_or("the window has no such stack")?;
-                *bound = stack;
+                let mut stacks = self.pinned.iter_mut().flat_map(|pinned| &mut pinned.stacks);
+                let pinned = stacks.find(|pinned| pinned.id == stack.id).ok_or("the window has no such stack")?;
+                *pinned = stack;
             }
             Event::Audited { stack } => self.audited.extend([stack]),
             Event::RunBegan { by, only, deleted } => {
                 self.is_split |= only.is_some();
-                self.forget_orphans(deleted);
+                self.forget_untracked(deleted);
                 (self.runner, self.halt, self.seen) = (Some(by), Halt::None, StateVersions::new());
                 let lapsing =
                     self.steps.values_mut().filter(|step| step.approval_lapses && step.phase == Phase::Pending);
                 lapsing.for_each(|step| step.approval = None);
             }
-            Event::Opened { binding, states } => {
+            Event::Opened { pinned, states } => {
                 require(!self.has_applied(), "the window cannot open again after an apply")?;
-                self.steps.retain(|id, _| binding.steps.iter().any(|step| step.id == *id));
+                self.steps.retain(|id, _| pinned.steps.iter().any(|step| step.id == *id));
                 self.steps.values_mut().for_each(|step| (step.phase, step.after) = (Phase::Pending, None));
-                (self.baseline, self.expected, self.binding) = (states.clone(), states, Some(binding));
+                (self.baseline, self.expected, self.pinned) = (states.clone(), states, Some(pinned));
                 (self.rehearsal, self.audited) = (None, BTreeSet::new());
             }
             Event::Rehearsed { rehearsal } => self.rehearsal = Some(rehearsal),
             Event::FilesRewritten { files } => {
-                let fingerprints = self.binding.iter_mut().flat_map(|binding| &mut binding.stacks);
+                let fingerprints = self.pinned.iter_mut().flat_map(|pinned| &mut pinned.stacks);
                 for (file, digest) in fingerprints.flat_map(|stack| &mut stack.fingerprint) {
                     files.get(file).into_iter().for_each(|new| digest.clone_from(new));
                 }
             }
             Event::Paused { step } => {
                 let has_plan = self.steps.get(&step).is_some_and(|it| it.phase == Phase::Pending && it.plan.is_some());
-                (self.halt, self.gate) = (Halt::Paused, has_plan.then_some(step).or(self.gate.take()));
+                (self.halt, self.waiting_step) = (Halt::Paused, has_plan.then_some(step).or(self.waiting_step.take()));
             }
             Event::Stopped { step, findings, needs_decision, seen } => {
                 let is_new = |it: &&Finding| {
-                    it.code == Code::Orphan
-                        && !self.orphans.iter().any(|old| (&old.stack, &old.address) == (&it.stack, &it.address))
+                    it.code == Code::Untracked
+                        && !self.untracked.iter().any(|old| (&old.stack, &old.address) == (&it.stack, &it.address))
                 };
-                let orphans: Vec<_> = findings.iter().filter(is_new).cloned().collect();
-                self.orphans.extend(orphans);
+                let untracked: Vec<_> = findings.iter().filter(is_new).cloned().collect();
+                self.untracked.extend(untracked);
                 step.iter()
                     .filter(|_| needs_decision)
                     .for_each(|id| self.steps.entry(id.clone()).or_default().has_failed = true);
                 (self.halt, self.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
             }
             Event::RolledBack => self.halt = Halt::RolledBack,
-            Event::Decided { decision, reason, by, accepted, deleted, way_back } => {
+            Event::Decided { decision, reason, by, accepted, deleted, rollback } => {
                 self.decide(decision, accepted)?;
-                self.forget_orphans(deleted);
-                let way_back = way_back.map(|way_back| Rollback { decision: record.number, ..way_back });
-                self.way_back = way_back.or(self.way_back.take()).filter(|_| decision != Decision::Forward);
+                self.forget_untracked(deleted);
+                let rollback = rollback.map(|rollback| Rollback { decision: record.number, ..rollback });
+                self.rollback = rollback.or(self.rollback.take()).filter(|_| decision != Decision::Forward);
                 self.decisions.push((decision, reason, by));
             }
             Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
@@ -306,9 +310,9 @@ impl WindowState {
         Ok(())
     }
 
-    fn forget_orphans(&mut self, deleted: Vec<String>) {
-        self.orphans.retain(|orphan| {
-            let place = orphan.stack.as_ref().zip(orphan.address.as_ref());
+    fn forget_untracked(&mut self, deleted: Vec<String>) {
+        self.untracked.retain(|object| {
+            let place = object.stack.as_ref().zip(object.address.as_ref());
             !place.is_some_and(|(stack, address)| deleted.iter().any(|name| Deletion::fits(name, stack, address)))
         });
         let logs: BTreeSet<_> = self.applies().filter(|it| it.outcome.is_some()).map(|it| it.log.clone()).collect();
@@ -330,15 +334,15 @@ impl WindowState {
                 Halt::Stopped { step: None, findings: Vec::new(), needs_decision: true, held: true }
             }
             (Decision::Forward, None, _) => return Err("a decision to go forward names no states".into()),
-            (Decision::Forward, Some((binding, states)), _) => {
+            (Decision::Forward, Some((pinned, states)), _) => {
                 for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
                     (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
                     step.has_failed = false;
                 }
-                for (stack, mark) in states.iter().chain(&self.seen) {
-                    self.baseline.entry(stack.clone()).or_insert_with(|| mark.clone());
+                for (stack, version) in states.iter().chain(&self.seen) {
+                    self.baseline.entry(stack.clone()).or_insert_with(|| version.clone());
                 }
-                (self.binding, self.expected, self.seen) = (Some(binding), states, StateVersions::new());
+                (self.pinned, self.expected, self.seen) = (Some(pinned), states, StateVersions::new());
                 (self.rehearsal, self.audited) = (None, BTreeSet::new());
                 Halt::Paused
             }
@@ -351,16 +355,16 @@ impl WindowState {
         | Event::PlanDropped { step: id }
         | Event::Approved { step: id, .. }
         | Event::ApplyStarted { step: id, .. }
-        | Event::HandedOver { step: id, .. }
+        | Event::LeftToOwner { step: id, .. }
         | Event::ApplySpawned { step: id, .. }
         | Event::ApplyEnded { step: id, .. }
-        | Event::StateAccounted { step: id, .. }
+        | Event::StateVerified { step: id, .. }
         | Event::StepFinished { step: id }) = &event
         else {
             return Err("the event belongs to no step".into());
         };
-        let bound = self.pinned_steps().find(|step| step.id == *id);
-        let stack = bound.ok_or_else(|| format!("the window has no step {id}"))?.stack.clone();
+        let pinned = self.pinned_steps().find(|step| step.id == *id);
+        let stack = pinned.ok_or_else(|| format!("the window has no step {id}"))?.stack.clone();
         let step = self.steps.entry(id.clone()).or_default();
         match (event, step.phase) {
             (Event::Planned { plan, made_on, .. }, Phase::Pending) => step.plan = Some((plan, made_on)),
@@ -378,11 +382,11 @@ impl WindowState {
                 if step.approval.as_ref().is_some_and(|approved| approved.0 == apply.digest) =>
             {
                 step.applies.push(StartedApply { at, plan: step.plan.clone().map(|(plan, _)| plan), ..apply });
-                (step.phase, self.gate) = (Phase::Applying { since: at, pid: None }, None);
+                (step.phase, self.waiting_step) = (Phase::Applying { since: at, pid: None }, None);
             }
-            (Event::HandedOver { apply, .. }, Phase::Pending) => {
+            (Event::LeftToOwner { apply, .. }, Phase::Pending) => {
                 step.applies.push(StartedApply { at, plan: step.plan.take().map(|(plan, _)| plan), ..apply });
-                (step.phase, self.gate) = (Phase::HandedOver, None);
+                (step.phase, self.waiting_step) = (Phase::LeftToOwner, None);
             }
             (Event::ApplySpawned { pid, .. }, Phase::Applying { since, .. }) => {
                 step.phase = Phase::Applying { since, pid: Some(pid) }
@@ -396,15 +400,15 @@ impl WindowState {
                 step.phase = Phase::Ended { outcome, seconds: at.duration_since(since).as_secs().unsigned_abs() };
             }
             (
-                Event::StateAccounted { state, .. },
-                Phase::Ended { outcome: ApplyOutcome::Finished, .. } | Phase::HandedOver,
+                Event::StateVerified { state, .. },
+                Phase::Ended { outcome: ApplyOutcome::Finished, .. } | Phase::LeftToOwner,
             ) => {
                 step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(ApplyOutcome::Finished));
                 self.expected.insert(stack, state.clone());
-                (step.phase, step.after) = (Phase::Accounted, Some(state));
+                (step.phase, step.after) = (Phase::StateVerified, Some(state));
             }
-            (Event::StepFinished { .. }, Phase::Pending | Phase::Accounted) => {
-                self.orphans.retain(|orphan| orphan.stack.as_ref() != Some(&stack));
+            (Event::StepFinished { .. }, Phase::Pending | Phase::StateVerified) => {
+                self.untracked.retain(|object| object.stack.as_ref() != Some(&stack));
                 (step.phase, step.plan, step.after) = (Phase::Finished, None, self.expected.get(&stack).cloned());
             }
             (_, phase) => return Err(format!("it cannot happen to a step that is {phase:?}")),
@@ -419,7 +423,7 @@ pub fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
     struct Versioned {
         version: u32,
     }
-    let mut history = WindowState::default();
+    let mut window_state = WindowState::default();
     for (index, line) in lines.iter().enumerate() {
         let record = match serde_json::from_slice::<Versioned>(line) {
             Ok(Versioned { version }) if version > VERSION => {
@@ -427,7 +431,7 @@ pub fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
             }
             _ => serde_json::from_slice::<Record>(line).map_err(|error| error.to_string()),
         };
-        record.and_then(|record| history.advance(record)).map_err(|problem| (index + 1, problem))?;
+        record.and_then(|record| window_state.advance(record)).map_err(|problem| (index + 1, problem))?;
     }
-    Ok(history)
+    Ok(window_state)
 }

@@ -38,7 +38,7 @@ pub struct KnownWindow {
 }
 
 impl KnownWindow {
-    pub fn history(&self) -> &WindowState {
+    pub fn window_state(&self) -> &WindowState {
         &self.journals[0].1
     }
 
@@ -152,16 +152,16 @@ impl JournalStore {
     }
 
     async fn known(&self, location: JournalLocation) -> Result<KnownWindow> {
-        let (holding, (history, mut damage)) = (self.holding(&location).await?, read_or_salvage(&location).await?);
+        let (holding, (window_state, mut damage)) = (self.holding(&location).await?, read_or_salvage(&location).await?);
         let mut back = None;
-        if let Some(location) = history.way_back.as_ref().map(|way_back| location.way_back(way_back.decision)) {
-            let (back_history, back_damage) = read_or_salvage(&location).await?;
+        if let Some(location) = window_state.rollback.as_ref().map(|rollback| location.rollback(rollback.decision)) {
+            let (rollback_state, back_damage) = read_or_salvage(&location).await?;
             // The way back has no stack that its window lacks.
-            let stacks = Some(history.held_stacks().into_iter().map(String::from).collect());
+            let stacks = Some(window_state.held_stacks().into_iter().map(String::from).collect());
             damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
-            back = Some((location, back_history));
+            back = Some((location, rollback_state));
         }
-        Ok(KnownWindow { journals: [(location, history)].into_iter().chain(back).collect(), holding, damage })
+        Ok(KnownWindow { journals: [(location, window_state)].into_iter().chain(back).collect(), holding, damage })
     }
 }
 
@@ -171,9 +171,9 @@ async fn read_or_salvage(location: &JournalLocation) -> Result<(WindowState, Opt
         Ok(journal) => Ok((Rc::unwrap_or_clone(journal.state()), None)),
         Err(failure) if failure.has(Code::JournalUnreachable) || failure.has(Code::DiskFull) => Err(failure),
         Err(Failure(cause)) => {
-            let (history, stacks) = salvage(&Journal::remains(location).await?);
-            let damage = (!history.is_closed()).then(|| Damage { cause, stacks, remedy: location.remedy() });
-            Ok((history, damage))
+            let (window_state, stacks) = salvage(&Journal::remains(location).await?);
+            let damage = (!window_state.is_closed()).then(|| Damage { cause, stacks, remedy: location.remedy() });
+            Ok((window_state, damage))
         }
     }
 }

@@ -87,14 +87,16 @@ impl Rehearsed<'_> {
                 is_unknown: change.has_unknown_in(argument) || *argument == "lifecycle" || is_opaque,
             };
             let Some(cause) = self.strongest(index, sources, Some(change), value) else { continue };
-            let reader = match *argument {
+            let consumer = match *argument {
                 _ if is_opaque => format!("{address} is given"),
                 "lifecycle" => "its replace_triggered_by names".into(),
                 argument => format!("its {argument} reads"),
             };
             let link = match cause {
-                Cause::Resource(other) => format!("{reader} {}, which is {}", other.address, participle(other.action)),
-                Cause::Output(part, name) => format!("{reader} {}.{name}, which changes", self.parts[part].stack),
+                Cause::Resource(other) => {
+                    format!("{consumer} {}, which is {}", other.address, participle(other.action))
+                }
+                Cause::Output(part, name) => format!("{consumer} {}.{name}, which changes", self.parts[part].stack),
             };
             return (Some(link), Some((index, cause)));
         }

@@ -68,7 +68,7 @@ const VALUE_FAULTS: [&str; 36] = [
 
 impl StepPlanner<'_> {
     /// The doubt, if the failure can be explained, and the faults.
-    pub async fn weigh_failure(&self, copy: &PrivateCopy, failure: Failure) -> (Option<Finding>, Vec<Finding>) {
+    pub async fn classify_failure(&self, copy: &PrivateCopy, failure: Failure) -> (Option<Finding>, Vec<Finding>) {
         let errors = copy.workdir.take_plan_errors();
         let restore = |line: &String| {
             line.replace(&format!("local.{}", stand_in("")), "data.terraform_remote_state.")
@@ -86,7 +86,10 @@ impl StepPlanner<'_> {
         }
         earlier.retain(|outcome| {
             !outcome.is_passed_over
-                && outcome.plan.as_ref().is_none_or(|plan| !plan.changes.is_empty() || !outcome.forecast.is_empty())
+                && outcome
+                    .plan
+                    .as_ref()
+                    .is_none_or(|plan| !plan.changes.is_empty() || !outcome.planned_outputs.is_empty())
         });
         if earlier.is_empty() || !failure.has(Code::PlanFailed) {
             return (None, faults);

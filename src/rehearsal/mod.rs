@@ -65,7 +65,7 @@ pub struct Outcome {
     is_vouched_for: bool,
     /// What the policies say of its plan.
     verdicts: Vec<Finding>,
-    forecast: PlannedOutputs,
+    planned_outputs: PlannedOutputs,
     /// The earlier parts whose planned outputs it was given.
     inputs: BTreeSet<usize>,
 }
@@ -107,7 +107,7 @@ pub async fn rehearse<'a>(executor: &dyn Executor, parts: Vec<RehearsalStep<'a>>
         spent_copies: RefCell::default(),
     };
     let perform = async |index: usize| {
-        let outcome = Rc::new(step_planner::rehearse_part(&rehearser, index).await);
+        let outcome = Rc::new(step_planner::rehearse_step(&rehearser, index).await);
         rehearser.outcomes[index].send_replace(Some(outcome.clone()));
         outcome
     };
@@ -117,8 +117,8 @@ pub async fn rehearse<'a>(executor: &dyn Executor, parts: Vec<RehearsalStep<'a>>
 }
 
 impl RehearsalStep<'_> {
-    fn promises_unchanged(&self, output: &str) -> bool {
-        self.step.is_some_and(|(_, step)| step.promises_unchanged(output))
+    fn asserts_unchanged(&self, output: &str) -> bool {
+        self.step.is_some_and(|(_, step)| step.asserts_unchanged(output))
     }
 }
 
@@ -129,7 +129,7 @@ impl Outcome {
 
     /// The outputs that its readers may get another value of.
     pub fn changing_outputs(&self) -> impl Iterator<Item = &String> {
-        self.forecast.changing()
+        self.planned_outputs.changing()
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Overlay<'a> {
     pub originals: &'a mut BTreeMap<PathBuf, String>,
     pub routes: &'a Routes,
     /// By the index of their part. None is empty.
-    pub forecasts: &'a BTreeMap<usize, &'a PlannedOutputs>,
+    pub planned_outputs: &'a BTreeMap<usize, &'a PlannedOutputs>,
     /// Whether unknown values take the value that they have today.
     pub hopes: bool,
 }
@@ -41,7 +41,8 @@ impl Overlay<'_> {
                 self.restore(&folder)?;
             }
             let outline = Outline::of(&folder, self.copy.workdir.engine().is_tofu);
-            let is_heard = |name: &&String| self.routes.of(name).iter().any(|route| self.forecast(route).is_some());
+            let is_heard =
+                |name: &&String| self.routes.of(name).iter().any(|route| self.planned_outputs(route).is_some());
             let references: BTreeSet<_> = outline.state_references.keys().filter(is_heard).cloned().collect();
             let obstacle = match is_private {
                 true => self.rewrite(&folder, &outline, &references)?,
@@ -56,8 +57,8 @@ impl Overlay<'_> {
         Ok(None)
     }
 
-    fn forecast(&self, route: &Route) -> Option<(usize, &PlannedOutputs)> {
-        route.producer.and_then(|index| Some((index, *self.forecasts.get(&index)?)))
+    fn planned_outputs(&self, route: &Route) -> Option<(usize, &PlannedOutputs)> {
+        route.producer.and_then(|index| Some((index, *self.planned_outputs.get(&index)?)))
     }
 
     fn restore(&self, folder: &Path) -> Result<()> {
@@ -72,7 +73,8 @@ impl Overlay<'_> {
     }
 
     fn rewrite(&mut self, folder: &Path, outline: &Outline, references: &BTreeSet<String>) -> Result<Option<String>> {
-        let has_unknowns = self.forecasts.values().flat_map(|it| it.planned.values()).any(|planned| !planned.is_known);
+        let has_unknowns =
+            self.planned_outputs.values().flat_map(|it| it.planned.values()).any(|planned| !planned.is_known);
         let mut rewritten = Vec::new();
         let mut texts = Vec::new();
         for name in &outline.files {
@@ -108,8 +110,8 @@ impl Overlay<'_> {
                 }
             }
         }
-        for (index, forecast) in self.forecasts {
-            let planned = forecast.planned.iter().filter_map(|(name, planned)| {
+        for (index, planned_outputs) in self.planned_outputs {
+            let planned = planned_outputs.planned.iter().filter_map(|(name, planned)| {
                 Some(format!("{} = {}", quoted(name), if self.hopes { planned.hoped.as_ref()? } else { &planned.code }))
             });
             values += &format!("  tforch_planned_{index} = {{{}}}\n", join(planned));
@@ -122,18 +124,18 @@ impl Overlay<'_> {
     fn stand_in(&self, name: &str, repetition: Repetition) -> String {
         let (routes, mut choices, mut index) = (self.routes.of(name), vec!["it.outputs".to_owned()], "0".to_owned());
         for route in routes.iter().rev() {
-            let Some((producer, forecast)) = self.forecast(route) else {
+            let Some((producer, planned_outputs)) = self.planned_outputs(route) else {
                 index = format!("{} ? 0 : {index}", route.condition("it.config", "it.workspace"));
                 continue;
             };
-            let gone = format!("contains([{}], name)", join(forecast.gone.iter().map(|name| quoted(name))));
-            let kept = match forecast.gone.is_empty() {
+            let gone = format!("contains([{}], name)", join(planned_outputs.gone.iter().map(|name| quoted(name))));
+            let kept = match planned_outputs.gone.is_empty() {
                 true => "it.outputs".into(),
                 false => format!(
                     "{{for name, value in it.outputs : name => value if !{gone}}}, try({{for name, value in it.defaults : name => value if {gone}}}, {{}})"
                 ),
             };
-            let condition = match forecast.is_stateless {
+            let condition = match planned_outputs.is_stateless {
                 true => {
                     format!("try(it.config.path, \"\") == {}", quoted(&stub(self.copy, producer).to_string_lossy()))
                 }
@@ -165,8 +167,11 @@ impl Overlay<'_> {
     /// An override that points the instances whose producer has no state at a stub. Nothing, if none can be written.
     fn redirect(&self, name: &str, folder: &Path, outline: &Outline) -> Result<Option<String>> {
         let routes = self.routes.of(name);
-        let stateless =
-            |route: &Route| self.forecast(route).filter(|(_, forecast)| forecast.is_stateless).map(|(index, _)| index);
+        let stateless = |route: &Route| {
+            self.planned_outputs(route)
+                .filter(|(_, planned_outputs)| planned_outputs.is_stateless)
+                .map(|(index, _)| index)
+        };
         let mut stubs = Vec::new();
         for producer in routes.iter().filter_map(stateless) {
             replace(&stub(self.copy, producer), EMPTY_STATE)?;

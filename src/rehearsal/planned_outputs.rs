@@ -36,13 +36,13 @@ impl Rehearsed<'_> {
     }
 
     /// A forecast as it may leave this machine: a value is unknown if it may hold a secret, or none of `readers` needs it.
-    pub fn forecast_for_others(&self, index: usize, readers: &[&str], secrets: &Secrets) -> PlannedOutputs {
+    pub fn planned_outputs_for_others(&self, index: usize, consumers: &[&str], secrets: &Secrets) -> PlannedOutputs {
         let (outcome, stack) = (&self.outcomes[index], self.stack(index));
-        let mut forecast = outcome.forecast.clone();
-        for (name, planned) in &mut forecast.planned {
-            let is_read = readers
+        let mut planned_outputs = outcome.planned_outputs.clone();
+        for (name, planned) in &mut planned_outputs.planned {
+            let is_read = consumers
                 .iter()
-                .filter_map(|reader| self.traced.edge(reader, &stack.id))
+                .filter_map(|consumer| self.traced.edge(consumer, &stack.id))
                 .any(|it| it.may_read(name).is_some());
             let is_withheld = !is_read || self.is_from_outside(stack, name, &mut BTreeSet::new());
             let change = outcome.plan.as_ref().and_then(|plan| plan.outputs.get(name));
@@ -57,7 +57,7 @@ impl Rehearsed<'_> {
                 *planned = Planned { code: UNKNOWN.into(), is_known: false, may_differ: planned.may_differ, hoped };
             }
         }
-        forecast
+        planned_outputs
     }
 }
 
@@ -80,14 +80,14 @@ impl PlannedOutputs {
         let is_stateless = plan.prior_objects.is_empty()
             && plan.vanished.is_empty()
             && plan.outputs.values().all(|it| it.before.is_null());
-        let mut forecast = Self { is_stateless, ..Self::default() };
+        let mut planned_outputs = Self { is_stateless, ..Self::default() };
         for (name, change) in plan.rewritten_outputs() {
             if change.is_unpublished() {
-                forecast.gone.insert(name.clone());
+                planned_outputs.gone.insert(name.clone());
             } else if change.is_known()
                 || change.before.is_null()
                 || change.surely_differs()
-                || !part.promises_unchanged(name)
+                || !part.asserts_unchanged(name)
             {
                 let is_retyped =
                     part.step.is_some_and(|(_, step)| step.outputs.retyped.iter().any(|it| it.value == *name));
@@ -96,10 +96,10 @@ impl PlannedOutputs {
                 let is_set = stack.outputs.get(name.as_str()).and_then(|output| output.is_set);
                 let kind =
                     &change.kind.clone().filter(|_| change.is_known()).unwrap_or_else(|| likely_type(old_type, is_set));
-                forecast.planned.insert(name.clone(), planned(change, kind, is_retyped));
+                planned_outputs.planned.insert(name.clone(), planned(change, kind, is_retyped));
             }
         }
-        forecast
+        planned_outputs
     }
 
     /// For a step with no plan: each output may become anything.
@@ -108,10 +108,8 @@ impl PlannedOutputs {
             let hoped = (!state.outputs.contains_key(name)).then(|| UNKNOWN.into());
             (name.to_owned(), Planned { code: UNKNOWN.into(), is_known: false, may_differ: true, hoped })
         };
-        let declared = stack
-            .outputs
-            .keys()
-            .filter(|name| !(part.promises_unchanged(name) && state.outputs.contains_key(&***name)));
+        let declared =
+            stack.outputs.keys().filter(|name| !(part.asserts_unchanged(name) && state.outputs.contains_key(&***name)));
         Self {
             is_stateless: state.lineage.is_none(),
             planned: declared.map(|name| unknown(name)).collect(),

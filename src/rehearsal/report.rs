@@ -81,7 +81,7 @@ struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
-    fn noise(&self) -> Tolerances<'_> {
+    fn tolerances(&self) -> Tolerances<'_> {
         Tolerances::of_step(
             self.rehearsed.stack(self.index),
             self.rehearsed.parts[self.index].step.map(|(_, step)| step),
@@ -89,13 +89,15 @@ impl Reporter<'_> {
     }
 
     fn effective(&self) -> Vec<&Change> {
-        self.outcome.plan.iter().flat_map(|plan| self.noise().effective(plan).changes).collect()
+        self.outcome.plan.iter().flat_map(|plan| self.tolerances().effective(plan).changes).collect()
     }
 
     fn step(&self) -> RehearsedStep {
         let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.session.secrets.borrow());
-        let summary =
-            outcome.plan.as_ref().map(|plan| summarise(self.session.project, &stack.id, plan, &self.noise(), &secrets));
+        let summary = outcome
+            .plan
+            .as_ref()
+            .map(|plan| summarise(self.session.project, &stack.id, plan, &self.tolerances(), &secrets));
         let (lines, outputs) = summary.unwrap_or_default();
         let change = |(line, change): (_, &Change)| {
             let chain =
@@ -126,11 +128,11 @@ impl Reporter<'_> {
             (protected.code, protected.severity) = (Code::UnexpectedChange, Severity::Error);
         }
         let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
-        let (noise, secrets) = (self.noise(), self.session.secrets.borrow());
+        let (tolerances, secrets) = (self.tolerances(), self.session.secrets.borrow());
         // A policy may object to a change that does not come about. The real plan is judged again.
-        let is_binding = outcome.uncertain.is_empty() || terms.is_unattended;
+        let is_required = outcome.uncertain.is_empty() || terms.is_unattended;
         findings.extend(outcome.verdicts.iter().map(|it| Finding {
-            severity: if is_binding { it.severity } else { Severity::Warning },
+            severity: if is_required { it.severity } else { Severity::Warning },
             ..it.clone().step(&step.id)
         }));
         let stack = self.rehearsed.stack(self.index);
@@ -146,7 +148,7 @@ impl Reporter<'_> {
                 spec,
                 index,
                 dropped_reads,
-                noise: &noise,
+                tolerances: &tolerances,
                 secrets: &secrets,
                 uncertain,
 
@@ -154,11 +156,10 @@ impl Reporter<'_> {
             };
             refusals = checks.plan(plan, &plan.outputs);
         }
-        for (shown, change) in step
-            .changes
-            .iter()
-            .zip(&plan.changes)
-            .filter(|(_, it)| matches!(it.action, Action::Replace | Action::Invoke) && noise.covers(it).is_none())
+        for (shown, change) in
+            step.changes.iter().zip(&plan.changes).filter(|(_, it)| {
+                matches!(it.action, Action::Replace | Action::Invoke) && tolerances.covers(it).is_none()
+            })
         {
             let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
             let refusal = refusals.iter().position(|it| {
@@ -227,24 +228,24 @@ impl Reporter<'_> {
             let behind: Vec<_> = lost.iter().filter(is_behind).collect();
             let addresses: Vec<_> = behind.iter().map(|change| secrets.mask_address(&change.address)).collect();
             let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-            let dropped = |reader: &str| {
+            let dropped = |consumer: &str| {
                 self.terms
                     .dropped_reads
                     .iter()
-                    .any(|it| (&*it.consumer, &it.producer, &it.output) == (reader, &stack.id, name))
+                    .any(|it| (&*it.consumer, &it.producer, &it.output) == (consumer, &stack.id, name))
             };
-            let mut readers: Vec<_> = later.iter().filter(|reader| **reader != stack.id).collect();
-            readers.retain(|reader| {
-                dropped(reader) || graph.edge(reader, &stack.id).is_some_and(|edge| edge.may_read(name).is_some())
+            let mut consumers: Vec<_> = later.iter().filter(|consumer| **consumer != stack.id).collect();
+            consumers.retain(|consumer| {
+                dropped(consumer) || graph.edge(consumer, &stack.id).is_some_and(|edge| edge.may_read(name).is_some())
             });
-            let Some(first) = behind.first().filter(|_| !readers.is_empty()) else { continue };
+            let Some(first) = behind.first().filter(|_| !consumers.is_empty()) else { continue };
             let message = format!(
                 "{} would {} {}{} while the old {name} is still in use by {}",
                 stack.id,
                 first.action,
                 join(addresses.iter().take(MOST_NAMED)),
                 more.map(|more| format!(" and {more} more")).unwrap_or_default(),
-                join(&readers)
+                join(&consumers)
             );
             let hint = "Until its own step, a reader points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the readers, then drop the old.";
             let finding =

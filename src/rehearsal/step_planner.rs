@@ -35,11 +35,11 @@ pub enum Attempt {
     Obstructed(String),
 }
 
-pub async fn rehearse_part(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
+pub async fn rehearse_step(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
     if rehearser.parts[index].role == Role::Elsewhere {
         let recorded = |it: &crate::journal::StepRehearsal| Outcome {
             is_vouched_for: it.step.conclusive,
-            forecast: it.forecast.clone(),
+            planned_outputs: it.planned_outputs.clone(),
             ..Outcome::default()
         };
         return rehearser.parts[index].recorded.map(recorded).unwrap_or_default();
@@ -60,13 +60,13 @@ pub async fn rehearse_part(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
         return Outcome { is_passed_over: true, ..Outcome::default() };
     }
     if stack.runs_remotely() {
-        let forecast = PlannedOutputs {
+        let planned_outputs = PlannedOutputs {
             is_stateless: false,
             ..PlannedOutputs::of_unseen(&rehearser.parts[index], stack, &Default::default())
         };
         return Outcome {
             doubt: Some(step_planner.doubt("its plans run remotely", None)),
-            forecast,
+            planned_outputs,
             ..Outcome::default()
         };
     }
@@ -106,7 +106,7 @@ impl StepPlanner<'_> {
     /// The planned outputs that it reads and that are not known, as "stack.output".
     pub fn unknown_inputs(&self) -> impl Iterator<Item = (String, &Planned, Option<&Place>)> {
         self.inputs.iter().flat_map(move |(part, input)| {
-            let unknown = input.forecast.planned.iter().filter(|(_, planned)| !planned.is_known);
+            let unknown = input.planned_outputs.planned.iter().filter(|(_, planned)| !planned.is_known);
             unknown.filter_map(move |(name, planned)| {
                 Some((format!("{}.{name}", self.rehearser.parts[*part].stack), planned, self.read_of(*part, name)?))
             })
@@ -120,7 +120,7 @@ impl StepPlanner<'_> {
             .producers()
             .iter()
             .filter_map(|id| self.rehearser.latest_of(id, self.index));
-        parts.into_iter().find_map(|part| Some((part, self.inputs.get(&part)?.forecast.planned.get(&**name)?)))
+        parts.into_iter().find_map(|part| Some((part, self.inputs.get(&part)?.planned_outputs.planned.get(&**name)?)))
     }
 
     pub fn doubt(&self, cause: &str, place: Option<&Place>) -> Finding {
@@ -154,7 +154,7 @@ impl StepPlanner<'_> {
             let read = edge.map(|edge| {
                 edge.reads
                     .iter()
-                    .find(|read| !part.promises_unchanged(&read.output))
+                    .find(|read| !part.asserts_unchanged(&read.output))
                     .map(|read| &read.place)
                     .or(edge.escape.as_ref())
             });
@@ -199,14 +199,14 @@ impl StepPlanner<'_> {
             _ => match self.attempt_until_routed(copy).await? {
                 Attempt::Planned(plan) => return self.conclude(copy, *plan).await,
                 Attempt::Obstructed(reason) => (self.doubt(&reason, None).into(), self.faults_in_code(copy).await),
-                Attempt::Failed(failure) => self.weigh_failure(copy, failure).await,
+                Attempt::Failed(failure) => self.classify_failure(copy, failure).await,
             },
         };
         let state = pull_in(executor.session(), &copy.workdir, self.stack).await?;
         Ok(Outcome {
             doubt,
             faults,
-            forecast: PlannedOutputs::of_unseen(part, self.stack, &state),
+            planned_outputs: PlannedOutputs::of_unseen(part, self.stack, &state),
             ..Outcome::default()
         })
     }
@@ -247,13 +247,13 @@ impl StepPlanner<'_> {
     }
 
     pub async fn attempt(&mut self, copy: &PrivateCopy, hopes: bool) -> Result<Attempt> {
-        let forecasts =
-            self.inputs.iter().map(|(index, input)| (*index, &input.forecast)).filter(|(_, it)| !it.is_empty());
+        let planned_outputs =
+            self.inputs.iter().map(|(index, input)| (*index, &input.planned_outputs)).filter(|(_, it)| !it.is_empty());
         let mut overlay = Overlay {
             copy,
             originals: &mut self.originals,
             routes: &self.routes,
-            forecasts: &forecasts.collect(),
+            planned_outputs: &planned_outputs.collect(),
             hopes,
         };
         if let Some(reason) = overlay.write()? {
@@ -269,19 +269,19 @@ impl StepPlanner<'_> {
         let (executor, part) = (self.rehearser.executor, &self.rehearser.parts[self.index]);
         let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
         let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
-        let has_readers = self.rehearser.parts.len() > self.index + 1
+        let has_consumers = self.rehearser.parts.len() > self.index + 1
             || self.rehearser.graph.consumers_of(&self.stack.id).next().is_some();
-        let needs_types =
-            (has_readers && PlannedOutputs::needs_types(&plan)) || plan.outputs.values().any(OutputChange::keeps_value);
+        let needs_types = (has_consumers && PlannedOutputs::needs_types(&plan))
+            || plan.outputs.values().any(OutputChange::keeps_value);
         let state =
             if needs_types { Some(pull_in(executor.session(), &copy.workdir, self.stack).await?) } else { None };
         if let Some(state) = &state {
             plan.outputs = plan.outputs_against(state);
         }
-        let forecast = PlannedOutputs::of_plan(part, self.stack, &plan, state.as_ref());
-        let is_judged = doubt.is_none() && !(plan.changes.is_empty() && forecast.is_empty());
+        let planned_outputs = PlannedOutputs::of_plan(part, self.stack, &plan, state.as_ref());
+        let is_judged = doubt.is_none() && !(plan.changes.is_empty() && planned_outputs.is_empty());
         let verdicts = if is_judged { executor.check_policies(self.stack, &plan).await? } else { Vec::new() };
-        Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, forecast, ..Outcome::default() })
+        Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, planned_outputs, ..Outcome::default() })
     }
 
     /// A function that lists or hashes the stack's own code sees the rewritten copy.

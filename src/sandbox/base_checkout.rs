@@ -24,7 +24,7 @@ pub struct BaseCheckout<'a> {
     pub graph: StackGraph,
     pub former_ids: FormerIds,
     pub repo: &'a Repo,
-    shadow: RevisionTree,
+    tree: RevisionTree,
 }
 
 impl BaseCheckout<'_> {
@@ -33,17 +33,17 @@ impl BaseCheckout<'_> {
     }
 
     pub fn root(&self) -> &Path {
-        self.shadow.root()
+        self.tree.root()
     }
 
     /// What makes a path in this tree differ from the same path in the working tree.
     pub fn path_prefix(&self) -> String {
-        self.shadow.prefix()
+        self.tree.prefix()
     }
 
     /// Where a file of the working tree was at the base.
     pub fn former_path(&self, path: &str) -> String {
-        self.shadow.moves.then(path)
+        self.tree.moves.then(path)
     }
 
     /// Makes these stacks ready to be planned.
@@ -59,14 +59,12 @@ impl BaseCheckout<'_> {
         let is_product = |file: &String| !file.contains(".tfvars") && !sets().any(|set| set.covers(file));
         let mut untracked = self.repo.untracked()?;
         untracked.retain(|file| usage.is_near(&self.former_path(file)) && is_product(file));
-        self.shadow.furnish(&TreeNeeds { may_use: &|folder| usage.may_use(folder), states, untracked })?;
+        self.tree.furnish(&TreeNeeds { may_use: &|folder| usage.may_use(folder), states, untracked })?;
         // The base is run by today's engine, which may be the only one that is installed or that can read the state.
         let folders = planned.iter().flat_map(|stack| Path::new(&stack.dir).ancestors()).map(|it| it.to_string_lossy());
-        let top = relative::of(self.shadow.real_root(), self.repo.top());
+        let top = relative::of(self.tree.real_root(), self.repo.top());
         for folder in folders.chain([top.into()]).collect::<BTreeSet<_>>() {
-            ENGINE_PINS
-                .iter()
-                .try_for_each(|name| self.shadow.take_from_working_tree(&relative::join(&folder, name)))?;
+            ENGINE_PINS.iter().try_for_each(|name| self.tree.take_from_working_tree(&relative::join(&folder, name)))?;
         }
         Ok(())
     }
@@ -74,7 +72,7 @@ impl BaseCheckout<'_> {
     /// Lines of evidence for the code that the base has from the working tree.
     pub fn ignored_code(&self, id: &str) -> Vec<String> {
         let files = self.graph.stacks.get(id).into_iter().flat_map(|stack| &stack.code_files);
-        let ignored = files.map(|file| self.shadow.successor(file)).filter(|file| self.shadow.is_ignored(file));
+        let ignored = files.map(|file| self.tree.successor(file)).filter(|file| self.tree.is_ignored(file));
         ignored.map(|file| format!("git ignores {file}, so the base is planned with it as it is now")).collect()
     }
 }
@@ -113,8 +111,8 @@ impl Project {
                 || opened.iter().any(|input| input.covers(file))
         };
         let home = tempfile::Builder::new().prefix("tforch-").tempdir()?;
-        let shadow = RevisionTree::for_reading(repo, &self.root, &commit, home, &may_be_read)?;
-        self.read_tree(repo, commit, shadow, None)
+        let tree = RevisionTree::for_reading(repo, &self.root, &commit, home, &may_be_read)?;
+        self.read_tree(repo, commit, tree, None)
     }
 
     /// The code of a revision, in a tree where it can be planned.
@@ -130,60 +128,60 @@ impl Project {
         &self,
         repo: &'a Repo,
         commit: String,
-        mut shadow: RevisionTree,
+        mut tree: RevisionTree,
         recorded: Option<&FormerIds>,
     ) -> Result<BaseCheckout<'a>> {
         let without_env = |id: &'_ str| id.rsplit_once('@').map_or(id, |(folder, _)| folder).to_owned();
         for (id, former) in recorded.into_iter().flatten() {
-            shadow.moves.add(&self.root, &without_env(former), &without_env(id));
+            tree.moves.add(&self.root, &without_env(former), &without_env(id));
         }
-        self.bring_ignored_code(&mut shadow)?;
-        let mut graph = self.scan_shadow(&shadow)?;
+        self.bring_ignored_code(&mut tree)?;
+        let mut graph = self.scan_tree(&tree)?;
         // A module in an ignored folder, that only the base calls, shows once its caller is read.
         let mut brought = BTreeSet::new();
         while let modules = graph.stacks.values().flat_map(|stack| &stack.modules)
-            && let lacking = modules.filter(|dir| shadow.is_ignored(dir) && !shadow.root().join(dir).exists())
+            && let lacking = modules.filter(|dir| tree.is_ignored(dir) && !tree.root().join(dir).exists())
             && let lacking = lacking.filter(|dir| brought.insert(dir.to_string())).collect::<Vec<_>>()
             && !lacking.is_empty()
         {
-            shadow.bring_for_scan(lacking.into_iter().map(String::as_str))?;
-            graph = self.scan_shadow(&shadow)?;
+            tree.bring_for_scan(lacking.into_iter().map(String::as_str))?;
+            graph = self.scan_tree(&tree)?;
         }
         let former_ids = recorded.cloned().unwrap_or_else(|| {
-            renamed_stacks(&self.graph, &graph, &|path| shadow.successor(path), &|dir| shadow.moves.now(dir))
+            renamed_stacks(&self.graph, &graph, &|path| tree.successor(path), &|dir| tree.moves.now(dir))
         });
         rename_stacks(&mut graph, &former_ids);
         for then in graph.stacks.values_mut() {
             let Some(now) = self.graph.stacks.get(&then.id) else { continue };
             then.settings.engine = now.settings.engine.clone();
             if then.dir != now.dir && self.graph.stacks.values().all(|stack| stack.dir != then.dir) {
-                shadow.moves.add(&self.root, &then.dir, &now.dir);
+                tree.moves.add(&self.root, &then.dir, &now.dir);
             }
         }
-        Ok(BaseCheckout { revision: commit.clone(), commit, graph, former_ids, repo, shadow })
+        Ok(BaseCheckout { revision: commit.clone(), commit, graph, former_ids, repo, tree })
     }
 
-    fn scan_shadow(&self, shadow: &RevisionTree) -> Result<StackGraph> {
+    fn scan_tree(&self, tree: &RevisionTree) -> Result<StackGraph> {
         // The settings are inputs too. Where the base has none, they are being adopted with this change.
         let config =
-            shadow.root().join(config::FILE_NAME).exists().then(|| Config::load(shadow.root(), ".").ok()).flatten();
-        match config.map(|config| self.scan(shadow.root(), &config, &shadow.ignored)) {
+            tree.root().join(config::FILE_NAME).exists().then(|| Config::load(tree.root(), ".").ok()).flatten();
+        match config.map(|config| self.scan(tree.root(), &config, &tree.ignored)) {
             Some(Ok(graph)) => Ok(graph),
-            _ => self.scan(shadow.root(), &self.config, &shadow.ignored),
+            _ => self.scan(tree.root(), &self.config, &tree.ignored),
         }
     }
 
     /// A checkout of the base would keep the code that git ignores. That of a moved folder goes to the old place.
-    fn bring_ignored_code(&self, shadow: &mut RevisionTree) -> Result<()> {
+    fn bring_ignored_code(&self, tree: &mut RevisionTree) -> Result<()> {
         let code = self.graph.stacks.values().flat_map(|stack| &stack.code_files).map(|file| &**file);
-        let listed = shadow.ignored.iter().map(String::as_str).filter(|file| is_code_file(relative::name(file)));
+        let listed = tree.ignored.iter().map(String::as_str).filter(|file| is_code_file(relative::name(file)));
         let (ignored, visible): (BTreeSet<_>, BTreeSet<_>) =
-            code.chain(listed).map(String::from).partition(|file| shadow.is_ignored(file));
-        let earlier: BTreeSet<_> = shadow.differing_files().filter(|file| is_code_file(relative::name(file))).collect();
+            code.chain(listed).map(String::from).partition(|file| tree.is_ignored(file));
+        let earlier: BTreeSet<_> = tree.differing_files().filter(|file| is_code_file(relative::name(file))).collect();
         let has_code = |root: &Path, dir: &str| {
             let names = root.join(dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
             let mut code = names.map(|name| name.to_string_lossy().into_owned()).filter(|name| is_code_file(name));
-            code.any(|name| !shadow.is_ignored(&relative::join(dir, &name)) || root == shadow.root())
+            code.any(|name| !tree.is_ignored(&relative::join(dir, &name)) || root == tree.root())
         };
         // The text of each folder that has code under `root` and none under `other`.
         let only_in = |root: &Path, files: &BTreeSet<String>, other: &Path| {
@@ -194,10 +192,10 @@ impl Project {
             }
             texts
         };
-        let (gone, new) = (only_in(shadow.root(), &earlier, &self.root), only_in(&self.root, &visible, shadow.root()));
-        likely_moves(&gone, &new).into_iter().for_each(|(old, new)| shadow.moves.add(&self.root, old, new));
+        let (gone, new) = (only_in(tree.root(), &earlier, &self.root), only_in(&self.root, &visible, tree.root()));
+        likely_moves(&gone, &new).into_iter().for_each(|(old, new)| tree.moves.add(&self.root, old, new));
         // It would make a stack at the base out of a folder that is new.
-        let is_in_new_folder = |file: &&String| new.contains_key(relative::parent(&shadow.moves.then(file)));
-        Ok(shadow.bring_for_scan(ignored.iter().filter(|file| !is_in_new_folder(file)).map(String::as_str))?)
+        let is_in_new_folder = |file: &&String| new.contains_key(relative::parent(&tree.moves.then(file)));
+        Ok(tree.bring_for_scan(ignored.iter().filter(|file| !is_in_new_folder(file)).map(String::as_str))?)
     }
 }

@@ -82,8 +82,8 @@ impl Project {
         let mut lasting = tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(home)?;
         lasting.disable_cleanup(true);
         let repo = self.repo()?;
-        let shadow = RevisionTree::for_plans(repo, &self.root, commit, commit, lasting)?;
-        let tree = self.read_tree(repo, commit.into(), shadow, Some(former_ids))?;
+        let revision = RevisionTree::for_plans(repo, &self.root, commit, commit, lasting)?;
+        let tree = self.read_tree(repo, commit.into(), revision, Some(former_ids))?;
         tree.furnish(&self.graph, stacks)?;
         let settings = [&self.root, tree.root()].map(|root| root.join(config::FILE_NAME));
         if settings[0].exists() && !settings[1].exists() {

@@ -38,24 +38,22 @@ impl WorktreeCopy {
     pub fn lay_out(home: &Path, folders: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let copied =
             folders.into_iter().filter_map(|folder| folder.canonicalize().ok()).filter(|it| it.is_dir()).collect();
-        let mut likeness = Self { home: home.into(), copied, opened: BTreeSet::new(), edited: BTreeSet::new() };
-        let kept = [likeness.of(Path::new("/")), home.join(REPOSITORIES)];
+        let mut copy = Self { home: home.into(), copied, opened: BTreeSet::new(), edited: BTreeSet::new() };
+        let kept = [copy.of(Path::new("/")), home.join(REPOSITORIES)];
         entries_of(home)?.iter().filter(|it| !kept.contains(it)).try_for_each(|it| remove(it))?;
         let tops: BTreeSet<PathBuf> =
-            likeness.copied.iter().filter_map(|it| Some(Repo::holding(it)?.top().into())).collect();
+            copy.copied.iter().filter_map(|it| Some(Repo::holding(it)?.top().into())).collect();
         for top in tops {
-            let (_, Status { edited, untracked }) = likeness.private_git(&top)?;
+            let (_, Status { edited, untracked }) = copy.private_git(&top)?;
             let [edited, untracked] =
                 [&edited, &untracked].map(|paths| paths.iter().take(MOST_UNCOMMITTED).map(|it| top.join(it)));
-            likeness.edited.extend(edited.clone());
+            copy.edited.extend(edited.clone());
             let is_folder = |path: &&Path| path.is_dir() && path.canonicalize().is_ok_and(|real| real == **path);
-            likeness
-                .opened
-                .extend(edited.chain(untracked).filter_map(|it| it.ancestors().find(is_folder).map(Into::into)));
-            likeness.opened.insert(top);
+            copy.opened.extend(edited.chain(untracked).filter_map(|it| it.ancestors().find(is_folder).map(Into::into)));
+            copy.opened.insert(top);
         }
-        likeness.fill(Path::new("/"), false)?;
-        Ok(likeness)
+        copy.fill(Path::new("/"), false)?;
+        Ok(copy)
     }
 
     pub fn of(&self, real: &Path) -> PathBuf {

@@ -35,9 +35,9 @@ impl OutputType {
 }
 
 /// A literal `["a"]` is a tuple and `{a = "x"}` an object, and to their readers they are a list and a map.
-fn admits(promised: &Type, actual: &Json) -> bool {
+fn admits(asserted: &Type, actual: &Json) -> bool {
     let (kind, inner) = (actual.as_str().or(actual[0].as_str()).unwrap_or_default(), &actual[1]);
-    match (promised, kind) {
+    match (asserted, kind) {
         (Type::Any, _)
         | (_, "dynamic")
         | (Type::String, "string")
@@ -77,8 +77,8 @@ mod tests {
             ("object({id = string})", json!(["object", {}]), false),
             ("string", json!("number"), false),
         ];
-        for (promised, actual, kept) in cases {
-            assert_eq!(OutputType::try_from(promised.to_owned()).unwrap().admits(&actual), kept, "{promised} {actual}");
+        for (asserted, actual, kept) in cases {
+            assert_eq!(OutputType::try_from(asserted.to_owned()).unwrap().admits(&actual), kept, "{asserted} {actual}");
         }
     }
 }

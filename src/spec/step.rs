@@ -168,7 +168,7 @@ impl ApplyStep {
         self.vars.iter().map(|(name, value)| (name.as_str(), &value.value)).collect()
     }
 
-    pub fn promises_unchanged(&self, output: &str) -> bool {
+    pub fn asserts_unchanged(&self, output: &str) -> bool {
         self.outputs.unchanged.iter().any(|name| name.value == output)
     }
 }

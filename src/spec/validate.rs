@@ -51,11 +51,11 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
 }
 
 fn contradictions(step: &ApplyStep) -> Vec<(u32, String)> {
-    let promises = &step.outputs;
+    let assertions = &step.outputs;
     let pairs = [
-        (&promises.present, &promises.absent, "present and absent"),
-        (&promises.changed, &promises.unchanged, "changed and unchanged"),
-        (&promises.retyped, &promises.unchanged, "retyped and unchanged"),
+        (&assertions.present, &assertions.absent, "present and absent"),
+        (&assertions.changed, &assertions.unchanged, "changed and unchanged"),
+        (&assertions.retyped, &assertions.unchanged, "retyped and unchanged"),
     ];
     let mut found = Vec::new();
     for (one, other, both) in pairs {

@@ -255,7 +255,7 @@ impl Observer for Live {
             }),
             Progress::Approved { by } => passed(&format!("approved by {by}")),
             Progress::NothingToApply => passed("the plan is empty, so there is nothing to apply"),
-            Progress::StateAccounted { before, after } => {
+            Progress::StateVerified { before, after } => {
                 passed(&format!("serial {before} -> {after}, and the state holds just what was planned"))
             }
             Progress::AppliedByOwner { before, after } => passed(&format!("serial {before} -> {after}, by its owner")),

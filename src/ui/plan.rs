@@ -37,7 +37,7 @@ pub fn remarks(change: &ChangeLine) -> impl Iterator<Item = String> {
 }
 
 pub fn read_by(output: &OutputLine) -> Option<String> {
-    (!output.readers.is_empty()).then(|| format!("read by {}", join(&output.readers)))
+    (!output.consumers.is_empty()).then(|| format!("read by {}", join(&output.consumers)))
 }
 
 impl Page {
@@ -73,9 +73,9 @@ impl Page {
         } else {
             format!("variables from {}", join(variables))
         };
-        let account = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
+        let history = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
         let PlanSummary { folder, engine, workspace, .. } = plan;
-        self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{account}."))
+        self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{history}."))
     }
 
     pub(super) fn outputs(&mut self, outputs: &[OutputLine]) {

@@ -43,7 +43,7 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
     }
     let unowned: Vec<_> = proposal.steps.iter().filter(|step| step.owners.is_empty()).map(|step| &step.stack).collect();
     let unowned = (!unowned.is_empty()).then(|| vec!["no owner in CODEOWNERS".into(), join(unowned)]);
-    let owners = proposal.awake.iter().map(|(owner, stacks)| vec![owner.clone(), join(stacks)]);
+    let owners = proposal.owners_needed.iter().map(|(owner, stacks)| vec![owner.clone(), join(stacks)]);
     page.heading("Who must be awake").table(&["Owner", "For"], owners.chain(unowned));
     baseline(page, &proposal.baseline, proposal.base.as_deref());
     page.findings(&proposal.findings).gap();
@@ -67,7 +67,7 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
         let text = change.line.address.clone() + &aside(causes(change).chain(kept), "; ");
         page.labelled(14, Tone::Danger, &format!("{} ", change.line.action).to_uppercase(), &text);
     }
-    for line in history(step) {
+    for line in window_state(step) {
         page.labelled(5, Tone::Faint, "carries: ", &line);
     }
 }
@@ -78,7 +78,7 @@ pub fn causes(change: &RehearsedChange) -> impl Iterator<Item = String> {
 }
 
 /// The commits that ride along with a step.
-pub fn history(step: &ProposedStep) -> Vec<String> {
+pub fn window_state(step: &ProposedStep) -> Vec<String> {
     let commits = step
         .commits
         .iter()

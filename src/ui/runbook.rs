@@ -1,7 +1,7 @@
 //! A proposal as a runbook, with the reasons for it in comments.
 
 use super::plan::tally;
-use super::proposal::{causes, history};
+use super::proposal::{causes, window_state};
 use crate::commands::{Proposal, ProposedStep};
 use crate::finding::join;
 use crate::spec::{VERSION, baseline_section};
@@ -37,8 +37,8 @@ pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
     if let Some(point) = &proposal.point_of_no_return {
         yaml.remark(0, &format!("Point of no return: {point}"));
     }
-    if !proposal.awake.is_empty() {
-        yaml.remark(0, &format!("Who must be awake: {}", join(proposal.awake.keys())));
+    if !proposal.owners_needed.is_empty() {
+        yaml.remark(0, &format!("Who must be awake: {}", join(proposal.owners_needed.keys())));
     }
     yaml.line("").line(&format!("version: {VERSION}")).line(&format!("name: {}", quote(name)));
     if let Some(engine) = proposal.engine {
@@ -79,7 +79,7 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     if !step.owners.is_empty() {
         yaml.remark(2, &format!("Owners: {}", join(&step.owners)));
     }
-    for line in history(step) {
+    for line in window_state(step) {
         yaml.remark(2, &format!("Carries: {line}"));
     }
     let before = proposal

@@ -23,15 +23,15 @@ pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
         return;
     }
     let row = |backup: &Backup| {
-        let it = &backup.occasion;
+        let it = &backup.cause;
         let step = it
             .window
             .as_ref()
             .zip(it.step.as_ref())
             .map(|(window, step)| format!("before {step}, in the window {window}"));
         let marks = [backup.encrypted.then_some("encrypted"), backup.latest.then_some("this is `latest`")];
-        let occasion = step.into_iter().chain(it.reason.clone()).chain(marks.into_iter().flatten().map(String::from));
-        vec![backup.name.clone(), backup.serial.to_string(), occasion.collect::<Vec<_>>().join("; ")]
+        let reason = step.into_iter().chain(it.reason.clone()).chain(marks.into_iter().flatten().map(String::from));
+        vec![backup.name.clone(), backup.serial.to_string(), reason.collect::<Vec<_>>().join("; ")]
     };
     page.heading(&format!("{} of {stack}, the newest first", count(backups.len(), "backup")))
         .table(&["Name", "Serial", "Taken"], backups.iter().map(row));

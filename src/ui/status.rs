@@ -7,26 +7,26 @@ use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
 use crate::window::{RollbackPreview, StaleConsumer, Status, StepStatus, Waiting, WindowStatus};
 
-pub fn status(page: &mut Page, standing: &WindowStatus) {
-    let (tone, label) = label(standing);
-    page.outcome(tone, label, &headline(standing));
-    if let Some(waiting) = &standing.waiting {
+pub fn status(page: &mut Page, status: &WindowStatus) {
+    let (tone, label) = label(status);
+    page.outcome(tone, label, &headline(status));
+    if let Some(waiting) = &status.waiting {
         let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
         page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
         if let Some(rehearsal) = &waiting.rehearsal {
-            page.outlook(rehearsal, &waiting.step);
+            page.expected_outputs(rehearsal, &waiting.step);
         }
     }
-    page.findings(&standing.findings);
-    let repeats_a_stack = standing.steps.iter().any(|step| step.id != step.stack);
+    page.findings(&status.findings);
+    let repeats_a_stack = status.steps.iter().any(|step| step.id != step.stack);
     if repeats_a_stack {
-        let rows = standing.steps.iter().map(|step| vec![step.id.clone(), step.stack.clone(), step.status.to_string()]);
+        let rows = status.steps.iter().map(|step| vec![step.id.clone(), step.stack.clone(), step.status.to_string()]);
         page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
     }
-    let heading = if standing.status == Status::Complete { "Closing audit" } else { "Where each state stands" };
-    states(page, standing, heading);
-    consequences(page, &standing.stale_readers, standing.back.as_ref());
-    for made in &standing.decisions {
+    let heading = if status.status == Status::Complete { "Closing audit" } else { "Where each state stands" };
+    states(page, status, heading);
+    consequences(page, &status.stale_consumers, status.back.as_ref());
+    for made in &status.decisions {
         let decision = match made.decision {
             Decision::Forward => "go forward",
             Decision::Back => "go back",
@@ -35,15 +35,15 @@ pub fn status(page: &mut Page, standing: &WindowStatus) {
         };
         page.gap().say(0, &format!("{} decided to {decision}: {}", made.by, made.reason));
     }
-    if matches!(standing.status, Status::Stopped | Status::Held) {
+    if matches!(status.status, Status::Stopped | Status::Held) {
         page.gap();
         for (label, text) in
-            standing.notes.iter().filter(|(label, _)| matches!(label.as_str(), "owner" | "ticket" | "recovery"))
+            status.notes.iter().filter(|(label, _)| matches!(label.as_str(), "owner" | "ticket" | "recovery"))
         {
             page.labelled(0, Tone::Strong, &format!("{label}: "), text);
         }
     }
-    next(page, standing);
+    next(page, status);
 }
 
 fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&RollbackPreview>) {
@@ -63,11 +63,11 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&Rollback
     }
 }
 
-fn label(standing: &WindowStatus) -> (Tone, &'static str) {
-    let is_interrupted = standing.findings.iter().all(|finding| finding.code == Code::Interrupted);
-    let waits_for_somebody = standing.waiting.is_some() || standing.waiting_for_owner.is_some();
-    match standing.status {
-        Status::NotStarted if standing.findings.is_empty() => (Tone::Strong, "Not started:"),
+fn label(status: &WindowStatus) -> (Tone, &'static str) {
+    let is_interrupted = status.findings.iter().all(|finding| finding.code == Code::Interrupted);
+    let waits_for_somebody = status.waiting.is_some() || status.waiting_for_owner.is_some();
+    match status.status {
+        Status::NotStarted if status.findings.is_empty() => (Tone::Strong, "Not started:"),
         Status::NotStarted if is_interrupted => (Tone::Caution, "Interrupted:"),
         Status::NotStarted => (Tone::Danger, "Refused:"),
         Status::Running => (Tone::Strong, "Running:"),
@@ -81,34 +81,34 @@ fn label(standing: &WindowStatus) -> (Tone, &'static str) {
     }
 }
 
-fn progress(standing: &WindowStatus) -> String {
-    let back: Vec<_> =
-        standing.steps.iter().filter(|step| step.is_rollback).collect();
-    let (steps, way) = if back.is_empty() { (standing.steps.iter().collect(), "") } else { (back, " back") };
+fn progress(status: &WindowStatus) -> String {
+    let back: Vec<_> = status.steps.iter().filter(|step| step.is_rollback).collect();
+    let (steps, way) = if back.is_empty() { (status.steps.iter().collect(), "") } else { (back, " back") };
     let done = steps.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count();
     format!("{done} of {}{way} done", count(steps.len(), "step"))
 }
 
-fn headline(standing: &WindowStatus) -> String {
-    let (window, progress) = (format!("the window {}", standing.name), progress(standing));
-    let applied = standing.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
-    let at = standing.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
-    let outlook = if standing.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
-    match standing.status {
-        Status::NotStarted if standing.findings.is_empty() => format!("{window} has applied nothing."),
+fn headline(status: &WindowStatus) -> String {
+    let (window, progress) = (format!("the window {}", status.name), progress(status));
+    let applied = status.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
+    let at = status.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
+    let expected_outputs =
+        if status.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
+    match status.status {
+        Status::NotStarted if status.findings.is_empty() => format!("{window} has applied nothing."),
         Status::NotStarted => format!("{window} has applied nothing, and no state was touched."),
-        Status::Waiting if let Some(waiting) = &standing.waiting => match &waiting.approved_by {
+        Status::Waiting if let Some(waiting) = &status.waiting => match &waiting.approved_by {
             None => format!("the plan for {} needs {} ({progress}).", waiting.step, lacking(waiting)),
             Some(by) => format!("the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
         },
-        Status::Waiting if let Some(step) = &standing.waiting_for_owner => {
+        Status::Waiting if let Some(step) = &status.waiting_for_owner => {
             format!("the owner of {step} is to apply it now ({progress}).")
         }
-        Status::Waiting if !standing.unaudited.is_empty() => {
+        Status::Waiting if !status.unaudited.is_empty() => {
             format!("{window} has {progress}, and its closing audit remains.")
         }
         Status::Waiting | Status::Running => format!("{window} has {progress}."),
-        Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {outlook}"),
+        Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {expected_outputs}"),
         Status::Held => format!("{window} is on hold{at}, with {progress}."),
         Status::Complete => format!("{window} applied {}, and every state is accounted for.", count(applied, "step")),
         Status::RolledBack => format!(
@@ -128,8 +128,8 @@ fn lacking(waiting: &Waiting) -> String {
     }
 }
 
-fn states(page: &mut Page, standing: &WindowStatus, heading: &str) {
-    let rows = standing.states.iter().map(|state| {
+fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
+    let rows = status.states.iter().map(|state| {
         let delta = state.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
         vec![
             state.stack.clone(),
@@ -140,23 +140,23 @@ fn states(page: &mut Page, standing: &WindowStatus, heading: &str) {
             state.summary.to_string().replace("; ", ";\n"),
         ]
     });
-    let latest = if standing.status == Status::Complete { "Final" } else { "Now" };
+    let latest = if status.status == Status::Complete { "Final" } else { "Now" };
     page.heading(heading).table(&["Stack", "Owners", "Baseline", latest, "Delta", "Standing"], rows);
 }
 
-fn next(page: &mut Page, standing: &WindowStatus) {
-    if !standing.next.is_empty() {
+fn next(page: &mut Page, status: &WindowStatus) {
+    if !status.next.is_empty() {
         page.heading("Next");
     }
-    for alike in standing.next.chunk_by(|a, b| a.purpose == b.purpose) {
+    for alike in status.next.chunk_by(|a, b| a.purpose == b.purpose) {
         alike.iter().fold(page.say(2, &format!("{}:", alike[0].purpose)), |page, next| {
             page.verbatim(4, Tone::Strong, &next.command)
         });
     }
 }
 
-pub fn approval(page: &mut Page, standing: &WindowStatus) {
-    if let Some(waiting) = &standing.waiting {
+pub fn approval(page: &mut Page, status: &WindowStatus) {
+    if let Some(waiting) = &status.waiting {
         let plan = format!("the plan for {}", waiting.step);
         match &waiting.approved_by {
             Some(by) => page.outcome(Tone::Good, "Approved:", &format!("{plan}, by {by}.")),
@@ -164,21 +164,21 @@ pub fn approval(page: &mut Page, standing: &WindowStatus) {
         };
         page.gap().plan(&waiting.plan);
     }
-    next(page, standing);
+    next(page, status);
 }
 
-pub fn audit(page: &mut Page, standing: &WindowStatus, only: Option<&str>) {
-    let rest = if standing.status == Status::Complete { " The window is complete." } else { "" };
+pub fn audit(page: &mut Page, status: &WindowStatus, only: Option<&str>) {
+    let rest = if status.status == Status::Complete { " The window is complete." } else { "" };
     let passed = match only {
         Some(stack) => format!("{stack} is where it should be, and its plan is empty.{rest}"),
         None => "every state is where it should be, and every plan is empty.".into(),
     };
-    match standing.findings.iter().any(Finding::is_error) {
+    match status.findings.iter().any(Finding::is_error) {
         false => page.outcome(Tone::Good, "Audit passed:", &passed),
         true => page.outcome(Tone::Danger, "Audit failed:", "nothing was changed by looking."),
     };
-    states(page.findings(&standing.findings), standing, "Where each state stands");
+    states(page.findings(&status.findings), status, "Where each state stands");
     if only.is_some() {
-        next(page, standing);
+        next(page, status);
     }
 }

@@ -13,10 +13,10 @@ pub struct AppliedChange {
     pub completed: bool,
 }
 
-pub fn applied_changes(history: &WindowState, logs: &EngineLogs) -> Vec<AppliedChange> {
-    let mut deeds = Vec::new();
-    for bound in history.pinned_steps() {
-        for apply in history.step(&bound.id).applies {
+pub fn applied_changes(window_state: &WindowState, logs: &EngineLogs) -> Vec<AppliedChange> {
+    let mut applied = Vec::new();
+    for pinned in window_state.pinned_steps() {
+        for apply in window_state.step(&pinned.id).applies {
             // With its log gone, an apply that broke off may have done anything in its plan.
 
             // So may one whose runner was lost, and of which there is only a copy.
@@ -36,13 +36,13 @@ pub fn applied_changes(history: &WindowState, logs: &EngineLogs) -> Vec<AppliedC
                     || begun.as_ref().is_none_or(|begun| begun.iter().any(|it| pattern.matches(it)))
             };
             let changes = apply.plan.into_iter().flat_map(|plan| plan.changes).filter(was_begun);
-            deeds.extend(changes.map(|change| AppliedChange {
-                step: bound.id.clone(),
-                stack: bound.stack.clone(),
+            applied.extend(changes.map(|change| AppliedChange {
+                step: pinned.id.clone(),
+                stack: pinned.stack.clone(),
                 completed: completed(&change),
                 change,
             }));
         }
     }
-    deeds
+    applied
 }

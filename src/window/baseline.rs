@@ -85,10 +85,11 @@ impl Baseline {
         session.observer.notify(Progress::Stage(Stage::Baseline { stacks: stacks.len() }));
         bases.iter().try_for_each(|base| base.furnish(&session.project.graph, stacks))?;
         let stacks: Vec<_> = stacks.iter().filter_map(|id| spec.stack(id)).collect();
-        let examined = session.each(&stacks, async |stack| examine(executor, spec, bases, stack, mode).await).await;
+        let baselines =
+            session.each(&stacks, async |stack| stack_baseline(executor, spec, bases, stack, mode).await).await;
         let mut baseline = Self::default();
-        for (stack, examined) in stacks.iter().zip(examined) {
-            match examined {
+        for (stack, baselines) in stacks.iter().zip(baselines) {
+            match baselines {
                 Ok((row, findings)) => {
                     baseline.rows.insert(stack.id.clone(), row);
                     baseline.findings.extend(findings);
@@ -111,7 +112,7 @@ impl Baseline {
     }
 }
 
-async fn examine(
+async fn stack_baseline(
     executor: &dyn Executor,
     spec: &WindowSpec,
     bases: &[BaseCheckout<'_>],
@@ -228,11 +229,11 @@ async fn uncleanliness(
         CleanCode::WorkingTree => (executor.plan(stack, &plan_request).await?, "the working tree".into()),
         CleanCode::None => return Ok(None),
     };
-    let noise = tolerances_of(Some(spec), stack);
-    show_tolerated(executor.session(), stack, &noise, &plan);
+    let tolerances = tolerances_of(Some(spec), stack);
+    show_tolerated(executor.session(), stack, &tolerances, &plan);
     let effective = match clean {
-        CleanCode::Base(base) => noise.effective(&plan).without_moved_paths(&base.path_prefix()),
-        _ => noise.effective(&plan),
+        CleanCode::Base(base) => tolerances.effective(&plan).without_moved_paths(&base.path_prefix()),
+        _ => tolerances.effective(&plan),
     };
     if effective.is_empty() {
         return Ok(None);

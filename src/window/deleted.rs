@@ -17,18 +17,19 @@ pub fn deleted_flag(stack: &str, address: &str) -> String {
 pub fn deleted_by_run(
     spec: &WindowSpec,
     typed: &[String],
-    history: &WindowState,
+    window_state: &WindowState,
     others: &[KnownWindow],
     only: Option<&str>,
 ) -> Result<Vec<String>> {
     let is_applied = |stack: &str| spec.has_step(stack) && only.is_none_or(|only| only == stack);
-    let mut orphans: Vec<_> = left_by(others).into_iter().map(|(_, it)| it).chain(history.orphans.clone()).collect();
-    orphans.retain(|orphan| orphan.stack.as_deref().is_some_and(is_applied));
+    let mut untracked: Vec<_> =
+        left_by(others).into_iter().map(|(_, it)| it).chain(window_state.untracked.clone()).collect();
+    untracked.retain(|object| object.stack.as_deref().is_some_and(is_applied));
     let stacks: Vec<_> = spec.stack_ids().into_iter().filter(|stack| is_applied(stack)).collect();
     let is_new = |typed: &&String| {
-        !history.deleted.iter().any(|old| stacks.iter().any(|stack| Deletion::fits(&old.name, stack, typed)))
+        !window_state.deleted.iter().any(|old| stacks.iter().any(|stack| Deletion::fits(&old.name, stack, typed)))
     };
-    typed.iter().filter(is_new).filter_map(|typed| named_orphan(typed, &orphans).transpose()).collect()
+    typed.iter().filter(is_new).filter_map(|typed| named_object(typed, &untracked).transpose()).collect()
 }
 
 /// The full names of the objects that a decision's flags mean. One that is not listed as an orphan, as when it was
@@ -36,23 +37,23 @@ pub fn deleted_by_run(
 pub fn deleted_by_decision(
     spec: &WindowSpec,
     typed: &[String],
-    history: &WindowState,
+    window_state: &WindowState,
     back: Option<&WindowState>,
 ) -> Result<Vec<String>> {
-    let orphans: Vec<_> = back.into_iter().chain([history]).flat_map(|it| it.orphans.clone()).collect();
-    let latest = back.unwrap_or(history);
+    let untracked: Vec<_> = back.into_iter().chain([window_state]).flat_map(|it| it.untracked.clone()).collect();
+    let latest = back.unwrap_or(window_state);
     let mut steps = latest.pinned_steps();
     let current = steps.find(|step| latest.phase(&step.id) != Phase::Finished);
     let unlisted = |typed: &String| {
         let is_full = spec.stack_ids().iter().any(|stack| typed.starts_with(&Deletion::name(stack, "")));
         if is_full { Some(typed.clone()) } else { current.map(|step| Deletion::name(&step.stack, typed)) }
     };
-    let name = |typed: &String| named_orphan(typed, &orphans).map(|name| name.or_else(|| unlisted(typed)));
+    let name = |typed: &String| named_object(typed, &untracked).map(|name| name.or_else(|| unlisted(typed)));
     typed.iter().filter_map(|typed| name(typed).transpose()).collect()
 }
 
-pub fn named_orphan(typed: &str, orphans: &[Finding]) -> Result<Option<String>> {
-    let places = orphans.iter().filter_map(|orphan| orphan.stack.as_deref().zip(orphan.address.as_deref()));
+pub fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>> {
+    let places = untracked.iter().filter_map(|object| object.stack.as_deref().zip(object.address.as_deref()));
     let fitting: BTreeSet<_> = places.filter(|(stack, address)| Deletion::fits(typed, stack, address)).collect();
     if fitting.len() <= 1 {
         return Ok(fitting.first().map(|(stack, address)| Deletion::name(stack, address)));
@@ -69,9 +70,9 @@ mod tests {
 
     #[test]
     fn an_address_that_two_stacks_have_lost_needs_its_stack() {
-        let orphan = |(stack, address)| Finding::error(Code::Orphan, "").stack(stack).address(address);
-        let orphans = [("-old", "x.y[\"a:b\"]"), ("app", "x.y[\"a:b\"]"), ("app", "x.z"), ("app", "x.z")].map(orphan);
-        let named = |typed| named_orphan(typed, &orphans).map_err(|mut failure| failure.0.remove(0).hint.unwrap());
+        let object = |(stack, address)| Finding::error(Code::Untracked, "").stack(stack).address(address);
+        let untracked = [("-old", "x.y[\"a:b\"]"), ("app", "x.y[\"a:b\"]"), ("app", "x.z"), ("app", "x.z")].map(object);
+        let named = |typed| named_object(typed, &untracked).map_err(|mut failure| failure.0.remove(0).hint.unwrap());
         assert_eq!(named("x.z"), Ok(Some("app:x.z".into())));
         assert_eq!(named("-old:x.z"), Ok(None));
         assert_eq!(named("app:x.y[\"a:b\"]"), Ok(Some("app:x.y[\"a:b\"]".into())));

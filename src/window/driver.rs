@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::actions::{
     Context, SavedPlan, StateSnapshot, absorb_rewrites, apply, approve, audit_opened, await_owner, begin, finish,
-    hand_over, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
+    leave_to_owner, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
 };
 use super::schedule::{Invocation, Next, RunStage, StepAction, StepStage, next};
 use crate::finding::{Code, Failure, Result};
@@ -56,8 +56,8 @@ async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, plannin
         (StepAction::Apply, Some((snapshot, Some(saved)))) => {
             apply(cx, step, saved, snapshot, &mut planning.stale_plans).await.map(|()| StepStage::Begun)
         }
-        (StepAction::HandToOwner, Some((snapshot, saved))) => {
-            hand_over(cx, step, &snapshot.state, saved.as_ref().map(|it| &it.summary))
+        (StepAction::LeaveToOwner, Some((snapshot, saved))) => {
+            leave_to_owner(cx, step, &snapshot.state, saved.as_ref().map(|it| &it.summary))
                 .await
                 .map(|()| StepStage::Waiting)
         }
@@ -69,7 +69,7 @@ async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, plannin
             StepAction::Plan
             | StepAction::Approve
             | StepAction::Apply
-            | StepAction::HandToOwner
+            | StepAction::LeaveToOwner
             | StepAction::VerifyUnchanged,
             _,
         ) => {
@@ -102,7 +102,7 @@ struct Planning {
 
 /// Records a stop. If even that fails, as on a full disk, the stop is still reported.
 async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failure) -> Rc<WindowState> {
-    let mut history = cx.state();
+    let mut window_state = cx.state();
     let mut distinct = Vec::new();
     findings.retain(|finding| {
         !distinct.contains(finding) && {
@@ -111,11 +111,14 @@ async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failu
         }
     });
     let is_broken_off = |step: &&PinnedStep| {
-        matches!(history.phase(&step.id), Phase::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. })
+        matches!(
+            window_state.phase(&step.id),
+            Phase::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. }
+        )
     };
-    let broken_off = history.pinned_steps().find(is_broken_off).map(|step| step.id.clone());
+    let broken_off = window_state.pinned_steps().find(is_broken_off).map(|step| step.id.clone());
     let lasts = findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun());
-    let needs_decision = history.has_applied() && (broken_off.is_some() || lasts);
+    let needs_decision = window_state.has_applied() && (broken_off.is_some() || lasts);
     let (step, seen) = (broken_off.or(step.map(String::from)), cx.session.seen.take());
     let event = Event::Stopped { step: step.clone(), findings: findings.clone(), needs_decision, seen: seen.clone() };
     let has_waited = findings.iter().any(|finding| finding.code == Code::JournalUnreachable);
@@ -128,7 +131,7 @@ async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failu
     if !findings.iter().any(|finding| unrecorded.iter().any(|other| other.code == finding.code)) {
         findings.extend(unrecorded);
     }
-    let unsaved = Rc::make_mut(&mut history);
+    let unsaved = Rc::make_mut(&mut window_state);
     (unsaved.halt, unsaved.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
-    history
+    window_state
 }

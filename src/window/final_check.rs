@@ -17,7 +17,7 @@ use crate::tf::{PlanRequest, object_identity};
 pub async fn final_check(
     window: &Window,
     executor: &dyn Executor,
-    history: &WindowState,
+    window_state: &WindowState,
     stacks: &[&str],
     lock: Option<Duration>,
 ) -> Vec<Finding> {
@@ -25,15 +25,15 @@ pub async fn final_check(
     let audit = async |id: &&str| {
         let stack = executor.session().project.stack(id);
         // The pull comes last: a writer that was waiting for the lock gets it the moment that we let go.
-        let planned = check_plan(window, executor, history, stack, lock).await;
-        let pulled = check_state(window, executor, history, stack).await;
+        let planned = check_plan(window, executor, window_state, stack, lock).await;
+        let pulled = check_state(window, executor, window_state, stack).await;
         let mut findings: Vec<_> =
             [pulled, planned].into_iter().filter_map(Result::err).flat_map(|failure| failure.0).collect();
         findings.dedup();
         findings
     };
     let mut findings = executor.session().each(stacks, audit).await.concat();
-    findings.extend(check_imports(window, executor, history, stacks).await);
+    findings.extend(check_imports(window, executor, window_state, stacks).await);
     findings
 }
 
@@ -41,11 +41,11 @@ pub async fn final_check(
 pub async fn check_imports(
     window: &Window,
     executor: &dyn Executor,
-    history: &WindowState,
+    window_state: &WindowState,
     stacks: &[&str],
 ) -> Vec<Finding> {
-    let deeds = applied_changes(history, &window.location.unfinished_logs(history));
-    let adopted: Vec<_> = deeds.iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
+    let applied = applied_changes(window_state, &window.location.unfinished_logs(window_state));
+    let adopted: Vec<_> = applied.iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
     let stacks = stacks.iter().copied().filter(|_| !adopted.is_empty());
     let look = async |id: &str| {
         // A state that cannot be pulled has been reported.
@@ -63,7 +63,7 @@ pub async fn check_imports(
         };
         // What a stack still holds under the id that it has let go of is another object, in another cluster perhaps.
         let has_let_go =
-            |object| deeds.iter().any(|it| it.stack == id && it.change.forgets() && it.change.object == object);
+            |object| applied.iter().any(|it| it.stack == id && it.change.forgets() && it.change.object == object);
         let shared = adopted.iter().filter(|it| {
             is_apart(&it.stack) && held.contains(&it.change.object) && !has_let_go(it.change.object.clone())
         });
@@ -72,12 +72,17 @@ pub async fn check_imports(
     executor.session().each(stacks, look).await.concat()
 }
 
-pub async fn check_state(window: &Window, executor: &dyn Executor, history: &WindowState, stack: &Stack) -> Result<()> {
-    let is_unaccounted = window
+pub async fn check_state(
+    window: &Window,
+    executor: &dyn Executor,
+    window_state: &WindowState,
+    stack: &Stack,
+) -> Result<()> {
+    let is_unverified = window
         .spec
         .steps_of(&stack.id)
-        .any(|step| matches!(history.phase(step.id()), Phase::Applying { .. } | Phase::Ended { .. }));
-    if is_unaccounted {
+        .any(|step| matches!(window_state.phase(step.id()), Phase::Applying { .. } | Phase::Ended { .. }));
+    if is_unverified {
         executor.pull(stack).await?;
         let finding = Finding::error(
             Code::ApplyInterrupted,
@@ -88,21 +93,21 @@ pub async fn check_state(window: &Window, executor: &dyn Executor, history: &Win
     match window.spec.stack(&stack.id).and_then(|it| it.baseline.as_ref()) {
         // Until an apply starts, the runbook's baseline is the reference.
         Some(recorded)
-            if !history.has_applied()
-                && !history.is_closed()
-                && !matches!(history.halt, Halt::None if history.binding.is_some()) =>
+            if !window_state.has_applied()
+                && !window_state.is_closed()
+                && !matches!(window_state.halt, Halt::None if window_state.pinned.is_some()) =>
         {
             moved_since_baseline(stack, recorded, &version_of(&executor.pull(stack).await?))
                 .map_or(Ok(()), |finding| Err(finding.into()))
         }
-        _ => pull_unmoved(window, executor, stack, history.expected.get(&stack.id)).await.map(drop),
+        _ => pull_unmoved(window, executor, stack, window_state.expected.get(&stack.id)).await.map(drop),
     }
 }
 
 pub async fn check_plan(
     window: &Window,
     executor: &dyn Executor,
-    history: &WindowState,
+    window_state: &WindowState,
     stack: &Stack,
     lock: Option<Duration>,
 ) -> Result<()> {
@@ -122,15 +127,15 @@ pub async fn check_plan(
             },
         )
         .await?;
-    let noise = tolerances_of(Some(&window.spec), stack);
-    show_tolerated(executor.session(), stack, &noise, &plan);
-    let effective = noise.effective(&plan);
+    let tolerances = tolerances_of(Some(&window.spec), stack);
+    show_tolerated(executor.session(), stack, &tolerances, &plan);
+    let effective = tolerances.effective(&plan);
     let (situation, hint) = match last_step {
         _ if effective.is_empty() => return Ok(()),
         None => {
             ("is watched", "Something that it depends on has changed. Give it a step, or have its owners apply it.")
         }
-        Some(step) if history.phase(step.id()) != Phase::Finished => {
+        Some(step) if window_state.phase(step.id()) != Phase::Finished => {
             ("has a step still to come", "That is to be expected until the window is complete.")
         }
         Some(_) => (

@@ -53,7 +53,7 @@ pub async fn with_lock<T>(
             tidy_up(window);
         }
         // Other windows need not read one that holds nothing and has left nothing behind.
-        let may_have_left = !state.orphans.is_empty() || !state.deleted.is_empty() || state.way_back.is_some();
+        let may_have_left = !state.untracked.is_empty() || !state.deleted.is_empty() || state.rollback.is_some();
         if lease.is_some() && result.is_ok() && state.held_stacks().is_empty() && !may_have_left {
             window.store.retire(&spec.name).await;
         }
@@ -102,9 +102,9 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
     match applies_of(&windows).into_iter().find(is_in_the_way) {
         None => Ok(windows),
         Some(apply) => {
-            let standing = if apply.is_alive() { "is still applying" } else { "has broken off in" };
+            let status = if apply.is_alive() { "is still applying" } else { "has broken off in" };
             let finding =
-                Finding::error(Code::WindowBusy, format!("the window {} {standing} {}", apply.window, apply.stack));
+                Finding::error(Code::WindowBusy, format!("the window {} {status} {}", apply.window, apply.stack));
             Err(finding
                 .stack(&apply.stack)
                 .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")
@@ -116,9 +116,10 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
 /// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
 /// their owners are not at this terminal, so there it is an error.
 pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
-    let trespass = |history: &WindowState| {
-        let name = &history.bound().filter(|it| history.has_applied() && it.name != window.spec.name.value)?.name;
-        let stack = history.held_stacks().into_iter().find(|id| window.spec.has_step(id))?;
+    let trespass = |window_state: &WindowState| {
+        let name =
+            &window_state.pinned().filter(|it| window_state.has_applied() && it.name != window.spec.name.value)?.name;
+        let stack = window_state.held_stacks().into_iter().find(|id| window.spec.has_step(id))?;
         let severity = if window.location.is_shared() { Severity::Error } else { Severity::Warning };
         let finding = Finding::new(
             severity,
@@ -127,7 +128,7 @@ pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
         );
         Some(finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."))
     };
-    others.iter().map(KnownWindow::history).filter_map(trespass).collect()
+    others.iter().map(KnownWindow::window_state).filter_map(trespass).collect()
 }
 
 pub async fn is_locked(window: &Window) -> bool {

@@ -10,7 +10,7 @@ use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep};
 use crate::project::Fingerprint;
 use crate::spec::WindowSpec;
 
-pub fn bound_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
+pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
     let steps = spec.applies().into_iter();
     steps
         .map(|step| PinnedStep {
@@ -38,9 +38,8 @@ pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&str>) -> String
 }
 
 /// A stack that is not to be opened here. `known` is what has been found out about it so far.
-pub fn bind_from_afar(session: &Session, spec: &WindowSpec, stack: &Stack, known: PinnedStack) -> PinnedStack {
-    let fingerprint =
-        if spec.has_step(&stack.id) { session.sources.portable_binding(stack) } else { Fingerprint::new() };
+pub fn pin_unopened(session: &Session, spec: &WindowSpec, stack: &Stack, known: PinnedStack) -> PinnedStack {
+    let fingerprint = if spec.has_step(&stack.id) { session.sources.portable_pin(stack) } else { Fingerprint::new() };
     PinnedStack {
         id: stack.id.clone(),
         owners: stack.owners.clone(),
@@ -52,7 +51,7 @@ pub fn bind_from_afar(session: &Session, spec: &WindowSpec, stack: &Stack, known
 }
 
 /// It fails if the stack's account is another than the known one.
-pub async fn bind_stack(
+pub async fn pin_stack(
     executor: &dyn Executor,
     spec: &WindowSpec,
     stack: &Stack,
@@ -63,7 +62,7 @@ pub async fn bind_stack(
         false => Default::default(),
     };
     let known = PinnedStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
-    identity_departure(&known, identity.as_deref()).map_or(Ok(()), Err)?;
+    identity_difference(&known, identity.as_deref()).map_or(Ok(()), Err)?;
     Ok(PinnedStack {
         fingerprint,
         identity,
@@ -74,7 +73,7 @@ pub async fn bind_stack(
 }
 
 /// `base` is the commit that the runbook's base stands for.
-pub fn bind(
+pub fn pin(
     session: &Session,
     spec: &WindowSpec,
     stacks: Vec<PinnedStack>,
@@ -95,28 +94,28 @@ pub fn bind(
         basis: basis(session, spec, base.as_deref()),
         base: spec.base.as_ref().map(|written| written.value.clone()).zip(base),
         head: session.project.repo.as_ref().and_then(|repo| repo.commit("HEAD")),
-        steps: bound_steps(spec),
+        steps: pinned_steps(spec),
         scope: scope_digest(spec),
         dropped_reads,
-        base_readers: Default::default(),
+        base_consumers: Default::default(),
         edges: edges.map(|edge| (edge.consumer.clone(), edge.producer.clone())).collect(),
         stacks,
     }
 }
 
 /// Who holds each output of the steps' stacks when the window opens. Stacks go by their ids at head.
-pub fn base_readers(
+pub fn base_consumers(
     spec: &WindowSpec,
     head: &StackGraph,
     base: &StackGraph,
 ) -> BTreeMap<String, BTreeMap<String, Vec<String>>> {
     let stack_match = StackMatch::of(head, base);
-    let readers = |then: &Stack, output: &str| {
+    let consumers = |then: &Stack, output: &str| {
         let edges = base.consumers_of(&then.id).filter(|edge| edge.may_read(output).is_some());
         let heirs = edges.filter_map(|edge| stack_match.heir(base.stacks.get(&edge.consumer)?));
-        (output.to_owned(), heirs.map(|reader| reader.id.clone()).collect())
+        (output.to_owned(), heirs.map(|consumer| consumer.id.clone()).collect())
     };
-    let outputs = |then: &Stack| then.outputs.keys().map(|output| readers(then, output)).collect();
+    let outputs = |then: &Stack| then.outputs.keys().map(|output| consumers(then, output)).collect();
     let producers = spec.applies().into_iter().filter_map(|step| head.stacks.get(step.stack()));
     producers.map(|stack| (stack.id.clone(), stack_match.then(stack).map(outputs).unwrap_or_default())).collect()
 }
@@ -150,19 +149,19 @@ fn changed(message: String) -> Finding {
     Finding::error(Code::ConfigChanged, message).hint("Review the difference. A decision to go forward binds the window to things as they then are, so undo it first if it is not meant.")
 }
 
-pub fn runbook_departures(spec: &WindowSpec, binding: &PinnedInputs) -> Vec<Finding> {
-    let now = bound_steps(spec);
+pub fn runbook_differences(spec: &WindowSpec, pinned: &PinnedInputs) -> Vec<Finding> {
+    let now = pinned_steps(spec);
     let differs =
-        |index: &usize| now.get(*index).map(|step| &step.digest) != binding.steps.get(*index).map(|step| &step.digest);
-    let finding = match (0..now.len().max(binding.steps.len())).find(differs) {
+        |index: &usize| now.get(*index).map(|step| &step.digest) != pinned.steps.get(*index).map(|step| &step.digest);
+    let finding = match (0..now.len().max(pinned.steps.len())).find(differs) {
         Some(index) => {
-            let step = binding.steps.get(index).unwrap_or_else(|| &now[index]);
+            let step = pinned.steps.get(index).unwrap_or_else(|| &now[index]);
             let line = spec.applies().get(index).map_or(spec.steps.line, |step| step.stack.line);
             let finding =
                 changed(format!("the runbook's steps differ from those that the window opened with, at {}", step.id));
             finding.stack(&step.stack).step(&step.id).at(&spec.place(line))
         }
-        None if scope_digest(spec) == binding.scope => return Vec::new(),
+        None if scope_digest(spec) == pinned.scope => return Vec::new(),
         None => {
             changed("the runbook's `watch` or `out_of_scope` changed after the window opened".into()).file(&spec.file)
         }
@@ -171,12 +170,12 @@ pub fn runbook_departures(spec: &WindowSpec, binding: &PinnedInputs) -> Vec<Find
 }
 
 /// Those of the wanted stacks whose code or inputs have changed.
-pub fn code_departures(session: &Session, binding: &PinnedInputs, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
-    let departure = |bound: &PinnedStack| {
-        let stack = session.project.graph.stacks.get(&bound.id).filter(|_| !bound.fingerprint.is_empty())?;
-        let files = match bound.provisional {
-            true => session.sources.portable_departures(stack, &bound.fingerprint),
-            false => session.sources.departures(stack, &bound.fingerprint),
+pub fn code_differences(session: &Session, pinned: &PinnedInputs, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
+    let difference = |stack_pin: &PinnedStack| {
+        let stack = session.project.graph.stacks.get(&stack_pin.id).filter(|_| !stack_pin.fingerprint.is_empty())?;
+        let files = match stack_pin.provisional {
+            true => session.sources.portable_differences(stack, &stack_pin.fingerprint),
+            false => session.sources.differences(stack, &stack_pin.fingerprint),
         };
         let finding = changed(format!(
             "the code or the inputs of {}{} changed after the window opened",
@@ -191,15 +190,15 @@ pub fn code_departures(session: &Session, binding: &PinnedInputs, is_wanted: imp
             .fold(finding, Finding::file);
         (!files.is_empty()).then(|| finding.stack(&stack.id).evidence(files))
     };
-    binding.stacks.iter().filter(|bound| is_wanted(&bound.id)).filter_map(departure).collect()
+    pinned.stacks.iter().filter(|stack_pin| is_wanted(&stack_pin.id)).filter_map(difference).collect()
 }
 
-pub fn engine_departures(executor: &dyn Executor, binding: &PinnedInputs, only: Option<&str>) -> Result<Vec<Finding>> {
+pub fn engine_differences(executor: &dyn Executor, pinned: &PinnedInputs, only: Option<&str>) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for bound in binding.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
-        let Some(stack) = executor.session().project.graph.stacks.get(&bound.id) else { continue };
+    for stack_pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
+        let Some(stack) = executor.session().project.graph.stacks.get(&stack_pin.id) else { continue };
         // An older journal names the engines of all its stacks together.
-        let (then, now) = (bound.engine.as_ref().unwrap_or(&binding.engine), executor.engine(stack)?.to_string());
+        let (then, now) = (stack_pin.engine.as_ref().unwrap_or(&pinned.engine), executor.engine(stack)?.to_string());
         findings.extend(
             (!then.split(", ").any(|it| it == now))
                 .then(|| changed(format!("the window opened with {then}, and this is {now}"))),
@@ -208,9 +207,11 @@ pub fn engine_departures(executor: &dyn Executor, binding: &PinnedInputs, only: 
     Ok(findings)
 }
 
-pub fn identity_departure(bound: &PinnedStack, now: Option<&str>) -> Option<Finding> {
-    let (then, now) = bound.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
-    let finding =
-        Finding::error(Code::IdentityChanged, format!("the window opened {} as {then}, and this is {now}", bound.id));
-    Some(finding.stack(&bound.id).hint("Sign in to the first account again, and then go on."))
+pub fn identity_difference(stack_pin: &PinnedStack, now: Option<&str>) -> Option<Finding> {
+    let (then, now) = stack_pin.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
+    let finding = Finding::error(
+        Code::IdentityChanged,
+        format!("the window opened {} as {then}, and this is {now}", stack_pin.id),
+    );
+    Some(finding.stack(&stack_pin.id).hint("Sign in to the first account again, and then go on."))
 }

@@ -1,7 +1,7 @@
 //! Pinning a stopped window to the runbook, the code and the states as they now are.
 
 use super::handle::Window;
-use super::pins::{bind, bind_from_afar, bind_stack, bound_steps};
+use super::pins::{pin, pin_stack, pin_unopened, pinned_steps};
 use super::revalidate::validate_fix;
 use super::state_digests::keep_digests;
 use super::unsaved::refuse_unsaved_state;
@@ -12,12 +12,12 @@ use crate::journal::{Phase, PinnedInputs, StateVersions, WindowState, version_of
 pub async fn accept_the_present(
     window: &Window,
     executor: &dyn Executor,
-    history: &WindowState,
+    window_state: &WindowState,
     old: &PinnedInputs,
 ) -> Result<(PinnedInputs, StateVersions)> {
     let session = executor.session();
-    let (project, steps) = (session.project, bound_steps(&window.spec));
-    for begun in old.steps.iter().filter(|step| !history.applies_of(&step.id).is_empty()) {
+    let (project, steps) = (session.project, pinned_steps(&window.spec));
+    for begun in old.steps.iter().filter(|step| !window_state.applies_of(&step.id).is_empty()) {
         if !steps.iter().any(|step| step.id == begun.id && step.stack == begun.stack) {
             return Err(refused(
                 format!("the step {} has been applied, and is no longer in the runbook", begun.id),
@@ -26,10 +26,10 @@ pub async fn accept_the_present(
         }
     }
     let is_applied =
-        |stack: &str| old.steps.iter().any(|step| step.stack == stack && !history.applies_of(&step.id).is_empty());
+        |stack: &str| old.steps.iter().any(|step| step.stack == stack && !window_state.applies_of(&step.id).is_empty());
     for dropped in old.steps.iter().filter(|step| {
-        history.phase(&step.id) != Phase::Finished
-            && !steps.iter().any(|kept| kept.stack == step.stack && history.phase(&kept.id) != Phase::Finished)
+        window_state.phase(&step.id) != Phase::Finished
+            && !steps.iter().any(|kept| kept.stack == step.stack && window_state.phase(&kept.id) != Phase::Finished)
     }) {
         let is_listed =
             window.spec.watched().any(|stack| stack == dropped.stack) || window.spec.is_out_of_scope(&dropped.stack);
@@ -48,37 +48,38 @@ pub async fn accept_the_present(
     // The environments of one folder share the file, which belongs to the one that was applied last.
     let mut suspects = stacks.clone();
     suspects.sort_by_key(|id| {
-        let applies = old.steps.iter().filter(|step| step.stack == *id).flat_map(|step| history.step(&step.id).applies);
+        let applies =
+            old.steps.iter().filter(|step| step.stack == *id).flat_map(|step| window_state.step(&step.id).applies);
         std::cmp::Reverse(applies.map(|apply| apply.at).max())
     });
     suspects.iter().try_for_each(|id| refuse_unsaved_state(project, project.stack(id)))?;
-    let (mut marks, mut bound) = (StateVersions::new(), Vec::new());
-    let is_split = history.is_split || window.spec.rules.is_per_stack;
+    let (mut versions, mut stack_pin) = (StateVersions::new(), Vec::new());
+    let is_split = window_state.is_split || window.spec.rules.is_per_stack;
     if is_split {
         // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
-        let doubtful = history.doubtful_stacks();
-        marks.extend(history.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id.as_str())));
+        let doubtful = window_state.doubtful_stacks();
+        versions.extend(window_state.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id.as_str())));
     }
     let opened = if is_split { &[] } else { &stacks[..] };
     for (id, state) in opened.iter().zip(session.each(opened, async |id| executor.pull(project.stack(id)).await).await)
     {
         let state = state?;
         keep_digests(window, &version_of(&state), &state.digests());
-        marks.insert(id.to_string(), version_of(&state));
+        versions.insert(id.to_string(), version_of(&state));
     }
     // Going forward accepts the states and the code. Another account is never the same window.
     for stack in stacks.iter().map(|id| project.stack(id)) {
         let known = old.stacks.iter().find(|it| it.id == stack.id).cloned().unwrap_or_default();
-        bound.push(if is_split {
-            bind_from_afar(session, &window.spec, stack, known)
+        stack_pin.push(if is_split {
+            pin_unopened(session, &window.spec, stack, known)
         } else {
-            bind_stack(executor, &window.spec, stack, known).await?
+            pin_stack(executor, &window.spec, stack, known).await?
         });
     }
     let base = old.base.clone().map(|(_, commit)| commit);
-    let dropped_reads = validate_fix(&window.spec, session, history, old, &marks)?;
-    let binding = bind(session, &window.spec, bound, base, dropped_reads);
-    Ok((PinnedInputs { base_readers: old.base_readers.clone(), ..binding }, marks))
+    let dropped_reads = validate_fix(&window.spec, session, window_state, old, &versions)?;
+    let pinned = pin(session, &window.spec, stack_pin, base, dropped_reads);
+    Ok((PinnedInputs { base_consumers: old.base_consumers.clone(), ..pinned }, versions))
 }
 
 pub fn refused(why: String, hint: &str) -> Failure {

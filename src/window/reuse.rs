@@ -1,7 +1,7 @@
 //! A finished window that is run again says that it is complete only if its steps and inputs are still the same.
 
 use super::handle::Window;
-use super::pins::{code_departures, runbook_departures};
+use super::pins::{code_differences, runbook_differences};
 use super::tolerated::tolerances_of;
 use crate::executor::Executor;
 use crate::finding::{Code, Finding, Result, join};
@@ -12,18 +12,18 @@ use crate::tf::PlanRequest;
 pub async fn refuse_reuse(
     window: &Window,
     executor: &dyn Executor,
-    history: &WindowState,
+    window_state: &WindowState,
     only: Option<&str>,
 ) -> Result<()> {
-    let Some(binding) = &history.binding else { return Ok(()) };
+    let Some(pinned) = &window_state.pinned else { return Ok(()) };
     let is_wanted = |id: &str| only.is_none_or(|only| only == id);
-    let departures =
-        [runbook_departures(&window.spec, binding), code_departures(executor.session(), binding, is_wanted)];
-    let mut evidence: Vec<_> = departures.into_iter().flatten().map(with_files).collect();
-    if evidence.is_empty() && matches!(history.halt, Halt::Complete) {
-        let stacks = binding.stacks.iter().filter(|it| is_wanted(&it.id) && window.spec.has_step(&it.id));
+    let differences =
+        [runbook_differences(&window.spec, pinned), code_differences(executor.session(), pinned, is_wanted)];
+    let mut evidence: Vec<_> = differences.into_iter().flatten().map(with_files).collect();
+    if evidence.is_empty() && matches!(window_state.halt, Halt::Complete) {
+        let stacks = pinned.stacks.iter().filter(|it| is_wanted(&it.id) && window.spec.has_step(&it.id));
         for found in
-            executor.session().each(stacks, async |bound| unapplied_secrets(window, executor, bound).await).await
+            executor.session().each(stacks, async |known| unapplied_secrets(window, executor, known).await).await
         {
             evidence.extend(found?);
         }
@@ -31,7 +31,7 @@ pub async fn refuse_reuse(
     if evidence.is_empty() {
         return Ok(());
     }
-    let message = format!("a finished window was named {}, and it had other steps, code or inputs", binding.name);
+    let message = format!("a finished window was named {}, and it had other steps, code or inputs", pinned.name);
     Err(Finding::error(Code::WindowReused, message)
         .at(&window.spec.place(window.spec.name.line))
         .evidence(evidence)
@@ -44,10 +44,10 @@ pub async fn refuse_reuse(
 pub async fn unapplied_secrets(
     window: &Window,
     executor: &dyn Executor,
-    bound: &PinnedStack,
+    known: &PinnedStack,
 ) -> Result<Option<String>> {
-    let stack = executor.session().project.stack(&bound.id);
-    let doubtful = executor.session().sources.unverifiable(stack, &bound.fingerprint);
+    let stack = executor.session().project.stack(&known.id);
+    let doubtful = executor.session().sources.unverifiable(stack, &known.fingerprint);
     if doubtful.is_empty() || stack.runs_remotely() {
         return Ok(None);
     }
@@ -57,9 +57,9 @@ pub async fn unapplied_secrets(
     Ok((!is_applied).then(|| format!("{} may have changed, and the plan of {} is not empty", join(doubtful), stack.id)))
 }
 
-pub fn with_files(departure: Finding) -> String {
-    match departure.evidence.is_empty() {
-        true => departure.message,
-        false => format!("{}: {}", departure.message, join(departure.evidence)),
+pub fn with_files(difference: Finding) -> String {
+    match difference.evidence.is_empty() {
+        true => difference.message,
+        false => format!("{}: {}", difference.message, join(difference.evidence)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pins::code_departures;
+use super::pins::code_differences;
 use super::validate::validate;
 use crate::checks::Revisions;
 use crate::executor::Session;
@@ -17,14 +17,14 @@ use crate::spec::{ApplyStep, WindowSpec};
 pub fn validate_resume(
     spec: &WindowSpec,
     project: &Project,
-    history: &WindowState,
-    binding: &PinnedInputs,
+    window_state: &WindowState,
+    pinned: &PinnedInputs,
 ) -> Result<()> {
-    let (base, published) = (base_of(project, binding)?, published_in(&history.expected));
+    let (base, published) = (base_of(project, pinned)?, published_in(&window_state.expected));
     let revisions = Revisions { head: &project.graph, base: base.as_ref().map(|it| &it.graph), published: &published };
     // A step that has begun is checked to its end, whatever has happened to the code.
-    let is_ahead = |step: &ApplyStep| history.phase(step.id()) == Phase::Pending;
-    errors_only(validate(spec, &revisions, &binding.dropped_reads, &is_ahead).before_plans())
+    let is_ahead = |step: &ApplyStep| window_state.phase(step.id()) == Phase::Pending;
+    errors_only(validate(spec, &revisions, &pinned.dropped_reads, &is_ahead).before_plans())
 }
 
 /// Judges the code that a decision to go forward would pin, and gives the reads that it no longer makes.
@@ -32,7 +32,7 @@ pub fn validate_resume(
 pub fn validate_fix(
     spec: &WindowSpec,
     session: &Session,
-    history: &WindowState,
+    window_state: &WindowState,
     old: &PinnedInputs,
     states: &StateVersions,
 ) -> Result<Vec<DroppedRead>> {
@@ -43,7 +43,7 @@ pub fn validate_fix(
     let since =
         |tree| Revisions { head, base: Option::map(tree, |it: &BaseCheckout| &it.graph), published: &published };
     let (since_base, since_pinned) = (since(base.as_ref()), since(pinned.as_ref()));
-    let is_ahead = |step: &ApplyStep| history.phase(step.id()) != Phase::Finished;
+    let is_ahead = |step: &ApplyStep| window_state.phase(step.id()) != Phase::Finished;
 
     let mut dropped = old.dropped_reads.clone();
     for read in since_base.dropped_reads::<DroppedRead>().into_iter().chain(since_pinned.dropped_reads()) {
@@ -52,7 +52,7 @@ pub fn validate_fix(
             dropped.push(read);
         }
     }
-    let edited = code_departures(session, old, |_| true);
+    let edited = code_differences(session, old, |_| true);
     let is_unapplied_edit =
         |id: &str| !spec.steps_of(id).any(is_ahead) && edited.iter().any(|it| it.stack.as_deref() == Some(id));
     let late = dropped[old.dropped_reads.len()..].iter().filter(|read| {
@@ -64,7 +64,7 @@ pub fn validate_fix(
     let mut findings: Vec<_> = late.map(|read| dropped_after_its_step(head, read)).collect();
     let revisions = if base.is_some() { &since_base } else { &since_pinned };
     findings.extend(validate(spec, revisions, &dropped, &is_ahead).before_plans());
-    findings.extend(pinned.iter().flat_map(|it| unmigrated(&StackMatch::of(head, &it.graph), history, states)));
+    findings.extend(pinned.iter().flat_map(|it| unmigrated(&StackMatch::of(head, &it.graph), window_state, states)));
     errors_only(findings)?;
 
     let is_added = |id: &&str| spec.has_step(id) && old.stacks.iter().all(|it| it.id != *id);
@@ -82,8 +82,8 @@ pub fn errors_only(findings: Vec<Finding>) -> Result<()> {
     Failure::if_errors(findings.into_iter().filter(Finding::is_error).collect()).map(drop)
 }
 
-pub fn base_of<'a>(project: &'a Project, binding: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
-    code_if_present(project, binding.base.as_ref().map(|(_, commit)| commit.as_str()))
+pub fn base_of<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
+    code_if_present(project, pinned.base.as_ref().map(|(_, commit)| commit.as_str()))
 }
 
 /// The shallow clone of a later job may lack a commit. The reads that were dropped since the base are in the journal.
@@ -93,7 +93,7 @@ pub fn code_if_present<'a>(project: &'a Project, commit: Option<&str>) -> Result
 }
 
 pub fn published_in(states: &StateVersions) -> BTreeMap<String, BTreeSet<String>> {
-    states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect()
+    states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect()
 }
 
 pub fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
@@ -106,9 +106,9 @@ pub fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, produce
 }
 
 /// Stacks that the fix points at another state, which is empty.
-pub fn unmigrated(stack_match: &StackMatch, history: &WindowState, states: &StateVersions) -> Vec<Finding> {
+pub fn unmigrated(stack_match: &StackMatch, window_state: &WindowState, states: &StateVersions) -> Vec<Finding> {
     let emptied = states.iter().filter(|(id, now)| {
-        now.lineage.is_none() && history.expected.get(*id).is_some_and(|then| then.lineage.is_some())
+        now.lineage.is_none() && window_state.expected.get(*id).is_some_and(|then| then.lineage.is_some())
     });
     let finding = |(id, _)| {
         let now = stack_match.head.stacks.get::<String>(id)?;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::handle::Window;
-use super::pins::runbook_departures;
+use super::pins::runbook_differences;
 use crate::finding::{Code, Finding, Result, join};
 use crate::journal::{Journal, PinnedInputs, PinnedStep, WindowState};
 use crate::spec::load_runbook;
@@ -15,17 +15,17 @@ pub async fn read_state(window: &Window) -> Result<Rc<WindowState>> {
 }
 
 /// The error for a runbook that is not the open window's own.
-pub fn name_clash(window: &Window, history: &WindowState) -> Option<Finding> {
-    if window.spec.is_rollback() || history.is_closed() {
+pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding> {
+    if window.spec.is_rollback() || window_state.is_closed() {
         return None;
     }
-    let held = history.held_stacks();
-    let evidence = match history.bound() {
-        Some(binding) if is_other_change(window, history, binding) => {
-            format!("its steps: {}", join(binding.steps.iter().map(|step| &step.id)))
+    let held = window_state.held_stacks();
+    let evidence = match window_state.pinned() {
+        Some(pinned) if is_other_change(window, window_state, pinned) => {
+            format!("its steps: {}", join(pinned.steps.iter().map(|step| &step.id)))
         }
         None if !held.is_empty()
-            && !is_edited_in_place(window, history)
+            && !is_edited_in_place(window, window_state)
             && !held.iter().any(|id| window.spec.stack_ids().contains(id)) =>
         {
             format!("its stacks: {}", join(&held))
@@ -36,49 +36,50 @@ pub fn name_clash(window: &Window, history: &WindowState) -> Option<Finding> {
         Code::WindowReused,
         format!("an open window is named {}, and it belongs to another runbook", window.spec.name.value),
     );
-    let file = history.runbook.as_deref().unwrap_or("the runbook");
+    let file = window_state.runbook.as_deref().unwrap_or("the runbook");
     Some(
         finding
             .at(&window.spec.place(window.spec.name.line))
-            .evidence(history.runbook.iter().map(|file| format!("its runbook: {file}")).chain([evidence]))
-            .evidence(history.runner.iter().map(|runner| format!("last run by {runner}")))
+            .evidence(window_state.runbook.iter().map(|file| format!("its runbook: {file}")).chain([evidence]))
+            .evidence(window_state.runner.iter().map(|runner| format!("last run by {runner}")))
             .hint(format!(
                 "Give this runbook a `name` of its own. To go on with that window or to abandon it, use {file} with its steps in it."
             )),
     )
 }
 
-pub fn is_other_change(window: &Window, history: &WindowState, binding: &PinnedInputs) -> bool {
+pub fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedInputs) -> bool {
     let has_other_base =
-        binding.base.as_ref().map(|(written, _)| written.as_str()) != window.spec.base.as_deref().map(String::as_str);
-    if !has_other_base && runbook_departures(&window.spec, binding).is_empty() {
+        pinned.base.as_ref().map(|(written, _)| written.as_str()) != window.spec.base.as_deref().map(String::as_str);
+    if !has_other_base && runbook_differences(&window.spec, pinned).is_empty() {
         return false;
     }
-    let is_kept = |bound: &PinnedStep| window.spec.has_step(&bound.stack);
-    let is_applied = |bound: &&PinnedStep| !history.applies_of(&bound.id).is_empty();
-    match former_path(window, history) {
-        Some(_) => has_runbook_elsewhere(window, history) || has_other_base || !binding.steps.iter().all(is_kept),
-        None if !history.has_applied() && is_edited_in_place(window, history) => false,
+    let is_kept = |known: &PinnedStep| window.spec.has_step(&known.stack);
+    let is_applied = |known: &&PinnedStep| !window_state.applies_of(&known.id).is_empty();
+    match former_path(window, window_state) {
+        Some(_) => has_runbook_elsewhere(window, window_state) || has_other_base || !pinned.steps.iter().all(is_kept),
+        None if !window_state.has_applied() && is_edited_in_place(window, window_state) => false,
         // Another branch or another checkout may have a different file at the same path.
         None => {
-            !binding.steps.iter().any(is_kept)
-                || (has_other_base && !binding.steps.iter().filter(is_applied).all(is_kept))
+            !pinned.steps.iter().any(is_kept)
+                || (has_other_base && !pinned.steps.iter().filter(is_applied).all(is_kept))
         }
     }
 }
 
 /// Only one checkout has a local journal, so the same path is the same file.
-pub fn is_edited_in_place(window: &Window, history: &WindowState) -> bool {
-    !window.location.is_shared() && former_path(window, history).is_none()
+pub fn is_edited_in_place(window: &Window, window_state: &WindowState) -> bool {
+    !window.location.is_shared() && former_path(window, window_state).is_none()
 }
 
-pub fn former_path<'h>(window: &Window, history: &'h WindowState) -> Option<&'h str> {
-    history.runbook.as_deref().filter(|path| *path != &*window.spec.file)
+pub fn former_path<'h>(window: &Window, window_state: &'h WindowState) -> Option<&'h str> {
+    window_state.runbook.as_deref().filter(|path| *path != &*window.spec.file)
 }
 
 /// Whether the window's runbook is still where it was, so that this one has not been moved from there.
-pub fn has_runbook_elsewhere(window: &Window, history: &WindowState) -> bool {
-    let Some(path) = former_path(window, history).and_then(|path| window.root.join(path).canonicalize().ok()) else {
+pub fn has_runbook_elsewhere(window: &Window, window_state: &WindowState) -> bool {
+    let Some(path) = former_path(window, window_state).and_then(|path| window.root.join(path).canonicalize().ok())
+    else {
         return false;
     };
     // One that is being edited may not load.

@@ -80,7 +80,7 @@ pub enum StepAction {
     Approve,
     Apply,
     /// Leave the apply to the stack's owner.
-    HandToOwner,
+    LeaveToOwner,
     AwaitOwner,
     Verify,
     VerifyUnchanged,
@@ -173,12 +173,12 @@ fn next_of_apply(step: &ApplyStep, phase: Phase, stage: Option<StepStage>) -> Op
         (StepStage::Waiting, _) => return None,
         (StepStage::Verified, _) => StepAction::Finish,
         (StepStage::Begun, Phase::Pending) => StepAction::Plan,
-        (StepStage::Begun, Phase::HandedOver) => StepAction::AwaitOwner,
+        (StepStage::Begun, Phase::LeftToOwner) => StepAction::AwaitOwner,
         (StepStage::Begun, _) => StepAction::Verify,
         (StepStage::Unchanged, _) => StepAction::VerifyUnchanged,
         // An owner's pipeline has its own approval, unless the settings ask for one here.
         (StepStage::Planned { approvals_needed: 0 } | StepStage::Approved, _) if step.is_owners() => {
-            StepAction::HandToOwner
+            StepAction::LeaveToOwner
         }
         (StepStage::Planned { .. }, _) => StepAction::Approve,
         (StepStage::Approved, _) => StepAction::Apply,

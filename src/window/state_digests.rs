@@ -12,14 +12,14 @@ use crate::graph::Stack;
 use crate::journal::{StateVersion, version_of};
 use crate::tf::State;
 
-pub fn digests_file(window: &Window, mark: &StateVersion) -> PathBuf {
-    window.location.folder.join("seen").join(&mark.content)
+pub fn digests_file(window: &Window, version: &StateVersion) -> PathBuf {
+    window.location.folder.join("seen").join(&version.content)
 }
 
 /// Keeps the digests of a state that the journal is about to rely on. They only improve a message, so a failure
 /// to write them is none of the window's.
-pub fn keep_digests(window: &Window, mark: &StateVersion, digests: &BTreeMap<String, String>) {
-    let path = digests_file(window, mark);
+pub fn keep_digests(window: &Window, version: &StateVersion, digests: &BTreeMap<String, String>) {
+    let path = digests_file(window, version);
     if !path.exists()
         && window.location.folder.exists()
         && files::create_private_dir(&window.location.folder.join("seen")).is_ok()

@@ -14,8 +14,8 @@ pub fn tolerances_of<'a>(spec: Option<&'a WindowSpec>, stack: &'a Stack) -> Tole
 }
 
 /// Tolerated changes are always shown.
-pub fn show_tolerated(session: &Session, stack: &Stack, noise: &Tolerances, plan: &Plan) {
-    for (address, reason) in noise.tolerated(plan) {
+pub fn show_tolerated(session: &Session, stack: &Stack, tolerances: &Tolerances, plan: &Plan) {
+    for (address, reason) in tolerances.tolerated(plan) {
         let address = session.mask_address(&address);
         let message = format!("a change to {address} in {} is tolerated: {reason}", stack.id);
         session.remark(Finding::note(Code::Tolerated, message).stack(&stack.id).address(&address));

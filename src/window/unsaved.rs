@@ -19,7 +19,7 @@ pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
 /// A state that an apply of the way back could not save. It is the only record of that apply.
 pub fn unsaved_in_rollback(window: &Window) -> Option<String> {
     let mut files =
-        walkdir::WalkDir::new(TforchDir::way_back(&window.location.folder).join("code")).into_iter().flatten();
+        walkdir::WalkDir::new(TforchDir::rollback(&window.location.folder).join("code")).into_iter().flatten();
     let file = files.find(|file| file.file_type().is_file() && file.file_name() == UNSAVED_STATE)?;
     Some(relative::of(&window.root, file.path()))
 }

@@ -79,7 +79,7 @@ pub fn validate(
             spec,
             index,
             dropped_reads,
-            noise: &Tolerances::of_step(stack, None),
+            tolerances: &Tolerances::of_step(stack, None),
             secrets: &Secrets::default(),
             uncertain: &BTreeSet::new(),
 
@@ -87,8 +87,8 @@ pub fn validate(
         };
         let then = stack_match.as_ref().and_then(|stack_match| stack_match.then(stack));
         let changes = evident_changes(spec, step, then, stack, revisions.published.get(&stack.id));
-        let harmed = checks.harmed_readers(&changes).into_iter().filter(|it| it.code != Code::OutputTypeChanged);
-        foreseen.extend(harmed.map(|finding| finding.step(step.id())).chain(checks.impossible_promises()));
+        let harmed = checks.harmed_consumers(&changes).into_iter().filter(|it| it.code != Code::OutputTypeChanged);
+        foreseen.extend(harmed.map(|finding| finding.step(step.id())).chain(checks.impossible_assertions()));
     }
     let known = || structure.iter().chain(&contracts).filter(|it| it.is_error());
     foreseen.retain(|finding| !known().any(|other| same_subject(finding, other)));

@@ -32,7 +32,7 @@ pub fn arrange<'a>(
     for constraint in inside {
         let (before, after) = constraint.direction();
         let (from, to) = match constraint.rule {
-            Rule::ReadsAdded | Rule::StopsReading | Rule::HandsOver => (first[before], first[after]),
+            Rule::ReadsAdded | Rule::StopsReading | Rule::MovesObject => (first[before], first[after]),
             Rule::ReadsChanged => (first[before], last[after]),
             Rule::MayChange | Rule::Reads => (last[before], last[after]),
         };
@@ -42,7 +42,7 @@ pub fn arrange<'a>(
             let again = graph.add_node(graph[to]);
             graph.extend_with_edges([(to, again, None), (from, again, Some(constraint))]);
             last.insert(graph[to], again);
-        } else if constraint.is_binding() {
+        } else if constraint.is_required() {
             cycle.get_or_insert_with(|| cycle_through(&graph, to, from, constraint));
         }
     }
@@ -120,48 +120,5 @@ pub fn order_faults(
     match (faults.is_empty(), arrange(&applied, constraints, &|_| true).1) {
         (false, Some(cycle)) => vec![cycle],
         _ => faults,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Constraint, Rule, arrange};
-
-    fn order(edges: &[(&str, &str, Rule)]) -> (String, bool) {
-        let constraint = |&(consumer, producer, rule): &(&str, &str, Rule)| Constraint {
-            consumer: consumer.into(),
-            producer: producer.into(),
-            rule,
-            outputs: Vec::new(),
-        };
-        let (order, cycle) =
-            arrange(&["a", "b", "c"], &edges.iter().map(constraint).collect::<Vec<_>>(), &|stack| stack == "c");
-        (order.concat(), cycle.is_some())
-    }
-
-    #[test]
-    fn each_edge_has_its_own_direction() {
-        assert_eq!(
-            order(&[("a", "b", Rule::ReadsAdded), ("c", "b", Rule::StopsReading), ("c", "b", Rule::Reads)]),
-            ("cba".into(), false)
-        );
-    }
-
-    #[test]
-    fn a_reader_that_must_go_before_and_after_goes_twice() {
-        assert_eq!(
-            order(&[("a", "b", Rule::StopsReading), ("a", "b", Rule::ReadsChanged), ("c", "a", Rule::MayChange)]),
-            ("abac".into(), false)
-        );
-    }
-
-    #[test]
-    fn a_cycle_of_preferences_starts_at_the_edited_stack() {
-        assert_eq!(order(&[("a", "c", Rule::MayChange), ("c", "a", Rule::MayChange)]), ("bca".into(), false));
-    }
-
-    #[test]
-    fn a_cycle_of_needs_is_reported() {
-        assert!(order(&[("a", "b", Rule::ReadsAdded), ("b", "a", Rule::ReadsAdded)]).1);
     }
 }

@@ -14,7 +14,7 @@ pub enum Rule {
     /// The consumer needs a step before the producer.
     StopsReading,
     /// The "consumer" forgets objects that the "producer" imports, whether or not either reads the other.
-    HandsOver,
+    MovesObject,
     /// The consumer needs a step after the producer.
     ReadsChanged,
     MayChange,
@@ -32,7 +32,7 @@ pub struct Constraint {
 
 /// What is known of how a stack's outputs will change.
 #[derive(Clone, Debug, Default)]
-pub struct Outlook {
+pub struct ExpectedOutputs {
     pub changing: BTreeSet<String>,
     /// No plan could be made yet, so any output may change.
     pub unseen: bool,
@@ -48,7 +48,7 @@ impl Constraint {
         }
     }
 
-    pub fn is_binding(&self) -> bool {
+    pub fn is_required(&self) -> bool {
         self.rule <= Rule::ReadsChanged
     }
 
@@ -59,7 +59,7 @@ impl Constraint {
         match self.rule {
             Rule::ReadsAdded => format!("reads {outputs}, which {producer} adds"),
             Rule::StopsReading => format!("stops reading {outputs}, which {producer} removes"),
-            Rule::HandsOver => format!("forgets {outputs}, which {producer} adopts"),
+            Rule::MovesObject => format!("forgets {outputs}, which {producer} adopts"),
             Rule::ReadsChanged => format!("reads {outputs}, which {producer} changes"),
             Rule::MayChange => format!("reads {outputs}, which {producer} may change"),
             Rule::Reads => format!("reads {outputs}, which {producer} leaves as it is"),
@@ -70,24 +70,24 @@ impl Constraint {
 /// The constraints on every edge, and a warning for each rename that is made in one go.
 pub fn order_constraints(
     revisions: &Revisions,
-    outlooks: &BTreeMap<String, Outlook>,
+    expected_outputs: &BTreeMap<String, ExpectedOutputs>,
 ) -> (Vec<Constraint>, Vec<Finding>) {
     let mut by_rule = BTreeMap::<(&str, &str, Rule), Vec<String>>::new();
-    let nothing = Outlook::default();
+    let nothing = ExpectedOutputs::default();
     for edge in revisions.head.edges.iter().filter(|edge| edge.consumer != edge.producer) {
-        let outlook = outlooks.get(&edge.producer).unwrap_or(&nothing);
+        let expected = expected_outputs.get(&edge.producer).unwrap_or(&nothing);
         let mut outputs = edge.outputs();
         if edge.escape.is_some() {
             outputs.extend(revisions.head.stacks[&edge.producer].outputs.keys().map(|name| &**name));
-            outputs.extend(outlook.changing.iter().map(String::as_str));
+            outputs.extend(expected.changing.iter().map(String::as_str));
         }
         for output in outputs {
             let is_needed = edge.read_of(output).is_some_and(|read| read.guard < Guard::Fallback);
             let rule = match revisions.adds(&edge.producer, output) {
                 true if is_needed => Rule::ReadsAdded,
                 true => Rule::ReadsChanged,
-                false if outlook.changing.contains(output) => Rule::ReadsChanged,
-                false if outlook.unseen => Rule::MayChange,
+                false if expected.changing.contains(output) => Rule::ReadsChanged,
+                false if expected.unseen => Rule::MayChange,
                 false => Rule::Reads,
             };
             by_rule.entry((&edge.consumer, &edge.producer, rule)).or_default().push(output.into());

@@ -13,23 +13,23 @@ pub async fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
 }
 
 fn freeze(window: &KnownWindow, stack: &Stack) -> Option<Finding> {
-    let history = window.history();
+    let window_state = window.window_state();
     if let Some(unreadable) = window.unreadable_hold(&stack.id) {
         return Some(unreadable);
     }
     let lease = window
         .holding
         .as_ref()
-        .filter(|it| !history.is_closed() && it.applied.iter().chain(&it.watched).any(|id| *id == stack.id));
-    let (name, owner) = match (history.held_stacks().contains(&&*stack.id), history.bound()) {
-        (true, Some(binding)) => (&binding.name, binding.notes.get("owner").or(history.runner.as_ref())),
-        (true, None) => history.examined.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
+        .filter(|it| !window_state.is_closed() && it.applied.iter().chain(&it.watched).any(|id| *id == stack.id));
+    let (name, owner) = match (window_state.held_stacks().contains(&&*stack.id), window_state.pinned()) {
+        (true, Some(pinned)) => (&pinned.name, pinned.notes.get("owner").or(window_state.runner.as_ref())),
+        (true, None) => window_state.baselines.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
         (false, _) => lease.map(|lease| (&lease.window, Some(&lease.holder)))?,
     };
     let (_, latest) = window.journals.last()?;
-    let mut steps = latest.binding.iter().flat_map(|binding| &binding.steps);
-    if !history.needs_decision()
-        && steps.any(|step| step.stack == stack.id && latest.phase(&step.id) == Phase::HandedOver)
+    let mut steps = latest.pinned.iter().flat_map(|pinned| &pinned.steps);
+    if !window_state.needs_decision()
+        && steps.any(|step| step.stack == stack.id && latest.phase(&step.id) == Phase::LeftToOwner)
     {
         return Some(Finding::note(
             Code::Frozen,

@@ -11,7 +11,7 @@ use crate::finding::{Code, Finding, Place, count};
 use crate::graph::{Lint, LintKind, Stack, StackGraph, missing_lock_setting, written_credentials};
 use crate::hcl;
 
-pub struct Hygiene<'a> {
+pub struct Lints<'a> {
     pub graph: &'a StackGraph,
     pub root: &'a Path,
     pub lines: &'a Lines<'a>,
@@ -19,7 +19,7 @@ pub struct Hygiene<'a> {
     pub tracked: Option<&'a BTreeSet<String>>,
 }
 
-impl Hygiene<'_> {
+impl Lints<'_> {
     pub fn faults(&self) -> Vec<Finding> {
         let mut readers = HashMap::<&str, usize>::new();
         for edge in self.graph.edges.iter().filter(|edge| edge.consumer != edge.producer) {

@@ -7,7 +7,7 @@ mod runbook;
 use std::collections::HashSet;
 
 pub use freeze::freezes;
-use lints::Hygiene;
+use lints::Lints;
 use runbook::check_runbook;
 use serde::Serialize;
 
@@ -39,7 +39,7 @@ pub fn check(project: &Project, base: Option<&str>, spec: Option<&WindowSpec>) -
     let stack_match = base.as_ref().map(|base| StackMatch::of(head, &base.graph));
     let tracked = project.repo.as_ref().map(|repo| repo.tracked()).transpose()?;
     let mut findings =
-        standing_faults(&Hygiene { graph: head, root: &project.root, lines: &lines, tracked: tracked.as_ref() });
+        lint_findings(&Lints { graph: head, root: &project.root, lines: &lines, tracked: tracked.as_ref() });
     if let Some((base, stack_match)) = base.as_ref().zip(stack_match.as_ref()) {
         excuse_old_faults(&mut findings, base, stack_match, project)?;
         let changes = [altered_outputs(stack_match), moved_states(stack_match)].concat();
@@ -76,7 +76,7 @@ fn order(finding: &Finding) -> impl Ord {
 }
 
 /// The faults of one revision that need no other to be seen, apart from undeclared reads.
-fn standing_faults(lints: &Hygiene) -> Vec<Finding> {
+fn lint_findings(lints: &Lints) -> Vec<Finding> {
     let graph = lints.graph;
     [graph.findings.clone(), unused_references(graph), unused_outputs(graph), lints.faults()].concat()
 }
@@ -89,8 +89,7 @@ fn excuse_old_faults(
     project: &Project,
 ) -> Result<()> {
     let (lines, tracked) = (Lines::under(base.root()), base.repo.tracked_at(&base.commit)?);
-    let old =
-        standing_faults(&Hygiene { graph: &base.graph, root: base.root(), lines: &lines, tracked: Some(&tracked) });
+    let old = lint_findings(&Lints { graph: &base.graph, root: base.root(), lines: &lines, tracked: Some(&tracked) });
     // Lines shift, so a fault is known by its subject, or else by the text of its line.
     let identity = |finding: &Finding, stack: Option<&str>, lines: &Lines| {
         let text = || finding.file.as_ref().zip(finding.line).and_then(|(file, line)| lines.line(file, line));

@@ -8,7 +8,7 @@ use crate::project::Project;
 const MOST_REVISIONS: usize = 10;
 
 /// The estate at HEAD, and before each recent commit that added or removed one of these texts. The latest comes first.
-pub fn earlier_estates(project: &Project, texts: &[&str]) -> Vec<StackGraph> {
+pub fn earlier_graphs(project: &Project, texts: &[&str]) -> Vec<StackGraph> {
     let Some(repo) = &project.repo else { return Vec::new() };
     // A checkout with no commits, or a shallow one, has less to tell. That is no fault.
     let edits = texts.iter().flat_map(|text| repo.before_edits_of(text, MOST_REVISIONS).unwrap_or_default());

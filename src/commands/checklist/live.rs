@@ -17,7 +17,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
     }
     let executor = Engines::new(project, None, None, observer)?;
     executor.engines_of(&by_stack.keys().map(String::as_str).collect::<Vec<_>>())?;
-    let examine = async |(id, items): (String, Vec<&mut Item>)| {
+    let stack_baseline = async |(id, items): (String, Vec<&mut Item>)| {
         let stack = project.stack(&id);
         let (state, mut findings) = match executor.pull(stack).await {
             Ok(state) => (Some(state), Vec::new()),
@@ -35,7 +35,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
         }
         findings
     };
-    let mut findings = executor.session().each(by_stack, examine).await.concat();
+    let mut findings = executor.session().each(by_stack, stack_baseline).await.concat();
     // A reader that is ahead of its producer's apply cannot be planned, and the list says so.
     findings
         .iter_mut()

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Subject;
 use super::code_base::Refusal;
-use super::history::earlier_estates;
+use super::history::earlier_graphs;
 use super::item::{Edit, Item, Phase, Proof, Splice};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Result, Severity, join};
@@ -45,7 +45,7 @@ pub fn items(
     let new = at(new_key);
     let has_moved = new == producer.location;
     let former = || {
-        let earlier = earlier_estates(project, &[relative::name(new_key)]);
+        let earlier = earlier_graphs(project, &[relative::name(new_key)]);
         earlier
             .iter()
             .filter_map(|then| then.stacks.get(&producer.id))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Subject;
-use super::history::earlier_estates;
+use super::history::earlier_graphs;
 use super::item::{Edit, Item, Phase, Proof};
 use crate::checks::distinct_reads;
 use crate::finding::{Code, Finding, Place, Result, join, nearest};
@@ -23,7 +23,7 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
     let (graph, first) = (&subject.project.graph, subject.producers[0]);
     let traced = changes.iter().filter(|(_, new)| new.is_none() || subject.is_thorough);
     let traced: Vec<_> = traced.filter_map(|(old, _)| old.as_deref()).collect();
-    let earlier = if traced.is_empty() { Vec::new() } else { earlier_estates(subject.project, &traced) };
+    let earlier = if traced.is_empty() { Vec::new() } else { earlier_graphs(subject.project, &traced) };
     for names in changes {
         findings.extend(check_names(first, names, &earlier)?);
     }

@@ -67,7 +67,7 @@ impl Class {
     }
 }
 
-struct Examiner<'a> {
+struct Classifier<'a> {
     session: &'a Session<'a>,
     stack: &'a Stack,
     plan: &'a Plan,
@@ -90,19 +90,19 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             stale.extend(names.filter(|name| seen[name] != live[name]).map(|name| (&*read.name, &**name)));
         }
     }
-    let noise = tolerances_of(None, stack);
-    let is_noise = |drift: &Change| {
+    let tolerances = tolerances_of(None, stack);
+    let is_ignorable = |drift: &Change| {
         drift.action == Action::Update
-            && (noise.covers(drift).is_some() || drift.differences().iter().all(is_respelling))
+            && (tolerances.covers(drift).is_some() || drift.differences().iter().all(is_respelling))
     };
     let touched =
-        plan.drift.iter().filter(|drift| !is_noise(drift)).map(|drift| without_indexes(&drift.address)).collect();
-    let examiner = Examiner { session, stack, plan, stale, touched };
+        plan.drift.iter().filter(|drift| !is_ignorable(drift)).map(|drift| without_indexes(&drift.address)).collect();
+    let classifier = Classifier { session, stack, plan, stale, touched };
     let mut found = Vec::new();
     for drift in &plan.drift {
         let answer = plan.changes.iter().find(|change| change.key == drift.key);
-        let is_tolerated = is_noise(drift)
-            || (drift.action == Action::Update && answer.is_some_and(|change| noise.covers(change).is_some()));
+        let is_tolerated = is_ignorable(drift)
+            || (drift.action == Action::Update && answer.is_some_and(|change| tolerances.covers(change).is_some()));
         let summary = if drift.action == Action::Destroy { "it is gone" } else { "it was changed outside the code" };
         let class = if is_tolerated { Class::ProviderNoise } else { Class::OutOfBand };
         let differences = if drift.action == Action::Update { drift.differences() } else { Vec::new() };
@@ -110,7 +110,7 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             answer.is_some_and(|change| change.action == Action::Create || !plan.drift_undone_by(change).is_empty());
         found.push(Drifted {
             undone,
-            ..examiner.entry(&drift.address, (class, summary.into()), differences, answer.map(|it| it.action))
+            ..classifier.entry(&drift.address, (class, summary.into()), differences, answer.map(|it| it.action))
         });
     }
     for change in &plan.changes {
@@ -119,12 +119,12 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             .retain(|it| matches!(change.action, Action::Update | Action::Replace) && !undone.contains(it.argument()));
         let is_told = plan.vanished.contains(&change.address)
             || (!undone.is_empty() && differences.iter().all(|it| it.after.is_none()));
-        let cause = match noise.covers(change) {
+        let cause = match tolerances.covers(change) {
             _ if is_told => continue,
             Some(_) => (Class::ProviderNoise, "it is tolerated".into()),
-            None => examiner.cause(&change.address, &differences, change.reason.as_ref()),
+            None => classifier.cause(&change.address, &differences, change.reason.as_ref()),
         };
-        found.push(examiner.entry(&change.address, cause, differences, Some(change.action)));
+        found.push(classifier.entry(&change.address, cause, differences, Some(change.action)));
     }
     for (name, change) in plan.rewritten_outputs() {
         let address = format!("output.{name}");
@@ -134,13 +134,13 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             sources.iter().any(|source| matches!(source, Source::Object(block) if is_within(&it.address, block)))
         };
         if !found.iter().any(follows) {
-            let is_tolerated = noise.covers_output(name, change).is_some();
+            let is_tolerated = tolerances.covers_output(name, change).is_some();
             let cause = if is_tolerated {
                 (Class::ProviderNoise, "it is tolerated".into())
             } else {
-                examiner.cause(&address, &change.differences(), None)
+                classifier.cause(&address, &change.differences(), None)
             };
-            found.push(examiner.entry(&address, cause, change.differences(), Some(Action::Update)));
+            found.push(classifier.entry(&address, cause, change.differences(), Some(Action::Update)));
         }
     }
     found.sort_by_key(|it| it.class);
@@ -172,7 +172,7 @@ fn is_within(address: &str, block: &str) -> bool {
     without_indexes(address).strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-impl Examiner<'_> {
+impl Classifier<'_> {
     fn cause(&self, address: &str, differences: &[Difference], reason: Option<&Reason>) -> (Class, String) {
         let (flows, block) = (&self.stack.flows, without_indexes(address));
         let is_whole = differences.is_empty() || address.starts_with("output.");

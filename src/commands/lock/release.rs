@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::status::{Holder, LockState, look};
-use crate::checks::{orphan, unrecorded};
+use crate::checks::{unrecorded, untracked_resource};
 use crate::commands::plan_afterwards::plan_for_information;
 use crate::commands::repair_log::record;
 use crate::executor::{BackupReason, Backups, Engines, Executor, Observer, Repair, Work, explain};
@@ -53,13 +53,13 @@ pub async fn release(
         )
         .await?
         .map(|it| it.file);
-    let orphans: Vec<_> =
-        findings.iter().filter(|it| it.code == Code::Orphan).filter_map(|it| it.address.clone()).collect();
+    let untracked: Vec<_> =
+        findings.iter().filter(|it| it.code == Code::Untracked).filter_map(|it| it.address.clone()).collect();
     record(
         &executor.session,
         "release-started",
         &stack.id,
-        json!({"holder": holder, "by": by, "reason": reason, "backup": backup, "orphans": orphans}),
+        json!({"holder": holder, "by": by, "reason": reason, "backup": backup, "orphans": untracked}),
     )?;
 
     // Some servers drop whichever lock they have, so it must still be the same one.
@@ -88,7 +88,7 @@ pub async fn release(
             .hint("Remove it in the backend itself, or ask whoever runs that server.")
             .into());
     }
-    let plan = plan_afresh(&executor, stack, &holder, &orphans, &mut findings).await;
+    let plan = plan_afresh(&executor, stack, &holder, &untracked, &mut findings).await;
     backups.prune().await;
     Ok(Released { stack: stack.id.clone(), holder, backup, plan, findings })
 }
@@ -131,10 +131,10 @@ fn left_behind(executor: &Engines<'_>, stack: &Stack, state: &State, applies: Ve
                 .hint(hint),
         ];
     }
-    let (transcript, secrets) = (EngineLog::read(&apply.log), executor.session.secrets.borrow());
-    let orphans = unrecorded(&transcript, state)
-        .map(|done| Finding { severity: Severity::Warning, ..orphan(&stack.id, done, &secrets) });
-    let in_flight = transcript.in_flight.iter().map(|address| {
+    let (engine_log, secrets) = (EngineLog::read(&apply.log), executor.session.secrets.borrow());
+    let untracked = unrecorded(&engine_log, state)
+        .map(|done| Finding { severity: Severity::Warning, ..untracked_resource(&stack.id, done, &secrets) });
+    let in_flight = engine_log.in_flight.iter().map(|address| {
         let address = secrets.mask_address(address);
         Finding::warning(
             Code::ApplyInterrupted,
@@ -144,21 +144,21 @@ fn left_behind(executor: &Engines<'_>, stack: &Stack, state: &State, applies: Ve
         .address(&address)
         .hint("Look for it before you apply, and import it if it is there.")
     });
-    orphans.chain(in_flight).collect()
+    untracked.chain(in_flight).collect()
 }
 
 async fn plan_afresh(
     executor: &Engines<'_>,
     stack: &Stack,
     holder: &Holder,
-    orphans: &[String],
+    untracked: &[String],
     findings: &mut Vec<Finding>,
 ) -> Option<Vec<String>> {
     let plan = plan_for_information(executor, stack, &PlanRequest::default(), findings).await?;
     let secrets = executor.session.secrets.borrow();
     let creates = plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
     let (known, others): (Vec<_>, Vec<_>) =
-        creates.map(|it| secrets.mask_address(&it.address)).partition(|address| orphans.contains(address));
+        creates.map(|it| secrets.mask_address(&it.address)).partition(|address| untracked.contains(address));
     for address in known {
         let finding = Finding::warning(
             Code::WouldDuplicate,

@@ -57,7 +57,7 @@ pub async fn lock_status(
     executor.engines_of(&stacks.iter().map(|stack| &*stack.id).collect::<Vec<_>>())?;
     let (looked, mut findings) =
         (executor.session.each(stacks, async |stack| look(&executor, stack).await).await, Vec::new());
-    let standing = |(stack, looked): (&&Stack, Result<_>)| {
+    let status = |(stack, looked): (&&Stack, Result<_>)| {
         let (state, holder) = looked.unwrap_or_else(|failure| {
             findings.extend(failure.0);
             (LockState::Unknown, None)
@@ -70,7 +70,7 @@ pub async fn lock_status(
             holder,
         }
     };
-    Ok((stacks.iter().zip(looked).map(standing).collect(), findings))
+    Ok((stacks.iter().zip(looked).map(status).collect(), findings))
 }
 
 pub(super) async fn look(executor: &Engines<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
@@ -116,7 +116,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
     let (root, applies) = (&project.root, applies_of(&windows));
     let is_unread_at_work = windows.iter().any(|it| it.unreadable_hold(&stack.id).is_some() && it.is_at_work());
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
-    let claimant = locking_window(&TforchDir::at(root).claim(&stack.id)).filter(|_| is_here);
+    let locked_by = locking_window(&TforchDir::at(root).claim(&stack.id)).filter(|_| is_here);
     let may_be_here = is_here || record.who.is_empty();
     let running =
         applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());
@@ -132,7 +132,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
         _ if let Some(pid) = neighbour() => {
             (Some(true), format!("an engine is running in its folder, as process {pid}"))
         }
-        _ if claimant.is_some() => (Some(true), "a run of that window is at work on this state".into()),
+        _ if locked_by.is_some() => (Some(true), "a run of that window is at work on this state".into()),
         _ if is_unread_at_work => {
             (Some(true), "a window that may hold this state is at work, and its journal cannot be read".into())
         }
@@ -152,7 +152,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
         operation: told(record.operation),
         created,
         age_seconds: created.map(|created| Timestamp::now().duration_since(created).as_secs().max(0).unsigned_abs()),
-        window: apply.or(running).map(|apply| apply.window.clone()).or(claimant),
+        window: apply.or(running).map(|apply| apply.window.clone()).or(locked_by),
         alive,
         evidence,
     }

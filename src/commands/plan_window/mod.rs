@@ -176,8 +176,8 @@ impl<'a> Survey<'a> {
     ) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
         let project = executor.session().project;
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
-        let mut constraints = order_constraints(revisions, &self.scope.outlooks()).0;
-        constraints.extend(self.scope.handovers(&executor.session().secrets.borrow()));
+        let mut constraints = order_constraints(revisions, &self.scope.expected_outputs()).0;
+        constraints.extend(self.scope.state_moves(&executor.session().secrets.borrow()));
         constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
         let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
         // What is foreseen for the steps' plans is for the runbook's author to allow, and the rehearsal shows it.

@@ -29,7 +29,8 @@ pub struct Proposal {
     pub point_of_no_return: Option<String>,
     pub watch: Vec<String>,
     /// For each owner, the stacks of theirs that are applied.
-    pub awake: BTreeMap<String, BTreeSet<String>>,
+    #[serde(rename = "awake")]
+    pub owners_needed: BTreeMap<String, BTreeSet<String>>,
     pub baseline: Baseline,
     #[serde(skip)]
     pub findings: Vec<Finding>,
@@ -78,10 +79,10 @@ impl Draft<'_> {
         };
         let steps: Vec<_> =
             (0..self.order.len()).map(|index| self.step(index, &baseline, &commits, &uncommitted)).collect();
-        let mut awake = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut owners_needed = BTreeMap::<_, BTreeSet<_>>::new();
         for step in &steps {
             for owner in &step.owners {
-                awake.entry(owner.clone()).or_default().insert(step.stack.clone());
+                owners_needed.entry(owner.clone()).or_default().insert(step.stack.clone());
             }
         }
         let project = self.executor.session().project;
@@ -103,7 +104,7 @@ impl Draft<'_> {
             order: self.orderings(),
             point_of_no_return: self.rehearsal.point_of_no_return.clone(),
             watch: watched.iter().map(|stack| stack.to_string()).collect(),
-            awake,
+            owners_needed,
             baseline,
             findings,
         })
@@ -136,7 +137,11 @@ impl Draft<'_> {
             uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
             changes: rehearsed
                 .map(|step| step.changes.iter().filter(|change| !change.line.is_tolerated()).cloned().collect()),
-            changed_outputs: member.plan().iter().flat_map(|_| member.outlook.changing.iter().cloned()).collect(),
+            changed_outputs: member
+                .plan()
+                .iter()
+                .flat_map(|_| member.expected_outputs.changing.iter().cloned())
+                .collect(),
         }
     }
 
@@ -158,8 +163,8 @@ impl Draft<'_> {
         ];
         let mut reads: Vec<_> =
             self.constraints.iter().filter(|edge| edge.consumer == stack.id && edge.rule < Rule::Reads).collect();
-        if reads.iter().any(|edge| edge.is_binding()) {
-            reads.retain(|edge| edge.is_binding());
+        if reads.iter().any(|edge| edge.is_required()) {
+            reads.retain(|edge| edge.is_required());
         }
         // A stack with two steps has each reason at the step that it is the reason for.
         if self.order.iter().filter(|id| **id == stack.id).count() > 1 {
@@ -177,7 +182,7 @@ impl Draft<'_> {
             let (before, after) = constraint.direction();
             let same_edge =
                 |other: &&Constraint| other.consumer == constraint.consumer && other.producer == constraint.producer;
-            constraint.is_binding()
+            constraint.is_required()
                 || (first(before) < last(after)
                     && self.constraints.iter().filter(same_edge).all(|other| other.rule >= constraint.rule))
         };
@@ -187,7 +192,7 @@ impl Draft<'_> {
             first: constraint.direction().0.into(),
             then: constraint.direction().1.into(),
             reason: format!("{} {}", constraint.consumer, constraint.reason()),
-            required: constraint.is_binding(),
+            required: constraint.is_required(),
         };
         told.into_iter().map(ordering).collect()
     }

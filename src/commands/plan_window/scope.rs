@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::checks::{Constraint, Outlook, Revisions, Rule, Tolerances, arrange, order_constraints};
+use crate::checks::{Constraint, ExpectedOutputs, Revisions, Rule, Tolerances, arrange, order_constraints};
 use crate::config::{self, Settings};
 use crate::executor::Executor;
 use crate::files::relative;
@@ -26,7 +26,7 @@ pub struct Member {
     /// Only its plan can tell whether those matter, as when it reads a file by a path that cannot be worked out.
     is_uncertain: bool,
     pub is_named: bool,
-    pub outlook: Outlook,
+    pub expected_outputs: ExpectedOutputs,
     /// Its rehearsal, if it had one.
     pub outcome: Option<Rc<Outcome>>,
 }
@@ -96,8 +96,9 @@ impl<'a> Scope<'a> {
             |stack: &'a str| RehearsalStep { id: stack.into(), stack, step: None, role: Role::Planned, recorded: None };
         let rehearsed = rehearse(executor, uncertain.map(part).collect()).await?;
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
-            let noise = Tolerances::of_step(executor.session().project.stack(part.stack), None);
-            let effective = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| noise.effective(plan));
+            let tolerances = Tolerances::of_step(executor.session().project.stack(part.stack), None);
+            let effective =
+                outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| tolerances.effective(plan));
             if effective.is_some_and(|it| it.changes.is_empty() && it.outputs.is_empty()) {
                 self.members.remove(part.stack);
             }
@@ -126,8 +127,8 @@ impl<'a> Scope<'a> {
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
             let member = self.members.entry(part.stack).or_default();
             let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();
-            (member.outlook, member.outcome) =
-                (Outlook { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
+            (member.expected_outputs, member.outcome) =
+                (ExpectedOutputs { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
         }
         // In a cycle, a change comes back to a stack that has had its turn. What it then does is not known.
         let turn = |id: &str| rehearsed.parts.iter().position(|part| part.stack == id);
@@ -141,7 +142,7 @@ impl<'a> Scope<'a> {
             .find(|edge| !reached.contains(&*edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
         {
             reached.insert(edge.consumer.as_str());
-            self.members.entry(&edge.consumer).or_default().outlook.unseen = true;
+            self.members.entry(&edge.consumer).or_default().expected_outputs.unseen = true;
         }
         Ok(rehearsed)
     }
@@ -167,12 +168,14 @@ impl<'a> Scope<'a> {
     }
 
     fn carries_change(&self, edge: &Edge) -> bool {
-        let Some(Member { outlook, .. }) = self.members.get(&*edge.producer).filter(|_| edge.producer != edge.consumer)
+        let Some(Member { expected_outputs, .. }) =
+            self.members.get(&*edge.producer).filter(|_| edge.producer != edge.consumer)
         else {
             return false;
         };
         let reads_any = !edge.reads.is_empty() || edge.escape.is_some();
-        (outlook.unseen && reads_any) || outlook.changing.iter().any(|output| edge.may_read(output).is_some())
+        (expected_outputs.unseen && reads_any)
+            || expected_outputs.changing.iter().any(|output| edge.may_read(output).is_some())
     }
 
     pub fn applied(&self) -> Vec<&'a str> {
@@ -193,7 +196,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Each stack that forgets what another imports comes after that one.
-    pub fn handovers(&self, secrets: &Secrets) -> Vec<Constraint> {
+    pub fn state_moves(&self, secrets: &Secrets) -> Vec<Constraint> {
         let changes = || {
             self.members.iter().flat_map(|(id, it)| {
                 it.outcome.iter().flat_map(|it| &it.plan).flat_map(|it| &it.changes).map(move |it| (*id, it))
@@ -213,13 +216,13 @@ impl<'a> Scope<'a> {
             .map(|((giver, taker), outputs)| Constraint {
                 consumer: giver.into(),
                 producer: taker.into(),
-                rule: Rule::HandsOver,
+                rule: Rule::MovesObject,
                 outputs,
             })
             .collect()
     }
 
-    pub fn outlooks(&self) -> BTreeMap<String, Outlook> {
-        self.members.iter().map(|(id, member)| (id.to_string(), member.outlook.clone())).collect()
+    pub fn expected_outputs(&self) -> BTreeMap<String, ExpectedOutputs> {
+        self.members.iter().map(|(id, member)| (id.to_string(), member.expected_outputs.clone())).collect()
     }
 }

@@ -58,15 +58,15 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
             (Verdict::Promotion, format!("The same change goes to each environment of {}. Put them in the order of promotion.", folder(first)))
         }
         _ if constraints.is_empty() => (Verdict::Independent, "These stacks do not read each other, so each can be applied on its own, in any order.".into()),
-        _ if let Some(handover) = by_rule(Rule::HandsOver).next() => (
+        _ if let Some(state_move) = by_rule(Rule::MovesObject).next() => (
             Verdict::Window,
-            format!("{} {}. It cannot be split, because between the two applies both states manage the same object.", handover.consumer, handover.reason()),
+            format!("{} {}. It cannot be split, because between the two applies both states manage the same object.", state_move.consumer, state_move.reason()),
         ),
         (_, Some(coupling)) => {
             let stale = format!("{} {}. Between their two applies, it holds a stale value.", coupling.consumer, coupling.reason());
             (Verdict::Window, format!("{stale} {}", why_not_split(revisions, scope, coupling)))
         }
-        (_, None) if !constraints.iter().any(Constraint::is_binding) => {
+        (_, None) if !constraints.iter().any(Constraint::is_required) => {
             (Verdict::Decomposable, "No output that these stacks read from each other changes, so each can be applied on its own.".into())
         }
         (_, None) => (
@@ -76,7 +76,7 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
     };
     let producers: BTreeSet<_> = constraints
         .iter()
-        .filter(|it| verdict == Verdict::Decomposable && it.is_binding())
+        .filter(|it| verdict == Verdict::Decomposable && it.is_required())
         .map(|it| &*it.producer)
         .collect();
     let commands: BTreeSet<_> =

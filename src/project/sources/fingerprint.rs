@@ -25,11 +25,11 @@ impl Sources<'_> {
 
     /// What an approval covers, which is the same on every runner. `bound` is the window's fingerprint of the stack: in a
     /// window of the first version, an approval covers what it did then.
-    pub fn approval_fingerprint(&self, stack: &Stack, bound: Option<&Fingerprint>) -> Fingerprint {
-        let Some(bound) = bound.filter(|bound| !bound.is_empty() && is_first_version(bound)) else {
+    pub fn approval_fingerprint(&self, stack: &Stack, pinned: Option<&Fingerprint>) -> Fingerprint {
+        let Some(pinned) = pinned.filter(|pinned| !pinned.is_empty() && is_first_version(pinned)) else {
             return self.plain_digests(stack, self.plain_keys(stack));
         };
-        let keys = bound.keys().cloned().chain(self.configuration(stack));
+        let keys = pinned.keys().cloned().chain(self.configuration(stack));
         let digest = |key: &str| match key {
             SETTINGS => files::digest_of(&stack.settings),
             _ => self.plain_digest(stack, key),
@@ -42,47 +42,47 @@ impl Sources<'_> {
         self.plain_digests(stack, self.portable_keys(stack))
     }
 
-    /// The portable fingerprint, to be stored for `portable_departures`.
-    pub fn portable_binding(&self, stack: &Stack) -> Fingerprint {
+    /// The portable fingerprint, to be stored for `portable_differences`.
+    pub fn portable_pin(&self, stack: &Stack) -> Fingerprint {
         with_version(self.portable_fingerprint(stack))
     }
 
     /// As `departures`, from a portable fingerprint.
-    pub fn portable_departures(&self, stack: &Stack, bound: &Fingerprint) -> Vec<String> {
+    pub fn portable_differences(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let configuration = self.configuration(stack);
         let is_added =
-            |key: &String| !bound.contains_key(key) && (!is_first_version(bound) || configuration.contains(key));
+            |key: &String| !pinned.contains_key(key) && (!is_first_version(pinned) || configuration.contains(key));
         let added = self.portable_keys(stack).into_iter().filter(is_added);
-        self.changed(stack, bound, |_, _| true).into_keys().chain(added).collect()
+        self.changed(stack, pinned, |_, _| true).into_keys().chain(added).collect()
     }
 
     /// The files and variables that are no longer as `bound` has them. Secret variables and ignored data files are not
     /// among them: a token may be a new one in each job, and an earlier step may write such a file.
-    pub fn departures(&self, stack: &Stack, bound: &Fingerprint) -> Vec<String> {
+    pub fn differences(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let mut expected = self.configuration(stack);
         let counts = |key: &str, stored: &str| {
             !DigestKey::is_keyed(stored) || expected.contains(key) || (!key.starts_with('$') && is_loaded(key))
         };
-        let changed = self.changed(stack, bound, counts);
-        if !is_first_version(bound) {
+        let changed = self.changed(stack, pinned, counts);
+        if !is_first_version(pinned) {
             let is_read = |file: &&String| stack.inputs.iter().any(|it| it.usage == Usage::Read && it.covers(file));
             let read = self.among(stack, self.tracked.iter().filter(is_read));
             expected.extend(
-                read.into_iter().filter(|file| !self.is_built(file) && !is_in_a_set(bound, stack, file)).cloned(),
+                read.into_iter().filter(|file| !self.is_built(file) && !is_in_a_set(pinned, stack, file)).cloned(),
             );
         }
-        changed.into_keys().chain(expected.into_iter().filter(|key| !bound.contains_key(key))).collect()
+        changed.into_keys().chain(expected.into_iter().filter(|key| !pinned.contains_key(key))).collect()
     }
 
     /// The inputs that `departures` does not judge, and that are not proven to be as `bound` has them: they differ, or
     /// were digested with another checkout's key, or not at all. Only a plan can tell whether they matter.
-    pub fn unverifiable(&self, stack: &Stack, bound: &Fingerprint) -> Vec<String> {
+    pub fn unverifiable(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let differs = |(key, stored): &(&String, &String)| {
             DigestKey::is_keyed(stored) && (!self.can_compare(stored) || self.keyed_digest(stack, key) != **stored)
         };
-        let mut keys: BTreeSet<_> = bound.iter().filter(differs).map(|(key, _)| key.clone()).collect();
+        let mut keys: BTreeSet<_> = pinned.iter().filter(differs).map(|(key, _)| key.clone()).collect();
         let now = self.private_keys(stack).into_iter().chain(self.plain_keys(stack));
-        keys.extend(now.filter(|key| !bound.contains_key(key)));
+        keys.extend(now.filter(|key| !pinned.contains_key(key)));
         let has_unknown_path = stack.inputs.iter().any(|input| input.usage == Usage::Unknown);
         keys.extend(has_unknown_path.then(|| "$a file whose path cannot be worked out".into()));
         // A branch or a range of versions may lead to other code by now.
@@ -91,25 +91,25 @@ impl Sources<'_> {
     }
 
     /// The new digests of the files, other than code, that have changed: one that a provisioner writes, say.
-    pub fn rewritten(&self, stack: &Stack, bound: &Fingerprint) -> Fingerprint {
+    pub fn rewritten(&self, stack: &Stack, pinned: &Fingerprint) -> Fingerprint {
         let configuration = self.configuration(stack);
         let is_data = |key: &str, stored: &str| {
             !DigestKey::is_keyed(stored) && !key.starts_with('$') && !configuration.contains(key) && !is_loaded(key)
         };
-        self.changed(stack, bound, is_data)
+        self.changed(stack, pinned, is_data)
     }
 
     /// The present digests of the entries that count, can be compared, and differ.
-    fn changed(&self, stack: &Stack, bound: &Fingerprint, counts: impl Fn(&str, &str) -> bool) -> Fingerprint {
+    fn changed(&self, stack: &Stack, pinned: &Fingerprint, counts: impl Fn(&str, &str) -> bool) -> Fingerprint {
         let change = |(key, stored): (&String, &String)| {
             let now = match DigestKey::is_keyed(stored) {
                 true => self.can_compare(stored).then(|| self.keyed_digest(stack, key))?,
-                false if key == SETTINGS && is_first_version(bound) => files::digest_of(&stack.settings),
+                false if key == SETTINGS && is_first_version(pinned) => files::digest_of(&stack.settings),
                 false => self.plain_digest(stack, key),
             };
             (now != *stored && !self.is_built(key)).then(|| (key.clone(), now))
         };
-        bound.iter().filter(|(key, stored)| *key != VERSION.0 && counts(key, stored)).filter_map(change).collect()
+        pinned.iter().filter(|(key, stored)| *key != VERSION.0 && counts(key, stored)).filter_map(change).collect()
     }
 
     fn plain_keys(&self, stack: &Stack) -> BTreeSet<String> {
@@ -175,8 +175,8 @@ fn is_loaded(file: &str) -> bool {
 }
 
 /// Whether `bound` has the file in one keyed digest with others, as it does until the file is added to git.
-fn is_in_a_set(bound: &Fingerprint, stack: &Stack, file: &str) -> bool {
-    stack.inputs.iter().any(|input| input.covers(file) && bound.contains_key(&super::private::set_key(input)))
+fn is_in_a_set(pinned: &Fingerprint, stack: &Stack, file: &str) -> bool {
+    stack.inputs.iter().any(|input| input.covers(file) && pinned.contains_key(&super::private::set_key(input)))
 }
 
 /// The digest of each file, and of each variable from the environment, that a stack's plan depends on.

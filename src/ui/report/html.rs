@@ -4,8 +4,9 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 
 use super::WindowReport;
+use crate::commands::WindowHistory;
 use crate::ui::template;
-use crate::window::{Account, StateStatus};
+use crate::window::{StackProgress, StateStatus};
 
 const STYLE: &str = include_str!("page.css");
 const ROW: usize = 72;
@@ -14,7 +15,7 @@ const GAP: usize = 56;
 
 impl WindowReport<'_> {
     pub fn html(&self) -> String {
-        let values = context! { report => Serde(self), style => STYLE, graph => graph(self.account) };
+        let values = context! { report => Serde(self), style => STYLE, graph => graph(self.history) };
         // A slash is harmless, and with it the page can be searched for a stack's id.
         template::html(include_str!("page.html"), values).replace("&#x2f;", "/")
     }
@@ -22,29 +23,30 @@ impl WindowReport<'_> {
 
 /// The class in `page.css` that colours the state's box.
 fn colour(state: &StateStatus) -> &'static str {
-    match state.standing.as_str() {
-        "applied" => "good",
-        "rolled back" => "undone",
-        "watched" | "unchanged" => "still",
-        "not applied" | "plan waiting" | "in progress" => "pending",
-        other if other.ends_with("steps done") || other == "way back: not applied" => "pending",
+    use StackProgress::{Applied, InProgress, NotApplied, PlanWaiting, StepsDone, Unchanged, Watched};
+    match state.summary.progress.filter(|_| state.summary.trouble.is_none()) {
+        _ if state.summary.is_rolled_back() => "undone",
+        Some(Applied) => "good",
+        Some(Watched | Unchanged) => "still",
+        Some(NotApplied | PlanWaiting | InProgress | StepsDone(..)) => "pending",
         _ => "bad",
     }
 }
 
 /// Each stack stands one column to the right of its producers. In a cycle, the one with the earlier step is on the left.
-fn graph(account: &Account) -> Value {
-    let states = &account.standing.states;
+fn graph(history: &WindowHistory) -> Value {
+    let states = &history.status.states;
     let at = |id: &String| states.iter().position(|state| state.stack == *id);
-    let bound = account.journals[0].0.binding.iter().flat_map(|binding| &binding.edges);
-    let edges: Vec<(usize, usize)> = bound.filter_map(|(consumer, producer)| at(producer).zip(at(consumer))).collect();
+    let pinned = history.journals[0].0.pinned.iter().flat_map(|pinned| &pinned.edges);
+    let edges: Vec<(usize, usize)> = pinned.filter_map(|(consumer, producer)| at(producer).zip(at(consumer))).collect();
     let mut columns = vec![0; states.len()];
     for _ in states {
         for &(from, to) in edges.iter().filter(|(from, to)| from < to || !edges.contains(&(*to, *from))) {
             columns[to] = columns[to].max(columns[from] + 1).min(states.len() - 1);
         }
     }
-    let width = states.iter().map(|it| it.stack.chars().count().max(it.standing.len())).max().unwrap_or(0) * 8 + 24;
+    let width =
+        states.iter().map(|it| it.stack.chars().count().max(it.summary.to_string().len())).max().unwrap_or(0) * 8 + 24;
     let place = |index: usize| {
         (
             columns[index] * (width + GAP) + 2,
@@ -60,7 +62,7 @@ fn graph(account: &Account) -> Value {
     };
     let node = |(index, state): (usize, &StateStatus)| {
         let (x, y) = place(index);
-        context! { x, y, colour => colour(state), state => Serde(state) }
+        context! { x, y, colour => colour(state), stack => &state.stack, summary => state.summary.to_string() }
     };
     let (right, bottom) = (0..states.len())
         .map(place)

@@ -11,7 +11,7 @@ use timeline::{pinned_steps, word};
 use super::markdown::text;
 use super::plan::tally;
 use super::words::{serial, time};
-use crate::commands::Account;
+use crate::commands::WindowHistory;
 use crate::finding::join;
 use crate::journal::{ApplyOutcome, ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
 use crate::window::{StateStatus, Status, StepStatus};
@@ -22,7 +22,7 @@ pub struct WindowReport<'a> {
     status: Status,
     sections: Vec<Section>,
     #[serde(skip)]
-    account: &'a Account,
+    history: &'a WindowHistory,
 }
 
 #[derive(Serialize)]
@@ -33,28 +33,28 @@ struct Section {
 }
 
 impl<'a> WindowReport<'a> {
-    pub fn of(account: &'a Account) -> Self {
+    pub fn of(history: &'a WindowHistory) -> Self {
         let section = |title, columns, rows| Section { title, columns, rows };
         let mut sections = vec![
-            section("Summary", &["Item", "Value"][..], summary(account)),
-            section("Steps", &["Step", "Stack", "Reason", "Outcome", "Plan", "Approved by"], steps(account)),
-            section("Changes, rehearsed and actual", &["Step", "Object", "Rehearsed", "Applied"], changes(account)),
+            section("Summary", &["Item", "Value"][..], summary(history)),
+            section("Steps", &["Step", "Stack", "Reason", "Outcome", "Plan", "Approved by"], steps(history)),
+            section("Changes, rehearsed and actual", &["Step", "Object", "Rehearsed", "Applied"], changes(history)),
             section(
                 "States",
                 &["Stack", "Owners", "Baseline serial", "Final serial", "Standing", "Why it moved"],
-                states(account),
+                states(history),
             ),
             section(
                 "Stops and their evidence",
                 &["Time", "Finding", "What happened", "Evidence"],
-                timeline::stops(account),
+                timeline::stops(history),
             ),
-            section("Decisions", &["Decision", "By", "Reason"], decisions(account)),
-            section("Timeline", &["Time", "Event"], timeline::events(account)),
-            section("Logs and backups", &["Step", "The engine's output", "The state before"], files(account)),
+            section("Decisions", &["Decision", "By", "Reason"], decisions(history)),
+            section("Timeline", &["Time", "Event"], timeline::events(history)),
+            section("Logs and backups", &["Step", "The engine's output", "The state before"], files(history)),
         ];
         sections.retain(|section| !section.rows.is_empty());
-        Self { name: &account.standing.name, status: account.standing.status, sections, account }
+        Self { name: &history.status.name, status: history.status.status, sections, history }
     }
 
     pub fn markdown(&self) -> String {
@@ -71,10 +71,10 @@ impl<'a> WindowReport<'a> {
     }
 }
 
-fn summary(account: &Account) -> Vec<Vec<String>> {
-    let (history, records) = &account.journals[0];
-    let mut rows = vec![("Status".to_owned(), word(account.standing.status))];
-    if let Some(binding) = &history.binding {
+fn summary(history: &WindowHistory) -> Vec<Vec<String>> {
+    let (window_state, records) = &history.journals[0];
+    let mut rows = vec![("Status".to_owned(), word(history.status.status))];
+    if let Some(pinned) = &window_state.pinned {
         let labels = [
             ("description", "Change"),
             ("ticket", "Ticket"),
@@ -86,10 +86,10 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
             ("uncommitted", "Edited since Head"),
         ];
         rows.extend(
-            labels.iter().filter_map(|(key, label)| Some((label.to_string(), binding.notes.get(*key)?.clone()))),
+            labels.iter().filter_map(|(key, label)| Some((label.to_string(), pinned.notes.get(*key)?.clone()))),
         );
         let (applied, watched): (Vec<_>, Vec<_>) =
-            binding.stacks.iter().partition(|stack| binding.steps.iter().any(|step| step.stack == stack.id));
+            pinned.stacks.iter().partition(|stack| pinned.steps.iter().any(|step| step.stack == stack.id));
         let each = |pick: fn(&PinnedStack) -> Vec<String>| {
             applied
                 .iter()
@@ -100,23 +100,23 @@ fn summary(account: &Account) -> Vec<Vec<String>> {
         rows.extend([
             ("Scope".into(), join(applied.iter().map(|stack| &stack.id))),
             ("Watched".into(), join(watched.iter().map(|stack| &stack.id))),
-            ("Base".into(), binding.base.clone().map(|(_, commit)| commit).unwrap_or_default()),
-            ("Head".into(), binding.head.clone().unwrap_or_default()),
-            ("Engine".into(), binding.engine.clone()),
+            ("Base".into(), pinned.base.clone().map(|(_, commit)| commit).unwrap_or_default()),
+            ("Head".into(), pinned.head.clone().unwrap_or_default()),
+            ("Engine".into(), pinned.engine.clone()),
             ("Accounts".into(), each(|stack| stack.identity.iter().cloned().collect())),
             ("Versions".into(), each(|stack| stack.versions.clone())),
         ]);
     }
     let span = records.first().zip(records.last());
     rows.extend(span.map(|(first, last)| ("Time".into(), format!("{} to {}", time(first.at), time(last.at)))));
-    rows.push(("Journal".into(), if records.is_empty() { "none yet".into() } else { account.address.clone() }));
+    rows.push(("Journal".into(), if records.is_empty() { "none yet".into() } else { history.address.clone() }));
     rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| vec![label, value]).collect()
 }
 
-fn steps(account: &Account) -> Vec<Vec<String>> {
-    let row = |(history, step): (&WindowState, &PinnedStep)| {
-        let standing = account.standing.steps.iter().find(|it| it.id == step.id);
-        let plans = history
+fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
+    let row = |(window_state, step): (&WindowState, &PinnedStep)| {
+        let status = history.status.steps.iter().find(|it| it.id == step.id);
+        let plans = window_state
             .step(&step.id)
             .applies
             .into_iter()
@@ -126,23 +126,23 @@ fn steps(account: &Account) -> Vec<Vec<String>> {
             step.id.clone(),
             step.stack.clone(),
             step.reason.clone().unwrap_or_default(),
-            word(standing.map_or(StepStatus::Pending, |it| it.status)),
+            word(status.map_or(StepStatus::Pending, |it| it.status)),
             plans.collect::<Vec<_>>().join("\n"),
-            standing.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
+            status.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
         ]
     };
-    pinned_steps(account).map(row).collect()
+    pinned_steps(history).map(row).collect()
 }
 
-fn changes(account: &Account) -> Vec<Vec<String>> {
+fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
-    for (history, records) in &account.journals {
+    for (window_state, records) in &history.journals {
         // A decision unbinds the rehearsal, and the record still shows it.
         let rehearsal = records
             .iter()
             .rev()
             .find_map(|it| if let Event::Rehearsed { rehearsal } = &it.event { Some(rehearsal) } else { None });
-        for step in history.binding.iter().flat_map(|binding| &binding.steps) {
+        for step in window_state.pinned.iter().flat_map(|pinned| &pinned.steps) {
             let rehearsed = rehearsal.and_then(|it| it.steps.iter().find(|it| it.id == step.id));
             let mut objects = BTreeMap::<String, [Vec<String>; 2]>::new();
             let action = |line: &ChangeLine| {
@@ -160,7 +160,7 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
             for output in rehearsed.iter().flat_map(|it| &it.outputs) {
                 objects.entry(format!("output.{}", output.name)).or_default()[0].push(output.action.to_string());
             }
-            for apply in history.step(&step.id).applies {
+            for apply in window_state.step(&step.id).applies {
                 let doubt = if apply.outcome == Some(ApplyOutcome::Finished) {
                     ""
                 } else {
@@ -186,9 +186,9 @@ fn changes(account: &Account) -> Vec<Vec<String>> {
     rows
 }
 
-fn states(account: &Account) -> Vec<Vec<String>> {
+fn states(history: &WindowHistory) -> Vec<Vec<String>> {
     let row = |state: &StateStatus| {
-        let moves = timeline::moves(account, &state.stack).join("\n");
+        let moves = timeline::moves(history, &state.stack).join("\n");
         vec![
             state.stack.clone(),
             join(&state.owners),
@@ -198,18 +198,18 @@ fn states(account: &Account) -> Vec<Vec<String>> {
             moves,
         ]
     };
-    account.standing.states.iter().map(row).collect()
+    history.status.states.iter().map(row).collect()
 }
 
-fn decisions(account: &Account) -> Vec<Vec<String>> {
-    let decisions = account.standing.decisions.iter();
+fn decisions(history: &WindowHistory) -> Vec<Vec<String>> {
+    let decisions = history.status.decisions.iter();
     decisions.map(|made| vec![word(made.decision), made.by.clone(), made.reason.clone()]).collect()
 }
 
-fn files(account: &Account) -> Vec<Vec<String>> {
+fn files(history: &WindowHistory) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
-    for (history, step) in pinned_steps(account) {
-        for apply in history.step(&step.id).applies {
+    for (window_state, step) in pinned_steps(history) {
+        for apply in window_state.step(&step.id).applies {
             let log = if apply.is_owners() { "with its owner".into() } else { apply.log };
             rows.push(vec![step.id.clone(), log, apply.backup.unwrap_or("there was no state".into())]);
         }

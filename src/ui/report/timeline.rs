@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::commands::Account;
+use crate::commands::WindowHistory;
 use crate::finding::{count, join};
 use crate::journal::{ApplyOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
 use crate::ui::plan::tally;
@@ -13,32 +13,32 @@ pub fn word(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
 }
 
-pub fn pinned_steps(account: &Account) -> impl Iterator<Item = (&WindowState, &PinnedStep)> {
-    account
+pub fn pinned_steps(history: &WindowHistory) -> impl Iterator<Item = (&WindowState, &PinnedStep)> {
+    history
         .journals
         .iter()
-        .flat_map(|(history, _)| history.pinned_steps().map(move |step| (&**history, step)))
+        .flat_map(|(window_state, _)| window_state.pinned_steps().map(move |step| (&**window_state, step)))
 }
 
 /// The records of the window and of its way back, each in its own order, and interleaved by the clock.
-fn records(account: &Account) -> Vec<&Record> {
-    let (mut merged, mut back) = (Vec::new(), account.journals[1].1.iter().peekable());
-    for record in &account.journals[0].1 {
+fn records(history: &WindowHistory) -> Vec<&Record> {
+    let (mut merged, mut back) = (Vec::new(), history.journals[1].1.iter().peekable());
+    for record in &history.journals[0].1 {
         merged.extend(std::iter::from_fn(|| back.next_if(|earlier| earlier.at < record.at)).chain([record]));
     }
     merged.into_iter().chain(back).collect()
 }
 
-pub fn events(account: &Account) -> Vec<Vec<String>> {
+pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {
     let tell = |event: &Event| {
         Some(match event {
             Event::RunBegan { by, only: None, .. } => format!("{by} began a run"),
             Event::RunBegan { by, only: Some(stack), .. } => format!("{by} began a run in {stack}"),
-            Event::Examined { stack, examination } => {
-                format!("The baseline of {stack} {}", if examination.errors.is_empty() { "passed" } else { "failed" })
+            Event::BaselineTaken { stack, baseline } => {
+                format!("The baseline of {stack} {}", if baseline.errors.is_empty() { "passed" } else { "failed" })
             }
             Event::StepRehearsed { rehearsal } => format!("{}: rehearsed", rehearsal.step.id),
-            Event::HandedOver { step, .. } => format!("{step}: handed to its owner to apply"),
+            Event::LeftToOwner { step, .. } => format!("{step}: handed to its owner to apply"),
             Event::Audited { stack } => format!("The closing audit of {stack} passed"),
             Event::Opened { states, .. } => format!("The baseline of {} passed", count(states.len(), "state")),
             Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.steps.len(), "step")),
@@ -47,7 +47,7 @@ pub fn events(account: &Account) -> Vec<Vec<String>> {
             Event::Approved { step, digest, by, .. } => format!("{step}: {by} approved {digest}"),
             Event::ApplyStarted { step, .. } => format!("{step}: the apply started"),
             Event::ApplyEnded { step, outcome } => format!("{step}: the apply ended: {}", word(outcome)),
-            Event::StateAccounted { step, state } => {
+            Event::StateVerified { step, state } => {
                 format!("{step}: serial {} is accounted for", state.serial)
             }
             Event::StepFinished { step } => format!("{step}: every check passed"),
@@ -59,10 +59,10 @@ pub fn events(account: &Account) -> Vec<Vec<String>> {
             Event::ApplySpawned { .. } | Event::FilesRewritten { .. } | Event::Joined { .. } => return None,
         })
     };
-    records(account).into_iter().filter_map(|record| Some(vec![time(record.at), tell(&record.event)?])).collect()
+    records(history).into_iter().filter_map(|record| Some(vec![time(record.at), tell(&record.event)?])).collect()
 }
 
-pub fn stops(account: &Account) -> Vec<Vec<String>> {
+pub fn stops(history: &WindowHistory) -> Vec<Vec<String>> {
     let findings = |record: &Record| match &record.event {
         Event::Stopped { findings, .. } => findings
             .iter()
@@ -70,40 +70,40 @@ pub fn stops(account: &Account) -> Vec<Vec<String>> {
             .collect(),
         _ => Vec::new(),
     };
-    records(account).into_iter().flat_map(findings).collect()
+    records(history).into_iter().flat_map(findings).collect()
 }
 
 /// Each move of a state that the journal saw, and its cause.
-pub fn moves(account: &Account, stack: &str) -> Vec<String> {
-    let is_ours = |id: &str| pinned_steps(account).any(|(_, step)| step.id == id && step.stack == stack);
+pub fn moves(history: &WindowHistory, stack: &str) -> Vec<String> {
+    let is_ours = |id: &str| pinned_steps(history).any(|(_, step)| step.id == id && step.stack == stack);
     let (mut moves, mut last, mut applying) = (Vec::new(), None::<&StateVersion>, None::<&str>);
-    for record in records(account) {
-        let (mark, is_accounted) = match &record.event {
+    for record in records(history) {
+        let (version, is_state_verified) = match &record.event {
             Event::Joined { stack: joined, state } if joined.id == stack => (Some(state), false),
-            Event::ApplyStarted { step, .. } | Event::HandedOver { step, .. } if is_ours(step) => {
+            Event::ApplyStarted { step, .. } | Event::LeftToOwner { step, .. } if is_ours(step) => {
                 (applying.replace(step).and(None), false)
             }
             Event::ApplyEnded { step, outcome: ApplyOutcome::NeverBegan } if is_ours(step) => {
                 (applying.take().and(None), false)
             }
-            Event::StateAccounted { step, state } if is_ours(step) => (Some(state), true),
+            Event::StateVerified { step, state } if is_ours(step) => (Some(state), true),
             Event::Opened { states, .. } | Event::Closed { states } | Event::Stopped { seen: states, .. } => {
                 (states.get(stack), false)
             }
             Event::Decided { accepted: Some((_, states)), .. } => (states.get(stack), false),
-            Event::Decided { way_back: Some(way_back), .. } => (way_back.states.get(stack), false),
+            Event::Decided { rollback: Some(rollback), .. } => (rollback.states.get(stack), false),
             _ => continue,
         };
-        let Some(mark) = mark else { continue };
+        let Some(version) = version else { continue };
         let cause = match applying.take() {
-            Some(step) if is_accounted => format!("the apply of {step}"),
+            Some(step) if is_state_verified => format!("the apply of {step}"),
             Some(step) => format!("an apply of {step} that was not accounted for"),
             None => "a write from outside the window".into(),
         };
         moves.extend(
-            last.replace(mark)
-                .filter(|before| *before != mark)
-                .map(|before| format!("{} to {}: {cause}", before.serial, mark.serial)),
+            last.replace(version)
+                .filter(|before| *before != version)
+                .map(|before| format!("{} to {}: {cause}", before.serial, version.serial)),
         );
     }
     moves

@@ -117,13 +117,13 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
         Some(pid) => cx.record(Event::ApplySpawned { step: step.id().into(), pid }).await,
         None => Ok(()),
     };
-    let (transcript, interrupted) = follow(cx, step.id(), &stack.id, Work::Apply, apply).await?;
+    let (engine_log, interrupted) = follow(cx, step.id(), &stack.id, Work::Apply, apply).await?;
     noted?;
     let phase = cx.state().phase(step.id());
     match phase {
         Phase::Pending if interrupted => Err(crate::executor::interrupted()),
-        Phase::Pending => Err(cx.executor.lock_failure(stack, &transcript).await.unwrap_or_else(|| overtaken(stack))),
-        _ => require_success(cx, step.id(), Some(stack), &transcript, interrupted).await,
+        Phase::Pending => Err(cx.executor.lock_failure(stack, &engine_log).await.unwrap_or_else(|| overtaken(stack))),
+        _ => require_success(cx, step.id(), Some(stack), &engine_log, interrupted).await,
     }
 }
 
@@ -150,20 +150,20 @@ pub async fn follow(cx: &Context<'_>, step: &str, stack: &str, work: Work, apply
             uploader.send(said.copy(|address| secrets.mask_address(address), |text| secrets.mask(text)));
         }
     };
-    let (transcript, status, interrupted) = cx
+    let (engine_log, status, interrupted) = cx
         .session
         .watched(stack, work, async |report| apply.follow(&cx.session.interrupt, report, &mut upload).await)
         .await?;
-    upload(&transcript);
+    upload(&engine_log);
     if let Some(uploader) = uploader {
         uploader.finish().await;
     }
-    let outcome = outcome(&transcript, status, interrupted);
+    let outcome = outcome(&engine_log, status, interrupted);
     cx.record(Event::ApplyEnded { step: step.into(), outcome }).await?;
     if outcome != ApplyOutcome::NeverBegan {
         Workdir::spend_plan(&cx.window.location.plan_folder(step));
     }
-    Ok((transcript, interrupted))
+    Ok((engine_log, interrupted))
 }
 
 pub fn last_log(cx: &Context<'_>, step: &str) -> EngineLog {
@@ -182,19 +182,19 @@ fn overtaken(stack: &Stack) -> Failure {
 
 /// `status` is absent for an apply that an earlier run started. A wrapper may turn any status into success, so the
 /// engine must also have said that it finished.
-pub fn outcome(transcript: &EngineLog, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
-    let is_untouched = transcript.completed.is_empty() && transcript.in_flight.is_empty() && !transcript.applied;
-    if is_untouched && (transcript.failed_to_lock() || transcript.refused_plan()) {
+pub fn outcome(engine_log: &EngineLog, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
+    let is_untouched = engine_log.completed.is_empty() && engine_log.in_flight.is_empty() && !engine_log.applied;
+    if is_untouched && (engine_log.failed_to_lock() || engine_log.refused_plan()) {
         ApplyOutcome::NeverBegan
-    } else if transcript.is_copy && !transcript.has_errors() {
+    } else if engine_log.is_copy && !engine_log.has_errors() {
         ApplyOutcome::CutShort
-    } else if transcript.applied
-        && !transcript.has_errors()
+    } else if engine_log.applied
+        && !engine_log.has_errors()
         && (interrupted || status.is_none_or(|status| status.success()))
     {
         ApplyOutcome::Finished
     } else if !interrupted
-        && (transcript.has_errors()
+        && (engine_log.has_errors()
             || status.is_some_and(|status| status.code().is_some_and(|code| (1..128).contains(&code))))
     {
         ApplyOutcome::Failed

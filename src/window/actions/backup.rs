@@ -14,10 +14,9 @@ use crate::tf::{Published, State};
 
 /// Gives the backup's path from the root, or nothing if there is no state yet.
 pub async fn back_up(cx: &Context<'_>, step: &ApplyStep, stack: &Stack, state: &State) -> Result<Option<String>> {
-    let occasion =
-        BackupReason { window: Some(cx.spec.name.value.clone()), step: Some(step.id().into()), reason: None };
+    let cause = BackupReason { window: Some(cx.spec.name.value.clone()), step: Some(step.id().into()), reason: None };
     let backups = Backups { project: cx.session.project, stack };
-    let backup = backups.take(cx.executor, state, occasion).await?;
+    let backup = backups.take(cx.executor, state, cause).await?;
     backups.prune().await;
     if cx.state().applies_of(step.id()).is_empty() {
         cx.earlier_states
@@ -53,7 +52,7 @@ pub fn recall_outputs(cx: &Context<'_>, step: &ApplyStep, now: &State) {
     let earlier = |(name, digest): (String, String)| {
         let present = now.outputs.get(&name).map(|output| &output.value);
         let is_same = |value: &Json| match digest.is_empty() {
-            true => step.outputs.changed.iter().all(|promised| promised.value != name),
+            true => step.outputs.changed.iter().all(|asserted| asserted.value != name),
             false => StateVersion::output_digest(value) == digest,
         };
         let value = match present {

@@ -102,7 +102,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn with_pinned<T>(&self, look: impl FnOnce(&PinnedInputs) -> T) -> Result<T> {
-        self.state().binding.as_ref().map(look).ok_or_else(|| {
+        self.state().pinned.as_ref().map(look).ok_or_else(|| {
             Finding::error(Code::InvalidJournal, "the journal has steps, and no record of the window's opening").into()
         })
     }
@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
                 spec: self.spec,
                 index: self.spec.position(step),
                 dropped_reads: &pinned.dropped_reads,
-                noise: &Tolerances::of_step(self.stack(step), Some(step)),
+                tolerances: &Tolerances::of_step(self.stack(step), Some(step)),
                 secrets: &self.session.secrets.borrow(),
                 uncertain: &BTreeSet::new(),
                 is_retry: !self.state().applies_of(step.id()).is_empty(),

@@ -2,7 +2,7 @@
 
 use super::backup::state_before_first_apply;
 use super::context::Context;
-use crate::checks::{left_by, orphan};
+use crate::checks::{left_by, untracked_resource};
 use crate::finding::{Code, Finding, count, shell_word};
 use crate::graph::Stack;
 use crate::journal::Phase;
@@ -13,30 +13,30 @@ use crate::window::deleted::deleted_flag;
 /// Objects that exist, as far as earlier applies of this stack tell, and that the plan would create again.
 pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec<Finding> {
     let (stack, secrets) = (cx.stack(step), cx.session.secrets.borrow());
-    let (history, inherited) = (cx.state(), left_by(cx.others));
+    let (window_state, inherited) = (cx.state(), left_by(cx.others));
     // Going forward may have put another step of the stack ahead of the one that broke off.
-    let steps = cx.spec.steps_of(&stack.id).map(|step| history.step(step.id()));
+    let steps = cx.spec.steps_of(&stack.id).map(|step| window_state.step(step.id()));
     let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
     let applies: Vec<_> = applies.map(|it| (EngineLog::read(&cx.window.location.log(&it.log)), it)).collect();
     // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
     let may_have_lost = |said: &EngineLog| said.failed_to_save_state() || !(said.applied || said.has_errors());
-    let or_else = |orphan: &Finding, advice: &str| {
-        let flag = deleted_flag(&stack.id, orphan.address.as_deref().unwrap_or_default());
-        orphan.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {advice} {flag}\n"), 1))
+    let or_else = |object: &Finding, advice: &str| {
+        let flag = deleted_flag(&stack.id, object.address.as_deref().unwrap_or_default());
+        object.hint.as_ref().map(|hint| hint.replacen('\n', &format!(" {advice} {flag}\n"), 1))
     };
     let lacks_log = applies.iter().any(|(said, apply)| !apply.is_owners() && said.begun.is_empty());
     let made_again = |change: &Change| {
         let address = secrets.mask_address(&change.address);
-        let standing = applies
+        let status = applies
             .iter()
-            .filter(|(said, apply)| may_have_lost(said) && !history.is_deleted(&stack.id, &address, Some(apply)));
-        let made = standing.flat_map(|(said, _)| said.created());
+            .filter(|(said, apply)| may_have_lost(said) && !window_state.is_deleted(&stack.id, &address, Some(apply)));
+        let made = status.flat_map(|(said, _)| said.created());
         let done = made.filter(|done| secrets.mask_address(&done.address) == address).last();
         let done = done.filter(|done| change.action == Action::Create || done.is_other_than(&change.before));
         // Should a log be gone, the journal still has the orphans that were listed.
-        let listed = history.orphans.iter().find(|it| is_about(it, stack, &address));
+        let listed = window_state.untracked.iter().find(|it| is_about(it, stack, &address));
         let listed = listed.filter(|_| lacks_log && change.action == Action::Create);
-        let adoption = done.map(|done| orphan(&stack.id, done, &secrets)).or(listed.cloned())?;
+        let adoption = done.map(|done| untracked_resource(&stack.id, done, &secrets)).or(listed.cloned())?;
         let message = format!(
             "the plan of {} would create {address} again: an earlier apply made it and did not record it",
             stack.id
@@ -47,19 +47,20 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
     let creations = || plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
     let mut findings: Vec<_> = creations().filter_map(made_again).collect();
     let is_new = |change: &&Change| {
-        change.action == Action::Create && !history.is_deleted(&stack.id, &secrets.mask_address(&change.address), None)
+        change.action == Action::Create
+            && !window_state.is_deleted(&stack.id, &secrets.mask_address(&change.address), None)
     };
     for address in creations().filter(is_new).map(|change| secrets.mask_address(&change.address)) {
-        if let Some((window, orphan)) = inherited.iter().find(|(_, it)| is_about(it, stack, &address)) {
+        if let Some((window, object)) = inherited.iter().find(|(_, it)| is_about(it, stack, &address)) {
             let message = format!(
                 "the plan of {} would create {address} again: the window {window} made it and did not record it",
                 stack.id
             );
-            let advice = match history.has_applied() {
+            let advice = match window_state.has_applied() {
                 true => "If you have deleted the object, decide to go forward with",
                 false => "If you have deleted the object, run with",
             };
-            findings.push(Finding { message, hint: or_else(orphan, advice), ..orphan.clone() });
+            findings.push(Finding { message, hint: or_else(object, advice), ..object.clone() });
         }
     }
     let earlier = state_before_first_apply(cx, step).unwrap_or_default();
@@ -85,6 +86,6 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
     findings
 }
 
-pub fn is_about(orphan: &Finding, stack: &Stack, address: &str) -> bool {
-    orphan.stack.as_ref() == Some(&stack.id) && orphan.address.as_deref() == Some(address)
+pub fn is_about(object: &Finding, stack: &Stack, address: &str) -> bool {
+    object.stack.as_ref() == Some(&stack.id) && object.address.as_deref() == Some(address)
 }

@@ -1,7 +1,7 @@
 //! An apply that failed or was cut short: what it did and did not do.
 
 use super::context::Context;
-use crate::checks::{allow_entry, orphan, unrecorded};
+use crate::checks::{allow_entry, unrecorded, untracked_resource};
 use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
 use crate::graph::Stack;
 use crate::journal::{ApplyOutcome, Phase, StartedApply};
@@ -13,12 +13,12 @@ pub async fn require_success(
     cx: &Context<'_>,
     step: &str,
     stack: Option<&Stack>,
-    transcript: &EngineLog,
+    engine_log: &EngineLog,
     interrupted: bool,
 ) -> Result<()> {
-    let history = cx.state().step(step);
+    let window_state = cx.state().step(step);
     let (Phase::Ended { outcome: outcome @ (ApplyOutcome::Failed | ApplyOutcome::CutShort), .. }, Some(apply)) =
-        (history.phase, history.applies.last())
+        (window_state.phase, window_state.applies.last())
     else {
         return Ok(());
     };
@@ -26,7 +26,7 @@ pub async fn require_success(
     let mut finding = match (interrupted, outcome) {
         (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
         (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
-        _ if transcript.is_copy => {
+        _ if engine_log.is_copy => {
             Finding::error(Code::ApplyInterrupted, format!("the runner that was applying {name} is gone"))
         }
         _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
@@ -42,10 +42,10 @@ pub async fn require_success(
     let unsaved = stack.and_then(|stack| unsaved_state(cx.session.project, stack));
     // An engine that reports its own end has saved what it made, in the backend or in errored.tfstate.
     let is_judged = unsaved.is_none() && (state.is_some() || outcome == ApplyOutcome::CutShort);
-    let orphans: Vec<_> = unrecorded(transcript, state.as_ref().unwrap_or(&nothing)).filter(|_| is_judged).collect();
+    let untracked: Vec<_> = unrecorded(engine_log, state.as_ref().unwrap_or(&nothing)).filter(|_| is_judged).collect();
     let in_flight =
-        transcript.in_flight.iter().map(|it| format!("in progress, outcome unknown: {}", secrets.mask_address(it)));
-    let done = transcript.completed.iter().filter(|done| !orphans.iter().any(|it| std::ptr::eq(*it, *done)));
+        engine_log.in_flight.iter().map(|it| format!("in progress, outcome unknown: {}", secrets.mask_address(it)));
+    let done = engine_log.completed.iter().filter(|done| !untracked.iter().any(|it| std::ptr::eq(*it, *done)));
     let done = done.map(|done| {
         // Should the file end with its runner, the ids are what is left to import by.
         let id = done.id.as_ref().filter(|_| unsaved.is_some()).map(|id| format!(" (id {})", secrets.mask(id)));
@@ -55,14 +55,14 @@ pub async fn require_success(
         state.is_none().then(|| "the state cannot be read now, so what it holds is not known".into()),
         Some(format!("the engine's output: {}", apply.log)),
         apply.backup.as_ref().map(|backup| {
-            format!("the state before: {backup}{}", if transcript.is_copy { ", on that runner" } else { "" })
+            format!("the state before: {backup}{}", if engine_log.is_copy { ", on that runner" } else { "" })
         }),
     ];
     // A screen shows the start and the end of a long list.
-    finding = finding.step(step).evidence(in_flight).evidence(secrets.mask_lines(&transcript.complaints()));
+    finding = finding.step(step).evidence(in_flight).evidence(secrets.mask_lines(&engine_log.complaints()));
     let planned =
-        apply.plan.iter().filter(|_| transcript.is_copy && !transcript.applied).flat_map(|plan| &plan.changes);
-    let unheard = planned.filter(|change| !transcript.begun.contains(&change.address));
+        apply.plan.iter().filter(|_| engine_log.is_copy && !engine_log.applied).flat_map(|plan| &plan.changes);
+    let unheard = planned.filter(|change| !engine_log.begun.contains(&change.address));
     finding = finding
         .evidence(unheard.map(|it| format!("may have begun after the last upload: {} {}", it.action, it.address)));
     finding = finding.evidence(done).evidence(kept.into_iter().flatten());
@@ -77,7 +77,7 @@ pub async fn require_success(
             "The state is damaged or gone, probably because the engine died while writing it. Before anything else, move a damaged file aside and put the backup back:\ntforch state restore {stack_word} {} --reason \"...\"",
             shell_word(apply.backup.as_deref().unwrap_or("latest"))
         ),
-        _ if transcript.is_copy => format!(
+        _ if engine_log.is_copy => format!(
             "Make sure that its engine has ended too. Then look for what was in progress, and import whatever is not in the state, before you go forward. Its lock may still be held:\ntforch lock status {stack_word}"
         ),
         _ if outcome == ApplyOutcome::CutShort && !interrupted => {
@@ -97,8 +97,8 @@ pub async fn require_success(
             )
         }
     };
-    let orphans = orphans.iter().map(|done| orphan(id, done, &secrets).step(step));
-    Err(Failure([finding.hint(hint)].into_iter().chain(orphans).collect()))
+    let untracked = untracked.iter().map(|done| untracked_resource(id, done, &secrets).step(step));
+    Err(Failure([finding.hint(hint)].into_iter().chain(untracked).collect()))
 }
 
 /// A local state that cannot be read is damaged. A remote one may only be out of reach.

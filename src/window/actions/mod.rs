@@ -26,7 +26,7 @@ pub use approve::approve;
 pub use audit::audit_opened;
 pub use context::{Context, QUEUE_INTERVAL, RunOptions};
 pub use open::open;
-pub use owner::{await_owner, hand_over};
+pub use owner::{await_owner, leave_to_owner};
 pub use plan::plan;
 pub use snapshot::StateSnapshot;
 pub use staleness::SavedPlan;

@@ -14,7 +14,7 @@ use crate::sandbox::{BaseCheckout, version_note};
 use crate::tf::PlanRequest;
 use crate::window::baseline::{Baseline, BaselineMode};
 use crate::window::bases::{check_out_bases, is_new};
-use crate::window::pins::{base_readers, basis, bind, bind_from_afar, bind_stack};
+use crate::window::pins::{base_consumers, basis, pin, pin_stack, pin_unopened};
 use crate::window::rehearse::rehearse_steps;
 use crate::window::state_digests::keep_digests;
 use crate::window::tolerated::tolerances_of;
@@ -32,7 +32,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     let bases = check_out_bases(
         session.project,
         spec,
-        before.binding.as_ref().filter(|_| is_waiting).and_then(|it| it.base.as_ref()),
+        before.pinned.as_ref().filter(|_| is_waiting).and_then(|it| it.base.as_ref()),
     )?;
     let base = spec.base.as_ref().and(bases.first());
     check_hours(cx)?;
@@ -52,7 +52,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
         .borrow()
         .iter()
         .filter(|(id, _)| opened.contains(&id.as_str()))
-        .map(|(id, mark)| (id.clone(), mark.clone()))
+        .map(|(id, version)| (id.clone(), version.clone()))
         .collect();
     findings.extend(unchecked_warning(cx, &baseline).filter(|_| base.is_none()));
     findings.extend(session.sources.unpublished(&applied)?);
@@ -77,7 +77,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     )?;
     let lacks_state = |id: &&str| spec.stack(id).is_some_and(|it| is_new(it, graph, &bases));
     let new: Vec<_> = stacks.iter().copied().filter(lacks_state).collect();
-    let base_readers = base.map(|base| base_readers(spec, graph, &base.graph)).unwrap_or_default();
+    let base_consumers = base.map(|base| base_consumers(spec, graph, &base.graph)).unwrap_or_default();
     let (commit, former_ids) = base.map(|base| (base.commit.clone(), base.former_ids.clone())).unzip();
     drop(bases);
     preview_watched_stacks(cx, &changed, &watched).await?;
@@ -88,28 +88,28 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
         None => Some(rehearse_all(cx, &dropped).await?),
     };
     baseline.rows.iter().for_each(|(id, row)| keep_digests(cx.window, &states[id], &row.digests));
-    let mut bound = Vec::new();
+    let mut stack_pins = Vec::new();
     for stack in stacks.iter().map(|id| session.project.stack(id)) {
         // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
-        let waiting = before.binding.iter().filter(|_| before.at_gate().is_some()).flat_map(|it| &it.stacks);
-        let examined = before.examined.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
+        let waiting = before.pinned.iter().filter(|_| before.awaiting_approval().is_some()).flat_map(|it| &it.stacks);
+        let baselines = before.baselines.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
         let identity = waiting
             .filter(|it| it.id == stack.id)
             .find_map(|it| it.identity.clone())
-            .or_else(|| examined?.identity.clone());
+            .or_else(|| baselines?.identity.clone());
         let identity = spec.stack(&stack.id).and_then(|it| it.identity.clone()).or(identity);
         let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
         let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
         let known =
             PinnedStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..PinnedStack::default() };
-        bound.push(if cx.opens(&stack.id) {
-            bind_stack(cx.executor, spec, stack, known).await?
+        stack_pins.push(if cx.opens(&stack.id) {
+            pin_stack(cx.executor, spec, stack, known).await?
         } else {
-            bind_from_afar(session, spec, stack, known)
+            pin_unopened(session, spec, stack, known)
         });
     }
-    let binding = PinnedInputs { base_readers, ..bind(session, spec, bound, commit, dropped) };
-    cx.record(Event::Opened { binding, states }).await?;
+    let pinned = PinnedInputs { base_consumers, ..pin(session, spec, stack_pins, commit, dropped) };
+    cx.record(Event::Opened { pinned, states }).await?;
     let Some(rehearsal) = rehearsal else { return Ok(()) };
     cx.record(Event::Rehearsed { rehearsal }).await
 }
@@ -135,7 +135,7 @@ pub async fn published_outputs(
     base: Option<&BaseCheckout<'_>>,
 ) -> BTreeMap<String, BTreeSet<String>> {
     let mut published: BTreeMap<_, BTreeSet<_>> =
-        states.iter().map(|(id, mark)| (id.clone(), mark.outputs.keys().cloned().collect())).collect();
+        states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect();
     let revisions =
         Revisions { head: &cx.session.project.graph, base: base.map(|base| &base.graph), published: &published };
     let awaited = order_constraints(&revisions, &BTreeMap::new())

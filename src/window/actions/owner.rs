@@ -14,7 +14,12 @@ use crate::window::schedule::StepStage;
 use crate::window::state_digests::keep_digests;
 
 /// `plan` has passed the step's checks. There is none for a stack whose plans run remotely.
-pub async fn hand_over(cx: &Context<'_>, step: &ApplyStep, state: &State, plan: Option<&PlanSummary>) -> Result<()> {
+pub async fn leave_to_owner(
+    cx: &Context<'_>,
+    step: &ApplyStep,
+    state: &State,
+    plan: Option<&PlanSummary>,
+) -> Result<()> {
     let stack = cx.stack(step);
     check_hours(cx)?;
     if let Some(plan) = plan {
@@ -31,7 +36,7 @@ pub async fn hand_over(cx: &Context<'_>, step: &ApplyStep, state: &State, plan: 
         plan: None,
         outcome: None,
     };
-    cx.record(Event::HandedOver { step: step.id().into(), apply }).await
+    cx.record(Event::LeftToOwner { step: step.id().into(), apply }).await
 }
 
 /// Takes the state as the owner has left it, once it has moved. The step's checks then judge it.
@@ -48,11 +53,11 @@ pub async fn await_owner(cx: &Context<'_>, step: &ApplyStep) -> Result<StepStage
         cx.executor.try_lock(stack, cx.spec.rules.lock_timeout).await?;
     }
     let state = cx.executor.pull(stack).await?;
-    let mark = version_of(&state);
-    if before.lineage.is_some() && mark.lineage != before.lineage {
-        moved(stack, &before, &mark).map_or(Ok(()), Err)?;
+    let version = version_of(&state);
+    if before.lineage.is_some() && version.lineage != before.lineage {
+        moved(stack, &before, &version).map_or(Ok(()), Err)?;
     }
-    keep_digests(cx.window, &mark, &state.digests());
+    keep_digests(cx.window, &version, &state.digests());
     cx.session.observer.notify(Progress::AppliedByOwner { before: before.serial, after: state.serial });
-    cx.record(Event::StateAccounted { step: step.id().into(), state: mark }).await.map(|()| StepStage::Begun)
+    cx.record(Event::StateVerified { step: step.id().into(), state: version }).await.map(|()| StepStage::Begun)
 }

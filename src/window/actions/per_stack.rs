@@ -9,7 +9,7 @@ use crate::graph::{Confidence, Stack};
 use crate::journal::{Event, Rehearsal, StateVersion, StateVersions, WindowState, version_of};
 use crate::tf::Plan;
 use crate::window::baseline::baseline_of_one;
-use crate::window::pins::bind_stack;
+use crate::window::pins::pin_stack;
 
 /// Adds the states that other runners have examined, and gives what speaks against them.
 pub fn recorded_baselines(
@@ -19,16 +19,16 @@ pub fn recorded_baselines(
     states: &mut StateVersions,
 ) -> Vec<Finding> {
     let (mut findings, mut unseen) = (Vec::new(), Vec::new());
-    let was_opened = before.bound().is_some_and(|binding| binding.basis == basis);
+    let was_opened = before.pinned().is_some_and(|pinned| pinned.basis == basis);
     for id in cx.spec.stack_ids().into_iter().filter(|id| !cx.opens(id)) {
-        let examined = before.examined.get(id).filter(|it| it.basis == basis);
+        let baselines = before.baselines.get(id).filter(|it| it.basis == basis);
         let again = cx.window.commands.with("baseline", "--stack", id);
-        for error in examined.iter().flat_map(|it| &it.errors) {
+        for error in baselines.iter().flat_map(|it| &it.errors) {
             findings.push(error.clone().hint(format!("{} Then:\n{again}", error.hint.as_deref().unwrap_or_default())));
         }
-        match examined.map_or(before.baseline.get(id).filter(|_| was_opened), |it| it.state.as_ref()) {
-            Some(mark) => drop(states.insert(id.into(), mark.clone())),
-            None => unseen.extend(examined.is_none().then_some((id, again))),
+        match baselines.map_or(before.baseline.get(id).filter(|_| was_opened), |it| it.state.as_ref()) {
+            Some(version) => drop(states.insert(id.into(), version.clone())),
+            None => unseen.extend(baselines.is_none().then_some((id, again))),
         }
     }
     findings.extend(unseen.first().map(|(first, _)| {
@@ -43,7 +43,7 @@ pub fn recorded_baselines(
 /// The steps that were rehearsed one by one, judged as one rehearsal.
 pub fn recorded_rehearsal(cx: &Context<'_>, before: &WindowState, basis: &str) -> Result<Option<Rehearsal>> {
     let pieces: Vec<_> = before.rehearsed.values().filter(|piece| piece.basis == basis).collect();
-    if pieces.is_empty() && before.rehearsal.is_some() && before.bound().is_some_and(|binding| binding.basis == basis) {
+    if pieces.is_empty() && before.rehearsal.is_some() && before.pinned().is_some_and(|pinned| pinned.basis == basis) {
         return Ok(before.rehearsal.clone());
     }
     let rehearsal = Rehearsal {
@@ -89,13 +89,13 @@ pub async fn pin_on_first_use(cx: &Context<'_>, stack: &Stack) -> Result<()> {
     let (expected, was_seen) =
         (cx.state().expected.get(&stack.id).cloned(), cx.state().baseline.contains_key(&stack.id));
     let Some(known) =
-        cx.state().pinned_stack(&stack.id).cloned().filter(|bound| bound.provisional || expected.is_none())
+        cx.state().pinned_stack(&stack.id).cloned().filter(|pinned| pinned.provisional || expected.is_none())
     else {
         return Ok(());
     };
-    let bound = bind_stack(cx.executor, cx.spec, stack, known).await?;
+    let pinned = pin_stack(cx.executor, cx.spec, stack, known).await?;
     let state = match expected {
-        Some(mark) => mark,
+        Some(version) => version,
         // A decision to go forward has accepted it as it is.
         None if was_seen => version_of(&cx.executor.pull(stack).await?),
         None => {
@@ -103,7 +103,7 @@ pub async fn pin_on_first_use(cx: &Context<'_>, stack: &Stack) -> Result<()> {
             version_of(&cx.executor.pull(stack).await?)
         }
     };
-    cx.record(Event::Joined { stack: bound, state }).await
+    cx.record(Event::Joined { stack: pinned, state }).await
 }
 
 /// A producer's state is not opened here, but the plan shows its outputs, which must be those that the window left.
@@ -114,12 +114,12 @@ pub fn moved_producers(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Vec<Find
         let id =
             producers.first().filter(|id| producers.len() == 1 && !cx.opens(id) && !read.address.ends_with(']'))?;
         let edge = cx.session.project.graph.edge(&stack.id, id).filter(|edge| edge.confidence == Confidence::Exact)?;
-        let (seen, mark) = (read.outputs.as_ref()?, cx.state().expected.get(*id).cloned()?);
+        let (seen, version) = (read.outputs.as_ref()?, cx.state().expected.get(*id).cloned()?);
         let differs = |(name, digest): &(&String, &String)| {
             !digest.is_empty() && edge.may_read(name).is_some() && StateVersion::output_digest(&seen[name]) != **digest
         };
         let evidence: Vec<_> =
-            mark.outputs.iter().filter(differs).map(|(name, _)| format!("output.{name} was changed")).collect();
+            version.outputs.iter().filter(differs).map(|(name, _)| format!("output.{name} was changed")).collect();
         let message = format!("someone else wrote to the state of {id}{}", cx.session.project.stack(id).owned_by());
         let finding = Finding::error(Code::ForeignWrite, message)
             .stack(id)

@@ -59,7 +59,7 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
 pub async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StateSnapshot, SavedPlan)> {
     let stack = cx.stack(step);
     let is_fresh = cx.state().step(step.id()).plan.is_none();
-    let is_familiar = cx.session.seen.borrow().get(&stack.id).is_some_and(|mark| mark.lineage.is_some());
+    let is_familiar = cx.session.seen.borrow().get(&stack.id).is_some_and(|version| version.lineage.is_some());
     let (taken, saved) = if is_fresh && is_familiar && needs_one_snapshot(cx, step) {
         let saved = new_plan(cx, step).await;
         (snapshot_after_plan(cx, stack).await, saved)
@@ -136,7 +136,10 @@ pub fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan
         );
         let hint = "If it is, move that step above this one, and let go of the object with a `removed` block.";
         Some(
-            Finding::warning(Code::HandoverBroken, message).stack(turns[index].stack).address(&line.address).hint(hint),
+            Finding::warning(Code::StateMoveBroken, message)
+                .stack(turns[index].stack)
+                .address(&line.address)
+                .hint(hint),
         )
     });
     state_move_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()

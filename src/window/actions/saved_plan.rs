@@ -127,11 +127,11 @@ pub fn assemble(
         .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
         .collect();
     let engine = cx.executor.engines_of(&[&stack.id]).unwrap_or_default();
-    let bound = cx.state().pinned_stack(&stack.id).cloned();
-    let fingerprint = cx.session.sources.approval_fingerprint(stack, bound.as_ref().map(|it| &it.fingerprint));
+    let pinned = cx.state().pinned_stack(&stack.id).cloned();
+    let fingerprint = cx.session.sources.approval_fingerprint(stack, pinned.as_ref().map(|it| &it.fingerprint));
     let digest = files::digest_of(&(&stack.id, &plan.digest, deferred, fingerprint, &step.vars, &engine));
     // In a window of the first version, an approval covers what it did then.
-    let is_older = bound.as_ref().is_some_and(|it| !it.fingerprint.is_empty() && is_first_version(&it.fingerprint));
+    let is_older = pinned.as_ref().is_some_and(|it| !it.fingerprint.is_empty() && is_first_version(&it.fingerprint));
     let digest =
         if is_older || inputs.uploads.is_empty() { digest } else { files::digest_of(&(digest, &inputs.uploads)) };
     let (mut changes, outputs) = summarise(
@@ -146,7 +146,7 @@ pub fn assemble(
     let is_destructive =
         Tolerances::of_step(stack, None).effective(&plan).changes.iter().any(|change| change.action <= Action::Forget);
     let rules = &cx.session.project.config.approvals;
-    let identity = bound.and_then(|bound| bound.identity);
+    let identity = pinned.and_then(|pinned| pinned.identity);
     let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
     let summary = PlanSummary {
         identity,

@@ -10,7 +10,7 @@ use crate::journal::{Event, Phase};
 use crate::spec::StepSpec;
 use crate::window::deleted::deleted_by_run;
 use crate::window::lock::overlaps;
-use crate::window::pins::{code_departures, engine_departures, runbook_departures};
+use crate::window::pins::{code_differences, engine_differences, runbook_differences};
 use crate::window::revalidate::validate_resume;
 use crate::window::schedule::Selection;
 
@@ -40,9 +40,9 @@ pub async fn recheck(cx: &Context<'_>) -> Result<()> {
     restore_built_files(cx);
     let state = cx.state();
     let mut differences = cx.with_pinned(|pinned| {
-        let code = code_departures(cx.session, pinned, |id| cx.opens(id));
-        engine_departures(cx.executor, pinned, cx.only)
-            .map(|engines| [runbook_departures(cx.spec, pinned), code, engines].concat())
+        let code = code_differences(cx.session, pinned, |id| cx.opens(id));
+        engine_differences(cx.executor, pinned, cx.only)
+            .map(|engines| [runbook_differences(cx.spec, pinned), code, engines].concat())
     })??;
     for difference in differences.iter_mut().filter(|_| !state.has_applied()) {
         difference.hint = Some("Nothing has been applied, so begin again at the first step.".into());

@@ -10,7 +10,7 @@ use crate::journal::{Event, Phase};
 use crate::sandbox::version_note;
 use crate::spec::ApplyStep;
 use crate::window::baseline::unfit_backend;
-use crate::window::pins::{code_departures, identity_departure};
+use crate::window::pins::{code_differences, identity_difference};
 
 pub async fn begin(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
@@ -43,7 +43,7 @@ pub async fn finish(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
 }
 
 pub fn check_code(cx: &Context<'_>, stack: &Stack) -> Result<()> {
-    cx.session.fail_on_errors(cx.with_pinned(|binding| code_departures(cx.session, binding, |id| id == stack.id))?)
+    cx.session.fail_on_errors(cx.with_pinned(|pinned| code_differences(cx.session, pinned, |id| id == stack.id))?)
 }
 
 pub async fn check_identity(cx: &Context<'_>, stack: &Stack) -> Result<()> {
@@ -52,7 +52,7 @@ pub async fn check_identity(cx: &Context<'_>, stack: &Stack) -> Result<()> {
         cx.state()
             .pinned_stack(&stack.id)
             .cloned()
-            .and_then(|bound| identity_departure(&bound, now.as_deref()))
+            .and_then(|pinned| identity_difference(&pinned, now.as_deref()))
             .into_iter()
             .collect(),
     )
@@ -63,7 +63,7 @@ pub async fn absorb_rewrites(cx: &Context<'_>, stack: &Stack) -> Result<()> {
         .state()
         .pinned_stack(&stack.id)
         .cloned()
-        .map(|bound| cx.session.sources.rewritten(stack, &bound.fingerprint))
+        .map(|pinned| cx.session.sources.rewritten(stack, &pinned.fingerprint))
         .filter(|files| !files.is_empty())
     {
         Some(files) => cx.record(Event::FilesRewritten { files }).await,

@@ -15,9 +15,9 @@ use crate::window::tolerated::{show_tolerated, tolerances_of};
 
 pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
-    let is_accounted = cx.state().phase(step.id()) == Phase::Accounted;
+    let is_state_verified = cx.state().phase(step.id()) == Phase::StateVerified;
     let state = async {
-        if is_accounted { snapshot(cx, stack).await.map(|it| it.state) } else { verify_state(cx, step).await }
+        if is_state_verified { snapshot(cx, stack).await.map(|it| it.state) } else { verify_state(cx, step).await }
     };
     cx.executor.init(stack).await?;
     let (state, plan) = futures_util::future::join(state, fresh_plan(cx, step)).await;
@@ -46,12 +46,12 @@ pub async fn verify_unchanged(cx: &Context<'_>, step: &ApplyStep, state: &State,
 /// Pulls the state after a finished apply, and records it if that apply explains it.
 pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     let stack = cx.stack(step);
-    let history = cx.state().step(step.id());
+    let window_state = cx.state().step(step.id());
     // A backend that cannot be opened now is no reason to give the plan up for lost.
     cx.executor.init(stack).await?;
     let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) = (
-        history.phase,
-        history.applies.last(),
+        window_state.phase,
+        window_state.applies.last(),
         cx.executor.read_plan(stack, &cx.window.location.plan_folder(step.id())).await,
     ) else {
         let message = format!(
@@ -61,22 +61,22 @@ pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
         let hint = format!("Look at the state in {} yourself before you go forward.", shell_word(&stack.dir));
         return Err(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).hint(hint).into());
     };
-    let (transcript, state) = (last_log(cx, step.id()), cx.executor.pull(stack).await?);
+    let (engine_log, state) = (last_log(cx, step.id()), cx.executor.pull(stack).await?);
     let applied = AppliedPlan {
         stack,
         engine: &*cx.executor.engine(stack)?,
         plan: &plan,
-        transcript: &transcript,
+        engine_log: &engine_log,
         before: &apply.before,
         seconds,
     };
     if let Some(finding) = applied.unexplained(&state, &cx.session.secrets.borrow()) {
         return Err(finding.into());
     }
-    let mark = version_of(&state);
-    keep_digests(cx.window, &mark, &state.digests());
-    cx.record(Event::StateAccounted { step: step.id().into(), state: mark }).await?;
-    cx.session.observer.notify(Progress::StateAccounted { before: apply.before.serial, after: state.serial });
+    let version = version_of(&state);
+    keep_digests(cx.window, &version, &state.digests());
+    cx.record(Event::StateVerified { step: step.id().into(), state: version }).await?;
+    cx.session.observer.notify(Progress::StateVerified { before: apply.before.serial, after: state.serial });
     Ok(state)
 }
 
@@ -102,10 +102,10 @@ pub fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier:
 
 pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Result<()> {
     let stack = cx.stack(step);
-    let history = cx.state().step(step.id());
-    let delta = match (&history.applies[..], history.phase) {
+    let window_state = cx.state().step(step.id());
+    let delta = match (&window_state.applies[..], window_state.phase) {
         ([], _) => 0,
-        ([only], Phase::Accounted) => serial.saturating_sub(only.before.serial),
+        ([only], Phase::StateVerified) => serial.saturating_sub(only.before.serial),
         // A decision to go forward has accepted the serial as it is.
         _ => return Ok(()),
     };
@@ -124,9 +124,9 @@ pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Re
 
 pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<Plan>) -> Result<()> {
     let (stack, Some(plan)) = (cx.stack(step), plan) else { return Ok(()) };
-    let noise = tolerances_of(Some(cx.spec), stack);
-    show_tolerated(cx.session, stack, &noise, &plan);
-    let effective = noise.effective(&plan);
+    let tolerances = tolerances_of(Some(cx.spec), stack);
+    show_tolerated(cx.session, stack, &tolerances, &plan);
+    let effective = tolerances.effective(&plan);
     if effective.is_empty() {
         cx.session.observer.notify(Progress::Converged);
         return Ok(());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::order::rollback_constraints;
 use super::preview::rollback_preview;
 use super::spec::former_ids;
-use crate::checks::{arrange, orphan, unrecorded};
+use crate::checks::{arrange, unrecorded, untracked_resource};
 use crate::executor::{Executor, Observer, Session};
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::graph::Stack;
@@ -14,7 +14,7 @@ use crate::project::Project;
 use crate::tf::{EngineLog, State};
 use crate::window::handle::Window;
 use crate::window::names::ROLLBACK_PREFIX;
-use crate::window::pins::code_departures;
+use crate::window::pins::code_differences;
 use crate::window::unsaved::refuse_unsaved_state;
 
 /// Works the way back out, or says why there is none.
@@ -22,24 +22,30 @@ use crate::window::unsaved::refuse_unsaved_state;
 /// Since the stop, the working tree may have been reverted or half mended. So what was done is read from the journal.
 pub async fn plan_rollback(
     window: &Window,
-    history: &WindowState,
-    binding: &PinnedInputs,
+    window_state: &WindowState,
+    pinned: &PinnedInputs,
     observer: &dyn Observer,
 ) -> Result<Rollback> {
-    let outlook = rollback_preview(&window.spec, history, binding, &window.location.unfinished_logs(history));
-    let Some((_, commit)) = binding.base.as_ref().filter(|_| outlook.possible) else {
-        return Err(irreversible(outlook.obstacles).into());
+    let expected_outputs =
+        rollback_preview(&window.spec, window_state, pinned, &window.location.unfinished_logs(window_state));
+    let Some((_, commit)) = pinned.base.as_ref().filter(|_| expected_outputs.possible) else {
+        return Err(irreversible(expected_outputs.obstacles).into());
     };
     let today = Project::load(&window.root, &window.options, window.spec.rules.engine.as_deref())?;
     let todays_session = Session::new(&today, Some(&window.spec.file), observer)?;
-    let begun: Vec<_> =
-        binding.steps.iter().rev().map(|step| &*step.stack).filter(|id| outlook.undoes.contains_key(*id)).collect();
+    let begun: Vec<_> = pinned
+        .steps
+        .iter()
+        .rev()
+        .map(|step| &*step.stack)
+        .filter(|id| expected_outputs.undoes.contains_key(*id))
+        .collect();
     let home = todays_session.own.scratch()?;
-    let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(binding))?;
+    let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(pinned))?;
     let executor = window.executor(&project, observer)?;
     // A stack's code in the working tree tells where the window wrote only if it is still the window's.
-    let as_bound = |id: &str| {
-        today.graph.stacks.get(id).filter(|_| code_departures(&todays_session, binding, |it| it == id).is_empty())
+    let as_pinned = |id: &str| {
+        today.graph.stacks.get(id).filter(|_| code_differences(&todays_session, pinned, |it| it == id).is_empty())
     };
     let has_moved = |then: &Stack, now: &Stack| {
         let is_same_file = project.state_file(then).is_some_and(|file| Some(file) == today.state_file(now));
@@ -49,13 +55,13 @@ pub async fn plan_rollback(
     for id in begun {
         today.graph.stacks.get(id).map_or(Ok(()), |stack| refuse_unsaved_state(&today, stack))?;
         let is_new =
-            window.spec.steps_of(id).any(|step| step.new) || binding.stacks.iter().any(|it| it.id == id && it.new);
+            window.spec.steps_of(id).any(|step| step.new) || pinned.stacks.iter().any(|it| it.id == id && it.new);
         let then = project.graph.stacks.get(id);
         match then.filter(|_| !is_new) {
             _ if then.or(today.graph.stacks.get(id)).is_some_and(|stack| stack.is_in_another_repository) => {
                 obstacles.push(format!("{id} is in another repository, which has no base"))
             }
-            Some(then) if as_bound(id).is_some_and(|now| has_moved(then, now)) => {
+            Some(then) if as_pinned(id).is_some_and(|now| has_moved(then, now)) => {
                 obstacles.push(format!("the state of {id} was at {} at the base", then.location))
             }
             Some(_) => stacks.extend((!stacks.contains(&id)).then_some(id)),
@@ -66,46 +72,48 @@ pub async fn plan_rollback(
             ),
         }
     }
-    let (order, cycle) = arrange(&stacks, &rollback_constraints(&project.graph, history, binding), &|_| true);
+    let (order, cycle) = arrange(&stacks, &rollback_constraints(&project.graph, window_state, pinned), &|_| true);
     obstacles.extend(cycle.into_iter().flat_map(|cycle| cycle.evidence));
     if !obstacles.is_empty() {
         return Err(irreversible(obstacles).into());
     }
     project.refuse_private_states(&stacks)?;
-    let mut way_back = Rollback { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
+    let mut rollback = Rollback { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
     for (at, id) in order.iter().enumerate() {
         let again = if order[..at].contains(id) { "-2" } else { "" };
-        way_back.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}"), stack: id.to_string() });
+        rollback.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}"), stack: id.to_string() });
     }
-    if history.is_split {
-        let doubtful = history.doubtful_stacks();
-        let settled =
-            history.expected.iter().filter(|(id, _)| stacks.contains(&id.as_str()) && !doubtful.contains(id.as_str()));
-        way_back.states = settled.map(|(id, mark)| (id.clone(), mark.clone())).collect();
-        return Ok(way_back);
+    if window_state.is_split {
+        let doubtful = window_state.doubtful_stacks();
+        let settled = window_state
+            .expected
+            .iter()
+            .filter(|(id, _)| stacks.contains(&id.as_str()) && !doubtful.contains(id.as_str()));
+        rollback.states = settled.map(|(id, version)| (id.clone(), version.clone())).collect();
+        return Ok(rollback);
     }
     for (id, state) in
         stacks.iter().zip(executor.session().each(&stacks, async |id| executor.pull(project.stack(id)).await).await)
     {
         let state = state?;
-        if as_bound(id).is_none() && is_left_behind(&state, history, id) {
+        if as_pinned(id).is_none() && is_left_behind(&state, window_state, id) {
             let place = &project.stack(id).location;
             return Err(irreversible(vec![format!(
                 "the base has the state of {id} at {place}, which the window did not write"
             )])
             .into());
         }
-        let applies = binding
+        let applies = pinned
             .steps
             .iter()
             .filter(|step| step.stack == *id)
-            .filter_map(|step| history.step(&step.id).applies.pop());
+            .filter_map(|step| window_state.step(&step.id).applies.pop());
         for said in applies
             .filter(|apply| apply.outcome != Some(ApplyOutcome::Finished))
             .map(|apply| EngineLog::read(&window.location.log(&apply.log)))
         {
             for finding in unrecorded(&said, &state)
-                .map(|done| orphan(id, done, &executor.session().secrets.borrow()))
+                .map(|done| untracked_resource(id, done, &executor.session().secrets.borrow()))
                 .collect::<Vec<_>>()
             {
                 executor.session().remark(Finding {
@@ -114,15 +122,17 @@ pub async fn plan_rollback(
                 });
             }
         }
-        way_back.states.insert(id.to_string(), version_of(&state));
+        rollback.states.insert(id.to_string(), version_of(&state));
     }
-    Ok(way_back)
+    Ok(rollback)
 }
 
 /// Whether this is not the state that the window has seen, but another or an older copy.
-pub fn is_left_behind(state: &State, history: &WindowState, id: &str) -> bool {
-    let Some(expected) = history.expected.get(id).filter(|mark| mark.lineage.is_some()) else { return false };
-    let seen = history.seen.get(id).filter(|mark| mark.lineage == expected.lineage).unwrap_or(expected);
+pub fn is_left_behind(state: &State, window_state: &WindowState, id: &str) -> bool {
+    let Some(expected) = window_state.expected.get(id).filter(|version| version.lineage.is_some()) else {
+        return false;
+    };
+    let seen = window_state.seen.get(id).filter(|version| version.lineage == expected.lineage).unwrap_or(expected);
     state.lineage != expected.lineage || state.serial < expected.serial.max(seen.serial)
 }
 

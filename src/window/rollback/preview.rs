@@ -51,17 +51,17 @@ impl std::fmt::Display for LastingEffect {
 
 pub fn rollback_preview(
     spec: &WindowSpec,
-    history: &WindowState,
-    binding: &PinnedInputs,
+    window_state: &WindowState,
+    pinned: &PinnedInputs,
     logs: &EngineLogs,
 ) -> RollbackPreview {
-    let deeds = applied_changes(history, logs);
+    let changes = applied_changes(window_state, logs);
     let no_base =
-        binding.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
+        pinned.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
     let obstacle = |(at, AppliedChange { step, stack, change, .. }): (usize, &AppliedChange)| {
         let effect = LastingEffect::of(change)?;
         // What is imported after a create that failed was there before the window.
-        let is_own = deeds[..at].iter().any(|it| {
+        let is_own = changes[..at].iter().any(|it| {
             (&it.stack, &it.change.address, it.change.action) == (stack, &change.address, Action::Create)
                 && (it.completed || effect != LastingEffect::Imported)
         });
@@ -87,20 +87,20 @@ pub fn rollback_preview(
             )
         })
     };
-    let mut obstacles: Vec<_> = no_base.into_iter().chain(deeds.iter().enumerate().filter_map(obstacle)).collect();
+    let mut obstacles: Vec<_> = no_base.into_iter().chain(changes.iter().enumerate().filter_map(obstacle)).collect();
     obstacles.dedup();
     let undoing = |stack: &str| {
-        if binding.stacks.iter().any(|bound| bound.id == stack && bound.new) {
+        if pinned.stacks.iter().any(|stack_pin| stack_pin.id == stack && stack_pin.new) {
             return "nothing: it is new since the base, and is left standing".into();
         }
-        let is_orphan = |deed: &AppliedChange| {
-            history
-                .orphans
+        let is_untracked = |made: &AppliedChange| {
+            window_state
+                .untracked
                 .iter()
-                .any(|it| it.stack.as_deref() == Some(stack) && it.address.as_ref() == Some(&deed.change.address))
+                .any(|it| it.stack.as_deref() == Some(stack) && it.address.as_ref() == Some(&made.change.address))
         };
         let of = |action: Action| {
-            let own = deeds.iter().filter(|it| it.stack == stack && it.change.action == action && !is_orphan(it));
+            let own = changes.iter().filter(|it| it.stack == stack && it.change.action == action && !is_untracked(it));
             own.map(|it| &it.change.address).collect::<BTreeSet<_>>().len()
         };
         let kinds = [
@@ -115,7 +115,7 @@ pub fn rollback_preview(
             .map(|(verb, number, noun)| format!("{verb} {}", count(number, noun)));
         Some(join(parts)).filter(|parts| !parts.is_empty()).unwrap_or("put its outputs back".into())
     };
-    let applied = binding.steps.iter().filter(|step| !history.applies_of(&step.id).is_empty());
+    let applied = pinned.steps.iter().filter(|step| !window_state.applies_of(&step.id).is_empty());
     RollbackPreview {
         possible: obstacles.is_empty(),
         obstacles,

@@ -14,13 +14,13 @@ use crate::yaml::Spanned;
 
 /// There is none if no stack has anything to go back to.
 pub fn rollback_window(window: &Window, state: &WindowState) -> Option<Window> {
-    let rollback = state.way_back.as_ref().filter(|rollback| !rollback.steps.is_empty())?;
+    let rollback = state.rollback.as_ref().filter(|rollback| !rollback.steps.is_empty())?;
     Some(Window {
         spec: rollback_spec(&window.spec, state, rollback, &window.location.unfinished_logs(state)),
         path: window.path.clone(),
         root: window.root.clone(),
         store: window.store.clone(),
-        location: window.location.way_back(rollback.decision),
+        location: window.location.rollback(rollback.decision),
         options: window.options.clone(),
         commands: window.commands.clone(),
     })
@@ -55,7 +55,7 @@ pub fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollb
         notes: forward.notes.iter().filter(|(label, _)| !["description", "risk"].contains(label)).cloned().collect(),
         target: Tree::Commit {
             commit: rollback.commit.clone(),
-            former_ids: state.binding.as_ref().map(former_ids).unwrap_or_default(),
+            former_ids: state.pinned.as_ref().map(former_ids).unwrap_or_default(),
         },
         rules: Rules {
             engine: forward.rules.engine.clone(),
@@ -73,6 +73,6 @@ pub fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollb
     spec
 }
 
-pub fn former_ids(binding: &PinnedInputs) -> FormerIds {
-    binding.stacks.iter().filter_map(|bound| Some((bound.id.clone(), bound.former_id.clone()?))).collect()
+pub fn former_ids(pinned: &PinnedInputs) -> FormerIds {
+    pinned.stacks.iter().filter_map(|known| Some((known.id.clone(), known.former_id.clone()?))).collect()
 }

@@ -23,9 +23,11 @@ pub struct WindowStatus {
     pub unaudited: Vec<String>,
     pub decisions: Vec<DecisionMade>,
     pub next: Vec<NextCommand>,
-    pub going_back: bool,
+    #[serde(rename = "going_back")]
+    pub is_rolling_back: bool,
     /// At a stop, and in a window that was abandoned.
-    pub stale_readers: Vec<StaleConsumer>,
+    #[serde(rename = "stale_readers")]
+    pub stale_consumers: Vec<StaleConsumer>,
     /// At a stop.
     pub back: Option<RollbackPreview>,
     /// The step at which it stopped.
@@ -38,7 +40,7 @@ pub struct WindowStatus {
     pub has_applied: bool,
     /// A run that was for one step, or for one plan, has done that much.
     #[serde(skip)]
-    pub is_errand_done: bool,
+    pub is_selection_done: bool,
     #[serde(skip)]
     pub findings: Vec<Finding>,
 }

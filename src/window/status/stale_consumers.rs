@@ -19,34 +19,37 @@ pub struct StaleConsumer {
 /// A stack's applies, each with its step's place in the window.
 type Applies = Vec<(usize, StartedApply)>;
 
-pub fn stale_readers(history: &WindowState, binding: &PinnedInputs) -> Vec<StaleConsumer> {
+pub fn stale_consumers(window_state: &WindowState, pinned: &PinnedInputs) -> Vec<StaleConsumer> {
     let mut applied = BTreeMap::<&str, Applies>::new();
-    for (at, step) in binding.steps.iter().enumerate() {
-        applied.entry(&step.stack).or_default().extend(history.step(&step.id).applies.into_iter().map(|it| (at, it)));
+    for (at, step) in pinned.steps.iter().enumerate() {
+        applied
+            .entry(&step.stack)
+            .or_default()
+            .extend(window_state.step(&step.id).applies.into_iter().map(|it| (at, it)));
     }
     let mut stale = BTreeMap::<(String, String), StaleConsumer>::new();
     for (producer, applies) in applied.iter().filter(|(_, applies)| !applies.is_empty()) {
-        let (at_base, now) = (binding.base_readers.get(*producer), present_state(history, binding, producer));
+        let (at_base, now) = (pinned.base_consumers.get(*producer), present_state(window_state, pinned, producer));
         let mut at_head = BTreeMap::<&String, BTreeSet<&String>>::new();
         for line in applies.iter().flat_map(|(_, apply)| planned(apply)) {
-            at_head.entry(&line.name).or_default().extend(&line.readers);
+            at_head.entry(&line.name).or_default().extend(&line.consumers);
         }
         let outputs: BTreeSet<_> =
             at_head.keys().copied().chain(at_base.into_iter().flat_map(BTreeMap::keys)).collect();
         for output in outputs {
             let at_head = at_head.get(output).cloned().unwrap_or_default();
-            let at_base: BTreeSet<_> =
-                at_base.map_or_else(|| at_head.clone(), |readers| readers.get(output).into_iter().flatten().collect());
-            for &reader in at_base.union(&at_head) {
+            let at_base: BTreeSet<_> = at_base
+                .map_or_else(|| at_head.clone(), |consumers| consumers.get(output).into_iter().flatten().collect());
+            for &consumer in at_base.union(&at_head) {
                 // A reader holds what its code read when it was last applied: in this window, or else at the base.
-                let last_step = last_done_step(history, binding, reader);
+                let last_step = last_done_step(window_state, pinned, consumer);
                 let holds = match last_step {
-                    Some(_) => at_head.contains(reader),
-                    None => at_base.contains(reader) && !is_new(history, binding, reader),
+                    Some(_) => at_head.contains(consumer),
+                    None => at_base.contains(consumer) && !is_new(window_state, pinned, consumer),
                 };
                 let since: Vec<_> = applies.iter().filter(|(at, _)| Some(*at) > last_step).map(|(_, it)| it).collect();
                 let Some(certain) = change_of(output, &since, now).filter(|_| holds) else { continue };
-                let (stack, producer) = (reader.clone(), producer.to_string());
+                let (stack, producer) = (consumer.clone(), producer.to_string());
                 let entry = stale.entry((stack.clone(), producer.clone()));
                 let entry = entry.or_insert(StaleConsumer { stack, producer, outputs: Vec::new(), certain });
                 entry.certain |= certain;
@@ -61,24 +64,24 @@ fn planned(apply: &StartedApply) -> impl Iterator<Item = &OutputLine> {
     apply.plan.iter().flat_map(|plan| &plan.outputs)
 }
 
-fn last_done_step(history: &WindowState, binding: &PinnedInputs, stack: &str) -> Option<usize> {
-    let is_done = |id: &str| matches!(history.phase(id), Phase::Accounted | Phase::Finished);
-    binding.steps.iter().rposition(|step| step.stack == stack && is_done(&step.id))
+fn last_done_step(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> Option<usize> {
+    let is_done = |id: &str| matches!(window_state.phase(id), Phase::StateVerified | Phase::Finished);
+    pinned.steps.iter().rposition(|step| step.stack == stack && is_done(&step.id))
 }
 
-fn is_new(history: &WindowState, binding: &PinnedInputs, stack: &str) -> bool {
-    let has_no_state = history.baseline.get(stack).is_some_and(|mark| mark.lineage.is_none());
-    has_no_state || (binding.base_readers.is_empty() && binding.stacks.iter().any(|it| it.id == stack && it.new))
+fn is_new(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> bool {
+    let has_no_state = window_state.baseline.get(stack).is_some_and(|version| version.lineage.is_none());
+    has_no_state || (pinned.base_consumers.is_empty() && pinned.stacks.iter().any(|it| it.id == stack && it.new))
 }
 
 /// Absent if the state has not been seen to move since an apply that is not accounted for.
-fn present_state<'h>(history: &'h WindowState, binding: &PinnedInputs, stack: &str) -> Option<&'h StateVersion> {
-    let is_in_doubt = binding.steps.iter().any(|step| {
+fn present_state<'h>(window_state: &'h WindowState, pinned: &PinnedInputs, stack: &str) -> Option<&'h StateVersion> {
+    let is_in_doubt = pinned.steps.iter().any(|step| {
         step.stack == stack
-            && matches!(history.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::HandedOver)
+            && matches!(window_state.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::LeftToOwner)
     });
-    let expected = history.expected.get(stack);
-    history.seen.get(stack).filter(|seen| Some(*seen) != expected).or(expected.filter(|_| !is_in_doubt))
+    let expected = window_state.expected.get(stack);
+    window_state.seen.get(stack).filter(|seen| Some(*seen) != expected).or(expected.filter(|_| !is_in_doubt))
 }
 
 /// If these applies have changed the value that an output had before them, or may have, whether that is certain.

@@ -50,33 +50,34 @@ pub enum Status {
 
 /// `is_focus` marks the step that is running, or at which the window stopped.
 pub fn step_row(
-    history: &WindowState,
+    window_state: &WindowState,
     spec: &WindowSpec,
-    bound: &PinnedStep,
+    pinned: &PinnedStep,
     window: Status,
     is_focus: bool,
 ) -> StepRow {
-    let step = history.step(&bound.id);
+    let step = window_state.step(&pinned.id);
     let status = match step.phase {
         Phase::Finished if step.applies.is_empty() => StepStatus::Unchanged,
         Phase::Finished => StepStatus::Applied,
         _ if is_focus && window == Status::Running => StepStatus::Running,
         Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::CutShort, .. } => StepStatus::Unknown,
         Phase::Ended { outcome: ApplyOutcome::Failed, .. } => StepStatus::Failed,
-        _ if is_focus && history.needs_decision() => StepStatus::Failed,
-        Phase::Ended { .. } | Phase::Accounted if step.has_failed => StepStatus::Failed,
-        Phase::Ended { .. } | Phase::Accounted => StepStatus::Applied,
-        Phase::HandedOver => StepStatus::Waiting,
-        Phase::Pending if history.at_gate().is_some_and(|(id, _)| id == bound.id) => StepStatus::Waiting,
+        _ if is_focus && window_state.needs_decision() => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::StateVerified if step.has_failed => StepStatus::Failed,
+        Phase::Ended { .. } | Phase::StateVerified => StepStatus::Applied,
+        Phase::LeftToOwner => StepStatus::Waiting,
+        Phase::Pending if window_state.awaiting_approval().is_some_and(|(id, _)| id == pinned.id) => {
+            StepStatus::Waiting
+        }
         Phase::Pending => StepStatus::Pending,
     };
-    let seen = history
-        .seen
-        .get(&bound.stack)
-        .filter(|seen| matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != history.expected.get(&bound.stack));
-    let serial_after = seen.or(step.after.as_ref()).map(|mark| mark.serial);
+    let seen = window_state.seen.get(&pinned.stack).filter(|seen| {
+        matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != window_state.expected.get(&pinned.stack)
+    });
+    let serial_after = seen.or(step.after.as_ref()).map(|version| version.serial);
     let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
     let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
-    let (id, stack) = (bound.id.clone(), bound.stack.clone());
+    let (id, stack) = (pinned.id.clone(), pinned.stack.clone());
     StepRow { id, stack, status, serial_before, serial_after, approved_by, is_rollback: spec.is_rollback() }
 }

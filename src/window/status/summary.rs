@@ -31,27 +31,30 @@ pub enum StackProgress {
 }
 
 impl StateSummary {
-    pub fn of(history: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &str) -> Self {
+    pub fn of(window_state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &str) -> Self {
         let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
         let is_done =
-            |step: &&&StepRow| history.phase(&step.id) == Phase::Finished && step.status != StepStatus::Pending;
+            |step: &&&StepRow| window_state.phase(&step.id) == Phase::Finished && step.status != StepStatus::Pending;
         let done = own.iter().filter(is_done).count();
-        let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, history.step(&step.id))) {
-            None if own.is_empty() => StackProgress::Watched,
-            None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
-            None => StackProgress::Unchanged,
-            Some((StepStatus::Running, _)) => StackProgress::InProgress,
-            Some((status, step)) => match step.phase {
-                Phase::Accounted | Phase::Ended { outcome: ApplyOutcome::Finished, .. } => StackProgress::Unverified,
-                Phase::HandedOver => StackProgress::WithOwner,
-                Phase::Applying { .. } => StackProgress::ApplyUnchecked,
-                Phase::Pending if step.after.is_some() && !step.applies.is_empty() => StackProgress::Unverified,
-                _ if !step.applies.is_empty() => StackProgress::PartlyApplied,
-                _ if status == StepStatus::Waiting => StackProgress::PlanWaiting,
-                _ if done > 0 => StackProgress::StepsDone(done, own.len()),
-                _ => StackProgress::NotApplied,
-            },
-        };
+        let progress =
+            match own.iter().find(|step| !is_done(step)).map(|step| (step.status, window_state.step(&step.id))) {
+                None if own.is_empty() => StackProgress::Watched,
+                None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
+                None => StackProgress::Unchanged,
+                Some((StepStatus::Running, _)) => StackProgress::InProgress,
+                Some((status, step)) => match step.phase {
+                    Phase::StateVerified | Phase::Ended { outcome: ApplyOutcome::Finished, .. } => {
+                        StackProgress::Unverified
+                    }
+                    Phase::LeftToOwner => StackProgress::WithOwner,
+                    Phase::Applying { .. } => StackProgress::ApplyUnchecked,
+                    Phase::Pending if step.after.is_some() && !step.applies.is_empty() => StackProgress::Unverified,
+                    _ if !step.applies.is_empty() => StackProgress::PartlyApplied,
+                    _ if status == StepStatus::Waiting => StackProgress::PlanWaiting,
+                    _ if done > 0 => StackProgress::StepsDone(done, own.len()),
+                    _ => StackProgress::NotApplied,
+                },
+            };
         Self { progress: Some(progress), trouble: trouble(findings, stack), is_rollback: false }
     }
 
