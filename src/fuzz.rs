@@ -9,12 +9,13 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::commands::report;
 use crate::config::{AddressPattern, Config, PathPattern};
 use crate::project::{Options, Project};
-use crate::spec::RunbookFile;
+use crate::spec::load_runbook;
 use crate::tf::{EngineLog, Plan, State};
 use crate::ui::WindowReport;
-use crate::window::Window;
+use crate::window::{CommandLine, Window};
 
 const QUICK_ROUNDS: usize = 150;
 const WORDS: &str = "null true 0 -1 1e400 18446744073709551615 9223372036854775808 [] {} \"\" \"é\" [[ ]] {{ }} ${ %{ } ( ) \\ \\* * ** ? : , . \
@@ -100,7 +101,7 @@ fn yaml() {
         &samples(&["examples", "runbooks", "tests/fixtures"], |name| name.ends_with(".yaml")),
         |folder, input| {
             let path = write(folder, "tforch.yaml", input);
-            RunbookFile::load(folder, &path).is_ok() | Config::load(folder, ".").is_ok()
+            load_runbook(folder, &path).is_ok() | Config::load(folder, ".").is_ok()
         },
     );
 }
@@ -112,10 +113,11 @@ fn journal() {
     let ends = |text: &Vec<u8>| {
         (0..text.len()).filter(|at| text[*at] == b'\n').map(|end| text[..=end].to_vec()).collect::<Vec<_>>()
     };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     fuzz("journal", &whole.iter().flat_map(ends).collect::<Vec<_>>(), |folder, input| {
         write(folder, ".tforch/windows/every-key/journal.jsonl", input);
-        let history = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), String::new())
-            .and_then(|it| it.history());
+        let history = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), CommandLine(String::new()))
+            .and_then(|window| runtime.block_on(report(&window)));
         history
             .is_ok_and(|history| WindowReport::of(&history).html().len() > WindowReport::of(&history).markdown().len())
     });

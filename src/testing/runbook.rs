@@ -1,13 +1,13 @@
 //! Runbooks from inline YAML.
 
-use crate::spec::RunbookFile;
+use crate::spec::{WindowSpec, load_runbook};
 
 /// A runbook with these keys besides its version and name.
-pub fn runbook(yaml: &str) -> RunbookFile {
+pub fn runbook(yaml: &str) -> WindowSpec {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("runbook.yaml");
     std::fs::write(&path, format!("version: 1\nname: test\n{yaml}\n")).unwrap();
-    RunbookFile::load(folder.path(), &path).unwrap()
+    load_runbook(folder.path(), &path).unwrap()
 }
 
 /// The `steps` key, with one step for each word. The id of a stack's later step ends in its index, as in `net-2`.

@@ -7,6 +7,7 @@ use crate::finding::Finding;
 use crate::graph::StackMatch;
 use crate::journal::{ChangeLine, DroppedRead, OutputLine};
 use crate::project::Secrets;
+use crate::spec::{WindowKind, WindowSpec};
 use crate::testing::{TestProject, consumer, project, runbook};
 use crate::tf::Plan;
 
@@ -56,17 +57,17 @@ impl Fixture {
     }
 
     pub fn check<T>(&self, check: impl FnOnce(&StepChecks) -> T) -> T {
-        let runbook = runbook(&self.yaml);
-        let step = &runbook.steps[self.index];
+        let kind = if self.is_rollback { WindowKind::Rollback } else { WindowKind::Change };
+        let spec = WindowSpec { kind, ..runbook(&self.yaml) };
+        let step = spec.applies()[self.index];
         check(&StepChecks {
             graph: &self.project.graph,
-            runbook: &runbook,
+            spec: &spec,
             index: self.index,
             dropped_reads: &self.dropped_reads,
             tolerances: &Tolerances::of_step(self.project.stack(step.stack()), Some(step)),
             secrets: &Secrets::known_to(&self.project),
             uncertain: &self.uncertain,
-            is_way_back: self.is_rollback,
             is_retry: self.is_retry,
         })
     }

@@ -125,7 +125,7 @@ fn an_output_is_shown_with_its_action_and_its_consumers() {
         .partly_known_output("id", json!(1), json!([{"a": 1}]), json!([{"b": true}]))
         .output("same", json!(1), json!(1));
     let (_, lines) = step.summary(&plan.build());
-    let shown: Vec<_> = lines.iter().map(|it| (&*it.name, it.action, it.readers.len(), it.details.len())).collect();
+    let shown: Vec<_> = lines.iter().map(|it| (&*it.name, it.action, it.consumers.len(), it.details.len())).collect();
     assert_eq!(shown, [("arn", Action::Create, 0, 0), ("gone", Action::Destroy, 0, 0), ("id", Action::Update, 1, 1)]);
     assert_eq!(lines[2].details, ["1 -> [{\"a\":1,\"b\":(known after apply)}]"]);
 }

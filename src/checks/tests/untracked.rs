@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value as Json, json};
 
 use super::fixture::{Fixture, SECRET, secret_address};
-use crate::checks::{left_by, object, unrecorded};
+use crate::checks::{left_by, unrecorded, untracked_resource};
 use crate::finding::{Code, Finding};
 use crate::journal::JournalStore;
 use crate::testing::{StateJson, brief, created, engine_log, project};
@@ -32,7 +32,9 @@ fn a_created_object_is_untracked_unless_the_state_has_that_very_one() {
 fn the_import_block_has_the_id_unless_that_is_secret() {
     let step = Fixture::of_step("");
     let report = |address: &str, id: &str| {
-        step.check(|checks| object("net", &engine_log(&[created(address, id)]).completed[0], checks.secrets))
+        step.check(|checks| {
+            untracked_resource("net", &engine_log(&[created(address, id)]).completed[0], checks.secrets)
+        })
     };
     assert_eq!(brief([report("aws_vpc.a", "i-1")]), "error orphan net aws_vpc.a");
     for (id, shown) in [("i-1", "i-1"), ("(sensitive value)", "ID"), (&format!("i-{SECRET}"), "ID")] {
@@ -96,8 +98,8 @@ impl Past {
     }
 }
 
-#[test]
-fn a_closed_window_leaves_its_untracked_resource_until_a_later_apply_has_it() {
+#[tokio::test]
+async fn a_closed_window_leaves_its_untracked_resource_until_a_later_apply_has_it() {
     let (elsewhere, stateless) = (Past { lineage: Some("theirs"), ..FINISHED }, Past { lineage: None, ..FAILED });
     for (windows, is_left) in [
         (&[FAILED][..], true),
@@ -117,7 +119,8 @@ fn a_closed_window_leaves_its_untracked_resource_until_a_later_apply_has_it() {
         for (hour, window) in windows.iter().enumerate() {
             window.write(&project.root, hour);
         }
-        let left = left_by(&JournalStore::of(&project).windows().unwrap()).into_iter().map(|(_, finding)| finding);
+        let left =
+            left_by(&JournalStore::of(&project).windows().await.unwrap()).into_iter().map(|(_, finding)| finding);
         assert_eq!(brief(left), if is_left { "error orphan net aws_vpc.a" } else { "" }, "{windows:?}");
     }
 }
