@@ -28,3 +28,5 @@ pub use interface::{ApplyRequest, CopyBackend, Executor};
 pub use private_copy::PrivateCopy;
 pub use progress::{Answer, Observer, Progress, Stage, Work};
 pub use session::{Session, interrupted};
+#[cfg(test)]
+pub use {commands::CommandFailure, interface::Initialised};

@@ -24,5 +24,7 @@ pub use location::{EngineLogs, JournalLocation, PLAN_TEXT};
 pub use log::Journal;
 pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
 pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
+#[cfg(test)]
+pub use state::replay;
 pub use state::{Deletion, Halt, Phase, WindowState};
 pub use store::{JournalStore, KnownWindow};

@@ -23,6 +23,8 @@ mod same_name;
 mod schedule;
 mod state_digests;
 mod status;
+#[cfg(test)]
+mod tests;
 mod tolerated;
 mod unsaved;
 mod validate;
