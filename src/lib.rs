@@ -15,6 +15,7 @@ mod fuzz;
 mod git;
 mod graph;
 mod hcl;
+mod ids;
 mod journal;
 mod project;
 mod rehearsal;

@@ -6,6 +6,7 @@ use super::contract::broken_read;
 use super::step::StepChecks;
 use crate::finding::{Code, Finding, Place, Severity, join};
 use crate::graph::{Edge, Guard, Kind};
+use crate::ids::StackId;
 use crate::tf::OutputChange;
 use crate::yaml::quote;
 
@@ -63,7 +64,13 @@ impl StepChecks<'_> {
     }
 
     /// A consumer that no later step brings up to date. Without a `place`, only its applied code makes the read.
-    fn left_behind(&self, consumer: &str, name: &str, change: &OutputChange, place: Option<&Place>) -> Option<Finding> {
+    fn left_behind(
+        &self,
+        consumer: &StackId,
+        name: &str,
+        change: &OutputChange,
+        place: Option<&Place>,
+    ) -> Option<Finding> {
         if self.spec.applies()[self.index + 1..].iter().any(|step| step.stack() == consumer) {
             return None;
         }

@@ -6,10 +6,11 @@ use serde_json::Value as Json;
 
 use super::attribution::is_empty;
 use crate::finding::{Code, Finding, count};
+use crate::ids::StackId;
 use crate::project::Secrets;
 use crate::tf::{Action, Change, Plan};
 
-pub fn plan_lints(stack: &str, plan: &Plan, secrets: &Secrets) -> Vec<Finding> {
+pub fn plan_lints(stack: &StackId, plan: &Plan, secrets: &Secrets) -> Vec<Finding> {
     let rename = |(old, new): (&Change, &Change)| {
         let [from, to] = [old, new].map(|change| secrets.mask_address(&change.address));
         Finding::warning(

@@ -4,13 +4,14 @@ use super::contract::{Revisions, broken_reads, moved_states};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, join, nearest};
 use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::ids::StackId;
 use crate::spec::{WindowSpec, runbook_source};
 
 /// Names in the runbook that the code does not have.
 pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
     let steps = spec.applies().into_iter().map(|step| &step.stack);
     let named = steps.chain(&spec.watch).chain(spec.out_of_scope.iter().map(|entry| &entry.stack));
-    let unknown = named.filter(|stack| !graph.stacks.contains_key(&****stack));
+    let unknown = named.filter(|stack| !graph.stacks.contains_key(&stack.0));
     let mut faults: Vec<_> = unknown.map(|stack| graph.unknown_stack(stack).at(&spec.place(stack.line))).collect();
     if !faults.is_empty() {
         // A stack whose backend block is in a broken file is not found, and then that file is the cause.
@@ -38,22 +39,22 @@ pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
     faults
 }
 
-fn has_broken_file(graph: &StackGraph, stack: &str) -> bool {
+fn has_broken_file(graph: &StackGraph, stack: &StackId) -> bool {
     graph.findings.iter().any(|finding| finding.is_error() && concerns(graph, finding, stack))
 }
 
-fn concerns(graph: &StackGraph, finding: &Finding, id: &str) -> bool {
+fn concerns(graph: &StackGraph, finding: &Finding, id: &StackId) -> bool {
     let stack = &graph.stacks[id];
     let is_loaded = |file: &str| {
         stack.code_files.contains(file)
             || stack.var_files.iter().any(|loaded| &**loaded == file)
             || relative::parent(file) == stack.dir
     };
-    finding.stack.as_deref().map_or_else(|| finding.file.as_deref().is_some_and(is_loaded), |named| named == id)
+    finding.stack.as_ref().map_or_else(|| finding.file.as_deref().is_some_and(is_loaded), |named| named == id)
 }
 
 /// What the scan found that bears on a window which applies `applied` and also holds `watched`.
-pub fn scan_faults(graph: &StackGraph, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+pub fn scan_faults(graph: &StackGraph, applied: &[&StackId], watched: &[&StackId]) -> Vec<Finding> {
     let in_window = |finding: &Finding| applied.iter().chain(watched).any(|stack| concerns(graph, finding, stack));
     let could_read_a_step = |finding: &Finding| {
         let references = finding.stack.iter().flat_map(|stack| &graph.stacks[stack].references);
@@ -78,11 +79,11 @@ pub fn scan_faults(graph: &StackGraph, applied: &[&str], watched: &[&str]) -> Ve
 }
 
 /// Reads of undeclared outputs, on the edges that the window touches.
-pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+pub fn contract_faults(revisions: &Revisions, applied: &[&StackId], watched: &[&StackId]) -> Vec<Finding> {
     let mut faults = Vec::new();
     for edge in &revisions.head.edges {
         let is_planned = applied.iter().chain(watched).any(|stack| *stack == edge.consumer);
-        let producer_is_applied = applied.contains(&edge.producer.as_str());
+        let producer_is_applied = applied.contains(&&edge.producer);
         if (is_planned || producer_is_applied) && !has_broken_file(revisions.head, &edge.producer) {
             for mut fault in broken_reads(revisions, edge, is_planned) {
                 // The output stays in the state for as long as its producer is not applied.
@@ -99,7 +100,7 @@ pub fn contract_faults(revisions: &Revisions, applied: &[&str], watched: &[&str]
 }
 
 /// Most submodules hold no stack. So one that is not checked out stops only a window that removes an output.
-pub fn missing_submodules(revisions: &Revisions, applied: &[&str]) -> Vec<Finding> {
+pub fn missing_submodules(revisions: &Revisions, applied: &[&StackId]) -> Vec<Finding> {
     let removal = applied.iter().find_map(|id| {
         let declared =
             revisions.base.and_then(|base| base.stacks.get(*id)).into_iter().flat_map(|it| it.outputs.keys());
@@ -113,7 +114,7 @@ pub fn missing_submodules(revisions: &Revisions, applied: &[&str]) -> Vec<Findin
 }
 
 /// Stacks that read one of the `applied` at the base, and that a broken file now hides altogether.
-pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&str]) -> Vec<Finding> {
+pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&StackId]) -> Vec<Finding> {
     let producers = applied.iter().filter_map(|id| stack_match.then(&stack_match.head.stacks[*id]));
     let edges = producers.flat_map(|producer| stack_match.base.consumers_of(&producer.id));
     let hidden = edges.filter(|edge| !stack_match.head.stacks.contains_key(&edge.consumer)).filter_map(|edge| {
@@ -127,7 +128,7 @@ pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&str]) -> Vec<F
 }
 
 /// States that the change moves from under their consumers. One that no stack of the window writes or reads is no error.
-pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&str], watched: &[&str]) -> Vec<Finding> {
+pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&StackId], watched: &[&StackId]) -> Vec<Finding> {
     let earlier_states: Vec<_> =
         applied.iter().filter_map(|id| Some(&stack_match.then(&stack_match.head.stacks[*id])?.location)).collect();
     let reads_applied = |consumer: &Stack, finding: &Finding| {

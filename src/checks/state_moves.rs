@@ -1,13 +1,14 @@
 //! An object that one state forgets and another imports: it must be the same one, adopted first, and never destroyed.
 
 use crate::finding::{Code, Finding};
+use crate::ids::{StackId, StepId};
 use crate::journal::ChangeLine;
 use crate::tf::Action;
 
 /// One step's changes: applied, planned or rehearsed.
 pub struct Turn<'a> {
-    pub step: &'a str,
-    pub stack: &'a str,
+    pub step: &'a StepId,
+    pub stack: &'a StackId,
     pub changes: Vec<&'a ChangeLine>,
 }
 
@@ -70,7 +71,7 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
     own.changes.iter().filter_map(judge).collect()
 }
 
-pub fn in_two_states(adopter: &str, address: &str, keeper: &str) -> Finding {
+pub fn in_two_states(adopter: &StackId, address: &str, keeper: &StackId) -> Finding {
     Finding::error(
         Code::StateMoveBroken,
         format!("{address} of {adopter} ends up in the state of {keeper} too, and each would undo the other's changes"),

@@ -24,7 +24,7 @@ pub struct StepChecks<'a> {
 
 impl StepChecks<'_> {
     pub(super) fn step(&self) -> &ApplyStep {
-        &self.spec.applies()[self.index]
+        self.spec.applies()[self.index]
     }
 
     pub(super) fn runbook_line(&self, line: u32) -> Place {

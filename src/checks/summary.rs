@@ -10,6 +10,7 @@ use super::risk::risk_of;
 use super::tolerances::{EffectiveChanges, Tolerances};
 use crate::config::Tolerance;
 use crate::finding::{forced_by, join};
+use crate::ids::StackId;
 use crate::journal::{ChangeLine, OutputLine, Remark};
 use crate::project::{MASK, Project, Secrets};
 use crate::tf::{Action, Change, Difference, OutputChange, Plan, Reason, object_identity};
@@ -21,7 +22,7 @@ const UNKNOWN: &str = "(known after apply)";
 
 pub fn summarise(
     project: &Project,
-    stack: &str,
+    stack: &StackId,
     plan: &Plan,
     tolerances: &Tolerances,
     secrets: &Secrets,

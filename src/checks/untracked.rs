@@ -3,6 +3,7 @@
 use crate::config::AddressPattern;
 use crate::finding::{Code, Finding};
 use crate::hcl::quoted;
+use crate::ids::{StackId, WindowName};
 use crate::journal::{ApplyOutcome, KnownWindow, StartedApply};
 use crate::project::{MASK, Secrets};
 use crate::tf::{Completed, EngineLog, State};
@@ -22,7 +23,7 @@ pub fn unrecorded<'a>(engine_log: &'a EngineLog, state: &'a State) -> impl Itera
 }
 
 /// The untracked resources of closed windows, with the window's name, unless a later one has adopted or deleted them.
-pub fn left_by(windows: &[KnownWindow]) -> Vec<(String, Finding)> {
+pub fn left_by(windows: &[KnownWindow]) -> Vec<(WindowName, Finding)> {
     let journals = || windows.iter().flat_map(|window| &window.journals).map(|(_, window_state)| window_state);
     let mut left = Vec::new();
     let closed = windows.iter().filter(|window| window.window_state().is_closed());
@@ -67,7 +68,7 @@ fn follows(finished: &StartedApply, broken: &StartedApply) -> bool {
 }
 
 /// The finding for one, with the block that adopts it.
-pub fn untracked_resource(stack: &str, done: &Completed, secrets: &Secrets) -> Finding {
+pub fn untracked_resource(stack: &StackId, done: &Completed, secrets: &Secrets) -> Finding {
     let (address, id) = (secrets.mask_address(&done.address), done.id.as_deref().map(|id| secrets.mask(id)));
     let id = id.filter(|id| !id.contains(MASK) && !id.starts_with('('));
     let advice = match id {

@@ -6,6 +6,7 @@ use super::{Context, Exit};
 use crate::checks::Evolution;
 use crate::commands::{Item, Phase};
 use crate::finding::{Code, Finding, Result, join};
+use crate::ids::StackId;
 use crate::project::Project;
 use crate::{commands, ui};
 
@@ -48,7 +49,7 @@ pub struct Checklist {
 /// The items that `--patch` or `--verify` is about.
 struct Selection {
     phase: Phase,
-    stacks: Option<Vec<String>>,
+    stacks: Option<Vec<StackId>>,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

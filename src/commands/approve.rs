@@ -45,7 +45,7 @@ async fn record_approval(
     }
     journal
         .append(Event::Approved {
-            step: step.into(),
+            step: step.clone(),
             digest: plan.digest.clone(),
             by: name_or_operator(window, by),
             automatic: false,

@@ -79,7 +79,7 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
     let mut baseline = baseline_of_one(executor, spec, &bases, id).await?;
     let identity = if spec.has_step(id) { executor.identity(project.stack(id)).await? } else { None };
     let taken = StackBaseline {
-        basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &*base.commit)),
+        basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &base.commit)),
         window: spec.name.value.clone(),
         owner: spec
             .notes
@@ -91,7 +91,7 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
         identity,
         errors: baseline.findings.iter().filter(|finding| finding.is_error()).cloned().collect(),
     };
-    record_for_others(window, whole, executor, Event::BaselineTaken { stack: id.into(), baseline: taken }).await?;
+    record_for_others(window, whole, executor, Event::BaselineTaken { stack: id.clone(), baseline: taken }).await?;
     baseline.findings.extend(project.warning_of_local_journal());
     Ok(baseline)
 }
@@ -114,7 +114,7 @@ pub async fn rehearse_one_step(
     executor.engines_of(&[own])?;
     Failure::if_errors(scan_faults(&project.graph, &[own], &[]))?;
     let base = spec.base.as_ref().map(|revision| project.code_at(revision)).transpose()?;
-    let basis = basis(&executor.session, spec, base.as_ref().map(|base| &*base.commit));
+    let basis = basis(&executor.session, spec, base.as_ref().map(|base| &base.commit));
     let mut parts = rehearsal_steps(&window.spec);
     parts.truncate(index + 1);
     for (at, part) in parts[..index].iter_mut().enumerate() {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::checks::Revisions;
 use crate::executor::{Executor, Observer};
 use crate::finding::{Failure, Finding, Result};
+use crate::ids::StepId;
 use crate::journal::{DroppedRead, Phase, Rehearsal};
 use crate::sandbox::version_note;
 use crate::window::{Window, read_state, rehearse_steps, same_subject, validate};
@@ -20,8 +21,9 @@ pub async fn rehearse_runbook(
     executor.engines_of(&spec.stack_ids())?;
     let applied: Vec<_> = spec.stack_ids().into_iter().filter(|id| spec.has_step(id)).collect();
     let window_state = read_state(window).await?;
-    let is_done =
-        |id: &str| window_state.has_applied() && !window_state.is_closed() && window_state.phase(id) == Phase::Finished;
+    let is_done = |id: &StepId| {
+        window_state.has_applied() && !window_state.is_closed() && window_state.phase(id) == Phase::Finished
+    };
 
     let (base, published) = (
         base.or(spec.base.as_deref().map(String::as_str)).map(|revision| project.code_at(revision)).transpose()?,

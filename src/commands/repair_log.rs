@@ -7,11 +7,12 @@ use serde_json::{Value as Json, json};
 use crate::executor::Session;
 use crate::files;
 use crate::finding::Result;
+use crate::ids::StackId;
 
 const VERSION: u32 = 1;
 
 /// An intent is recorded before the act, and its result after it.
-pub fn record(session: &Session, event: &str, stack: &str, mut details: Json) -> Result<()> {
+pub fn record(session: &Session, event: &str, stack: &StackId, mut details: Json) -> Result<()> {
     for (name, value) in [
         ("version", json!(VERSION)),
         ("at", json!(jiff::Timestamp::now())),

@@ -7,12 +7,12 @@ use crate::finding::{Code, Finding, Result};
 use crate::journal::{Event, Journal};
 use crate::tf::Interrupt;
 use crate::window::{
-    Context, Liveness, QUEUE_INTERVAL, RunOptions, Selection, Status, Window, WindowLock, WindowStatus, drive,
+    AsTyped, Context, Liveness, QUEUE_INTERVAL, RunOptions, Selection, Status, Window, WindowLock, WindowStatus, drive,
     find_stack, find_step, lock_states, refuse_reuse, rollback_window, status_of, with_lock, with_rollback,
 };
 
 /// An error means that the run never began. A window that stops gives its status.
-pub async fn run(window: &Window, options: RunOptions, observer: &dyn Observer) -> Result<WindowStatus> {
+pub async fn run(window: &Window, options: RunOptions<AsTyped>, observer: &dyn Observer) -> Result<WindowStatus> {
     let interrupt = Interrupt::listen()?;
     let attempt = async || {
         with_lock(window, async |lock, journal| run_either_way(window, lock, journal, &options, observer).await).await
@@ -24,7 +24,7 @@ async fn run_either_way(
     window: &Window,
     lock: &mut WindowLock,
     journal: &Journal,
-    options: &RunOptions,
+    options: &RunOptions<AsTyped>,
     observer: &dyn Observer,
 ) -> Result<WindowStatus> {
     if journal.state().rollback.is_none() {
@@ -49,17 +49,19 @@ async fn run_steps(
     window: &Window,
     lock: &mut WindowLock,
     journal: &Journal,
-    typed: &RunOptions,
+    typed: &RunOptions<AsTyped>,
     observer: &dyn Observer,
 ) -> Result<WindowStatus> {
     let (spec, project) = (&window.spec, window.project()?);
     let selection = match &typed.selection {
         Selection::All => Selection::All,
-        Selection::Until(step) => Selection::Until(find_step(spec, "--until", step)?.into()),
-        Selection::Step(step) => Selection::Step(find_step(spec, "--step", step)?.into()),
-        Selection::Audit(stack) => Selection::Audit(find_stack(spec, stack)?.into()),
+        Selection::Until(step) => Selection::Until(find_step(spec, "--until", step)?.clone()),
+        Selection::Step(step) => Selection::Step(find_step(spec, "--step", step)?.clone()),
+        Selection::Audit(stack) => Selection::Audit(find_stack(spec, stack)?.clone()),
     };
-    let options = RunOptions { selection, deleted: typed.deleted.clone(), ..*typed };
+    let RunOptions { plan_only, auto_approve, rehearses, waits, full_plan, .. } = *typed;
+    let deleted = typed.deleted.clone();
+    let options = RunOptions { selection, deleted, plan_only, auto_approve, rehearses, waits, full_plan };
     let executor = Engines::new(&project, Some(&spec.file), Some(window.location.folder.join("work")), observer)?;
     executor.engines_of(&options.selection.only(spec).map_or_else(|| spec.stack_ids(), |only| vec![only]))?;
     let others = lock_states(window, lock).await?;

@@ -10,6 +10,7 @@ use super::interface::Executor;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result, nearest, shell_word};
 use crate::graph::Stack;
+use crate::ids::{StackId, StepId, WindowName};
 use crate::journal::{JournalStore, applies_of};
 use crate::project::Project;
 use crate::tf::State;
@@ -20,7 +21,7 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Backup {
     version: u32,
-    pub stack: String,
+    pub stack: StackId,
     pub location: String,
     pub serial: u64,
     pub lineage: String,
@@ -55,8 +56,8 @@ pub enum Repair {
 /// Before a window's step, or for a reason.
 #[derive(Default, Serialize, Deserialize)]
 pub struct BackupReason {
-    pub window: Option<String>,
-    pub step: Option<String>,
+    pub window: Option<WindowName>,
+    pub step: Option<StepId>,
     pub reason: Option<String>,
 }
 

@@ -16,6 +16,7 @@ use super::session::Session;
 use crate::files;
 use crate::finding::{Code, Finding, Result, join};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::project::Project;
 use crate::tf::{Engine, Setup, Workdir, ignored_variables};
 
@@ -25,9 +26,9 @@ type EngineKey = (Option<String>, PathBuf);
 pub struct Engines<'a> {
     pub session: Session<'a>,
     /// The stacks whose states were opened, or tried, only for their secrets.
-    pub(super) consulted: RefCell<HashSet<String>>,
+    pub(super) consulted: RefCell<HashSet<StackId>>,
     programs: RefCell<HashMap<EngineKey, Rc<Engine>>>,
-    pub(super) workdirs: RefCell<HashMap<String, Rc<Workdir>>>,
+    pub(super) workdirs: RefCell<HashMap<StackId, Rc<Workdir>>>,
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
     home: PathBuf,
     _scratch: Option<TempDir>,

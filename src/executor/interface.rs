@@ -15,6 +15,7 @@ use super::private_copy::PrivateCopy;
 use super::session::Session;
 use crate::finding::{Failure, Finding, Result, join};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::sandbox::BaseCheckout;
 use crate::spec::Command;
 use crate::tf::{Apply, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead};
@@ -76,10 +77,10 @@ pub trait Executor {
     async fn private_copy(&self, stack: &Stack, backend: CopyBackend) -> Result<PrivateCopy>;
 
     /// Learns the secret outputs of states that no plan has shown. One that cannot be opened is passed over.
-    async fn learn_secrets_of(&self, stacks: &[&str]);
+    async fn learn_secrets_of(&self, stacks: &[&StackId]);
 
     /// The names and versions of these stacks' engines. It fails if one of them is missing.
-    fn engines_of(&self, stacks: &[&str]) -> Result<String> {
+    fn engines_of(&self, stacks: &[&StackId]) -> Result<String> {
         let names = stacks.iter().map(|id| Ok(self.engine(self.session().project.stack(id))?.to_string()));
         Ok(join(names.collect::<Result<BTreeSet<_>>>()?))
     }

@@ -3,6 +3,7 @@
 use futures_util::future::LocalBoxFuture;
 
 use crate::finding::Finding;
+use crate::ids::{StackId, StepId, WindowName};
 use crate::journal::{PlanSummary, Rehearsal};
 use crate::tf::Activity;
 
@@ -13,7 +14,7 @@ pub trait Observer {
     fn can_ask(&self) -> bool;
 
     /// Asks whether to apply the plan that was just shown.
-    fn ask(&self, stack: &str) -> LocalBoxFuture<'_, Answer>;
+    fn ask(&self, stack: &StackId) -> LocalBoxFuture<'_, Answer>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +26,7 @@ pub enum Answer {
 
 pub enum Progress<'a> {
     Window {
-        name: &'a str,
+        name: &'a WindowName,
         engine: &'a str,
         notes: &'a [(&'a str, String)],
     },
@@ -33,8 +34,8 @@ pub enum Progress<'a> {
     Step {
         number: usize,
         of: usize,
-        id: &'a str,
-        stack: &'a str,
+        id: &'a StepId,
+        stack: &'a StackId,
         owners: &'a [String],
         reason: Option<&'a str>,
     },

@@ -23,6 +23,7 @@ use super::progress::Work;
 use super::session::Session;
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::version_of;
 use crate::sandbox::BaseCheckout;
 use crate::spec::Command;
@@ -169,7 +170,7 @@ impl Executor for Engines<'_> {
         self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
     }
 
-    async fn learn_secrets_of(&self, stacks: &[&str]) {
+    async fn learn_secrets_of(&self, stacks: &[&StackId]) {
         let with_secrets = stacks
             .iter()
             .map(|id| self.session.project.stack(id))

@@ -10,6 +10,8 @@ pub use code::Code;
 use serde::{Deserialize, Serialize, Serializer};
 pub use words::{count, forced_by, join, nearest, shell_option, shell_word, without_escapes};
 
+use crate::ids::{StackId, StepId};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -50,9 +52,9 @@ pub struct Finding {
     #[serde(serialize_with = "plain_text")]
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stack: Option<String>,
+    pub stack: Option<StackId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub step: Option<String>,
+    pub step: Option<StepId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -120,12 +122,12 @@ impl Finding {
         Self::new(Severity::Note, code, message)
     }
 
-    pub fn stack(self, stack: &str) -> Self {
-        Self { stack: Some(stack.into()), ..self }
+    pub fn stack(self, stack: &StackId) -> Self {
+        Self { stack: Some(stack.clone()), ..self }
     }
 
-    pub fn step(self, step: &str) -> Self {
-        Self { step: Some(step.into()), ..self }
+    pub fn step(self, step: &StepId) -> Self {
+        Self { step: Some(step.clone()), ..self }
     }
 
     pub fn output(self, output: &str) -> Self {

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::files::relative;
 use crate::finding::{Code, Finding, shell_word};
+use crate::ids::CommitId;
 
 const OLDEST_GIT: (u32, u32) = (2, 30);
 
@@ -76,14 +77,14 @@ impl Repo {
         Ok(self.ask(arguments)?.split_terminator('\0').map(|path| relative::between(&self.root, path)).collect())
     }
 
-    pub fn commit(&self, revision: &str) -> Option<String> {
+    pub fn commit(&self, revision: &str) -> Option<CommitId> {
         // Git would take it for an option, and no branch or tag may be named so.
         let revision = Some(revision).filter(|revision| !revision.starts_with('-'))?;
-        self.line(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])
+        self.line(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).map(CommitId::from)
     }
 
     /// The commit that a user's `base` names, or why there is none.
-    pub fn resolve_base(&self, revision: &str) -> Result<String, Box<Finding>> {
+    pub fn resolve_base(&self, revision: &str) -> Result<CommitId, Box<Finding>> {
         if let Some(commit) = self.commit(revision) {
             return Ok(commit);
         }
@@ -118,12 +119,12 @@ impl Repo {
         remote_head.into_iter().chain(usual).find(|branch| self.commit(branch).is_some())
     }
 
-    pub fn merge_base(&self, revision: &str) -> Option<String> {
-        self.line(&["merge-base", "HEAD", revision])
+    pub fn merge_base(&self, revision: &str) -> Option<CommitId> {
+        self.line(&["merge-base", "HEAD", revision]).map(CommitId::from)
     }
 
     /// Whether HEAD is this commit, with no tracked file edited.
-    pub fn is_at(&self, commit: &str) -> bool {
+    pub fn is_at(&self, commit: &CommitId) -> bool {
         self.commit("HEAD").as_deref() == Some(commit)
             && self.line(&["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked"]).is_none()
     }
@@ -136,17 +137,17 @@ impl Repo {
         self.paths(&["ls-files", "-z", "--recurse-submodules"])
     }
 
-    pub fn tracked_at(&self, commit: &str) -> Result<BTreeSet<String>> {
+    pub fn tracked_at(&self, commit: &CommitId) -> Result<BTreeSet<String>> {
         self.paths(&["ls-tree", "-r", "-z", "--name-only", commit])
     }
 
     /// The parents of the latest commits, within a year, that added or removed `text` in code or in settings.
-    pub fn before_edits_of(&self, text: &str, most: usize) -> Result<Vec<String>> {
+    pub fn before_edits_of(&self, text: &str, most: usize) -> Result<Vec<CommitId>> {
         let (search, limit) = (format!("-S{text}"), format!("--max-count={most}"));
         let code = ["*.tf", "*.tofu", "*.tf.json", "*.tofu.json", "*.tfvars", "*backend*", "*tforch.yaml"];
         let options = ["log", "--since=1.year", "--no-renames", "--format=%P", &search, &limit, "HEAD", "--"];
         let log = self.ask(&[&options[..], &code].concat())?;
-        Ok(log.lines().filter_map(|parents| parents.split_whitespace().next()).map(String::from).collect())
+        Ok(log.lines().filter_map(|parents| parents.split_whitespace().next()).map(CommitId::from).collect())
     }
 
     /// Names a file from the top of the checkout, as patches and code hosts do.
@@ -243,7 +244,7 @@ impl Repo {
     }
 
     /// The commits in `to` that are not in `from`, oldest first.
-    pub fn commits(&self, from: &str, to: &str) -> Result<Vec<Commit>> {
+    pub fn commits(&self, from: &CommitId, to: &str) -> Result<Vec<Commit>> {
         let (range, format) = (format!("{from}..{to}"), "--format=%x1e%h%x1f%an%x1f%s");
         let options = ["log", "--reverse", "--no-merges", "--no-renames", "--ignore-submodules=none", "--name-only"];
         let log = self.ask(&[&options[..], &["-z", format, &range, "--"]].concat())?;

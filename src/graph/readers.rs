@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Guard, Stack, StackGraph};
 use crate::finding::{Code, Finding, Place, Severity};
+use crate::ids::StackId;
 
 /// In place of an output's name, for a reader that takes them all.
 const ANY_OUTPUT: &str = "*";
@@ -22,8 +23,8 @@ pub struct Readers<'a> {
 
 #[derive(Serialize)]
 pub struct Reader<'a> {
-    pub stack: &'a str,
-    pub producer: &'a str,
+    pub stack: &'a StackId,
+    pub producer: &'a StackId,
     pub output: &'a str,
     #[serde(flatten)]
     pub place: &'a Place,
@@ -36,7 +37,7 @@ impl StackGraph {
         let is_asked = |name: &str| output.is_none_or(|output| output == name);
         let (mut readers, mut escapes) = (Vec::new(), Vec::new());
         for edge in self.edges.iter().filter(|edge| producers.iter().any(|producer| edge.producer == producer.id)) {
-            let (stack, owners) = (edge.consumer.as_str(), &self.stacks[&edge.consumer].owners[..]);
+            let (stack, owners) = (&edge.consumer, &self.stacks[&edge.consumer].owners[..]);
             let reader =
                 |output, place, fallback| Reader { stack, producer: &edge.producer, output, place, fallback, owners };
             let reads = edge.reads.iter().filter(|read| is_asked(&read.output));

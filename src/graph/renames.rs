@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::stack_match::place;
 use super::{Stack, StackGraph, Target};
+use crate::ids::StackId;
 
 /// The id at base of each stack that has another at head.
 ///
@@ -13,7 +14,7 @@ pub fn renamed_stacks(
     base: &StackGraph,
     file_now: &dyn Fn(&str) -> String,
     folder_now: &dyn Fn(&str) -> String,
-) -> BTreeMap<String, String> {
+) -> BTreeMap<StackId, StackId> {
     fn unmatched<'e>(graph: &'e StackGraph, other: &StackGraph) -> Vec<&'e Stack> {
         let stays =
             |stack: &Stack| other.stacks.get(&stack.id).is_some_and(|it| it.location.may_be(&stack.location, &[]));
@@ -57,15 +58,15 @@ pub fn renamed_stacks(
 }
 
 /// Gives the stacks of a base the ids that they have at head, so that one id means one state in both.
-pub fn rename_stacks(base: &mut StackGraph, former_ids: &BTreeMap<String, String>) {
+pub fn rename_stacks(base: &mut StackGraph, former_ids: &BTreeMap<StackId, StackId>) {
     if former_ids.is_empty() {
         return;
     }
     let new_ids: BTreeMap<_, _> = former_ids.iter().map(|(id, former)| (former, id)).collect();
-    let rename = |id: &mut String| match new_ids.get(id) {
-        Some(new) => *id = new.to_string(),
+    let rename = |id: &mut StackId| match new_ids.get(id) {
+        Some(&new) => *id = new.clone(),
         // Another stack has moved into its place.
-        None if former_ids.contains_key(id) => *id += " (at the base)",
+        None if former_ids.contains_key(id) => *id = format!("{id} (at the base)").into(),
         None => {}
     };
     for mut stack in std::mem::take(&mut base.stacks).into_values() {
@@ -83,4 +84,4 @@ pub fn rename_stacks(base: &mut StackGraph, former_ids: &BTreeMap<String, String
 }
 
 /// For each stack whose id has changed, the id that it had at the base.
-pub type FormerIds = BTreeMap<String, String>;
+pub type FormerIds = BTreeMap<StackId, StackId>;

@@ -10,10 +10,11 @@ use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::{Finding, Place};
 use crate::hcl::{Name, Origin, Value};
+use crate::ids::StackId;
 
 #[derive(Debug)]
 pub struct Stack {
-    pub id: String,
+    pub id: StackId,
     pub dir: String,
     /// The environment or workspace, where the folder stands for several states.
     pub env: Option<String>,
@@ -121,7 +122,7 @@ pub struct Reference {
 
 #[derive(Debug, PartialEq)]
 pub enum Target {
-    Stacks(Vec<String>),
+    Stacks(Vec<StackId>),
     /// No stack here writes the state.
     Nothing,
     /// The settings say that its stack is in another repository.
@@ -130,7 +131,7 @@ pub enum Target {
 }
 
 impl Reference {
-    pub fn producers(&self) -> &[String] {
+    pub fn producers(&self) -> &[StackId] {
         if let Target::Stacks(ids) = &self.target { ids } else { &[] }
     }
 
@@ -162,8 +163,8 @@ pub enum Confidence {
 
 #[derive(Debug, Default)]
 pub struct Edge {
-    pub consumer: String,
-    pub producer: String,
+    pub consumer: StackId,
+    pub producer: StackId,
     pub confidence: Confidence,
     pub references: BTreeSet<Place>,
     pub reads: BTreeSet<Read>,

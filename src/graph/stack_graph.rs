@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::{Edge, Lint, Stack};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Result, Severity, join, nearest};
+use crate::ids::StackId;
 
 #[derive(Debug, Default)]
 pub struct StackGraph {
-    pub stacks: BTreeMap<String, Stack>,
+    pub stacks: BTreeMap<StackId, Stack>,
     /// One for each pair, sorted by consumer and then producer.
     pub edges: Vec<Edge>,
     /// The errors come first.
@@ -18,18 +19,18 @@ pub struct StackGraph {
 
 impl StackGraph {
     /// The edges from which `consumer` reads.
-    pub fn producers_of(&self, consumer: &str) -> &[Edge] {
-        let start = self.edges.partition_point(|edge| *edge.consumer < *consumer);
+    pub fn producers_of(&self, consumer: &StackId) -> &[Edge] {
+        let start = self.edges.partition_point(|edge| edge.consumer < *consumer);
         let length = self.edges[start..].partition_point(|edge| edge.consumer == consumer);
         &self.edges[start..start + length]
     }
 
     /// The edges on which other stacks read `producer`.
-    pub fn consumers_of(&self, producer: &str) -> impl Iterator<Item = &Edge> {
+    pub fn consumers_of(&self, producer: &StackId) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.producer == producer && edge.consumer != producer)
     }
 
-    pub fn edge(&self, consumer: &str, producer: &str) -> Option<&Edge> {
+    pub fn edge(&self, consumer: &StackId, producer: &StackId) -> Option<&Edge> {
         self.producers_of(consumer).iter().find(|edge| edge.producer == producer)
     }
 
@@ -97,7 +98,7 @@ impl StackGraph {
     }
 
     fn fitting(&self, typed: &str) -> Vec<&Stack> {
-        let name = &relative::join(".", typed);
+        let name = &*relative::join(".", typed);
         if let Some(stack) = self.stacks.get(name) {
             return vec![stack];
         }
@@ -109,7 +110,7 @@ impl StackGraph {
     pub fn unknown_stack(&self, typed: &str) -> Finding {
         let states: Vec<_> =
             self.stacks.keys().filter(|id| id.split_once('@').is_some_and(|(folder, _)| folder == typed)).collect();
-        let hint = match nearest(typed, self.stacks.keys().map(String::as_str)) {
+        let hint = match nearest(typed, self.stacks.keys().map(StackId::as_str)) {
             _ if !states.is_empty() => format!("That folder stands for several states. Name one of {}.", join(states)),
             Some(meant) if [typed, meant].iter().any(|id| id.contains(|c| ('\u{300}'..='\u{36f}').contains(&c))) => {
                 format!("Did you mean {meant}? Its accents are encoded in another way, so copy the id from here.")

@@ -7,10 +7,11 @@ use petgraph::graph::DiGraph;
 
 use super::StackGraph;
 use crate::finding::{Code, Finding, join};
+use crate::ids::StackId;
 
 pub fn cycles(graph: &StackGraph) -> Vec<Finding> {
-    let ids: Vec<&String> = graph.stacks.keys().collect();
-    let nodes: HashMap<&String, u32> = ids.iter().copied().zip(0..).collect();
+    let ids: Vec<&StackId> = graph.stacks.keys().collect();
+    let nodes: HashMap<&StackId, u32> = ids.iter().copied().zip(0..).collect();
     let edges =
         DiGraph::<(), ()>::from_edges(graph.edges.iter().map(|edge| (nodes[&edge.consumer], nodes[&edge.producer])));
     let cycle = |mut members: Vec<petgraph::graph::NodeIndex>| {

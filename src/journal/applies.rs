@@ -9,11 +9,12 @@ use super::state::Phase;
 use super::store::{JournalStore, KnownWindow};
 use crate::files;
 use crate::finding::Finding;
+use crate::ids::{StackId, StepId, WindowName};
 
 pub struct OwnApply {
-    pub window: String,
-    pub step: String,
-    pub stack: String,
+    pub window: WindowName,
+    pub step: StepId,
+    pub stack: StackId,
     pub log: PathBuf,
     /// From the root.
     pub backup: Option<String>,
@@ -35,7 +36,7 @@ impl OwnApply {
 
 /// A lock must be releasable while the journal's store is down, so this checkout's copies then stand in. The findings
 /// say why a window that holds the stack may be missing or incomplete.
-pub async fn visible_windows(store: &JournalStore, stack: &str) -> (Vec<KnownWindow>, Vec<Finding>) {
+pub async fn visible_windows(store: &JournalStore, stack: &StackId) -> (Vec<KnownWindow>, Vec<Finding>) {
     let (windows, mut gaps) = match store.windows().await {
         Ok(windows) => (windows, Vec::new()),
         Err(failure) => (store.local_windows().await.unwrap_or_default(), failure.0),

@@ -7,23 +7,24 @@ use serde_json::Value as Json;
 
 use super::state::{Halt, WindowState, replay};
 use crate::finding::{Code, Finding};
+use crate::ids::StackId;
 
 /// Nobody knows where such a window stands, so it holds every stack that it may have held.
 pub struct Damage {
     /// Why the journal cannot be read.
     pub(super) cause: Vec<Finding>,
     /// Absent if no readable record names them.
-    pub(super) stacks: Option<BTreeSet<String>>,
+    pub(super) stacks: Option<BTreeSet<StackId>>,
     pub(super) remedy: String,
 }
 
 impl Damage {
-    pub fn holds(&self, stack: &str) -> bool {
+    pub fn holds(&self, stack: &StackId) -> bool {
         self.stacks.as_ref().is_none_or(|stacks| stacks.contains(stack))
     }
 
-    pub(super) fn finding(&self, window: &str, stack: &str) -> Finding {
-        let reach = if self.stacks.is_some() { stack.into() } else { format!("any stack, also {stack}") };
+    pub(super) fn finding(&self, window: &str, stack: &StackId) -> Finding {
+        let reach = if self.stacks.is_some() { stack.to_string() } else { format!("any stack, also {stack}") };
         let message = format!("the journal of the window {window} cannot be read, and that window may hold {reach}");
         let place = self.cause.first().map(|cause| (cause.file.clone(), cause.line)).unwrap_or_default();
         let finding = Finding { file: place.0, line: place.1, ..Finding::error(Code::InvalidJournal, message) };
@@ -33,7 +34,7 @@ impl Damage {
 
 /// The history up to the damage, and the stacks that the window was bound to. The records are read loosely, so that
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
-pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String>>) {
+pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackId>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
     let mut window_state = replay(&lines[..whole]).unwrap_or_default();
     let records: Vec<Json> = lines.iter().map(|line| serde_json::from_slice(line).unwrap_or_default()).collect();
@@ -52,7 +53,7 @@ pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<String
     }
     let bindings = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
     let pinned: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
-    (window_state, (!pinned.is_empty()).then(|| pinned.into_iter().map(String::from).collect()))
+    (window_state, (!pinned.is_empty()).then(|| pinned.into_iter().map(StackId::from).collect()))
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
@@ -65,7 +66,7 @@ mod tests {
 
     const JOURNAL: &str = include_str!("../../tests/fixtures/v1/own/windows/every-key/journal.jsonl");
 
-    fn salvaged(text: &str) -> (bool, Option<Vec<String>>) {
+    fn salvaged(text: &str) -> (bool, Option<Vec<crate::ids::StackId>>) {
         let (window_state, stacks) = salvage(&text.lines().map(Vec::from).collect::<Vec<_>>());
         (window_state.is_closed(), stacks.map(Vec::from_iter))
     }
@@ -73,7 +74,7 @@ mod tests {
     #[test]
     fn any_readable_binding_tells_the_stacks() {
         let pinned = super::replay(&JOURNAL.lines().map(Vec::from).collect::<Vec<_>>()).unwrap();
-        let mut held: Vec<_> = pinned.held_stacks().into_iter().map(String::from).collect();
+        let mut held: Vec<_> = pinned.held_stacks().into_iter().cloned().collect();
         held.sort();
         let newer = JOURNAL.replace("{\"version\":1,", "{\"version\":9,");
         for damaged in [format!("{JOURNAL}junk"), format!("junk\n{JOURNAL}"), newer] {

@@ -9,6 +9,7 @@ use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::files;
 use crate::finding::Finding;
+use crate::ids::{CommitId, StackId, StepId, WindowName};
 use crate::project::Fingerprint;
 use crate::tf::State;
 
@@ -34,7 +35,7 @@ pub enum Event {
         by: String,
         /// The one stack that the run opens.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        only: Option<String>,
+        only: Option<StackId>,
         /// Objects that an earlier window left unrecorded, and that the operator has deleted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deleted: Vec<String>,
@@ -42,7 +43,7 @@ pub enum Event {
     /// One stack's baseline, taken under its own credentials before the window opens.
     #[serde(rename = "examined")]
     BaselineTaken {
-        stack: String,
+        stack: StackId,
         #[serde(rename = "examination")]
         baseline: StackBaseline,
     },
@@ -57,12 +58,12 @@ pub enum Event {
     /// The step waits for its owner to apply it.
     #[serde(rename = "handed-over")]
     LeftToOwner {
-        step: String,
+        step: StepId,
         apply: StartedApply,
     },
     /// One stack has passed the closing audit.
     Audited {
-        stack: String,
+        stack: StackId,
     },
     /// Every check before the first step has passed. Until an apply starts, each run opens the window afresh.
     Opened {
@@ -75,15 +76,15 @@ pub enum Event {
         rehearsal: Rehearsal,
     },
     Planned {
-        step: String,
+        step: StepId,
         plan: PlanSummary,
         made_on: StateVersion,
     },
     PlanDropped {
-        step: String,
+        step: StepId,
     },
     Approved {
-        step: String,
+        step: StepId,
         digest: String,
         by: String,
         /// By `--auto-approve`, which holds for one run only.
@@ -92,21 +93,21 @@ pub enum Event {
     },
     /// Synced to disk before the engine is started.
     ApplyStarted {
-        step: String,
+        step: StepId,
         apply: StartedApply,
     },
     ApplySpawned {
-        step: String,
+        step: StepId,
         pid: u32,
     },
     ApplyEnded {
-        step: String,
+        step: StepId,
         outcome: ApplyOutcome,
     },
     /// The difference in the state is explained by the apply.
     #[serde(rename = "state-accounted")]
     StateVerified {
-        step: String,
+        step: StepId,
         state: StateVersion,
     },
     /// A step's own plan, apply or checks wrote to files that the window is bound to.
@@ -114,14 +115,14 @@ pub enum Event {
         files: Fingerprint,
     },
     StepFinished {
-        step: String,
+        step: StepId,
     },
     /// At a gate, or after the step that `--until` names.
     Paused {
-        step: String,
+        step: StepId,
     },
     Stopped {
-        step: Option<String>,
+        step: Option<StepId>,
         findings: Vec<Finding>,
         needs_decision: bool,
         seen: StateVersions,
@@ -175,25 +176,25 @@ pub struct StackBaseline {
     /// As in `PinnedInputs`. Under another, it says nothing.
     pub basis: String,
     pub owner: Option<String>,
-    pub window: String,
+    pub window: WindowName,
     /// Absent if the stack could not be opened.
     pub state: Option<StateVersion>,
     pub identity: Option<String>,
     pub errors: Vec<Finding>,
 }
 
-pub type StateVersions = BTreeMap<String, StateVersion>;
+pub type StateVersions = BTreeMap<StackId, StateVersion>;
 
 /// What the window is about. Once an apply has started, none of it may change without a decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PinnedInputs {
-    pub name: String,
+    pub name: WindowName,
     /// `description`, `ticket`, `owner`, `risk` and `recovery`, where the runbook has them.
     pub notes: BTreeMap<String, String>,
     pub engine: String,
     /// The base as the runbook writes it, and the commit that this was.
-    pub base: Option<(String, String)>,
-    pub head: Option<String>,
+    pub base: Option<(String, CommitId)>,
+    pub head: Option<CommitId>,
     pub steps: Vec<PinnedStep>,
     pub stacks: Vec<PinnedStack>,
     /// A digest of `watch` and `out_of_scope`.
@@ -201,19 +202,19 @@ pub struct PinnedInputs {
     pub dropped_reads: Vec<DroppedRead>,
     /// The consumer and the producer of each edge within the window.
     #[serde(default)]
-    pub edges: Vec<(String, String)>,
+    pub edges: Vec<(StackId, StackId)>,
     /// A digest of the steps, the base and the committed code, which is the same on every machine.
     #[serde(default)]
     pub basis: String,
     /// For each stack with a step, the readers of each of its outputs at the base. It is empty with no base.
     #[serde(rename = "base_readers", default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub base_consumers: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    pub base_consumers: BTreeMap<StackId, BTreeMap<String, Vec<StackId>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PinnedStep {
-    pub id: String,
-    pub stack: String,
+    pub id: StepId,
+    pub stack: StackId,
     pub reason: Option<String>,
     /// Of everything that the runbook says about the step.
     pub digest: String,
@@ -221,7 +222,7 @@ pub struct PinnedStep {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PinnedStack {
-    pub id: String,
+    pub id: StackId,
     pub owners: Vec<String>,
     /// Empty for a stack that is only watched.
     pub fingerprint: Fingerprint,
@@ -241,14 +242,14 @@ pub struct PinnedStack {
     pub provisional: bool,
     /// Its id at the base, if its folder has moved since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub former_id: Option<String>,
+    pub former_id: Option<StackId>,
 }
 
 /// A read that the applied code makes and the code at head no longer does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DroppedRead {
-    pub consumer: String,
-    pub producer: String,
+    pub consumer: StackId,
+    pub producer: StackId,
     pub output: String,
 }
 
@@ -271,7 +272,7 @@ pub struct StartedApply {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rollback {
-    pub commit: String,
+    pub commit: CommitId,
     pub steps: Vec<RollbackStep>,
     /// Where each of its states was when it was decided.
     pub states: StateVersions,
@@ -288,8 +289,8 @@ impl StartedApply {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RollbackStep {
-    pub id: String,
-    pub stack: String,
+    pub id: StepId,
+    pub stack: StackId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -312,9 +313,9 @@ pub enum Decision {
     Abandon,
 }
 
-impl From<(&str, &str, &str)> for DroppedRead {
-    fn from((consumer, producer, output): (&str, &str, &str)) -> Self {
-        Self { consumer: consumer.into(), producer: producer.into(), output: output.into() }
+impl From<(&StackId, &StackId, &str)> for DroppedRead {
+    fn from((consumer, producer, output): (&StackId, &StackId, &str)) -> Self {
+        Self { consumer: consumer.clone(), producer: producer.clone(), output: output.into() }
     }
 }
 

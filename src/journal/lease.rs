@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::bucket::{Bucket, Stored};
 use crate::finding::{Code, Finding, Result};
+use crate::ids::{StackId, WindowName};
 
 const VERSION: u32 = 1;
 const RENEWALS_IN_A_TERM: u32 = 4;
@@ -21,12 +22,12 @@ const RENEWALS_IN_A_TERM: u32 = 4;
 #[serde(default)]
 pub struct LeaseRecord {
     pub version: u32,
-    pub window: String,
+    pub window: WindowName,
     pub holder: String,
     /// Tells this checkout from every other.
     pub checkout: String,
-    pub applied: Vec<String>,
-    pub watched: Vec<String>,
+    pub applied: Vec<StackId>,
+    pub watched: Vec<StackId>,
     /// How long it lasts after it was written. It is 0 once it has been given up.
     pub seconds: u64,
     pub renewed: Timestamp,
@@ -144,7 +145,7 @@ async fn probe(bucket: &Bucket, window: &str, checkout: &str) -> Result<Timestam
 mod tests {
     use super::*;
 
-    fn after(seconds: i64, bytes: &[u8]) -> Option<Vec<String>> {
+    fn after(seconds: i64, bytes: &[u8]) -> Option<Vec<StackId>> {
         let version = UpdateVersion { e_tag: None, version: None };
         let stored = Stored { bytes: bytes.into(), version, written: Timestamp::UNIX_EPOCH, read_at: None };
         LeaseRecord::unexpired(&stored, Timestamp::from_second(seconds).unwrap(), 30).map(|it| it.applied)

@@ -12,6 +12,7 @@ use super::event::ApplyOutcome;
 use super::state::WindowState;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::Result;
+use crate::ids::StepId;
 use crate::tf::EngineLog;
 
 /// Holds an empty object for each window that still matters to others, so that nobody has to read all the old ones.
@@ -94,7 +95,7 @@ impl JournalLocation {
         self.folder.join("logs").join(Path::new(recorded).file_name().unwrap_or("none".as_ref()))
     }
 
-    pub fn plan_folder(&self, step: &str) -> PathBuf {
+    pub fn plan_folder(&self, step: &StepId) -> PathBuf {
         self.folder.join("plans").join(files::safe_name(step))
     }
 

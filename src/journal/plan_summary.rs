@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::AddressPattern;
+use crate::ids::StackId;
 use crate::tf::Action;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,7 +95,7 @@ pub struct OutputLine {
     pub name: String,
     pub action: Action,
     #[serde(rename = "readers")]
-    pub consumers: Vec<String>,
+    pub consumers: Vec<StackId>,
     pub remarks: Vec<Remark>,
     #[serde(skip)]
     pub details: Vec<String>,

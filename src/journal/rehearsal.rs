@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan_summary::{ChangeLine, OutputLine};
 use crate::finding::Finding;
+use crate::ids::{StackId, StepId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rehearsal {
@@ -16,8 +17,8 @@ pub struct Rehearsal {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RehearsedStep {
-    pub id: String,
-    pub stack: String,
+    pub id: StepId,
+    pub stack: StackId,
     pub owners: Vec<String>,
     /// The real plan can hold no more than these changes.
     pub conclusive: bool,

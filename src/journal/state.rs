@@ -12,6 +12,7 @@ use super::event::{
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::finding::{Code, Finding, Result};
+use crate::ids::{StackId, StepId};
 use crate::spec::VERSION;
 
 #[derive(Clone, Debug, Default)]
@@ -38,15 +39,15 @@ pub struct WindowState {
     pub untracked: Vec<Finding>,
     /// Some of it has been run stack by stack, so no one machine can be expected to open every state.
     pub is_split: bool,
-    pub baselines: BTreeMap<String, StackBaseline>,
+    pub baselines: BTreeMap<StackId, StackBaseline>,
     /// By the step's place in the runbook.
     pub rehearsed: BTreeMap<usize, StepRehearsal>,
-    pub audited: BTreeSet<String>,
+    pub audited: BTreeSet<StackId>,
     /// The stacks that have passed an examination. Their change may have been merged since.
-    once_clean: BTreeSet<String>,
+    once_clean: BTreeSet<StackId>,
     /// The step whose plan was last left at the gate, if nothing has been applied since.
-    waiting_step: Option<String>,
-    steps: BTreeMap<String, StepState>,
+    waiting_step: Option<StepId>,
+    steps: BTreeMap<StepId, StepState>,
 }
 
 /// An operator's word that an object which no state records has been deleted.
@@ -59,11 +60,11 @@ pub struct Deletion {
 }
 
 impl Deletion {
-    pub fn name(stack: &str, address: &str) -> String {
+    pub fn name(stack: &StackId, address: &str) -> String {
         format!("{stack}:{address}")
     }
 
-    pub fn fits(name: &str, stack: &str, address: &str) -> bool {
+    pub fn fits(name: &str, stack: &StackId, address: &str) -> bool {
         name == address || name == Self::name(stack, address)
     }
 }
@@ -76,7 +77,7 @@ pub enum Halt {
     None,
     Paused,
     Stopped {
-        step: Option<String>,
+        step: Option<StepId>,
         findings: Vec<Finding>,
         needs_decision: bool,
         held: bool,
@@ -139,7 +140,7 @@ impl StepState {
 }
 
 impl WindowState {
-    pub fn step(&self, id: &str) -> StepState {
+    pub fn step(&self, id: &StepId) -> StepState {
         self.steps.get(id).cloned().unwrap_or_default()
     }
 
@@ -148,11 +149,11 @@ impl WindowState {
         self.pinned.iter().flat_map(|pinned| &pinned.steps)
     }
 
-    pub fn pinned_stack(&self, id: &str) -> Option<&PinnedStack> {
+    pub fn pinned_stack(&self, id: &StackId) -> Option<&PinnedStack> {
         self.pinned.as_ref()?.stacks.iter().find(|stack| stack.id == id)
     }
 
-    pub fn applies_of(&self, step: &str) -> &[StartedApply] {
+    pub fn applies_of(&self, step: &StepId) -> &[StartedApply] {
         self.steps.get(step).map_or(&[], |step| &step.applies)
     }
 
@@ -164,7 +165,7 @@ impl WindowState {
         self.steps.values().flat_map(|step| &step.applies)
     }
 
-    pub fn phase(&self, id: &str) -> Phase {
+    pub fn phase(&self, id: &StepId) -> Phase {
         self.steps.get(id).map(|step| step.phase).unwrap_or_default()
     }
 
@@ -174,7 +175,7 @@ impl WindowState {
     }
 
     /// The stacks whose states may not be where `expected` has them.
-    pub fn doubtful_stacks(&self) -> BTreeSet<&str> {
+    pub fn doubtful_stacks(&self) -> BTreeSet<&StackId> {
         let steps = self.pinned_steps();
         let unverified = steps.filter(|step| {
             matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::LeftToOwner | Phase::Ended { .. })
@@ -183,15 +184,15 @@ impl WindowState {
         let moved = findings.iter().filter(|it| {
             matches!(it.code, Code::ForeignWrite | Code::LineageChanged | Code::NotConverged | Code::VerifyFailed)
         });
-        unverified.map(|step| &*step.stack).chain(moved.filter_map(|it| it.stack.as_deref())).collect()
+        unverified.map(|step| &step.stack).chain(moved.filter_map(|it| it.stack.as_ref())).collect()
     }
 
     /// The stacks that nobody else should apply for now.
-    pub fn held_stacks(&self) -> Vec<&str> {
+    pub fn held_stacks(&self) -> Vec<&StackId> {
         match self.pinned() {
             _ if self.is_closed() => Vec::new(),
-            Some(pinned) => pinned.stacks.iter().map(|stack| &*stack.id).collect(),
-            None => self.once_clean.iter().map(String::as_str).collect(),
+            Some(pinned) => pinned.stacks.iter().map(|stack| &stack.id).collect(),
+            None => self.once_clean.iter().collect(),
         }
     }
 
@@ -208,13 +209,13 @@ impl WindowState {
     }
 
     /// Whether an object is said to be deleted. `made_by` is absent for one that is older than this window's applies.
-    pub fn is_deleted(&self, stack: &str, address: &str, made_by: Option<&StartedApply>) -> bool {
+    pub fn is_deleted(&self, stack: &StackId, address: &str, made_by: Option<&StartedApply>) -> bool {
         let mut named = self.deleted.iter().filter(|it| Deletion::fits(&it.name, stack, address));
         named.any(|deletion| made_by.is_none_or(|apply| deletion.logs.contains(&apply.log)))
     }
 
     /// The step whose saved plan is at the gate. Later steps may still have plans from an earlier opening.
-    pub fn awaiting_approval(&self) -> Option<(&str, &PlanSummary)> {
+    pub fn awaiting_approval(&self) -> Option<(&StepId, &PlanSummary)> {
         let next = self.pinned.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
         let waits = matches!(self.halt, Halt::Paused) && self.waiting_step.as_ref() == Some(&next.id);
         let step = self.steps.get(&next.id).filter(|step| waits && step.phase == Phase::Pending)?;

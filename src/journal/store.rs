@@ -17,6 +17,7 @@ use super::state::WindowState;
 use crate::config::Config;
 use crate::files::{self, TforchDir};
 use crate::finding::{Code, Failure, Finding, Result};
+use crate::ids::{StackId, WindowName};
 use crate::project::Project;
 
 const DEFAULT_LEASE_SECONDS: u64 = 60;
@@ -43,7 +44,7 @@ impl KnownWindow {
     }
 
     /// The error, if this window's journal cannot be read and the stack may be one of its own.
-    pub fn unreadable_hold(&self, stack: &str) -> Option<Finding> {
+    pub fn unreadable_hold(&self, stack: &StackId) -> Option<Finding> {
         Some(self.damage.as_ref().filter(|damage| damage.holds(stack))?.finding(&self.journals[0].0.name, stack))
     }
 
@@ -70,7 +71,7 @@ impl JournalStore {
         self.bucket.is_some()
     }
 
-    pub fn location(&self, window: &str) -> JournalLocation {
+    pub fn location(&self, window: &WindowName) -> JournalLocation {
         self.location_at(TforchDir::at(&self.root).window(window))
     }
 
@@ -95,7 +96,7 @@ impl JournalStore {
     }
 
     /// Puts a shared window on the list of those that matter. The caller must hold its lease.
-    pub async fn enlist(&self, window: &str) -> Result<()> {
+    pub async fn enlist(&self, window: &WindowName) -> Result<()> {
         let (Some(bucket), marker) = (&self.bucket, self.location(window).marker()) else { return Ok(()) };
         bucket.call(|bucket| async move { bucket.put(&marker, b"", PutMode::Overwrite).await.map(drop) }).await
     }
@@ -118,7 +119,7 @@ impl JournalStore {
     }
 
     /// Takes a shared window off the list of those that matter. The caller must hold its lease.
-    pub async fn retire(&self, window: &str) {
+    pub async fn retire(&self, window: &WindowName) {
         if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(self.location(window).marker())) {
             // One that stays on the list is only read for nothing.
             let _ = bucket.call(|bucket| async move { bucket.delete(&marker).await }).await;
@@ -157,7 +158,7 @@ impl JournalStore {
         if let Some(location) = window_state.rollback.as_ref().map(|rollback| location.rollback(rollback.decision)) {
             let (rollback_state, back_damage) = read_or_salvage(&location).await?;
             // The way back has no stack that its window lacks.
-            let stacks = Some(window_state.held_stacks().into_iter().map(String::from).collect());
+            let stacks = Some(window_state.held_stacks().into_iter().cloned().collect());
             damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
             back = Some((location, rollback_state));
         }

@@ -9,6 +9,7 @@ use crate::files::{self, relative};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::git::Repo;
 use crate::graph::{FormerIds, Stack, StackGraph, rename_stacks};
+use crate::ids::StackId;
 use crate::scan::Scanner;
 use crate::tf::Engine;
 
@@ -90,7 +91,7 @@ impl Project {
     }
 
     /// A stack that is known to exist.
-    pub fn stack(&self, id: &str) -> &Stack {
+    pub fn stack(&self, id: &StackId) -> &Stack {
         &self.graph.stacks[id]
     }
 

@@ -24,14 +24,15 @@ use tokio::sync::{Semaphore, watch};
 use crate::executor::{Executor, PrivateCopy, Progress, Stage};
 use crate::finding::{Finding, Result};
 use crate::graph::{Stack, StackGraph};
+use crate::ids::{StackId, StepId};
 use crate::journal::{PlannedOutputs, StepRehearsal};
 use crate::spec::ApplyStep;
 use crate::tf::Plan;
 
 /// One step to rehearse.
 pub struct RehearsalStep<'a> {
-    pub id: String,
-    pub stack: &'a str,
+    pub id: StepId,
+    pub stack: &'a StackId,
     /// Its place in the runbook, and what that says of it.
     pub step: Option<(usize, &'a ApplyStep)>,
     pub role: Role,
@@ -139,7 +140,7 @@ impl Rehearser<'_> {
     }
 
     /// The last part before `index` that applies a stack.
-    fn latest_of(&self, stack: &str, index: usize) -> Option<usize> {
+    fn latest_of(&self, stack: &StackId, index: usize) -> Option<usize> {
         self.parts[..index].iter().rposition(|part| part.stack == stack)
     }
 

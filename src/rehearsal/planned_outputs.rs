@@ -8,6 +8,7 @@ use super::{RehearsalStep, Rehearsed};
 use crate::finding::join;
 use crate::graph::{Source, Stack};
 use crate::hcl::quoted;
+use crate::ids::StackId;
 use crate::journal::{Planned, PlannedOutputs};
 use crate::project::Secrets;
 use crate::tf::{OutputChange, Plan, State, any_true};
@@ -21,7 +22,7 @@ impl Rehearsed<'_> {
         &'s self,
         stack: &'s Stack,
         output: &'s str,
-        seen: &mut BTreeSet<(&'s str, &'s str)>,
+        seen: &mut BTreeSet<(&'s StackId, &'s str)>,
     ) -> bool {
         let is_passed_on = stack.references.iter().any(|it| it.producers().is_empty() && it.escape.is_some());
         let mut sources = stack.flows.all_sources(&format!("output.{output}")).into_iter();
@@ -36,7 +37,12 @@ impl Rehearsed<'_> {
     }
 
     /// A forecast as it may leave this machine: a value is unknown if it may hold a secret, or none of `readers` needs it.
-    pub fn planned_outputs_for_others(&self, index: usize, consumers: &[&str], secrets: &Secrets) -> PlannedOutputs {
+    pub fn planned_outputs_for_others(
+        &self,
+        index: usize,
+        consumers: &[&StackId],
+        secrets: &Secrets,
+    ) -> PlannedOutputs {
         let (outcome, stack) = (&self.outcomes[index], self.stack(index));
         let mut planned_outputs = outcome.planned_outputs.clone();
         for (name, planned) in &mut planned_outputs.planned {

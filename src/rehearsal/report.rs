@@ -8,6 +8,7 @@ use crate::checks::{
 use crate::executor::Session;
 use crate::finding::{Code, Finding, Severity, join};
 use crate::graph::Source;
+use crate::ids::StackId;
 use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
 use crate::spec::WindowSpec;
 use crate::tf::{Action, Change, object_identity};
@@ -204,7 +205,7 @@ impl Reporter<'_> {
     }
 
     /// Between this step and a reader's, the reader points at something that no longer exists.
-    fn destroyed_while_read(&self, later: &[&str]) -> Vec<Finding> {
+    fn destroyed_while_read(&self, later: &[&StackId]) -> Vec<Finding> {
         const MOST_NAMED: usize = 3;
         let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
         let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
@@ -228,11 +229,11 @@ impl Reporter<'_> {
             let behind: Vec<_> = lost.iter().filter(is_behind).collect();
             let addresses: Vec<_> = behind.iter().map(|change| secrets.mask_address(&change.address)).collect();
             let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-            let dropped = |consumer: &str| {
+            let dropped = |consumer: &StackId| {
                 self.terms
                     .dropped_reads
                     .iter()
-                    .any(|it| (&*it.consumer, &it.producer, &it.output) == (consumer, &stack.id, name))
+                    .any(|it| (&it.consumer, &it.producer, &it.output) == (consumer, &stack.id, name))
             };
             let mut consumers: Vec<_> = later.iter().filter(|consumer| **consumer != stack.id).collect();
             consumers.retain(|consumer| {

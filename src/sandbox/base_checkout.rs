@@ -11,6 +11,7 @@ use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::git::Repo;
 use crate::graph::{FormerIds, StackGraph, is_code_file, rename_stacks, renamed_stacks};
+use crate::ids::{CommitId, StackId};
 use crate::project::Project;
 
 /// A version manager picks the engine by these.
@@ -19,7 +20,7 @@ const ENGINE_PINS: [&str; 5] = [".opentofu-version", ".terraform-version", ".too
 pub struct BaseCheckout<'a> {
     /// As it was asked for.
     pub revision: String,
-    pub commit: String,
+    pub commit: CommitId,
     /// A stack has the id that it has at head, and the folder that it had then.
     pub graph: StackGraph,
     pub former_ids: FormerIds,
@@ -47,7 +48,7 @@ impl BaseCheckout<'_> {
     }
 
     /// Makes these stacks ready to be planned.
-    pub fn furnish(&self, head: &StackGraph, stacks: &[&str]) -> Result<()> {
+    pub fn furnish(&self, head: &StackGraph, stacks: &[&StackId]) -> Result<()> {
         let planned: Vec<_> = stacks.iter().filter_map(|id| self.graph.stacks.get(*id)).collect();
         let references = planned.iter().flat_map(|stack| &stack.references).map(|reference| &reference.location);
         // A reference that cannot be worked out may lead to any state.
@@ -70,7 +71,7 @@ impl BaseCheckout<'_> {
     }
 
     /// Lines of evidence for the code that the base has from the working tree.
-    pub fn ignored_code(&self, id: &str) -> Vec<String> {
+    pub fn ignored_code(&self, id: &StackId) -> Vec<String> {
         let files = self.graph.stacks.get(id).into_iter().flat_map(|stack| &stack.code_files);
         let ignored = files.map(|file| self.tree.successor(file)).filter(|file| self.tree.is_ignored(file));
         ignored.map(|file| format!("git ignores {file}, so the base is planned with it as it is now")).collect()
@@ -127,7 +128,7 @@ impl Project {
     pub fn read_tree<'a>(
         &self,
         repo: &'a Repo,
-        commit: String,
+        commit: CommitId,
         mut tree: RevisionTree,
         recorded: Option<&FormerIds>,
     ) -> Result<BaseCheckout<'a>> {
@@ -158,7 +159,7 @@ impl Project {
                 tree.moves.add(&self.root, &then.dir, &now.dir);
             }
         }
-        Ok(BaseCheckout { revision: commit.clone(), commit, graph, former_ids, repo, tree })
+        Ok(BaseCheckout { revision: commit.to_string(), commit, graph, former_ids, repo, tree })
     }
 
     fn scan_tree(&self, tree: &RevisionTree) -> Result<StackGraph> {

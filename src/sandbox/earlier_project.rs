@@ -8,11 +8,18 @@ use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::{FormerIds, Stack, rename_stacks};
 use crate::hcl::Redirection;
+use crate::ids::{CommitId, StackId};
 use crate::project::Project;
 
 impl Project {
     /// Lays the tree out in `home`, unless it is there already. `stacks` are those that will be applied.
-    pub fn rooted_at(&self, commit: &str, home: &Path, stacks: &[&str], former_ids: &FormerIds) -> Result<Project> {
+    pub fn rooted_at(
+        &self,
+        commit: &CommitId,
+        home: &Path,
+        stacks: &[&StackId],
+        former_ids: &FormerIds,
+    ) -> Result<Project> {
         let (root, ready) = (RevisionTree::place_of(home, &self.root), home.join("ready"));
         if !ready.exists() {
             // An earlier attempt may have been cut short.
@@ -64,7 +71,7 @@ impl Project {
     }
 
     /// Fails if one of these stacks has its local state in this project's private tree, where an apply would be lost.
-    pub fn refuse_private_states(&self, stacks: &[&str]) -> Result<()> {
+    pub fn refuse_private_states(&self, stacks: &[&StackId]) -> Result<()> {
         let prefix = self.path_prefix().and_then(|prefix| Path::new(&prefix).canonicalize().ok());
         let is_private = |stack: &&Stack| {
             self.state_file(stack).zip(prefix.as_ref()).is_some_and(|(file, prefix)| file.starts_with(prefix))
@@ -77,13 +84,13 @@ impl Project {
         Err(Finding::error(Code::BackendMismatch, message).stack(&stack.id).hint(hint).into())
     }
 
-    fn lay_out(&self, commit: &str, home: &Path, stacks: &[&str], former_ids: &FormerIds) -> Result<()> {
+    fn lay_out(&self, commit: &CommitId, home: &Path, stacks: &[&StackId], former_ids: &FormerIds) -> Result<()> {
         files::create_private_dir(home)?;
         let mut lasting = tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(home)?;
         lasting.disable_cleanup(true);
         let repo = self.repo()?;
         let revision = RevisionTree::for_plans(repo, &self.root, commit, commit, lasting)?;
-        let tree = self.read_tree(repo, commit.into(), revision, Some(former_ids))?;
+        let tree = self.read_tree(repo, commit.clone(), revision, Some(former_ids))?;
         tree.furnish(&self.graph, stacks)?;
         let settings = [&self.root, tree.root()].map(|root| root.join(config::FILE_NAME));
         if settings[0].exists() && !settings[1].exists() {

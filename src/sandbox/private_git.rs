@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 use crate::git::Repo;
+use crate::ids::CommitId;
 
 /// Appended to the user's settings, where the last word counts.
 const OWN_SETTINGS: &str = "
@@ -40,7 +41,7 @@ pub(super) struct Source {
 /// What HEAD is. A branch with no commit is one that is yet to be born.
 pub(super) struct Head {
     pub branch: Option<String>,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 /// How a working tree differs from its HEAD. Paths are counted from its top.
@@ -96,7 +97,7 @@ impl Source {
     pub fn head(&self) -> Head {
         Head {
             branch: self.line(&["symbolic-ref", "--quiet", "HEAD"]),
-            commit: self.line(&["rev-parse", "--verify", "--quiet", "HEAD"]),
+            commit: self.line(&["rev-parse", "--verify", "--quiet", "HEAD"]).map(CommitId::from),
         }
     }
 

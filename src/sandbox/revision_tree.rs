@@ -19,6 +19,7 @@ use super::moves::FolderMoves;
 use super::private_git::{Head, Source};
 use crate::files::{TFORCH_DIR, relative};
 use crate::git::Repo;
+use crate::ids::CommitId;
 
 /// An ignored folder that no planned stack uses is linked, not copied, once it holds this much.
 const MOST_COPIED_FILES: usize = 1_000;
@@ -50,8 +51,8 @@ pub struct TreeNeeds<'a> {
 
 impl RevisionTree {
     /// Lays out all of `commit`, with a git that answers as in a checkout of it. `revision` is the user's name for it.
-    pub fn for_plans(repo: &Repo, root: &Path, revision: &str, commit: &str, home: TempDir) -> Result<Self> {
-        let head = Head { branch: Source::of(repo).branch_of(revision, commit), commit: Some(commit.into()) };
+    pub fn for_plans(repo: &Repo, root: &Path, revision: &str, commit: &CommitId, home: TempDir) -> Result<Self> {
+        let head = Head { branch: Source::of(repo).branch_of(revision, commit), commit: Some(commit.clone()) };
         Self::check_out(repo, root, &head, home, None)
     }
 
@@ -59,11 +60,11 @@ impl RevisionTree {
     pub fn for_reading(
         repo: &Repo,
         root: &Path,
-        commit: &str,
+        commit: &CommitId,
         home: TempDir,
         wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
-        Self::check_out(repo, root, &Head { branch: None, commit: Some(commit.into()) }, home, Some(wanted))
+        Self::check_out(repo, root, &Head { branch: None, commit: Some(commit.clone()) }, home, Some(wanted))
     }
 
     fn check_out(

@@ -7,6 +7,7 @@ use super::base_checkout::BaseCheckout;
 use crate::finding::{Code, Finding};
 use crate::graph::Stack;
 use crate::hcl;
+use crate::ids::StackId;
 use crate::project::Project;
 
 impl BaseCheckout<'_> {
@@ -20,7 +21,7 @@ impl BaseCheckout<'_> {
     }
 }
 
-pub fn version_note(stack: &str, change: &str) -> Finding {
+pub fn version_note(stack: &StackId, change: &str) -> Finding {
     Finding::note(Code::VersionChanged, format!("{stack} changes its {change}")).stack(stack).hint(
         "A new version can change a plan by itself, and can upgrade the state so that the old one no longer reads it.",
     )

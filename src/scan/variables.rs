@@ -11,6 +11,7 @@ use crate::config;
 use crate::files::relative;
 use crate::finding::{Code, Finding};
 use crate::hcl::{self, Body, Expr, Name, Type, Value};
+use crate::ids::StackId;
 
 /// Assignments in the engine's order of precedence: a later one wins.
 #[derive(Default)]
@@ -53,7 +54,7 @@ impl Assignments {
         assignments
     }
 
-    fn add_listed(&mut self, scanner: &Scanner, stack: &str, files: &[String], values: &BTreeMap<String, Json>) {
+    fn add_listed(&mut self, scanner: &Scanner, stack: &StackId, files: &[String], values: &BTreeMap<String, Json>) {
         for file in files {
             if !self.read(scanner, file) {
                 let message = format!("the settings of {stack} name {file}, which does not exist");

@@ -9,10 +9,11 @@ use crate::config::{Guards, Placeholders, Settings, Tolerance};
 use crate::files::relative;
 use crate::graph::{is_code_file, is_identifying};
 use crate::hcl;
+use crate::ids::StackId;
 
 /// One state of a folder.
 pub struct Variant {
-    pub id: String,
+    pub id: StackId,
     pub env: Option<String>,
     /// Its place in the order of promotion.
     pub rank: usize,
@@ -62,7 +63,7 @@ impl Folder<'_> {
 
     fn variant(&self, env: Option<&str>, mut settings: Settings) -> Variant {
         let own_name = relative::between(&self.repo.folder, &self.module.dir);
-        let with_env = |name: &str| env.map_or(name.into(), |env| format!("{name}@{env}"));
+        let with_env = |name: &str| env.map_or(name.to_owned(), |env| format!("{name}@{env}"));
         let (folder_id, mut tolerances) = (self.repo.id_of(&own_name), Vec::new());
         let mut guards = Guards::default();
         let (var_files, backend_files) = (take(&mut settings.var_files), take(&mut settings.backend_files));
@@ -81,7 +82,7 @@ impl Folder<'_> {
             }
         }
         Variant {
-            id: with_env(&folder_id),
+            id: with_env(&folder_id).into(),
             env: env.map(String::from),
             rank: env.map_or(0, usual_rank),
             settings,

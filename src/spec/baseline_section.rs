@@ -7,10 +7,11 @@ use super::runbook::{Runbook, VERSION, runbook_source};
 use super::window::{Recorded, WindowSpec};
 use crate::files;
 use crate::finding::Result;
+use crate::ids::StackId;
 use crate::yaml::quote;
 
-pub fn baseline_section(baseline: &BTreeMap<String, Recorded>) -> String {
-    let entry = |(stack, recorded): (&String, &Recorded)| {
+pub fn baseline_section(baseline: &BTreeMap<StackId, Recorded>) -> String {
+    let entry = |(stack, recorded): (&StackId, &Recorded)| {
         let lineage = recorded.lineage.as_ref().map(|lineage| format!(", lineage: {}", quote(lineage)));
         format!("  {}: {{serial: {}{}}}\n", quote(stack), recorded.serial, lineage.unwrap_or_default())
     };
@@ -20,12 +21,12 @@ pub fn baseline_section(baseline: &BTreeMap<String, Recorded>) -> String {
     }
 }
 
-pub fn replace_baseline(path: &Path, spec: &WindowSpec, baseline: &BTreeMap<String, Recorded>) -> Result<()> {
+pub fn replace_baseline(path: &Path, spec: &WindowSpec, baseline: &BTreeMap<StackId, Recorded>) -> Result<()> {
     let (section, source) = (baseline_section(baseline), runbook_source(spec.file.clone()));
     let reads_back = |text: &String| {
         let read = source.parse::<Runbook>(&files::decode(text.as_bytes()).unwrap_or_default(), VERSION);
         read.is_ok_and(|read| {
-            let written = read.baseline.iter().map(|(stack, recorded)| (stack.to_string(), recorded.value.clone()));
+            let written = read.baseline.iter().map(|(stack, recorded)| (stack.0.clone(), recorded.value.clone()));
             written.eq(baseline.clone()) && files::digest_of(&read.steps) == files::digest_of(&spec.steps)
         })
     };

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::step::{ApplyStep, Command, StackId};
+use super::step::{ApplyStep, Command, StackPath};
 use super::validate::faults;
 use super::window::{DEFAULT_LOCK_TIMEOUT, Hours, LeftOut, Recorded, Rules, WindowSpec};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Result};
+use crate::ids::WindowName;
 use crate::yaml::{Period, Source, Spanned, Version};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -20,7 +21,8 @@ pub struct Runbook {
     #[serde(rename = "version")]
     _version: Version,
     /// Names the window and its journal.
-    pub name: Spanned<String>,
+    #[schemars(with = "Spanned<String>")]
+    pub name: Spanned<WindowName>,
     pub description: Option<String>,
     pub ticket: Option<String>,
     pub owner: Option<String>,
@@ -40,12 +42,12 @@ pub struct Runbook {
     pub preflight: Vec<Spanned<Command>>,
     /// Written by `plan-window` and `baseline`.
     #[serde(default)]
-    pub baseline: BTreeMap<StackId, Spanned<Recorded>>,
+    pub baseline: BTreeMap<StackPath, Spanned<Recorded>>,
     /// Applied in this order, one at a time.
     pub steps: Spanned<Vec<ApplyStep>>,
     /// Stacks that are never applied, whose states must not move and whose plans must stay empty.
     #[serde(default)]
-    pub watch: Vec<Spanned<StackId>>,
+    pub watch: Vec<Spanned<StackPath>>,
     /// Readers that are knowingly left for later.
     #[serde(default)]
     pub out_of_scope: Vec<LeftOut>,
@@ -75,7 +77,7 @@ pub fn load_runbook(root: &Path, path: &Path) -> Result<WindowSpec> {
         ..WindowSpec::new(runbook.steps, runbook.watch, runbook.base)
     };
     for stack in &mut spec.stacks {
-        stack.baseline = runbook.baseline.get(&stack.id.clone().into()).map(|recorded| recorded.value.clone());
+        stack.baseline = runbook.baseline.get(&StackPath(stack.id.clone())).map(|recorded| recorded.value.clone());
     }
     Failure::if_errors(faults(&spec, &source)).map(|_| spec)
 }

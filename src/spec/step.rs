@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::output_type::OutputType;
 use crate::config::{AddressPattern, Tolerance};
 use crate::files::relative;
+use crate::ids::{StackId, StepId};
 use crate::yaml::{Period, Spanned};
 
 #[derive(Debug, Serialize)]
@@ -21,7 +22,7 @@ pub enum StepSpec {
 }
 
 impl StepSpec {
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &StepId {
         match self {
             Self::Apply(step) => step.id(),
         }
@@ -31,19 +32,19 @@ impl StepSpec {
 /// A stack's id, however its path was typed: `./stacks/orders/` is `stacks/orders`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(from = "String")]
-#[schemars(with = "String")]
-pub struct StackId(String);
+#[schemars(with = "String", rename = "StackId")]
+pub struct StackPath(pub StackId);
 
-impl From<String> for StackId {
+impl From<String> for StackPath {
     fn from(text: String) -> Self {
-        Self(relative::join(".", &relative::as_typed(&text)))
+        Self(relative::join(".", &relative::as_typed(&text)).into())
     }
 }
 
-impl std::ops::Deref for StackId {
-    type Target = str;
+impl std::ops::Deref for StackPath {
+    type Target = StackId;
 
-    fn deref(&self) -> &str {
+    fn deref(&self) -> &StackId {
         &self.0
     }
 }
@@ -52,8 +53,11 @@ impl std::ops::Deref for StackId {
 #[serde(rename = "Step", deny_unknown_fields)]
 pub struct ApplyStep {
     /// Defaults to the stack's id, and is needed when a stack has several steps.
-    id: Option<Spanned<String>>,
-    pub stack: Spanned<StackId>,
+    #[schemars(with = "Option<Spanned<String>>")]
+    id: Option<Spanned<StepId>>,
+    #[serde(skip)]
+    default_id: std::sync::OnceLock<StepId>,
+    pub stack: Spanned<StackPath>,
     #[serde(skip_serializing)]
     pub reason: Option<String>,
     /// The stack has no state yet.
@@ -140,19 +144,19 @@ impl Allow {
 
 impl ApplyStep {
     /// A step that allows nothing and asserts nothing, and stands in no file.
-    pub fn new(id: &str, stack: &str) -> Self {
+    pub fn new(id: &StepId, stack: &StackId) -> Self {
         Self {
-            id: Some(Spanned::unplaced(id.into())),
-            stack: Spanned::unplaced(StackId(stack.into())),
+            id: Some(Spanned::unplaced(id.clone())),
+            stack: Spanned::unplaced(StackPath(stack.clone())),
             ..Self::default()
         }
     }
 
-    pub fn id(&self) -> &str {
-        self.id.as_ref().map_or(self.stack(), |id| id)
+    pub fn id(&self) -> &StepId {
+        self.id.as_deref().unwrap_or_else(|| self.default_id.get_or_init(|| self.stack.as_str().into()))
     }
 
-    pub fn stack(&self) -> &str {
+    pub fn stack(&self) -> &StackId {
         &self.stack
     }
 

@@ -34,7 +34,7 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
         }
     }
     for stack in spec.watch.iter().filter(|stack| spec.has_step(stack)) {
-        let message = format!("{} is both watched and applied", &***stack);
+        let message = format!("{} is both watched and applied", stack.0);
         report(stack.line, message, "A watched stack is never applied. Remove it from `watch` or from `steps`.");
     }
     let commands = spec.rules.preflight.iter().chain(spec.applies().into_iter().flat_map(|step| &step.verify));

@@ -7,16 +7,17 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::step::{ApplyStep, Command, StackId, StepSpec};
+use super::step::{ApplyStep, Command, StackPath, StepSpec};
 use crate::finding::Place;
 use crate::graph::FormerIds;
+use crate::ids::{CommitId, StackId, WindowName};
 use crate::yaml::{Moment, Spanned};
 
 pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
 pub struct WindowSpec {
-    pub name: Spanned<String>,
+    pub name: Spanned<WindowName>,
     pub kind: WindowKind,
     /// The runbook's path from the root, for findings to point at.
     pub file: Arc<str>,
@@ -28,7 +29,7 @@ pub struct WindowSpec {
     /// Each stack once: those of the steps in their order, then the watched ones.
     pub stacks: Vec<StackSpec>,
     pub steps: Spanned<Vec<StepSpec>>,
-    pub watch: Vec<Spanned<StackId>>,
+    pub watch: Vec<Spanned<StackPath>>,
     pub out_of_scope: Vec<LeftOut>,
     pub rules: Rules,
 }
@@ -47,14 +48,14 @@ pub enum Tree {
     #[default]
     Working,
     Commit {
-        commit: String,
+        commit: CommitId,
         former_ids: FormerIds,
     },
 }
 
 #[derive(Debug)]
 pub struct StackSpec {
-    pub id: String,
+    pub id: StackId,
     pub base: Base,
     /// Where its state must be when the window opens.
     pub baseline: Option<Recorded>,
@@ -100,23 +101,23 @@ pub struct Recorded {
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LeftOut {
-    pub stack: Spanned<StackId>,
+    pub stack: Spanned<StackPath>,
     pub outputs: Option<Vec<String>>,
     pub reason: Option<String>,
 }
 
 impl WindowSpec {
     /// A window in which every stack that is not new has the same base.
-    pub fn new(steps: Spanned<Vec<ApplyStep>>, watch: Vec<Spanned<StackId>>, base: Option<Spanned<String>>) -> Self {
+    pub fn new(steps: Spanned<Vec<ApplyStep>>, watch: Vec<Spanned<StackPath>>, base: Option<Spanned<String>>) -> Self {
         let mut seen = BTreeSet::new();
-        let ids = steps.iter().map(ApplyStep::stack).chain(watch.iter().map(|id| &***id)).filter(|id| seen.insert(*id));
-        let stack = |id: &str| {
+        let ids = steps.iter().map(ApplyStep::stack).chain(watch.iter().map(|id| &id.0)).filter(|id| seen.insert(*id));
+        let stack = |id: &StackId| {
             let base = match &base {
                 _ if steps.iter().any(|step| step.new && step.stack() == id) => Base::New,
                 Some(revision) => Base::Revision(revision.value.clone()),
                 None => Base::Unknown,
             };
-            StackSpec { id: id.into(), base, baseline: None, identity: None }
+            StackSpec { id: id.clone(), base, baseline: None, identity: None }
         };
         let stacks = ids.map(stack).collect();
         let steps = Spanned { line: steps.line, value: steps.value.into_iter().map(StepSpec::Apply).collect() };
@@ -133,39 +134,39 @@ impl WindowSpec {
         self.applies().iter().take_while(|other| other.id() != step.id()).count()
     }
 
-    pub fn steps_of(&self, stack: &str) -> impl DoubleEndedIterator<Item = &ApplyStep> {
+    pub fn steps_of(&self, stack: &StackId) -> impl DoubleEndedIterator<Item = &ApplyStep> {
         self.steps.iter().map(|StepSpec::Apply(step)| step).filter(move |step| step.stack() == stack)
     }
 
-    pub fn has_step(&self, stack: &str) -> bool {
+    pub fn has_step(&self, stack: &StackId) -> bool {
         self.steps_of(stack).next().is_some()
     }
 
-    pub fn stack(&self, id: &str) -> Option<&StackSpec> {
+    pub fn stack(&self, id: &StackId) -> Option<&StackSpec> {
         self.stacks.iter().find(|stack| stack.id == id)
     }
 
-    pub fn stack_ids(&self) -> Vec<&str> {
-        self.stacks.iter().map(|stack| &*stack.id).collect()
+    pub fn stack_ids(&self) -> Vec<&StackId> {
+        self.stacks.iter().map(|stack| &stack.id).collect()
     }
 
-    pub fn watched(&self) -> impl Iterator<Item = &str> {
-        self.watch.iter().map(|stack| &***stack)
+    pub fn watched(&self) -> impl Iterator<Item = &StackId> {
+        self.watch.iter().map(|stack| &stack.0)
     }
 
-    pub fn is_out_of_scope(&self, stack: &str) -> bool {
-        self.out_of_scope.iter().any(|entry| &**entry.stack == stack)
+    pub fn is_out_of_scope(&self, stack: &StackId) -> bool {
+        self.out_of_scope.iter().any(|entry| entry.stack.0 == stack)
     }
 
     /// Whether `out_of_scope` leaves this consumer of this output for later.
-    pub fn leaves_out(&self, consumer: &str, output: &str) -> bool {
+    pub fn leaves_out(&self, consumer: &StackId, output: &str) -> bool {
         let covers =
             |entry: &LeftOut| entry.outputs.as_ref().is_none_or(|names| names.iter().any(|name| name == output));
-        self.out_of_scope.iter().any(|entry| &**entry.stack == consumer && covers(entry))
+        self.out_of_scope.iter().any(|entry| entry.stack.0 == consumer && covers(entry))
     }
 
     /// Whether a step declares that an output is meant to change its kind.
-    pub fn retypes(&self, stack: &str, output: &str) -> bool {
+    pub fn retypes(&self, stack: &StackId, output: &str) -> bool {
         self.steps_of(stack).flat_map(|step| &step.outputs.retyped).any(|name| name.value == output)
     }
 

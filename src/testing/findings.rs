@@ -6,7 +6,11 @@ use crate::finding::Finding;
 pub fn brief(findings: impl IntoIterator<Item = Finding>) -> String {
     let line = |finding: Finding| {
         let kind = format!("{} {}", finding.severity, finding.code);
-        [Some(kind), finding.stack, finding.address, finding.output].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        [Some(kind), finding.stack.map(|id| id.to_string()), finding.address, finding.output]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     findings.into_iter().map(line).collect::<Vec<_>>().join("; ")
 }

@@ -13,6 +13,7 @@ use super::words::aside;
 use super::{OutputStyle, Page};
 use crate::executor::{Answer, Observer, Progress, Stage, Work};
 use crate::finding::{Finding, count};
+use crate::ids::StackId;
 use crate::tf::Activity;
 
 /// How long a log stays silent before it says that work is still going on.
@@ -227,7 +228,7 @@ impl Observer for Live {
                 self.section("Audit", &format!(" of {}", count(stacks, "state")))
             }
             Progress::Step { number, of, id, stack, owners, reason } => {
-                let stack = if id == stack { String::new() } else { format!(" in {stack}") };
+                let stack = if id.as_str() == stack.as_str() { String::new() } else { format!(" in {stack}") };
                 let owners = aside(owners, ", ");
                 self.section(&format!("Step {number} of {of}: {id}"), &format!("{stack}{owners}"));
                 reason.into_iter().for_each(|reason| self.say(2, reason.trim()));
@@ -268,7 +269,7 @@ impl Observer for Live {
         std::io::stdin().is_terminal() && self.style.width.is_some()
     }
 
-    fn ask(&self, stack: &str) -> LocalBoxFuture<'_, Answer> {
+    fn ask(&self, stack: &StackId) -> LocalBoxFuture<'_, Answer> {
         let question = format!("Apply this plan to {stack}?");
         Box::pin(async move {
             loop {

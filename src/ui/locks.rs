@@ -17,7 +17,7 @@ pub fn locks(page: &mut Page, locks: &[LockStatus]) {
             LockState::NoLocking => "does not lock",
             LockState::Unknown => "cannot be opened",
         };
-        vec![lock.stack.clone(), lock.backend.clone(), state.into()]
+        vec![lock.stack.to_string(), lock.backend.clone(), state.into()]
     };
     page.table(&["Stack", "Backend", "Lock"], locks.iter().map(row));
     for (lock, held) in locks.iter().filter_map(|lock| Some((lock, lock.holder.as_ref()?))) {
@@ -48,7 +48,7 @@ fn holder(page: &mut Page, holder: &Holder) {
         ("holder:    ", holder.who.clone()),
         ("operation: ", holder.operation.clone()),
         ("since:     ", since),
-        ("window:    ", holder.window.clone()),
+        ("window:    ", holder.window.as_deref().map(String::from)),
         ("alive:     ", Some(format!("{alive}; {}", holder.evidence))),
     ];
     for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {

@@ -101,7 +101,11 @@ pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>) {
             (true, false) => "yes",
             (false, _) => "NO",
         };
-        vec![stack.clone(), clean.into(), row.lineage.as_ref().map_or("no state".into(), |_| row.serial.to_string())]
+        vec![
+            stack.to_string(),
+            clean.into(),
+            row.lineage.as_ref().map_or("no state".into(), |_| row.serial.to_string()),
+        ]
     });
     let is_hash = |base: &&str| base.len() >= 40 && base.chars().all(|c| c.is_ascii_hexdigit());
     let against = base.map_or("the working tree", |base| if is_hash(&base) { &base[..7] } else { base });

@@ -23,7 +23,7 @@ pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Re
             } else {
                 format!("{}{}", reader.output, if reader.fallback { " (fallback)" } else { "" })
             };
-            vec![reader.stack.into(), output, reader.place.to_string(), or_dash(reader.owners, "\n")]
+            vec![reader.stack.to_string(), output, reader.place.to_string(), or_dash(reader.owners, "\n")]
         });
         page.table(&["Reader", "Output", "At", "Owners"], rows);
     }

@@ -5,6 +5,7 @@ use super::page::Tone;
 use super::plan::{self, is_dangerous, tally};
 use super::words::aside;
 use crate::finding::{Code, Finding, count};
+use crate::ids::StepId;
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 
 pub const NOT_SEEN: &str = "Coupling outside state references, such as parameter stores, tags and DNS, is not seen.";
@@ -56,7 +57,7 @@ impl Page {
     }
 
     /// What the steps after the one at the first gate may do, for whoever is about to let the window begin.
-    pub(super) fn expected_outputs(&mut self, rehearsal: &Rehearsal, waiting: &str) -> &mut Self {
+    pub(super) fn expected_outputs(&mut self, rehearsal: &Rehearsal, waiting: &StepId) -> &mut Self {
         self.heading("Later steps, as rehearsed");
         for step in rehearsal.steps.iter().skip_while(|step| step.id != waiting).skip(1) {
             let doubt = step.doubt.as_ref().map(|doubt| format!("; inconclusive: {doubt}")).unwrap_or_default();

@@ -88,11 +88,11 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
         .filter(|ordering| ordering.required && ordering.first == step.stack)
         .map(|ordering| &ordering.then);
     let before: std::collections::BTreeSet<_> = before.collect();
-    if !before.is_empty() && step.id == step.stack {
+    if !before.is_empty() && *step.id == *step.stack {
         yaml.remark(2, &format!("Must come before {}.", join(before)));
     }
     yaml.line(&format!("  - stack: {}", quote(&step.stack)));
-    if step.id != step.stack {
+    if *step.id != *step.stack {
         yaml.line(&format!("    id: {}", quote(&step.id)));
     }
     if step.new {

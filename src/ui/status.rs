@@ -18,9 +18,10 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
         }
     }
     page.findings(&status.findings);
-    let repeats_a_stack = status.steps.iter().any(|step| step.id != step.stack);
+    let repeats_a_stack = status.steps.iter().any(|step| *step.id != *step.stack);
     if repeats_a_stack {
-        let rows = status.steps.iter().map(|step| vec![step.id.clone(), step.stack.clone(), step.status.to_string()]);
+        let rows =
+            status.steps.iter().map(|step| vec![step.id.to_string(), step.stack.to_string(), step.status.to_string()]);
         page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
     }
     let heading = if status.status == Status::Complete { "Closing audit" } else { "Where each state stands" };
@@ -132,7 +133,7 @@ fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
     let rows = status.states.iter().map(|state| {
         let delta = state.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
         vec![
-            state.stack.clone(),
+            state.stack.to_string(),
             or_dash(&state.owners, "\n"),
             serial(state.baseline_serial),
             serial(state.final_serial),

@@ -1,13 +1,14 @@
 //! What a window's applies have done, from its journal and their logs.
 
 use crate::config::AddressPattern;
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, ChangeLine, EngineLogs, WindowState};
 use crate::project::MASK;
 
 /// One change that an apply of the window made, or may have made.
 pub struct AppliedChange {
-    pub step: String,
-    pub stack: String,
+    pub step: StepId,
+    pub stack: StackId,
     pub change: ChangeLine,
     /// The engine said that it was done.
     pub completed: bool,

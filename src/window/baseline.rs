@@ -11,6 +11,7 @@ use crate::checks::{describe, moved_since_baseline};
 use crate::executor::{Executor, Progress, Stage};
 use crate::finding::{Code, Finding, Result, count};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::version_of;
 use crate::sandbox::BaseCheckout;
 use crate::spec::{Base, Recorded, StackSpec, WindowSpec};
@@ -37,7 +38,7 @@ pub async fn baseline_of_one(
     executor: &dyn Executor,
     spec: &WindowSpec,
     bases: &[BaseCheckout<'_>],
-    id: &str,
+    id: &StackId,
 ) -> Result<Baseline> {
     let mut baseline = Baseline::take(executor, spec, bases, &[id], BaselineMode::Compare).await?;
     for (finding, row) in
@@ -55,7 +56,7 @@ pub async fn baseline_of_one(
 #[serde(transparent)]
 pub struct Baseline {
     /// A stack that could not be opened has no row.
-    pub rows: BTreeMap<String, Row>,
+    pub rows: BTreeMap<StackId, Row>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
 }
@@ -78,7 +79,7 @@ impl Baseline {
         executor: &dyn Executor,
         spec: &WindowSpec,
         bases: &[BaseCheckout<'_>],
-        stacks: &[&str],
+        stacks: &[&StackId],
         mode: BaselineMode,
     ) -> Result<Self> {
         let session = executor.session();
@@ -101,12 +102,12 @@ impl Baseline {
     }
 
     /// The names of the outputs in each state.
-    pub fn published(&self) -> BTreeMap<String, BTreeSet<String>> {
+    pub fn published(&self) -> BTreeMap<StackId, BTreeSet<String>> {
         self.rows.iter().map(|(id, row)| (id.clone(), row.outputs.clone())).collect()
     }
 
     /// What a runbook records. A state that is not clean is left out, so that its serial does not vouch for it.
-    pub fn recorded(&self) -> BTreeMap<String, Recorded> {
+    pub fn recorded(&self) -> BTreeMap<StackId, Recorded> {
         let clean = self.rows.iter().filter(|(_, row)| row.clean);
         clean.map(|(id, row)| (id.clone(), Recorded { serial: row.serial, lineage: row.lineage.clone() })).collect()
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::finding::{Code, Result};
 use crate::graph::StackGraph;
+use crate::ids::CommitId;
 use crate::project::Project;
 use crate::sandbox::BaseCheckout;
 use crate::spec::{Base, StackSpec, WindowSpec};
@@ -13,12 +14,12 @@ use crate::spec::{Base, StackSpec, WindowSpec};
 pub fn check_out_bases<'a>(
     project: &'a Project,
     spec: &WindowSpec,
-    pinned: Option<&(String, String)>,
+    pinned: Option<&(String, CommitId)>,
 ) -> Result<Vec<BaseCheckout<'a>>> {
     let of_stacks = spec.stacks.iter().filter_map(|it| if let Base::Revision(it) = &it.base { Some(it) } else { None });
     let mut seen = BTreeSet::new();
     let check_out = |revision: &String| {
-        let commit = pinned.filter(|(written, _)| written == revision).map_or(revision, |(_, commit)| commit);
+        let commit = pinned.filter(|(written, _)| written == revision).map_or(revision.as_str(), |(_, commit)| commit);
         let mut checkout = project.check_out(commit).map_err(|mut failure| {
             for finding in failure.0.iter_mut().filter(|finding| finding.code == Code::UnknownBase) {
                 (finding.file, finding.line) = (Some(spec.file.to_string()), spec.base.as_ref().map(|base| base.line));

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::checks::left_by;
 use crate::finding::{Code, Finding, Result, shell_option};
+use crate::ids::StackId;
 use crate::journal::{Deletion, KnownWindow, Phase, WindowState};
 use crate::spec::WindowSpec;
 
 /// The flag that names this object and no other.
-pub fn deleted_flag(stack: &str, address: &str) -> String {
+pub fn deleted_flag(stack: &StackId, address: &str) -> String {
     shell_option("--deleted", &Deletion::name(stack, address))
 }
 
@@ -19,12 +20,12 @@ pub fn deleted_by_run(
     typed: &[String],
     window_state: &WindowState,
     others: &[KnownWindow],
-    only: Option<&str>,
+    only: Option<&StackId>,
 ) -> Result<Vec<String>> {
-    let is_applied = |stack: &str| spec.has_step(stack) && only.is_none_or(|only| only == stack);
+    let is_applied = |stack: &StackId| spec.has_step(stack) && only.is_none_or(|only| only == stack);
     let mut untracked: Vec<_> =
         left_by(others).into_iter().map(|(_, it)| it).chain(window_state.untracked.clone()).collect();
-    untracked.retain(|object| object.stack.as_deref().is_some_and(is_applied));
+    untracked.retain(|object| object.stack.as_ref().is_some_and(is_applied));
     let stacks: Vec<_> = spec.stack_ids().into_iter().filter(|stack| is_applied(stack)).collect();
     let is_new = |typed: &&String| {
         !window_state.deleted.iter().any(|old| stacks.iter().any(|stack| Deletion::fits(&old.name, stack, typed)))
@@ -53,7 +54,7 @@ pub fn deleted_by_decision(
 }
 
 pub fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>> {
-    let places = untracked.iter().filter_map(|object| object.stack.as_deref().zip(object.address.as_deref()));
+    let places = untracked.iter().filter_map(|object| object.stack.as_ref().zip(object.address.as_deref()));
     let fitting: BTreeSet<_> = places.filter(|(stack, address)| Deletion::fits(typed, stack, address)).collect();
     if fitting.len() <= 1 {
         return Ok(fitting.first().map(|(stack, address)| Deletion::name(stack, address)));
@@ -70,7 +71,8 @@ mod tests {
 
     #[test]
     fn an_address_that_two_stacks_have_lost_needs_its_stack() {
-        let object = |(stack, address)| Finding::error(Code::Untracked, "").stack(stack).address(address);
+        let object =
+            |(stack, address): (&str, _)| Finding::error(Code::Untracked, "").stack(&stack.into()).address(address);
         let untracked = [("-old", "x.y[\"a:b\"]"), ("app", "x.y[\"a:b\"]"), ("app", "x.z"), ("app", "x.z")].map(object);
         let named = |typed| named_object(typed, &untracked).map_err(|mut failure| failure.0.remove(0).hint.unwrap());
         assert_eq!(named("x.z"), Ok(Some("app:x.z".into())));

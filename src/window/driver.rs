@@ -8,6 +8,7 @@ use super::actions::{
 };
 use super::schedule::{Invocation, Next, RunStage, StepAction, StepStage, next};
 use crate::finding::{Code, Failure, Result};
+use crate::ids::StepId;
 use crate::journal::{ApplyOutcome, Event, Halt, Phase, PinnedStep, WindowState};
 use crate::spec::ApplyStep;
 
@@ -25,7 +26,7 @@ pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
             Next::Open => open(cx).await.map(|()| RunStage::Checked),
             Next::Recheck => recheck(cx).await.map(|()| RunStage::Checked),
             Next::Apply(step, action) => {
-                advance(cx, step, action, &mut planning).await.map(|stage| RunStage::InStep(step.id().into(), stage))
+                advance(cx, step, action, &mut planning).await.map(|stage| RunStage::InStep(step.id().clone(), stage))
             }
             Next::Audit => audit_opened(cx).await.map(|()| RunStage::Audited),
             Next::Close => {
@@ -85,7 +86,7 @@ async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, plannin
     let pinned = if is_leaving { absorb_rewrites(cx, cx.stack(step)).await } else { Ok(()) };
     let stage = stage.map_err(|mut failure| {
         for finding in &mut failure.0 {
-            finding.step.get_or_insert_with(|| step.id().into());
+            finding.step.get_or_insert_with(|| step.id().clone());
         }
         failure
     })?;
@@ -101,7 +102,7 @@ struct Planning {
 }
 
 /// Records a stop. If even that fails, as on a full disk, the stop is still reported.
-async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failure) -> Rc<WindowState> {
+async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(mut findings): Failure) -> Rc<WindowState> {
     let mut window_state = cx.state();
     let mut distinct = Vec::new();
     findings.retain(|finding| {
@@ -119,7 +120,7 @@ async fn stop(cx: &Context<'_>, step: Option<&str>, Failure(mut findings): Failu
     let broken_off = window_state.pinned_steps().find(is_broken_off).map(|step| step.id.clone());
     let lasts = findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun());
     let needs_decision = window_state.has_applied() && (broken_off.is_some() || lasts);
-    let (step, seen) = (broken_off.or(step.map(String::from)), cx.session.seen.take());
+    let (step, seen) = (broken_off.or(step.cloned()), cx.session.seen.take());
     let event = Event::Stopped { step: step.clone(), findings: findings.clone(), needs_decision, seen: seen.clone() };
     let has_waited = findings.iter().any(|finding| finding.code == Code::JournalUnreachable);
     let recorded = match cx.record(event).await {

@@ -10,6 +10,7 @@ use crate::checks::{describe, in_two_states, moved_since_baseline};
 use crate::executor::{Executor, Progress, Stage};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::{Halt, Phase, WindowState, version_of};
 use crate::spec::ApplyStep;
 use crate::tf::{PlanRequest, object_identity};
@@ -18,11 +19,11 @@ pub async fn final_check(
     window: &Window,
     executor: &dyn Executor,
     window_state: &WindowState,
-    stacks: &[&str],
+    stacks: &[&StackId],
     lock: Option<Duration>,
 ) -> Vec<Finding> {
     executor.session().observer.notify(Progress::Stage(Stage::Audit { stacks: stacks.len() }));
-    let audit = async |id: &&str| {
+    let audit = async |id: &&StackId| {
         let stack = executor.session().project.stack(id);
         // The pull comes last: a writer that was waiting for the lock gets it the moment that we let go.
         let planned = check_plan(window, executor, window_state, stack, lock).await;
@@ -42,17 +43,17 @@ pub async fn check_imports(
     window: &Window,
     executor: &dyn Executor,
     window_state: &WindowState,
-    stacks: &[&str],
+    stacks: &[&StackId],
 ) -> Vec<Finding> {
     let applied = applied_changes(window_state, &window.location.unfinished_logs(window_state));
     let adopted: Vec<_> = applied.iter().filter(|it| it.change.imports && it.change.object.is_some()).collect();
     let stacks = stacks.iter().copied().filter(|_| !adopted.is_empty());
-    let look = async |id: &str| {
+    let look = async |id: &StackId| {
         // A state that cannot be pulled has been reported.
         let state = executor.pull(executor.session().project.stack(id)).await.unwrap_or_default();
         let held: Vec<_> =
             state.objects.iter().map(|(address, object)| object_identity(address, &object.attributes)).collect();
-        let is_apart = |other: &str| {
+        let is_apart = |other: &StackId| {
             executor
                 .session()
                 .project

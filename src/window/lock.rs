@@ -10,6 +10,7 @@ use super::same_name::{has_runbook_elsewhere, name_clash};
 use super::unsaved::unsaved_in_rollback;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Failure, Finding, Result, Severity};
+use crate::ids::WindowName;
 use crate::journal::{Journal, KnownWindow, LeaseRecord, OwnApply, WindowState, applies_of};
 use crate::project::operator;
 
@@ -71,8 +72,8 @@ fn lease_record(window: &Window) -> LeaseRecord {
     LeaseRecord {
         window: window.spec.name.value.clone(),
         holder: format!("{} on {machine}", operator(&window.root, &window.options)),
-        applied: window.spec.applies().into_iter().map(|step| step.stack().into()).collect(),
-        watched: window.spec.watched().map(String::from).collect(),
+        applied: window.spec.applies().into_iter().map(|step| step.stack().clone()).collect(),
+        watched: window.spec.watched().cloned().collect(),
         ..LeaseRecord::default()
     }
 }
@@ -90,7 +91,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
         |other: &KnownWindow| window.spec.applies().into_iter().find_map(|it| other.unreadable_hold(it.stack()));
     Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
     for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != window.spec.name.value) {
-        let applied = other.applied.iter().filter(|id| window.spec.stack_ids().contains(&id.as_str()));
+        let applied = other.applied.iter().filter(|id| window.spec.stack_ids().contains(id));
         let mut shared = applied.chain(other.watched.iter().filter(|id| window.spec.has_step(id)));
         if let Some(id) = shared.next() {
             return Err(other.busy(id).stack(id).into());
@@ -191,7 +192,7 @@ pub fn lock_file(window: &Window, lock: &mut WindowLock, path: &Path, subject: &
 }
 
 /// The window that has locked a stack, as `lock_file` wrote it down for whoever is turned away.
-pub fn locking_window(file: &Path) -> Option<String> {
+pub fn locking_window(file: &Path) -> Option<WindowName> {
     let text = std::fs::read_to_string(file).ok().filter(|_| files::is_locked(file))?;
     Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.into())
 }

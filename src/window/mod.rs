@@ -44,7 +44,7 @@ pub use resume::{accept_the_present, refused};
 pub use reuse::refuse_reuse;
 pub use rollback::{RollbackPreview, plan_rollback, rollback_window};
 pub use same_name::{name_clash, read_state};
-pub use schedule::Selection;
+pub use schedule::{AsTyped, Selection};
 pub use status::{
     Liveness, StackProgress, StaleConsumer, StateStatus, StateSummary, Status, StepStatus, Waiting, WindowStatus,
     liveness, status_of, trouble, with_rollback,

@@ -1,22 +1,24 @@
 //! The steps and stacks of a window, as they are typed on the command line.
 
 use crate::finding::{Code, Failure, Finding, Result, join, nearest};
-use crate::spec::{ApplyStep, StepSpec, WindowSpec};
+use crate::ids::{StackId, StepId};
+use crate::spec::{ApplyStep, WindowSpec};
 
 /// What the ids of a rollback's steps begin with.
 pub const ROLLBACK_PREFIX: &str = "back:";
 
 /// A step's id, from that or from a tail of it that no other step has.
-pub fn find_step<'s>(spec: &'s WindowSpec, flag: &str, typed: &str) -> Result<&'s str> {
-    let ids: Vec<_> = spec.steps.iter().map(StepSpec::id).collect();
-    by_tail(&ids, typed).map(|at| ids[at]).ok_or_else(|| unknown(flag, typed, "step", &ids))
+pub fn find_step<'s>(spec: &'s WindowSpec, flag: &str, typed: &str) -> Result<&'s StepId> {
+    let ids: Vec<_> = spec.steps.iter().map(|step| step.id().as_str()).collect();
+    by_tail(&ids, typed).map(|at| spec.steps[at].id()).ok_or_else(|| unknown(flag, typed, "step", &ids))
 }
 
 /// One of the window's stacks, by its id, a tail of that, or one of its steps.
-pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s str> {
-    let (ids, step) = (spec.stack_ids(), find_step(spec, "", typed).ok());
+pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s StackId> {
+    let (ids, step) = (Vec::from_iter(spec.stacks.iter().map(|it| it.id.as_str())), find_step(spec, "", typed).ok());
     let of_step = || spec.applies().into_iter().find(|it| Some(it.id()) == step).map(ApplyStep::stack);
-    by_tail(&ids, typed).map(|at| ids[at]).or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
+    let found = by_tail(&ids, typed).map(|at| &spec.stacks[at].id);
+    found.or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
 }
 
 pub fn by_tail(ids: &[&str], typed: &str) -> Option<usize> {

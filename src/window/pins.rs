@@ -6,6 +6,7 @@ use crate::executor::{Executor, Session};
 use crate::files::digest_of;
 use crate::finding::{Code, Finding, Result, join};
 use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep};
 use crate::project::Fingerprint;
 use crate::spec::WindowSpec;
@@ -14,8 +15,8 @@ pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
     let steps = spec.applies().into_iter();
     steps
         .map(|step| PinnedStep {
-            id: step.id().into(),
-            stack: step.stack().into(),
+            id: step.id().clone(),
+            stack: step.stack().clone(),
             reason: step.reason.clone(),
             digest: digest_of(step),
         })
@@ -27,7 +28,7 @@ fn scope_digest(spec: &WindowSpec) -> String {
 }
 
 /// What must be the same on two machines for the baseline or the rehearsal of one to count on the other.
-pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&str>) -> String {
+pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&CommitId>) -> String {
     let code: Vec<_> = spec
         .stack_ids()
         .into_iter()
@@ -77,7 +78,7 @@ pub fn pin(
     session: &Session,
     spec: &WindowSpec,
     stacks: Vec<PinnedStack>,
-    base: Option<String>,
+    base: Option<CommitId>,
     dropped_reads: Vec<DroppedRead>,
 ) -> PinnedInputs {
     let edges = stacks.iter().flat_map(|stack| session.project.graph.producers_of(&stack.id));
@@ -91,7 +92,7 @@ pub fn pin(
             .chain(evidence(session, spec))
             .collect(),
         engine: join(stacks.iter().flat_map(|stack| &stack.engine).collect::<std::collections::BTreeSet<_>>()),
-        basis: basis(session, spec, base.as_deref()),
+        basis: basis(session, spec, base.as_ref()),
         base: spec.base.as_ref().map(|written| written.value.clone()).zip(base),
         head: session.project.repo.as_ref().and_then(|repo| repo.commit("HEAD")),
         steps: pinned_steps(spec),
@@ -108,7 +109,7 @@ pub fn base_consumers(
     spec: &WindowSpec,
     head: &StackGraph,
     base: &StackGraph,
-) -> BTreeMap<String, BTreeMap<String, Vec<String>>> {
+) -> BTreeMap<StackId, BTreeMap<String, Vec<StackId>>> {
     let stack_match = StackMatch::of(head, base);
     let consumers = |then: &Stack, output: &str| {
         let edges = base.consumers_of(&then.id).filter(|edge| edge.may_read(output).is_some());
@@ -170,7 +171,11 @@ pub fn runbook_differences(spec: &WindowSpec, pinned: &PinnedInputs) -> Vec<Find
 }
 
 /// Those of the wanted stacks whose code or inputs have changed.
-pub fn code_differences(session: &Session, pinned: &PinnedInputs, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
+pub fn code_differences(
+    session: &Session,
+    pinned: &PinnedInputs,
+    is_wanted: impl Fn(&StackId) -> bool,
+) -> Vec<Finding> {
     let difference = |stack_pin: &PinnedStack| {
         let stack = session.project.graph.stacks.get(&stack_pin.id).filter(|_| !stack_pin.fingerprint.is_empty())?;
         let files = match stack_pin.provisional {
@@ -193,7 +198,11 @@ pub fn code_differences(session: &Session, pinned: &PinnedInputs, is_wanted: imp
     pinned.stacks.iter().filter(|stack_pin| is_wanted(&stack_pin.id)).filter_map(difference).collect()
 }
 
-pub fn engine_differences(executor: &dyn Executor, pinned: &PinnedInputs, only: Option<&str>) -> Result<Vec<Finding>> {
+pub fn engine_differences(
+    executor: &dyn Executor,
+    pinned: &PinnedInputs,
+    only: Option<&StackId>,
+) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for stack_pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
         let Some(stack) = executor.session().project.graph.stacks.get(&stack_pin.id) else { continue };

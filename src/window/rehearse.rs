@@ -2,13 +2,14 @@
 
 use crate::executor::Executor;
 use crate::finding::{Finding, Result};
+use crate::ids::StepId;
 use crate::journal::{DroppedRead, Rehearsal};
 use crate::rehearsal::{RehearsalStep, Role, Terms, rehearse, report};
 use crate::spec::WindowSpec;
 
 pub fn rehearsal_steps(spec: &WindowSpec) -> Vec<RehearsalStep<'_>> {
     let parts = spec.applies().into_iter().enumerate().map(|(index, step)| RehearsalStep {
-        id: step.id().into(),
+        id: step.id().clone(),
         stack: step.stack(),
         step: Some((index, step)),
         role: if step.rehearse == Some(false) { Role::Unseen("its step has `rehearse: false`") } else { Role::Planned },
@@ -22,7 +23,7 @@ pub async fn rehearse_steps(
     executor: &dyn Executor,
     dropped_reads: &[DroppedRead],
     is_unattended: bool,
-    is_wanted: impl Fn(&str) -> bool,
+    is_wanted: impl Fn(&StepId) -> bool,
 ) -> Result<(Rehearsal, Vec<Finding>)> {
     let parts = rehearsal_steps(spec).into_iter().filter(|part| is_wanted(&part.id));
     let rehearsed = rehearse(executor, parts.collect()).await?;

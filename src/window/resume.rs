@@ -7,6 +7,7 @@ use super::state_digests::keep_digests;
 use super::unsaved::refuse_unsaved_state;
 use crate::executor::Executor;
 use crate::finding::{Code, Failure, Finding, Result};
+use crate::ids::StackId;
 use crate::journal::{Phase, PinnedInputs, StateVersions, WindowState, version_of};
 
 pub async fn accept_the_present(
@@ -25,8 +26,9 @@ pub async fn accept_the_present(
             ));
         }
     }
-    let is_applied =
-        |stack: &str| old.steps.iter().any(|step| step.stack == stack && !window_state.applies_of(&step.id).is_empty());
+    let is_applied = |stack: &StackId| {
+        old.steps.iter().any(|step| step.stack == stack && !window_state.applies_of(&step.id).is_empty())
+    };
     for dropped in old.steps.iter().filter(|step| {
         window_state.phase(&step.id) != Phase::Finished
             && !steps.iter().any(|kept| kept.stack == step.stack && window_state.phase(&kept.id) != Phase::Finished)
@@ -58,14 +60,14 @@ pub async fn accept_the_present(
     if is_split {
         // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
         let doubtful = window_state.doubtful_stacks();
-        versions.extend(window_state.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id.as_str())));
+        versions.extend(window_state.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id)));
     }
     let opened = if is_split { &[] } else { &stacks[..] };
-    for (id, state) in opened.iter().zip(session.each(opened, async |id| executor.pull(project.stack(id)).await).await)
+    for (&id, state) in opened.iter().zip(session.each(opened, async |id| executor.pull(project.stack(id)).await).await)
     {
         let state = state?;
         keep_digests(window, &version_of(&state), &state.digests());
-        versions.insert(id.to_string(), version_of(&state));
+        versions.insert(id.clone(), version_of(&state));
     }
     // Going forward accepts the states and the code. Another account is never the same window.
     for stack in stacks.iter().map(|id| project.stack(id)) {

@@ -5,6 +5,7 @@ use super::pins::{code_differences, runbook_differences};
 use super::tolerated::tolerances_of;
 use crate::executor::Executor;
 use crate::finding::{Code, Finding, Result, join};
+use crate::ids::StackId;
 use crate::journal::{Halt, PinnedStack, WindowState};
 use crate::spec::ApplyStep;
 use crate::tf::PlanRequest;
@@ -13,10 +14,10 @@ pub async fn refuse_reuse(
     window: &Window,
     executor: &dyn Executor,
     window_state: &WindowState,
-    only: Option<&str>,
+    only: Option<&StackId>,
 ) -> Result<()> {
     let Some(pinned) = &window_state.pinned else { return Ok(()) };
-    let is_wanted = |id: &str| only.is_none_or(|only| only == id);
+    let is_wanted = |id: &StackId| only.is_none_or(|only| only == id);
     let differences =
         [runbook_differences(&window.spec, pinned), code_differences(executor.session(), pinned, is_wanted)];
     let mut evidence: Vec<_> = differences.into_iter().flatten().map(with_files).collect();

@@ -8,6 +8,7 @@ use crate::checks::Revisions;
 use crate::executor::Session;
 use crate::finding::{Code, Failure, Finding, Result, join};
 use crate::graph::{StackGraph, StackMatch};
+use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, Phase, PinnedInputs, StateVersions, WindowState};
 use crate::project::Project;
 use crate::sandbox::BaseCheckout;
@@ -37,7 +38,7 @@ pub fn validate_fix(
     states: &StateVersions,
 ) -> Result<Vec<DroppedRead>> {
     let (project, head) = (session.project, &session.project.graph);
-    let pinned_head = old.head.as_deref().filter(|_| !spec.is_rollback());
+    let pinned_head = old.head.as_ref().filter(|_| !spec.is_rollback());
     let (base, pinned) = (base_of(project, old)?, code_if_present(project, pinned_head)?);
     let published = published_in(states);
     let since =
@@ -54,7 +55,7 @@ pub fn validate_fix(
     }
     let edited = code_differences(session, old, |_| true);
     let is_unapplied_edit =
-        |id: &str| !spec.steps_of(id).any(is_ahead) && edited.iter().any(|it| it.stack.as_deref() == Some(id));
+        |id: &StackId| !spec.steps_of(id).any(is_ahead) && edited.iter().any(|it| it.stack.as_deref() == Some(id));
     let late = dropped[old.dropped_reads.len()..].iter().filter(|read| {
         is_unapplied_edit(&read.consumer)
             && spec.has_step(&read.consumer)
@@ -67,7 +68,7 @@ pub fn validate_fix(
     findings.extend(pinned.iter().flat_map(|it| unmigrated(&StackMatch::of(head, &it.graph), window_state, states)));
     errors_only(findings)?;
 
-    let is_added = |id: &&str| spec.has_step(id) && old.stacks.iter().all(|it| it.id != *id);
+    let is_added = |id: &&StackId| spec.has_step(id) && old.stacks.iter().all(|it| it.id != *id);
     let added: Vec<_> = spec.stack_ids().into_iter().filter(is_added).collect();
     if let Some(first) = added.first() {
         let message = format!("nothing shows that {} was clean before it joined the window", join(&added));
@@ -83,16 +84,16 @@ pub fn errors_only(findings: Vec<Finding>) -> Result<()> {
 }
 
 pub fn base_of<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
-    code_if_present(project, pinned.base.as_ref().map(|(_, commit)| commit.as_str()))
+    code_if_present(project, pinned.base.as_ref().map(|(_, commit)| commit))
 }
 
 /// The shallow clone of a later job may lack a commit. The reads that were dropped since the base are in the journal.
-pub fn code_if_present<'a>(project: &'a Project, commit: Option<&str>) -> Result<Option<BaseCheckout<'a>>> {
-    let is_present = |commit: &&str| project.repo.as_ref().is_some_and(|repo| repo.commit(commit).is_some());
+pub fn code_if_present<'a>(project: &'a Project, commit: Option<&CommitId>) -> Result<Option<BaseCheckout<'a>>> {
+    let is_present = |commit: &&CommitId| project.repo.as_ref().is_some_and(|repo| repo.commit(commit).is_some());
     commit.filter(is_present).map(|commit| project.code_at(commit)).transpose()
 }
 
-pub fn published_in(states: &StateVersions) -> BTreeMap<String, BTreeSet<String>> {
+pub fn published_in(states: &StateVersions) -> BTreeMap<StackId, BTreeSet<String>> {
     states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect()
 }
 
@@ -111,7 +112,7 @@ pub fn unmigrated(stack_match: &StackMatch, window_state: &WindowState, states: 
         now.lineage.is_none() && window_state.expected.get(*id).is_some_and(|then| then.lineage.is_some())
     });
     let finding = |(id, _)| {
-        let now = stack_match.head.stacks.get::<String>(id)?;
+        let now = stack_match.head.stacks.get::<StackId>(id)?;
         let then = stack_match.then(now).filter(|then| !now.location.may_be(&then.location, &[]))?;
         let message = format!("the state of {id} moves from {} to {}, which is empty", then.location, now.location);
         let hint =

@@ -2,6 +2,7 @@
 //!
 //! A full run, one step, one stack's final check and a rollback differ only in the spec and the selection.
 
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, Halt, Phase, WindowState};
 use crate::spec::{ApplyStep, StepSpec, WindowSpec};
 
@@ -10,16 +11,19 @@ pub const FINAL_CHECK: &str = "the closing audit";
 
 /// How much of the window a run is for.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Selection {
+pub enum Selection<Step = StepId, Stack = StackId> {
     #[default]
     All,
     /// The steps up to this one.
-    Until(String),
+    Until(Step),
     /// This step, with no other stack opened.
-    Step(String),
+    Step(Step),
     /// This stack's part of the final check.
-    Audit(String),
+    Audit(Stack),
 }
+
+/// A selection from the command line, whose names are not yet resolved.
+pub type AsTyped = Selection<String, String>;
 
 /// What holds for this process only. The journal does not say it, since no later process could rely on it.
 #[derive(Debug, Default)]
@@ -36,7 +40,7 @@ pub enum RunStage {
     Started,
     /// The checks that come before any step have passed.
     Checked,
-    InStep(String, StepStage),
+    InStep(StepId, StepStage),
     Audited,
 }
 
@@ -60,7 +64,7 @@ pub enum StepStage {
 pub enum Next<'s> {
     Start,
     /// Follow an apply that an earlier run started, or report one that broke off.
-    Rejoin(String),
+    Rejoin(StepId),
     /// Validate, take the baseline, rehearse, and pin the window's inputs.
     Open,
     /// Compare the present with what is pinned, and validate again.
@@ -69,7 +73,7 @@ pub enum Next<'s> {
     /// The final check of the stacks that this run opens.
     Audit,
     Close,
-    Pause(String),
+    Pause(StepId),
     Halt,
 }
 
@@ -89,7 +93,7 @@ pub enum StepAction {
 
 impl Selection {
     /// The one stack that may be opened, if not all may.
-    pub fn only<'s>(&'s self, spec: &'s WindowSpec) -> Option<&'s str> {
+    pub fn only<'s>(&'s self, spec: &'s WindowSpec) -> Option<&'s StackId> {
         match self {
             Self::All | Self::Until(_) => None,
             Self::Step(id) => spec.applies().into_iter().find(|step| step.id() == id).map(ApplyStep::stack),
@@ -161,7 +165,7 @@ fn next_of_steps<'s>(spec: &'s WindowSpec, state: &WindowState, run: &Invocation
             (_, Phase::Finished) => None,
             (StepSpec::Apply(step), phase) => next_of_apply(step, phase, stage).map(|it| Next::Apply(step, it)),
         };
-        return Some(action.unwrap_or_else(|| Next::Pause(step.id().into())));
+        return Some(action.unwrap_or_else(|| Next::Pause(step.id().clone())));
     }
     None
 }

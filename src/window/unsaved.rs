@@ -26,7 +26,7 @@ pub fn unsaved_in_rollback(window: &Window) -> Option<String> {
 
 pub fn refuse_unsaved_state(project: &Project, stack: &Stack) -> Result<()> {
     let Some(file) = unsaved_state(project, stack) else { return Ok(()) };
-    let [stack, path] = [&stack.id, &file].map(|word| crate::finding::shell_word(word));
+    let [stack, path] = [stack.id.as_str(), &file].map(crate::finding::shell_word);
     let hint = format!("Push it, and then delete the file:\ntforch state restore {stack} {path} --reason \"...\"");
     Err(Finding::error(Code::DecisionRefused, format!("{file} holds a state that the backend does not have"))
         .hint(hint)

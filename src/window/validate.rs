@@ -12,6 +12,7 @@ use crate::checks::{
 use crate::finding::{Code, Finding};
 use crate::graph::{Stack, StackMatch};
 use crate::hcl::Value;
+use crate::ids::StackId;
 use crate::journal::DroppedRead;
 use crate::project::Secrets;
 use crate::spec::{ApplyStep, WindowSpec};
@@ -46,9 +47,9 @@ pub fn validate(
     dropped_reads: &[DroppedRead],
     is_ahead: &dyn Fn(&ApplyStep) -> bool,
 ) -> Validation {
-    let (applied, watched): (Vec<&str>, Vec<&str>) =
+    let (applied, watched): (Vec<&StackId>, Vec<&StackId>) =
         spec.stack_ids().into_iter().partition(|id| spec.steps_of(id).any(is_ahead));
-    let is_applied = |finding: &Finding| finding.stack.as_deref().is_some_and(|id| applied.contains(&id));
+    let is_applied = |finding: &Finding| finding.stack.as_ref().is_some_and(|id| applied.contains(&id));
     let stack_match = revisions.base.map(|base| StackMatch::of(revisions.head, base));
     let mut structure = scan_faults(revisions.head, &applied, &watched);
     structure.extend(stack_match.iter().flat_map(|it| unreadable_consumers(it, &applied)));
@@ -59,7 +60,7 @@ pub fn validate(
     let (mut constraints, renames) = order_constraints(revisions, &BTreeMap::new());
     // Of a producer with no step, only its state tells whether it has been applied. Failing that, the plans will.
     constraints.retain(|it| match spec.has_step(&it.producer) {
-        true => applied.contains(&&*it.producer),
+        true => applied.contains(&&it.producer),
         false => revisions.published.contains_key(&it.producer),
     });
     structure.extend(order_faults(spec, &constraints, is_ahead));
@@ -96,7 +97,7 @@ pub fn validate(
 }
 
 /// The scan knows nothing of a step's `vars`, nor at which of a stack's steps a value changes.
-fn is_plain(spec: &WindowSpec, stack: &str) -> bool {
+fn is_plain(spec: &WindowSpec, stack: &StackId) -> bool {
     matches!(spec.steps_of(stack).collect::<Vec<_>>()[..], [step] if step.vars.is_empty())
 }
 

@@ -3,47 +3,48 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::graph::StackGraph;
+use crate::ids::StackId;
 
 /// The code at head, beside what the states were last applied from.
 pub struct Revisions<'a> {
     pub head: &'a StackGraph,
     pub base: Option<&'a StackGraph>,
     /// The names of the outputs in each state that has been looked at.
-    pub published: &'a BTreeMap<String, BTreeSet<String>>,
+    pub published: &'a BTreeMap<StackId, BTreeSet<String>>,
 }
 
 impl Revisions<'_> {
-    fn declared_at_base(&self, stack: &str, output: &str) -> Option<bool> {
+    fn declared_at_base(&self, stack: &StackId, output: &str) -> Option<bool> {
         self.base.map(|base| base.stacks.get(stack).is_some_and(|stack| stack.outputs.contains_key(output)))
     }
 
-    fn is_published(&self, stack: &str, output: &str) -> Option<bool> {
+    fn is_published(&self, stack: &StackId, output: &str) -> Option<bool> {
         self.published.get(stack).map(|names| names.contains(output))
     }
 
-    pub fn declares(&self, stack: &str, output: &str) -> bool {
+    pub fn declares(&self, stack: &StackId, output: &str) -> bool {
         self.head.stacks.get(stack).is_some_and(|stack| stack.outputs.contains_key(output))
     }
 
     /// Whether consumers can have the output only once the producer is applied.
-    pub fn adds(&self, stack: &str, output: &str) -> bool {
+    pub fn adds(&self, stack: &StackId, output: &str) -> bool {
         let (at_base, published) = (self.declared_at_base(stack, output), self.is_published(stack, output));
         self.declares(stack, output) && published != Some(true) && at_base.or(published) == Some(false)
     }
 
-    pub fn removes(&self, stack: &str, output: &str) -> bool {
+    pub fn removes(&self, stack: &StackId, output: &str) -> bool {
         let existed =
             self.declared_at_base(stack, output) == Some(true) || self.is_published(stack, output) == Some(true);
         existed && !self.declares(stack, output)
     }
 
     /// The consumer, the producer and the output of each read at base that head no longer makes.
-    pub fn dropped_reads<'s, T: From<(&'s str, &'s str, &'s str)>>(&'s self) -> Vec<T> {
+    pub fn dropped_reads<'s, T: From<(&'s StackId, &'s StackId, &'s str)>>(&'s self) -> Vec<T> {
         let edges =
             self.base.iter().flat_map(|base| &base.edges).filter(|edge| self.head.stacks.contains_key(&edge.consumer));
         let reads =
-            edges.flat_map(|edge| edge.outputs().into_iter().map(|output| (&*edge.consumer, &*edge.producer, output)));
-        let is_dropped = |&(consumer, producer, output): &(&str, &str, &str)| {
+            edges.flat_map(|edge| edge.outputs().into_iter().map(|output| (&edge.consumer, &edge.producer, output)));
+        let is_dropped = |&(consumer, producer, output): &(&StackId, &StackId, &str)| {
             consumer != producer && self.head.edge(consumer, producer).is_none_or(|edge| edge.read_of(output).is_none())
         };
         reads.filter(is_dropped).map(T::from).collect()

@@ -9,6 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::constraints::{Constraint, Rule};
 use crate::finding::{Code, Finding};
+use crate::ids::StackId;
 use crate::spec::{ApplyStep, WindowSpec};
 
 /// The stacks in the order of their steps, and the cycle that leaves no valid order, if there is one.
@@ -16,16 +17,16 @@ use crate::spec::{ApplyStep, WindowSpec};
 /// A stack appears twice when it must come both before a producer and after it. Preferences are taken in for as long
 /// as they make no cycle, those of stacks whose own code changed first.
 pub fn arrange<'a>(
-    stacks: &[&'a str],
+    stacks: &[&'a StackId],
     constraints: &[Constraint],
-    is_edited: &dyn Fn(&str) -> bool,
-) -> (Vec<&'a str>, Option<Finding>) {
-    let mut graph = DiGraph::<&str, Option<&Constraint>>::new();
-    let first: BTreeMap<&str, NodeIndex> = stacks.iter().map(|&stack| (stack, graph.add_node(stack))).collect();
+    is_edited: &dyn Fn(&StackId) -> bool,
+) -> (Vec<&'a StackId>, Option<Finding>) {
+    let mut graph = DiGraph::<&StackId, Option<&Constraint>>::new();
+    let first: BTreeMap<&StackId, NodeIndex> = stacks.iter().map(|&stack| (stack, graph.add_node(stack))).collect();
     let mut last = first.clone();
     let mut inside: Vec<_> = constraints
         .iter()
-        .filter(|edge| first.contains_key(&*edge.consumer) && first.contains_key(&*edge.producer))
+        .filter(|edge| first.contains_key(&edge.consumer) && first.contains_key(&edge.producer))
         .collect();
     inside.sort_by_key(|constraint| (constraint.rule, !is_edited(&constraint.producer)));
     let mut cycle = None;
@@ -40,7 +41,8 @@ pub fn arrange<'a>(
             graph.add_edge(from, to, Some(constraint));
         } else if constraint.rule == Rule::ReadsChanged {
             let again = graph.add_node(graph[to]);
-            graph.extend_with_edges([(to, again, None), (from, again, Some(constraint))]);
+            graph.add_edge(to, again, None);
+            graph.add_edge(from, again, Some(constraint));
             last.insert(graph[to], again);
         } else if constraint.is_required() {
             cycle.get_or_insert_with(|| cycle_through(&graph, to, from, constraint));
@@ -50,7 +52,7 @@ pub fn arrange<'a>(
 }
 
 /// A topological order that, where it has a choice, keeps the order in which the stacks were given.
-fn in_order<'a, E>(graph: &DiGraph<&'a str, E>) -> Vec<&'a str> {
+fn in_order<'a, E>(graph: &DiGraph<&'a StackId, E>) -> Vec<&'a StackId> {
     let mut waiting: Vec<usize> =
         graph.node_indices().map(|node| graph.neighbors_directed(node, Incoming).count()).collect();
     let mut ready: BinaryHeap<_> =
@@ -67,7 +69,7 @@ fn in_order<'a, E>(graph: &DiGraph<&'a str, E>) -> Vec<&'a str> {
 }
 
 fn cycle_through(
-    graph: &DiGraph<&str, Option<&Constraint>>,
+    graph: &DiGraph<&StackId, Option<&Constraint>>,
     start: NodeIndex,
     end: NodeIndex,
     closing: &Constraint,
@@ -91,8 +93,8 @@ pub fn order_faults(
     is_ahead: &dyn Fn(&ApplyStep) -> bool,
 ) -> Vec<Finding> {
     let applied: Vec<_> = spec.stack_ids().into_iter().filter(|stack| spec.steps_of(stack).any(is_ahead)).collect();
-    let first = |stack: &str| spec.applies().into_iter().position(|step| step.stack() == stack && is_ahead(step));
-    let last = |stack: &str| spec.applies().into_iter().rposition(|step| step.stack() == stack && is_ahead(step));
+    let first = |stack: &StackId| spec.applies().into_iter().position(|step| step.stack() == stack && is_ahead(step));
+    let last = |stack: &StackId| spec.applies().into_iter().rposition(|step| step.stack() == stack && is_ahead(step));
     let fault = |constraint: &Constraint| {
         let (consumer, producer) = (first(&constraint.consumer)?, first(&constraint.producer));
         // With `vars`, a first step may have the read switched off.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::contract::Revisions;
 use crate::finding::{Code, Finding, join};
 use crate::graph::Guard;
+use crate::ids::StackId;
 
 /// From the most binding to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,8 +25,8 @@ pub enum Rule {
 
 #[derive(Debug)]
 pub struct Constraint {
-    pub consumer: String,
-    pub producer: String,
+    pub consumer: StackId,
+    pub producer: StackId,
     pub rule: Rule,
     pub outputs: Vec<String>,
 }
@@ -40,7 +41,7 @@ pub struct ExpectedOutputs {
 
 impl Constraint {
     /// The stack that goes first, and the one that follows.
-    pub fn direction(&self) -> (&str, &str) {
+    pub fn direction(&self) -> (&StackId, &StackId) {
         if self.rule == Rule::StopsReading {
             (&self.consumer, &self.producer)
         } else {
@@ -70,9 +71,9 @@ impl Constraint {
 /// The constraints on every edge, and a warning for each rename that is made in one go.
 pub fn order_constraints(
     revisions: &Revisions,
-    expected_outputs: &BTreeMap<String, ExpectedOutputs>,
+    expected_outputs: &BTreeMap<StackId, ExpectedOutputs>,
 ) -> (Vec<Constraint>, Vec<Finding>) {
-    let mut by_rule = BTreeMap::<(&str, &str, Rule), Vec<String>>::new();
+    let mut by_rule = BTreeMap::<(&StackId, &StackId, Rule), Vec<String>>::new();
     let nothing = ExpectedOutputs::default();
     for edge in revisions.head.edges.iter().filter(|edge| edge.consumer != edge.producer) {
         let expected = expected_outputs.get(&edge.producer).unwrap_or(&nothing);
@@ -111,9 +112,9 @@ pub fn order_constraints(
             }
         }
     }
-    let constraint = |((consumer, producer, rule), outputs): ((&str, &str, Rule), _)| Constraint {
-        consumer: consumer.into(),
-        producer: producer.into(),
+    let constraint = |((consumer, producer, rule), outputs): ((&StackId, &StackId, Rule), _)| Constraint {
+        consumer: consumer.clone(),
+        producer: producer.clone(),
         rule,
         outputs,
     };

@@ -27,7 +27,7 @@ impl Apply {
     fn judge(&self, after: &StateJson) -> String {
         let project = project(&[("net/main.tf", &format!("terraform {{\n  backend \"{}\" {{}}\n}}", self.backend))]);
         let applied = AppliedPlan {
-            stack: project.stack("net"),
+            stack: project.stack(&"net".into()),
             engine: &Engine { program: "engine".into(), is_tofu: self.is_tofu, version: "1.11.0".into() },
             plan: &self.plan.build(),
             engine_log: &engine_log(&self.events),

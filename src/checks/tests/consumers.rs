@@ -131,7 +131,11 @@ fn a_read_that_only_the_applied_code_makes_still_counts() {
         (("deleted", "net", "id"), "net", "b", ""),
     ] {
         let index = order.split(' ').count() - 1;
-        let step = Fixture { index, dropped_reads: vec![read.into()], ..reading(NO_READ, &steps(order)) };
+        let step = Fixture {
+            index,
+            dropped_reads: vec![(&read.0.into(), &read.1.into(), read.2).into()],
+            ..reading(NO_READ, &steps(order))
+        };
         assert_eq!(brief(step.judge(&id(json!("a"), json!(after)))), expected, "{read:?} in {order}");
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::checks::{Revisions, StepChecks, Tolerances, summarise};
 use crate::finding::Finding;
 use crate::graph::StackMatch;
+use crate::ids::StackId;
 use crate::journal::{ChangeLine, DroppedRead, OutputLine};
 use crate::project::Secrets;
 use crate::spec::{WindowKind, WindowSpec};
@@ -91,7 +92,7 @@ pub struct Change {
     pub base: TestProject,
     pub head: TestProject,
     /// The outputs in each state that has been looked at.
-    pub published: BTreeMap<String, BTreeSet<String>>,
+    pub published: BTreeMap<StackId, BTreeSet<String>>,
 }
 
 impl Change {

@@ -2,6 +2,7 @@
 
 use super::fixture::{BROKEN, Change, NO_READ, PLAIN, UNKNOWN_KEY, WHOLE};
 use crate::checks::{moved_state_faults, moved_states};
+use crate::ids::StackId;
 use crate::testing::{brief, consumer, outputs, reference, with_backend};
 
 const MOVES: &str = "warning backend-changed net";
@@ -105,7 +106,11 @@ fn a_consumer_that_is_left_behind_stops_only_a_window_that_it_concerns() {
         ("net", "dns", Some("app"), "error"),
         ("net", "dns", None, "warning"),
     ] {
-        let faults = moved_state_faults(&moving("new", read, PLAIN).stack_match(), &[applied], watched.as_slice());
+        let faults = moved_state_faults(
+            &moving("new", read, PLAIN).stack_match(),
+            &[&applied.into()],
+            watched.map(StackId::from).as_ref().as_slice(),
+        );
         assert_eq!(brief(faults), format!("{MOVES}; {severity} state-moved app"), "{read}, {applied}");
     }
 }
@@ -117,6 +122,6 @@ fn another_reference_of_that_consumer_does_not_make_it_the_concern_of_a_window()
         &[("net", ""), ("app", &app), ("dns", "")],
         &[("net/main.tf", &with_backend("new", "")), ("app", &app), ("dns", "")],
     );
-    let faults = moved_state_faults(&change.stack_match(), &["dns"], &[]);
+    let faults = moved_state_faults(&change.stack_match(), &[&"dns".into()], &[]);
     assert_eq!(brief(faults), format!("{MOVES}; warning state-moved app"));
 }

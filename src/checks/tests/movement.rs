@@ -29,7 +29,7 @@ fn any_write_to_a_state_is_noticed() {
         ("replaced", &seen, &version("theirs", 5, "a"), REPLACED),
         ("deleted", &seen, &none, REPLACED),
     ] {
-        assert_eq!(brief(moved(project.stack("net"), expected, found)), verdict, "{case}");
+        assert_eq!(brief(moved(project.stack(&"net".into()), expected, found)), verdict, "{case}");
     }
 }
 
@@ -37,7 +37,7 @@ fn any_write_to_a_state_is_noticed() {
 fn the_evidence_gives_both_serials_and_tells_a_write_that_changed_nothing() {
     let project = project(&[("net", "")]);
     let evidence =
-        |id| moved(project.stack("net"), &version("ours", 5, "a"), &version("ours", 6, id)).unwrap().evidence;
+        |id| moved(project.stack(&"net".into()), &version("ours", 5, "a"), &version("ours", 6, id)).unwrap().evidence;
     assert_eq!([evidence("b").len(), evidence("a").len()], [1, 2]);
     assert!(evidence("b")[0].contains('5') && evidence("b")[0].contains('6'));
 }
@@ -53,7 +53,7 @@ fn a_baseline_holds_the_serial_and_the_lineage_if_it_has_one() {
         (5, Some("theirs"), REPLACED),
     ] {
         let recorded = Recorded { serial, lineage: lineage.map(String::from) };
-        let finding = moved_since_baseline(project.stack("net"), &recorded, &version("ours", 5, "a"));
+        let finding = moved_since_baseline(project.stack(&"net".into()), &recorded, &version("ours", 5, "a"));
         assert_eq!(brief(finding), expected, "{recorded:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 use super::fixture::{CONDITIONAL, Change, FALLBACK, NO_READ, PLAIN, WHOLE};
 use crate::checks::{Constraint, ExpectedOutputs, Rule, arrange, order_constraints, order_faults};
+use crate::ids::StackId;
 use crate::testing::{brief, consumer, outputs, runbook, steps};
 
 const WRONG: &str = "error wrong-order app id";
@@ -9,7 +10,7 @@ const WRONG: &str = "error wrong-order app id";
 /// Each rule with its outputs, and the warnings.
 fn constraints(change: &Change, expected_outputs: &ExpectedOutputs) -> (String, String) {
     let (found, warnings) = order_constraints(&change.revisions(), &[("net".into(), expected_outputs.clone())].into());
-    assert!(found.iter().all(|it| it.consumer == "app" && it.producer == "net"));
+    assert!(found.iter().all(|it| it.consumer == *"app" && it.producer == *"net"));
     let rules: Vec<_> = found.iter().map(|it| format!("{:?} {}", it.rule, it.outputs.join(" "))).collect();
     (rules.join(", "), brief(warnings))
 }
@@ -117,7 +118,12 @@ fn stacks_are_arranged_by_the_rules_and_otherwise_stay_as_given() {
         (&[("a", ReadsAdded, "b"), ("b", ReadsAdded, "a")], "bac", true),
     ] {
         let constraints: Vec<_> = rules.iter().map(|&(from, rule, to)| constraint(from, rule, to)).collect();
-        let (order, cycle) = arrange(&["a", "b", "c"], &constraints, &|stack| stack == "c");
-        assert_eq!((order.concat(), cycle.is_some()), (expected.into(), has_cycle), "{rules:?}");
+        let stacks = ["a", "b", "c"].map(StackId::from);
+        let (order, cycle) = arrange(&stacks.each_ref(), &constraints, &|stack| stack == "c");
+        assert_eq!(
+            (order.iter().map(|id| id.as_str()).collect::<String>(), cycle.is_some()),
+            (expected.into(), has_cycle),
+            "{rules:?}"
+        );
     }
 }

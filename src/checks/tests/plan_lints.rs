@@ -7,7 +7,7 @@ use crate::project::Secrets;
 use crate::testing::{ChangeJson, PlanJson, brief, change};
 
 fn lint(plan: PlanJson) -> String {
-    brief(plan_lints("net", &plan.build(), &Secrets::default()))
+    brief(plan_lints(&"net".into(), &plan.build(), &Secrets::default()))
 }
 
 #[test]
@@ -74,6 +74,6 @@ fn shifted_instances_are_counted_in_one_finding() {
     let changes = [("update", 0, "x", "y"), ("update", 1, "y", "z"), ("delete", 2, "z", "z")];
     let plan =
         PlanJson::of(changes.map(|(actions, at, old, new)| instance(actions, &format!("vpc.a[{at}]"), old, new)));
-    let findings = plan_lints("net", &plan.build(), &Secrets::default());
+    let findings = plan_lints(&"net".into(), &plan.build(), &Secrets::default());
     assert!(findings.len() == 1 && findings[0].message.contains('2'));
 }

@@ -70,7 +70,7 @@ fn an_output_is_renamed_to_the_only_new_one_with_its_expression() {
         (like_id("kept") + &outputs("other"), None),
     ] {
         let change = Change::of_producer(&(like_id("id") + &like_id("kept")), &head, PLAIN);
-        assert_eq!(new_name("id", change.base.stack("net"), change.head.stack("net")), expected);
+        assert_eq!(new_name("id", change.base.stack(&"net".into()), change.head.stack(&"net".into())), expected);
         assert_eq!(undeclared(&change)[0].hint.as_ref().unwrap().contains("--rename"), expected.is_some());
     }
 }
@@ -115,7 +115,11 @@ fn a_new_consumer_was_written_for_the_output_as_it_is_now() {
 fn a_null_has_no_type_to_change() {
     for (after, changes) in [("tostring(1)", true), ("tostring(null)", false), ("2", false)] {
         let change = Change::of_producer(&output("1"), &output(after), PLAIN);
-        assert_eq!(type_change(change.base.stack("net"), change.head.stack("net"), "id").is_some(), changes, "{after}");
+        assert_eq!(
+            type_change(change.base.stack(&"net".into()), change.head.stack(&"net".into()), "id").is_some(),
+            changes,
+            "{after}"
+        );
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::fixture::{CONDITIONAL, Change, FALLBACK, NO_READ, PLAIN};
 use crate::checks::{Evolution, contract_faults};
+use crate::ids::StackId;
 use crate::testing::{brief, consumer, outputs};
 
 #[test]
@@ -24,7 +25,7 @@ fn an_output_is_added_or_removed_against_the_base_and_the_state() {
         change.published.extend(published.map(|name| ("net".into(), [name.into()].into())));
         let mut revisions = change.revisions();
         revisions.base = revisions.base.filter(|_| base.is_some());
-        let found = [revisions.adds("net", "id"), revisions.removes("net", "id")];
+        let found = [revisions.adds(&"net".into(), "id"), revisions.removes(&"net".into(), "id")];
         assert_eq!(found, ["adds", "removes"].map(|verb| verb == expected), "{base:?} {published:?} {head}");
     }
 }
@@ -34,7 +35,12 @@ fn a_read_is_dropped_if_its_stack_remains_and_no_longer_makes_it() {
     let (net, app) = (outputs("id arn"), consumer("net", PLAIN));
     let dropped = |head: &[(&str, &str)]| {
         let change = Change::new(&[("net", &format!("{net}{app}")), ("app", &app)], head);
-        change.revisions().dropped_reads::<(&str, &str, &str)>().iter().map(|it| [it.0, it.1, it.2].join(" ")).collect()
+        change
+            .revisions()
+            .dropped_reads::<(&StackId, &StackId, &str)>()
+            .iter()
+            .map(|it| format!("{} {} {}", it.0, it.1, it.2))
+            .collect()
     };
     let found: [String; 4] = [
         dropped(&[("net", &net), ("app", "")]),
@@ -62,8 +68,9 @@ fn a_read_of_an_undeclared_output_stops_a_window_only_if_it_is_sure_to_fail() {
         ("", "", FALLBACK, "app", "", "warning silent-fallback app id"),
     ] {
         let change = Change::of_producer(&outputs(base), &outputs(head), read);
-        let [applied, watched] = [applied, watched].map(|ids| ids.split_whitespace().collect::<Vec<_>>());
-        let faults = contract_faults(&change.revisions(), &applied, &watched);
+        let [applied, watched] =
+            [applied, watched].map(|ids| ids.split_whitespace().map(StackId::from).collect::<Vec<_>>());
+        let faults = contract_faults(&change.revisions(), &Vec::from_iter(&applied), &Vec::from_iter(&watched));
         assert_eq!(brief(faults), expected, "{base:?} to {head:?}, {read}, {applied:?}");
     }
 }
@@ -72,7 +79,7 @@ fn a_read_of_an_undeclared_output_stops_a_window_only_if_it_is_sure_to_fail() {
 fn the_hint_for_a_broken_read_is_about_the_stack_that_can_fix_it() {
     for (base, head, named) in [("", "ids", "ids"), ("id", "ids", "app"), ("", "", "net")] {
         let change = Change::of_producer(&outputs(base), &outputs(head), PLAIN);
-        let hint = contract_faults(&change.revisions(), &["net"], &[]).remove(0).hint.unwrap();
+        let hint = contract_faults(&change.revisions(), &[&"net".into()], &[]).remove(0).hint.unwrap();
         assert!(hint.contains(named), "{hint}");
     }
 }

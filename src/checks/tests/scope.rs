@@ -38,7 +38,7 @@ fn a_broken_file_explains_what_seems_to_be_missing() {
     }
     let head = [("net", ""), ("net/outputs.tf", BROKEN), ("app", &consumer("net", PLAIN))];
     let change = Change::new(&[("net", &outputs("id"))], &head);
-    assert_eq!(brief(contract_faults(&change.revisions(), &["net", "app"], &[])), "");
+    assert_eq!(brief(contract_faults(&change.revisions(), &[&"net".into(), &"app".into()], &[])), "");
 }
 
 #[test]
@@ -58,15 +58,20 @@ fn a_fault_of_the_scan_is_an_error_only_within_the_window() {
         (found(Code::ParseError).file("shared.tfvars"), "error parse-error"),
         (found(Code::ParseError).file("app/main.tf"), "error parse-error"),
         (found(Code::ParseError).file("dns/main.tf"), "warning parse-error"),
-        (found(Code::LimitExceeded).stack("dns"), "warning limit-exceeded dns"),
-        (found(Code::DuplicateState).stack("net"), "error duplicate-state net"),
-        (found(Code::DuplicateState).stack("dns"), ""),
+        (found(Code::LimitExceeded).stack(&"dns".into()), "warning limit-exceeded dns"),
+        (found(Code::DuplicateState).stack(&"net".into()), "error duplicate-state net"),
+        (found(Code::DuplicateState).stack(&"dns".into()), ""),
         (found(Code::SparseCheckout), "error sparse-checkout"),
-        (found(Code::UnresolvedReference).stack("net"), "warning unresolved-reference net"),
-        (found(Code::ExternalState).stack("net"), ""),
+        (found(Code::UnresolvedReference).stack(&"net".into()), "warning unresolved-reference net"),
+        (found(Code::ExternalState).stack(&"net".into()), ""),
     ] {
         project.graph.findings = vec![finding];
-        assert_eq!(brief(scan_faults(&project.graph, &["net"], &["app"])), expected, "{:?}", project.graph.findings);
+        assert_eq!(
+            brief(scan_faults(&project.graph, &[&"net".into()], &[&"app".into()])),
+            expected,
+            "{:?}",
+            project.graph.findings
+        );
     }
 }
 
@@ -74,7 +79,7 @@ fn a_fault_of_the_scan_is_an_error_only_within_the_window() {
 fn an_unresolved_reference_outside_the_window_matters_if_it_could_read_a_step() {
     for (key, expected) in [(UNKNOWN_KEY, "warning unresolved-reference app"), ("other/${timestamp()}", "")] {
         let project = project(&[("net", ""), ("other/a", ""), ("other/b", ""), ("app", &reference("it", key, PLAIN))]);
-        assert_eq!(brief(scan_faults(&project.graph, &["net"], &[])), expected, "{key}");
+        assert_eq!(brief(scan_faults(&project.graph, &[&"net".into()], &[])), expected, "{key}");
     }
 }
 
@@ -83,7 +88,7 @@ fn a_missing_submodule_stops_only_a_window_that_removes_an_output() {
     for (head, applied, severity) in [("", "net", "error"), ("id", "net", "warning"), ("", "app", "warning")] {
         let mut change = Change::of_producer(&outputs("id"), &outputs(head), PLAIN);
         change.head.graph.findings = vec![Finding::warning(Code::MissingSubmodule, ""), Finding::note(Code::Usage, "")];
-        let findings = missing_submodules(&change.revisions(), &[applied]);
+        let findings = missing_submodules(&change.revisions(), &[&applied.into()]);
         assert_eq!(brief(findings), format!("{severity} missing-submodule"), "{head:?}, {applied}");
     }
 }
@@ -98,6 +103,10 @@ fn a_consumer_that_a_broken_file_hides_stops_the_window_of_its_producer() {
         (("dns/more.tf", BROKEN), "net", ""),
     ] {
         let change = Change::new(&[("net", ""), ("dns", ""), ("app", &app)], &[("net", ""), ("dns", ""), entry]);
-        assert_eq!(brief(unreadable_consumers(&change.stack_match(), &[applied])), expected, "{entry:?}, {applied}");
+        assert_eq!(
+            brief(unreadable_consumers(&change.stack_match(), &[&applied.into()])),
+            expected,
+            "{entry:?}, {applied}"
+        );
     }
 }

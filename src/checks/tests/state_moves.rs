@@ -5,6 +5,7 @@ use serde_json::json;
 use super::fixture::Fixture;
 use crate::checks::{Turn, in_two_states, late_adoptions, state_move_faults};
 use crate::finding::Finding;
+use crate::ids::{StackId, StepId};
 use crate::testing::{brief, change, plan};
 
 /// Each step is its stack and its changes, as in `old: forget vpc 1, import vpc 2`: an action, a type and an id.
@@ -23,10 +24,13 @@ fn judge(check: fn(&[Turn], usize) -> Vec<Finding>, steps: &[&str], index: usize
     };
     let fixture = Fixture::of_step("");
     let steps = steps.iter().map(|step| step.split_once(": ").unwrap());
-    let lines: Vec<_> =
-        steps.map(|(stack, changes)| (stack, fixture.summary(&plan(changes.split(", ").map(entry))).0)).collect();
+    let lines: Vec<_> = steps
+        .map(|(stack, changes)| {
+            (StepId::from(stack), StackId::from(stack), fixture.summary(&plan(changes.split(", ").map(entry))).0)
+        })
+        .collect();
     let turns: Vec<_> =
-        lines.iter().map(|(stack, lines)| Turn { step: stack, stack, changes: lines.iter().collect() }).collect();
+        lines.iter().map(|(step, stack, lines)| Turn { step, stack, changes: lines.iter().collect() }).collect();
     brief(check(&turns, index))
 }
 
@@ -97,5 +101,5 @@ fn an_import_is_held_to_what_earlier_steps_have_done() {
 
 #[test]
 fn an_object_in_two_states_is_the_fault_of_the_stack_that_keeps_it() {
-    assert_eq!(brief([in_two_states("new", "vpc.a", "old")]), "error handover-broken old vpc.a");
+    assert_eq!(brief([in_two_states(&"new".into(), "vpc.a", &"old".into())]), "error handover-broken old vpc.a");
 }

@@ -33,7 +33,7 @@ fn the_import_block_has_the_id_unless_that_is_secret() {
     let step = Fixture::of_step("");
     let report = |address: &str, id: &str| {
         step.check(|checks| {
-            untracked_resource("net", &engine_log(&[created(address, id)]).completed[0], checks.secrets)
+            untracked_resource(&"net".into(), &engine_log(&[created(address, id)]).completed[0], checks.secrets)
         })
     };
     assert_eq!(brief([report("aws_vpc.a", "i-1")]), "error orphan net aws_vpc.a");
@@ -82,7 +82,7 @@ impl Past {
             "digest": "d", "folder": "", "workspace": "", "variable_files": [], "variables": [], "engine": "tofu",
             "changes": [{"address": self.address, "action": "create", "forced_by": [], "remarks": []}], "outputs": [],
         });
-        let untracked = Finding::error(Code::Untracked, "").stack(self.stack).address(self.address);
+        let untracked = Finding::error(Code::Untracked, "").stack(&self.stack.into()).address(self.address);
         let findings = Vec::from_iter((self.outcome == "failed").then_some(untracked));
         let mut events = vec![
             json!({"event": "opened", "binding": pinned, "states": {}}),

@@ -21,7 +21,7 @@ fn freeze(window: &KnownWindow, stack: &Stack) -> Option<Finding> {
         .holding
         .as_ref()
         .filter(|it| !window_state.is_closed() && it.applied.iter().chain(&it.watched).any(|id| *id == stack.id));
-    let (name, owner) = match (window_state.held_stacks().contains(&&*stack.id), window_state.pinned()) {
+    let (name, owner) = match (window_state.held_stacks().contains(&&stack.id), window_state.pinned()) {
         (true, Some(pinned)) => (&pinned.name, pinned.notes.get("owner").or(window_state.runner.as_ref())),
         (true, None) => window_state.baselines.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
         (false, _) => lease.map(|lease| (&lease.window, Some(&lease.holder)))?,

@@ -16,13 +16,14 @@ use crate::checks::{altered_outputs, moved_states, undeclared_reads, unused_outp
 use crate::files::relative;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::ids::{CommitId, StackId};
 use crate::project::{Project, Secrets};
 use crate::sandbox::BaseCheckout;
 use crate::spec::WindowSpec;
 
 #[derive(Serialize)]
 pub struct Checked {
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     pub stacks: usize,
     pub edges: usize,
     /// False if something that could not be read or worked out may be one more reader.
@@ -91,17 +92,17 @@ fn excuse_old_faults(
     let (lines, tracked) = (Lines::under(base.root()), base.repo.tracked_at(&base.commit)?);
     let old = lint_findings(&Lints { graph: &base.graph, root: base.root(), lines: &lines, tracked: Some(&tracked) });
     // Lines shift, so a fault is known by its subject, or else by the text of its line.
-    let identity = |finding: &Finding, stack: Option<&str>, lines: &Lines| {
+    let identity = |finding: &Finding, stack: Option<&StackId>, lines: &Lines| {
         let text = || finding.file.as_ref().zip(finding.line).and_then(|(file, line)| lines.line(file, line));
         let subject = finding.output.clone().or_else(|| finding.address.clone()).or_else(text);
-        (finding.code, stack.map(String::from).or_else(|| finding.file.clone()), subject)
+        (finding.code, stack.map(StackId::to_string).or_else(|| finding.file.clone()), subject)
     };
-    let old: HashSet<_> = old.iter().map(|finding| identity(finding, finding.stack.as_deref(), &lines)).collect();
+    let old: HashSet<_> = old.iter().map(|finding| identity(finding, finding.stack.as_ref(), &lines)).collect();
     let lines = Lines::under(&project.root);
     for finding in findings {
         let then = finding.stack.as_ref().and_then(|id| stack_match.then(stack_match.head.stacks.get(id)?));
         finding.at_base =
-            old.contains(&identity(finding, then.map(|then| &*then.id).or(finding.stack.as_deref()), &lines));
+            old.contains(&identity(finding, then.map(|then| &then.id).or(finding.stack.as_ref()), &lines));
         if finding.at_base {
             finding.severity = finding.severity.max(Severity::Warning);
         }

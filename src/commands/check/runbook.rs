@@ -6,6 +6,7 @@ use crate::checks::{Revisions, moved_states, undeclared_reads};
 use crate::finding::{Code, Finding, Result, join};
 use crate::graph::{Stack, StackMatch};
 use crate::hcl::Value;
+use crate::ids::StackId;
 use crate::project::{Project, Sources};
 use crate::sandbox::BaseCheckout;
 use crate::spec::WindowSpec;
@@ -37,7 +38,7 @@ pub fn edited_without_step(spec: &WindowSpec, project: &Project, base: &BaseChec
     const MOST_FILES: usize = 3;
 
     let (sources, changed) = (Sources::new(project, Some(&spec.file))?, base.repo.changed_since(&base.commit)?);
-    let is_listed = |id: &str| spec.has_step(id) || spec.is_out_of_scope(id);
+    let is_listed = |id: &StackId| spec.has_step(id) || spec.is_out_of_scope(id);
     let finding = |stack: &Stack| {
         let edited = sources.among(stack, &changed);
         edited.first()?;

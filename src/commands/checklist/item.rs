@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::finding::{Finding, Place, Result};
 use crate::graph::{Location, Stack, StackGraph};
+use crate::ids::StackId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,7 +21,7 @@ pub enum Phase {
 #[derive(Serialize)]
 pub struct Item {
     pub phase: Phase,
-    pub stack: String,
+    pub stack: StackId,
     pub done: bool,
     pub text: String,
     pub owners: Vec<String>,

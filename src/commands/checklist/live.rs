@@ -6,18 +6,19 @@ use super::item::{Item, Proof};
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Finding, Result, Severity, count};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::project::Project;
 use crate::tf::{PlanRequest, State};
 use crate::window::tolerances_of;
 
 pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Observer) -> Result<Vec<Finding>> {
-    let mut by_stack = BTreeMap::<String, Vec<&mut Item>>::new();
+    let mut by_stack = BTreeMap::<StackId, Vec<&mut Item>>::new();
     for item in items.into_iter().filter(|item| item.done && !item.proofs.is_empty()) {
         by_stack.entry(item.stack.clone()).or_default().push(item);
     }
     let executor = Engines::new(project, None, None, observer)?;
-    executor.engines_of(&by_stack.keys().map(String::as_str).collect::<Vec<_>>())?;
-    let stack_baseline = async |(id, items): (String, Vec<&mut Item>)| {
+    executor.engines_of(&by_stack.keys().collect::<Vec<_>>())?;
+    let stack_baseline = async |(id, items): (StackId, Vec<&mut Item>)| {
         let stack = project.stack(&id);
         let (state, mut findings) = match executor.pull(stack).await {
             Ok(state) => (Some(state), Vec::new()),

@@ -17,6 +17,7 @@ use crate::checks::Evolution;
 use crate::executor::Observer;
 use crate::finding::{Code, Finding, Result, join, shell_word};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::project::Project;
 
 #[derive(Serialize)]
@@ -49,7 +50,7 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    fn is_producer(&self, id: &str) -> bool {
+    fn is_producer(&self, id: &StackId) -> bool {
         self.producers.iter().any(|producer| producer.id == id)
     }
 }

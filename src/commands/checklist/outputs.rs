@@ -8,6 +8,7 @@ use super::item::{Edit, Item, Phase, Proof};
 use crate::checks::distinct_reads;
 use crate::finding::{Code, Finding, Place, Result, join, nearest};
 use crate::graph::{Stack, StackGraph};
+use crate::ids::StackId;
 
 type Names = (Option<String>, Option<String>);
 
@@ -31,7 +32,7 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
     for producer in &subject.producers {
         items.extend(expand(subject, producer, changes).into_iter().chain(contract(subject, producer, changes)));
     }
-    let mut readers = BTreeMap::<&str, BTreeSet<usize>>::new();
+    let mut readers = BTreeMap::<&StackId, BTreeSet<usize>>::new();
     for (is_former, edges) in [(false, &graph.edges)].into_iter().chain(earlier.iter().map(|then| (true, &then.edges)))
     {
         for edge in

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use crate::checks::details;
 use crate::executor::Session;
 use crate::graph::{Source, Stack};
+use crate::ids::StackId;
 use crate::tf::{Action, Change, Difference, Plan, Reason, State, without_indexes};
 use crate::window::tolerances_of;
 
@@ -23,7 +24,7 @@ pub struct Drifted {
     pub next_apply: Option<Action>,
     /// Whether that would undo a change that was made outside the code.
     pub undone: bool,
-    pub readers: BTreeSet<String>,
+    pub readers: BTreeSet<StackId>,
     pub choices: &'static [&'static str],
 }
 

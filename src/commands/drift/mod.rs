@@ -10,12 +10,13 @@ use crate::executor::{Engines, Executor, Observer};
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Result, count};
 use crate::graph::Stack;
+use crate::ids::{CommitId, StackId};
 use crate::project::Project;
 use crate::tf::PlanRequest;
 
 #[derive(Serialize)]
 pub struct Sweep {
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The working tree differs from that commit.
     pub uncommitted: bool,
     pub stacks: Vec<Swept>,
@@ -25,7 +26,7 @@ pub struct Sweep {
 
 #[derive(Serialize)]
 pub struct Swept {
-    pub stack: String,
+    pub stack: StackId,
     pub owners: Vec<String>,
     pub status: SweepStatus,
     pub engine: Option<String>,

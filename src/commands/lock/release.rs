@@ -11,13 +11,14 @@ use crate::executor::{BackupReason, Backups, Engines, Executor, Observer, Repair
 use crate::files::relative;
 use crate::finding::{Code, Finding, Result, Severity, count, shell_word};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::{JournalStore, OwnApply, applies_of, visible_windows};
 use crate::project::Project;
 use crate::tf::{Action, EngineLog, PlanRequest, State};
 
 #[derive(Serialize)]
 pub struct Released {
-    pub stack: String,
+    pub stack: StackId,
     pub holder: Holder,
     pub backup: Option<String>,
     /// The changes in a fresh plan. Absent if none could be made.

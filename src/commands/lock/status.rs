@@ -9,6 +9,7 @@ use crate::executor::{Engines, Executor, Observer, Work, explain};
 use crate::files::TforchDir;
 use crate::finding::{Finding, Result};
 use crate::graph::Stack;
+use crate::ids::{StackId, WindowName};
 use crate::journal::{JournalStore, OwnApply, applies_of, visible_windows};
 use crate::project::Project;
 use crate::tf::{EngineError, EngineLog, LockHolder, engine_process_in};
@@ -16,7 +17,7 @@ use crate::window::locking_window;
 
 #[derive(Serialize)]
 pub struct LockStatus {
-    pub stack: String,
+    pub stack: StackId,
     pub owners: Vec<String>,
     pub backend: String,
     pub state: LockState,
@@ -42,7 +43,7 @@ pub struct Holder {
     pub created: Option<Timestamp>,
     pub age_seconds: Option<u64>,
     /// The window whose run it is, if it was started from this checkout.
-    pub window: Option<String>,
+    pub window: Option<WindowName>,
     pub alive: Option<bool>,
     /// How that is known, or why it is not.
     pub evidence: String,
@@ -54,7 +55,7 @@ pub async fn lock_status(
     observer: &dyn Observer,
 ) -> Result<(Vec<LockStatus>, Vec<Finding>)> {
     let executor = Engines::new(project, None, None, observer)?;
-    executor.engines_of(&stacks.iter().map(|stack| &*stack.id).collect::<Vec<_>>())?;
+    executor.engines_of(&stacks.iter().map(|stack| &stack.id).collect::<Vec<_>>())?;
     let (looked, mut findings) =
         (executor.session.each(stacks, async |stack| look(&executor, stack).await).await, Vec::new());
     let status = |(stack, looked): (&&Stack, Result<_>)| {

@@ -18,6 +18,7 @@ use crate::checks::{Constraint, Revisions, arrange, moved_states, order_constrai
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::StackMatch;
+use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, Rehearsal};
 use crate::project::Project;
 use crate::rehearsal::{RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
@@ -42,7 +43,7 @@ pub async fn propose(
     base: Option<&str>,
     observer: &dyn Observer,
 ) -> Result<Proposal> {
-    let named = named.iter().map(|name| Ok(project.graph.find(name)?.id.as_str())).collect::<Result<Vec<_>>>()?;
+    let named = named.iter().map(|name| Ok(&project.graph.find(name)?.id)).collect::<Result<Vec<_>>>()?;
     let executor = Engines::new(project, None, None, observer)?;
     let survey = Survey::of(&executor, &named, base, |revision| executor.session().project.check_out(revision)).await?;
     let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.graph));
@@ -92,11 +93,11 @@ pub async fn rehearse_change(
         (Survey::of(&executor, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
     let revisions = survey.revisions(project, &published);
     let (order, _, mut findings) = survey.arrange(&executor, &revisions);
-    let is_rehearsed = |stack: &&str| survey.scope.members[stack].outcome.is_some();
+    let is_rehearsed = |stack: &&StackId| survey.scope.members[stack].outcome.is_some();
     let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
         survey.report(&executor, &survey.rehearsed, &order, &revisions)
     } else {
-        let part = |(index, stack): (usize, &&'_ str)| RehearsalStep {
+        let part = |(index, stack): (usize, &&'_ StackId)| RehearsalStep {
             id: step_id(&order, index),
             stack: &project.stack(stack).id,
             step: None,
@@ -117,12 +118,12 @@ pub async fn rehearse_change(
 impl<'a> Survey<'a> {
     async fn of(
         executor: &'a dyn Executor,
-        named: &[&'a str],
+        named: &[&'a StackId],
         base: Option<&str>,
         lay_out: impl Fn(&str) -> Result<BaseCheckout<'a>>,
     ) -> Result<Self> {
         let is_guessed = base.is_none() && named.is_empty();
-        let revision = if is_guessed { Some(merge_base(executor)?) } else { base.map(String::from) };
+        let revision = if is_guessed { Some(merge_base(executor)?.to_string()) } else { base.map(String::from) };
         let base = revision.as_deref().map(lay_out).transpose()?;
         let mut scope = Scope::seeds(executor, named, base.as_ref())?;
         if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit))
@@ -148,19 +149,19 @@ impl<'a> Survey<'a> {
     fn revisions<'r>(
         &'r self,
         project: &'r Project,
-        published: &'r BTreeMap<String, BTreeSet<String>>,
+        published: &'r BTreeMap<StackId, BTreeSet<String>>,
     ) -> Revisions<'r> {
         Revisions { head: &project.graph, base: self.base.as_ref().map(|base| &base.graph), published }
     }
 
-    fn applied(&self, project: &Project) -> Vec<&'a str> {
+    fn applied(&self, project: &Project) -> Vec<&'a StackId> {
         let mut applied = self.scope.applied();
         applied.sort_by_key(|id| project.stack(id).rank);
         applied
     }
 
     /// The window that these steps would make, before its author has allowed or asserted anything.
-    fn spec(&self, order: &[&str], watched: &[&str]) -> WindowSpec {
+    fn spec(&self, order: &[&StackId], watched: &[&StackId]) -> WindowSpec {
         let steps = order.iter().enumerate().map(|(index, stack)| ApplyStep::new(&step_id(order, index), stack));
         let watch = watched.iter().map(|id| Spanned::unplaced(id.to_string().into())).collect();
         let base = self.base.as_ref().map(|base| Spanned::unplaced(base.revision.clone()));
@@ -173,12 +174,12 @@ impl<'a> Survey<'a> {
         &self,
         executor: &'a dyn Executor,
         revisions: &Revisions,
-    ) -> (Vec<&'a str>, Vec<Constraint>, Vec<Finding>) {
+    ) -> (Vec<&'a StackId>, Vec<Constraint>, Vec<Finding>) {
         let project = executor.session().project;
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
         let mut constraints = order_constraints(revisions, &self.scope.expected_outputs()).0;
         constraints.extend(self.scope.state_moves(&executor.session().secrets.borrow()));
-        constraints.retain(|it| applied.contains(&&*it.consumer) && applied.contains(&&*it.producer));
+        constraints.retain(|it| applied.contains(&&it.consumer) && applied.contains(&&it.producer));
         let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
         // What is foreseen for the steps' plans is for the runbook's author to allow, and the rehearsal shows it.
         let Validation { structure, contracts, .. } = validate(&self.spec(&order, &watched), revisions, &[], &|_| true);
@@ -204,7 +205,7 @@ impl<'a> Survey<'a> {
         &self,
         executor: &dyn Executor,
         rehearsed: &Rehearsed,
-        order: &[&str],
+        order: &[&StackId],
         revisions: &Revisions,
     ) -> (Rehearsal, Vec<Finding>) {
         let part = |index| rehearsed.parts.iter().position(|part| part.id == step_id(order, index));
@@ -220,7 +221,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn merge_base(executor: &dyn Executor) -> Result<String> {
+fn merge_base(executor: &dyn Executor) -> Result<CommitId> {
     let repo = executor
         .session()
         .project

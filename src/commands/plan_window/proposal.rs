@@ -11,6 +11,7 @@ use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result, join};
 use crate::git::Commit;
+use crate::ids::{CommitId, StackId, StepId};
 use crate::journal::{Rehearsal, RehearsedChange};
 use crate::sandbox::BaseCheckout;
 use crate::window::Baseline;
@@ -21,16 +22,16 @@ pub struct Proposal {
     pub reason: String,
     /// The commands that list the steps to take in place of a window.
     pub checklists: Vec<String>,
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// Absent where the settings choose the engine stack by stack.
     pub engine: Option<&'static str>,
     pub steps: Vec<ProposedStep>,
     pub order: Vec<Ordering>,
     pub point_of_no_return: Option<String>,
-    pub watch: Vec<String>,
+    pub watch: Vec<StackId>,
     /// For each owner, the stacks of theirs that are applied.
     #[serde(rename = "awake")]
-    pub owners_needed: BTreeMap<String, BTreeSet<String>>,
+    pub owners_needed: BTreeMap<String, BTreeSet<StackId>>,
     pub baseline: Baseline,
     #[serde(skip)]
     pub findings: Vec<Finding>,
@@ -38,8 +39,8 @@ pub struct Proposal {
 
 #[derive(Serialize)]
 pub struct ProposedStep {
-    pub id: String,
-    pub stack: String,
+    pub id: StepId,
+    pub stack: StackId,
     pub why: String,
     pub owners: Vec<String>,
     pub new: bool,
@@ -54,8 +55,8 @@ pub struct ProposedStep {
 
 #[derive(Serialize)]
 pub struct Ordering {
-    pub first: String,
-    pub then: String,
+    pub first: StackId,
+    pub then: StackId,
     pub reason: String,
     /// False for a mere preference.
     pub required: bool,
@@ -66,13 +67,13 @@ pub struct Draft<'a> {
     pub scope: &'a Scope<'a>,
     pub base: Option<&'a BaseCheckout<'a>>,
     pub revisions: &'a Revisions<'a>,
-    pub order: &'a [&'a str],
+    pub order: &'a [&'a StackId],
     pub constraints: &'a [Constraint],
     pub rehearsal: &'a Rehearsal,
 }
 
 impl Draft<'_> {
-    pub fn finish(&self, watched: &[&str], baseline: Baseline, findings: Vec<Finding>) -> Result<Proposal> {
+    pub fn finish(&self, watched: &[&StackId], baseline: Baseline, findings: Vec<Finding>) -> Result<Proposal> {
         let (commits, uncommitted) = match self.base {
             Some(base) => (base.repo.commits(&base.commit, "HEAD")?, base.repo.changed_since("HEAD")?),
             None => Default::default(),
@@ -103,7 +104,7 @@ impl Draft<'_> {
             steps,
             order: self.orderings(),
             point_of_no_return: self.rehearsal.point_of_no_return.clone(),
-            watch: watched.iter().map(|stack| stack.to_string()).collect(),
+            watch: watched.iter().map(|&stack| stack.clone()).collect(),
             owners_needed,
             baseline,
             findings,
@@ -176,8 +177,8 @@ impl Draft<'_> {
 
     /// One line for each binding constraint, and for each other edge its strongest preference if that was kept.
     fn orderings(&self) -> Vec<Ordering> {
-        let first = |stack: &str| self.order.iter().position(|id| *id == stack);
-        let last = |stack: &str| self.order.iter().rposition(|id| *id == stack);
+        let first = |stack: &StackId| self.order.iter().position(|id| *id == stack);
+        let last = |stack: &StackId| self.order.iter().rposition(|id| *id == stack);
         let is_told = |constraint: &&Constraint| {
             let (before, after) = constraint.direction();
             let same_edge =
@@ -189,8 +190,8 @@ impl Draft<'_> {
         let mut told: Vec<_> = self.constraints.iter().filter(is_told).collect();
         told.sort_by_key(|constraint| (first(constraint.direction().0), last(constraint.direction().1)));
         let ordering = |constraint: &Constraint| Ordering {
-            first: constraint.direction().0.into(),
-            then: constraint.direction().1.into(),
+            first: constraint.direction().0.clone(),
+            then: constraint.direction().1.clone(),
             reason: format!("{} {}", constraint.consumer, constraint.reason()),
             required: constraint.is_required(),
         };
@@ -199,9 +200,9 @@ impl Draft<'_> {
 }
 
 /// The stack's id, with a number from its second step on.
-pub fn step_id(order: &[&str], index: usize) -> String {
+pub fn step_id(order: &[&StackId], index: usize) -> StepId {
     match order[..index].iter().filter(|id| **id == order[index]).count() {
-        0 => order[index].into(),
-        earlier => format!("{}-{}", order[index], earlier + 1),
+        0 => order[index].as_str().into(),
+        earlier => format!("{}-{}", order[index], earlier + 1).into(),
     }
 }

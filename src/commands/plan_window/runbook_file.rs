@@ -7,6 +7,7 @@ use crate::config;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::is_code_file;
+use crate::ids::WindowName;
 use crate::journal::{Journal, JournalStore};
 use crate::project::Project;
 use crate::spec::load_runbook;
@@ -62,14 +63,14 @@ pub async fn save_runbook(
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let revision = proposal.base.clone().or_else(|| project.repo.as_ref()?.commit("HEAD"));
     let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
-    let mut name = first_choice.clone();
+    let mut name = WindowName::from(first_choice.clone());
     for number in 2.. {
         // A store that cannot be reached has no say here. `run` refuses a name that is taken.
         let state = Journal::read(&JournalStore::of(project).location(&name)).await.map(|journal| journal.state());
         if state.map_or(!own.window(&name).exists(), |it| !it.has_applied() && !it.is_closed()) {
             break;
         }
-        name = format!("{first_choice}-{number}");
+        name = format!("{first_choice}-{number}").into();
     }
     let schema = own.runbook_schema();
     files::write_whole(&schema, format!("{:#}\n", crate::yaml::schema::<crate::spec::Runbook>()).as_bytes(), 0o600)?;

@@ -9,13 +9,14 @@ use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result};
 use crate::graph::{Edge, StackGraph};
+use crate::ids::StackId;
 use crate::project::Secrets;
 use crate::rehearsal::{Outcome, RehearsalStep, Rehearsed, Role, rehearse};
 use crate::sandbox::BaseCheckout;
 use crate::tf::{Change, Plan, object_identity};
 
 pub struct Scope<'a> {
-    pub members: BTreeMap<&'a str, Member>,
+    pub members: BTreeMap<&'a StackId, Member>,
     changed_files: BTreeSet<String>,
 }
 
@@ -38,7 +39,7 @@ impl Member {
 }
 
 impl<'a> Scope<'a> {
-    pub fn seeds(executor: &'a dyn Executor, named: &[&'a str], base: Option<&BaseCheckout>) -> Result<Self> {
+    pub fn seeds(executor: &'a dyn Executor, named: &[&'a StackId], base: Option<&BaseCheckout>) -> Result<Self> {
         let changed_files = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         let mut members = BTreeMap::new();
         for stack in executor.session().project.graph.stacks.values() {
@@ -50,21 +51,21 @@ impl<'a> Scope<'a> {
                 (has_other_rules && then.is_none_or(|then| differ(&then.settings))).then(|| config::FILE_NAME.into())
             };
             edited.extend(settings_if(&|then| (&then.vars, &then.var_files) != (&now.vars, &now.var_files)));
-            let is_named = named.contains(&stack.id.as_str());
+            let is_named = named.contains(&&stack.id);
             let is_uncertain = edited.is_empty() && !is_named;
             if is_uncertain {
                 edited.extend(executor.session().sources.perhaps_among(stack, &changed_files).into_iter().cloned());
                 edited.extend(settings_if(&|then| then != now));
             }
             if is_named || !edited.is_empty() {
-                members.insert(stack.id.as_str(), Member { edited, is_uncertain, is_named, ..Member::default() });
+                members.insert(&stack.id, Member { edited, is_uncertain, is_named, ..Member::default() });
             }
         }
         // Git cannot vouch for an ignored input, which may have been built from the very files that have changed.
         if !changed_files.is_empty() && members.values().all(|member| member.is_uncertain) {
             for stack in executor.session().project.graph.stacks.values() {
                 for input in executor.session().sources.ignored_inputs(stack) {
-                    let member = members.entry(stack.id.as_str()).or_default();
+                    let member = members.entry(&stack.id).or_default();
                     member.is_uncertain = true;
                     member.edited.push(input);
                 }
@@ -92,8 +93,13 @@ impl<'a> Scope<'a> {
     /// Plans the members that only may have changed, and lets go of those whose plan is empty.
     async fn drop_unchanged(&mut self, executor: &'a dyn Executor) -> Result<()> {
         let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
-        let part =
-            |stack: &'a str| RehearsalStep { id: stack.into(), stack, step: None, role: Role::Planned, recorded: None };
+        let part = |stack: &'a StackId| RehearsalStep {
+            id: stack.as_str().into(),
+            stack,
+            step: None,
+            role: Role::Planned,
+            recorded: None,
+        };
         let rehearsed = rehearse(executor, uncertain.map(part).collect()).await?;
         for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
             let tolerances = Tolerances::of_step(executor.session().project.stack(part.stack), None);
@@ -110,14 +116,14 @@ impl<'a> Scope<'a> {
     pub async fn widen(&mut self, executor: &'a dyn Executor, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
         self.drop_unchanged(executor).await?;
         let graph = &executor.session().project.graph;
-        let role = |id: &str| match self.members.get(id) {
+        let role = |id: &StackId| match self.members.get(id) {
             // Its change is still to come, so its plan would say nothing.
             Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
             Some(_) => Role::Planned,
             None => Role::IfReached,
         };
         let parts = self.downstream(graph, revisions).into_iter().map(|stack| RehearsalStep {
-            id: stack.into(),
+            id: stack.as_str().into(),
             stack,
             step: None,
             role: role(stack),
@@ -131,28 +137,28 @@ impl<'a> Scope<'a> {
                 (ExpectedOutputs { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
         }
         // In a cycle, a change comes back to a stack that has had its turn. What it then does is not known.
-        let turn = |id: &str| rehearsed.parts.iter().position(|part| part.stack == id);
+        let turn = |id: &StackId| rehearsed.parts.iter().position(|part| part.stack == id);
         let mut reached = BTreeSet::new();
-        let is_unheard = |edge: &Edge, reached: &BTreeSet<&str>| {
-            turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&*edge.producer)
+        let is_unheard = |edge: &Edge, reached: &BTreeSet<&StackId>| {
+            turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&edge.producer)
         };
         while let Some(edge) = graph
             .edges
             .iter()
-            .find(|edge| !reached.contains(&*edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
+            .find(|edge| !reached.contains(&edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
         {
-            reached.insert(edge.consumer.as_str());
+            reached.insert(&edge.consumer);
             self.members.entry(&edge.consumer).or_default().expected_outputs.unseen = true;
         }
         Ok(rehearsed)
     }
 
     /// The members and all that read them, at any distance, with producers first.
-    fn downstream(&self, graph: &'a StackGraph, revisions: &Revisions) -> Vec<&'a str> {
+    fn downstream(&self, graph: &'a StackGraph, revisions: &Revisions) -> Vec<&'a StackId> {
         let (mut found, mut pending) = (BTreeSet::new(), self.applied());
         while let Some(id) = pending.pop() {
             if found.insert(id) {
-                pending.extend(graph.consumers_of(id).map(|edge| edge.consumer.as_str()));
+                pending.extend(graph.consumers_of(id).map(|edge| &edge.consumer));
             }
         }
         let mut stacks: Vec<_> = found.into_iter().collect();
@@ -169,7 +175,7 @@ impl<'a> Scope<'a> {
 
     fn carries_change(&self, edge: &Edge) -> bool {
         let Some(Member { expected_outputs, .. }) =
-            self.members.get(&*edge.producer).filter(|_| edge.producer != edge.consumer)
+            self.members.get(&edge.producer).filter(|_| edge.producer != edge.consumer)
         else {
             return false;
         };
@@ -178,20 +184,20 @@ impl<'a> Scope<'a> {
             || expected_outputs.changing.iter().any(|output| edge.may_read(output).is_some())
     }
 
-    pub fn applied(&self) -> Vec<&'a str> {
+    pub fn applied(&self) -> Vec<&'a StackId> {
         self.members.keys().copied().collect()
     }
 
     /// The direct readers that no changing output reaches.
-    pub fn watched(&self, graph: &'a StackGraph) -> Vec<&'a str> {
+    pub fn watched(&self, graph: &'a StackGraph) -> Vec<&'a StackId> {
         let edges = graph
             .edges
             .iter()
-            .filter(|edge| self.members.contains_key(&*edge.producer) && !self.members.contains_key(&*edge.consumer));
-        edges.map(|edge| edge.consumer.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+            .filter(|edge| self.members.contains_key(&edge.producer) && !self.members.contains_key(&edge.consumer));
+        edges.map(|edge| &edge.consumer).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    pub fn is_edited(&self, stack: &str) -> bool {
+    pub fn is_edited(&self, stack: &StackId) -> bool {
         self.members.get(stack).is_some_and(|member| member.is_named || !member.edited.is_empty())
     }
 
@@ -214,15 +220,15 @@ impl<'a> Scope<'a> {
         pairs
             .into_iter()
             .map(|((giver, taker), outputs)| Constraint {
-                consumer: giver.into(),
-                producer: taker.into(),
+                consumer: giver.clone(),
+                producer: taker.clone(),
                 rule: Rule::MovesObject,
                 outputs,
             })
             .collect()
     }
 
-    pub fn expected_outputs(&self) -> BTreeMap<String, ExpectedOutputs> {
-        self.members.iter().map(|(id, member)| (id.to_string(), member.expected_outputs.clone())).collect()
+    pub fn expected_outputs(&self) -> BTreeMap<StackId, ExpectedOutputs> {
+        self.members.iter().map(|(&id, member)| (id.clone(), member.expected_outputs.clone())).collect()
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::scope::Scope;
 use crate::checks::{Constraint, Evolution, Revisions, Rule, new_name};
 use crate::finding::{Finding, count, join};
+use crate::ids::StackId;
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 use crate::tf::Action;
 
@@ -37,7 +38,7 @@ pub struct Judgement {
 /// `constraints` are those between the steps.
 pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], rehearsal: &Rehearsal) -> Judgement {
     let dangers = dangers(rehearsal);
-    let folder = |id: &str| &revisions.head.stacks[id].dir;
+    let folder = |id: &StackId| &revisions.head.stacks[id].dir;
     let by_rule = |rule: Rule| constraints.iter().filter(move |constraint| constraint.rule == rule);
     // An edited stack's plan is unknown either because it waits for a new output, which can be split off, or for no known reason.
     let is_opaque = |constraint: &&Constraint| {
@@ -77,7 +78,7 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
     let producers: BTreeSet<_> = constraints
         .iter()
         .filter(|it| verdict == Verdict::Decomposable && it.is_required())
-        .map(|it| &*it.producer)
+        .map(|it| &it.producer)
         .collect();
     let commands: BTreeSet<_> =
         producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
@@ -122,7 +123,7 @@ fn danger(step: &RehearsedStep) -> Option<String> {
 fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
     let (producer, outputs) = (&coupling.producer, join(&coupling.outputs));
     let changes =
-        scope.members.get(&**producer).and_then(|member| member.plan()).into_iter().flat_map(|plan| &plan.changes);
+        scope.members.get(producer).and_then(|member| member.plan()).into_iter().flat_map(|plan| &plan.changes);
     let lost = changes.filter(|change| change.destroys()).count();
     match coupling.rule {
         Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),
@@ -137,7 +138,7 @@ fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) ->
     }
 }
 
-fn checklist(revisions: &Revisions, producer: &str, constraints: &[Constraint]) -> String {
+fn checklist(revisions: &Revisions, producer: &StackId, constraints: &[Constraint]) -> String {
     let (now, then) = (&revisions.head.stacks[producer], revisions.base.and_then(|base| base.stacks.get(producer)));
     let awaited = constraints.iter().filter(|it| it.producer == producer && it.rule == Rule::ReadsAdded);
     let mut added: BTreeSet<&str> = awaited.flat_map(|it| &it.outputs).map(String::as_str).collect();

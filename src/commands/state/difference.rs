@@ -7,12 +7,13 @@ use serde::Serialize;
 use crate::executor::{Backups, Engines, Executor, Observer};
 use crate::finding::Result;
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::project::Project;
 use crate::tf::{Object, State};
 
 #[derive(Serialize)]
 pub struct StateDifference {
-    pub stack: String,
+    pub stack: StackId,
     pub from: Version,
     pub to: Version,
     pub added: Vec<KnownObject>,
@@ -52,7 +53,7 @@ pub struct ChangedOutput {
 
 #[derive(Serialize)]
 pub struct OutputReader {
-    pub stack: String,
+    pub stack: StackId,
     pub owners: Vec<String>,
 }
 

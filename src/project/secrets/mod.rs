@@ -18,6 +18,7 @@ use super::root::Project;
 use crate::files::{self, DigestKey, TforchDir};
 use crate::finding::Code;
 use crate::graph::{Stack, StackGraph, is_credential, looks_generated, secrets_in_urls};
+use crate::ids::StackId;
 use crate::tf::{Plan, State};
 
 pub const MASK: &str = "(sensitive)";
@@ -44,8 +45,8 @@ pub struct Secrets {
     home: Option<PathBuf>,
     key: OnceCell<Option<DigestKey>>,
     /// Copies of outputs that their producer no longer declares. They are secret unless they are seen to be `open`.
-    undeclared: BTreeMap<(String, String), Secrets>,
-    open: BTreeSet<(String, String)>,
+    undeclared: BTreeMap<(StackId, String), Secrets>,
+    open: BTreeSet<(StackId, String)>,
 }
 
 impl Secrets {
@@ -277,14 +278,14 @@ impl Secrets {
 }
 
 /// The stacks upstream of `id` from which a secret output is read. `beyond_producers` leaves out those that it reads itself.
-pub fn secret_sources<'a>(graph: &'a StackGraph, id: &str, beyond_producers: bool) -> BTreeSet<&'a str> {
+pub fn secret_sources<'a>(graph: &'a StackGraph, id: &StackId, beyond_producers: bool) -> BTreeSet<&'a StackId> {
     let (mut visited, mut sources) = (BTreeSet::new(), BTreeSet::new());
     let mut pending: Vec<_> = graph.producers_of(id).iter().collect();
     while let Some(edge) = pending.pop() {
         let mut outputs = graph.stacks[&edge.producer].outputs.iter();
         let is_direct = beyond_producers && graph.edge(id, &edge.producer).is_some();
         if !is_direct && outputs.any(|(name, output)| output.secret && edge.may_read(name).is_some()) {
-            sources.insert(edge.producer.as_str());
+            sources.insert(&edge.producer);
         }
         if visited.insert(&edge.producer) {
             pending.extend(graph.producers_of(&edge.producer));

@@ -15,6 +15,7 @@ use crate::config::Settings;
 use crate::files::{DigestKey, TFORCH_DIR, relative};
 use crate::finding::{Code, Finding, Result, join};
 use crate::graph::{Input, Stack, Usage, is_code_file};
+use crate::ids::StackId;
 
 /// Stands in a fingerprint for what `tforch.yaml` says about the stack.
 const SETTINGS: &str = "$settings in tforch.yaml";
@@ -189,7 +190,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Warns of steps whose code is not on the default branch.
-    pub fn unpublished(&self, stacks: &[&str]) -> Result<Option<Finding>> {
+    pub fn unpublished(&self, stacks: &[&StackId]) -> Result<Option<Finding>> {
         let Some((repo, branch)) = self.project.repo.as_ref().and_then(|repo| Some((repo, repo.default_branch()?)))
         else {
             return Ok(None);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{EdgeEntry, GraphDocument};
 use crate::graph::Confidence;
+use crate::ids::StackId;
 use crate::ui::page::inert;
 
 const MOST_LABELLED_OUTPUTS: usize = 4;
@@ -23,7 +24,8 @@ pub fn dot(graph: &GraphDocument) -> String {
     let mut text =
         String::from("digraph tforch {\n  rankdir=LR;\n  node [shape=box, style=rounded];\n  edge [fontsize=10];\n");
     for stack in &graph.stacks {
-        let lines: Vec<_> = [stack.id].into_iter().chain(stack.owners.iter().map(String::as_str)).map(escape).collect();
+        let lines: Vec<_> =
+            [stack.id.as_str()].into_iter().chain(stack.owners.iter().map(String::as_str)).map(escape).collect();
         text += &format!("  \"{}\" [label=\"{}\"];\n", escape(stack.id), lines.join("\\n"));
     }
     for edge in &graph.edges {
@@ -45,7 +47,7 @@ pub fn mermaid(graph: &GraphDocument) -> String {
     let escape = |text: &str| {
         inert(text).chars().map(|c| if plain(c) { c.into() } else { format!("#{};", c as u32) }).collect::<String>()
     };
-    let numbers: BTreeMap<&str, usize> =
+    let numbers: BTreeMap<&StackId, usize> =
         graph.stacks.iter().zip(0..).map(|(stack, number)| (stack.id, number)).collect();
     let mut text = String::from("flowchart LR\n");
     for (id, number) in &numbers {

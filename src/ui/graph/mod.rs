@@ -13,6 +13,7 @@ use super::Page;
 use super::words::or_dash;
 use crate::finding::{Place, count};
 use crate::graph::{Confidence, Edge, Guard, Stack, StackGraph};
+use crate::ids::StackId;
 
 #[derive(Serialize)]
 pub struct GraphDocument<'a> {
@@ -23,7 +24,7 @@ pub struct GraphDocument<'a> {
 
 #[derive(Serialize)]
 struct StackEntry<'a> {
-    id: &'a str,
+    id: &'a StackId,
     dir: &'a str,
     backend: &'a str,
     state: String,
@@ -34,8 +35,8 @@ struct StackEntry<'a> {
 
 #[derive(Serialize)]
 struct EdgeEntry<'a> {
-    consumer: &'a str,
-    producer: &'a str,
+    consumer: &'a StackId,
+    producer: &'a StackId,
     outputs: BTreeSet<&'a str>,
     /// The outputs whose every read has a fallback.
     fallbacks: Vec<&'a str>,
@@ -57,7 +58,7 @@ struct ReadEntry<'a> {
 impl<'a> GraphDocument<'a> {
     /// The whole estate, or one stack with the stacks that it reads and that read it.
     pub fn of(graph: &'a StackGraph, focus: Option<&Stack>) -> Self {
-        let is_focus = |id: &str| focus.is_none_or(|stack| stack.id == id);
+        let is_focus = |id: &StackId| focus.is_none_or(|stack| stack.id == id);
         let edges: Vec<_> =
             graph.edges.iter().filter(|edge| is_focus(&edge.consumer) || is_focus(&edge.producer)).collect();
         let neighbours: BTreeSet<_> =
@@ -114,7 +115,7 @@ pub fn graph(page: &mut Page, graph: &GraphDocument) {
         );
         return;
     }
-    let stack = |stack: &StackEntry| vec![stack.id.into(), or_dash(stack.owners, "\n"), stack.state.clone()];
+    let stack = |stack: &StackEntry| vec![stack.id.to_string(), or_dash(stack.owners, "\n"), stack.state.clone()];
     page.heading(&count(graph.stacks.len(), "stack"))
         .table(&["Stack", "Owners", "State"], graph.stacks.iter().map(stack));
     page.heading(&count(graph.edges.len(), "edge"));
@@ -140,5 +141,5 @@ fn edge_row(edge: &EdgeEntry) -> Vec<String> {
         None => edge.outputs.iter().map(output).collect::<Vec<_>>().join(", "),
     };
     let doubt = if edge.confidence == Confidence::Inferred { " (inferred)" } else { "" };
-    vec![edge.consumer.into(), format!("{}{doubt}", edge.producer), outputs]
+    vec![edge.consumer.to_string(), format!("{}{doubt}", edge.producer), outputs]
 }

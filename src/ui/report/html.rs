@@ -5,6 +5,7 @@ use minijinja::{Value, context};
 
 use super::WindowReport;
 use crate::commands::WindowHistory;
+use crate::ids::StackId;
 use crate::ui::template;
 use crate::window::{StackProgress, StateStatus};
 
@@ -36,7 +37,7 @@ fn colour(state: &StateStatus) -> &'static str {
 /// Each stack stands one column to the right of its producers. In a cycle, the one with the earlier step is on the left.
 fn graph(history: &WindowHistory) -> Value {
     let states = &history.status.states;
-    let at = |id: &String| states.iter().position(|state| state.stack == *id);
+    let at = |id: &StackId| states.iter().position(|state| state.stack == *id);
     let pinned = history.journals[0].0.pinned.iter().flat_map(|pinned| &pinned.edges);
     let edges: Vec<(usize, usize)> = pinned.filter_map(|(consumer, producer)| at(producer).zip(at(consumer))).collect();
     let mut columns = vec![0; states.len()];
@@ -62,7 +63,7 @@ fn graph(history: &WindowHistory) -> Value {
     };
     let node = |(index, state): (usize, &StateStatus)| {
         let (x, y) = place(index);
-        context! { x, y, colour => colour(state), stack => &state.stack, summary => state.summary.to_string() }
+        context! { x, y, colour => colour(state), stack => state.stack.as_str(), summary => state.summary.to_string() }
     };
     let (right, bottom) = (0..states.len())
         .map(place)

@@ -100,8 +100,8 @@ fn summary(history: &WindowHistory) -> Vec<Vec<String>> {
         rows.extend([
             ("Scope".into(), join(applied.iter().map(|stack| &stack.id))),
             ("Watched".into(), join(watched.iter().map(|stack| &stack.id))),
-            ("Base".into(), pinned.base.clone().map(|(_, commit)| commit).unwrap_or_default()),
-            ("Head".into(), pinned.head.clone().unwrap_or_default()),
+            ("Base".into(), pinned.base.as_ref().map(|(_, commit)| commit.to_string()).unwrap_or_default()),
+            ("Head".into(), pinned.head.as_deref().unwrap_or_default().into()),
             ("Engine".into(), pinned.engine.clone()),
             ("Accounts".into(), each(|stack| stack.identity.iter().cloned().collect())),
             ("Versions".into(), each(|stack| stack.versions.clone())),
@@ -123,8 +123,8 @@ fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
             .filter_map(|it| it.plan)
             .map(|plan| format!("{}: {}", plan.digest, tally(&plan.changes)));
         vec![
-            step.id.clone(),
-            step.stack.clone(),
+            step.id.to_string(),
+            step.stack.to_string(),
             step.reason.clone().unwrap_or_default(),
             word(status.map_or(StepStatus::Pending, |it| it.status)),
             plans.collect::<Vec<_>>().join("\n"),
@@ -179,7 +179,7 @@ fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
             rows.extend(
                 objects
                     .into_iter()
-                    .map(|(address, [seen, done])| vec![step.id.clone(), address, or(seen, unseen), or(done, "-")]),
+                    .map(|(address, [seen, done])| vec![step.id.to_string(), address, or(seen, unseen), or(done, "-")]),
             );
         }
     }
@@ -190,7 +190,7 @@ fn states(history: &WindowHistory) -> Vec<Vec<String>> {
     let row = |state: &StateStatus| {
         let moves = timeline::moves(history, &state.stack).join("\n");
         vec![
-            state.stack.clone(),
+            state.stack.to_string(),
             join(&state.owners),
             serial(state.baseline_serial),
             serial(state.final_serial),
@@ -211,7 +211,7 @@ fn files(history: &WindowHistory) -> Vec<Vec<String>> {
     for (window_state, step) in pinned_steps(history) {
         for apply in window_state.step(&step.id).applies {
             let log = if apply.is_owners() { "with its owner".into() } else { apply.log };
-            rows.push(vec![step.id.clone(), log, apply.backup.unwrap_or("there was no state".into())]);
+            rows.push(vec![step.id.to_string(), log, apply.backup.unwrap_or("there was no state".into())]);
         }
     }
     rows

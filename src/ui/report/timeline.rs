@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::commands::WindowHistory;
 use crate::finding::{count, join};
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
 use crate::ui::plan::tally;
 use crate::ui::words::time;
@@ -74,9 +75,9 @@ pub fn stops(history: &WindowHistory) -> Vec<Vec<String>> {
 }
 
 /// Each move of a state that the journal saw, and its cause.
-pub fn moves(history: &WindowHistory, stack: &str) -> Vec<String> {
-    let is_ours = |id: &str| pinned_steps(history).any(|(_, step)| step.id == id && step.stack == stack);
-    let (mut moves, mut last, mut applying) = (Vec::new(), None::<&StateVersion>, None::<&str>);
+pub fn moves(history: &WindowHistory, stack: &StackId) -> Vec<String> {
+    let is_ours = |id: &StepId| pinned_steps(history).any(|(_, step)| step.id == id && step.stack == stack);
+    let (mut moves, mut last, mut applying) = (Vec::new(), None::<&StateVersion>, None::<&StepId>);
     for record in records(history) {
         let (version, is_state_verified) = match &record.event {
             Event::Joined { stack: joined, state } if joined.id == stack => (Some(state), false),

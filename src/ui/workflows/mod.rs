@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::template::workflow;
 use crate::files::{digest, safe_name};
+use crate::ids::StackId;
 use crate::project::Project;
 use crate::window::Window;
 
@@ -37,7 +38,7 @@ struct Job<'a> {
     kind: &'static str,
     id: String,
     needs: Vec<String>,
-    stack: &'a str,
+    stack: &'a StackId,
     label: String,
     step: &'a str,
     by_owner: bool,
@@ -51,7 +52,7 @@ pub fn window(project: &Project, window: &Window) -> String {
     };
     let ids = |jobs: &[Job]| jobs.iter().map(|job| job.id.clone()).collect::<Vec<_>>();
     let stacks = || runbook.stack_ids().into_iter().enumerate();
-    let mut jobs: Vec<_> = stacks().map(|(at, id)| job("Baseline", at, id, id, Vec::new())).collect();
+    let mut jobs: Vec<_> = stacks().map(|(at, id)| job("Baseline", at, id, id.as_str(), Vec::new())).collect();
     let mut latest = ids(&jobs);
     for (at, step) in runbook.applies().into_iter().enumerate().filter(|_| runbook.steps.len() > 1) {
         jobs.push(job("Rehearse", at, step.stack(), step.id(), latest));
@@ -64,7 +65,7 @@ pub fn window(project: &Project, window: &Window) -> String {
         latest = vec![plan.id.clone(), apply.id.clone()];
         jobs.extend([plan, Job { by_owner: step.is_owners(), ..apply }]);
     }
-    jobs.extend(stacks().map(|(at, id)| job("Audit", at, id, id, latest.clone())));
+    jobs.extend(stacks().map(|(at, id)| job("Audit", at, id, id.as_str(), latest.clone())));
     let (name, runbook) = (&*runbook.name.value, project.path_in_checkout(&window.path));
     workflow(include_str!("window.yml"), context! { name, runbook, digest => &digest(name)[..12], jobs => Serde(jobs) })
 }

@@ -14,6 +14,7 @@ use crate::executor::{ApplyRequest, Work};
 use crate::files::{self, relative};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::Stack;
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, Event, Phase, StartedApply, version_of};
 use crate::spec::ApplyStep;
 use crate::tf::{Apply, EngineLog, State, Workdir};
@@ -98,7 +99,7 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
             plan: None,
             outcome: None,
         };
-        cx.record(Event::ApplyStarted { step: step.id().into(), apply }).await?;
+        cx.record(Event::ApplyStarted { step: step.id().clone(), apply }).await?;
         // Only the runner whose record the store has taken may start the engine.
         cx.settle().await
     };
@@ -108,13 +109,13 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
         Ok(apply) => apply,
         Err(failure) if cx.state().phase(step.id()) == Phase::Pending => return Err(failure),
         Err(failure) => {
-            cx.record(Event::ApplyEnded { step: step.id().into(), outcome: ApplyOutcome::NeverBegan }).await?;
+            cx.record(Event::ApplyEnded { step: step.id().clone(), outcome: ApplyOutcome::NeverBegan }).await?;
             return Err(failure);
         }
     };
     // The engine is running now, and must be followed to its end even if this record cannot be written.
     let noted = match apply.pid {
-        Some(pid) => cx.record(Event::ApplySpawned { step: step.id().into(), pid }).await,
+        Some(pid) => cx.record(Event::ApplySpawned { step: step.id().clone(), pid }).await,
         None => Ok(()),
     };
     let (engine_log, interrupted) = follow(cx, step.id(), &stack.id, Work::Apply, apply).await?;
@@ -128,19 +129,26 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
 }
 
 /// Waits for an apply that an earlier run left behind, and stops the window if that one did not finish.
-pub async fn rejoin(cx: &Context<'_>, step: &str) -> Result<()> {
+pub async fn rejoin(cx: &Context<'_>, step: &StepId) -> Result<()> {
     let state = cx.state();
-    let stack = state.pinned_steps().find(|it| it.id == step).map_or(step, |it| &it.stack);
+    let stack =
+        state.pinned_steps().find(|it| it.id == step).map_or_else(|| step.as_str().into(), |it| it.stack.clone());
     let (log, interrupted) = match (state.phase(step), state.applies_of(step).last()) {
         (Phase::Applying { pid, .. }, Some(apply)) => {
-            follow(cx, step, stack, Work::Rejoin, Apply::adopt(cx.window.location.log(&apply.log), pid)).await?
+            follow(cx, step, &stack, Work::Rejoin, Apply::adopt(cx.window.location.log(&apply.log), pid)).await?
         }
         _ => (last_log(cx, step), false),
     };
-    require_success(cx, step, cx.session.project.graph.stacks.get(stack), &log, interrupted).await
+    require_success(cx, step, cx.session.project.graph.stacks.get(&stack), &log, interrupted).await
 }
 
-pub async fn follow(cx: &Context<'_>, step: &str, stack: &str, work: Work, apply: Apply) -> Result<(EngineLog, bool)> {
+pub async fn follow(
+    cx: &Context<'_>,
+    step: &StepId,
+    stack: &StackId,
+    work: Work,
+    apply: Apply,
+) -> Result<(EngineLog, bool)> {
     let log = cx.state().step(step).applies.pop().map(|apply| apply.log).unwrap_or_default();
     // A later run may not know the secrets that the log holds, and so leaves the uploaded events as they are.
     let (uploader, mut extent) = (cx.window.location.upload_log(&log).filter(|_| work == Work::Apply), None);
@@ -159,14 +167,14 @@ pub async fn follow(cx: &Context<'_>, step: &str, stack: &str, work: Work, apply
         uploader.finish().await;
     }
     let outcome = outcome(&engine_log, status, interrupted);
-    cx.record(Event::ApplyEnded { step: step.into(), outcome }).await?;
+    cx.record(Event::ApplyEnded { step: step.clone(), outcome }).await?;
     if outcome != ApplyOutcome::NeverBegan {
         Workdir::spend_plan(&cx.window.location.plan_folder(step));
     }
     Ok((engine_log, interrupted))
 }
 
-pub fn last_log(cx: &Context<'_>, step: &str) -> EngineLog {
+pub fn last_log(cx: &Context<'_>, step: &StepId) -> EngineLog {
     cx.state().applies_of(step).last().map(|it| EngineLog::read(&cx.window.location.log(&it.log))).unwrap_or_default()
 }
 

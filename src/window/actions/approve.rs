@@ -19,7 +19,7 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
         .is_some_and(|(plan, _)| plan.approvals_needed == saved.summary.approvals_needed);
     let made_on = cx.state().expected.get(&stack.id).filter(|_| !is_recorded).cloned();
     if let Some(made_on) = made_on {
-        cx.record(Event::Planned { step: step.id().into(), plan: saved.summary.clone(), made_on }).await?;
+        cx.record(Event::Planned { step: step.id().clone(), plan: saved.summary.clone(), made_on }).await?;
     }
     let approver = cx.state().step(step.id()).approved_by(&saved.summary);
     let is_automatic = cx.options.auto_approve && saved.summary.approvals_needed == 0;
@@ -42,7 +42,7 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
         false => return full_plan(cx, stack, saved).await.map(|_| StepStage::Waiting),
     };
     cx.record(Event::Approved {
-        step: step.id().into(),
+        step: step.id().clone(),
         digest: saved.summary.digest.clone(),
         by,
         automatic: is_automatic,

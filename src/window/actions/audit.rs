@@ -16,5 +16,5 @@ pub async fn audit_opened(cx: &Context<'_>) -> Result<()> {
     let lock = Some(cx.spec.rules.lock_timeout);
     cx.session.fail_on_errors(final_check(cx.window, cx.executor, &cx.state(), &stacks, lock).await)?;
     let Some(stack) = cx.only else { return Ok(()) };
-    cx.record(Event::Audited { stack: stack.into() }).await
+    cx.record(Event::Audited { stack: stack.clone() }).await
 }

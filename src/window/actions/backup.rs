@@ -14,14 +14,14 @@ use crate::tf::{Published, State};
 
 /// Gives the backup's path from the root, or nothing if there is no state yet.
 pub async fn back_up(cx: &Context<'_>, step: &ApplyStep, stack: &Stack, state: &State) -> Result<Option<String>> {
-    let cause = BackupReason { window: Some(cx.spec.name.value.clone()), step: Some(step.id().into()), reason: None };
+    let cause = BackupReason { window: Some(cx.spec.name.value.clone()), step: Some(step.id().clone()), reason: None };
     let backups = Backups { project: cx.session.project, stack };
     let backup = backups.take(cx.executor, state, cause).await?;
     backups.prune().await;
     if cx.state().applies_of(step.id()).is_empty() {
         cx.earlier_states
             .borrow_mut()
-            .insert(step.id().into(), State::parse(state.text.as_bytes()).unwrap_or_default().into());
+            .insert(step.id().clone(), State::parse(state.text.as_bytes()).unwrap_or_default().into());
     }
     Ok(backup.map(|backup| backup.file))
 }
@@ -40,7 +40,7 @@ pub async fn recall_earlier_states(cx: &Context<'_>) {
             }
             None => Some(State::default()),
         };
-        cx.earlier_states.borrow_mut().extend(state.map(|state| (step.id().into(), state.into())));
+        cx.earlier_states.borrow_mut().extend(state.map(|state| (step.id().clone(), state.into())));
     }
 }
 
@@ -64,7 +64,7 @@ pub fn recall_outputs(cx: &Context<'_>, step: &ApplyStep, now: &State) {
         (name, Published { value, kind: Json::Null, sensitive: true })
     };
     let stand_in = || State { outputs: before.into_iter().map(earlier).collect(), ..State::default() }.into();
-    cx.earlier_states.borrow_mut().entry(step.id().into()).or_insert_with(stand_in);
+    cx.earlier_states.borrow_mut().entry(step.id().clone()).or_insert_with(stand_in);
 }
 
 /// The state before the step's first apply, if it has had one and the backup is still there.

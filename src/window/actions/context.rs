@@ -9,6 +9,7 @@ use crate::checks::{StepChecks, Tolerances};
 use crate::executor::{Executor, Session};
 use crate::finding::{Code, Finding, Result};
 use crate::graph::Stack;
+use crate::ids::{StackId, StepId};
 use crate::journal::{Event, Journal, KnownWindow, PinnedInputs, WindowState};
 use crate::spec::{ApplyStep, WindowSpec};
 use crate::tf::State;
@@ -18,8 +19,8 @@ use crate::window::schedule::Selection;
 pub const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct RunOptions {
-    pub selection: Selection,
+pub struct RunOptions<S = Selection> {
+    pub selection: S,
     pub auto_approve: bool,
     /// Pause for approval, also if the plan is approved.
     pub plan_only: bool,
@@ -42,11 +43,11 @@ pub struct Context<'a> {
     /// The windows that may be open, or have left something behind.
     pub others: &'a [KnownWindow],
     /// The one stack that may be opened, if not all may.
-    pub only: Option<&'a str>,
+    pub only: Option<&'a StackId>,
     /// The state that this run found.
     pub before: Rc<WindowState>,
     /// For each step that has had an apply, the state before its first one.
-    pub earlier_states: RefCell<HashMap<String, Rc<State>>>,
+    pub earlier_states: RefCell<HashMap<StepId, Rc<State>>>,
 }
 
 impl<'a> Context<'a> {
@@ -70,7 +71,7 @@ impl<'a> Context<'a> {
         self.session.project.stack(step.stack())
     }
 
-    pub fn opens(&self, stack: &str) -> bool {
+    pub fn opens(&self, stack: &StackId) -> bool {
         self.only.is_none_or(|only| only == stack)
     }
 

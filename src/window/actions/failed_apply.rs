@@ -4,6 +4,7 @@ use super::context::Context;
 use crate::checks::{allow_entry, unrecorded, untracked_resource};
 use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
 use crate::graph::Stack;
+use crate::ids::StepId;
 use crate::journal::{ApplyOutcome, Phase, StartedApply};
 use crate::tf::{EngineLog, State};
 use crate::window::unsaved::unsaved_state;
@@ -11,7 +12,7 @@ use crate::window::unsaved::unsaved_state;
 /// Stops the window, unless the step's latest apply finished.
 pub async fn require_success(
     cx: &Context<'_>,
-    step: &str,
+    step: &StepId,
     stack: Option<&Stack>,
     engine_log: &EngineLog,
     interrupted: bool,
@@ -22,7 +23,7 @@ pub async fn require_success(
     else {
         return Ok(());
     };
-    let name = stack.map_or(step.into(), |stack| format!("{}{}", stack.id, stack.owned_by()));
+    let name = stack.map_or(step.to_string(), |stack| format!("{}{}", stack.id, stack.owned_by()));
     let mut finding = match (interrupted, outcome) {
         (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
         (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
@@ -31,7 +32,7 @@ pub async fn require_success(
         }
         _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
     };
-    let (id, mut state) = (stack.map_or(step, |stack| &stack.id), None);
+    let (id, mut state) = (&stack.map_or_else(|| step.as_str().into(), |stack| stack.id.clone()), None);
     if let Some(stack) = stack {
         finding = finding.stack(id);
         // Both teach the secrets that the engine's words may hold.

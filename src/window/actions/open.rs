@@ -9,6 +9,7 @@ use super::staleness::restore_built_files;
 use crate::checks::{Revisions, Rule, describe, order_constraints, scan_faults};
 use crate::executor::Progress;
 use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::ids::StackId;
 use crate::journal::{DroppedRead, Event, Halt, PinnedInputs, PinnedStack, Rehearsal, StateVersions};
 use crate::sandbox::{BaseCheckout, version_note};
 use crate::tf::PlanRequest;
@@ -24,7 +25,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     restore_built_files(cx);
     let (session, spec, before, graph) = (cx.session, cx.spec, &*cx.before, &cx.session.project.graph);
     let stacks = spec.stack_ids();
-    let (applied, watched): (Vec<&str>, Vec<&str>) = stacks.iter().partition(|id| spec.has_step(id));
+    let (applied, watched): (Vec<&StackId>, Vec<&StackId>) = stacks.iter().partition(|id| spec.has_step(id));
     // No engine is started on code that cannot be read. The warnings come with the rest of the validation.
     Failure::if_errors(scan_faults(graph, &applied, &watched))?;
     // A window that waits for its first approval keeps its base, even if the branch that named it has moved on.
@@ -51,12 +52,12 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
         .seen
         .borrow()
         .iter()
-        .filter(|(id, _)| opened.contains(&id.as_str()))
+        .filter(|(id, _)| opened.contains(id))
         .map(|(id, version)| (id.clone(), version.clone()))
         .collect();
     findings.extend(unchecked_warning(cx, &baseline).filter(|_| base.is_none()));
     findings.extend(session.sources.unpublished(&applied)?);
-    let basis = cx.only.map(|_| basis(session, spec, base.map(|base| &*base.commit)));
+    let basis = cx.only.map(|_| basis(session, spec, base.map(|base| &base.commit)));
     findings.extend(basis.iter().flat_map(|basis| recorded_baselines(cx, before, basis, &mut states)));
 
     let published = published_outputs(cx, &states, base).await;
@@ -68,14 +69,14 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
 
     let changed = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
     // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
-    let versions = |id: &&'_ str| {
+    let versions = |id: &&'_ StackId| {
         base.iter().flat_map(|base| base.version_changes(session.project, session.project.stack(id))).collect()
     };
-    let versions: BTreeMap<&str, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
+    let versions: BTreeMap<&StackId, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
     session.fail_on_errors(
         versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect(),
     )?;
-    let lacks_state = |id: &&str| spec.stack(id).is_some_and(|it| is_new(it, graph, &bases));
+    let lacks_state = |id: &&StackId| spec.stack(id).is_some_and(|it| is_new(it, graph, &bases));
     let new: Vec<_> = stacks.iter().copied().filter(lacks_state).collect();
     let base_consumers = base.map(|base| base_consumers(spec, graph, &base.graph)).unwrap_or_default();
     let (commit, former_ids) = base.map(|base| (base.commit.clone(), base.former_ids.clone())).unzip();
@@ -98,10 +99,10 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
             .find_map(|it| it.identity.clone())
             .or_else(|| baselines?.identity.clone());
         let identity = spec.stack(&stack.id).and_then(|it| it.identity.clone()).or(identity);
-        let versions = versions.get(&*stack.id).cloned().unwrap_or_default();
+        let versions = versions.get(&stack.id).cloned().unwrap_or_default();
         let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
         let known =
-            PinnedStack { identity, versions, former_id, new: new.contains(&&*stack.id), ..PinnedStack::default() };
+            PinnedStack { identity, versions, former_id, new: new.contains(&&stack.id), ..PinnedStack::default() };
         stack_pins.push(if cx.opens(&stack.id) {
             pin_stack(cx.executor, spec, stack, known).await?
         } else {
@@ -116,7 +117,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
 
 pub fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Finding> {
     let is_unchecked =
-        |id: &&String| !baseline.rows[*id].new && cx.spec.stack(id).is_some_and(|it| it.baseline.is_none());
+        |id: &&StackId| !baseline.rows[*id].new && cx.spec.stack(id).is_some_and(|it| it.baseline.is_none());
     let unchecked: Vec<_> = baseline.rows.keys().filter(is_unchecked).collect();
     unchecked.first().map(|first| {
         Finding::warning(
@@ -133,7 +134,7 @@ pub async fn published_outputs(
     cx: &Context<'_>,
     states: &StateVersions,
     base: Option<&BaseCheckout<'_>>,
-) -> BTreeMap<String, BTreeSet<String>> {
+) -> BTreeMap<StackId, BTreeSet<String>> {
     let mut published: BTreeMap<_, BTreeSet<_>> =
         states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect();
     let revisions =
@@ -145,7 +146,7 @@ pub async fn published_outputs(
     let stacks = cx.spec.stack_ids();
     let outside: BTreeSet<_> = awaited
         .map(|edge| edge.producer)
-        .filter(|producer| !stacks.contains(&producer.as_str()) && cx.opens(producer))
+        .filter(|producer| !stacks.contains(&producer) && cx.opens(producer))
         .collect();
     let states = cx.session.each(&outside, async |id| cx.executor.pull(cx.session.project.stack(id)).await).await;
     for (id, state) in outside.into_iter().zip(states) {
@@ -157,7 +158,7 @@ pub async fn published_outputs(
 }
 
 /// Plans the watched stacks that have been edited.
-pub async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&str]) -> Result<()> {
+pub async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&StackId]) -> Result<()> {
     let edited = watched
         .iter()
         .filter(|id| cx.opens(id) && !cx.session.sources.among(cx.session.project.stack(id), changed).is_empty());
@@ -174,7 +175,7 @@ pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<R
 }
 
 /// A watched stack whose own code has changed would fail the closing audit.
-pub async fn preview_watched(cx: &Context<'_>, id: &str) -> Result<Vec<Finding>> {
+pub async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<Vec<Finding>> {
     let stack = cx.session.project.stack(id);
     if stack.runs_remotely() || cx.spec.is_out_of_scope(id) {
         return Ok(Vec::new());

@@ -23,7 +23,7 @@ pub async fn leave_to_owner(
     let stack = cx.stack(step);
     check_hours(cx)?;
     if let Some(plan) = plan {
-        cx.record(Event::Planned { step: step.id().into(), plan: plan.clone(), made_on: version_of(state) }).await?;
+        cx.record(Event::Planned { step: step.id().clone(), plan: plan.clone(), made_on: version_of(state) }).await?;
         cx.session.observer.notify(Progress::Plan(plan));
     }
     discard_plan(cx, step);
@@ -36,7 +36,7 @@ pub async fn leave_to_owner(
         plan: None,
         outcome: None,
     };
-    cx.record(Event::LeftToOwner { step: step.id().into(), apply }).await
+    cx.record(Event::LeftToOwner { step: step.id().clone(), apply }).await
 }
 
 /// Takes the state as the owner has left it, once it has moved. The step's checks then judge it.
@@ -59,5 +59,5 @@ pub async fn await_owner(cx: &Context<'_>, step: &ApplyStep) -> Result<StepStage
     }
     keep_digests(cx.window, &version, &state.digests());
     cx.session.observer.notify(Progress::AppliedByOwner { before: before.serial, after: state.serial });
-    cx.record(Event::StateVerified { step: step.id().into(), state: version }).await.map(|()| StepStage::Begun)
+    cx.record(Event::StateVerified { step: step.id().clone(), state: version }).await.map(|()| StepStage::Begun)
 }

@@ -27,7 +27,7 @@ pub fn recorded_baselines(
             findings.push(error.clone().hint(format!("{} Then:\n{again}", error.hint.as_deref().unwrap_or_default())));
         }
         match baselines.map_or(before.baseline.get(id).filter(|_| was_opened), |it| it.state.as_ref()) {
-            Some(version) => drop(states.insert(id.into(), version.clone())),
+            Some(version) => drop(states.insert(id.clone(), version.clone())),
             None => unseen.extend(baselines.is_none().then_some((id, again))),
         }
     }

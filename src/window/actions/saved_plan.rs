@@ -166,7 +166,7 @@ pub fn assemble(
 pub async fn drop_plan(cx: &Context<'_>, step: &ApplyStep, why: Finding) -> Result<()> {
     cx.session.remark(why.step(step.id()).hint("It is planned again. An approval stands if the new plan is the same."));
     discard_plan(cx, step);
-    cx.record(Event::PlanDropped { step: step.id().into() }).await
+    cx.record(Event::PlanDropped { step: step.id().clone() }).await
 }
 
 pub fn discard_plan(cx: &Context<'_>, step: &ApplyStep) {

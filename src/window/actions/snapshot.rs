@@ -9,6 +9,7 @@ use super::context::Context;
 use super::staleness::SavedPlan;
 use crate::finding::{Failure, Result};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::spec::ApplyStep;
 use crate::tf::{State, StateRead};
 use crate::window::state_digests::pull_unmoved;
@@ -19,7 +20,7 @@ pub const FRESH_FOR: Duration = Duration::from_secs(1);
 pub struct StateSnapshot {
     pub state: State,
     /// Each producer, with its outputs.
-    producers: Vec<(String, Json)>,
+    producers: Vec<(StackId, Json)>,
     /// When the first of the states arrived, which may be long before the last.
     read_at: Instant,
     follows_plan: bool,
@@ -55,7 +56,7 @@ pub async fn snapshot_after_plan(cx: &Context<'_>, stack: &Stack) -> Result<Stat
     Ok(StateSnapshot { follows_plan: true, ..snapshot(cx, stack).await? })
 }
 
-pub fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &str) -> bool {
+pub fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &StackId) -> bool {
     producer != stack.id && cx.opens(producer) && cx.state().expected.contains_key(producer)
 }
 
@@ -65,7 +66,7 @@ pub fn needs_one_snapshot(cx: &Context<'_>, step: &ApplyStep) -> bool {
     let (stack, config) = (cx.stack(step), &cx.session.project.config);
     let is_automatic = cx.options.auto_approve && !cx.options.plan_only && !step.is_owners();
     let is_guarded = config.approvals.default > 0 || !config.policies.is_empty() || stack.guards.identity.is_some();
-    let is_in_sight = |producers: &[String]| {
+    let is_in_sight = |producers: &[StackId]| {
         !producers.is_empty()
             && producers
                 .iter()

@@ -20,7 +20,7 @@ pub async fn start(cx: &Context<'_>) -> Result<()> {
     cx.session.fail_on_errors(overlaps(cx.window, cx.others))?;
     let engine = cx.executor.engines_of(&cx.only.map_or_else(|| spec.stack_ids(), |only| vec![only]))?;
     let deleted = deleted_by_run(spec, &cx.options.deleted, &cx.before, cx.others, cx.only)?;
-    cx.journal.append(Event::RunBegan { by: project.operator(), only: cx.only.map(String::from), deleted }).await?;
+    cx.journal.append(Event::RunBegan { by: project.operator(), only: cx.only.cloned(), deleted }).await?;
     cx.session.observer.notify(Progress::Window { name: &spec.name, engine: &engine, notes: &spec.notes });
     project.warning_of_local_journal().into_iter().for_each(|warning| cx.session.remark(warning));
     recall_earlier_states(cx).await;
@@ -29,7 +29,7 @@ pub async fn start(cx: &Context<'_>) -> Result<()> {
 
 fn refuse_out_of_turn(cx: &Context<'_>) -> Result<()> {
     let Selection::Step(step) = &cx.options.selection else { return Ok(()) };
-    let mut earlier = cx.spec.steps.iter().map(StepSpec::id).take_while(|id| id != step);
+    let mut earlier = cx.spec.steps.iter().map(StepSpec::id).take_while(|id| *id != step);
     let Some(first) = earlier.find(|id| cx.before.phase(id) != Phase::Finished) else { return Ok(()) };
     let finding =
         Finding::error(Code::NotItsTurn, format!("the step {step} comes after {first}, which is not finished"));

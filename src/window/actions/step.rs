@@ -37,7 +37,7 @@ pub async fn begin(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
 
 pub async fn finish(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     absorb_rewrites(cx, cx.stack(step)).await?;
-    cx.record(Event::StepFinished { step: step.id().into() }).await?;
+    cx.record(Event::StepFinished { step: step.id().clone() }).await?;
     discard_plan(cx, step);
     Ok(())
 }

@@ -75,7 +75,7 @@ pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     }
     let version = version_of(&state);
     keep_digests(cx.window, &version, &state.digests());
-    cx.record(Event::StateVerified { step: step.id().into(), state: version }).await?;
+    cx.record(Event::StateVerified { step: step.id().clone(), state: version }).await?;
     cx.session.observer.notify(Progress::StateVerified { before: apply.before.serial, after: state.serial });
     Ok(state)
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::{Constraint, ExpectedOutputs, Revisions, Rule, order_constraints};
 use crate::graph::StackGraph;
+use crate::ids::StackId;
 use crate::journal::{Decision, PinnedInputs, StateVersion, WindowState};
 use crate::tf::Action;
 
@@ -13,7 +14,7 @@ struct Fate {
     was_there: bool,
     is_there: bool,
     /// The stacks that read it in the window's code.
-    consumers: BTreeSet<String>,
+    consumers: BTreeSet<StackId>,
 }
 
 pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinned: &PinnedInputs) -> Vec<Constraint> {
@@ -26,7 +27,7 @@ pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinne
         let changing = fates.iter().filter(|(_, fate)| fate.is_there).map(|(name, _)| name.clone()).collect();
         expected_outputs.insert(stack.id.clone(), ExpectedOutputs { changing, ..ExpectedOutputs::default() });
         for (name, fate) in fates.into_iter().filter(|(_, fate)| fate.is_there && !fate.was_there) {
-            let stops = |id: &String| base.edge(id, &stack.id).is_none_or(|edge| edge.read_of(&name).is_none());
+            let stops = |id: &StackId| base.edge(id, &stack.id).is_none_or(|edge| edge.read_of(&name).is_none());
             leaving.extend(fate.consumers.into_iter().filter(stops).map(|consumer| Constraint {
                 consumer,
                 producer: stack.id.clone(),
@@ -45,7 +46,7 @@ pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinne
     constraints
 }
 
-fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> BTreeMap<String, Fate> {
+fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> BTreeMap<String, Fate> {
     let is_fixed = window_state.decisions.iter().any(|(decision, ..)| *decision == Decision::Forward);
     let mut fates = BTreeMap::<String, Fate>::new();
     for (at, step) in pinned.steps.iter().enumerate().filter(|(_, step)| step.stack == stack) {
@@ -74,7 +75,7 @@ fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> BTre
 fn differences<'m>(
     before: &'m StateVersion,
     after: Option<&'m StateVersion>,
-) -> Vec<(&'m String, Action, &'m [String])> {
+) -> Vec<(&'m String, Action, &'m [StackId])> {
     let (before, after) = (&before.outputs, &after.unwrap_or(before).outputs);
     let difference = |name| match (before.get(name), after.get(name)) {
         (None, _) => Some((name, Action::Create, &[][..])),

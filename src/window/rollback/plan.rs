@@ -9,6 +9,7 @@ use crate::checks::{arrange, unrecorded, untracked_resource};
 use crate::executor::{Executor, Observer, Session};
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::{ApplyOutcome, PinnedInputs, Rollback, RollbackStep, WindowState, version_of};
 use crate::project::Project;
 use crate::tf::{EngineLog, State};
@@ -37,14 +38,14 @@ pub async fn plan_rollback(
         .steps
         .iter()
         .rev()
-        .map(|step| &*step.stack)
+        .map(|step| &step.stack)
         .filter(|id| expected_outputs.undoes.contains_key(*id))
         .collect();
     let home = todays_session.own.scratch()?;
     let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(pinned))?;
     let executor = window.executor(&project, observer)?;
     // A stack's code in the working tree tells where the window wrote only if it is still the window's.
-    let as_pinned = |id: &str| {
+    let as_pinned = |id: &StackId| {
         today.graph.stacks.get(id).filter(|_| code_differences(&todays_session, pinned, |it| it == id).is_empty())
     };
     let has_moved = |then: &Stack, now: &Stack| {
@@ -79,20 +80,17 @@ pub async fn plan_rollback(
     }
     project.refuse_private_states(&stacks)?;
     let mut rollback = Rollback { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
-    for (at, id) in order.iter().enumerate() {
-        let again = if order[..at].contains(id) { "-2" } else { "" };
-        rollback.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}"), stack: id.to_string() });
+    for (at, &id) in order.iter().enumerate() {
+        let again = if order[..at].contains(&id) { "-2" } else { "" };
+        rollback.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}").into(), stack: id.clone() });
     }
     if window_state.is_split {
         let doubtful = window_state.doubtful_stacks();
-        let settled = window_state
-            .expected
-            .iter()
-            .filter(|(id, _)| stacks.contains(&id.as_str()) && !doubtful.contains(id.as_str()));
+        let settled = window_state.expected.iter().filter(|(id, _)| stacks.contains(id) && !doubtful.contains(id));
         rollback.states = settled.map(|(id, version)| (id.clone(), version.clone())).collect();
         return Ok(rollback);
     }
-    for (id, state) in
+    for (&id, state) in
         stacks.iter().zip(executor.session().each(&stacks, async |id| executor.pull(project.stack(id)).await).await)
     {
         let state = state?;
@@ -118,17 +116,17 @@ pub async fn plan_rollback(
             {
                 executor.session().remark(Finding {
                     severity: Severity::Warning,
-                    ..finding.hint("The way back cannot destroy what the state does not have. Delete it yourwindow.")
+                    ..finding.hint("The way back cannot destroy what the state does not have. Delete it yourself.")
                 });
             }
         }
-        rollback.states.insert(id.to_string(), version_of(&state));
+        rollback.states.insert(id.clone(), version_of(&state));
     }
     Ok(rollback)
 }
 
 /// Whether this is not the state that the window has seen, but another or an older copy.
-pub fn is_left_behind(state: &State, window_state: &WindowState, id: &str) -> bool {
+pub fn is_left_behind(state: &State, window_state: &WindowState, id: &StackId) -> bool {
     let Some(expected) = window_state.expected.get(id).filter(|version| version.lineage.is_some()) else {
         return false;
     };

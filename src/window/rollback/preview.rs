@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::finding::{count, join};
+use crate::ids::StackId;
 use crate::journal::{ChangeLine, EngineLogs, PinnedInputs, WindowState};
 use crate::spec::WindowSpec;
 use crate::tf::Action;
@@ -15,7 +16,7 @@ pub struct RollbackPreview {
     pub possible: bool,
     pub obstacles: Vec<String>,
     /// For each stack that it would apply, what it would undo there.
-    pub undoes: BTreeMap<String, String>,
+    pub undoes: BTreeMap<StackId, String>,
 }
 
 /// What applying the earlier code would not undo. It would answer a change to the state alone by destroying or
@@ -89,7 +90,7 @@ pub fn rollback_preview(
     };
     let mut obstacles: Vec<_> = no_base.into_iter().chain(changes.iter().enumerate().filter_map(obstacle)).collect();
     obstacles.dedup();
-    let undoing = |stack: &str| {
+    let undoing = |stack: &StackId| {
         if pinned.stacks.iter().any(|stack_pin| stack_pin.id == stack && stack_pin.new) {
             return "nothing: it is new since the base, and is left standing".into();
         }

@@ -8,6 +8,7 @@ use super::summary::StateSummary;
 use crate::files::{self, relative};
 use crate::finding::{Code, Finding, Severity};
 use crate::graph::StackGraph;
+use crate::ids::StackId;
 use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, WindowState};
 use crate::window::handle::Window;
 use crate::window::lock::is_locked;
@@ -50,13 +51,14 @@ pub fn status_of(
         whole
     };
     let steps: Vec<_> = pinned_steps.iter().map(step).collect();
-    let owners_of =
-        |id: &str| graph.and_then(|graph| graph.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default();
+    let owners_of = |id: &StackId| {
+        graph.and_then(|graph| graph.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default()
+    };
     let stacks: Vec<_> = match pinned {
         Some(pinned) => pinned.stacks.iter().map(|stack| (stack.id.clone(), stack.owners.clone())).collect(),
         None => window.spec.stack_ids().into_iter().map(|id| (id.to_owned(), owners_of(id))).collect(),
     };
-    let state = |(stack, owners): (String, Vec<String>)| {
+    let state = |(stack, owners): (StackId, Vec<String>)| {
         let recorded = || Some(window.spec.stack(&stack)?.baseline.as_ref()?.serial);
         let baseline_serial =
             if pinned.is_some() { window_state.baseline.get(&stack).map(|version| version.serial) } else { recorded() };
@@ -74,7 +76,7 @@ pub fn status_of(
         StateStatus { stack, owners, baseline_serial, final_serial, delta, summary }
     };
     let waiting = window_state.awaiting_approval().map(|(step, plan)| Waiting {
-        step: step.into(),
+        step: step.clone(),
         approved_by: window_state.step(step).approved_by(plan),
         approvers: window_state.step(step).approvers(&plan.digest),
         plan: plan.clone(),

@@ -6,21 +6,22 @@ use super::stale_consumers::StaleConsumer;
 use super::steps::{Status, StepRow};
 use super::summary::StateSummary;
 use crate::finding::Finding;
+use crate::ids::{StackId, StepId, WindowName};
 use crate::journal::{Decision, PlanSummary, Rehearsal};
 use crate::window::rollback::RollbackPreview;
 
 #[derive(Serialize)]
 pub struct WindowStatus {
-    pub name: String,
+    pub name: WindowName,
     pub status: Status,
     pub needs_decision: bool,
     pub steps: Vec<StepRow>,
     pub states: Vec<StateStatus>,
     pub waiting: Option<Waiting>,
     /// The step that its owner is to apply.
-    pub waiting_for_owner: Option<String>,
+    pub waiting_for_owner: Option<StepId>,
     /// Once every step is done, the stacks that the closing audit has not passed yet.
-    pub unaudited: Vec<String>,
+    pub unaudited: Vec<StackId>,
     pub decisions: Vec<DecisionMade>,
     pub next: Vec<NextCommand>,
     #[serde(rename = "going_back")]
@@ -31,7 +32,7 @@ pub struct WindowStatus {
     /// At a stop.
     pub back: Option<RollbackPreview>,
     /// The step at which it stopped.
-    pub stopped_at: Option<String>,
+    pub stopped_at: Option<StepId>,
     #[serde(skip)]
     pub notes: Vec<(String, String)>,
     #[serde(skip)]
@@ -56,7 +57,7 @@ pub enum Liveness {
 
 #[derive(Serialize)]
 pub struct StateStatus {
-    pub stack: String,
+    pub stack: StackId,
     pub owners: Vec<String>,
     pub baseline_serial: Option<u64>,
     /// Where it was last seen.
@@ -68,7 +69,7 @@ pub struct StateStatus {
 
 #[derive(Serialize)]
 pub struct Waiting {
-    pub step: String,
+    pub step: StepId,
     pub approved_by: Option<String>,
     /// Those who have approved so far, whether or not they are enough.
     pub approvers: Vec<String>,

@@ -3,6 +3,7 @@
 use super::model::{Liveness, NextCommand, WindowStatus};
 use super::steps::Status;
 use crate::finding::{Code, Finding};
+use crate::ids::StackId;
 use crate::journal::{Phase, WindowState};
 use crate::spec::WindowSpec;
 use crate::window::handle::CommandLine;
@@ -50,7 +51,7 @@ enum Choice<'a> {
 
 /// The baselines and rehearsals that no runner has recorded yet.
 fn preparations(spec: &WindowSpec, commands: &CommandLine, window_state: &WindowState) -> impl Iterator<Item = String> {
-    let lacks_baseline = |id: &&str| window_state.baselines.get(*id).is_none_or(|it| !it.errors.is_empty());
+    let lacks_baseline = |id: &&StackId| window_state.baselines.get(*id).is_none_or(|it| !it.errors.is_empty());
     let lacks_rehearsal = |(at, _): &(usize, _)| {
         spec.steps.len() > 1
             && window_state.rehearsed.get(at).is_none_or(|it| it.findings.iter().any(Finding::is_error))

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, OutputLine, Phase, PinnedInputs, StartedApply, StateVersion, WindowState};
 use crate::tf::Action;
 
 #[derive(Serialize)]
 pub struct StaleConsumer {
-    pub stack: String,
-    pub producer: String,
+    pub stack: StackId,
+    pub producer: StackId,
     pub outputs: Vec<String>,
     /// False if the producer's apply did not finish, and it is not known whether it published them.
     pub certain: bool,
@@ -20,17 +21,17 @@ pub struct StaleConsumer {
 type Applies = Vec<(usize, StartedApply)>;
 
 pub fn stale_consumers(window_state: &WindowState, pinned: &PinnedInputs) -> Vec<StaleConsumer> {
-    let mut applied = BTreeMap::<&str, Applies>::new();
+    let mut applied = BTreeMap::<&StackId, Applies>::new();
     for (at, step) in pinned.steps.iter().enumerate() {
         applied
             .entry(&step.stack)
             .or_default()
             .extend(window_state.step(&step.id).applies.into_iter().map(|it| (at, it)));
     }
-    let mut stale = BTreeMap::<(String, String), StaleConsumer>::new();
+    let mut stale = BTreeMap::<(StackId, StackId), StaleConsumer>::new();
     for (producer, applies) in applied.iter().filter(|(_, applies)| !applies.is_empty()) {
         let (at_base, now) = (pinned.base_consumers.get(*producer), present_state(window_state, pinned, producer));
-        let mut at_head = BTreeMap::<&String, BTreeSet<&String>>::new();
+        let mut at_head = BTreeMap::<&String, BTreeSet<&StackId>>::new();
         for line in applies.iter().flat_map(|(_, apply)| planned(apply)) {
             at_head.entry(&line.name).or_default().extend(&line.consumers);
         }
@@ -49,7 +50,7 @@ pub fn stale_consumers(window_state: &WindowState, pinned: &PinnedInputs) -> Vec
                 };
                 let since: Vec<_> = applies.iter().filter(|(at, _)| Some(*at) > last_step).map(|(_, it)| it).collect();
                 let Some(certain) = change_of(output, &since, now).filter(|_| holds) else { continue };
-                let (stack, producer) = (consumer.clone(), producer.to_string());
+                let (stack, producer) = (consumer.clone(), (*producer).clone());
                 let entry = stale.entry((stack.clone(), producer.clone()));
                 let entry = entry.or_insert(StaleConsumer { stack, producer, outputs: Vec::new(), certain });
                 entry.certain |= certain;
@@ -64,18 +65,22 @@ fn planned(apply: &StartedApply) -> impl Iterator<Item = &OutputLine> {
     apply.plan.iter().flat_map(|plan| &plan.outputs)
 }
 
-fn last_done_step(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> Option<usize> {
-    let is_done = |id: &str| matches!(window_state.phase(id), Phase::StateVerified | Phase::Finished);
+fn last_done_step(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> Option<usize> {
+    let is_done = |id: &StepId| matches!(window_state.phase(id), Phase::StateVerified | Phase::Finished);
     pinned.steps.iter().rposition(|step| step.stack == stack && is_done(&step.id))
 }
 
-fn is_new(window_state: &WindowState, pinned: &PinnedInputs, stack: &str) -> bool {
+fn is_new(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> bool {
     let has_no_state = window_state.baseline.get(stack).is_some_and(|version| version.lineage.is_none());
     has_no_state || (pinned.base_consumers.is_empty() && pinned.stacks.iter().any(|it| it.id == stack && it.new))
 }
 
 /// Absent if the state has not been seen to move since an apply that is not accounted for.
-fn present_state<'h>(window_state: &'h WindowState, pinned: &PinnedInputs, stack: &str) -> Option<&'h StateVersion> {
+fn present_state<'h>(
+    window_state: &'h WindowState,
+    pinned: &PinnedInputs,
+    stack: &StackId,
+) -> Option<&'h StateVersion> {
     let is_in_doubt = pinned.steps.iter().any(|step| {
         step.stack == stack
             && matches!(window_state.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::LeftToOwner)

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::ids::{StackId, StepId};
 use crate::journal::{ApplyOutcome, Phase, PinnedStep, WindowState};
 use crate::spec::WindowSpec;
 
@@ -19,8 +20,8 @@ pub enum StepStatus {
 
 #[derive(Serialize)]
 pub struct StepRow {
-    pub id: String,
-    pub stack: String,
+    pub id: StepId,
+    pub stack: StackId,
     pub status: StepStatus,
     pub serial_before: Option<u64>,
     pub serial_after: Option<u64>,

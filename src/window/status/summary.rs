@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::steps::{StepRow, StepStatus};
 use crate::finding::{Code, Finding};
+use crate::ids::StackId;
 use crate::journal::{ApplyOutcome, Phase, WindowState};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +32,7 @@ pub enum StackProgress {
 }
 
 impl StateSummary {
-    pub fn of(window_state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &str) -> Self {
+    pub fn of(window_state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &StackId) -> Self {
         let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
         let is_done =
             |step: &&&StepRow| window_state.phase(&step.id) == Phase::Finished && step.status != StepStatus::Pending;
@@ -100,7 +101,7 @@ impl Serialize for StateSummary {
     }
 }
 
-pub fn trouble(findings: &[Finding], stack: &str) -> Option<&'static str> {
+pub fn trouble(findings: &[Finding], stack: &StackId) -> Option<&'static str> {
     findings.iter().filter(|finding| finding.is_error() && finding.stack.as_deref() == Some(stack)).find_map(
         |finding| match finding.code {
             Code::ForeignWrite => Some("written by someone else"),

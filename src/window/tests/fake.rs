@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use crate::executor::{ApplyRequest, CommandFailure, CopyBackend, Executor, Initialised, PrivateCopy, Session};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::Stack;
+use crate::ids::StackId;
 use crate::journal::{Journal, version_of};
 use crate::sandbox::BaseCheckout;
 use crate::spec::Command;
@@ -91,7 +92,7 @@ impl Fake<'_> {
         self.world.calls.borrow_mut().push(Call { name, stack: stack.into(), records: self.journal.state().records });
         match fault.filter(|(at, _)| *at == index) {
             Some((_, Fault::ForeignWrite(stack))) => self.world.write(stack, |live| live.other += 1),
-            Some(_) => return Err(Finding::error(Code::NoAccess, format!("{name} fails")).stack(stack).into()),
+            Some(_) => return Err(Finding::error(Code::NoAccess, format!("{name} fails")).stack(&stack.into()).into()),
             None => {}
         }
         Ok(())
@@ -101,7 +102,7 @@ impl Fake<'_> {
     fn wanted_size(&self, stack: &Stack) -> u64 {
         match self.session.project.graph.producers_of(&stack.id).first() {
             Some(edge) => self.world.live(&edge.producer).size,
-            None if stack.id == "net" => 2,
+            None if stack.id == *"net" => 2,
             None => self.world.live(&stack.id).size,
         }
     }
@@ -221,5 +222,5 @@ impl Executor for Fake<'_> {
         unreachable!("these windows are not rehearsed")
     }
 
-    async fn learn_secrets_of(&self, _: &[&str]) {}
+    async fn learn_secrets_of(&self, _: &[&StackId]) {}
 }

@@ -33,7 +33,7 @@ async fn a_later_step_opens_only_its_own_stack_and_waits_its_turn() {
     assert!(scenario.run(step()).await.is_err_and(|failure| failure.has(Code::NotItsTurn)));
     scenario.run(approving(Selection::Until("net".into()))).await.unwrap();
     scenario.world.calls.take();
-    assert_eq!(scenario.run(step()).await.unwrap().phase("app"), Phase::Finished);
+    assert_eq!(scenario.run(step()).await.unwrap().phase(&"app".into()), Phase::Finished);
     assert!(scenario.world.calls.take().iter().all(|call| call.stack == "app"));
     for (stack, is_complete) in [("dns", false), ("net", false), ("app", true)] {
         let state = scenario.run(approving(Selection::Audit(stack.into()))).await.unwrap();
@@ -49,7 +49,7 @@ async fn only_the_plan_that_was_approved_is_applied() {
         let state = scenario.run(RunOptions::default()).await.unwrap();
         let (step, plan) = state.awaiting_approval().unwrap();
         let digest = if is_right { plan.digest.clone() } else { "another".into() };
-        scenario.record(Event::Approved { step: step.into(), digest, by: "ops".into(), automatic: false }).await;
+        scenario.record(Event::Approved { step: step.clone(), digest, by: "ops".into(), automatic: false }).await;
         assert!(scenario.run(RunOptions::default()).await.unwrap().awaiting_approval().is_some());
         assert_eq!(scenario.applies(), applies);
     }
@@ -69,7 +69,7 @@ async fn an_owners_step_waits_until_its_state_moves_and_is_then_checked() {
     for (size, stop, applies) in [(2, &[][..], "app"), (3, &[Code::NotConverged], "")] {
         let scenario = Scenario::new("[{stack: net, applied_by: owner}, {stack: app}]");
         for _ in 0..2 {
-            assert_eq!(scenario.run_all().await.phase("net"), Phase::LeftToOwner);
+            assert_eq!(scenario.run_all().await.phase(&"net".into()), Phase::LeftToOwner);
         }
         scenario.world.write("net", |live| live.size = size);
         assert_eq!(stop_codes(&*scenario.run_all().await), stop);

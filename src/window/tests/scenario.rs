@@ -7,6 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::fake::{Call, Fake, Fault, Live, World};
 use crate::executor::{Answer, Observer, Progress, Session};
 use crate::finding::{Code, Result};
+use crate::ids::StackId;
 use crate::journal::{Event, Halt, Journal, WindowState};
 use crate::testing::{TestProject, consumer, outputs, project};
 use crate::window::{CommandLine, Context, Liveness, RunOptions, Selection, Window, drive, status_of, with_lock};
@@ -29,7 +30,7 @@ impl Observer for Nobody {
         false
     }
 
-    fn ask(&self, _: &str) -> LocalBoxFuture<'_, Answer> {
+    fn ask(&self, _: &StackId) -> LocalBoxFuture<'_, Answer> {
         unreachable!("nobody is there to ask")
     }
 }
