@@ -15,8 +15,10 @@ fn every_finding_code_has_a_remedy() {
             .map(|c| if c.is_uppercase() { format!("-{}", c.to_lowercase()) } else { c.into() })
             .collect::<String>()
     };
-    let codes: Vec<_> = variants.split(',').map(str::trim).filter(|name| !name.is_empty()).map(kebab).collect();
-    let missing: Vec<_> = codes.iter().filter(|code| !page.contains(&format!("| `{}` |", &code[1..]))).collect();
+    // A variant that was renamed has its released code in quotes.
+    let code = |variant: &str| variant.split('"').nth(1).map_or_else(|| kebab(variant)[1..].into(), String::from);
+    let codes: Vec<_> = variants.split(',').map(str::trim).filter(|name| !name.is_empty()).map(code).collect();
+    let missing: Vec<_> = codes.iter().filter(|code| !page.contains(&format!("| `{code}` |"))).collect();
     assert!(codes.len() > 40 && missing.is_empty(), "{missing:?}");
 }
 
@@ -50,7 +52,8 @@ fn every_command_and_flag_is_in_the_reference() {
 #[test]
 fn every_link_leads_somewhere() {
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.chain(["README.md", "examples/README.md"].map(|name| repository().join(name))) {
+    for page in pages.chain(["README.md", "CONTRIBUTING.md", "examples/README.md"].map(|name| repository().join(name)))
+    {
         let text = std::fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
@@ -64,6 +67,17 @@ fn every_link_leads_somewhere() {
             assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{link} in {page:?}");
         }
     }
+}
+
+#[test]
+fn every_source_file_that_the_map_names_exists() {
+    let pages = text("docs/architecture.md") + &text("CONTRIBUTING.md");
+    let is_path =
+        |code: &&str| !code.contains(' ') && !code.starts_with('.') && (code.ends_with(".rs") || code.ends_with('/'));
+    let paths: Vec<_> = pages.split('`').filter(is_path).collect();
+    let exists = |path: &str| repository().join(path).exists() || repository().join("src").join(path).exists();
+    let missing: Vec<_> = paths.iter().filter(|path| !exists(path)).collect();
+    assert!(paths.len() > 40 && missing.is_empty(), "{missing:?}");
 }
 
 #[test]
