@@ -1,4 +1,4 @@
-//! `tforch graph --json` on generated estates, beside Terragrunt on the same graph, and `tforch check --base`.
+//! `tforch graph --json` on generated repositories, beside Terragrunt on the same graph, and `tforch check --base`.
 //! `scripts/bench speed` runs it. Each argument is a further git checkout to time `check` on.
 
 #![allow(clippy::print_stdout)]

@@ -1,4 +1,4 @@
-//! Windows and drift sweeps on generated estates, each beside a shell loop. `scripts/bench` runs it, on Linux.
+//! Windows and drift sweeps on generated repositories, each beside a shell loop. `scripts/bench` runs it, on Linux.
 
 #![allow(clippy::print_stdout)]
 
@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 const ROUNDS: usize = 3;
 
-/// The written procedure: a baseline of every stack, then each apply with its checks, then a closing audit.
+/// The written procedure: a baseline of every stack, then each apply with its checks, then a final check.
 const PROCEDURE: &str = r#"
 for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan; $E -chdir=$s state pull; done
 for s in $STACKS; do
@@ -22,7 +22,7 @@ for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -detailed-exitcode; $E
 /// The calls that `drift` makes for a stack with no drift.
 const SWEEP: &str = "for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -lock=false -json -out=saved.plan; $E -chdir=$s show -json saved.plan; done";
 
-struct Estate {
+struct Repository {
     folder: tempfile::TempDir,
     engine: String,
     stacks: Vec<String>,
@@ -38,16 +38,16 @@ struct Figures {
     own_mebibytes: f64,
 }
 
-impl Estate {
+impl Repository {
     /// A binary tree, in which each stack stores its producer's output and passes it on.
     fn deploy(engine: &str, stacks: usize, is_on_s3: bool, further: &str) -> Self {
         let stacks = (0..stacks).map(|at| format!("s{at:03}")).collect();
-        let mut estate =
+        let mut repository =
             Self { folder: tempfile::tempdir().unwrap(), engine: engine.into(), stacks, version: 0, server: None };
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         if is_on_s3 {
             let start = format!("mkdir -p .data/states; exec minio server --quiet --address 127.0.0.1:{port} .data");
-            estate.server = Some(estate.command(&start).spawn().unwrap());
+            repository.server = Some(repository.command(&start).spawn().unwrap());
             while TcpStream::connect(("127.0.0.1", port)).is_err() {
                 std::thread::sleep(Duration::from_millis(100));
             }
@@ -61,23 +61,24 @@ impl Estate {
             ),
             false => format!("path = \"../.data/{id}.tfstate\""),
         };
-        for (at, id) in estate.stacks.iter().enumerate() {
-            let source = match at.checked_sub(1).map(|before| state(&estate.stacks[before / 2])) {
+        for (at, id) in repository.stacks.iter().enumerate() {
+            let source = match at.checked_sub(1).map(|before| state(&repository.stacks[before / 2])) {
                 Some(producer) => format!(
                     "data \"terraform_remote_state\" \"up\" {{\nbackend = \"{kind}\"\nconfig = {{\n{producer}\n}}\n}}\nlocals {{ value = data.terraform_remote_state.up.outputs.value }}\n"
                 ),
                 None => String::new(),
             };
             let own = "resource \"terraform_data\" \"it\" { input = local.value }\noutput \"value\" { value = local.value }\n";
-            estate.write(
+            repository.write(
                 &format!("{id}/main.tf"),
                 &format!("terraform {{\nbackend \"{kind}\" {{\n{}\n}}\n}}\n{source}{own}{further}", state(id)),
             );
         }
-        estate.write(".gitignore", ".data/\n.terraform/\n*.plan\n/change.yaml\n");
-        estate.write("s000/value.tf", "locals { value = \"v0\" }\n");
-        estate.measure("git init -q; for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s apply -auto-approve; done");
-        estate
+        repository.write(".gitignore", ".data/\n.terraform/\n*.plan\n/change.yaml\n");
+        repository.write("s000/value.tf", "locals { value = \"v0\" }\n");
+        repository
+            .measure("git init -q; for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s apply -auto-approve; done");
+        repository
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -143,7 +144,7 @@ impl Estate {
     }
 }
 
-impl Drop for Estate {
+impl Drop for Repository {
     fn drop(&mut self) {
         if let Some(server) = &mut self.server {
             let _ = server.kill().and_then(|()| server.wait());
@@ -154,12 +155,12 @@ impl Drop for Estate {
 const REHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve";
 const UNREHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve --no-rehearse";
 
-fn show(label: &str, it: Figures, yardstick: Figures) {
-    let (ratio, share) = (it.seconds / yardstick.seconds, it.own_share * 100.0);
+fn show(label: &str, it: Figures, reference: Figures) {
+    let (ratio, share) = (it.seconds / reference.seconds, it.own_share * 100.0);
     println!("{label:<44}{:>8.2} s{ratio:>7.2} times{share:>6.1}% own CPU{:>7.0} MiB", it.seconds, it.own_mebibytes);
 }
 
-/// The contenders take turns, so that a busy moment slows them alike. The first is the yardstick.
+/// The contenders take turns, so that a busy moment slows them alike. The first is the reference.
 fn compare<T: Copy>(title: &str, contenders: &[(&str, T)], mut measure: impl FnMut(T) -> Figures) {
     let rounds: Vec<Vec<_>> =
         (0..ROUNDS).map(|_| contenders.iter().map(|(_, contender)| measure(*contender)).collect()).collect();
@@ -176,43 +177,43 @@ fn main() {
     let engine = arguments.get(1).map_or("tofu", String::as_str);
     match arguments.first().map_or("window", String::as_str) {
         "drift" => {
-            let estate = Estate::deploy(engine, 100, false, "");
+            let repository = Repository::deploy(engine, 100, false, "");
             compare("100 stacks", &[("shell loop", SWEEP), ("drift", "exec $TFORCH drift")], |script| {
-                estate.measure(script)
+                repository.measure(script)
             });
         }
         "scale" => {
-            let mut estates = [20, 200].map(|stacks| Estate::deploy(engine, stacks, false, ""));
-            compare("run", &[("20 stacks", 0), ("200 stacks", 1)], |at| estates[at].change(REHEARSED));
+            let mut repositories = [20, 200].map(|stacks| Repository::deploy(engine, stacks, false, ""));
+            compare("run", &[("20 stacks", 0), ("200 stacks", 1)], |at| repositories[at].change(REHEARSED));
         }
         "large" => {
             let bulk =
                 "resource \"terraform_data\" \"bulk\" {\ncount = 250\ninput = format(\"%0100000d\", count.index)\n}\n";
-            let mut estate = Estate::deploy(engine, 1, false, bulk);
-            let procedure = estate.change(PROCEDURE);
-            estate.measure("$E -chdir=s000 show -json saved.plan >.data/plan.json; du -m .data/plan.json .data/s000.tfstate >.data/sizes");
-            print!("{}", fs::read_to_string(estate.folder.path().join(".data/sizes")).unwrap());
+            let mut repository = Repository::deploy(engine, 1, false, bulk);
+            let procedure = repository.change(PROCEDURE);
+            repository.measure("$E -chdir=s000 show -json saved.plan >.data/plan.json; du -m .data/plan.json .data/s000.tfstate >.data/sizes");
+            print!("{}", fs::read_to_string(repository.folder.path().join(".data/sizes")).unwrap());
             show("a large state, shell loop", procedure, procedure);
-            show("a large state, run", estate.change(REHEARSED), procedure);
+            show("a large state, run", repository.change(REHEARSED), procedure);
 
-            let mut estate = Estate::deploy(engine, 1, false, "");
+            let mut repository = Repository::deploy(engine, 1, false, "");
             let event = format!(
                 r#"{{"type":"provision_progress","hook":{{"resource":{{"addr":"a.b"}},"output":"{}"}}}}"#,
                 "x".repeat(170)
             );
-            estate.write(
+            repository.write(
                 ".data/chatty",
                 &format!("#!/bin/sh\n[ $1 != apply ] || yes '{event}' | head -n 4400000\nexec $E \"$@\"\n"),
             );
-            let chatty = estate.change(&format!("chmod +x .data/chatty; {REHEARSED} --engine .data/chatty"));
-            estate.measure("test $(cat .tforch/windows/*/logs/* | wc -c) -gt 1000000000");
+            let chatty = repository.change(&format!("chmod +x .data/chatty; {REHEARSED} --engine .data/chatty"));
+            repository.measure("test $(cat .tforch/windows/*/logs/* | wc -c) -gt 1000000000");
             show("an apply log of 1 GB", chatty, chatty);
         }
         _ => {
             for (backend, is_on_s3) in [("local", false), ("s3", true)] {
-                let mut estate = Estate::deploy(engine, 20, is_on_s3, "");
+                let mut repository = Repository::deploy(engine, 20, is_on_s3, "");
                 let contenders = [("shell loop", PROCEDURE), ("run --no-rehearse", UNREHEARSED), ("run", REHEARSED)];
-                compare(&format!("{engine}, {backend}"), &contenders, |script| estate.change(script));
+                compare(&format!("{engine}, {backend}"), &contenders, |script| repository.change(script));
             }
         }
     }

@@ -29,6 +29,6 @@ steps:
     outputs:
       unchanged: [endpoint]
 
-# The other readers of these two stacks. They are never applied, and the closing audit proves that
+# The other consumers of these two stacks. They are never applied, and the final check proves that
 # their states have not moved and that their plans are still empty.
 watch: [stacks/orders, stacks/checkout, stacks/reporting]

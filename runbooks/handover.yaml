@@ -1,4 +1,4 @@
-# A handover: one state adopts an object with `import`, and another lets go of it with `removed`.
+# A move between states: one state adopts an object with `import`, and another lets go of it with `removed`.
 #
 # The import goes first, so that a stop between the two steps never leaves the object in no state.
 # The run is refused if the import names another object, or if either step would destroy it.
@@ -9,7 +9,7 @@ name: hand-over-export-bucket
 description: The bucket for the nightly export moves to the stack that writes to it.
 owner: "@shop/data"
 risk: Between the two steps both states have the bucket, so nobody else may apply either.
-recovery: Go forward. The old code would destroy the bucket in one state and create it again in the other.
+recovery: Fix the cause and resume. The old code would destroy the bucket in one state and create it again in the other.
 base: main
 
 steps:

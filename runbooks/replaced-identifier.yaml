@@ -1,11 +1,11 @@
-# A replaced identifier: add the new object, move every reader to it, then drop the old one.
+# A replaced identifier: add the new object, move every consumer to it, then drop the old one.
 #
-# In one apply, the old object would be destroyed while its readers still point at it. So the producer
+# In one apply, the old object would be destroyed while its consumers still point at it. So the producer
 # has two steps, and a variable keeps the old object alive through the first. The variable's default
 # is the final one, which leaves the merged code describing the finished state.
 # This runbook carries examples/changes/replaced-identifier.patch across examples/shop.
 #
-# To let the readers settle before the old object goes:  tforch run RUNBOOK --until stacks/reporting
+# To let the consumers settle before the old object goes:  tforch run RUNBOOK --until stacks/reporting
 
 version: 1
 name: rotate-database-credentials

@@ -1,4 +1,4 @@
-# A timed cutover: an output changes its value, and its readers must follow within an agreed time.
+# A timed cutover: an output changes its value, and its consumers must follow within an agreed time.
 #
 # This runbook carries examples/changes/timed-cutover.patch across examples/shop.
 
@@ -8,7 +8,7 @@ description: Send all traffic to the standby database, so that the primary can b
 ticket: CHG-1042
 owner: "@shop/data"
 risk: Orders may fail for the few seconds between the first two steps.
-recovery: The primary is left running. To go back, apply stacks/database and then stacks/orders from main.
+recovery: The primary is left running. To roll back, apply stacks/database and then stacks/orders from main.
 base: main
 
 # The first apply is refused outside these hours. Running past the end only warns, since stopping
@@ -35,7 +35,7 @@ steps:
 
 watch: [stacks/checkout]
 
-# Every reader of a changed output must be a step, or be listed here.
+# Every consumer of a changed output must be a step, or be listed here.
 out_of_scope:
   - stack: stacks/reporting
     outputs: [endpoint]

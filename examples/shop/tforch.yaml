@@ -1,2 +1,2 @@
-# This file marks the root. Nothing else in it is needed for this estate.
+# This file marks the root. Nothing else in it is needed for this repository.
 version: 1

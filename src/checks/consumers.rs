@@ -57,7 +57,8 @@ impl StepChecks<'_> {
         let mut finding =
             broken_read(self.graph, edge, read, "which is null after this step, and a null output is not published");
         finding.severity = if read.guard == Guard::Plain { Severity::Error } else { Severity::Warning };
-        let finding = finding.hint("Give the output a value, or give the reader a fallback with `defaults` or try().");
+        let finding =
+            finding.hint("Give the output a value, or give the consumer a fallback with `defaults` or try().");
         // A consumer that may cope with the absence still gets another value, which is for the caller to judge.
         (meets_it && (read.guard == Guard::Plain || (read.guard == Guard::Conditional && change.before.is_null())))
             .then_some(finding)
@@ -89,7 +90,7 @@ impl StepChecks<'_> {
         let or_assertion = if change.surely_differs() {
             String::new()
         } else {
-            format!(" If the value will come out the same, promise it: outputs: {{unchanged: [{}]}}", quote(name))
+            format!(" If the value will come out the same, assert that: outputs: {{unchanged: [{}]}}", quote(name))
         };
         let finding = if is_spared || self.spec.leaves_out(consumer, name) {
             Finding::note(Code::ConsumerOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
@@ -126,7 +127,7 @@ impl StepChecks<'_> {
             .stack(&producer.id)
             .output(name)
             .evidence(consumers.iter().map(|(_, place)| format!("read at {place}")))
-            .hint(format!("Publish the new shape under a new name. Or, if the readers are ready, add to the step: outputs: {{retyped: [{}]}}", quote(name)));
+            .hint(format!("Publish the new shape under a new name. Or, if the consumers are ready, add to the step: outputs: {{retyped: [{}]}}", quote(name)));
         Some(producer.outputs.get(name).map(|output| &output.place).into_iter().fold(finding, Finding::at))
     }
 }

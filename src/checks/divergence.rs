@@ -16,7 +16,7 @@ impl StepChecks<'_> {
             Finding::error(Code::PlanDiverged, format!("the plan of {}{} would {what}, {then}", stack.id, stack.owned_by()))
                 .stack(&stack.id)
                 .address(address)
-                .hint("Something changed that no state reference carries: a file, a data source, a state outside the window, or the objects themselves. Going forward accepts plans beyond the rehearsal.")
+                .hint("Something changed that no state reference carries: a file, a data source, a state outside the window, or the objects themselves. Resuming accepts plans beyond the rehearsal.")
         };
         let change = |change: &&Change| {
             let address = self.secrets.mask_address(&change.address);

@@ -29,12 +29,12 @@ impl StepChecks<'_> {
         let (assertions, stack) = (&self.step().outputs, self.stack());
         let mut findings = Vec::new();
         let mut broken = |name: &str, line: u32, assertion: &str, fact: &str| {
-            let message = format!("the output {name} of {} is promised to be {assertion}, but {fact}", stack.id);
+            let message = format!("the output {name} of {} is asserted to be {assertion}, but {fact}", stack.id);
             let finding = Finding::error(Code::ContractBroken, message)
                 .stack(&stack.id)
                 .output(name)
                 .at(&self.runbook_line(line));
-            findings.push(finding.hint("Mend the code, or correct the step's `outputs` if the promise is wrong."));
+            findings.push(finding.hint("Fix the code, or correct the step's `outputs` if the assertion is wrong."));
         };
         let published = |name: &str| outputs.get(name).filter(|output| !output.is_unpublished());
         let absence = |name: &str| match stack.outputs.contains_key(name) {

@@ -6,7 +6,7 @@ use super::{Context, Exit};
 use crate::finding::{Code, Finding, Result, Severity, nearest};
 use crate::{commands, ui};
 
-/// Find broken output contracts, breaking changes and risky habits, with no engine and no credentials
+/// Find broken output contracts, breaking changes and risky settings, with no engine and no credentials
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch check --base origin/main\n  tforch check change.yaml")]
 pub struct Check {

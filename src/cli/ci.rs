@@ -30,7 +30,7 @@ enum Service {
         /// The window of this runbook, with jobs for each step under that stack's own environment
         #[arg(group = "kind")]
         runbook: Option<PathBuf>,
-        /// The runbook's way back, once that is decided
+        /// The runbook's rollback, once that is decided
         #[arg(long, conflicts_with_all = ["pull_request", "drift", "setup"])]
         back: bool,
         /// Check and rehearse every pull request

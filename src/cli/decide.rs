@@ -31,7 +31,7 @@ enum Choice {
     /// Accept the states, code and runbook as they are now; the next run goes on with a new plan. `forward` works too
     #[value(alias = "forward")]
     Resume,
-    /// Apply the base again to the stacks that were applied; the next run does it, with a gate at each step. `back` works too
+    /// Apply the base again to the stacks that were applied; the next run does it, with an approval at each step. `back` works too
     #[value(alias = "back")]
     Rollback,
     /// Keep the window stopped

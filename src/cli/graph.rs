@@ -28,7 +28,7 @@ impl Graph {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let stacks = context.project()?.graph;
         let focus = self.stack.as_deref().map(|name| stacks.find(name)).transpose()?;
-        // An error or a doubt anywhere could hide one more reader, so only notes are narrowed to the stack.
+        // An error or a doubt anywhere could hide one more consumer, so only notes are narrowed to the stack.
         let concerns = |finding: &&Finding| {
             finding.severity != crate::finding::Severity::Note
                 || focus.is_none_or(|stack| finding.stack.as_ref() == Some(&stack.id))
@@ -42,7 +42,7 @@ impl Graph {
             Format::Html => page.document(&ui::html(&graph, &findings)),
         });
         context.diagnose_below(&findings);
-        // The process is about to end, and freeing a large estate piece by piece would take a tenth of its time.
+        // The process is about to end, and freeing a large graph piece by piece would take a tenth of its time.
         std::mem::forget(graph);
         std::mem::forget(stacks);
         Ok(Exit::of_findings(&findings))

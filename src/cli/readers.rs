@@ -9,7 +9,7 @@ use crate::ui;
 #[command(after_help = "Example:\n  tforch readers network vpc_id")]
 pub struct Readers {
     stack: String,
-    /// Only the readers of this output
+    /// Only the consumers of this output
     output: Option<String>,
 }
 
@@ -21,7 +21,7 @@ impl Readers {
         let (stack, readers) = (stacks[0], project.graph.readers(&stacks, output));
         let names = join(stacks.iter().map(|stack| &stack.id));
         let mut findings = readers.doubts.clone();
-        // After a slip in the name, "nobody reads it" would be a dangerous answer.
+        // After a typo in the name, "nobody reads it" would be a dangerous answer.
         if let Some(output) = output.filter(|output| !stack.outputs.contains_key(*output)) {
             let finding = Finding::warning(Code::MissingOutput, format!("{} declares no output {output}", stack.id))
                 .stack(&stack.id)

@@ -7,7 +7,7 @@ use crate::commands;
 use crate::finding::Result;
 use crate::ui::WindowReport;
 
-/// Print a window's change record, from its journal
+/// Print a window's report, from its journal
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch report change.yaml --format html > record.html")]
 pub struct Report {

@@ -27,13 +27,13 @@ pub struct Run {
     /// Take only this step, and open only its stack; exits with 0 once it is done
     #[arg(long, value_name = "STEP", conflicts_with = "until")]
     step: Option<String>,
-    /// Go as far as the next gate and apply nothing; exits with 0 if a plan then waits
+    /// Go as far as the next approval and apply nothing; exits with 0 if a plan then waits
     #[arg(long, conflicts_with = "auto_approve")]
     plan_only: bool,
     /// An object that an earlier window left out of the state, and that you have deleted; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     deleted: Vec<String>,
-    /// Show the engine's full plan at each gate, as well as the summary
+    /// Show the engine's full plan at each approval, as well as the summary
     #[arg(long)]
     full_plan: bool,
 }

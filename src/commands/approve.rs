@@ -8,7 +8,7 @@ use crate::window::{Liveness, Window, WindowStatus, rollback_window, status_of, 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
 pub const SHORTEST_DIGEST: usize = 6;
 
-/// Approves the plan at the gate, if it is the one with this digest.
+/// Approves the plan that waits for approval, if it is the one with this digest.
 pub async fn approve(window: &Window, digest: Option<&str>, by: Option<&str>) -> Result<WindowStatus> {
     with_lock(window, async |_, journal| {
         let state = journal.state();

@@ -58,8 +58,8 @@ async fn record_decision(
     let (mut accepted, mut rollback) = (None, None);
     match (request.decision, begun) {
         (Decision::Forward, Some(_)) => {
-            let hint = "Decide `back` to go on with it, or abandon the window and plan a new one.";
-            return Err(refused("the way back has started an apply".into(), hint));
+            let hint = "Decide `rollback` to go on with it, or abandon the window and plan a new one.";
+            return Err(refused("the rollback has started an apply".into(), hint));
         }
         (decision, Some((back, journal))) => {
             let state = journal.state();
@@ -110,7 +110,7 @@ pub fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&
         Some(pinned) if window_state.has_applied() => Ok(pinned),
         _ => Err(refused(
             "the window has started no apply, so there is nothing to decide".into(),
-            "Nothing is bound yet: mend the cause and run it again, or leave it.",
+            "Nothing is pinned yet: fix the cause and run it again, or leave it.",
         )),
     }
 }

@@ -36,8 +36,8 @@ pub fn fitness_for_jobs(window: &Window, project: &Project) -> Result<Vec<Findin
 
 pub async fn decided_rollback(window: &Window) -> Result<Window> {
     rollback_window(window, &*read_state(window).await?).ok_or_else(|| {
-        let hint = format!("First:\n{} back --reason \"...\"", window.commands.to("decide"));
-        Finding::error(Code::Usage, "the window has no way back to take").hint(hint).into()
+        let hint = format!("First:\n{} rollback --reason \"...\"", window.commands.to("decide"));
+        Finding::error(Code::Usage, "the window has no rollback to run").hint(hint).into()
     })
 }
 

@@ -58,7 +58,7 @@ pub async fn plan_base(
             finding.message = format!("{} at the base, {}", finding.message, base.short_commit());
             finding.evidence.extend(engines.session.sources.untracked_configuration(stack));
             finding.evidence.extend(base.ignored_code(&stack.id));
-            finding.hint = Some("The base must be the revision that this state was last applied from. If it is, mend what the engine reports.".into());
+            finding.hint = Some("The base must be the revision that this state was last applied from. If it is, fix what the engine reports.".into());
         }
         failure
     })

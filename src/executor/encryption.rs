@@ -21,7 +21,7 @@ pub async fn encrypt(executor: &dyn Executor, stack: &Stack, state: &State) -> R
         Ok(fs_err::read_to_string(copy.detached_state(stack))?)
     };
     let hint =
-        "Mend what the engine reports. Or accept backups in clear, with `backups: {in_clear: true}` in tforch.yaml.";
+        "Fix what the engine reports. Or accept backups in clear, with `backups: {in_clear: true}` in tforch.yaml.";
     reworded(sealed.await, &format!("an encrypted backup of {} cannot be made", stack.id), hint)
 }
 

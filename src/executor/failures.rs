@@ -54,7 +54,7 @@ pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &W
                 .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
         }
         _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
-            .hint("Mend what the engine reports."),
+            .hint("Fix what the engine reports."),
     };
     finding.stack(id).evidence(said).into()
 }
@@ -76,7 +76,7 @@ fn init_hint(engine: &str, said: &[String]) -> String {
     } else if mentions("provider") && !mentions("credential") {
         "Check `required_providers`, and that the registry or mirror can be reached.".into()
     } else {
-        "Check the backend's settings and your credentials, and mend what the engine reports.".into()
+        "Check the backend's settings and your credentials, and fix what the engine reports.".into()
     }
 }
 

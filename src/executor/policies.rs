@@ -70,7 +70,7 @@ pub async fn judge_by_policy(session: &Session<'_>, stack: &Stack, plan: &Plan) 
                     );
                     Finding::new(severity, Code::PolicyDenied, message)
                         .stack(&stack.id)
-                        .hint(format!("Mend the code, or have the policy in {folder} changed."))
+                        .hint(format!("Fix the code, or have the policy in {folder} changed."))
                 }));
             }
         }
@@ -100,7 +100,7 @@ async fn conftest_settings(session: &Session<'_>, stack: &Stack, scratch: &Path)
         let Some(written) = serde_json::from_str::<Option<Map<_, _>>>(&printed).ok().filter(|_| passed) else {
             let message = format!("conftest cannot read {file}, so no policy can judge the plan of {}", stack.id);
             let finding = Finding::error(Code::PolicyDenied, message).stack(&stack.id).file(file).evidence(said);
-            return Err(finding.hint("Check that conftest is on the PATH, and mend that file.").into());
+            return Err(finding.hint("Check that conftest is on the PATH, and fix that file.").into());
         };
         settings.extend(written.into_iter().flatten().map(|(name, value)| (name.to_lowercase(), value)));
     }

@@ -66,7 +66,7 @@ impl TforchDir {
     }
 
     /// The file that a command locks while it works on a stack's state.
-    pub fn claim(&self, stack: &str) -> PathBuf {
+    pub fn stack_lock(&self, stack: &str) -> PathBuf {
         self.0.join("claims").join(safe_name(stack))
     }
 

@@ -134,7 +134,7 @@ impl Code {
         )
     }
 
-    /// Whether a stop for this reason leaves nothing to weigh up, so that the next run may simply try again.
+    /// Whether a stop for this reason leaves nothing to decide, so that the next run may simply try again.
     pub fn clears_on_rerun(self) -> bool {
         use Code::*;
         self.prevents_start()

@@ -6,13 +6,13 @@ use super::{Guard, Stack, StackGraph};
 use crate::finding::{Code, Finding, Place, Severity};
 use crate::ids::StackId;
 
-/// In place of an output's name, for a reader that takes them all.
+/// In place of an output's name, for a consumer that takes them all.
 const ANY_OUTPUT: &str = "*";
 
 #[derive(Serialize)]
 pub struct Readers<'a> {
     pub readers: Vec<Reader<'a>>,
-    /// False while something that could not be worked out may be one more reader.
+    /// False while something that could not be worked out may be one more consumer.
     pub complete: bool,
     /// How many calls there are of remote modules whose code is not here. Few of those read a state.
     pub unscanned_modules: usize,

@@ -22,7 +22,7 @@ pub struct OwnApply {
     pub has_finished: bool,
     /// Its window is open.
     pub is_current: bool,
-    /// It has not been accounted for, and nobody has decided what becomes of it.
+    /// It has not been verified, and nobody has decided what becomes of it.
     pub is_unsettled: bool,
     /// It is running in another checkout, whose runner keeps its lease.
     pub is_leased: bool,

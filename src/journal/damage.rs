@@ -32,7 +32,7 @@ impl Damage {
     }
 }
 
-/// The history up to the damage, and the stacks that the window was bound to. The records are read loosely, so that
+/// The history up to the damage, and the stacks that the window was pinned to. The records are read loosely, so that
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackId>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);

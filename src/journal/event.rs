@@ -50,7 +50,7 @@ pub enum Event {
     StepRehearsed {
         rehearsal: Box<StepRehearsal>,
     },
-    /// A stack that was bound from afar has been opened for the first time.
+    /// A stack that was pinned by another runner has been opened for the first time.
     Joined {
         stack: PinnedStack,
         state: StateVersion,
@@ -61,7 +61,7 @@ pub enum Event {
         step: StepId,
         apply: StartedApply,
     },
-    /// One stack has passed the closing audit.
+    /// One stack has passed the final check.
     Audited {
         stack: StackId,
     },
@@ -110,14 +110,14 @@ pub enum Event {
         step: StepId,
         state: StateVersion,
     },
-    /// A step's own plan, apply or checks wrote to files that the window is bound to.
+    /// A step's own plan, apply or checks wrote to files that the window is pinned to.
     FilesRewritten {
         files: Fingerprint,
     },
     StepFinished {
         step: StepId,
     },
-    /// At a gate, or after the step that `--until` names.
+    /// For an approval, or after the step that `--until` names.
     Paused {
         step: StepId,
     },
@@ -138,9 +138,9 @@ pub enum Event {
         #[serde(rename = "way_back", default, skip_serializing_if = "Option::is_none")]
         rollback: Option<Rollback>,
     },
-    /// The way back, which has a journal of its own, is complete.
+    /// The rollback, which has a journal of its own, is complete.
     RolledBack,
-    /// The closing audit has passed.
+    /// The final check has passed.
     Closed {
         states: StateVersions,
     },
@@ -206,7 +206,7 @@ pub struct PinnedInputs {
     /// A digest of the steps, the base and the committed code, which is the same on every machine.
     #[serde(default)]
     pub basis: String,
-    /// For each stack with a step, the readers of each of its outputs at the base. It is empty with no base.
+    /// For each stack with a step, the consumers of each of its outputs at the base. It is empty with no base.
     #[serde(rename = "base_readers", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub base_consumers: BTreeMap<StackId, BTreeMap<String, Vec<StackId>>>,
 }

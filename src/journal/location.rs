@@ -24,7 +24,7 @@ pub struct JournalLocation {
     pub folder: PathBuf,
     pub(super) bucket: Option<Bucket>,
     pub(super) key: String,
-    /// The name of the window's folder, also for its way back.
+    /// The name of the window's folder, also for its rollback.
     pub(super) name: String,
 }
 
@@ -36,7 +36,7 @@ pub struct LogUpload {
 }
 
 impl JournalLocation {
-    /// The way back has a journal of its own for each decision to take it. `decision` is that record's number.
+    /// The rollback has a journal of its own for each decision to take it. `decision` is that record's number.
     pub fn rollback(&self, decision: usize) -> Self {
         Self { folder: TforchDir::rollback(&self.folder), key: format!("{}/back-{decision}", self.key), ..self.clone() }
     }

@@ -1,4 +1,4 @@
-//! What a rehearsal showed, as it is stored and printed. Only a forecast holds values, and no secret ones.
+//! What a rehearsal showed, as it is stored and printed. Only planned outputs hold values, and no secret ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,7 @@ pub struct StepRehearsal {
     #[serde(rename = "forecast")]
     pub planned_outputs: PlannedOutputs,
     pub findings: Vec<Finding>,
-    /// The findings for a run at whose gates nobody will look.
+    /// The findings for a run whose plans nobody will review.
     pub unattended: Vec<Finding>,
 }
 

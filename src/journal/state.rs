@@ -21,7 +21,7 @@ pub struct WindowState {
     /// From the root. An older journal does not say.
     pub runbook: Option<String>,
     pub pinned: Option<PinnedInputs>,
-    /// The rehearsal that binds the plans still to come.
+    /// The rehearsal that limits the plans still to come.
     pub rehearsal: Option<Rehearsal>,
     pub baseline: StateVersions,
     /// Where each state must be, if only this window has written to it.
@@ -33,7 +33,7 @@ pub struct WindowState {
     pub runner: Option<String>,
     pub decisions: Vec<(Decision, String, String)>,
     pub deleted: Vec<Deletion>,
-    /// Present from a decision to go back until one to go forward.
+    /// Present from a decision to roll back until one to resume.
     pub rollback: Option<Rollback>,
     /// What applies have created and not recorded, until it is adopted or deleted.
     pub untracked: Vec<Finding>,
@@ -43,9 +43,9 @@ pub struct WindowState {
     /// By the step's place in the runbook.
     pub rehearsed: BTreeMap<usize, StepRehearsal>,
     pub audited: BTreeSet<StackId>,
-    /// The stacks that have passed an examination. Their change may have been merged since.
+    /// The stacks that have passed their baseline. Their change may have been merged since.
     once_clean: BTreeSet<StackId>,
-    /// The step whose plan was last left at the gate, if nothing has been applied since.
+    /// The step whose plan was last left waiting for approval, if nothing has been applied since.
     waiting_step: Option<StepId>,
     steps: BTreeMap<StepId, StepState>,
 }
@@ -97,10 +97,10 @@ pub struct StepState {
     approval_lapses: bool,
     /// Each digest and name that a person has approved with.
     by_hand: Vec<(String, String)>,
-    /// There is more than one only after a decision to go forward.
+    /// There is more than one only after a decision to resume.
     pub applies: Vec<StartedApply>,
     pub after: Option<StateVersion>,
-    /// It has stopped the window, and nobody has decided to go forward.
+    /// It has stopped the window, and nobody has decided to resume.
     pub has_failed: bool,
 }
 
@@ -119,7 +119,7 @@ pub enum Phase {
         outcome: ApplyOutcome,
         seconds: u64,
     },
-    /// The state is accounted for. Convergence, outputs and `verify` remain.
+    /// The state is verified. Convergence, outputs and `verify` remain.
     StateVerified,
     Finished,
 }
@@ -169,7 +169,7 @@ impl WindowState {
         self.steps.get(id).map(|step| step.phase).unwrap_or_default()
     }
 
-    /// What the window is bound to. Until an apply starts, a refusal binds nothing.
+    /// What the window is pinned to. Until an apply starts, a refusal pins nothing.
     pub fn pinned(&self) -> Option<&PinnedInputs> {
         self.pinned.as_ref().filter(|_| self.has_applied() || !matches!(self.halt, Halt::Stopped { .. }))
     }
@@ -214,7 +214,7 @@ impl WindowState {
         named.any(|deletion| made_by.is_none_or(|apply| deletion.logs.contains(&apply.log)))
     }
 
-    /// The step whose saved plan is at the gate. Later steps may still have plans from an earlier opening.
+    /// The step whose saved plan waits for approval. Later steps may still have plans from an earlier opening.
     pub fn awaiting_approval(&self) -> Option<(&StepId, &PlanSummary)> {
         let next = self.pinned.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
         let waits = matches!(self.halt, Halt::Paused) && self.waiting_step.as_ref() == Some(&next.id);
@@ -334,7 +334,7 @@ impl WindowState {
             (Decision::Hold, ..) => {
                 Halt::Stopped { step: None, findings: Vec::new(), needs_decision: true, held: true }
             }
-            (Decision::Forward, None, _) => return Err("a decision to go forward names no states".into()),
+            (Decision::Forward, None, _) => return Err("a decision to resume names no states".into()),
             (Decision::Forward, Some((pinned, states)), _) => {
                 for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
                     (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());

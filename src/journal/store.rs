@@ -30,7 +30,7 @@ pub struct JournalStore {
 }
 
 pub struct KnownWindow {
-    /// The window's own, then that of its way back if it has one.
+    /// The window's own, then that of its rollback if it has one.
     pub journals: Vec<(JournalLocation, WindowState)>,
     /// A live runner's lease, on a shared window.
     pub holding: Option<LeaseRecord>,
@@ -157,7 +157,7 @@ impl JournalStore {
         let mut back = None;
         if let Some(location) = window_state.rollback.as_ref().map(|rollback| location.rollback(rollback.decision)) {
             let (rollback_state, back_damage) = read_or_salvage(&location).await?;
-            // The way back has no stack that its window lacks.
+            // The rollback has no stack that its window lacks.
             let stacks = Some(window_state.held_stacks().into_iter().cloned().collect());
             damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
             back = Some((location, rollback_state));

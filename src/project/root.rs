@@ -1,4 +1,4 @@
-//! One root with its settings, its checkout and the estate in its working tree.
+//! One root with its settings, its checkout and the stack graph in its working tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -24,13 +24,13 @@ pub struct Options {
 
 pub struct Project {
     pub root: PathBuf,
-    /// Where `.tforch` is. It is the root, unless that stands in a shadow tree.
+    /// Where `.tforch` is. It is the root, unless that stands in a base checkout.
     pub home: PathBuf,
     pub config: Config,
 
     pub repo: Option<Repo>,
     pub graph: StackGraph,
-    /// In a shadow tree, the stacks keep the ids that they have in the window. These are the ones that they had.
+    /// In a base checkout, the stacks keep the ids that they have in the window. These are the ones that they had.
     pub former_ids: FormerIds,
     /// With `engine` also taken from the runbook.
     pub options: Options,
@@ -63,12 +63,12 @@ impl Project {
         Ok(project)
     }
 
-    /// Reads the estate in `tree`, which stands for the root.
+    /// Reads the stack graph in `tree`, which stands for the root.
     pub fn scan(&self, tree: &Path, config: &Config, private_files: &BTreeSet<String>) -> Result<StackGraph> {
         self.scanner(tree, config, private_files).scan()
     }
 
-    /// The working tree's estate once more, with the flows within each stack.
+    /// The working tree's graph once more, with the flows within each stack.
     pub fn traced(&self) -> Result<StackGraph> {
         let mut graph =
             Scanner { traces_flows: true, ..self.scanner(&self.root, &self.config, &BTreeSet::new()) }.scan()?;

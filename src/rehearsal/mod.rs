@@ -74,7 +74,7 @@ pub struct Outcome {
 pub struct Rehearsed<'a> {
     pub parts: Vec<RehearsalStep<'a>>,
     pub outcomes: Vec<Rc<Outcome>>,
-    /// The estate with its flows.
+    /// The stack graph with its flows.
     traced: StackGraph,
 }
 
@@ -128,7 +128,7 @@ impl Outcome {
         self.is_vouched_for || (self.plan.is_some() && self.doubt.is_none())
     }
 
-    /// The outputs that its readers may get another value of.
+    /// The outputs that its consumers may get another value of.
     pub fn changing_outputs(&self) -> impl Iterator<Item = &String> {
         self.planned_outputs.changing()
     }

@@ -36,7 +36,7 @@ impl Rehearsed<'_> {
                 })
     }
 
-    /// A forecast as it may leave this machine: a value is unknown if it may hold a secret, or none of `readers` needs it.
+    /// Planned outputs as they may leave this machine: a value is unknown if it may hold a secret, or no consumer needs it.
     pub fn planned_outputs_for_others(
         &self,
         index: usize,

@@ -204,7 +204,7 @@ impl Reporter<'_> {
         findings
     }
 
-    /// Between this step and a reader's, the reader points at something that no longer exists.
+    /// Between this step and a consumer's, the consumer points at something that no longer exists.
     fn destroyed_while_read(&self, later: &[&StackId]) -> Vec<Finding> {
         const MOST_NAMED: usize = 3;
         let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
@@ -248,7 +248,7 @@ impl Reporter<'_> {
                 more.map(|more| format!(" and {more} more")).unwrap_or_default(),
                 join(&consumers)
             );
-            let hint = "Until its own step, a reader points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the readers, then drop the old.";
+            let hint = "Until its own step, a consumer points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the consumers, then drop the old.";
             let finding =
                 Finding::warning(Code::DestroyedWhileRead, message).stack(&stack.id).step(&part.id).output(name);
             findings.push(

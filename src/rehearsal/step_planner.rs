@@ -1,4 +1,4 @@
-//! Rehearsing one step: waiting for the steps that it reads, planning its private copy, and weighing the result.
+//! Rehearsing one step: waiting for the steps that it reads, planning its private copy, and checking the result.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -70,7 +70,7 @@ pub async fn rehearse_step(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
             ..Outcome::default()
         };
     }
-    // Its plan could say nothing sure, and readers further on would all be planned for nothing.
+    // Its plan could say nothing sure, and consumers further on would all be planned for nothing.
     if let Some(doubt) = step_planner.unsure_input().filter(|_| rehearser.parts[index].role == Role::IfReached) {
         return Outcome { doubt: Some(doubt), ..Outcome::default() };
     }

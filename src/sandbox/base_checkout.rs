@@ -1,4 +1,4 @@
-//! The code at `base`, read and planned in a shadow tree against the real states.
+//! The code at `base`, read and planned in a base checkout against the real states.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

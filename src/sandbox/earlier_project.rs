@@ -121,7 +121,7 @@ impl Project {
         Ok(())
     }
 
-    /// What its paths have in front of the working tree's, if it stands in a shadow tree.
+    /// What its paths have in front of the working tree's, if it stands in a base checkout.
     pub fn path_prefix(&self) -> Option<String> {
         let prefix = self.root.to_str()?.strip_suffix(self.home.to_str()?)?;
         Some(relative::join(prefix, ".")).filter(|_| !prefix.is_empty())

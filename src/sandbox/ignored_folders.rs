@@ -1,4 +1,4 @@
-//! Which ignored folders the plans in a shadow tree may use. A large one that they do not use need not be copied.
+//! Which ignored folders the plans in a base checkout may use. A large one that they do not use need not be copied.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -15,7 +15,7 @@ const PROGRAM_WORDS: [&str; 5] = ["external", "shell", "script", "exec", "comman
 const MOST_SCRIPTS: usize = 1_000;
 const LARGEST_SCRIPT: u64 = 256 << 10;
 
-/// Paths are counted from the root of the shadow tree.
+/// Paths are counted from the root of the base checkout.
 pub struct Usage<'a> {
     root: &'a Path,
     stacks: &'a [&'a Stack],

@@ -212,7 +212,7 @@ impl RevisionTree {
     /// Makes the folder that `path` is to be in, and tells whether it is the tree's own. Through a link it may be a
     /// real one, which must not be written to.
     fn holds_parent_of(&self, path: &Path) -> Result<bool> {
-        let parent = path.parent().context("a path in the shadow tree has no parent")?;
+        let parent = path.parent().context("a path in the base checkout has no parent")?;
         let existing = parent.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(parent);
         let home = fs_err::canonicalize(self.home.path())?;
         if !existing.canonicalize().is_ok_and(|folder| folder.starts_with(home) && folder.is_dir()) {

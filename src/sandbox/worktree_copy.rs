@@ -1,4 +1,4 @@
-//! A private likeness of the working tree, in which some folders can be rewritten and planned.
+//! A private copy of the working tree, in which some folders can be rewritten and planned.
 //!
 //! Those folders are copies. Everything else is a link, so every relative path means what it means outside.
 //! Git answers in it as in the working tree, from a private repository.
@@ -15,7 +15,7 @@ use super::revision_tree::{is_engine_cache, is_large, mirrored};
 use crate::files::{TFORCH_DIR, safe_name};
 use crate::git::Repo;
 
-/// The folder in `home` for the private repositories, which serve one likeness after another.
+/// The folder in `home` for the private repositories, which serve one copy after another.
 const REPOSITORIES: &str = "git";
 /// So many uncommitted files of each kind are shown to git as they are. With more, the tree is dirty all the same.
 const MOST_UNCOMMITTED: usize = 50;
@@ -33,7 +33,7 @@ pub struct WorktreeCopy {
 impl WorktreeCopy {
     /// `home` must be a canonical path. Those of `folders` that do not exist are passed over.
     ///
-    /// `home` may hold an earlier likeness. Its links are kept where they are still right, since a stack may have
+    /// `home` may hold an earlier copy. Its links are kept where they are still right, since a stack may have
     /// thousands of siblings, and all else in `home` is removed.
     pub fn lay_out(home: &Path, folders: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let copied =

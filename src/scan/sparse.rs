@@ -38,7 +38,7 @@ impl<'a> Gap<'a> {
         let unseen = self.empty_submodules.iter().filter(|folder| self.would_be_walked(&format!("{folder}/main.tf")));
         let missing = |folder: &String| {
             let message =
-                format!("the submodule {folder} is not checked out, so any stack or reader in it is not seen");
+                format!("the submodule {folder} is not checked out, so any stack or consumer in it is not seen");
             let hint =
                 "Run `git submodule update --init`. If it holds no stack, list it under `exclude` in tforch.yaml.";
             Finding::warning(Code::MissingSubmodule, message).file(folder).hint(hint)
@@ -63,7 +63,7 @@ impl<'a> Gap<'a> {
             }
             None => ("this sparse checkout".into(), "git".into()),
         };
-        let message = format!("{checkout} {what}, so stacks and readers may be missing from every answer");
+        let message = format!("{checkout} {what}, so stacks and consumers may be missing from every answer");
         let hint = format!(
             "Check them out: `{git} sparse-checkout add FOLDER`, or `{git} sparse-checkout disable`. For a file that was marked by hand: \
              `{git} update-index --no-skip-worktree FILE`, then `{git} restore FILE`. A folder that holds no stack can be listed under `exclude` in tforch.yaml."

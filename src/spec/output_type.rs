@@ -1,4 +1,4 @@
-//! A promised type, such as `map(string)`, and whether an output's real type keeps the promise.
+//! An asserted type, such as `map(string)`, and whether an output's real type meets the assertion.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,7 @@ impl OutputType {
     }
 }
 
-/// A literal `["a"]` is a tuple and `{a = "x"}` an object, and to their readers they are a list and a map.
+/// A literal `["a"]` is a tuple and `{a = "x"}` an object, and to their consumers they are a list and a map.
 fn admits(asserted: &Type, actual: &Json) -> bool {
     let (kind, inner) = (actual.as_str().or(actual[0].as_str()).unwrap_or_default(), &actual[1]);
     match (asserted, kind) {
@@ -67,7 +67,7 @@ mod tests {
     use super::OutputType;
 
     #[test]
-    fn literals_keep_the_promise_of_their_kind() {
+    fn literals_keep_the_assertion_of_their_kind() {
         let cases = [
             ("map(string)", json!(["object", {"a": "string"}]), true),
             ("map(string)", json!(["object", {"a": "number"}]), false),

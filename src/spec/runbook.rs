@@ -48,7 +48,7 @@ pub struct Runbook {
     /// Stacks that are never applied, whose states must not move and whose plans must stay empty.
     #[serde(default)]
     pub watch: Vec<Spanned<StackPath>>,
-    /// Readers that are knowingly left for later.
+    /// Consumers that are knowingly left for later.
     #[serde(default)]
     pub out_of_scope: Vec<LeftOut>,
 }

@@ -77,7 +77,7 @@ pub struct ApplyStep {
     /// Any other replace, destroy, forget or invocation of an action stops the run.
     #[serde(default)]
     pub allow: Allow,
-    /// As `allow`, for the way back. It may be added at a stop.
+    /// As `allow`, for the rollback. It may be added at a stop.
     #[serde(default, skip_serializing)]
     pub allow_back: Allow,
     #[serde(default)]
@@ -103,7 +103,7 @@ pub struct Expect {
     pub serial_delta: Option<Spanned<u64>>,
 }
 
-/// What a step promises about its stack's outputs.
+/// What a step asserts about its stack's outputs.
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename = "Promises", deny_unknown_fields, default)]
 pub struct OutputAssertions {

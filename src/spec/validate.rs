@@ -30,7 +30,7 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
             report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
         }
         for (line, message) in contradictions(step) {
-            report(line, message, "Keep the promise that is meant, and remove the other.");
+            report(line, message, "Keep the assertion that is meant, and remove the other.");
         }
     }
     for stack in spec.watch.iter().filter(|stack| spec.has_step(stack)) {
@@ -60,7 +60,7 @@ fn contradictions(step: &ApplyStep) -> Vec<(u32, String)> {
     let mut found = Vec::new();
     for (one, other, both) in pairs {
         let twice = other.iter().filter(|name| one.iter().any(|same| same.value == name.value));
-        found.extend(twice.map(|name| (name.line, format!("the output {} is promised to be {both}", name.value))));
+        found.extend(twice.map(|name| (name.line, format!("the output {} is asserted to be {both}", name.value))));
     }
     found
 }

@@ -97,7 +97,7 @@ pub struct Recorded {
     pub lineage: Option<String>,
 }
 
-/// A reader that is knowingly left for later.
+/// A consumer that is knowingly left for later.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LeftOut {

@@ -38,20 +38,20 @@ pub fn checklist(list: &Checklist) -> String {
 
 fn introduction(list: &Checklist, phase: Phase, is_empty: bool) -> &'static str {
     match phase {
-        Phase::Migrate if is_empty => "No stack here is a reader.",
+        Phase::Migrate if is_empty => "No stack here is a consumer.",
         _ if is_empty => "There is nothing to do.",
         Phase::Expand => "The new goes in beside the old, which breaks nobody.",
-        Phase::Migrate => "Once the expand phase is applied, each reader moves at its own pace, in any order.",
+        Phase::Migrate => "Once the expand phase is applied, each consumer moves at its own pace, in any order.",
         _ if !list.complete => {
-            "**Do not start.** There may be readers that are not listed. Settle the open questions above first."
+            "**Do not start.** There may be consumers that are not listed. Settle the open questions above first."
         }
         _ if list.phase < Phase::Contract => "**Not yet.** Every item above must be applied first.",
         _ if list.phase == Phase::Done => "The old is gone.",
         _ if list.evidence == Evidence::Code => {
-            "No code here reads the old any more. Check with `--live` that this is applied, and ask about readers in other repositories and remote modules."
+            "No code here reads the old any more. Check with `--live` that this is applied, and ask about consumers in other repositories and remote modules."
         }
         _ => {
-            "Every reader here has moved and is applied. Readers in other repositories and remote modules are not seen."
+            "Every consumer here has moved and is applied. Consumers in other repositories and remote modules are not seen."
         }
     }
 }

@@ -44,11 +44,11 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
     let unowned: Vec<_> = proposal.steps.iter().filter(|step| step.owners.is_empty()).map(|step| &step.stack).collect();
     let unowned = (!unowned.is_empty()).then(|| vec!["no owner in CODEOWNERS".into(), join(unowned)]);
     let owners = proposal.owners_needed.iter().map(|(owner, stacks)| vec![owner.clone(), join(stacks)]);
-    page.heading("Who must be awake").table(&["Owner", "For"], owners.chain(unowned));
+    page.heading("Owners needed").table(&["Owner", "For"], owners.chain(unowned));
     baseline(page, &proposal.baseline, proposal.base.as_deref());
     page.findings(&proposal.findings).gap();
     let mend =
-        if proposal.findings.iter().any(Finding::is_error) { "Mend the errors above, review it" } else { "Review it" };
+        if proposal.findings.iter().any(Finding::is_error) { "Fix the errors above, review it" } else { "Review it" };
     match saved {
         Some((file, command)) => {
             page.say(0, &format!("Wrote {file}. {mend}, then:")).verbatim(2, Tone::Strong, command)
@@ -116,7 +116,7 @@ pub fn baseline_outcome(page: &mut Page, is_recorded: bool, next_command: &str) 
     let outcome = if is_recorded {
         "The runbook has the new baseline. Next:"
     } else {
-        "The runbook is left as it was. Once that is mended:"
+        "The runbook is left as it was. Once that is fixed:"
     };
     page.gap().say(0, outcome).verbatim(2, Tone::Strong, next_command);
 }

@@ -1,4 +1,4 @@
-//! The readers of a stack or of one output.
+//! The consumers of a stack or of one output.
 
 use std::collections::BTreeSet;
 
@@ -25,13 +25,17 @@ pub fn readers(page: &mut Page, producer: &str, output: Option<&str>, found: &Re
             };
             vec![reader.stack.to_string(), output, reader.place.to_string(), or_dash(reader.owners, "\n")]
         });
-        page.table(&["Reader", "Output", "At", "Owners"], rows);
+        page.table(&["Consumer", "Output", "At", "Owners"], rows);
     }
     if found.unscanned_modules > 0 {
         let calls = count(found.unscanned_modules, "call");
         page.gap().say(0, &format!("Not seen: {calls} of remote modules that are not installed. `tforch check --only unscanned-module` lists them."));
     }
     if !found.complete {
-        page.gap().outcome(Tone::Caution, "Incomplete:", "there may be more readers. The warnings say where to look.");
+        page.gap().outcome(
+            Tone::Caution,
+            "Incomplete:",
+            "there may be more consumers. The warnings say where to look.",
+        );
     }
 }

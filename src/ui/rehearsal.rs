@@ -56,7 +56,7 @@ impl Page {
         }
     }
 
-    /// What the steps after the one at the first gate may do, for whoever is about to let the window begin.
+    /// What the steps after the first to wait for approval may do, for whoever is about to let the window begin.
     pub(super) fn expected_outputs(&mut self, rehearsal: &Rehearsal, waiting: &StepId) -> &mut Self {
         self.heading("Later steps, as rehearsed");
         for step in rehearsal.steps.iter().skip_while(|step| step.id != waiting).skip(1) {

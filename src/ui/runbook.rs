@@ -38,7 +38,7 @@ pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
         yaml.remark(0, &format!("Point of no return: {point}"));
     }
     if !proposal.owners_needed.is_empty() {
-        yaml.remark(0, &format!("Who must be awake: {}", join(proposal.owners_needed.keys())));
+        yaml.remark(0, &format!("Owners needed: {}", join(proposal.owners_needed.keys())));
     }
     yaml.line("").line(&format!("version: {VERSION}")).line(&format!("name: {}", quote(name)));
     if let Some(engine) = proposal.engine {

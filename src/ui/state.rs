@@ -82,9 +82,9 @@ pub fn restore_preview(page: &mut Page, restoration: &Restoration) {
         page.verbatim(2, Tone::Plain, &format!("The copy: {}", restoration.file));
     }
     page.say(2, &restoration.rule).gap();
-    changes(page, difference, ["ORPHANED", "back"]);
+    changes(page, difference, ["UNTRACKED", "back"]);
     if !difference.is_empty() {
-        page.gap().say(2, "Only the record changes. An orphaned object goes on existing with no state, and one that comes back may be gone.");
+        page.gap().say(2, "Only the record changes. An untracked object goes on existing with no state, and one that comes back may be gone.");
     }
     if !restoration.owners_to_warn.is_empty() && !difference.is_empty() {
         page.labelled(2, Tone::Strong, "Warn: ", &join(&restoration.owners_to_warn));

@@ -24,13 +24,13 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
             status.steps.iter().map(|step| vec![step.id.to_string(), step.stack.to_string(), step.status.to_string()]);
         page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
     }
-    let heading = if status.status == Status::Complete { "Closing audit" } else { "Where each state stands" };
+    let heading = if status.status == Status::Complete { "Final check" } else { "Where each state stands" };
     states(page, status, heading);
     consequences(page, &status.stale_consumers, status.back.as_ref());
     for made in &status.decisions {
         let decision = match made.decision {
-            Decision::Forward => "go forward",
-            Decision::Back => "go back",
+            Decision::Forward => "resume",
+            Decision::Back => "roll back",
             Decision::Hold => "hold",
             Decision::Abandon => "abandon",
         };
@@ -58,8 +58,8 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&Rollback
     if let Some(back) = back {
         let undoings = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
         match back.possible {
-            true => page.heading("Going back is possible. It would").say_each(2, undoings),
-            false => page.heading("Going back is not possible").say_each(2, &back.obstacles),
+            true => page.heading("Rolling back is possible. It would").say_each(2, undoings),
+            false => page.heading("Rolling back is not possible").say_each(2, &back.obstacles),
         };
     }
 }
@@ -106,12 +106,12 @@ fn headline(status: &WindowStatus) -> String {
             format!("the owner of {step} is to apply it now ({progress}).")
         }
         Status::Waiting if !status.unaudited.is_empty() => {
-            format!("{window} has {progress}, and its closing audit remains.")
+            format!("{window} has {progress}, and its final check remains.")
         }
         Status::Waiting | Status::Running => format!("{window} has {progress}."),
         Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {expected_outputs}"),
         Status::Held => format!("{window} is on hold{at}, with {progress}."),
-        Status::Complete => format!("{window} applied {}, and every state is accounted for.", count(applied, "step")),
+        Status::Complete => format!("{window} applied {}, and every state is verified.", count(applied, "step")),
         Status::RolledBack => format!(
             "{window} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."
         ),
@@ -142,7 +142,7 @@ fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
         ]
     });
     let latest = if status.status == Status::Complete { "Final" } else { "Now" };
-    page.heading(heading).table(&["Stack", "Owners", "Baseline", latest, "Delta", "Standing"], rows);
+    page.heading(heading).table(&["Stack", "Owners", "Baseline", latest, "Delta", "Status"], rows);
 }
 
 fn next(page: &mut Page, status: &WindowStatus) {

@@ -72,7 +72,7 @@ mod tests {
         let mut page = Page::new(OutputStyle { stream: Stream::Stdout, colour: false, width: Some(width) });
         let rows =
             [["live/storefront@production", "@acme/platform-networking", "plan is waiting"], ["*", "-", "applied"]];
-        page.table(&["Stack", "Owners", "Standing"], rows.map(|row| row.map(String::from).to_vec()));
+        page.table(&["Stack", "Owners", "Status"], rows.map(|row| row.map(String::from).to_vec()));
         page.into_text()
     }
 

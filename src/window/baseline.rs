@@ -173,7 +173,7 @@ pub async fn unfit_backend(executor: &dyn Executor, stack: &Stack) -> Result<Opt
     )
     .stack(&stack.id)
     .hint(format!("Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."));
-    // On the way back, the rules know a stack whose folder has moved by its old name.
+    // In a rollback, the rules know a stack whose folder has moved by its old name.
     let by_folder = stack.env.iter().fold(stack.dir.clone(), |dir, env| format!("{dir}@{env}"));
     let is_allowed =
         executor.session().project.config.allows_no_locking(&[&stack.id, stack.folder_id(), &stack.dir, &by_folder]);
@@ -245,7 +245,7 @@ async fn uncleanliness(
             stack.location
         ),
         CleanCode::WorkingTree => "If this is your own change, name the revision before it with --base. Otherwise have its owners apply or revert it first.".into(),
-        _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it is known noise, list it under `tolerate`.".into(),
+        _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it shows on every plan, list it under `tolerate`.".into(),
     };
     let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
     let mut evidence = describe(&effective, &executor.session().secrets.borrow());

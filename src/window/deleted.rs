@@ -13,7 +13,7 @@ pub fn deleted_flag(stack: &StackId, address: &str) -> String {
     shell_option("--deleted", &Deletion::name(stack, address))
 }
 
-/// The full names of the orphans that a run's flags mean. A run is often repeated with the same flags, so each
+/// The full names of the untracked resources that a run's flags mean. A run is often repeated with the same flags, so each
 /// counts once. `only` is the one stack that the run opens.
 pub fn deleted_by_run(
     spec: &WindowSpec,
@@ -33,8 +33,8 @@ pub fn deleted_by_run(
     typed.iter().filter(is_new).filter_map(|typed| named_object(typed, &untracked).transpose()).collect()
 }
 
-/// The full names of the objects that a decision's flags mean. One that is not listed as an orphan, as when it was
-/// in progress, belongs to the step at which the window stands. `back` is the way back, once it has begun.
+/// The full names of the objects that a decision's flags mean. One that is not listed as an untracked resource, as when it was
+/// in progress, belongs to the step at which the window stands. `back` is the rollback, once it has begun.
 pub fn deleted_by_decision(
     spec: &WindowSpec,
     typed: &[String],
@@ -60,9 +60,12 @@ pub fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>
         return Ok(fitting.first().map(|(stack, address)| Deletion::name(stack, address)));
     }
     let flags: Vec<_> = fitting.iter().map(|(stack, address)| deleted_flag(stack, address)).collect();
-    Err(Finding::error(Code::Usage, format!("--deleted names {typed}, which is an orphan in several stacks"))
-        .hint(format!("Name each one that you have deleted:\n{}", flags.join("\n")))
-        .into())
+    Err(Finding::error(
+        Code::Usage,
+        format!("--deleted names {typed}, which is an untracked resource in several stacks"),
+    )
+    .hint(format!("Name each one that you have deleted:\n{}", flags.join("\n")))
+    .into())
 }
 
 #[cfg(test)]

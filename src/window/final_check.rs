@@ -85,10 +85,8 @@ pub async fn check_state(
         .any(|step| matches!(window_state.phase(step.id()), Phase::Applying { .. } | Phase::Ended { .. }));
     if is_unverified {
         executor.pull(stack).await?;
-        let finding = Finding::error(
-            Code::ApplyInterrupted,
-            format!("this window's apply of {} was never accounted for", stack.id),
-        );
+        let finding =
+            Finding::error(Code::ApplyInterrupted, format!("this window's apply of {} was never verified", stack.id));
         return Err(finding.stack(&stack.id).hint(format!("See `{}`.", window.commands.to("status"))).into());
     }
     match window.spec.stack(&stack.id).and_then(|it| it.baseline.as_ref()) {

@@ -83,7 +83,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
     let own = TforchDir::at(&window.root);
     own.folder("claims")?;
     for id in window.spec.stack_ids() {
-        lock_file(window, lock, &own.claim(id), id, window.spec.has_step(id))?;
+        lock_file(window, lock, &own.stack_lock(id), id, window.spec.has_step(id))?;
     }
     // Our own lease was written first, so of two runners that start together at least one sees the other.
     let windows = window.store.windows().await?;
@@ -97,7 +97,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
             return Err(other.busy(id).stack(id).into());
         }
     }
-    // A claim ends with its run, whereas an apply may outlive that, or leave objects outside the state.
+    // A lock ends with its run, whereas an apply may outlive that, or leave objects outside the state.
     let is_in_the_way =
         |it: &OwnApply| it.is_unsettled && it.window != window.spec.name.value && window.spec.has_step(&it.stack);
     match applies_of(&windows).into_iter().find(is_in_the_way) {
@@ -137,7 +137,7 @@ pub async fn is_locked(window: &Window) -> bool {
         || window.store.holding(&window.store.location(&window.spec.name)).await.map_or(true, |lease| lease.is_some())
 }
 
-/// A warning if the window counts as claimed only because its lock cannot be probed.
+/// A warning if the window counts as locked only because its lock cannot be probed.
 pub fn lock_warning(window: &Window) -> Option<Finding> {
     let error = files::probe_lock(&window.location.folder.join(LOCK_FILE)).err()?;
     let finding = Finding::warning(Code::IoError, "whether a run is still at work on the window cannot be told");

@@ -1,4 +1,4 @@
-//! What a window is bound to, and how the present departs from that.
+//! What a window is pinned to, and how the present differs from that.
 
 use std::collections::BTreeMap;
 
@@ -121,7 +121,7 @@ pub fn base_consumers(
     producers.map(|stack| (stack.id.clone(), stack_match.then(stack).map(outputs).unwrap_or_default())).collect()
 }
 
-/// What the change record says of the window besides the runbook's own notes.
+/// What the report says of the window besides the runbook's own notes.
 fn evidence(session: &Session, spec: &WindowSpec) -> Vec<(String, String)> {
     let left_out = spec
         .out_of_scope
@@ -147,7 +147,7 @@ fn evidence(session: &Session, spec: &WindowSpec) -> Vec<(String, String)> {
 }
 
 fn changed(message: String) -> Finding {
-    Finding::error(Code::ConfigChanged, message).hint("Review the difference. A decision to go forward binds the window to things as they then are, so undo it first if it is not meant.")
+    Finding::error(Code::ConfigChanged, message).hint("Review the difference. A decision to resume pins the window to things as they then are, so undo it first if it is not meant.")
 }
 
 pub fn runbook_differences(spec: &WindowSpec, pinned: &PinnedInputs) -> Vec<Finding> {

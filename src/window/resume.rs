@@ -69,7 +69,7 @@ pub async fn accept_the_present(
         keep_digests(window, &version_of(&state), &state.digests());
         versions.insert(id.clone(), version_of(&state));
     }
-    // Going forward accepts the states and the code. Another account is never the same window.
+    // Resuming accepts the states and the code. Another account is never the same window.
     for stack in stacks.iter().map(|id| project.stack(id)) {
         let known = old.stacks.iter().find(|it| it.id == stack.id).cloned().unwrap_or_default();
         stack_pin.push(if is_split {

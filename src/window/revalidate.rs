@@ -28,7 +28,7 @@ pub fn validate_resume(
     errors_only(validate(spec, &revisions, &pinned.dropped_reads, &is_ahead).before_plans())
 }
 
-/// Judges the code that a decision to go forward would pin, and gives the reads that it no longer makes.
+/// Judges the code that a decision to resume would pin, and gives the reads that it no longer makes.
 /// `states` are those that the decision accepts.
 pub fn validate_fix(
     spec: &WindowSpec,

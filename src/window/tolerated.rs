@@ -7,7 +7,7 @@ use crate::graph::Stack;
 use crate::spec::WindowSpec;
 use crate::tf::Plan;
 
-/// The known noise of a stack: from `tforch.yaml`, and from all its steps.
+/// The tolerated changes of a stack: from `tforch.yaml`, and from all its steps.
 pub fn tolerances_of<'a>(spec: Option<&'a WindowSpec>, stack: &'a Stack) -> Tolerances<'a> {
     let steps = spec.into_iter().flat_map(|spec| spec.steps_of(&stack.id));
     Tolerances::new(stack, steps.flat_map(|step| &step.tolerate).map(|entry| &entry.value))

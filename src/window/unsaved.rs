@@ -16,7 +16,7 @@ pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
     Path::exists(&file).then(|| relative::of(&project.home, &file))
 }
 
-/// A state that an apply of the way back could not save. It is the only record of that apply.
+/// A state that an apply of the rollback could not save. It is the only record of that apply.
 pub fn unsaved_in_rollback(window: &Window) -> Option<String> {
     let mut files =
         walkdir::WalkDir::new(TforchDir::rollback(&window.location.folder).join("code")).into_iter().flatten();

@@ -132,7 +132,7 @@ fn evident_changes(
 fn with_hint_for_runbook(finding: Finding) -> Finding {
     let name = crate::yaml::quote(finding.output.as_deref().unwrap_or_default());
     finding.hint(format!(
-        "Publish the new shape under a new name. Or, if the readers are ready, add to the step: outputs: {{retyped: [{name}]}}"
+        "Publish the new shape under a new name. Or, if the consumers are ready, add to the step: outputs: {{retyped: [{name}]}}"
     ))
 }
 

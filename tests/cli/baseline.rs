@@ -1,4 +1,4 @@
-//! The baseline, and the shadow tree that it is planned in.
+//! The baseline, and the base checkout that it is planned in.
 
 use serde_json::json;
 
@@ -61,7 +61,7 @@ fn the_shadow_tree_has_private_files_and_its_own_path_is_no_change(s: Sandbox) {
     s.refuses(2).blames("baseline-dirty", "net").says("terraform_data.a").never_says("terraform_data.new");
     s.write("net/private.auto.tfvars", "size = 3\n");
     s.run().exits(0);
-    assert_eq!(s.shell("ls .tforch/tmp"), "", "a shadow tree or a plan was left behind");
+    assert_eq!(s.shell("ls .tforch/tmp"), "", "a base checkout or a plan was left behind");
 }
 
 fn a_plan_at_base_writes_nothing_into_the_working_tree(s: Sandbox) {

@@ -1,4 +1,4 @@
-//! The gate for pull requests.
+//! The check for pull requests.
 
 use serde_json::{Value, json};
 
@@ -57,14 +57,14 @@ fn a_fallback_is_an_error_only_when_this_change_removes_the_output() {
 fn an_unresolved_reference_that_may_read_a_removed_output_is_named() {
     let s = committed_pair();
     s.stack("vague", &[], &[reference("it", "local", "path = var.path"), holder("x", &read("it", "id"))]);
-    s.commit("Add a reader");
+    s.commit("Add a consumer");
     s.tforch("check --base main").lacks("missing-output");
     s.edit("net", "output \"id\"", "output \"name\"");
     s.tforch("check --base main").exits(0).blames("missing-output", "vague");
 }
 
 #[test]
-fn a_broken_producer_file_blames_no_reader() {
+fn a_broken_producer_file_blames_no_consumer() {
     let s = committed_pair();
     s.add("net", &["output {{".into()]);
     s.tforch("check --base main").exits(2).lacks("missing-output").lacks("state-moved").lacks("stack-removed");
@@ -89,7 +89,7 @@ fn changes_of_kind_mark_and_value_are_told_apart() {
 }
 
 #[test]
-fn a_state_that_moves_or_goes_must_take_its_readers_along() {
+fn a_state_that_moves_or_goes_must_take_its_consumers_along() {
     let s = committed_pair();
     s.edit("net", "net.tfstate", "net-v2.tfstate");
     s.tforch("check --base main").exits(2).blames("state-moved", "app").blames("backend-changed", "net");
@@ -126,7 +126,7 @@ fn a_runbook_is_checked_for_scope_and_order() {
 }
 
 #[test]
-fn each_habit_is_found_and_its_innocent_twin_is_not() {
+fn each_lint_is_found_and_its_innocent_twin_is_not() {
     let s3 = |rest: &str| backend("s3", &format!("bucket = \"b\"\nkey = \"k\"\n{rest}"));
     let module = |rest: &str| format!("{}module \"m\" {{\n{rest}\n}}\n", s3(""));
     let store = |rest: &str| format!("{}resource \"aws_db_instance\" \"main\" {{\n{rest}\n}}\n", s3(""));

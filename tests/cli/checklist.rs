@@ -49,7 +49,7 @@ fn a_rename_goes_through_by_patches_alone(s: Sandbox) {
     s.tforch(&format!("{RENAME} --patch contract")).exits(2).blames("not-done", "app");
     apply_patch(&s, &format!("{RENAME} --patch migrate"));
     s.assert_converged(&stacks);
-    // A pure rename leaves nothing to apply. A reader whose plan is not empty may still hold the old value.
+    // A pure rename leaves nothing to apply. A consumer whose plan is not empty may still hold the old value.
     assert_eq!(phases(&s, RENAME), ["contract", "contract"]);
     s.add("web", &["\r\n".into(), holder("y", "local.net.cidr")]);
     assert_eq!(phases(&s, RENAME), ["contract", "migrate"]);
@@ -169,7 +169,7 @@ fn a_read_that_stays_behind_on_a_rewritten_line_is_listed_and_keeps_its_default(
 }
 
 #[test]
-fn the_contract_step_is_never_safe_while_a_reader_may_be_hidden() {
+fn the_contract_step_is_never_safe_while_a_consumer_may_be_hidden() {
     let s = expanded_pair();
     s.edit("app", "outputs.range", "outputs.cidr");
     assert_eq!(s.tforch(RENAME).json()["phase"], "contract");
@@ -181,7 +181,7 @@ fn the_contract_step_is_never_safe_while_a_reader_may_be_hidden() {
 }
 
 #[test]
-fn the_advice_fits_the_engine_and_slips_are_refused() {
+fn the_advice_fits_the_engine_and_typos_are_refused() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
     s.screen(RENAME)

@@ -27,7 +27,7 @@ fn deleted_speaks_for_one_object_in_one_stack() {
     let deleted = || s.tforch("decide change.yaml forward --reason Gone. --deleted terraform_data.first").exits(0);
     let is_not_made_again = |stack: &str| {
         s.run().exits(3).blames("orphan", stack);
-        s.go_forward().exits(0);
+        s.resume().exits(0);
         s.refuses(3).blames("apply-interrupted", stack).says(&format!("--deleted {stack}:terraform_data.first"));
     };
     s.run().exits(3).blames("orphan", "app");

@@ -7,7 +7,7 @@ use crate::support::*;
 const ODD: &str = "odd \"<img src=x onerror=document.title=1> &amp; `a`\\";
 
 /// Sixteen layers of ten stacks, each of which reads the stack before it in its row.
-fn large_estate() -> Sandbox {
+fn large_repository() -> Sandbox {
     let s = Sandbox::new("tofu");
     s.write("CODEOWNERS", "* @acme/all\n/s3-*/ @acme/three\n");
     for (row, layer) in (0..10).flat_map(|row| (0..16usize).map(move |layer| (row, layer))) {
@@ -28,7 +28,7 @@ fn large_estate() -> Sandbox {
 
 #[test]
 fn names_stay_text_in_dot_and_mermaid() {
-    let s = large_estate();
+    let s = large_repository();
     let dot = s.screen("graph s3-15 --format dot").exits(0).stdout;
     assert!(
         dot.contains(r#""s3-15" -> "odd \"<img src=x onerror=document.title=1> &amp;amp; `a`\\" [label="out15"];"#),
@@ -68,7 +68,7 @@ addEventListener("load", () => {
 
 #[test]
 fn the_page_searches_and_shows_a_blast_radius() {
-    let s = large_estate();
+    let s = large_repository();
     let notes = s.visit(&s.screen("graph --format html").exits(0).stdout, VISITOR);
     assert_eq!((notes["start"]["stacks"].as_array().unwrap().len(), &notes["start"]["lines"]), (161, &json!(151)));
     assert_eq!(notes["search"]["stacks"], json!(["s3-10", "s3-11", "s3-12", "s3-13", "s3-14", "s3-15"]));

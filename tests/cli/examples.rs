@@ -1,4 +1,4 @@
-//! Every runbook in `runbooks/`, run on the example estate.
+//! Every runbook in `runbooks/`, run on the example repository.
 
 use serde_json::json;
 
@@ -56,7 +56,7 @@ fn each_runbook_carries_its_change(s: Sandbox) {
     s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.vpc"}));
 }
 
-/// What each script of a page prints, from a heading on, when it is run on the example estate.
+/// What each script of a page prints, from a heading on, when it is run on the example repository.
 fn follow(page: &str, heading: &str) -> Vec<String> {
     let mut s = Sandbox::new("tofu");
     s.shell(&format!("cp -R {:?}/. .", repository().join("examples/shop")));

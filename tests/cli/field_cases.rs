@@ -33,13 +33,13 @@ fn a_first_ever_apply_is_not_repeated_after_a_crash() {
     kill_engine(&s);
     s.write("../go", "");
     s.run().exits(3).finds("orphan", json!({"address": "terraform_data.first"}));
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.refuses(3);
     assert_eq!((s.applies(), s.text("../made")), (vec!["net".into()], "made\n".into()));
 }
 
 #[test]
-fn a_whole_stack_is_emptied_only_after_its_reader_has_let_go() {
+fn a_whole_stack_is_emptied_only_after_its_consumer_has_let_go() {
     let s = Sandbox::new("tofu");
     s.deployed_pair();
     s.stack("net", &[], &[]);

@@ -23,7 +23,7 @@ fn a_window_left_open_by_version_1_can_be_finished() {
     assert_eq!(status.list("decisions", "decision"), ["hold", "forward"]);
     assert_eq!(s.shell("cat .tforch/backups/net/*.json | grep -c '\"version\": 1'"), "2");
 
-    // The fixture is bound to the engine that wrote it, and nothing else about it may count as changed.
+    // The fixture is pinned to the engine that wrote it, and nothing else about it may count as changed.
     let version = s.shell("\"$REAL_ENGINE\" version | head -1 | sed 's/ v/ /'");
     s.replace(".tforch/windows/every-key/journal.jsonl", "OpenTofu 1.11.5", &version);
     s.tforch("run runbook.yaml --auto-approve").exits(0);

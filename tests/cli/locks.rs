@@ -82,12 +82,12 @@ fn a_backend_that_fails_mid_apply_loses_nothing(s: Sandbox) {
         .says("tforch state restore net net/errored.tfstate")
         .lacks("orphan");
     server.set_down(false);
-    s.go_forward().exits(2);
+    s.resume().exits(2);
     let restore = || s.tforch("state restore net net/errored.tfstate --reason 'The server is back.' --auto-approve");
     release(&s, &lock(&s)["holder"]["id"]).exits(0).says("errored.tfstate");
     restore().exits(0);
     s.shell("rm net/errored.tfstate");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
     assert_eq!((s.text("../made"), s.applies()), ("made\n".into(), vec!["net".into(), "app".into()]));
 }

@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod approvals;
 mod architecture;
 mod aws;
 mod backends;
@@ -21,10 +22,9 @@ mod early_variables;
 mod examples;
 mod field_cases;
 mod formats;
-mod gates;
 mod generated;
 mod graph;
-mod hidden_readers;
+mod hidden_consumers;
 mod inputs;
 mod lock_files;
 mod locks;
@@ -43,6 +43,7 @@ mod renamed_folders;
 mod report;
 mod reuse;
 mod review;
+mod rollback;
 mod s3;
 mod scanning;
 mod scripts;
@@ -58,7 +59,6 @@ mod syntax;
 mod unchecked_code;
 mod validation;
 mod verbose;
-mod way_back;
 mod workflows;
 mod wrappers;
 mod writers;

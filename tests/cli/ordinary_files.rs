@@ -8,7 +8,7 @@ const RUNBOOK: &str =
     "version: 1\nname: change\nlock_timeout: 5m\nsteps:\n  - stack: réseau central\n  - stack: apps/web@prod\n";
 const SETTINGS: &str = "version: 1\nstacks:\n  - match: apps/*\n    environments: [prod]\n    var_files: [common.tfvars]\n    vars: {account: \"012345678901\"}\n";
 
-fn estate() -> Sandbox {
+fn repository() -> Sandbox {
     let s = Sandbox::new("tofu");
     let s3 = |key: &str| format!("bucket = \"states\"\nkey = \"{key}\"");
     s.write("réseau central/main.tf", backend("s3", &s3("012345678901/net")) + &output("id", "1"));
@@ -33,7 +33,7 @@ fn result(s: &Sandbox, runbook: &str) -> [Value; 3] {
 
 #[test]
 fn encodings_line_endings_and_spellings_change_nothing() {
-    let s = estate();
+    let s = repository();
     let clean = result(&s, "change.yaml");
     assert_eq!((&clean[0][0]["producer"], &clean[2][0]["owners"]), (&json!("réseau central"), &json!(["@acme/net"])));
     let savings: [fn(&str) -> Vec<u8>; 5] = [
@@ -85,7 +85,7 @@ fn encodings_line_endings_and_spellings_change_nothing() {
 
 #[test]
 fn what_cannot_be_read_is_named_with_its_line() {
-    let s = estate();
+    let s = repository();
     for (old, new, line, cause) in [
         ("  - stack: apps", "\t- stack: apps", 6, "indented with a tab"),
         ("steps:", "watch:\nsteps:", 4, "a list is needed"),
@@ -122,7 +122,7 @@ fn what_cannot_be_read_is_named_with_its_line() {
 
 #[test]
 fn hundreds_of_rules_may_share_an_anchor_and_aliases_that_multiply_are_refused() {
-    let s = estate();
+    let s = repository();
     let clean = result(&s, "change.yaml");
     s.write("tforch.yaml", SETTINGS.replace("- match", "- &rule\n    match") + &"  - <<: *rule\n".repeat(300));
     assert_eq!(result(&s, "change.yaml"), clean);

@@ -21,7 +21,7 @@ fn the_window_waits_for_an_owner_and_checks_the_result(s: Sandbox) {
     s.edit("net", "/9", "/8");
     s.refuses(3).blames("not-converged", "net");
     s.tforch("check --frozen net").exits(2);
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(4);
     s.by_hand("net", "apply -auto-approve");
     assert_eq!(s.run().exits(0).list("steps", "status"), ["applied", "applied"]);

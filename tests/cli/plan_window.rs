@@ -84,7 +84,7 @@ fn modules_inputs_and_linked_files_are_part_of_a_stack() {
 }
 
 #[test]
-fn a_reader_that_must_go_before_and_after_gets_two_steps() {
+fn a_consumer_that_must_go_before_and_after_gets_two_steps() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
     s.add("app", &[holder("peer", &read("net", "id"))]);

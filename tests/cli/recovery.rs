@@ -52,7 +52,7 @@ fn a_failed_apply_goes_forward_with_a_new_plan(s: Sandbox) {
         &["net, expect: {add: 2}, outputs: {changed: [range]}, allow: {replace: [terraform_data.flaky]}", "app"],
         "",
     );
-    s.go_forward().exits(2).finds("decision-refused", json!({}));
+    s.resume().exits(2).finds("decision-refused", json!({}));
     let stopped = s
         .run()
         .exits(3)
@@ -67,9 +67,9 @@ fn a_failed_apply_goes_forward_with_a_new_plan(s: Sandbox) {
     s.tforch("decide change.yaml hold --reason 'Asking.'").exits(0);
     assert_eq!(s.refuses(3).json()["status"], "held");
     s.write("net/errored.tfstate", "{}");
-    s.go_forward().exits(2).says("state restore net net/errored.tfstate");
+    s.resume().exits(2).says("state restore net net/errored.tfstate");
     s.shell("rm net/errored.tfstate");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
     assert_eq!(s.applies(), ["net", "net", "app"]);
 }
@@ -128,12 +128,12 @@ fn what_a_killed_engine_made_and_did_not_record_is_never_made_again() {
 
     s.write("other.yaml", "version: 1\nname: other\nsteps: [{stack: net}]\n");
     s.tforch("run other.yaml --auto-approve").exits(2).blames("window-busy", "net");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     let refused = s.refuses(3).finds("apply-interrupted", json!({"address": "terraform_data.first"})).json();
 
     let hint = refused["findings"][0]["hint"].as_str().unwrap();
     s.add("net", &[hint.split_once('\n').unwrap().1.into()]);
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
     assert_eq!(s.text("../made"), "made\n");
 }
@@ -161,7 +161,7 @@ fn a_state_that_a_dying_engine_has_emptied_is_not_built_again() {
     s.tforch("decide change.yaml forward --reason 'Hasty.' --deleted terraform_data.first").exits(0);
     s.refuses(3).says("The state has lost them").says("terraform_data.core");
     s.tforch("state restore net latest --reason 'Lost.' --auto-approve").exits(0);
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
 }
 
@@ -216,7 +216,7 @@ fn a_closed_stdout_and_stderr_do_not_stop_a_window() {
 }
 
 #[test]
-fn going_forward_neither_drops_a_reader_nor_mistakes_a_deleted_object_for_a_lost_one() {
+fn resuming_neither_drops_a_consumer_nor_mistakes_a_deleted_object_for_a_lost_one() {
     let s = Sandbox::new("tofu");
     s.deployed_pair();
     s.widen_range();
@@ -226,8 +226,8 @@ fn going_forward_neither_drops_a_reader_nor_mistakes_a_deleted_object_for_a_lost
     s.by_hand("net", "destroy -auto-approve -target=terraform_data.fresh");
     s.write("healthy", "");
     s.replace("change.yaml", "  - {stack: app}\n", "");
-    s.go_forward().exits(2).says("list the stack under `out_of_scope`");
+    s.resume().exits(2).says("list the stack under `out_of_scope`");
     s.write("change.yaml", s.text("change.yaml") + "out_of_scope: [{stack: app, reason: Later.}]\n");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
 }

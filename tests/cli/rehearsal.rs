@@ -210,7 +210,7 @@ fn a_real_plan_is_held_to_its_rehearsal(s: Sandbox) {
     assert_eq!(changes(&rehearse(&s).exits(0)), ["app: update firewall"]);
     s.write("../outside", "after");
     s.run().exits(3).finds("plan-diverged", json!({"address": "terraform_data.lookup"}));
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
 }
 

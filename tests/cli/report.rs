@@ -1,4 +1,4 @@
-//! The change record, in Markdown and in Chromium.
+//! The report, in Markdown and in Chromium.
 
 use serde_json::json;
 
@@ -43,7 +43,7 @@ fn the_record_tells_a_stopped_and_a_finished_window_and_keeps_text_as_text(s: Sa
     }
 
     s.write("../fine", "");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
     s.shell("rm -r net app .state");
     let finished = s

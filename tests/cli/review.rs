@@ -109,9 +109,9 @@ fn a_destructive_plan_needs_distinct_names_and_the_same_account(s: Sandbox) {
     s.tforch("approve change.yaml --by reviewer-two").exits(0);
     s.write("../account", "999999999999");
     s.refuses(3).blames("identity-changed", "app");
-    s.go_forward().exits(2).finds("identity-changed", json!({}));
+    s.resume().exits(2).finds("identity-changed", json!({}));
     s.write("../account", "012345678901");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(4);
     ["one", "two"]
         .iter()
@@ -141,14 +141,14 @@ fn an_object_is_adopted_before_it_is_forgotten(s: Sandbox) {
     s.tforch("run change.yaml --no-rehearse").exits(4).finds("handover-broken", json!({"severity": "warning"}));
     s.runbook(&["taker, allow_back: {destroy: ['*']}", giver], "");
     s.run_until("taker");
-    s.tforch("decide change.yaml back --reason 'Not tonight.'").exits(2).says("in a handover");
+    s.tforch("decide change.yaml back --reason 'Not tonight.'").exits(2).says("from another state");
     s.run().exits(0);
     let holds = |stack: &str| s.state(stack).to_string().contains(&id);
     assert!(holds("taker") && !holds("giver"));
 }
 
 #[test]
-fn the_way_back_keeps_to_the_account_and_a_late_import_to_its_object() {
+fn the_rollback_keeps_to_the_account_and_a_late_import_to_its_object() {
     let s = Sandbox::new("terraform");
     s.write("tforch.yaml", "version: 1\nstacks: [{match: '*', identity: cat $HOME/account}]\n");
     s.write("../account", "one");

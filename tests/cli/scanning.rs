@@ -25,7 +25,7 @@ fn edges(s: &Sandbox) -> Vec<String> {
 
 #[test]
 fn each_backend_has_its_own_idea_of_the_same_state() {
-    // The backend; the writer's settings; a reader's other spelling of them; and a near miss.
+    // The backend; the writer's settings; a consumer's other spelling of them; and a near miss.
     let cases = [
         (
             "gcs",
@@ -367,7 +367,7 @@ fn what_doubles_at_each_level_is_still_read() {
 }
 
 #[test]
-fn readers_are_listed_with_their_lines_and_whether_that_is_all() {
+fn consumers_are_listed_with_their_lines_and_whether_that_is_all() {
     let s = Sandbox::new("tofu");
     s.write("CODEOWNERS", "/app/ @acme/app\n");
     producer(&s, "net");

@@ -136,7 +136,7 @@ fn the_lines_that_an_unresolved_reference_prints_resolve_it() {
 }
 
 #[test]
-fn a_slip_in_the_settings_is_an_error_with_its_line() {
+fn a_typo_in_the_settings_is_an_error_with_its_line() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
     let cases = [
@@ -157,7 +157,7 @@ fn a_slip_in_the_settings_is_an_error_with_its_line() {
 }
 
 #[test]
-fn a_reader_in_another_repository_joins_the_window() {
+fn a_consumer_in_another_repository_joins_the_window() {
     let s = Sandbox::new("tofu");
     s.deployed_pair();
     let reads =

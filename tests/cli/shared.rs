@@ -89,7 +89,7 @@ fn three_teams_run_one_window() {
 }
 
 #[test]
-fn a_stop_is_decided_without_credentials_and_the_way_back_goes_stack_by_stack() {
+fn a_stop_is_decided_without_credentials_and_the_rollback_goes_stack_by_stack() {
     let teams = chain("terraform");
     teams.origin.widen_range();
     teams.publish(&["net", "app", "dns"], "");
@@ -101,7 +101,7 @@ fn a_stop_is_decided_without_credentials_and_the_way_back_goes_stack_by_stack() 
         .exits(3)
         .blames("foreign-write", "net")
         .says("output.range");
-    outsider.go_forward().exits(0).says("--step app");
+    outsider.resume().exits(0).says("--step app");
     app.tforch("run change.yaml --step app --auto-approve").exits(0);
     dns.tforch("run change.yaml --step dns --auto-approve").exits(3).blames("unexpected-change", "dns");
     net.write("other.yaml", "version: 1\nname: other\nsteps: [{stack: net}]\n");
@@ -201,7 +201,7 @@ fn a_runner_that_is_killed_in_an_apply_is_reported_from_another_clone() {
         .says("outcome unknown: terraform_data.slow")
         .says("upload: create terraform_data.last");
     other.tforch(&format!("lock release net --id {} --reason Gone", holder["id"])).exits(0);
-    other.go_forward().exits(0);
+    other.resume().exits(0);
     other.refuses(3).says("would create terraform_data.made again");
 
     other

@@ -102,7 +102,7 @@ fn noise_is_tolerated_only_in_the_named_attributes(s: Sandbox) {
 }
 
 #[test]
-fn a_changed_output_needs_its_reader_after_it_or_out_of_scope() {
+fn a_changed_output_needs_its_consumer_after_it_or_out_of_scope() {
     let s = Sandbox::new("tofu");
     s.deployed_pair();
     s.widen_range();
@@ -112,7 +112,7 @@ fn a_changed_output_needs_its_reader_after_it_or_out_of_scope() {
         .says("@acme/app");
     s.runbook(&["net"], "out_of_scope: [{stack: app, outputs: [id], reason: Later.}]");
     s.refuses(2).blames("reader-out-of-scope", "app");
-    // The reader's own plan is not empty, so only looking ahead can refuse this in time.
+    // The consumer's own plan is not empty, so only looking ahead can refuse this in time.
     s.add("app", &[resource("extra", "")]);
     s.runbook(&["app", "net"], "");
     s.refuses(2).blames("wrong-order", "app");
@@ -121,7 +121,7 @@ fn a_changed_output_needs_its_reader_after_it_or_out_of_scope() {
 }
 
 #[test]
-fn a_removed_output_needs_its_reader_to_have_let_go() {
+fn a_removed_output_needs_its_consumer_to_have_let_go() {
     let s = Sandbox::new("terraform");
     s.deployed_pair();
     s.edit("net", "\"10.0.0.0/16\"", "null");
@@ -198,7 +198,7 @@ fn verify_retries_times_out_and_quotes_its_output() {
 }
 
 #[test]
-fn the_clock_and_preflight_gate_the_first_apply_and_an_overrun_only_warns() {
+fn the_clock_and_preflight_guard_the_first_apply_and_an_overrun_only_warns() {
     let s = Sandbox::new("tofu");
     s.deployed_pair();
     s.widen_range();
@@ -225,7 +225,7 @@ fn an_exact_serial_delta_is_checked_only_on_request() {
 }
 
 #[test]
-fn code_is_bound_from_the_first_apply_but_what_a_step_writes_is_not() {
+fn code_is_pinned_from_the_first_apply_but_what_a_step_writes_is_not() {
     let mut s = Sandbox::new("tofu");
     s.pair_of_stacks();
     s.write("net/inventory.txt", "old");
@@ -267,7 +267,7 @@ fn inherited_engine_settings_do_not_reach_a_plan() {
 }
 
 #[test]
-fn noise_in_an_attribute_does_not_excuse_a_replace_for_another_reason() {
+fn a_tolerated_change_in_an_attribute_does_not_excuse_a_replace_for_another_reason() {
     let s = Sandbox::new("tofu");
     let noisy = resource("db", "input = timestamp()\nlifecycle { replace_triggered_by = [terraform_data.version] }");
     s.stack("net", &[], &[holder("version", "1"), noisy, output("at", "timestamp()")]);

@@ -47,23 +47,23 @@ fn a_fix_forward_is_held_to_the_contracts(s: Sandbox) {
     let (range, id) = (output("range", "\"10.0.0.0/16\""), output("id", "terraform_data.core.id"));
 
     s.edit("net", &id, "");
-    s.go_forward().exits(2).blames("missing-output", "dns");
+    s.resume().exits(2).blames("missing-output", "dns");
     // The code that was applied in a stack with no step goes on reading it.
     s.edit("dns", &read("net", "id"), "1");
-    s.go_forward().exits(2).blames("reader-out-of-scope", "dns");
+    s.resume().exits(2).blames("reader-out-of-scope", "dns");
     s.git("checkout dns");
     s.add("net", &[id]);
 
     s.edit("net", "net.tfstate", "empty.tfstate");
-    s.go_forward().exits(2).blames("state-moved", "net");
+    s.resume().exits(2).blames("state-moved", "net");
     s.edit("net", "empty.tfstate", "net.tfstate");
 
     // So does the code of a step that is finished.
     s.edit("net", &range, "");
     s.edit("app", &read("net", "range"), "1");
-    s.go_forward().exits(2).finds("wrong-order", json!({"stack": "app", "output": "range"}));
+    s.resume().exits(2).finds("wrong-order", json!({"stack": "app", "output": "range"}));
     s.runbook(&["app", "app, id: again", "net"], "");
-    s.go_forward().exits(0);
+    s.resume().exits(0);
     s.run().exits(0);
     assert_eq!(s.applies(), ["app", "net", "app", "net"]);
 }
@@ -86,7 +86,7 @@ fn a_resume_sees_a_reader_that_arrived_during_the_pause(s: Sandbox) {
 }
 
 #[test]
-fn a_reader_that_a_broken_file_hides_stops_only_its_producers() {
+fn a_consumer_that_a_broken_file_hides_stops_only_its_producers() {
     let s = Sandbox::new("tofu");
     s.pair_of_stacks();
     s.stack("dns", &[], &[resource("zone", "")]);

@@ -17,7 +17,7 @@ pub fn broken_reads(revisions: &Revisions, edge: &Edge, consumer_is_planned: boo
         match nearest(&read.output, declared).filter(|_| !removed) {
             Some(meant) => finding.hint(format!("Did you mean {meant}?")),
             None if removed => finding.hint(format!(
-                "Keep the output until {} has stopped reading it, or change that reader in this window too.",
+                "Keep the output until {} has stopped reading it, or change that consumer in this window too.",
                 edge.consumer
             )),
             None => finding.hint(format!("Declare it in {}, or stop reading it.", edge.producer)),

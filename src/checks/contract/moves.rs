@@ -116,7 +116,7 @@ fn stranded(consumer: &Stack, reference: &Reference, then: &Stack, now: Option<&
     }
     let finding = |what: &str, place| {
         let message = format!("{who} still reads {what} of {}, and this change deletes that stack", then.id);
-        let hint = "Move the reader first, and remove the stack afterwards. If the stack has moved to another repository, list its state under `external` in tforch.yaml.";
+        let hint = "Move the consumer first, and remove the stack afterwards. If the stack has moved to another repository, list its state under `external` in tforch.yaml.";
         Finding::error(Code::MissingOutput, message).stack(&consumer.id).at(place).hint(hint)
     };
     let reads = reference.reads.iter().map(|read| finding(&read.output, &read.place).output(&read.output));

@@ -58,7 +58,7 @@ fn removed(head: &StackGraph, edge: &Edge, read: &Read, then: &Stack) -> Finding
         None => ("which this change removes".into(), format!("--remove {}", shell_word(&read.output))),
     };
     broken_read(head, edge, read, &cause).hint(format!(
-        "Keep the output until its last reader has moved. This lists the steps:\ntforch checklist {} {change}",
+        "Keep the output until its last consumer has moved. This lists the steps:\ntforch checklist {} {change}",
         shell_word(&producer.id)
     ))
 }
@@ -111,7 +111,7 @@ pub fn altered_outputs(stack_match: &StackMatch) -> Vec<Finding> {
                     broken_read(head, edge, read, "which this change makes null, and a null output is not published");
                 finding.severity = if read.guard == Guard::Plain { Severity::Error } else { Severity::Warning };
                 findings.push(
-                    finding.hint("Give the output a value, or give the reader a fallback with `defaults` or try()."),
+                    finding.hint("Give the output a value, or give the consumer a fallback with `defaults` or try()."),
                 );
                 continue;
             }
@@ -198,12 +198,12 @@ impl Reading<'_> {
             }
             None if after.sensitive && !before.sensitive => Finding::warning(Code::OutputNowSensitive, fact("becomes sensitive"))
                 .stack(&consumer.id)
-                .hint("A state reference drops the mark, so the reader's plans go on showing the value. Wrap the read in sensitive()."),
+                .hint("A state reference drops the mark, so the consumer's plans go on showing the value. Wrap the read in sensitive()."),
             None if was_read && is_named => {
                 let (severity, change) = self.change(before, after)?;
                 Finding::new(severity, Code::OutputChanged, fact(&change))
                     .stack(&consumer.id)
-                    .hint("The reader keeps the old value until it is applied too. `tforch plan-window` works out the order.")
+                    .hint("The consumer keeps the old value until it is applied too. `tforch plan-window` works out the order.")
             }
             None => return None,
         };

@@ -83,7 +83,7 @@ fn cycle_through(
     Finding::error(Code::OrderCycle, "no order of the steps can work")
         .stack(&closing.consumer)
         .evidence(links.map(line))
-        .hint("Split the change in two: first add the new outputs and keep the old ones, then move the readers and remove the old.")
+        .hint("Split the change in two: first add the new outputs and keep the old ones, then move the consumers and remove the old.")
 }
 
 /// The ways in which the steps that are still ahead break the constraints that the code alone shows.

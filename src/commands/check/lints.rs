@@ -94,7 +94,7 @@ impl Lints<'_> {
                     .stack(&reader.id)
                     .output(&read.output)
                     .at(&read.place);
-                findings.push(finding.hint("A state reference drops the mark, so the reader's plans may show the value. Pass it through a secret store."));
+                findings.push(finding.hint("A state reference drops the mark, so the consumer's plans may show the value. Pass it through a secret store."));
             }
         }
         findings
@@ -158,5 +158,5 @@ fn shared_local_state(stack: &Stack, readers: Option<&usize>) -> Option<Finding>
         Code::SharedLocalState,
         format!("the state of {} is a local file, and is read by {readers}", stack.id),
     );
-    Some(finding.hint("Only this machine can plan its readers. Move it to a remote backend."))
+    Some(finding.hint("Only this machine can plan its consumers. Move it to a remote backend."))
 }

@@ -26,7 +26,7 @@ pub struct Checked {
     pub base: Option<CommitId>,
     pub stacks: usize,
     pub edges: usize,
-    /// False if something that could not be read or worked out may be one more reader.
+    /// False if something that could not be read or worked out may be one more consumer.
     pub complete: bool,
     /// How many warnings and notes the settings and comments switch off.
     pub ignored: usize,
@@ -110,7 +110,7 @@ fn excuse_old_faults(
     Ok(())
 }
 
-/// A pass says that no reader breaks, which takes having seen the readers.
+/// A pass says that no consumer breaks, which takes having seen the consumers.
 fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_match: Option<&StackMatch>) {
     let loses_outputs = |stack_match: &StackMatch, then: &Stack| {
         then.outputs.keys().any(|name| stack_match.heir(then).is_none_or(|now| !now.outputs.contains_key(name)))
@@ -130,7 +130,7 @@ fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_ma
         .extend(head.no_stacks().filter(|_| stack_match.is_none_or(|stack_match| stack_match.base.stacks.is_empty())));
 }
 
-/// The runbook settles what the code alone leaves open: a change of kind that is meant, and readers that follow.
+/// The runbook settles what the code alone leaves open: a change of kind that is meant, and consumers that follow.
 fn add_runbook_faults(findings: &mut Vec<Finding>, spec: &WindowSpec, mut faults: Vec<Finding>) {
     let is_meant = |finding: &Finding| {
         finding.stack.as_ref().zip(finding.output.as_ref()).is_some_and(|(stack, output)| spec.retypes(stack, output))

@@ -1,4 +1,4 @@
-//! Earlier revisions of the code, which alone can show a reader that has left and a key that was given up.
+//! Earlier revisions of the code, which alone can show a consumer that has left and a key that was given up.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use crate::project::Project;
 
 const MOST_REVISIONS: usize = 10;
 
-/// The estate at HEAD, and before each recent commit that added or removed one of these texts. The latest comes first.
+/// The stack graph at HEAD, and before each recent commit that added or removed one of these texts. The latest comes first.
 pub fn earlier_graphs(project: &Project, texts: &[&str]) -> Vec<StackGraph> {
     let Some(repo) = &project.repo else { return Vec::new() };
     // A checkout with no commits, or a shallow one, has less to tell. That is no fault.

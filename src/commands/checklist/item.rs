@@ -31,7 +31,7 @@ pub struct Item {
     /// Why an item whose code is ready is not done.
     pub waiting: Option<String>,
     pub verify: String,
-    /// It stands for a reader that there may be.
+    /// It stands for a consumer that there may be.
     #[serde(skip)]
     pub is_doubt: bool,
     #[serde(skip)]
@@ -95,12 +95,12 @@ impl Item {
         }
     }
 
-    /// An open box for something that may hide a reader.
+    /// An open box for something that may hide a consumer.
     pub(super) fn of_doubt(graph: &StackGraph, producer: &Stack, doubt: &Finding) -> Self {
         let stack = doubt.stack.as_ref().and_then(|id| graph.stacks.get(id)).unwrap_or(producer);
         let at =
             doubt.file.as_ref().map(|file| doubt.line.map_or(format!(" ({file})"), |line| format!(" ({file}:{line})")));
-        let text = format!("Rule out one more reader: {}{}", doubt.message, at.unwrap_or_default());
+        let text = format!("Rule out one more consumer: {}{}", doubt.message, at.unwrap_or_default());
         let otherwise =
             "Pass on only the outputs that are needed, or declare what is read in a way that can be followed.";
         let advice = vec![doubt.hint.clone().unwrap_or(otherwise.into())];

@@ -37,7 +37,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
         findings
     };
     let mut findings = executor.session().each(by_stack, stack_baseline).await.concat();
-    // A reader that is ahead of its producer's apply cannot be planned, and the list says so.
+    // A consumer that is ahead of its producer's apply cannot be planned, and the list says so.
     findings
         .iter_mut()
         .filter(|finding| finding.code == Code::PlanFailed)
@@ -70,7 +70,7 @@ async fn objection(executor: &dyn Executor, stack: &Stack, state: &State, proofs
                 let is_there = |read: &crate::tf::StateRead| {
                     read.name == *reference && read.outputs.as_ref().is_none_or(|live| !live[name].is_null())
                 };
-                // After a pure rename the reader's plan is empty, and there is nothing to apply.
+                // After a pure rename the consumer's plan is empty, and there is nothing to apply.
                 let is_behind =
                     plan.state_reads.iter().any(is_there) && !tolerances_of(None, stack).effective(&plan).is_empty();
                 is_behind.then(|| format!("its last apply came before {name} was published"))

@@ -45,7 +45,7 @@ struct Subject<'a> {
     project: &'a Project,
     code: CodeBase<'a>,
     producers: Vec<&'a Stack>,
-    /// Whether readers that have left are wanted even where the code needs no history to tell them.
+    /// Whether consumers that have left are wanted even where the code needs no history to tell them.
     is_thorough: bool,
 }
 

@@ -1,6 +1,6 @@
 //! The items for a state that moves to another key.
 //!
-//! A stack has one state, so a second stack that only repeats its outputs holds the new key until the last reader has
+//! A stack has one state, so a second stack that only repeats its outputs holds the new key until the last consumer has
 //! moved. Then the real state takes that stack's place.
 
 use std::collections::{BTreeMap, BTreeSet};

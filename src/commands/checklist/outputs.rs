@@ -68,7 +68,7 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
     Ok(items)
 }
 
-/// After a slip in a name, a list with every box ticked would be a dangerous answer.
+/// After a typo in a name, a list with every box ticked would be a dangerous answer.
 fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> Result<Option<Finding>> {
     let Some(old) = old.as_deref() else { return Ok(None) };
     let successor = new.as_deref().and_then(|new| Some((new, producer.outputs.get(new)?)));
@@ -81,7 +81,7 @@ fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> 
             let finding = Finding::warning(
                 Code::OutputChanged,
                 format!(
-                    "{new} of {} is not written like {old}, so a reader that moves may get another value",
+                    "{new} of {} is not written like {old}, so a consumer that moves may get another value",
                     producer.id
                 ),
             );
@@ -90,7 +90,7 @@ fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> 
                     .stack(&producer.id)
                     .output(new)
                     .at(&after.place)
-                    .hint("Read each reader's plan before it is applied."),
+                    .hint("Read each consumer's plan before it is applied."),
             ))
         }
         (Some(_), ..) | (None, Some(_), None) => Ok(None),
@@ -138,7 +138,7 @@ fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item
     let mut item = Item::new(Phase::Expand, producer, format!("Publish {text}, and apply"), edits, proofs);
     if let Some((Some(old), new)) = added.iter().find(|(old, _)| old.is_some()) {
         let (mark, comment) = (
-            format!("add deprecated = \"Use {new}.\" to {old}, and each reader's plan will warn"),
+            format!("add deprecated = \"Use {new}.\" to {old}, and each consumer's plan will warn"),
             format!("mark {old} in its description"),
         );
         item.advice.push(match subject.project.engine_name(producer) {

@@ -22,8 +22,10 @@ pub struct Patch {
 impl Checklist {
     /// It is refused while an earlier phase is open, since a stack could then not be planned.
     pub fn patch(&self, project: &Project, phase: Phase, is_asked: &dyn Fn(&Item) -> bool) -> Result<Patch> {
-        let hint =
-            format!("The {phase} phase would break a reader before that. See where the list stands:\n{}", self.command);
+        let hint = format!(
+            "The {phase} phase would break a consumer before that. See where the list stands:\n{}",
+            self.command
+        );
         let open = Self::unfinished(self.items.iter().filter(|item| item.phase < phase));
         Failure::if_errors(open.into_iter().map(|finding| finding.hint(&hint)).collect())?;
         let (mut by_file, mut findings) = (BTreeMap::<&str, Vec<&Splice>>::new(), Vec::new());

@@ -129,7 +129,7 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
     }
     for (name, change) in plan.rewritten_outputs() {
         let address = format!("output.{name}");
-        // An output that follows a resource is told with that resource, under its readers.
+        // An output that follows a resource is told with that resource, under its consumers.
         let sources = stack.flows.all_sources(&address);
         let follows = |it: &Drifted| {
             sources.iter().any(|source| matches!(source, Source::Object(block) if is_within(&it.address, block)))

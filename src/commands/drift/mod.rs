@@ -1,4 +1,4 @@
-//! A read-only sweep over the estate for whatever differs between the code, the states and the real objects.
+//! A read-only sweep over the stacks for whatever differs between the code, the states and the real objects.
 
 mod classify;
 

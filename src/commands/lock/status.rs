@@ -117,7 +117,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
     let (root, applies) = (&project.root, applies_of(&windows));
     let is_unread_at_work = windows.iter().any(|it| it.unreadable_hold(&stack.id).is_some() && it.is_at_work());
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
-    let locked_by = locking_window(&TforchDir::at(root).claim(&stack.id)).filter(|_| is_here);
+    let locked_by = locking_window(&TforchDir::at(root).stack_lock(&stack.id)).filter(|_| is_here);
     let may_be_here = is_here || record.who.is_empty();
     let running =
         applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());

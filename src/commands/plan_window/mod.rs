@@ -134,7 +134,7 @@ impl<'a> Survey<'a> {
             );
             return Err(needs_base(problem));
         }
-        // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is mended.
+        // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is fixed.
         Failure::if_errors(scope.broken_files(&executor.session().project.graph))?;
         if base.as_ref().is_none_or(|base| base.graph.stacks.is_empty()) {
             Failure::if_errors(executor.session().project.graph.no_stacks().into_iter().collect())?;

@@ -25,7 +25,7 @@ pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
             .into());
     }
     let Ok(old) = load_runbook(&project.root, path) else {
-        // A runbook with a slip in it may be replaced. Any other file was named by mistake.
+        // A runbook with a typo in it may be replaced. Any other file was named by mistake.
         let is_runbook = |text: String| text.trim().is_empty() || text.lines().any(|line| line.starts_with("steps:"));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_engines =

@@ -1,4 +1,4 @@
-//! Which stacks a change reaches: those that differ from the base, and the readers of what those change.
+//! Which stacks a change reaches: those that differ from the base, and the consumers of what those change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -112,7 +112,7 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those readers in.
+    /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those consumers in.
     pub async fn widen(&mut self, executor: &'a dyn Executor, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
         self.drop_unchanged(executor).await?;
         let graph = &executor.session().project.graph;
@@ -188,7 +188,7 @@ impl<'a> Scope<'a> {
         self.members.keys().copied().collect()
     }
 
-    /// The direct readers that no changing output reaches.
+    /// The direct consumers that no changing output reaches.
     pub fn watched(&self, graph: &'a StackGraph) -> Vec<&'a StackId> {
         let edges = graph
             .edges

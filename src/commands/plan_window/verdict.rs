@@ -72,7 +72,7 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
         }
         (_, None) => (
             Verdict::Decomposable,
-            "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each reader at its own pace, and remove old outputs last.".into(),
+            "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each consumer at its own pace, and remove old outputs last.".into(),
         ),
     };
     let producers: BTreeSet<_> = constraints
@@ -128,13 +128,13 @@ fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) ->
     match coupling.rule {
         Rule::MayChange => format!("It cannot be split while the plan of {producer} is not known, since any of its outputs may change."),
         _ if coupling.outputs.iter().all(|output| revisions.adds(producer, output)) => {
-            format!("It cannot be split as it stands, because that reader already asks for {outputs} with a fallback, and takes the new value at its next apply.")
+            format!("It cannot be split as it stands, because that consumer already asks for {outputs} with a fallback, and takes the new value at its next apply.")
         }
         _ if lost > 0 => format!(
             "It cannot be split as it stands, because the value changes under the same name while {producer} replaces or destroys {}. To split it, keep the old beside the new, and publish the new under another name.",
             count(lost, "resource")
         ),
-        _ => "It cannot be split as it stands, because the value changes under the same name, so readers cannot choose when to move. To split it, publish the new value under another name.".into(),
+        _ => "It cannot be split as it stands, because the value changes under the same name, so consumers cannot choose when to move. To split it, publish the new value under another name.".into(),
     }
 }
 

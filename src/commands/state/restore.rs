@@ -150,7 +150,7 @@ async fn objections(
         window.holding.as_ref().is_some_and(|lease| lease.applied.contains(&stack.id))
             || (window.unreadable_hold(&stack.id).is_some() && window.is_at_work())
     };
-    let is_in_use = files::probe_lock(&TforchDir::at(&project.root).claim(&stack.id))?
+    let is_in_use = files::probe_lock(&TforchDir::at(&project.root).stack_lock(&stack.id))?
         || windows.iter().any(is_at_work)
         || applies_of(&windows).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
     let busy = is_in_use.then(|| {

@@ -1,4 +1,4 @@
-//! The digests of a stack's inputs, and how the present departs from stored ones.
+//! The digests of a stack's inputs, and how the present differs from stored ones.
 //!
 //! A stored digest is always compared with one of its own kind, plain or keyed. So a fingerprint of the first version,
 //! which has only plain ones, still compares as unchanged, and so does a file that has been added to git since.

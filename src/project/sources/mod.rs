@@ -1,4 +1,4 @@
-//! Which files a stack is made of: to tell whether it differs from a revision, or from what a window is bound to.
+//! Which files a stack is made of: to tell whether it differs from a revision, or from what a window is pinned to.
 
 mod fingerprint;
 mod links;

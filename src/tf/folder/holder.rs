@@ -71,7 +71,7 @@ impl Holder {
 
 pub fn is_running(pid: u32) -> bool {
     let exists = i32::try_from(pid).ok().and_then(Pid::from_raw).map(test_kill_process);
-    // In a container, there may be nobody to collect an orphan that has ended.
+    // In a container, there may be nobody to collect an orphaned process that has ended.
     let has_ended = |status: String| status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z'));
     exists.is_some_and(|it| it != Err(Errno::SRCH))
         && !std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(has_ended)

@@ -56,7 +56,7 @@ struct ReadEntry<'a> {
 }
 
 impl<'a> GraphDocument<'a> {
-    /// The whole estate, or one stack with the stacks that it reads and that read it.
+    /// Every stack, or one stack with the stacks that it reads and that read it.
     pub fn of(graph: &'a StackGraph, focus: Option<&Stack>) -> Self {
         let is_focus = |id: &StackId| focus.is_none_or(|stack| stack.id == id);
         let edges: Vec<_> =

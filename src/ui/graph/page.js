@@ -23,7 +23,7 @@ function edgesBy(end) {
   for (const edge of edges) lists.get(edge[end])?.push(edge);
   return (id) => lists.get(id) ?? [];
 }
-const readersOf = edgesBy("producer");
+const consumersOf = edgesBy("producer");
 const producersOf = edgesBy("consumer");
 
 /** @type {(number: number, noun: string) => string} */
@@ -52,7 +52,7 @@ function hops(start, next, seen) {
 }
 
 /** @type {(id: string) => string[][]} */
-const blastRadius = (id) => hops([id], (from) => readersOf(from).map((edge) => edge.consumer), new Set()).slice(1);
+const blastRadius = (id) => hops([id], (from) => consumersOf(from).map((edge) => edge.consumer), new Set()).slice(1);
 
 /**
  * For each stack of a cycle, the first stack of that cycle. Every cycle has a finding, which names one of its stacks.
@@ -71,7 +71,7 @@ const groupOf = (/** @type {string} */ id) => cycles.get(id) ?? id;
  * @type {(ids: string[]) => Column[]}
  */
 function layers(ids) {
-  const isLinked = (/** @type {string} */ id) => readersOf(id).length + producersOf(id).length > 0;
+  const isLinked = (/** @type {string} */ id) => consumersOf(id).length + producersOf(id).length > 0;
   const left = new Set(ids.filter(isLinked));
   /** @type {Column[]} */
   const columns = [];
@@ -93,7 +93,7 @@ function around(id) {
   return [
     { title: "It reads", ids: producers.filter((producer) => !reached.has(producer)), kind: "up" },
     { title: "Selected", ids: [id], kind: "chosen" },
-    ...downstream.map((ids, hop) => ({ title: hop === 0 ? "Its readers" : `${hop + 1} hops away`, ids, kind: "down" })),
+    ...downstream.map((ids, hop) => ({ title: hop === 0 ? "Its consumers" : `${hop + 1} hops away`, ids, kind: "down" })),
   ];
 }
 
@@ -171,12 +171,12 @@ const findingItems = (findings) => findings.map((finding) => element("li", "", `
 function describe(stack) {
   const radius = blastRadius(stack.id).flat();
   const owners = [...new Set(radius.flatMap((id) => stacks.get(id)?.owners ?? []))].sort();
-  const further = radius.flatMap(readersOf).filter((edge) => edge.consumer !== stack.id);
+  const further = radius.flatMap(consumersOf).filter((edge) => edge.consumer !== stack.id);
   return [
     element("h2", "", stack.id),
     element("p", "faint", [...stack.owners, stack.state].join(" · ")),
     element("p", "", element("b", "", `Blast radius: ${count(radius.length, "stack")}`), owners.length > 0 ? `, owned by ${owners.join(", ")}` : ""),
-    ...section("down", "Read by", readersOf(stack.id).map((edge) => edgeItem(edge, edge.consumer, ""))),
+    ...section("down", "Read by", consumersOf(stack.id).map((edge) => edgeItem(edge, edge.consumer, ""))),
     ...section("down", "Further edges", further.map((edge) => edgeItem(edge, edge.consumer, ` of ${edge.producer}`))),
     ...section("up", "Reads", producersOf(stack.id).map((edge) => edgeItem(edge, edge.producer, ""))),
     ...section("", "Findings", findingItems(graph.findings.filter((finding) => finding.stack === stack.id))),
@@ -185,9 +185,9 @@ function describe(stack) {
 
 /** @type {() => HTMLElement[]} */
 function overview() {
-  const mostRead = graph.stacks.map(({ id }) => id).filter((id) => readersOf(id).length > 0);
-  mostRead.sort((a, b) => readersOf(b).length - readersOf(a).length);
-  const item = (/** @type {string} */ id) => element("li", "", stackButton("link", id, id), element("div", "faint", count(readersOf(id).length, "direct reader")));
+  const mostRead = graph.stacks.map(({ id }) => id).filter((id) => consumersOf(id).length > 0);
+  mostRead.sort((a, b) => consumersOf(b).length - consumersOf(a).length);
+  const item = (/** @type {string} */ id) => element("li", "", stackButton("link", id, id), element("div", "faint", count(consumersOf(id).length, "direct consumer")));
   return [
     element("p", "", "Values flow from left to right, and a dashed line is an inferred edge. Click a stack to see what a change to it can reach."),
     ...section("", "Most read", mostRead.slice(0, 10).map(item)),

@@ -28,8 +28,16 @@ pub struct WindowReport<'a> {
 #[derive(Serialize)]
 struct Section {
     title: &'static str,
+    #[serde(serialize_with = "released_columns")]
     columns: &'static [&'static str],
     rows: Vec<Vec<String>>,
+}
+
+const STATUS_COLUMN: &str = "Status";
+
+/// A script may look a column up by its name, so JSON keeps those of version 1.
+fn released_columns<S: serde::Serializer>(columns: &[&str], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(columns.iter().map(|&name| if name == STATUS_COLUMN { "Standing" } else { name }))
 }
 
 impl<'a> WindowReport<'a> {
@@ -41,7 +49,7 @@ impl<'a> WindowReport<'a> {
             section("Changes, rehearsed and actual", &["Step", "Object", "Rehearsed", "Applied"], changes(history)),
             section(
                 "States",
-                &["Stack", "Owners", "Baseline serial", "Final serial", "Standing", "Why it moved"],
+                &["Stack", "Owners", "Baseline serial", "Final serial", STATUS_COLUMN, "Why it moved"],
                 states(history),
             ),
             section(
@@ -58,7 +66,7 @@ impl<'a> WindowReport<'a> {
     }
 
     pub fn markdown(&self) -> String {
-        let mut page = format!("# Change record: {}\n", text(self.name));
+        let mut page = format!("# Report: {}\n", text(self.name));
         let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
         for section in &self.sections {
             page += &format!("\n## {}\n\n", section.title);
@@ -137,7 +145,7 @@ fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
 fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for (window_state, records) in &history.journals {
-        // A decision unbinds the rehearsal, and the record still shows it.
+        // A decision drops the rehearsal, and the report still shows it.
         let rehearsal = records
             .iter()
             .rev()

@@ -21,7 +21,7 @@ pub fn pinned_steps(history: &WindowHistory) -> impl Iterator<Item = (&WindowSta
         .flat_map(|(window_state, _)| window_state.pinned_steps().map(move |step| (&**window_state, step)))
 }
 
-/// The records of the window and of its way back, each in its own order, and interleaved by the clock.
+/// The records of the window and of its rollback, each in its own order, and interleaved by the clock.
 fn records(history: &WindowHistory) -> Vec<&Record> {
     let (mut merged, mut back) = (Vec::new(), history.journals[1].1.iter().peekable());
     for record in &history.journals[0].1 {
@@ -40,7 +40,7 @@ pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {
             }
             Event::StepRehearsed { rehearsal } => format!("{}: rehearsed", rehearsal.step.id),
             Event::LeftToOwner { step, .. } => format!("{step}: handed to its owner to apply"),
-            Event::Audited { stack } => format!("The closing audit of {stack} passed"),
+            Event::Audited { stack } => format!("The final check of {stack} passed"),
             Event::Opened { states, .. } => format!("The baseline of {} passed", count(states.len(), "state")),
             Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.steps.len(), "step")),
             Event::Planned { step, plan, .. } => format!("{step}: plan {}, {}", plan.digest, tally(&plan.changes)),
@@ -49,13 +49,13 @@ pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {
             Event::ApplyStarted { step, .. } => format!("{step}: the apply started"),
             Event::ApplyEnded { step, outcome } => format!("{step}: the apply ended: {}", word(outcome)),
             Event::StateVerified { step, state } => {
-                format!("{step}: serial {} is accounted for", state.serial)
+                format!("{step}: serial {} is verified", state.serial)
             }
             Event::StepFinished { step } => format!("{step}: every check passed"),
             Event::Paused { step } => format!("Paused at {step}"),
             Event::Stopped { findings, .. } => format!("Stopped: {}", join(findings.iter().map(|it| it.code))),
             Event::Decided { decision, by, .. } => format!("{by} decided: {}", word(decision)),
-            Event::Closed { .. } => "The closing audit passed".into(),
+            Event::Closed { .. } => "The final check passed".into(),
             Event::RolledBack => "Rolled back".into(),
             Event::ApplySpawned { .. } | Event::FilesRewritten { .. } | Event::Joined { .. } => return None,
         })
@@ -98,7 +98,7 @@ pub fn moves(history: &WindowHistory, stack: &StackId) -> Vec<String> {
         let Some(version) = version else { continue };
         let cause = match applying.take() {
             Some(step) if is_state_verified => format!("the apply of {step}"),
-            Some(step) => format!("an apply of {step} that was not accounted for"),
+            Some(step) => format!("an apply of {step} that was not verified"),
             None => "a write from outside the window".into(),
         };
         moves.extend(

@@ -1,5 +1,5 @@
 # Written by `tforch ci github --setup`, for .github/actions/tforch/action.yml. Adapt it: pin the engine's version,
-# since a window is bound to that, and sign in to your own cloud.
+# since a window is pinned to that, and sign in to your own cloud.
 name: Set up tforch
 description: Installs tforch and the engine, and signs in with the role of the job's environment.
 

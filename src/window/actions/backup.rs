@@ -26,7 +26,7 @@ pub async fn back_up(cx: &Context<'_>, step: &ApplyStep, stack: &Stack, state: &
     Ok(backup.map(|backup| backup.file))
 }
 
-/// Reads the backups of earlier runs. That also teaches the secrets which readers still hold and steps have replaced.
+/// Reads the backups of earlier runs. That also teaches the secrets which consumers still hold and steps have replaced.
 pub async fn recall_earlier_states(cx: &Context<'_>) {
     for (step, stack) in
         cx.spec.applies().into_iter().map(|step| (step, cx.stack(step))).filter(|(_, stack)| cx.opens(&stack.id))
@@ -45,7 +45,7 @@ pub async fn recall_earlier_states(cx: &Context<'_>) {
 }
 
 /// Where the backup is on another machine, the journal's digests tell which outputs have changed since. A stand-in
-/// takes the place of each old value. A secret one has no digest, and is taken to be as its step promises.
+/// takes the place of each old value. A secret one has no digest, and is taken to be as its step asserts.
 pub fn recall_outputs(cx: &Context<'_>, step: &ApplyStep, now: &State) {
     let first = cx.state().step(step.id()).applies.into_iter().next();
     let Some(before) = first.map(|apply| apply.before.outputs).filter(|it| !it.is_empty()) else { return };

@@ -14,7 +14,7 @@ use crate::window::deleted::deleted_flag;
 pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec<Finding> {
     let (stack, secrets) = (cx.stack(step), cx.session.secrets.borrow());
     let (window_state, inherited) = (cx.state(), left_by(cx.others));
-    // Going forward may have put another step of the stack ahead of the one that broke off.
+    // Resuming may have put another step of the stack ahead of the one that broke off.
     let steps = cx.spec.steps_of(&stack.id).map(|step| window_state.step(step.id()));
     let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
     let applies: Vec<_> = applies.map(|it| (EngineLog::read(&cx.window.location.log(&it.log)), it)).collect();
@@ -33,7 +33,7 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
         let made = status.flat_map(|(said, _)| said.created());
         let done = made.filter(|done| secrets.mask_address(&done.address) == address).last();
         let done = done.filter(|done| change.action == Action::Create || done.is_other_than(&change.before));
-        // Should a log be gone, the journal still has the orphans that were listed.
+        // Should a log be gone, the journal still has the untracked resources that were listed.
         let listed = window_state.untracked.iter().find(|it| is_about(it, stack, &address));
         let listed = listed.filter(|_| lacks_log && change.action == Action::Create);
         let adoption = done.map(|done| untracked_resource(&stack.id, done, &secrets)).or(listed.cloned())?;
@@ -41,7 +41,7 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
             "the plan of {} would create {address} again: an earlier apply made it and did not record it",
             stack.id
         );
-        let advice = "Then decide to go forward. If you have deleted the object instead, decide that with";
+        let advice = "Then decide to resume. If you have deleted the object instead, decide that with";
         Some(Finding { code: Code::ApplyInterrupted, message, hint: or_else(&adoption, advice), ..adoption })
     };
     let creations = || plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
@@ -57,7 +57,7 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
                 stack.id
             );
             let advice = match window_state.has_applied() {
-                true => "If you have deleted the object, decide to go forward with",
+                true => "If you have deleted the object, decide to resume with",
                 false => "If you have deleted the object, run with",
             };
             findings.push(Finding { message, hint: or_else(object, advice), ..object.clone() });
@@ -78,7 +78,7 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
             count(lost.len(), "object")
         );
         let hint = format!(
-            "The state has lost them. Restore it, then decide to go forward:\ntforch state list {}",
+            "The state has lost them. Restore it, then decide to resume:\ntforch state list {}",
             shell_word(&stack.id)
         );
         findings.push(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).evidence(lost).hint(hint));

@@ -79,11 +79,11 @@ pub async fn require_success(
             shell_word(apply.backup.as_deref().unwrap_or("latest"))
         ),
         _ if engine_log.is_copy => format!(
-            "Make sure that its engine has ended too. Then look for what was in progress, and import whatever is not in the state, before you go forward. Its lock may still be held:\ntforch lock status {stack_word}"
+            "Make sure that its engine has ended too. Then look for what was in progress, and import whatever is not in the state, before you resume. Its lock may still be held:\ntforch lock status {stack_word}"
         ),
         _ if outcome == ApplyOutcome::CutShort && !interrupted => {
             format!(
-                "Look for what was in progress, and import whatever is not in the state, before you go forward. Its lock may still be held:\ntforch lock status {stack_word}"
+                "Look for what was in progress, and import whatever is not in the state, before you resume. Its lock may still be held:\ntforch lock status {stack_word}"
             )
         }
         (_, state) => {
@@ -93,7 +93,7 @@ pub async fn require_success(
                 " That plan will replace what is tainted, so first add to the step: allow: {{replace: [{tainted}]}}"
             );
             format!(
-                "The stack is partly applied. Mend the cause; going forward makes a new plan for the rest.{}",
+                "The stack is partly applied. Fix the cause; resuming makes a new plan for the rest.{}",
                 if tainted.is_empty() { "" } else { &replaces }
             )
         }

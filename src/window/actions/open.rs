@@ -68,7 +68,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     session.fail_on_errors(findings)?;
 
     let changed = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
-    // A plan in the working tree must not come upon the shadow tree, as a `fileset` over the root would.
+    // A plan in the working tree must not come upon the base checkout, as a `fileset` over the root would.
     let versions = |id: &&'_ StackId| {
         base.iter().flat_map(|base| base.version_changes(session.project, session.project.stack(id))).collect()
     };
@@ -91,7 +91,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     baseline.rows.iter().for_each(|(id, row)| keep_digests(cx.window, &states[id], &row.digests));
     let mut stack_pins = Vec::new();
     for stack in stacks.iter().map(|id| session.project.stack(id)) {
-        // A plan that waits at the first gate was made, and perhaps approved, as the account of that time.
+        // A plan that waits for the first approval was made, and perhaps approved, as the account of that time.
         let waiting = before.pinned.iter().filter(|_| before.awaiting_approval().is_some()).flat_map(|it| &it.stacks);
         let baselines = before.baselines.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
         let identity = waiting
@@ -174,7 +174,7 @@ pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<R
     cx.session.fail_on_errors(findings).map(|()| rehearsal)
 }
 
-/// A watched stack whose own code has changed would fail the closing audit.
+/// A watched stack whose own code has changed would fail the final check.
 pub async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<Vec<Finding>> {
     let stack = cx.session.project.stack(id);
     if stack.runs_remotely() || cx.spec.is_out_of_scope(id) {

@@ -6,7 +6,7 @@ use crate::finding::{Code, Finding};
 use crate::graph::Stack;
 use crate::tf::Plan;
 
-/// On the way back, a path of the shadow tree would be stored as if it were the working tree's.
+/// In a rollback, a path of the base checkout would be stored as if it were the working tree's.
 pub fn stored_private_path(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Option<Finding> {
     let prefix = cx.session.project.path_prefix()?;
     let values = plan
@@ -16,7 +16,7 @@ pub fn stored_private_path(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Opti
         .chain(plan.outputs.iter().map(|(name, it)| (format!("output.{name}"), &it.after)));
     let (address, _) = values.into_iter().find(|(_, value)| value.to_string().contains(&prefix))?;
     let message = format!(
-        "the way back would store a path of its own private tree in {} of {}",
+        "the rollback would store a path of its own private tree in {} of {}",
         cx.session.mask_address(&address),
         stack.id
     );

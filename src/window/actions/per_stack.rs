@@ -11,7 +11,7 @@ use crate::tf::Plan;
 use crate::window::baseline::baseline_of_one;
 use crate::window::pins::pin_stack;
 
-/// Adds the states that other runners have examined, and gives what speaks against them.
+/// Adds the baselines that other runners have taken, and gives what speaks against them.
 pub fn recorded_baselines(
     cx: &Context<'_>,
     before: &WindowState,
@@ -84,7 +84,7 @@ pub fn recorded_rehearsal(cx: &Context<'_>, before: &WindowState, basis: &str) -
     cx.session.fail_on_errors(findings).map(|()| (!pieces.is_empty()).then_some(rehearsal))
 }
 
-/// Completes the binding of a stack that was bound from afar.
+/// Completes the pins of a stack that was pinned by another runner.
 pub async fn pin_on_first_use(cx: &Context<'_>, stack: &Stack) -> Result<()> {
     let (expected, was_seen) =
         (cx.state().expected.get(&stack.id).cloned(), cx.state().baseline.contains_key(&stack.id));
@@ -96,7 +96,7 @@ pub async fn pin_on_first_use(cx: &Context<'_>, stack: &Stack) -> Result<()> {
     let pinned = pin_stack(cx.executor, cx.spec, stack, known).await?;
     let state = match expected {
         Some(version) => version,
-        // A decision to go forward has accepted it as it is.
+        // A decision to resume has accepted it as it is.
         None if was_seen => version_of(&cx.executor.pull(stack).await?),
         None => {
             cx.session.fail_on_errors(baseline_of_one(cx.executor, cx.spec, &[], &stack.id).await?.findings)?;

@@ -75,7 +75,7 @@ pub async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(St
     Ok((taken?, saved?))
 }
 
-/// The plan's output changes, counted from before the step began, so that a second attempt keeps the same promises.
+/// The plan's output changes, counted from before the step began, so that a second attempt keeps the same assertions.
 pub fn since_first_apply(
     cx: &Context<'_>,
     step: &ApplyStep,

@@ -21,7 +21,7 @@ pub async fn preflight(cx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The hours gate the first apply. Later, stopping half-way would be worse than running over.
+/// The hours limit only the first apply. Later, stopping half-way would be worse than running over.
 pub fn check_hours(cx: &Context<'_>) -> Result<()> {
     let Some(hours) = &cx.spec.rules.hours else { return Ok(()) };
     let now = jiff::Timestamp::now();

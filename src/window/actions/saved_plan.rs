@@ -37,7 +37,7 @@ pub async fn saved_or_new_plan(cx: &Context<'_>, step: &ApplyStep, state: &State
                 dropped("the code, the variables or the engine have changed since")
             }
             Some(saved) if let Some(stale) = changed_inputs(cx, step, &saved, true) => stale,
-            // An approved plan is compared with its producers after the gate in any case.
+            // An approved plan is compared with its producers after the approval in any case.
             Some(saved) if cx.state().step(step.id()).approved_by(&saved.summary).is_some() => return Ok(saved),
             Some(saved) => match staleness(cx, step, &saved).await? {
                 Some(stale) => stale,

@@ -58,7 +58,7 @@ pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
             "the apply of {} finished, but its plan is gone, so the state cannot be checked against it",
             stack.id
         );
-        let hint = format!("Look at the state in {} yourself before you go forward.", shell_word(&stack.dir));
+        let hint = format!("Look at the state in {} yourself before you resume.", shell_word(&stack.dir));
         return Err(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).hint(hint).into());
     };
     let (engine_log, state) = (last_log(cx, step.id()), cx.executor.pull(stack).await?);
@@ -106,7 +106,7 @@ pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Re
     let delta = match (&window_state.applies[..], window_state.phase) {
         ([], _) => 0,
         ([only], Phase::StateVerified) => serial.saturating_sub(only.before.serial),
-        // A decision to go forward has accepted the serial as it is.
+        // A decision to resume has accepted the serial as it is.
         _ => return Ok(()),
     };
     match step.expect.serial_delta.as_ref().filter(|expected| expected.value != delta) {
@@ -136,7 +136,7 @@ pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<
     Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
         .stack(&stack.id)
         .evidence(describe(&effective, &cx.session.secrets.borrow()))
-        .hint("If this shows on every plan, list it under the step's `tolerate`. Going forward applies the stack once more.")
+        .hint("If this shows on every plan, list it under the step's `tolerate`. Resuming applies the stack once more.")
         .into())
 }
 

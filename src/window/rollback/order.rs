@@ -1,4 +1,4 @@
-//! The order of the way back, from what the journal says was done to each output and from who reads it at the base.
+//! The order of the rollback, from what the journal says was done to each output and from who reads it at the base.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,7 +38,7 @@ pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinne
     }
     let mut constraints =
         order_constraints(&Revisions { head: base, base: None, published: &published }, &expected_outputs).0;
-    // After a rename in one step, the reader's old code cannot be planned before the old output is back.
+    // After a rename in one step, the consumer's old code cannot be planned before the old output is back.
     let awaited = constraints.iter().filter(|it| it.rule == Rule::ReadsAdded);
     let awaited: BTreeSet<_> = awaited.map(|it| (&it.consumer, &it.producer)).collect();
     leaving.retain(|it| !awaited.contains(&(&it.consumer, &it.producer)));
@@ -50,7 +50,7 @@ fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> 
     let is_fixed = window_state.decisions.iter().any(|(decision, ..)| *decision == Decision::Forward);
     let mut fates = BTreeMap::<String, Fate>::new();
     for (at, step) in pinned.steps.iter().enumerate().filter(|(_, step)| step.stack == stack) {
-        // The journal has no readers for an owner's apply, and a fix may have added some. Any later consumer may be one.
+        // The journal has no consumers for an owner's apply, and a fix may have added some. Any later consumer may be one.
         let later = pinned.steps[at + 1..].iter().map(|step| &step.stack);
         let consumers = later.filter(|id| pinned.edges.iter().any(|(from, to)| from == *id && to == stack));
         let past = window_state.step(&step.id);

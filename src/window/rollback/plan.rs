@@ -18,9 +18,9 @@ use crate::window::names::ROLLBACK_PREFIX;
 use crate::window::pins::code_differences;
 use crate::window::unsaved::refuse_unsaved_state;
 
-/// Works the way back out, or says why there is none.
+/// Plans the rollback, or says why there is none.
 ///
-/// Since the stop, the working tree may have been reverted or half mended. So what was done is read from the journal.
+/// Since the stop, the working tree may have been reverted or half fixed. So what was done is read from the journal.
 pub async fn plan_rollback(
     window: &Window,
     window_state: &WindowState,
@@ -67,9 +67,9 @@ pub async fn plan_rollback(
             }
             Some(_) => stacks.extend((!stacks.contains(&id)).then_some(id)),
             None => executor.session().remark(
-                Finding::warning(Code::LeftStanding, format!("{id} is new since the base, and is left standing"))
+                Finding::warning(Code::LeftStanding, format!("{id} is new since the base, and is left in place"))
                     .stack(id)
-                    .hint("If it is not wanted, destroy it yourself before the way back removes what it reads."),
+                    .hint("If it is not wanted, destroy it yourself before the rollback removes what it reads."),
             ),
         }
     }
@@ -116,7 +116,7 @@ pub async fn plan_rollback(
             {
                 executor.session().remark(Finding {
                     severity: Severity::Warning,
-                    ..finding.hint("The way back cannot destroy what the state does not have. Delete it yourself.")
+                    ..finding.hint("The rollback cannot destroy what the state does not have. Delete it yourself.")
                 });
             }
         }
@@ -137,5 +137,5 @@ pub fn is_left_behind(state: &State, window_state: &WindowState, id: &StackId) -
 pub fn irreversible(obstacles: Vec<String>) -> Finding {
     Finding::error(Code::Irreversible, "applying the base would not undo this window")
         .evidence(obstacles)
-        .hint("Mend the cause and go forward, or abandon the window and plan the repair as a new one.")
+        .hint("Fix the cause and resume, or abandon the window and plan the repair as a new one.")
 }

@@ -58,7 +58,7 @@ pub fn rollback_preview(
 ) -> RollbackPreview {
     let changes = applied_changes(window_state, logs);
     let no_base =
-        pinned.base.is_none().then(|| "the window has no `base`, so there is no code to go back to".to_owned());
+        pinned.base.is_none().then(|| "the window has no `base`, so there is no code to roll back to".to_owned());
     let obstacle = |(at, AppliedChange { step, stack, change, .. }): (usize, &AppliedChange)| {
         let effect = LastingEffect::of(change)?;
         // What is imported after a create that failed was there before the window.
@@ -69,13 +69,16 @@ pub fn rollback_preview(
         let has_giver =
             spec.applies().into_iter().any(|other| other.stack() != stack && !other.allow.forget.is_empty());
         if effect == LastingEffect::Imported && has_giver && !is_own {
-            return Some(format!("{step} adopted {} in a handover, and the old code would destroy it", change.address));
+            return Some(format!(
+                "{step} adopted {} from another state, and the old code would destroy it",
+                change.address
+            ));
         }
         let lists = spec.steps_of(stack).flat_map(|step| step.allow_back.all());
         let is_listed = lists.into_iter().any(|it| it.matches(&change.address) || *it == change.allow_pattern());
 
         let consent = if matches!(effect, LastingEffect::Imported | LastingEffect::Moved) {
-            "to have the way back DESTROY it"
+            "to have the rollback DESTROY it"
         } else {
             "to accept that"
         };
@@ -92,7 +95,7 @@ pub fn rollback_preview(
     obstacles.dedup();
     let undoing = |stack: &StackId| {
         if pinned.stacks.iter().any(|stack_pin| stack_pin.id == stack && stack_pin.new) {
-            return "nothing: it is new since the base, and is left standing".into();
+            return "nothing: it is new since the base, and is left in place".into();
         }
         let is_untracked = |made: &AppliedChange| {
             window_state

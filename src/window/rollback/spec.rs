@@ -12,7 +12,7 @@ use crate::window::applied_changes::applied_changes;
 use crate::window::handle::Window;
 use crate::yaml::Spanned;
 
-/// There is none if no stack has anything to go back to.
+/// There is none if no stack has anything to roll back to.
 pub fn rollback_window(window: &Window, state: &WindowState) -> Option<Window> {
     let rollback = state.rollback.as_ref().filter(|rollback| !rollback.steps.is_empty())?;
     Some(Window {

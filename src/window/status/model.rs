@@ -20,7 +20,7 @@ pub struct WindowStatus {
     pub waiting: Option<Waiting>,
     /// The step that its owner is to apply.
     pub waiting_for_owner: Option<StepId>,
-    /// Once every step is done, the stacks that the closing audit has not passed yet.
+    /// Once every step is done, the stacks that the final check has not passed yet.
     pub unaudited: Vec<StackId>,
     pub decisions: Vec<DecisionMade>,
     pub next: Vec<NextCommand>,
@@ -80,7 +80,7 @@ pub struct Waiting {
     /// That file is in this checkout.
     #[serde(skip)]
     pub is_here: bool,
-    /// At the first gate, where the window can still be left unopened.
+    /// At the first approval, where the window can still be left unopened.
     pub rehearsal: Option<Rehearsal>,
 }
 

@@ -63,7 +63,7 @@ fn preparations(spec: &WindowSpec, commands: &CommandLine, window_state: &Window
 }
 
 fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'static str)> {
-    let (resume, roll_back) = (Choice::Decide("forward"), Choice::Decide("back"));
+    let (resume, roll_back) = (Choice::Decide("resume"), Choice::Decide("rollback"));
     let abandon = (Choice::Decide("abandon"), "Or, to close the window as it stands");
     let has_only = |code| window.findings.iter().all(|finding| finding.code == code);
     match (window.status, &window.waiting, rollback) {
@@ -83,7 +83,7 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
             let go_on = match rollback {
                 Some(_) => [
                     (roll_back, "To accept the states as they then are"),
-                    (Choice::Run, "Then, to go on with the way back"),
+                    (Choice::Run, "Then, to go on with the rollback"),
                 ],
                 None => [
                     (resume, "To accept the states, code and runbook as they then are"),
@@ -97,17 +97,17 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
             go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
         }
         (Status::Stopped, _, Some(false)) => vec![
-            (Choice::Run, "Once that is mended"),
-            (roll_back, "Or, to work the way back out again from the states as they now are"),
-            (resume, "Or, to give the way back up and go on with the change"),
+            (Choice::Run, "Once that is fixed"),
+            (roll_back, "Or, to plan the rollback again from the states as they now are"),
+            (resume, "Or, to cancel the rollback and go on with the change"),
             abandon,
         ],
         (Status::NotStarted, ..) if window.findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
             vec![(Choice::Baseline, "Once you know what was written"), (Choice::Run, "Then")]
         }
         (Status::NotStarted, ..) if window.findings.is_empty() => vec![(Choice::Run, "To open the window")],
-        (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To go back, with a gate at each step")],
+        (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To roll back, with an approval at each step")],
         _ if has_only(Code::Interrupted) => vec![(Choice::Run, "To go on")],
-        _ => vec![(Choice::Run, "Once that is mended")],
+        _ => vec![(Choice::Run, "Once that is fixed")],
     }
 }

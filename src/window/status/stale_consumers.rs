@@ -42,7 +42,7 @@ pub fn stale_consumers(window_state: &WindowState, pinned: &PinnedInputs) -> Vec
             let at_base: BTreeSet<_> = at_base
                 .map_or_else(|| at_head.clone(), |consumers| consumers.get(output).into_iter().flatten().collect());
             for &consumer in at_base.union(&at_head) {
-                // A reader holds what its code read when it was last applied: in this window, or else at the base.
+                // A consumer holds what its code read when it was last applied: in this window, or else at the base.
                 let last_step = last_done_step(window_state, pinned, consumer);
                 let holds = match last_step {
                     Some(_) => at_head.contains(consumer),
@@ -75,7 +75,7 @@ fn is_new(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) ->
     has_no_state || (pinned.base_consumers.is_empty() && pinned.stacks.iter().any(|it| it.id == stack && it.new))
 }
 
-/// Absent if the state has not been seen to move since an apply that is not accounted for.
+/// Absent if the state has not been seen to move since an apply that is not verified.
 fn present_state<'h>(
     window_state: &'h WindowState,
     pinned: &PinnedInputs,

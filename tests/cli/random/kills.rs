@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use super::estate::Dice;
+use super::repository::Dice;
 use super::setting;
 use crate::support::*;
 
@@ -115,12 +115,12 @@ fn recover(s: &Sandbox) -> &'static str {
         if needs_a_look && orphans.is_empty() {
             return "stopped, with an object in flight";
         }
-        s.go_forward().exits(0);
+        s.resume().exits(0);
         if !orphans.is_empty() {
             let applies = s.applies();
             s.run().exits(3).says("again");
             assert_eq!(s.applies(), applies);
-            return "stopped, with orphans that a careless forward could not make again";
+            return "stopped, with untracked resources that a careless forward could not make again";
         }
     }
     panic!("the window neither completes nor stops\n{}", s.run().all());

@@ -1,8 +1,8 @@
 //! Seeded tests: a few rounds here, and hundreds in `scripts/bench`.
 
-mod estate;
 mod kills;
 mod rehearsal;
+mod repository;
 
 /// A number from the environment.
 fn setting(name: &str, default: u64) -> u64 {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::estate::RandomEstate;
+use super::repository::RandomRepository;
 use super::setting;
 use crate::support::*;
 
@@ -65,16 +65,16 @@ fn compare(step: &Value, real: &BTreeMap<String, &str>, tally: &mut Tally) -> Re
     Ok(())
 }
 
-fn change_one_estate(engine: &'static str, seed: u64, changes: u64, tally: &mut Tally) {
-    let (s, mut estate) = (Sandbox::new(engine), RandomEstate::new(seed));
-    estate.write(&s);
-    s.deploy(&estate.names().iter().map(String::as_str).collect::<Vec<_>>());
+fn change_one_repository(engine: &'static str, seed: u64, changes: u64, tally: &mut Tally) {
+    let (s, mut repository) = (Sandbox::new(engine), RandomRepository::new(seed));
+    repository.write(&s);
+    s.deploy(&repository.names().iter().map(String::as_str).collect::<Vec<_>>());
     for number in 0..changes {
         while s.git("status --porcelain").is_empty() {
-            estate.edit();
-            estate.write(&s);
+            repository.edit();
+            repository.write(&s);
         }
-        let names = estate.names();
+        let names = repository.names();
         s.runbook(&names.iter().map(String::as_str).collect::<Vec<_>>(), "");
         // With no runbook, a stack that is not made a step must have an empty plan.
         let rehearsed = s
@@ -112,7 +112,7 @@ fn rehearsals_match_what_then_happens(engine: &'static str, first_seed: u64) {
         .step_by(2)
         .take(wanted.div_ceil(CHANGES_TO_ONE_ESTATE) as usize)
     {
-        change_one_estate(engine, seed, CHANGES_TO_ONE_ESTATE.min(wanted - tally.changes), &mut tally);
+        change_one_repository(engine, seed, CHANGES_TO_ONE_ESTATE.min(wanted - tally.changes), &mut tally);
     }
     println!("{engine}: {tally:?}");
     assert!(tally.real_changes_foreseen > 0);

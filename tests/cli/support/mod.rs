@@ -1,4 +1,4 @@
-//! What the tests share: tools, throwaway estates, a terminal, and servers for states.
+//! What the tests share: tools, throwaway repositories, a terminal, and servers for states.
 
 mod browser;
 mod code;

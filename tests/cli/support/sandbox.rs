@@ -249,7 +249,7 @@ impl Sandbox {
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap()
     }
 
-    pub fn go_forward(&self) -> Outcome {
+    pub fn resume(&self) -> Outcome {
         self.tforch("decide change.yaml forward --reason 'It is understood.'")
     }
 

@@ -1,4 +1,4 @@
-//! An estate on s3 with a shared journal, and a clone of it for each runner.
+//! An repository on s3 with a shared journal, and a clone of it for each runner.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

@@ -1,4 +1,4 @@
-//! Seeded estates, and edits to them, that use every way of reading an output and many kinds of value.
+//! Seeded repositories, and edits to them, that use every way of reading an output and many kinds of value.
 
 use serde_json::json;
 
@@ -41,7 +41,7 @@ struct Stack {
     outputs: Vec<(Class, String)>,
 }
 
-pub struct RandomEstate {
+pub struct RandomRepository {
     dice: Dice,
     stacks: Vec<Stack>,
     made: usize,
@@ -60,11 +60,11 @@ const OTHERS: [&str; 9] = [
     r#"toset([{k = toset(["v"])}])"#,
 ];
 
-impl RandomEstate {
+impl RandomRepository {
     pub fn new(seed: u64) -> Self {
-        let mut estate = Self { dice: Dice(seed), stacks: Vec::new(), made: 0 };
-        (0..3 + estate.dice.below(2)).for_each(|_| estate.add_stack());
-        estate
+        let mut repository = Self { dice: Dice(seed), stacks: Vec::new(), made: 0 };
+        (0..3 + repository.dice.below(2)).for_each(|_| repository.add_stack());
+        repository
     }
 
     /// Each reads only those before it.
