@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::movement::moved;
 use crate::files::is_same_number;
-use crate::finding::{Code, Finding, join};
+use crate::finding::{Finding, error, join};
 use crate::graph::Stack;
 use crate::journal::{StateVersion, version_of};
 use crate::project::Secrets;
@@ -38,15 +38,12 @@ impl AppliedPlan<'_> {
         evidence.extend(self.stray_outputs(after));
         let (from, most) = (self.before.serial, self.most_serial_rise());
         if !(from..=from + most).contains(&after.serial) {
-            evidence.push(format!(
-                "the serial went from {from} to {}, and this apply can raise it by {most} at most",
-                after.serial
-            ));
+            let to = after.serial;
+            evidence
+                .push(format!("the serial went from {from} to {to}, and this apply can raise it by {most} at most"));
         }
         (!evidence.is_empty()).then(|| {
-            let message =
-                format!("the state of {}{} holds more than our apply wrote", self.stack.id, self.stack.owned_by());
-            Finding::error(Code::ForeignWrite, message)
+            error!(ForeignWrite, "the state of {} holds more than our apply wrote", self.stack.with_owners())
                 .stack(&self.stack.id)
                 .evidence(evidence)
                 .hint("Our apply finished, and someone else wrote right behind it. Ask the owners what was applied.")
@@ -102,11 +99,8 @@ impl AppliedPlan<'_> {
                 (None, None) => false,
             }
         };
-        names
-            .into_iter()
-            .filter(|name| !is_explained(name))
-            .map(|name| format!("the output {name} is not as our apply left it"))
-            .collect()
+        let strays = names.into_iter().filter(|name| !is_explained(name));
+        strays.map(|name| format!("the output {name} is not as our apply left it")).collect()
     }
 }
 

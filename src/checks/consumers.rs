@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::contract::broken_read;
 use super::step::StepChecks;
-use crate::finding::{Code, Finding, Place, Severity, join};
+use crate::finding::{Code, Finding, Place, Severity, error, join, note};
 use crate::graph::{Edge, Guard, Kind};
 use crate::ids::StackId;
 use crate::tf::OutputChange;
@@ -12,11 +12,11 @@ use crate::yaml::quote;
 
 impl StepChecks<'_> {
     pub fn harmed_consumers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
-        let producer = self.step().stack();
+        let producer = self.step.stack();
         let edges: Vec<_> = self.graph.consumers_of(producer).collect();
         let mut findings = Vec::new();
         for (name, change) in outputs {
-            let changes = change.surely_differs() || (change.may_differ() && !self.step().asserts_unchanged(name));
+            let changes = change.surely_differs() || (change.may_differ() && !self.step.asserts_unchanged(name));
             for edge in &edges {
                 let Some(place) = edge.may_read(name) else { continue };
                 if let Some(finding) = self.missing_output(edge, name, change) {
@@ -31,10 +31,9 @@ impl StepChecks<'_> {
                 }
             }
             let dropped =
-                self.dropped_reads.iter().filter(|read| changes && read.producer == producer && read.output == *name);
-            for read in dropped
-                .filter(|read| !self.spec.has_step(&read.consumer) && self.graph.stacks.contains_key(&read.consumer))
-            {
+                self.dropped_reads.iter().filter(|it| changes && it.producer == producer && it.output == *name);
+            let has_no_step = |id| !self.spec.has_step(id) && self.graph.stacks.contains_key(id);
+            for read in dropped.filter(|read| has_no_step(&read.consumer)) {
                 findings.extend(self.left_behind(&read.consumer, name, change, None));
             }
             findings.extend(self.retyped(&edges, name, change));
@@ -49,11 +48,10 @@ impl StepChecks<'_> {
             let hint = format!("Keep the output until {} has stopped reading it.", edge.consumer);
             return Some(broken_read(self.graph, edge, read, "which this step removes").hint(hint));
         }
-        let later = &self.spec.applies()[self.index + 1..];
-        let before_next_apply = later.iter().take_while(|step| step.stack() != edge.producer);
-        let is_final = before_next_apply.clone().count() == later.len();
-        let meets_it = before_next_apply.into_iter().any(|step| step.stack() == edge.consumer)
-            || (is_final && !change.before.is_null());
+        let mut before_next_apply = self.later_steps().take_while(|step| step.stack() != edge.producer);
+        let is_final = self.later_steps().all(|step| step.stack() != edge.producer);
+        let meets_it =
+            before_next_apply.any(|it| it.stack() == edge.consumer) || (is_final && !change.before.is_null());
         let mut finding =
             broken_read(self.graph, edge, read, "which is null after this step, and a null output is not published");
         finding.severity = if read.guard == Guard::Plain { Severity::Error } else { Severity::Warning };
@@ -72,7 +70,7 @@ impl StepChecks<'_> {
         change: &OutputChange,
         place: Option<&Place>,
     ) -> Option<Finding> {
-        if self.spec.applies()[self.index + 1..].iter().any(|step| step.stack() == consumer) {
+        if self.later_steps().any(|step| step.stack() == consumer) {
             return None;
         }
         // A consumer that the window never applied still holds the value that the rollback returns to.
@@ -82,45 +80,38 @@ impl StepChecks<'_> {
         }
         let verb = if change.surely_differs() { "changes" } else { "may change" };
         let reads = if place.is_some() { "reads it" } else { "reads it in its applied code" };
-        let fact = format!(
-            "the output {name} of {} {verb}, and {consumer}{} {reads}",
-            self.step().stack(),
-            self.graph.stacks[consumer].owned_by()
-        );
+        let (producer, owned) = (self.step.stack(), self.graph.stacks[consumer].with_owners());
+        let fact = format!("the output {name} of {producer} {verb}, and {owned} {reads}");
         let or_assertion = if change.surely_differs() {
             String::new()
         } else {
             format!(" If the value will come out the same, assert that: outputs: {{unchanged: [{}]}}", quote(name))
         };
         let finding = if is_spared || self.spec.leaves_out(consumer, name) {
-            Finding::note(Code::ConsumerOutOfScope, format!("{fact}; it keeps the old value until its owners apply it"))
+            note!(ConsumerOutOfScope, "{fact}; it keeps the old value until its owners apply it")
         } else if self.spec.has_step(consumer) {
-            Finding::error(Code::WrongOrder, format!("{fact}, but has no step after {}", self.step().id()))
+            error!(WrongOrder, "{fact}, but has no step after {}", self.step.id())
                 .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_assertion}"))
         } else {
             let from_watch =
                 if self.spec.watched().any(|stack| stack == consumer) { " in place of its `watch` entry" } else { "" };
-            Finding::error(Code::ConsumerOutOfScope, format!("{fact}, but is not a step of this window")).hint(format!(
+            error!(ConsumerOutOfScope, "{fact}, but is not a step of this window").hint(format!(
                 "Add `- stack: {}` after this step{from_watch}, or list it under `out_of_scope` with a reason.{or_assertion}",
                 quote(consumer)
             ))
         };
-        Some(place.into_iter().fold(finding.stack(consumer).output(name), Finding::at))
+        Some(finding.stack(consumer).output(name).at(place))
     }
 
     fn retyped(&self, edges: &[&Edge], name: &str, change: &OutputChange) -> Option<Finding> {
         let (before, after) = (Kind::of_json(&change.before)?, Kind::of_json(&change.after)?);
         let consumers: Vec<_> = edges.iter().filter_map(|edge| Some((&edge.consumer, edge.may_read(name)?))).collect();
-        if before == after
-            || consumers.is_empty()
-            || self.step().outputs.retyped.iter().any(|meant| meant.value == name)
-        {
+        if before == after || consumers.is_empty() || self.step.outputs.retyped.iter().any(|it| it.value == name) {
             return None;
         }
         let producer = self.stack();
         let message = format!(
-            "the output {name} of {} changes from a {before} to a {after}, and is read by {}",
-            producer.id,
+            "the output {name} of {producer} changes from a {before} to a {after}, and is read by {}",
             join(consumers.iter().map(|consumer| consumer.0))
         );
         let finding = Finding::error(Code::OutputTypeChanged, message)
@@ -128,6 +119,6 @@ impl StepChecks<'_> {
             .output(name)
             .evidence(consumers.iter().map(|(_, place)| format!("read at {place}")))
             .hint(format!("Publish the new shape under a new name. Or, if the consumers are ready, add to the step: outputs: {{retyped: [{}]}}", quote(name)));
-        Some(producer.outputs.get(name).map(|output| &output.place).into_iter().fold(finding, Finding::at))
+        Some(finding.at(producer.outputs.get(name).map(|output| &output.place)))
     }
 }

@@ -2,8 +2,9 @@
 
 use super::allowance::{addition, covers};
 use super::step::StepChecks;
+use super::summary::why_forced;
 use crate::config::AddressPattern;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, error};
 use crate::journal::{ChangeLine, RehearsedStep};
 use crate::project::MASK;
 use crate::tf::{Action, Change, Plan};
@@ -13,11 +14,12 @@ impl StepChecks<'_> {
     pub fn divergences(&self, plan: &Plan, rehearsed: &RehearsedStep) -> Vec<Finding> {
         let (stack, effective) = (self.stack(), self.tolerances.effective(plan));
         let finding = |what: String, address: &str, then: String| {
-            Finding::error(Code::PlanDiverged, format!("the plan of {}{} would {what}, {then}", stack.id, stack.owned_by()))
+            error!(PlanDiverged, "the plan of {} would {what}, {then}", stack.with_owners())
                 .stack(&stack.id)
                 .address(address)
                 .hint("Something changed that no state reference carries: a file, a data source, a state outside the window, or the objects themselves. Resuming accepts plans beyond the rehearsal.")
         };
+        let unseen = "which its rehearsal did not show";
         let change = |change: &&Change| {
             let address = self.secrets.mask_address(&change.address);
             // An instance whose key is no secret is not one that the rehearsal showed with a masked key.
@@ -35,45 +37,35 @@ impl StepChecks<'_> {
                     if change.forgets() { "forget" } else { "destroy" }
                 ),
                 Some(line) => format!("where its rehearsal showed only: {}", line.action),
-                None => "which its rehearsal did not show".into(),
+                None => unseen.into(),
             };
-            Some(
-                finding(format!("{} {address}", change.action), &address, then)
-                    .evidence(super::summary::why_forced(change, self.secrets)),
-            )
+            let finding = finding(format!("{} {address}", change.action), &address, then);
+            Some(finding.evidence(why_forced(change, self.secrets)))
         };
         let outputs =
             effective.outputs.iter().filter(|(name, _)| !rehearsed.outputs.iter().any(|it| it.name == **name));
         let outputs = outputs.map(|(name, _)| {
-            finding(
-                format!("change the output {name}"),
-                &format!("output.{name}"),
-                "which its rehearsal did not show".into(),
-            )
-            .output(name)
+            finding(format!("change the output {name}"), &format!("output.{name}"), unseen.into()).output(name)
         });
         effective.changes.iter().filter_map(change).chain(outputs).collect()
     }
 
     /// Creates of objects that the state has and the refresh did not find.
     pub(super) fn vanished(&self, plan: &Plan) -> Vec<Finding> {
-        let is_allowed = |change: &Change| covers(&self.step().allow.replace, &change.address, self.secrets);
+        let is_allowed = |change: &Change| covers(&self.step.allow.replace, &change.address, self.secrets);
         let finding = |change: &Change| {
             let address = self.secrets.mask_address(&change.address);
             let message = format!(
                 "{address} is in the state of {} but was not found, and the plan would create it again",
-                self.step().stack()
+                self.step.stack()
             );
             Finding::error(Code::ResourceVanished, message).address(&address).hint(format!(
                 "Check the account and the region first: the wrong ones look just like this. If it is really gone, add to {}",
                 addition(self.allow_key(), &[Action::Replace], &change.address, self.secrets)
             ))
         };
-        let changes = self.tolerances.effective(plan).changes.into_iter();
-        changes
-            .filter(|it| it.action == Action::Create && plan.vanished.contains(&it.address) && !is_allowed(it))
-            .map(finding)
-            .collect()
+        let creates = self.tolerances.effective(plan).changes.into_iter().filter(|it| it.action == Action::Create);
+        creates.filter(|it| plan.vanished.contains(&it.address) && !is_allowed(it)).map(finding).collect()
     }
 }
 

@@ -1,12 +1,12 @@
 //! A plan against its step's `allow` and `expect`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::allowance::{addition, covers, lists_for, names};
 use super::plan_lints::plan_lints;
 use super::step::StepChecks;
 use super::summary::why_forced;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, error};
 use crate::graph::Stack;
 use crate::project::Secrets;
 use crate::spec::Allow;
@@ -17,22 +17,24 @@ fn is_protected(stack: &Stack, change: &Change) -> bool {
 }
 
 /// Replaces and destroys of protected resources that `allow` does not name one by one.
-pub fn unprotected(stack: &Stack, plan: &Plan, allow: &Allow, secrets: &Secrets) -> Vec<Finding> {
+pub fn unprotected(
+    stack: &Stack,
+    plan: &Plan,
+    allow: &Allow,
+    uncertain: &BTreeSet<String>,
+    secrets: &Secrets,
+) -> Vec<Finding> {
     let judge = |change: &Change| {
         let (action, allowed) = *lists_for(change, allow).first().filter(|(list, _)| *list <= Action::Replace)?;
         if names(allowed, &change.address, secrets) {
             return None;
         }
-        let address = secrets.mask_address(&change.address);
-        let finding = Finding::error(
-            Code::ProtectedResource,
-            format!("the plan of {}{} would {action} {address}, which is protected", stack.id, stack.owned_by()),
-        );
+        let (owned, address) = (stack.with_owners(), secrets.mask_address(&change.address));
+        let verb = if uncertain.contains(&change.key) { "may" } else { "would" };
+        let finding = error!(ProtectedResource, "the plan of {owned} {verb} {action} {address}, which is protected");
         let lists: Vec<_> = lists_for(change, allow).into_iter().map(|(list, _)| list).collect();
-        let hint = format!(
-            "No pattern allows that. If it is meant, name it exactly in {}",
-            addition("allow", &lists, &change.address, secrets)
-        );
+        let addition = addition("allow", &lists, &change.address, secrets);
+        let hint = format!("No pattern allows that. If it is meant, name it exactly in {addition}");
         Some(finding.stack(&stack.id).address(&address).evidence(why_forced(change, secrets)).hint(hint))
     };
     plan.changes.iter().filter(|change| is_protected(stack, change)).filter_map(judge).collect()
@@ -43,39 +45,35 @@ impl StepChecks<'_> {
     pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let stack = self.stack();
         let limits = [
-            unprotected(stack, plan, &self.step().allow, self.secrets),
+            unprotected(stack, plan, &self.step.allow, self.uncertain, self.secrets),
             self.unallowed(plan),
             self.miscounted(plan),
             self.vanished(plan),
             plan_lints(&stack.id, plan, self.secrets),
         ];
-        let limits = limits.into_iter().flatten().map(|finding| finding.stack(&stack.id).step(self.step().id()));
+        let limits = limits.into_iter().flatten().map(|finding| finding.stack(&stack.id).step(self.step.id()));
         // A plan that holds only tolerated changes is not applied, so its outputs reach nobody.
         let is_skipped = self.tolerances.effective(plan).is_empty() && plan.rewritten_outputs().next().is_some();
         limits.chain(if is_skipped { Vec::new() } else { self.outputs(outputs) }).collect()
     }
 
     fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
-        let (allow, stack) = (&self.step().allow, self.stack());
+        let (allow, stack) = (&self.step.allow, self.stack());
         let judge = |change: &Change| {
             let (address, action) = (self.secrets.mask_address(&change.address), change.action);
             if action == Action::Unknown {
-                let message = format!(
-                    "the plan of {} would {} {address}, which tforch cannot judge",
-                    stack.id,
-                    change.verbs.join(" and ")
-                );
-                let finding = Finding::error(Code::UnexpectedChange, message).address(&address);
-                return Some(finding.hint("Apply that change by hand, outside the window."));
+                let verbs = change.verbs.join(" and ");
+                let finding =
+                    error!(UnexpectedChange, "the plan of {stack} would {verbs} {address}, which tforch cannot judge");
+                return Some(finding.address(&address).hint("Apply that change by hand, outside the window."));
             }
             let is_covered = |list| covers(list, &change.address, self.secrets);
             let lists = lists_for(change, allow);
             // The old half of a replace that was cut short is what `allow.replace` already gave up.
             let is_leftover = change.key != change.address && is_covered(&allow.replace);
-            let is_told_as_protected = is_protected(stack, change)
-                && lists
-                    .iter()
-                    .any(|(name, list)| *name <= Action::Replace && !names(list, &change.address, self.secrets));
+            let mut destructive =
+                lists.iter().filter(|(name, _)| *name <= Action::Replace && is_protected(stack, change));
+            let is_told_as_protected = destructive.any(|(_, list)| !names(list, &change.address, self.secrets));
             let lacking: Vec<_> =
                 lists.into_iter().filter(|(_, list)| !is_covered(list)).map(|(name, _)| name).collect();
             if is_leftover || is_told_as_protected || lacking.is_empty() {
@@ -83,25 +81,25 @@ impl StepChecks<'_> {
             }
             let and_forget =
                 if action == Action::Replace && change.forgets() { " and forget the old object" } else { "" };
-            let message = format!(
-                "the plan of {}{} would {action} {address}{and_forget}, which its step does not allow",
-                stack.id,
-                stack.owned_by()
-            );
-            let hint = format!(
-                "If that is meant, add to {}",
-                addition(self.allow_key(), &lacking, &change.address, self.secrets)
-            );
-            let place = (!self.spec.is_rollback()).then(|| self.runbook_line(self.step().stack.line));
-            let finding =
-                place.iter().fold(Finding::error(Code::UnexpectedChange, message).address(&address), Finding::at);
+            let (verb, subject) = match (self.uncertain.contains(&change.key), action) {
+                (false, _) => ("would", "that"),
+                (true, Action::Invoke) => ("may", "the action"),
+                (true, _) => ("may", "the replace"),
+            };
+            let (owned, key) = (stack.with_owners(), self.allow_key());
+            let message =
+                format!("the plan of {owned} {verb} {action} {address}{and_forget}, which its step does not allow");
+            let hint =
+                format!("If {subject} is meant, add to {}", addition(key, &lacking, &change.address, self.secrets));
+            let place = (!self.spec.is_rollback()).then(|| self.spec.place(self.step.stack.line));
+            let finding = Finding::error(Code::UnexpectedChange, message).address(&address).at(&place);
             Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
         };
         self.tolerances.effective(plan).changes.into_iter().filter_map(judge).collect()
     }
 
     fn miscounted(&self, plan: &Plan) -> Vec<Finding> {
-        let (expect, effective) = (&self.step().expect, self.tolerances.effective(plan));
+        let (expect, effective) = (&self.step.expect, self.tolerances.effective(plan));
         let counts = [
             ("add", &expect.add, &[Action::Create, Action::Replace][..]),
             ("change", &expect.change, &[Action::Update]),
@@ -116,11 +114,8 @@ impl StepChecks<'_> {
             let is_sure = |change: &Change| !self.uncertain.contains(&change.key);
             let at_least = effective.changes.iter().filter(|change| is_counted(change) && is_sure(change)).count();
             // A replace that is only possible may turn out an update.
-            let milder = plan
-                .changes
-                .iter()
-                .filter(|it| verb == "change" && it.action == Action::Replace && !is_sure(it))
-                .count();
+            let replaces = plan.changes.iter().filter(|it| it.action == Action::Replace);
+            let milder = replaces.filter(|it| verb == "change" && !is_sure(it)).count();
             // After a failed apply, part of the work is done, and what it left tainted has to be replaced.
             let redone = counted.iter().filter(|change| change.reason == Some(Reason::ReplaceBecauseTainted)).count();
             let fits = match self.is_retry {
@@ -128,21 +123,13 @@ impl StepChecks<'_> {
                 false => (at_least..=counted.len() + milder).contains(&expected.value),
             };
             if !fits {
-                let message = format!(
-                    "the plan of {} would {verb} {}, and its step expects {}",
-                    self.step().stack(),
-                    counted.len(),
-                    expected.value
-                );
-                let lines = counted
-                    .iter()
-                    .map(|change| format!("{} {}", change.action, self.secrets.mask_address(&change.address)));
-                let finding = Finding::error(Code::UnexpectedChange, message)
-                    .at(&self.runbook_line(expected.line))
-                    .evidence(lines);
-                findings.push(
-                    finding.hint(format!("Find out why the plan differs. If it is right, correct `expect.{verb}`.")),
-                );
+                let (stack, real, wanted) = (self.stack(), counted.len(), expected.value);
+                let finding =
+                    error!(UnexpectedChange, "the plan of {stack} would {verb} {real}, and its step expects {wanted}");
+                let lines =
+                    counted.iter().map(|it| format!("{} {}", it.action, self.secrets.mask_address(&it.address)));
+                let hint = format!("Find out why the plan differs. If it is right, correct `expect.{verb}`.");
+                findings.push(finding.at(&self.spec.place(expected.line)).evidence(lines).hint(hint));
             }
         }
         findings

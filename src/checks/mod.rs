@@ -23,8 +23,8 @@ mod untracked;
 pub use allowance::allow_entry;
 pub use attribution::AppliedPlan;
 pub use contract::{
-    Evolution, Revisions, altered_outputs, distinct_reads, moved_states, new_name, type_change, undeclared_reads,
-    unused_outputs, unused_references,
+    Evolution, PublishedOutputs, Revisions, altered_outputs, distinct_reads, moved_states, new_name, type_change,
+    undeclared_reads, unused_outputs, unused_references,
 };
 pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};

@@ -1,6 +1,6 @@
 //! A state that is not where it was last seen.
 
-use crate::finding::{Code, Finding};
+use crate::finding::{Finding, error};
 use crate::graph::Stack;
 use crate::journal::StateVersion;
 use crate::spec::Recorded;
@@ -17,12 +17,12 @@ pub fn moved_since_baseline(stack: &Stack, recorded: &Recorded, found: &StateVer
 }
 
 pub fn moved(stack: &Stack, expected: &StateVersion, found: &StateVersion) -> Option<Finding> {
-    let subject = format!("the state of {}{}", stack.id, stack.owned_by());
+    let subject = format!("the state of {}", stack.with_owners());
     let finding = match (&expected.lineage, &found.lineage) {
         _ if expected == found => return None,
         (Some(was), now) if now.as_ref() != Some(was) => {
             let fate = if now.is_some() { "was replaced by another one" } else { "has disappeared" };
-            Finding::error(Code::LineageChanged, format!("{subject} {fate}"))
+            error!(LineageChanged, "{subject} {fate}")
                 .evidence([format!("lineage {was} was expected at {}, and {} was found", stack.location, now.as_deref().unwrap_or("no state"))])
                 .hint("Check that you are in the right account, bucket and workspace. If so, find out who replaced the state.")
         }
@@ -35,7 +35,7 @@ pub fn moved(stack: &Stack, expected: &StateVersion, found: &StateVersion) -> Op
                 false => format!("serial {} was expected, and {} was found", expected.serial, found.serial),
             };
             let harmless = "its resources and outputs are the same: an apply with no changes still raises the serial when a data source has new values";
-            Finding::error(Code::ForeignWrite, format!("someone else wrote to {subject}"))
+            error!(ForeignWrite, "someone else wrote to {subject}")
                 .evidence([serials].into_iter().chain((expected.content == found.content).then(|| harmless.into())))
                 .hint("Ask its owners what was applied, and check that no pipeline is running.")
         }

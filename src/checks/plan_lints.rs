@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::attribution::is_empty;
-use crate::finding::{Code, Finding, count};
+use crate::finding::{Finding, count, warning};
 use crate::ids::StackId;
 use crate::project::Secrets;
 use crate::tf::{Action, Change, Plan};
@@ -13,21 +13,21 @@ use crate::tf::{Action, Change, Plan};
 pub fn plan_lints(stack: &StackId, plan: &Plan, secrets: &Secrets) -> Vec<Finding> {
     let rename = |(old, new): (&Change, &Change)| {
         let [from, to] = [old, new].map(|change| secrets.mask_address(&change.address));
-        Finding::warning(
-            Code::MissingMoved,
-            format!("{stack} would destroy {from} and create {to} with the same settings, which looks like a rename"),
+        warning!(
+            MissingMoved,
+            "{stack} would destroy {from} and create {to} with the same settings, which looks like a rename"
         )
         .address(&from)
         .hint(format!("To keep the object, add this block:\nmoved {{\n  from = {from}\n  to   = {to}\n}}"))
     };
     let shift = |(block, shifted): (&str, usize)| {
-        let message = format!(
+        warning!(
+            IndexShift,
             "in {stack}, {} of {block} would take the values of a neighbour, because a list has shifted under `count`",
             count(shifted, "instance")
-        );
-        Finding::warning(Code::IndexShift, message)
-            .address(block)
-            .hint("Use `for_each`, whose keys do not shift, with a `moved` block from each index to its key.")
+        )
+        .address(block)
+        .hint("Use `for_each`, whose keys do not shift, with a `moved` block from each index to its key.")
     };
     let shifts: Vec<_> =
         index_shifts(plan).into_iter().map(|(block, shifted)| shift((&secrets.mask_address(block), shifted))).collect();
@@ -47,11 +47,9 @@ pub fn renames(plan: &Plan) -> Vec<(&Change, &Change)> {
     for old in of(Action::Destroy) {
         let fitting: Vec<_> =
             by_type.get(&old.resource_type()).into_iter().flatten().filter(|new| is_like(old, new)).collect();
+        let rivals = of(Action::Destroy).filter(|other| other.resource_type() == old.resource_type());
         if let [new] = fitting[..]
-            && of(Action::Destroy)
-                .filter(|other| is_like(other, new) && other.resource_type() == old.resource_type())
-                .count()
-                == 1
+            && rivals.filter(|other| is_like(other, new)).count() == 1
         {
             pairs.push((old, *new));
         }
@@ -64,10 +62,9 @@ fn is_like(old: &Change, new: &Change) -> bool {
     let is_blank = |value: &Json| is_empty(value) || *value == false;
     let known: Vec<_> =
         new.after.as_object().into_iter().flatten().filter(|(name, _)| !new.has_unknown_in(name)).collect();
-    known.iter().any(|(_, value)| !is_blank(value))
-        && known
-            .iter()
-            .all(|(name, value)| old.before[name] == **value || (is_blank(value) && is_blank(&old.before[name])))
+    let has_it =
+        |name: &str, value: &Json| old.before[name] == *value || (is_blank(value) && is_blank(&old.before[name]));
+    known.iter().any(|(_, value)| !is_blank(value)) && known.iter().all(|(name, value)| has_it(name, value))
 }
 
 /// For each counted block, how many of its instances become what another of them was.

@@ -9,7 +9,7 @@ use crate::spec::{WindowSpec, runbook_source};
 
 /// Names in the runbook that the code does not have.
 pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
-    let steps = spec.applies().into_iter().map(|step| &step.stack);
+    let steps = spec.applies().map(|step| &step.stack);
     let named = steps.chain(&spec.watch).chain(spec.out_of_scope.iter().map(|entry| &entry.stack));
     let unknown = named.filter(|stack| !graph.stacks.contains_key(&stack.0));
     let mut faults: Vec<_> = unknown.map(|stack| graph.unknown_stack(stack).at(&spec.place(stack.line))).collect();
@@ -17,7 +17,7 @@ pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
         // A stack whose backend block is in a broken file is not found, and then that file is the cause.
         faults.extend(graph.findings.iter().filter(|finding| finding.is_error()).cloned());
     }
-    for step in spec.applies().into_iter() {
+    for step in spec.applies() {
         let Some(stack) = graph.stacks.get(step.stack()).filter(|stack| !has_broken_file(graph, &stack.id)) else {
             continue;
         };
@@ -28,12 +28,8 @@ pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
                 None if stack.variables.is_empty() => "The stack declares no variables.".into(),
                 None => format!("Its variables are {}.", join(stack.variables.keys())),
             };
-            faults.push(
-                runbook_source(spec.file.clone())
-                    .fault(value.line, format!("{} has no variable {name}", stack.id))
-                    .step(step.id())
-                    .hint(hint),
-            );
+            let fault = runbook_source(spec.file.clone()).fault(value.line, format!("{stack} has no variable {name}"));
+            faults.push(fault.step(step.id()).hint(hint));
         }
     }
     faults
@@ -87,9 +83,7 @@ pub fn contract_faults(revisions: &Revisions, applied: &[&StackId], watched: &[&
         if (is_planned || producer_is_applied) && !has_broken_file(revisions.head, &edge.producer) {
             for mut fault in broken_reads(revisions, edge, is_planned) {
                 // The output stays in the state for as long as its producer is not applied.
-                if !producer_is_applied
-                    && fault.output.as_ref().is_some_and(|output| revisions.removes(&edge.producer, output))
-                {
+                if !producer_is_applied && fault.output.iter().any(|it| revisions.removes(&edge.producer, it)) {
                     fault.severity = Severity::Warning;
                 }
                 faults.push(fault);
@@ -121,7 +115,7 @@ pub fn unreadable_consumers(stack_match: &StackMatch, applied: &[&StackId]) -> V
         let consumer = &stack_match.base.stacks[&edge.consumer];
         let mut errors = stack_match.head.findings.iter().filter(|finding| finding.is_error());
         let cause = errors.find(|it| it.file.as_deref().is_some_and(|file| consumer.code_files.contains(file)))?;
-        let consequence = format!("{} reads {}, and its reads cannot be checked", consumer.id, edge.producer);
+        let consequence = format!("{consumer} reads {}, and its reads cannot be checked", edge.producer);
         Some(cause.clone().evidence([consequence]))
     });
     hidden.collect()
@@ -144,10 +138,7 @@ pub fn moved_state_faults(stack_match: &StackMatch, applied: &[&StackId], watche
         let is_concerned = stack.is_some_and(|stack| {
             applied.iter().chain(watched).any(|id| *id == stack.id) || reads_applied(stack, &finding)
         });
-        match finding.severity {
-            Severity::Error if !is_concerned => Finding { severity: Severity::Warning, ..finding },
-            _ => finding,
-        }
+        if finding.is_error() && !is_concerned { finding.into_warning() } else { finding }
     };
     moved_states(stack_match).into_iter().map(graded).collect()
 }

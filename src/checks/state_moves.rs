@@ -1,6 +1,6 @@
 //! An object that one state forgets and another imports: it must be the same one, adopted first, and never destroyed.
 
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, error};
 use crate::ids::{StackId, StepId};
 use crate::journal::ChangeLine;
 use crate::tf::Action;
@@ -54,13 +54,12 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
                     other.imports && !is_forgotten(other) && other.resource_type() == line.resource_type()
                 };
                 let (_, turn, other) = others().find(|(_, _, other)| line.object.is_some() && is_stray(other))?;
+                let hint = "Check the `id` in the import block. If the two have nothing to do with each other, give each a window of its own.";
+                let (ours, taker, theirs) = (&line.address, turn.stack, &other.address);
                 (
                     Code::StateMoveBroken,
-                    format!(
-                        "would forget {}, and what {} imports as {} is another object",
-                        line.address, turn.stack, other.address
-                    ),
-                    "Check the `id` in the import block. If the two have nothing to do with each other, give each a window of its own.",
+                    format!("would forget {ours}, and what {taker} imports as {theirs} is another object"),
+                    hint,
                 )
             }
             _ => return None,
@@ -72,9 +71,9 @@ pub fn state_move_faults(turns: &[Turn], index: usize) -> Vec<Finding> {
 }
 
 pub fn in_two_states(adopter: &StackId, address: &str, keeper: &StackId) -> Finding {
-    Finding::error(
-        Code::StateMoveBroken,
-        format!("{address} of {adopter} ends up in the state of {keeper} too, and each would undo the other's changes"),
+    error!(
+        StateMoveBroken,
+        "{address} of {adopter} ends up in the state of {keeper} too, and each would undo the other's changes"
     )
     .stack(keeper)
     .address(address)
@@ -84,23 +83,16 @@ pub fn in_two_states(adopter: &StackId, address: &str, keeper: &StackId) -> Find
 /// What is wrong with the imports of the step at `index`, when the steps before it were applied without a sight of them.
 pub fn late_adoptions(turns: &[Turn], index: usize) -> Vec<Finding> {
     let (own, all) = (&turns[index], || turns.iter().flat_map(|turn| &turn.changes));
-    let earlier = || {
-        turns[..index]
-            .iter()
-            .filter(|turn| turn.stack != own.stack)
-            .flat_map(|turn| turn.changes.iter().map(move |line| (turn, *line)))
-    };
+    let others = || turns[..index].iter().filter(|turn| turn.stack != own.stack);
+    let earlier = || others().flat_map(|turn| turn.changes.iter().map(move |line| (turn, *line)));
     let judge = |line: &&ChangeLine| {
+        let is_taken = |other: &ChangeLine| all().any(|it| it.imports && it.object == other.object);
         let is_given = all().any(|it| it.forgets() && it.object == line.object);
         let problem = |(turn, other): (&Turn, &ChangeLine)| match for_old_object(other) {
             Action::Destroy | Action::Replace if other.object == line.object => {
                 Some(format!("which {} has destroyed", turn.step))
             }
-            Action::Forget
-                if !is_given
-                    && other.resource_type() == line.resource_type()
-                    && !all().any(|it| it.imports && it.object == other.object) =>
-            {
+            Action::Forget if !is_given && other.resource_type() == line.resource_type() && !is_taken(other) => {
                 Some(format!("which is another object than the {} that {} forgot", other.address, turn.step))
             }
             _ => None,

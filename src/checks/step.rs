@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::tolerances::Tolerances;
-use crate::finding::Place;
 use crate::graph::{Stack, StackGraph};
 use crate::journal::DroppedRead;
 use crate::project::Secrets;
@@ -12,7 +11,7 @@ use crate::spec::{ApplyStep, WindowSpec};
 pub struct StepChecks<'a> {
     pub graph: &'a StackGraph,
     pub spec: &'a WindowSpec,
-    pub index: usize,
+    pub step: &'a ApplyStep,
     pub dropped_reads: &'a [DroppedRead],
     pub tolerances: &'a Tolerances<'a>,
     pub secrets: &'a Secrets,
@@ -23,16 +22,12 @@ pub struct StepChecks<'a> {
 }
 
 impl StepChecks<'_> {
-    pub(super) fn step(&self) -> &ApplyStep {
-        self.spec.applies()[self.index]
-    }
-
-    pub(super) fn runbook_line(&self, line: u32) -> Place {
-        self.spec.place(line)
+    pub(super) fn later_steps(&self) -> impl Iterator<Item = &ApplyStep> + Clone {
+        self.spec.applies().skip_while(|step| step.id() != self.step.id()).skip(1)
     }
 
     pub(super) fn stack(&self) -> &Stack {
-        &self.graph.stacks[self.step().stack()]
+        &self.graph.stacks[self.step.stack()]
     }
 
     /// The key of the step's lists that hold in this direction.

@@ -30,13 +30,12 @@ pub fn summarise(
     let tolerated = |entry: &Tolerance| Remark::Tolerated { reason: entry.reason.clone() };
     let renames = renames(plan);
     let review = |change: &Change| {
-        let undone = Some(plan.drift_undone_by(change))
-            .filter(|it| !it.is_empty())
-            .map(|it| format!("undoes drift in {}", join(it)));
+        let undone = plan.drift_undone_by(change);
+        let undone = (!undone.is_empty()).then(|| format!("undoes drift in {}", join(undone)));
         let renamed = renames.iter().find(|(old, _)| old.key == change.key);
-        undone
-            .into_iter()
-            .chain(renamed.map(|(_, new)| format!("probably renamed to {}", secrets.mask_address(&new.address))))
+        let renamed = renamed.map(|(_, new)| format!("probably renamed to {}", secrets.mask_address(&new.address)));
+        let texts = undone.into_iter().chain(renamed).map(Remark::Text);
+        remarks(change, secrets).into_iter().chain(texts).chain(tolerances.covers(change).map(tolerated)).collect()
     };
     let change = |change: &Change| ChangeLine {
         risk: risk_of(change, &project.config.risks),
@@ -48,11 +47,7 @@ pub fn summarise(
         address: secrets.mask_address(&change.key),
         action: change.action,
         forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
-        remarks: remarks(change, secrets)
-            .into_iter()
-            .chain(review(change).map(Remark::Text))
-            .chain(tolerances.covers(change).map(tolerated))
-            .collect(),
+        remarks: review(change),
         details: match change.action {
             Action::Update | Action::Replace => details(forcing_first(change), secrets),
             Action::Invoke => {
@@ -64,22 +59,16 @@ pub fn summarise(
     let output = |(name, change): (&String, &OutputChange)| OutputLine {
         name: name.clone(),
         action: output_action(change),
-        consumers: project
-            .graph
-            .consumers_of(stack)
-            .filter(|edge| edge.may_read(name).is_some())
-            .map(|edge| edge.consumer.clone())
-            .collect(),
+        consumers: project.graph.consumers_of_output(stack, name).cloned().collect(),
         remarks: (tolerances.covers_output(name, change).map(tolerated).into_iter())
             .chain(change.kind.as_ref().filter(|_| change.keeps_value()).map(|kind| match change.sensitive {
                 true => Remark::Text("the same value, with another type or sensitive mark".into()),
                 false => Remark::Text(format!("the same value, now as {}", type_name(kind))),
             }))
             .collect(),
-        details: if output_action(change) == Action::Update {
-            details(change.differences(), secrets)
-        } else {
-            Vec::new()
+        details: match output_action(change) {
+            Action::Update => details(change.differences(), secrets),
+            _ => Vec::new(),
         },
     };
     (plan.changes.iter().map(change).collect(), plan.rewritten_outputs().map(output).collect())

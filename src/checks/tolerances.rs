@@ -27,21 +27,16 @@ impl<'a> Tolerances<'a> {
     }
 
     pub fn covers(&self, change: &Change) -> Option<&'a Tolerance> {
-        let named = self
-            .0
-            .iter()
-            .filter(|entry| entry.address.as_ref().is_some_and(|pattern| pattern.matches(&change.address)));
+        let named = self.0.iter().filter(|it| it.address.as_ref().is_some_and(|it| it.matches(&change.address)));
         let is_edit = matches!(change.action, Action::Update | Action::Replace);
         // Moves and imports are written by hand and happen once, so they are never tolerated.
         let is_tolerable = change.action != Action::Unknown && change.moved_from.is_none() && !change.imports;
-        // Attributes account for a replace only if they are what forces it.
+        // Attributes explain a replace only if they are what forces it.
         let is_forced_otherwise = change.action == Action::Replace
             && (change.forced_by.is_empty()
                 || matches!(change.reason, Some(Reason::ReplaceBecauseTainted | Reason::ReplaceByTriggers)));
-        covering(named.copied().collect(), || {
-            if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() }
-        })
-        .filter(|_| is_tolerable && !self.1.protects(&change.address))
+        let differences = || if is_edit && !is_forced_otherwise { change.differences() } else { Vec::new() };
+        covering(named.copied().collect(), differences).filter(|_| is_tolerable && !self.1.protects(&change.address))
     }
 
     pub fn covers_output(&self, name: &str, change: &OutputChange) -> Option<&'a Tolerance> {
@@ -52,23 +47,16 @@ impl<'a> Tolerances<'a> {
     pub fn effective<'p>(&self, plan: &'p Plan) -> EffectiveChanges<'p> {
         EffectiveChanges {
             changes: plan.changes.iter().filter(|change| self.covers(change).is_none()).collect(),
-            outputs: plan
-                .rewritten_outputs()
-                .filter(|(name, change)| self.covers_output(name, change).is_none())
-                .collect(),
+            outputs: plan.rewritten_outputs().filter(|(name, it)| self.covers_output(name, it).is_none()).collect(),
         }
     }
 
     /// The address and the reason of each tolerated change.
     pub fn tolerated(&self, plan: &Plan) -> Vec<(String, &'a str)> {
         let changes = plan.changes.iter().filter_map(|change| Some((change.address.clone(), self.covers(change)?)));
-        let outputs = plan
-            .rewritten_outputs()
-            .filter_map(|(name, change)| Some((format!("output.{name}"), self.covers_output(name, change)?)));
-        changes
-            .chain(outputs)
-            .map(|(address, entry)| (address, entry.reason.as_deref().unwrap_or("no reason is given")))
-            .collect()
+        let output = |(name, change): (&String, _)| Some((format!("output.{name}"), self.covers_output(name, change)?));
+        let all = changes.chain(plan.rewritten_outputs().filter_map(output));
+        all.map(|(address, entry)| (address, entry.reason.as_deref().unwrap_or("no reason is given"))).collect()
     }
 }
 
@@ -82,11 +70,8 @@ fn covering<'a, 'd>(
     let first = *named.first()?;
     let is_listed = |difference: &Difference| {
         let below = |attribute: &String| difference.path.strip_prefix(attribute.as_str());
-        named
-            .iter()
-            .flat_map(|entry| &entry.attributes)
-            .filter_map(below)
-            .any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        let mut rests = named.iter().flat_map(|entry| &entry.attributes).filter_map(below);
+        rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
     let differences = differences();
     (!differences.is_empty() && differences.iter().all(is_listed)).then_some(first)
@@ -103,13 +88,8 @@ impl EffectiveChanges<'_> {
         let is_path = |difference: &Difference| {
             difference.after.is_some_and(|after| same_but_for(prefix, difference.before, after))
         };
-        if self
-            .changes
-            .iter()
-            .flat_map(|change| change.differences())
-            .chain(self.outputs.iter().flat_map(|(_, change)| change.differences()))
-            .any(|difference| is_path(&difference))
-        {
+        let of_outputs = self.outputs.iter().flat_map(|(_, change)| change.differences());
+        if self.changes.iter().flat_map(|it| it.differences()).chain(of_outputs).any(|it| is_path(&it)) {
             let explained = |differences: Vec<Difference>| {
                 !differences.is_empty()
                     && differences.iter().all(|difference| difference.after.is_none() || is_path(difference))

@@ -1,10 +1,10 @@
 //! Objects that an apply reported as created, and that the state does not have.
 
 use crate::config::AddressPattern;
-use crate::finding::{Code, Finding};
+use crate::finding::{Finding, error};
 use crate::hcl::quoted;
 use crate::ids::{StackId, WindowName};
-use crate::journal::{ApplyOutcome, KnownWindow, StartedApply};
+use crate::journal::{KnownWindow, StartedApply, WindowState};
 use crate::project::{MASK, Secrets};
 use crate::tf::{Completed, EngineLog, State};
 
@@ -23,40 +23,28 @@ pub fn unrecorded<'a>(engine_log: &'a EngineLog, state: &'a State) -> impl Itera
 }
 
 /// The untracked resources of closed windows, with the window's name, unless a later one has adopted or deleted them.
-pub fn left_by(windows: &[KnownWindow]) -> Vec<(WindowName, Finding)> {
+pub fn left_by<'w>(windows: &'w [KnownWindow]) -> Vec<(WindowName, Finding)> {
     let journals = || windows.iter().flat_map(|window| &window.journals).map(|(_, window_state)| window_state);
     let mut left = Vec::new();
     let closed = windows.iter().filter(|window| window.window_state().is_closed());
     for (_, window_state) in closed.flat_map(|window| &window.journals) {
         let Some(pinned) = &window_state.pinned else { continue };
         let is_settled = |untracked: &&Finding| {
-            let steps = journals()
-                .flat_map(|other| other.pinned.iter().flat_map(|it| &it.steps).map(move |step| (other, step)));
-            let applies = steps
-                .filter(|(_, step)| untracked.stack.as_ref() == Some(&step.stack))
-                .flat_map(|(other, step)| other.step(&step.id).applies);
-            let own = pinned.steps.iter().filter(|step| untracked.stack.as_ref() == Some(&step.stack));
-            let broken = own.flat_map(|step| window_state.step(&step.id).applies).rfind(|apply| !is_finished(apply));
-            let later =
-                applies.filter(|apply| is_finished(apply) && broken.as_ref().is_none_or(|it| follows(apply, it)));
-            later
-                .flat_map(|apply| apply.plan)
-                .flat_map(|plan| plan.changes)
-                .any(|change| untracked.address == Some(change.address))
+            let applies = |state: &'w WindowState| {
+                let steps = state.pinned_steps().filter(|step| untracked.stack.as_ref() == Some(&step.stack));
+                steps.flat_map(|step| state.applies_of(&step.id))
+            };
+            let broken = applies(window_state).rfind(|apply| !apply.has_finished());
+            let later = journals()
+                .flat_map(applies)
+                .filter(|it| it.has_finished() && broken.is_none_or(|broken| follows(it, broken)));
+            let mut changes = later.flat_map(|apply| &apply.plan).flat_map(|plan| &plan.changes);
+            changes.any(|change| untracked.address.as_ref() == Some(&change.address))
         };
-        left.extend(
-            window_state
-                .untracked
-                .iter()
-                .filter(|it| !is_settled(it))
-                .map(|untracked| (pinned.name.clone(), untracked.clone())),
-        );
+        let unsettled = window_state.untracked.iter().filter(|it| !is_settled(it));
+        left.extend(unsettled.map(|untracked| (pinned.name.clone(), untracked.clone())));
     }
     left
-}
-
-fn is_finished(apply: &StartedApply) -> bool {
-    apply.outcome == Some(ApplyOutcome::Finished)
 }
 
 /// Two runners' clocks may disagree, so within one lineage the serial tells.
@@ -80,7 +68,7 @@ pub fn untracked_resource(stack: &StackId, done: &Completed, secrets: &Secrets) 
         ),
     };
     let known_as = id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default();
-    Finding::error(Code::Untracked, format!("{address} was created{known_as}, and is not in the state of {stack}"))
+    error!(Untracked, "{address} was created{known_as}, and is not in the state of {stack}")
         .stack(stack)
         .address(&address)
         .hint(format!("{advice}\nimport {{\n  to = {address}\n  id = {}\n}}", quoted(id.as_deref().unwrap_or("ID"))))

@@ -5,7 +5,7 @@ use clap::ArgGroup;
 use super::{Context, Exit};
 use crate::checks::Evolution;
 use crate::commands::{Item, Phase};
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Result, error, join};
 use crate::ids::StackId;
 use crate::project::Project;
 use crate::{commands, ui};
@@ -60,10 +60,10 @@ impl Selection {
     fn parse(words: &[String], project: &Project) -> Result<Option<Self>> {
         let Some(word) = words.first() else { return Ok(None) };
         let phases = [Phase::Expand, Phase::Migrate, Phase::Contract];
-        let phase = phases.into_iter().find(|phase| phase.to_string() == *word).ok_or_else(|| {
-            Finding::error(Code::Usage, format!("{word} is not a phase"))
-                .hint(format!("The phases are {}.", join(phases)))
-        })?;
+        let phase = phases
+            .into_iter()
+            .find(|phase| phase.to_string() == *word)
+            .ok_or_else(|| error!(Usage, "{word} is not a phase").hint(format!("The phases are {}.", join(phases))))?;
         let stacks = &project.graph;
         let stacks =
             words.get(1).map(|name| stacks.find(name).map(|stack| vec![stack]).or_else(|_| stacks.find_folder(name)));
@@ -94,8 +94,8 @@ impl Checklist {
         if let Some(asked) = patch.as_ref().or(verify.as_ref())
             && let Some(stacks) = asked.stacks.as_ref().filter(|_| !list.items.iter().any(|item| asked.holds(item)))
         {
-            let message = format!("{} has no item in the {} phase", join(stacks), asked.phase);
-            return Err(Finding::error(Code::Usage, message).hint(format!("See the list:\n{}", list.command)).into());
+            let finding = error!(Usage, "{} has no item in the {} phase", join(stacks), asked.phase);
+            return Err(finding.hint(format!("See the list:\n{}", list.command)).into());
         }
         if let Some(asked) = &patch {
             let mut patch = list.patch(&project, asked.phase, &|item| asked.holds(item))?;

@@ -9,7 +9,7 @@ use clap::{Args, ColorChoice};
 use serde::Serialize;
 
 use super::Exit;
-use crate::finding::{Code, Failure, Finding, Result, shell_option, shell_word};
+use crate::finding::{Failure, Finding, Result, error, shell_option, shell_word};
 use crate::project::{Options, Project};
 use crate::ui::{self, Live, OutputStyle, Page, Stream};
 use crate::window::{CommandLine, Window};
@@ -63,10 +63,8 @@ impl Context {
         };
         let engine = global.engine.as_ref().or(setting("TFORCH_ENGINE")).map(absolute);
         // Engines mostly wait for the network, so even a small machine runs several. A large AWS plan takes a gigabyte.
-        let jobs = global.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 8)),
-            NonZeroUsize::get,
-        );
+        let cores = || std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 8));
+        let jobs = global.jobs.map_or_else(cores, NonZeroUsize::get);
         let options = Options { engine, jobs, environment: Rc::new(environment) };
         let live = Live::new(stderr, !is_dumb);
         ui::start_log(global.verbose, stderr, &live);
@@ -76,9 +74,7 @@ impl Context {
     pub fn enter_directory(&self) -> Result<()> {
         let Some(directory) = &self.global.directory else { return Ok(()) };
         std::env::set_current_dir(directory).map_err(|error| {
-            Finding::error(Code::Usage, format!("cannot work in {}: {error}", directory.display()))
-                .hint("Check the folder after -C.")
-                .into()
+            error!(Usage, "cannot work in {}: {error}", directory.display()).hint("Check the folder after -C.").into()
         })
     }
 
@@ -108,8 +104,7 @@ impl Context {
             compose(&mut page);
             page.into_text()
         };
-        if let Some(error) =
-            self.stdout.try_write(&text).err().filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe)
+        if let Some(error) = self.stdout.try_write(&text).err().filter(|it| it.kind() != std::io::ErrorKind::BrokenPipe)
         {
             self.stderr.write(&format!("error: the result could not be written: {error}\n"));
             self.lost_result.set(true);
@@ -150,15 +145,14 @@ impl Context {
 /// The absolute path of a file that need not exist, in a folder that must.
 pub fn locate(file: &Path) -> Result<PathBuf> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    match (folder.canonicalize(), file.file_name()) {
-        (Ok(folder), Some(name)) if !file.is_dir() => Ok(folder.join(name)),
-        (Ok(_), _) => Err(Finding::error(Code::InvalidRunbook, format!("{} is a folder", file.display()))
-            .hint("Name a runbook file, such as change.yaml.")
-            .into()),
-        (Err(error), _) => {
-            Err(Finding::error(Code::InvalidRunbook, format!("cannot open the folder of {}: {error}", file.display()))
-                .hint("Check the path.")
-                .into())
+    let finding = match (folder.canonicalize(), file.file_name()) {
+        (Ok(folder), Some(name)) if !file.is_dir() => return Ok(folder.join(name)),
+        (Ok(_), _) => {
+            error!(InvalidRunbook, "{} is a folder", file.display()).hint("Name a runbook file, such as change.yaml.")
         }
-    }
+        (Err(error), _) => {
+            error!(InvalidRunbook, "cannot open the folder of {}: {error}", file.display()).hint("Check the path.")
+        }
+    };
+    Err(finding.into())
 }

@@ -1,7 +1,7 @@
 //! `tforch readers`
 
 use super::{Context, Exit};
-use crate::finding::{Code, Finding, Result, join, nearest};
+use crate::finding::{Finding, Result, join, nearest, warning};
 use crate::ui;
 
 /// Show who reads a stack's outputs, at which file and line
@@ -23,9 +23,8 @@ impl Readers {
         let mut findings = readers.doubts.clone();
         // After a typo in the name, "nobody reads it" would be a dangerous answer.
         if let Some(output) = output.filter(|output| !stack.outputs.contains_key(*output)) {
-            let finding = Finding::warning(Code::MissingOutput, format!("{} declares no output {output}", stack.id))
-                .stack(&stack.id)
-                .output(output);
+            let finding =
+                warning!(MissingOutput, "{stack} declares no output {output}").stack(&stack.id).output(output);
             let meant = nearest(output, stack.outputs.keys().map(|name| &**name));
             findings.push(meant.map(|meant| format!("Did you mean {meant}?")).into_iter().fold(finding, Finding::hint));
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::commands::{Restoration, RestoreRequest};
 use crate::executor::{BackupReason, Backups, Engines, Executor, Observer};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Result, error};
 use crate::project::Project;
 use crate::{commands, ui};
 
@@ -76,20 +76,15 @@ impl State {
                 let (stack, executor) =
                     (project.graph.find(&stack)?, Engines::new(project, None, None, &context.live)?);
                 let backups = Backups { project, stack };
-                let backup = backups
-                    .take(&executor, &executor.pull(stack).await?, BackupReason::because(reason))
-                    .await?
-                    .ok_or_else(|| {
-                        let finding = Finding::error(
-                            Code::NoAccess,
-                            format!("there is no state at {} to back up", stack.location),
-                        );
-                        finding
-                            .stack(&stack.id)
-                            .hint("If the stack has been applied, check the account, the backend and the workspace.")
-                    })?;
+                let state = executor.pull(stack).await?;
+                let Some(backup) = backups.take(&executor, &state, BackupReason::because(reason), None).await? else {
+                    let finding =
+                        error!(NoAccess, "there is no state at {} to back up", stack.location).stack(&stack.id);
+                    let hint = "If the stack has been applied, check the account, the backend and the workspace.";
+                    return Err(finding.hint(hint).into());
+                };
                 backups.prune().await;
-                let said = format!("Serial {} of {} is kept as {}", backup.serial, stack.id, backup.file);
+                let said = format!("Serial {} of {stack} is kept as {}", backup.serial, backup.file);
                 context.answer(&[], json!({"backup": backup}), |page| {
                     page.say(0, &said);
                 });
@@ -113,19 +108,15 @@ impl State {
 impl Restore {
     async fn execute(self, context: &Context, project: &Project) -> Result<Exit> {
         let (stack, by) = (project.graph.find(&self.stack)?, self.by.unwrap_or_else(|| project.operator()));
-        let request = RestoreRequest {
-            source: &self.source,
-            reason: &self.reason,
-            by: &by,
-            accepts_other_lineage: self.other_lineage,
-        };
+        let (source, reason) = (&self.source, &self.reason);
+        let request = RestoreRequest { source, reason, by: &by, accepts_other_lineage: self.other_lineage };
         let (live, was_shown) = (&context.live, Cell::new(false));
         let is_approved = async |restoration: &Restoration| {
             was_shown.set(self.auto_approve || live.can_ask());
             if was_shown.get() {
                 live.present(|page| ui::restore_preview(page, restoration));
             }
-            self.auto_approve || (live.can_ask() && live.confirm(&format!("Restore it to {}?", stack.id)).await)
+            self.auto_approve || (live.can_ask() && live.confirm(&format!("Restore it to {stack}?")).await)
         };
         let restoration = commands::restore(project, stack, &request, live, is_approved).await?;
         context.answer(&restoration.findings, &restoration, |page| {

@@ -1,6 +1,6 @@
 //! `approve`: a person's consent to the plan that is waiting.
 
-use crate::finding::{Code, Finding, Result, without_escapes};
+use crate::finding::{Result, error, without_escapes};
 use crate::journal::{Event, Journal};
 use crate::project::operator;
 use crate::window::{Liveness, Window, WindowStatus, rollback_window, status_of, with_lock, with_rollback};
@@ -29,28 +29,17 @@ async fn record_approval(
 ) -> Result<WindowStatus> {
     let state = journal.state();
     let Some((step, plan)) = state.awaiting_approval() else {
-        let finding = Finding::error(
-            Code::NothingWaiting,
-            format!("no plan of the window {} is waiting for approval", window.spec.name.value),
-        );
+        let finding =
+            error!(NothingWaiting, "no plan of the window {} is waiting for approval", window.spec.name.value);
         return Err(finding.hint(format!("`{}` shows what comes next.", window.commands.to("status"))).into());
     };
     if let Some(digest) = digest.filter(|digest| digest.len() < SHORTEST_DIGEST || !plan.digest.starts_with(digest)) {
-        let finding =
-            Finding::error(Code::StalePlan, format!("the plan that is waiting is {}, not {digest}", plan.digest))
-                .step(step);
-        return Err(finding
-            .hint(format!("Read that plan with `{}`, and approve it by its own digest.", window.commands.to("status")))
-            .into());
+        let finding = error!(StalePlan, "the plan that is waiting is {}, not {digest}", plan.digest).step(step);
+        let hint = format!("Read that plan with `{}`, and approve it by its own digest.", window.commands.to("status"));
+        return Err(finding.hint(hint).into());
     }
-    journal
-        .append(Event::Approved {
-            step: step.clone(),
-            digest: plan.digest.clone(),
-            by: name_or_operator(window, by),
-            automatic: false,
-        })
-        .await?;
+    let by = name_or_operator(window, by);
+    journal.append(Event::Approved { step: step.clone(), digest: plan.digest.clone(), by, automatic: false }).await?;
     Ok(status_of(window, &journal.state(), None, Liveness::Idle))
 }
 

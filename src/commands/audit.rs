@@ -5,10 +5,10 @@ use std::rc::Rc;
 use super::run::run;
 use super::status::status;
 use crate::executor::{Executor, Observer};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Result, error};
 use crate::journal::WindowState;
 use crate::window::{
-    Liveness, RunOptions, Selection, StateSummary, Window, WindowStatus, final_check, find_stack, liveness, read_state,
+    FinalCheck, Liveness, RunOptions, Selection, StateSummary, Window, WindowStatus, find_stack, liveness, read_state,
     rollback_window, status_of, tidy_up, trouble,
 };
 
@@ -38,11 +38,11 @@ pub async fn audit(window: &Window, stack: Option<&str>, observer: &dyn Observer
     let stacks = stack.map_or_else(|| Ok(spec.stack_ids()), |typed| find_stack(spec, typed).map(|id| vec![id]))?;
     executor.engines_of(&stacks)?;
     if liveness(window, &state).await != Liveness::Idle {
-        let message = format!("the window {} is running, so its states are on the move", spec.name.value);
+        let finding = error!(WindowBusy, "the window {} is running, so its states are on the move", spec.name.value);
         let hint = format!("`{}` shows where it stands.", window.commands.to("status"));
-        return Err(Finding::error(Code::WindowBusy, message).hint(hint).into());
+        return Err(finding.hint(hint).into());
     }
-    let findings = final_check(window, &executor, &state, &stacks, None).await;
+    let findings = FinalCheck { window, executor: &executor, state: &state, lock: None }.of(&stacks).await;
     Rc::make_mut(&mut state).seen = executor.session.seen.take();
     let mut audited = status_of(window, &state, Some(&project.graph), Liveness::Idle);
     for row in &mut audited.states {

@@ -13,19 +13,15 @@ pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result
     with_lock(window, async |lock, journal| {
         lock_states(window, lock).await?;
         if journal.state().has_applied() {
-            let (code, hint) = match journal.state().is_closed() {
-                true => (Code::WindowReused, "For a new change, give the runbook a new name.".into()),
-                false => (
-                    Code::WindowBusy,
-                    format!("From then on the journal is the only reference. See `{}`.", window.commands.to("status")),
-                ),
-            };
-            return Err(Finding::error(
-                code,
-                format!("the window {} has started an apply, so its baseline stands", spec.name.value),
-            )
-            .hint(hint)
-            .into());
+            let message = format!("the window {} has started an apply, so its baseline stands", spec.name.value);
+            let see =
+                format!("From then on the journal is the only reference. See `{}`.", window.commands.to("status"));
+            return Err(match journal.state().is_closed() {
+                true => Finding::error(Code::WindowReused, message)
+                    .hint("For a new change, give the runbook a new name.")
+                    .into(),
+                false => Finding::error(Code::WindowBusy, message).hint(see).into(),
+            });
         }
         let bases = check_out_bases(&project, spec, None)?;
         let baseline = Baseline::take(&executor, spec, &bases, &spec.stack_ids(), BaselineMode::Record).await?;

@@ -26,10 +26,10 @@ pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &d
         if request.decision == Decision::Abandon && !state.has_applied() && !state.held_stacks().is_empty() {
             journal.append(decided(window, request, None, None)).await?;
         } else if let Some(back) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
-            with_lock(&back, async |_, its| {
+            let record = async |_: &mut _, its: &_| {
                 record_decision(window, journal, Some((&back, its)), request, observer).await
-            })
-            .await?;
+            };
+            with_lock(&back, record).await?;
         } else {
             record_decision(window, journal, None, request, observer).await?;
         }
@@ -48,12 +48,8 @@ async fn record_decision(
     let (state, begun) = (journal.state(), back.filter(|(_, journal)| journal.state().has_applied()));
     let pinned = decidable(window, &state)?;
     let is_with_owner = pinned.steps.iter().any(|step| state.phase(&step.id) == Phase::LeftToOwner);
-    let deleted = deleted_by_decision(
-        &window.spec,
-        request.deleted,
-        &state,
-        begun.map(|(_, journal)| journal.state()).as_deref(),
-    )?;
+    let rollback_state = begun.map(|(_, journal)| journal.state());
+    let deleted = deleted_by_decision(&window.spec, request.deleted, &state, rollback_state.as_deref())?;
     let request = &DecisionRequest { deleted: &deleted, ..*request };
     let (mut accepted, mut rollback) = (None, None);
     match (request.decision, begun) {
@@ -96,9 +92,8 @@ pub fn decided(
 }
 
 pub fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h PinnedInputs> {
-    let is_applying = |pinned: &PinnedInputs| {
-        pinned.steps.iter().any(|step| matches!(window_state.phase(&step.id), Phase::Applying { .. }))
-    };
+    let is_applying =
+        |pinned: &PinnedInputs| pinned.steps.iter().any(|step| window_state.phase(&step.id).is_applying());
     match &window_state.pinned {
         _ if window_state.is_closed() => {
             Err(refused("the window is closed".into(), "For a new change, write a new runbook."))

@@ -45,10 +45,8 @@ impl<'a> Lines<'a> {
 
     /// Whether `# tforch:ignore CODE` is on the line or above it.
     pub fn ignores(&self, file: &str, line: u32, code: Code) -> bool {
-        self.comments(file, line)
-            .iter()
-            .filter_map(|comment| comment.split_once(IGNORE))
-            .any(|(_, rest)| rest.split([' ', '\t', ',', ':']).any(|word| Code::named(word) == Some(code)))
+        let names_it = |rest: &str| rest.split([' ', '\t', ',', ':']).any(|word| Code::named(word) == Some(code));
+        self.comments(file, line).iter().filter_map(|it| it.split_once(IGNORE)).any(|(_, rest)| names_it(rest))
     }
 
     /// Whether a comment is on or above the attribute at this line, within its list, or at the head of its block.
@@ -128,20 +126,13 @@ fn writes_secret(line: &str) -> bool {
     line.match_indices(['=', ':']).any(|(at, mark)| {
         let (before, after) = (line[..at].trim_end_matches([' ', '"']), &line[at + 1..]);
         let name = before.rsplit(|c| !is_word(c)).next().unwrap_or_default();
-        let literal = after
-            .trim_start()
-            .strip_prefix('"')
-            .or(Some(after).filter(|it| !it.starts_with(' ') && before.len() == at));
+        let unquoted = Some(after).filter(|it| !it.starts_with(' ') && before.len() == at);
+        let literal = after.trim_start().strip_prefix('"').or(unquoted);
         let is_literal = literal.is_some_and(|text| !text.is_empty() && !text.starts_with(['"', '$', '=', '/']));
         let password = after.split_once('@').map(|(password, _)| password).filter(|_| mark == ":" && !name.is_empty());
-        is_literal
-            && (is_secret_name(name)
-                || password.is_some_and(|it| {
-                    !it.contains([' ', '"', '/', ':'])
-                        && name != "user"
-                        && name != "group"
-                        && !name.ends_with("Account")
-                }))
+        let is_principal = name == "user" || name == "group" || name.ends_with("Account");
+        let has_password = !is_principal && password.is_some_and(|it| !it.contains([' ', '"', '/', ':']));
+        is_literal && (is_secret_name(name) || has_password)
     })
 }
 

@@ -4,7 +4,7 @@
 use super::run::queued;
 use crate::checks::{Revisions, scan_faults};
 use crate::executor::{Engines, Executor, Observer};
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Failure, Finding, Result, error, note, warning};
 use crate::journal::{DroppedRead, Event, Journal, Rehearsal, StackBaseline, StepRehearsal, WindowState};
 use crate::project::Project;
 use crate::rehearsal::{self, Role, Terms, rehearse};
@@ -17,19 +17,15 @@ use crate::window::{
 /// Refuses a window that separate jobs could not run, and warns of one that they may run wrongly.
 pub fn fitness_for_jobs(window: &Window, project: &Project) -> Result<Vec<Finding>> {
     let unshared = (!window.store.is_shared()).then(|| {
-        Finding::error(Code::InvalidConfig, "the jobs of a window need a journal that they share")
+        error!(InvalidConfig, "the jobs of a window need a journal that they share")
             .file(crate::config::FILE_NAME)
             .hint("Name a store in tforch.yaml, such as `journal: s3://BUCKET/tforch`.")
     });
-    let is_pinned =
-        |base: &str| project.repo.as_ref().and_then(|repo| repo.commit(base)).is_some_and(|it| it.starts_with(base));
+    let is_pinned = |base: &str| project.commit(base).is_some_and(|it| it.starts_with(base));
     let moving = window.spec.base.as_ref().filter(|base| !is_pinned(base)).map(|base| {
-        Finding::warning(
-            Code::UnknownBase,
-            format!("the base {} may be another commit by the time that the jobs run", base.value),
-        )
-        .at(&window.spec.place(base.line))
-        .hint("Write the commit's hash, as `plan-window` does.")
+        warning!(UnknownBase, "the base {} may be another commit by the time that the jobs run", base.value)
+            .at(&window.spec.place(base.line))
+            .hint("Write the commit's hash, as `plan-window` does.")
     });
     Failure::if_errors(unshared.into_iter().chain(moving).collect())
 }
@@ -37,7 +33,7 @@ pub fn fitness_for_jobs(window: &Window, project: &Project) -> Result<Vec<Findin
 pub async fn decided_rollback(window: &Window) -> Result<Window> {
     rollback_window(window, &*read_state(window).await?).ok_or_else(|| {
         let hint = format!("First:\n{} rollback --reason \"...\"", window.commands.to("decide"));
-        Finding::error(Code::Usage, "the window has no rollback to run").hint(hint).into()
+        error!(Usage, "the window has no rollback to run").hint(hint).into()
     })
 }
 
@@ -48,8 +44,8 @@ async fn open_rollback(window: &Window) -> Result<Option<Window>> {
 
 /// A note if the window is past its baseline and its rehearsal, so that a pipeline can be run again from its start.
 pub fn past_opening(spec: &WindowSpec, window_state: &WindowState) -> Option<Finding> {
-    let message = format!("the window {} has begun, so its baseline and its rehearsal stand", spec.name.value);
-    (window_state.has_applied() || window_state.is_closed()).then(|| Finding::note(Code::NotItsTurn, message))
+    (window_state.has_applied() || window_state.is_closed())
+        .then(|| note!(NotItsTurn, "the window {} has begun, so its baseline and its rehearsal stand", spec.name.value))
 }
 
 /// `whole` is this window, or the one whose rollback it is.
@@ -78,15 +74,11 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
     let bases = check_out_bases(&project, spec, None)?;
     let mut baseline = baseline_of_one(executor, spec, &bases, id).await?;
     let identity = if spec.has_step(id) { executor.identity(project.stack(id)).await? } else { None };
+    let owner = spec.notes.iter().find(|(label, _)| *label == "owner").map(|(_, owner)| owner.clone());
     let taken = StackBaseline {
         basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &base.commit)),
         window: spec.name.value.clone(),
-        owner: spec
-            .notes
-            .iter()
-            .find(|(label, _)| *label == "owner")
-            .map(|(_, owner)| owner.clone())
-            .or_else(|| Some(project.operator())),
+        owner: owner.or_else(|| Some(project.operator())),
         state: executor.session.seen.borrow().get(id).cloned(),
         identity,
         errors: baseline.findings.iter().filter(|finding| finding.is_error()).cloned().collect(),
@@ -105,8 +97,9 @@ pub async fn rehearse_one_step(
     let back = open_rollback(whole).await?;
     let window = back.as_ref().unwrap_or(whole);
     let (project, spec, id) = (window.project()?, &window.spec, find_step(&window.spec, "--step", typed)?);
-    let index = spec.applies().iter().take_while(|step| step.id() != id).count();
-    let (window_state, own) = (read_state(window).await?, spec.applies()[index].stack());
+    let mut steps = rehearsal_steps(spec);
+    let index = steps.iter().take_while(|step| step.id != id).count();
+    let (window_state, own) = (read_state(window).await?, steps[index].stack);
     if let Some(note) = past_opening(&window.spec, &window_state) {
         return Ok((window_state.rehearsal.clone().unwrap_or_default(), vec![note]));
     }
@@ -115,49 +108,32 @@ pub async fn rehearse_one_step(
     Failure::if_errors(scan_faults(&project.graph, &[own], &[]))?;
     let base = spec.base.as_ref().map(|revision| project.code_at(revision)).transpose()?;
     let basis = basis(&executor.session, spec, base.as_ref().map(|base| &base.commit));
-    let mut parts = rehearsal_steps(&window.spec);
-    parts.truncate(index + 1);
-    for (at, part) in parts[..index].iter_mut().enumerate() {
-        part.role = Role::Elsewhere;
-        part.recorded = window_state.rehearsed.get(&at).filter(|it| it.basis == basis);
-        if part.recorded.is_none() && (part.stack == own || project.graph.edge(own, part.stack).is_some()) {
-            let message = format!(
-                "{} builds on {}, which has not been rehearsed with this code and runbook",
-                spec.applies()[index].id(),
-                part.id
+    let later: Vec<_> = steps.drain(index + 1..).map(|step| step.stack).collect();
+    for (at, step) in steps[..index].iter_mut().enumerate() {
+        step.role = Role::Elsewhere;
+        step.recorded = window_state.rehearsed.get(&at).filter(|it| it.basis == basis);
+        if step.recorded.is_none() && (step.stack == own || project.graph.edge(own, step.stack).is_some()) {
+            let finding = error!(
+                NotItsTurn,
+                "{id} builds on {}, which has not been rehearsed with this code and runbook", step.id
             );
-            return Err(Finding::error(Code::NotItsTurn, message)
-                .hint(format!("First:\n{}", window.commands.with("rehearse", "--step", &part.id)))
+            return Err(finding
+                .hint(format!("First:\n{}", window.commands.with("rehearse", "--step", &step.id)))
                 .into());
         }
     }
-    let order: Vec<_> = (0..=index).filter(|at| *at == index || parts[*at].recorded.is_some()).collect();
-    let revisions =
-        Revisions { head: &project.graph, base: base.as_ref().map(|base| &base.graph), published: &Default::default() };
-    let dropped: Vec<DroppedRead> = revisions.dropped_reads();
-    let rehearsed = rehearse(executor, parts).await?;
-    let judge = |is_unattended| {
-        rehearsal::report(
-            &executor.session,
-            &rehearsed,
-            &order,
-            Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended },
-        )
-    };
+    let order: Vec<_> = (0..=index).filter(|at| *at == index || steps[*at].recorded.is_some()).collect();
+    let dropped: Vec<DroppedRead> = Revisions::new(&project.graph, base.as_ref(), &Default::default()).dropped_reads();
+    let rehearsed = rehearse(executor, steps).await?;
+    let terms = |is_unattended| Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended };
+    let judge = |is_unattended| rehearsal::report(&executor.session, &rehearsed, &order, terms(is_unattended));
     let ((shown, findings), (_, unattended)) = (judge(false), judge(true));
     let Some(step) = shown.steps.last().cloned() else { return Ok((shown, findings)) };
-    let later: Vec<_> = spec.applies()[index + 1..].iter().map(|step| step.stack()).collect();
+
     let planned_outputs = rehearsed.planned_outputs_for_others(index, &later, &executor.session.secrets.borrow());
     let point_of_no_return = shown.point_of_no_return.clone();
-    let piece = StepRehearsal {
-        basis,
-        index,
-        step,
-        point_of_no_return,
-        planned_outputs,
-        findings: findings.clone(),
-        unattended,
-    };
+    let all = findings.iter().cloned().chain(project.warning_of_local_journal()).collect();
+    let piece = StepRehearsal { basis, index, step, point_of_no_return, planned_outputs, findings, unattended };
     record_for_others(window, whole, executor, Event::StepRehearsed { rehearsal: piece.into() }).await?;
-    Ok((shown, findings.into_iter().chain(project.warning_of_local_journal()).collect()))
+    Ok((shown, all))
 }

@@ -6,8 +6,7 @@ use crate::checks::Revisions;
 use crate::executor::{Executor, Observer};
 use crate::finding::{Failure, Finding, Result};
 use crate::ids::StepId;
-use crate::journal::{DroppedRead, Phase, Rehearsal};
-use crate::sandbox::version_note;
+use crate::journal::{DroppedRead, Rehearsal};
 use crate::window::{Window, read_state, rehearse_steps, same_subject, validate};
 
 /// Of a window that is part-way through, the steps that are still to come.
@@ -20,27 +19,18 @@ pub async fn rehearse_runbook(
     let executor = &window.executor(&project, observer)?;
     executor.engines_of(&spec.stack_ids())?;
     let applied: Vec<_> = spec.stack_ids().into_iter().filter(|id| spec.has_step(id)).collect();
-    let window_state = read_state(window).await?;
-    let is_done = |id: &StepId| {
-        window_state.has_applied() && !window_state.is_closed() && window_state.phase(id) == Phase::Finished
-    };
+    let state = read_state(window).await?;
+    let is_done = |id: &StepId| state.has_applied() && !state.is_closed() && state.is_finished(id);
 
-    let (base, published) = (
-        base.or(spec.base.as_deref().map(String::as_str)).map(|revision| project.code_at(revision)).transpose()?,
-        BTreeMap::new(),
-    );
-    let revisions =
-        Revisions { head: &project.graph, base: base.as_ref().map(|base| &base.graph), published: &published };
+    let revision = base.or(spec.base.as_deref().map(String::as_str));
+    let (base, published) = (revision.map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
+    let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
     let dropped: Vec<DroppedRead> = revisions.dropped_reads();
     let mut validation = validate(&window.spec, &revisions, &dropped, &|step| !is_done(step.id()));
     let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
     let (rehearsal, found) = rehearse_steps(&window.spec, executor, &dropped, false, |id| !is_done(id)).await?;
     let is_new = |fault: &Finding| !found.iter().any(|it| same_subject(it, fault) && it.severity <= fault.severity);
     findings.extend(validation.before_plans().into_iter().filter(is_new));
-    for (base, id) in base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
-        findings
-            .extend(base.version_changes(&project, project.stack(id)).iter().map(|change| version_note(id, change)));
-    }
-    findings.extend(found);
+    findings.extend(base.iter().flat_map(|base| base.version_notes(&project, &applied)).chain(found));
     Ok((rehearsal, findings))
 }

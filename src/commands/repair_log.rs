@@ -13,14 +13,8 @@ const VERSION: u32 = 1;
 
 /// An intent is recorded before the act, and its result after it.
 pub fn record(session: &Session, event: &str, stack: &StackId, mut details: Json) -> Result<()> {
-    for (name, value) in [
-        ("version", json!(VERSION)),
-        ("at", json!(jiff::Timestamp::now())),
-        ("event", json!(event)),
-        ("stack", json!(stack)),
-    ] {
-        details[name] = value;
-    }
+    (details["version"], details["at"]) = (json!(VERSION), json!(jiff::Timestamp::now()));
+    (details["event"], details["stack"]) = (json!(event), json!(stack));
     let path = session.own.repair_log();
     // A line that a crash has torn must not swallow the next one.
     let is_torn = std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));

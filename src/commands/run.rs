@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::executor::{Engines, Executor, Observer, Progress, interrupted};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Result, note};
 use crate::journal::{Event, Journal};
 use crate::tf::Interrupt;
 use crate::window::{
@@ -90,10 +90,7 @@ pub async fn queued<T>(
             result => return result,
         };
         for finding in busy.0 {
-            observer.notify(Progress::Remark(&Finding::note(
-                Code::WindowBusy,
-                format!("waiting, because {}", finding.message),
-            )));
+            observer.notify(Progress::Remark(&note!(WindowBusy, "waiting, because {}", finding.message)));
         }
         // Two runners that turned each other away must not come back in step.
         let stagger = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into()) / 2;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::finding::{Finding, Result, Severity};
+use crate::finding::Result;
 use crate::journal::{Journal, Record, WindowState};
 use crate::project::Project;
 use crate::window::{Status, Window, WindowStatus, liveness, lock_warning, name_clash, with_rollback};
@@ -16,7 +16,7 @@ pub async fn status(window: &Window) -> Result<WindowStatus> {
     if let Some(clash) = name_clash(window, &state) {
         // No command would take this runbook.
         status.next.clear();
-        status.findings.push(Finding { severity: Severity::Warning, ..clash });
+        status.findings.push(clash.into_warning());
     }
     status.findings.extend(lock_warning(window).filter(|_| status.status == Status::Running));
     Ok(status)

@@ -16,7 +16,7 @@ use stack_rules::{Environments, StackRule};
 pub use stack_rules::{Guards, Placeholders, Settings, steers_the_engine};
 
 use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Result, error};
 use crate::yaml::{Period, Source, Spanned, Version};
 
 pub const FILE_NAME: &str = "tforch.yaml";
@@ -125,7 +125,7 @@ impl Config {
         let path = root.join(&*source.name);
         if !path.exists() {
             if path.with_extension("yml").exists() {
-                let finding = Finding::error(Code::InvalidConfig, "the settings are in tforch.yml, which is not read");
+                let finding = error!(InvalidConfig, "the settings are in tforch.yml, which is not read");
                 let file = source.name.replace(".yaml", ".yml");
                 return Err(finding.file(&file).hint("Rename it to tforch.yaml.").into());
             }

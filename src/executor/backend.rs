@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::config;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Code, Finding, Result, join, note, warning};
 use crate::graph::{Stack, missing_lock_setting};
 use crate::hcl::Value;
 use crate::tf::{Workdir, ignored_variables};
@@ -12,17 +12,16 @@ pub fn remark_on_setup(session: &Session<'_>, workdir: &Workdir, stack: &Stack) 
     let is_obeyed = |name: &&String| *name == "TF_WORKSPACE";
     let ignored: Vec<_> = ignored_variables(&stack.settings.env).filter(|name| !is_obeyed(name)).collect();
     if !ignored.is_empty() {
-        let message = format!("{} in the `env` of {} is not passed on to the engine", join(ignored), stack.id);
+        let finding =
+            warning!(IgnoredSetting, "{} in the `env` of {stack} is not passed on to the engine", join(ignored));
         let hint = "It would change a plan unseen. Take it out; a rule has `var_files`, `vars` and `backend_files`.";
-        session.remark(
-            Finding::warning(Code::IgnoredSetting, message).stack(&stack.id).file(config::FILE_NAME).hint(hint),
-        );
+        session.remark(finding.stack(&stack.id).file(config::FILE_NAME).hint(hint));
     }
     let unpinned = workdir.unpinned_providers();
     if !unpinned.is_empty() {
-        let message = format!("{} is run with {}, which its lock file does not pin", stack.id, join(unpinned));
+        let finding = note!(NoLockFile, "{stack} is run with {}, which its lock file does not pin", join(unpinned));
         let hint = format!("Run `{} init` there, and commit .terraform.lock.hcl.", workdir.engine().keyword());
-        session.remark(Finding::note(Code::NoLockFile, message).stack(&stack.id).hint(hint));
+        session.remark(finding.stack(&stack.id).hint(hint));
     }
 }
 
@@ -47,8 +46,8 @@ pub fn check_backend(session: &Session<'_>, workdir: &Workdir, stack: &Stack) ->
         return Ok(());
     }
     let message =
-        format!("the code and settings of {} name the state {}, but `init` set up {in_use}", stack.id, stack.location);
+        format!("the code and settings of {stack} name the state {}, but `init` set up {in_use}", stack.location);
     let hint = "Something else configures the backend, such as a wrapper or a generated file. Put the same settings into tforch.yaml.";
     let finding = Finding::error(Code::BackendMismatch, message).stack(&stack.id).hint(hint);
-    Err(stack.backend.place.iter().fold(finding, Finding::at).into())
+    Err(finding.at(&stack.backend.place).into())
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::encryption::{decrypt, encrypt};
 use super::interface::Executor;
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Finding, Result, nearest, shell_word};
+use crate::finding::{Place, Result, error, nearest, shell_word};
 use crate::graph::Stack;
 use crate::ids::{StackId, StepId, WindowName};
 use crate::journal::{JournalStore, applies_of};
@@ -93,11 +93,7 @@ impl Backups<'_> {
     }
 
     /// Nothing, if there is no state yet.
-    pub async fn take(&self, executor: &dyn Executor, state: &State, cause: BackupReason) -> Result<Option<Backup>> {
-        self.take_before(executor, state, cause, None).await
-    }
-
-    pub async fn take_before(
+    pub async fn take(
         &self,
         executor: &dyn Executor,
         state: &State,
@@ -129,11 +125,7 @@ impl Backups<'_> {
             name,
             file,
         };
-        files::write_whole(
-            &path.with_extension("json"),
-            &serde_json::to_vec_pretty(&backup).map_err(anyhow::Error::from)?,
-            0o600,
-        )?;
+        files::write_whole(&path.with_extension("json"), &serde_json::to_vec_pretty(&backup)?, 0o600)?;
         Ok(Some(backup))
     }
 
@@ -148,18 +140,10 @@ impl Backups<'_> {
         if windows.iter().any(|window| window.unreadable_hold(&self.stack.id).is_some()) {
             return;
         }
-        let needed: Vec<_> = applies_of(&windows)
-            .into_iter()
-            .filter(|it| it.is_current)
-            .filter_map(|it| it.backup)
-            .map(|file| self.project.home.join(file))
-            .collect();
-        let surplus = backups
-            .into_iter()
-            .skip(self.project.config.backups.keep.get())
-            .filter(|it| !it.latest)
-            .map(|it| self.project.home.join(it.file));
-        for path in surplus.filter(|path| !needed.contains(path)) {
+        let needed = applies_of(&windows).into_iter().filter(|it| it.is_current).filter_map(|it| it.backup);
+        let needed: Vec<_> = needed.map(|file| self.project.home.join(file)).collect();
+        let surplus = backups.into_iter().skip(self.project.config.backups.keep.get()).filter(|it| !it.latest);
+        for path in surplus.map(|it| self.project.home.join(it.file)).filter(|path| !needed.contains(path)) {
             // One that cannot be deleted only takes up room.
             let _ = std::fs::remove_file(&path).and_then(|()| std::fs::remove_file(path.with_extension("json")));
         }
@@ -196,12 +180,10 @@ impl Backups<'_> {
             None if latest.is_none() && !backups.is_empty() => "each was taken by a restore".into(),
             None => return Ok(latest),
         };
-        let message = format!("`latest` means none of the backups of {}: {why}", self.stack.id);
-        let hint = format!(
-            "Name a backup or a file. These are the backups:\ntforch state list {}",
-            shell_word(&self.stack.id)
-        );
-        Err(Finding::error(Code::Usage, message).stack(&self.stack.id).hint(hint).into())
+        let finding = error!(Usage, "`latest` means none of the backups of {}: {why}", self.stack.id);
+        let id = shell_word(&self.stack.id);
+        let hint = format!("Name a backup or a file. These are the backups:\ntforch state list {id}");
+        Err(finding.stack(&self.stack.id).hint(hint).into())
     }
 
     /// The file that a word on the command line means: a path, a backup's name, its serial, or `latest`.
@@ -218,8 +200,8 @@ impl Backups<'_> {
                 let otherwise = format!("`tforch state list {}` shows them.", shell_word(&self.stack.id));
                 let meant = nearest(word, backups.iter().map(|backup| &*backup.name))
                     .map(|meant| format!("Did you mean {meant}?"));
-                let message = format!("{word} is neither a file nor a backup of {}", self.stack.id);
-                Err(Finding::error(Code::Usage, message).hint(meant.unwrap_or(otherwise)).into())
+                let finding = error!(Usage, "{word} is neither a file nor a backup of {}", self.stack.id);
+                Err(finding.hint(meant.unwrap_or(otherwise)).into())
             }
         }
     }
@@ -228,11 +210,9 @@ impl Backups<'_> {
     pub async fn read(&self, executor: &dyn Executor, path: &Path) -> Result<State> {
         let file = relative::of(&self.project.home, path);
         let fault = |line: usize, problem: &str| {
-            let finding = Finding::error(Code::InvalidState, format!("{file} is not a state: {problem}")).file(&file);
-            Finding {
-                line: Some(line as u32),
-                ..finding.hint("Give a whole state file, as `state pull` prints it or as the backend stores it.")
-            }
+            let finding = error!(InvalidState, "{file} is not a state: {problem}")
+                .at(&Place::new(&file.as_str().into(), line as u32));
+            finding.hint("Give a whole state file, as `state pull` prints it or as the backend stores it.")
         };
         let text = files::read_text(path).map_err(|error| fault(1, &error.to_string()))?;
         let document: serde_json::Value =

@@ -51,15 +51,12 @@ pub async fn plan_in(
     }
     // A plan holds its direct producers' outputs. An error does not, and neither says what those were made from.
     let shows_values = planned.as_ref().is_ok_and(|plan| {
-        request.keep_in.is_some()
-            || !plan.changes.is_empty()
-            || !plan.drift.is_empty()
-            || plan.rewritten_outputs().next().is_some()
+        let has_changes = !plan.changes.is_empty() || plan.rewritten_outputs().next().is_some();
+        has_changes || !plan.drift.is_empty() || request.keep_in.is_some()
     });
     if shows_values || matches!(planned, Err(EngineError::Failed(_))) {
-        executor
-            .learn_secrets_of(&Vec::from_iter(secret_sources(&session.project.graph, &stack.id, planned.is_ok())))
-            .await;
+        let sources = Vec::from_iter(secret_sources(&session.project.graph, &stack.id, planned.is_ok()));
+        executor.learn_secrets_of(&sources).await;
     }
     planned.map_err(|error| explain(session, stack, workdir, &Work::Plan, error))
 }

@@ -50,7 +50,7 @@ pub async fn run_command(
             return Err(interrupted());
         }
         if ending.status.success() && !ending.timed_out {
-            session.observer.notify(Progress::CommandPassed { command: &shown });
+            session.notify(Progress::CommandPassed { command: &shown });
             return Ok(None);
         }
         if attempt == attempts {
@@ -63,7 +63,7 @@ pub async fn run_command(
             return Ok(Some(CommandFailure { how: format!("`{shown}` {how}{tries}"), output: end_of(&log)? }));
         }
         let pause = command.interval.map_or(DEFAULT_INTERVAL, |period| period.0);
-        if tokio::time::timeout(pause, session.interrupt.requested()).await.is_ok() {
+        if session.is_interrupted_within(pause).await {
             return Err(interrupted());
         }
     }

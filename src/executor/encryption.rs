@@ -9,7 +9,7 @@ use super::calls::{call, pull_in};
 use super::interface::{CopyBackend, Executor};
 use super::progress::Work;
 use crate::files;
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error};
 use crate::graph::Stack;
 use crate::tf::State;
 
@@ -22,7 +22,7 @@ pub async fn encrypt(executor: &dyn Executor, stack: &Stack, state: &State) -> R
     };
     let hint =
         "Fix what the engine reports. Or accept backups in clear, with `backups: {in_clear: true}` in tforch.yaml.";
-    reworded(sealed.await, &format!("an encrypted backup of {} cannot be made", stack.id), hint)
+    reworded(sealed.await, &format!("an encrypted backup of {stack} cannot be made"), hint)
 }
 
 pub async fn decrypt(executor: &dyn Executor, stack: &Stack, encrypted: &str) -> Result<State> {
@@ -33,11 +33,11 @@ pub async fn decrypt(executor: &dyn Executor, stack: &Stack, encrypted: &str) ->
         files::write_whole(&file, encrypted.as_bytes(), 0o600)?;
         copy.workdir.assume_workspace();
         let state = pull_in(executor.session(), &copy.workdir, stack).await?;
-        let is_empty = Finding::error(Code::InvalidState, format!("that file holds no state of {}", stack.id));
+        let is_empty = error!(InvalidState, "that file holds no state of {stack}");
         if state.lineage.is_some() { Ok(state) } else { Err(is_empty.hint("Name another copy.").into()) }
     };
     let hint = "If the key has changed since, give the old method as a `fallback` in the stack's `encryption` block.";
-    reworded(opened.await, &format!("the keys of {} do not open that state file", stack.id), hint)
+    reworded(opened.await, &format!("the keys of {stack} do not open that state file"), hint)
 }
 
 fn reworded<T>(result: Result<T>, message: &str, hint: &str) -> Result<T> {

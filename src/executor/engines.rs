@@ -14,7 +14,7 @@ use super::failures::refuse_stray_state;
 use super::progress::Observer;
 use super::session::Session;
 use crate::files;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Result, join, note};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::project::Project;
@@ -44,10 +44,10 @@ impl<'a> Engines<'a> {
         let session = Session::new(project, runbook, observer)?;
         let ignored = join(ignored_variables(&project.options.environment));
         if !ignored.is_empty() {
-            let message = format!(
+            session.remark(note!(
+                IgnoredSetting,
                 "{ignored} is not passed on to the engine, so that each plan is the one that the code describes"
-            );
-            session.remark(Finding::note(Code::IgnoredSetting, message));
+            ));
         }
         let scratch = home.is_none().then(|| session.own.scratch()).transpose()?;
         let home = home.or_else(|| Some(scratch.as_ref()?.path().into())).unwrap_or_default();
@@ -66,10 +66,8 @@ impl<'a> Engines<'a> {
     pub(super) fn setup(&self, stack: &Stack) -> Result<Setup> {
         let (root, inherited, settings) =
             (&self.session.project.root, &self.session.project.options.environment, &stack.settings);
-        let users_cache = inherited
-            .get("TF_PLUGIN_CACHE_DIR")
-            .map(PathBuf::from)
-            .filter(|cache| cache.is_absolute() && cache.is_dir());
+        let users_cache =
+            inherited.get("TF_PLUGIN_CACHE_DIR").map(PathBuf::from).filter(|it| it.is_absolute() && it.is_dir());
         let cache = || users_cache.map_or_else(|| self.session.own.folder("providers"), Ok);
         let mut command_prefix = settings.command_prefix.clone();
         if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
@@ -77,6 +75,8 @@ impl<'a> Engines<'a> {
         }
         // A rule's `vars` serve many stacks, and an engine complains of each that a stack does not declare.
         let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));
+        let local_state = stack.location.local_path().map(|path| root.join(path));
+        let is_local = &*stack.backend.kind == "local" && stack.backend.place.is_some();
         Ok(Setup {
             engine: self.program(stack)?,
             own: self.session.own.clone(),
@@ -95,18 +95,10 @@ impl<'a> Engines<'a> {
             provider_cache: stack.needs_providers.then(cache).transpose()?,
             lock_file_keep: Some(self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))),
             users_folder: Some(self.session.project.home.join(&stack.dir)),
-            local_state: stack
-                .location
-                .local_path()
-                .map(|path| root.join(path))
-                .map(|path| path.canonicalize().unwrap_or(path)),
+            local_state: local_state.map(|path| path.canonicalize().unwrap_or(path)),
             keeps_plans_sealed: self.session.project.encrypts(stack),
             names_default_state_file: stack.backend.names_default_state_file,
-            local_backend_block: stack
-                .backend
-                .written
-                .clone()
-                .filter(|_| &*stack.backend.kind == "local" && stack.backend.place.is_some()),
+            local_backend_block: stack.backend.written.clone().filter(|_| is_local),
         })
     }
 

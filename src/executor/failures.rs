@@ -3,7 +3,7 @@
 use super::progress::Work;
 use super::session::{Session, interrupted};
 use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Result, shell_word};
+use crate::finding::{Failure, Finding, Result, error, shell_word};
 use crate::graph::Stack;
 use crate::project::Project;
 use crate::tf::{EngineError, LockHolder, State, Workdir};
@@ -23,37 +23,27 @@ pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &W
     }
     let (engine, id) = (workdir.engine().keyword(), &stack.id);
     let finding = match work {
-        Work::Init => {
-            Finding::error(Code::NoAccess, format!("`{engine} init` failed in {id}")).hint(init_hint(engine, &said))
-        }
-        Work::Pull => {
-            Finding::error(Code::NoAccess, format!("the state of {id} ({}) cannot be read", stack.location))
-                .hint("Check your credentials for that backend, and that it can be reached.")
-        }
+        Work::Init => error!(NoAccess, "`{engine} init` failed in {id}").hint(init_hint(engine, &said)),
+        Work::Pull => error!(NoAccess, "the state of {id} ({}) cannot be read", stack.location)
+                .hint("Check your credentials for that backend, and that it can be reached."),
         Work::Push => {
-            Finding::error(Code::NoAccess, format!("the state of {id} ({}) was not written", stack.location)).hint(
+            error!(NoAccess, "the state of {id} ({}) was not written", stack.location).hint(
                 "Check that you may write to that backend. If someone else has written meanwhile, run this again.",
             )
         }
         _ if matches!(work, Work::Lock | Work::Unlock)
             || said.iter().any(|line| line.contains("acquiring the state lock")) =>
         {
-            Finding::error(Code::NoAccess, format!("the lock of {id} ({}) cannot be worked", stack.location))
+            error!(NoAccess, "the lock of {id} ({}) cannot be worked", stack.location)
                 .hint("Check that you may write to that backend, and that it can be reached.")
         }
-        Work::ReadProducers => {
-            Finding::error(Code::NoAccess, format!("the states that {id} reads cannot be read again"))
-                .hint("Check your credentials for those backends, and that they can be reached.")
-        }
-        _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => {
-            Finding::error(Code::PlanFailed, format!("{id} cannot be planned with the modules and backend of its `init`"))
-                .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml.")
-        }
-        _ if said.iter().any(|line| line.contains(".tforch/folders")) => {
-            Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
-                .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes.")
-        }
-        _ => Finding::error(Code::PlanFailed, format!("{id} cannot be planned"))
+        Work::ReadProducers => error!(NoAccess, "the states that {id} reads cannot be read again")
+                .hint("Check your credentials for those backends, and that they can be reached."),
+        _ if stack.needs_variables_early && said.iter().any(|line| line.contains(" init\"")) => error!(PlanFailed, "{id} cannot be planned with the modules and backend of its `init`")
+                .hint("A step's `vars` do not reach `init`. Set a variable that chooses a module or a backend in a variable file, or in tforch.yaml."),
+        _ if said.iter().any(|line| line.contains(".tforch/folders")) => error!(PlanFailed, "{id} cannot be planned")
+                .hint("Its code reads a folder that holds .tforch, which has secrets in it. Add \".tforch/**\" to what it excludes."),
+        _ => error!(PlanFailed, "{id} cannot be planned")
             .hint("Fix what the engine reports."),
     };
     finding.stack(id).evidence(said).into()
@@ -84,11 +74,10 @@ fn lock_held(stack: &Stack, holder: &LockHolder) -> Finding {
     let by =
         if holder.who.is_empty() { "; the backend does not say by whom".into() } else { format!(" by {}", holder.who) };
     let fields = [("lock ID", &holder.id), ("operation", &holder.operation), ("since", &holder.created)];
-    Finding::error(Code::LockHeld, format!("the state of {}{} is locked{by}", stack.id, stack.owned_by()))
+    let known = fields.iter().filter(|(_, value)| !value.is_empty());
+    error!(LockHeld, "the state of {} is locked{by}", stack.with_owners())
         .stack(&stack.id)
-        .evidence(
-            fields.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}")),
-        )
+        .evidence(known.map(|(label, value)| format!("{label}: {value}")))
         .hint(format!("Wait for the holder to finish. To see whether it is alive, and how to release its lock if not:\ntforch lock status {}", shell_word(&stack.id)))
 }
 
@@ -101,9 +90,9 @@ pub fn refuse_stray_state(project: &Project, stack: &Stack) -> Result<()> {
             .is_ok_and(|bytes| State::parse(&bytes).is_none_or(|state| !state.is_empty()))
     };
     if is_stray && holds_something() {
-        let message = format!("{file} holds a state, but the backend of {} is {}", stack.id, stack.location);
+        let finding = error!(NoAccess, "{file} holds a state, but the backend of {stack} is {}", stack.location);
         let hint = "tforch never migrates a state. Migrate it with `init -migrate-state`, or move the file away if it is an old copy.";
-        return Err(Finding::error(Code::NoAccess, message).stack(&stack.id).file(&file).hint(hint).into());
+        return Err(finding.stack(&stack.id).file(&file).hint(hint).into());
     }
     Ok(())
 }

@@ -16,6 +16,7 @@ use super::session::Session;
 use crate::finding::{Failure, Finding, Result, join};
 use crate::graph::Stack;
 use crate::ids::StackId;
+use crate::project::Project;
 use crate::sandbox::BaseCheckout;
 use crate::spec::Command;
 use crate::tf::{Apply, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead};
@@ -24,6 +25,14 @@ use crate::tf::{Apply, Engine, EngineLog, Plan, PlanRequest, Reservation, State,
 #[async_trait(?Send)]
 pub trait Executor {
     fn session(&self) -> &Session<'_>;
+
+    fn project(&self) -> &Project {
+        self.session().project
+    }
+
+    fn stack(&self, id: &StackId) -> &Stack {
+        self.project().stack(id)
+    }
 
     fn engine(&self, stack: &Stack) -> Result<Rc<Engine>>;
 
@@ -81,7 +90,7 @@ pub trait Executor {
 
     /// The names and versions of these stacks' engines. It fails if one of them is missing.
     fn engines_of(&self, stacks: &[&StackId]) -> Result<String> {
-        let names = stacks.iter().map(|id| Ok(self.engine(self.session().project.stack(id))?.to_string()));
+        let names = stacks.iter().map(|id| Ok(self.engine(self.stack(id))?.to_string()));
         Ok(join(names.collect::<Result<BTreeSet<_>>>()?))
     }
 }

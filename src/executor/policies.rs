@@ -14,7 +14,7 @@ use super::programs::capture;
 use super::rego::{DataUse, MISSING_DATA_PACKAGE};
 use super::session::Session;
 use crate::files;
-use crate::finding::{Code, Finding, Result, Severity, join, without_escapes};
+use crate::finding::{Code, Finding, Result, Severity, error, join, warning, without_escapes};
 use crate::graph::Stack;
 use crate::tf::Plan;
 
@@ -49,9 +49,9 @@ pub async fn judge_by_policy(session: &Session<'_>, stack: &Stack, plan: &Plan) 
     let scratch = session.own.scratch()?;
     let mut settings = conftest_settings(session, stack, scratch.path()).await?;
     if settings.contains_key("update") {
-        let finding = Finding::warning(
-            Code::IgnoredSetting,
-            "conftest's `update` is not followed, so only the policies that are here judge a plan",
+        let finding = warning!(
+            IgnoredSetting,
+            "conftest's `update` is not followed, so only the policies that are here judge a plan"
         );
         findings.push(finding.hint("Fetch the others with `conftest pull` before the run."));
     }
@@ -63,11 +63,8 @@ pub async fn judge_by_policy(session: &Session<'_>, stack: &Stack, plan: &Plan) 
                 [(Severity::Error, "denies", verdict.failures), (on_warning, "warns of", verdict.warnings)]
             {
                 findings.extend(messages.iter().map(|it| {
-                    let message = format!(
-                        "a policy {verb} the plan of {}: {}",
-                        stack.id,
-                        session.mask(&without_escapes(&it.msg))
-                    );
+                    let message =
+                        format!("a policy {verb} the plan of {stack}: {}", session.mask(&without_escapes(&it.msg)));
                     Finding::new(severity, Code::PolicyDenied, message)
                         .stack(&stack.id)
                         .hint(format!("Fix the code, or have the policy in {folder} changed."))
@@ -98,7 +95,7 @@ async fn conftest_settings(session: &Session<'_>, stack: &Stack, scratch: &Path)
         conftest.arg(session.project.home.join(file));
         let (passed, printed, said) = capture(session, conftest, &[]).await?;
         let Some(written) = serde_json::from_str::<Option<Map<_, _>>>(&printed).ok().filter(|_| passed) else {
-            let message = format!("conftest cannot read {file}, so no policy can judge the plan of {}", stack.id);
+            let message = format!("conftest cannot read {file}, so no policy can judge the plan of {stack}");
             let finding = Finding::error(Code::PolicyDenied, message).stack(&stack.id).file(file).evidence(said);
             return Err(finding.hint("Check that conftest is on the PATH, and fix that file.").into());
         };
@@ -119,8 +116,8 @@ async fn verdicts(
     scratch: &Path,
 ) -> Result<Vec<Verdict>> {
     let refusal = |problem: String, hint: &str| {
-        let message = format!("the policies in {folder} gave no verdict on the plan of {}{problem}", stack.id);
-        Finding::error(Code::PolicyDenied, message).stack(&stack.id).hint(hint)
+        let finding = error!(PolicyDenied, "the policies in {folder} gave no verdict on the plan of {stack}{problem}");
+        finding.stack(&stack.id).hint(hint)
     };
     let (path, probe) = (session.project.home.join(folder), scratch.join("missing_data.rego"));
     let used = DataUse::in_folder(&path);

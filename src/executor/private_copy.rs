@@ -54,13 +54,9 @@ pub fn lay_out_copy(
     let locations = stack.references.iter().map(|reference| &reference.location).chain([&stack.location]);
     let states: BTreeSet<_> = locations.filter_map(|location| location.local_path()).collect();
     // A data source may write to a path that the code names, such as an archive's. None writes to a state's.
-    let named =
-        stack.inputs.iter().filter(|input| input.may_be_written() && !states.contains(input.start.as_str())).map(
-            |input| match root.join(&input.start).is_dir() {
-                true => input.start.as_str(),
-                false => relative::parent(&input.start),
-            },
-        );
+    let named = stack.inputs.iter().filter(|it| it.may_be_written()).map(|it| it.start.as_str());
+    let folder_of = |path| if root.join(path).is_dir() { path } else { relative::parent(path) };
+    let named = named.filter(|path| !states.contains(path)).map(folder_of);
     let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
     let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);
     let tree = WorktreeCopy::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|folder| root.join(folder)))?;

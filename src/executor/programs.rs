@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::session::{Session, interrupted};
-use crate::finding::{Code, Finding, Result, without_escapes};
+use crate::finding::{Result, error, without_escapes};
 use crate::graph::Stack;
 use crate::tf::Supervised;
 
@@ -29,9 +29,8 @@ pub async fn capture(session: &Session<'_>, mut command: Command, input: &[u8]) 
     }
     let [printed, said] = [&mut stdout, &mut stderr].map(|file| {
         let mut bytes = Vec::new();
-        file.rewind()
-            .and_then(|()| file.read_to_end(&mut bytes))
-            .map(|_| without_escapes(&String::from_utf8_lossy(&bytes)))
+        let read = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
+        read.map(|_| without_escapes(&String::from_utf8_lossy(&bytes)))
     });
     let said = session.mask(&said?).lines().map(String::from).collect();
     Ok((ending.status.success() && !ending.timed_out, printed?, said))
@@ -45,13 +44,9 @@ pub async fn identity(session: &Session<'_>, stack: &Stack, prefix: &[String], s
     let (passed, printed, said) = capture(session, command, &[]).await?;
     let identity = session.mask(&printed.split_whitespace().collect::<Vec<_>>().join(" "));
     if !passed || identity.is_empty() {
-        let finding =
-            Finding::error(Code::NoAccess, format!("the `identity` command of {} names no account", stack.id));
-        return Err(finding
-            .stack(&stack.id)
-            .evidence(said)
-            .hint("Sign in. The command must print the account and exit with 0.")
-            .into());
+        let finding = error!(NoAccess, "the `identity` command of {stack} names no account");
+        let hint = "Sign in. The command must print the account and exit with 0.";
+        return Err(finding.stack(&stack.id).evidence(said).hint(hint).into());
     }
     Ok(identity)
 }

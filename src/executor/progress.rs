@@ -24,55 +24,24 @@ pub enum Answer {
     NotNow,
 }
 
+/// A `Remark` is a warning or a note, reported when it arises.
 pub enum Progress<'a> {
-    Window {
-        name: &'a WindowName,
-        engine: &'a str,
-        notes: &'a [(&'a str, String)],
-    },
+    Window { name: &'a WindowName, engine: &'a str, notes: &'a [(&'a str, String)] },
     Stage(Stage),
-    Step {
-        number: usize,
-        of: usize,
-        id: &'a StepId,
-        stack: &'a StackId,
-        owners: &'a [String],
-        reason: Option<&'a str>,
-    },
-    WorkBegan {
-        subject: &'a str,
-        work: &'a Work,
-    },
-    Activity {
-        subject: &'a str,
-        work: &'a Work,
-        activity: Activity,
-    },
-    WorkEnded {
-        subject: &'a str,
-        work: &'a Work,
-    },
-    /// A warning or a note, when it arises.
+    Step { number: usize, of: usize, id: &'a StepId, stack: &'a StackId, owners: &'a [String], reason: Option<&'a str> },
+    WorkBegan { subject: &'a str, work: &'a Work },
+    Activity { subject: &'a str, work: &'a Work, activity: Activity },
+    WorkEnded { subject: &'a str, work: &'a Work },
     Remark(&'a Finding),
     Rehearsed(&'a Rehearsal),
     Plan(&'a PlanSummary),
     FullPlan(&'a str),
-    Approved {
-        by: &'a str,
-    },
+    Approved { by: &'a str },
     NothingToApply,
-    StateVerified {
-        before: u64,
-        after: u64,
-    },
-    AppliedByOwner {
-        before: u64,
-        after: u64,
-    },
+    StateVerified { before: u64, after: u64 },
+    AppliedByOwner { before: u64, after: u64 },
     Converged,
-    CommandPassed {
-        command: &'a str,
-    },
+    CommandPassed { command: &'a str },
 }
 
 #[derive(Clone, Copy)]

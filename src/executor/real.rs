@@ -171,11 +171,8 @@ impl Executor for Engines<'_> {
     }
 
     async fn learn_secrets_of(&self, stacks: &[&StackId]) {
-        let with_secrets = stacks
-            .iter()
-            .map(|id| self.session.project.stack(id))
-            .filter(|stack| stack.outputs.values().any(|output| output.secret));
-        for stack in with_secrets {
+        let stacks = stacks.iter().map(|id| self.stack(id));
+        for stack in stacks.filter(|stack| stack.outputs.values().any(|output| output.secret)) {
             // Another task may be reading the stack at this moment, so this one takes a data folder of its own.
             let pulled = async {
                 refuse_stray_state(self.session.project, stack).ok()?;

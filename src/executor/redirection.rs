@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::backend::check_backend;
 use super::engines::Engines;
 use crate::files;
-use crate::finding::Result;
+use crate::finding::{Finding, Result};
 use crate::graph::Stack;
 use crate::tf::Workdir;
 
@@ -46,13 +46,11 @@ pub async fn redirect(
 
 /// A setting that only the base has still counts, and may lead elsewhere.
 pub fn check_redirection(engines: &Engines<'_>, workdir: &Workdir, stack: &Stack) -> Result<()> {
-    check_backend(&engines.session, workdir, stack).map_err(|mut failure| {
-        for finding in &mut failure.0 {
-            finding.message += " for the code at the base";
-            finding.hint = Some("Commit the move of the backend by itself, and take that commit as the base.".into());
-        }
-        failure
-    })
+    let hint = "Commit the move of the backend by itself, and take that commit as the base.";
+    let at_base = |it: &mut Finding| {
+        (it.message, it.hint) = (format!("{} for the code at the base", it.message), Some(hint.into()))
+    };
+    check_backend(&engines.session, workdir, stack).map_err(|failure| failure.amend(at_base))
 }
 
 fn override_backend(dir: &Path, kind: &str, settings: &str) -> Result<()> {

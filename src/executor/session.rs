@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::fs::File;
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
 use super::progress::{Observer, Progress, Work};
 use crate::files::TforchDir;
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Failure, Finding, Result, error};
 use crate::journal::StateVersions;
 use crate::project::{Project, Secrets, Sources};
 use crate::tf::{Activity, Interrupt, restore_folders};
@@ -25,7 +26,7 @@ pub struct Session<'a> {
 }
 
 pub fn interrupted() -> Failure {
-    Finding::error(Code::Interrupted, "stopped by a signal while no apply was running").into()
+    error!(Interrupted, "stopped by a signal while no apply was running").into()
 }
 
 impl<'a> Session<'a> {
@@ -39,12 +40,16 @@ impl<'a> Session<'a> {
         Ok(Self { project, sources, own, observer, interrupt, secrets, seen: RefCell::default(), _sharing })
     }
 
+    pub fn notify(&self, progress: Progress) {
+        self.observer.notify(progress);
+    }
+
     pub fn remark(&self, finding: Finding) {
         self.observer.notify(Progress::Remark(&finding));
     }
 
     /// Passes warnings and notes on, and fails if there are errors.
-    pub fn fail_on_errors(&self, findings: Vec<Finding>) -> Result<()> {
+    pub fn fail_on_errors(&self, findings: impl IntoIterator<Item = Finding>) -> Result<()> {
         let (errors, remarks): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_error);
         remarks.into_iter().for_each(|remark| self.remark(remark));
         Failure::if_errors(errors).map(drop)
@@ -52,6 +57,11 @@ impl<'a> Session<'a> {
 
     pub async fn fail_if_interrupted(&self) -> Result<()> {
         if self.interrupt.is_requested().await { Err(interrupted()) } else { Ok(()) }
+    }
+
+    /// Waits, and says whether a signal cut the wait short.
+    pub async fn is_interrupted_within(&self, interval: Duration) -> bool {
+        tokio::time::timeout(interval, self.interrupt.requested()).await.is_ok()
     }
 
     pub fn mask(&self, text: &str) -> String {

@@ -20,11 +20,7 @@ pub enum Severity {
     Note,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Severity);
 
 /// A line of a file, named from the root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -142,7 +138,8 @@ impl Finding {
         Self { file: Some(file.into()), ..self }
     }
 
-    pub fn at(self, place: &Place) -> Self {
+    pub fn at<'p>(self, place: impl Into<Option<&'p Place>>) -> Self {
+        let Some(place) = place.into() else { return self };
         Self { line: Some(place.line), ..self.file(&place.file) }
     }
 
@@ -174,6 +171,14 @@ impl Finding {
         lines
     }
 
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
+    pub fn file_and_line(&self) -> Option<(&str, u32)> {
+        self.file.as_deref().zip(self.line)
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -183,6 +188,18 @@ impl Finding {
             .hint("Free some space, then run the command again. Keep .tforch/windows: it holds the journals.")
     }
 }
+
+/// An error with this code, whose message is written as for `format!`.
+macro_rules! error {
+    ($code:ident, $($text:tt)+) => { $crate::finding::Finding::error($crate::finding::Code::$code, format!($($text)+)) };
+}
+macro_rules! warning {
+    ($code:ident, $($text:tt)+) => { $crate::finding::Finding::warning($crate::finding::Code::$code, format!($($text)+)) };
+}
+macro_rules! note {
+    ($code:ident, $($text:tt)+) => { $crate::finding::Finding::note($crate::finding::Code::$code, format!($($text)+)) };
+}
+pub(crate) use {error, note, warning};
 
 /// The findings that ended a piece of work. At least one is an error.
 #[derive(Debug)]
@@ -194,6 +211,16 @@ impl Failure {
     /// Fails if any finding is an error, and otherwise hands the warnings and notes back.
     pub fn if_errors(findings: Vec<Finding>) -> Result<Vec<Finding>> {
         if findings.iter().any(Finding::is_error) { Err(Self(findings)) } else { Ok(findings) }
+    }
+
+    pub fn amend(mut self, change: impl FnMut(&mut Finding)) -> Self {
+        self.0.iter_mut().for_each(change);
+        self
+    }
+
+    /// Gives each finding that has this code another hint.
+    pub fn hint_for(self, code: Code, hint: &str) -> Self {
+        self.amend(|finding| finding.hint = (finding.code == code).then(|| hint.into()).or(finding.hint.take()))
     }
 
     pub fn has(&self, code: Code) -> bool {
@@ -209,6 +236,12 @@ impl From<Finding> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
+        anyhow::Error::from(error).into()
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
         anyhow::Error::from(error).into()
     }
 }
@@ -234,7 +267,7 @@ mod tests {
     use super::*;
 
     fn with_lines(number: usize) -> Finding {
-        Finding::error(Code::PlanFailed, "it failed").evidence((1..=number).map(|line| line.to_string()))
+        error!(PlanFailed, "it failed").evidence((1..=number).map(|line| line.to_string()))
     }
 
     #[test]

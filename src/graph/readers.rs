@@ -62,7 +62,7 @@ impl StackGraph {
             }
             _ => finding.hides_code(),
         };
-        let as_warning = |finding: &Finding| Finding { severity: Severity::Warning, ..finding.clone() };
+        let as_warning = |finding: &Finding| finding.clone().into_warning();
         let doubts: Vec<_> = self.findings.iter().filter(casts_doubt).map(as_warning).collect();
         let unscanned_modules =
             self.findings.iter().filter(|it| (it.code, it.severity) == (Code::UnscannedModule, Severity::Note)).count();

@@ -232,8 +232,14 @@ impl Stack {
         self.env.as_ref().and_then(|env| self.id.strip_suffix(env)?.strip_suffix('@')).unwrap_or(&self.id)
     }
 
-    /// Its owners for a sentence: " (@acme/orders)", or nothing.
-    pub fn owned_by(&self) -> String {
-        if self.owners.is_empty() { String::new() } else { format!(" ({})", self.owners.join(", ")) }
+    /// Its name for a sentence: "stacks/orders (@acme/orders)".
+    pub fn with_owners(&self) -> String {
+        if self.owners.is_empty() { self.id.to_string() } else { format!("{self} ({})", self.owners.join(", ")) }
+    }
+}
+
+impl std::fmt::Display for Stack {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.id.fmt(f)
     }
 }

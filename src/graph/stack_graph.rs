@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Edge, Lint, Stack};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Result, Severity, join, nearest};
+use crate::finding::{Code, Finding, Result, Severity, error, join, nearest};
 use crate::ids::StackId;
 
 #[derive(Debug, Default)]
@@ -28,6 +28,11 @@ impl StackGraph {
     /// The edges on which other stacks read `producer`.
     pub fn consumers_of(&self, producer: &StackId) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.producer == producer && edge.consumer != producer)
+    }
+
+    /// The stacks that read an output, or may.
+    pub fn consumers_of_output(&self, producer: &StackId, output: &str) -> impl Iterator<Item = &StackId> {
+        self.consumers_of(producer).filter(move |edge| edge.may_read(output).is_some()).map(|edge| &edge.consumer)
     }
 
     pub fn edge(&self, consumer: &StackId, producer: &StackId) -> Option<&Edge> {
@@ -59,7 +64,7 @@ impl StackGraph {
                 "A stack is a folder with a backend block, a state file or a state reference. Check the folder that you are in, and `exclude` in tforch.yaml."
             }
         };
-        Some(Finding::error(Code::NoStacks, "there is no stack here, so nothing was checked").hint(hint))
+        Some(error!(NoStacks, "there is no stack here, so nothing was checked").hint(hint))
     }
 
     /// The stack that a name on the command line means: its id, or a tail that no other id has.
@@ -67,7 +72,7 @@ impl StackGraph {
         match self.fitting(typed)[..] {
             [only] => Ok(only),
             [] => Err(self.unknown_stack(typed).into()),
-            ref several => Err(Finding::error(Code::UnknownStack, format!("{typed} could be several stacks"))
+            ref several => Err(error!(UnknownStack, "{typed} could be several stacks")
                 .hint(format!("Name one of {}.", join(several.iter().map(|stack| &stack.id))))
                 .into()),
         }
@@ -121,7 +126,7 @@ impl StackGraph {
                     .into()
             }
         };
-        Finding::error(Code::UnknownStack, format!("there is no stack {typed}")).hint(hint)
+        error!(UnknownStack, "there is no stack {typed}").hint(hint)
     }
 }
 

@@ -6,7 +6,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
 use super::StackGraph;
-use crate::finding::{Code, Finding, join};
+use crate::finding::{Finding, join, warning};
 use crate::ids::StackId;
 
 pub fn cycles(graph: &StackGraph) -> Vec<Finding> {
@@ -18,10 +18,10 @@ pub fn cycles(graph: &StackGraph) -> Vec<Finding> {
         members.sort();
         let members: Vec<_> = members.iter().map(|member| ids[member.index()]).collect();
         let inside = graph.producers_of(members[0]).iter().find(|edge| members[1..].contains(&&edge.producer));
-        let finding = Finding::warning(Code::Cycle, format!("{} read each other's outputs", join(&members)))
+        let finding = warning!(Cycle, "{} read each other's outputs", join(&members))
             .stack(members[0])
             .hint("They cannot be built from nothing, and some changes need a stack applied twice.");
-        inside.and_then(|edge| edge.references.first()).into_iter().fold(finding, Finding::at)
+        finding.at(inside.and_then(|edge| edge.references.first()))
     };
     kosaraju_scc(&edges).into_iter().filter(|members| members.len() > 1).map(cycle).collect()
 }

@@ -4,8 +4,6 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::event::ApplyOutcome;
-use super::state::Phase;
 use super::store::{JournalStore, KnownWindow};
 use crate::files;
 use crate::finding::Finding;
@@ -49,13 +47,12 @@ pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
     let mut applies = Vec::new();
     for window in windows {
         let is_current = !window.window_state().is_closed();
-        for (location, window_state) in &window.journals {
-            let Some(pinned) = &window_state.pinned else { continue };
+        for (location, state) in &window.journals {
+            let Some(pinned) = &state.pinned else { continue };
             for pinned_step in &pinned.steps {
-                let step = window_state.step(&pinned_step.id);
-                let is_open = matches!(step.phase, Phase::Applying { .. } | Phase::Ended { .. })
-                    && window_state.rollback.is_none();
-                let is_leased = window.holding.is_some() && matches!(step.phase, Phase::Applying { .. });
+                let step = state.step(&pinned_step.id);
+                let is_open = step.phase.is_unverified() && state.rollback.is_none();
+                let is_leased = window.holding.is_some() && step.phase.is_applying();
                 let by_tforch = step.applies.iter().enumerate().filter(|(_, apply)| !apply.is_owners());
                 applies.extend(by_tforch.map(|(index, apply)| OwnApply {
                     window: pinned.name.clone(),
@@ -64,7 +61,7 @@ pub fn applies_of(windows: &[KnownWindow]) -> Vec<OwnApply> {
                     log: location.log(&apply.log),
                     backup: apply.backup.clone(),
                     started: apply.at,
-                    has_finished: apply.outcome == Some(ApplyOutcome::Finished),
+                    has_finished: apply.has_finished(),
                     is_current,
                     is_unsettled: is_current && is_open && index + 1 == step.applies.len(),
                     is_leased,

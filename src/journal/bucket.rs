@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use super::connection::{Connection, PATIENCE};
 use super::store_clock::AnsweredAt;
 use crate::config::{self, JournalAddress};
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result, error};
 use crate::tf::Interrupt;
 
 const FURTHER_ATTEMPTS: usize = 3;
@@ -177,7 +177,7 @@ impl Bucket {
             .connection
             .secrets()
             .fold(said.collect::<Vec<_>>().join(" "), |said, secret| said.replace(secret, "..."));
-        Finding::error(Code::JournalUnreachable, format!("the journal at {} cannot be reached", self.address()))
+        error!(JournalUnreachable, "the journal at {} cannot be reached", self.address())
             .evidence([said])
             .hint("Check the store, the credentials for it in the environment, and this machine's clock. Then run the same command again.")
             .into()

@@ -36,7 +36,7 @@ impl Damage {
 /// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackId>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
-    let mut window_state = replay(&lines[..whole]).unwrap_or_default();
+    let mut state = replay(&lines[..whole]).unwrap_or_default();
     let records: Vec<Json> = lines.iter().map(|line| serde_json::from_slice(line).unwrap_or_default()).collect();
     let later = &records[whole..];
     let ending = later.iter().find_map(|record| match (record["event"].as_str()?, record["decision"].as_str()) {
@@ -47,13 +47,13 @@ pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackI
     });
     if let Some(ending) = ending {
         let findings = later.iter().flat_map(|record| items(&record["findings"]));
-        window_state.untracked.extend(findings.flat_map(Finding::deserialize).filter(|it| it.code == Code::Untracked));
-        window_state.untracked.retain(|_| !matches!(ending, Halt::Complete));
-        window_state.halt = ending;
+        state.untracked.extend(findings.flat_map(Finding::deserialize).filter(|it| it.code == Code::Untracked));
+        state.untracked.retain(|_| !matches!(ending, Halt::Complete));
+        state.halt = ending;
     }
     let bindings = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
     let pinned: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
-    (window_state, (!pinned.is_empty()).then(|| pinned.into_iter().map(StackId::from).collect()))
+    (state, (!pinned.is_empty()).then(|| pinned.into_iter().map(StackId::from).collect()))
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
@@ -67,8 +67,8 @@ mod tests {
     const JOURNAL: &str = include_str!("../../tests/fixtures/v1/own/windows/every-key/journal.jsonl");
 
     fn salvaged(text: &str) -> (bool, Option<Vec<crate::ids::StackId>>) {
-        let (window_state, stacks) = salvage(&text.lines().map(Vec::from).collect::<Vec<_>>());
-        (window_state.is_closed(), stacks.map(Vec::from_iter))
+        let (state, stacks) = salvage(&text.lines().map(Vec::from).collect::<Vec<_>>());
+        (state.is_closed(), stacks.map(Vec::from_iter))
     }
 
     #[test]

@@ -282,6 +282,15 @@ pub struct Rollback {
 }
 
 impl StartedApply {
+    pub fn has_finished(&self) -> bool {
+        self.outcome == Some(ApplyOutcome::Finished)
+    }
+
+    /// `digest` is that of its plan. An owner's apply has no log.
+    pub fn now(digest: String, before: StateVersion, log: String, backup: Option<String>) -> Self {
+        Self { digest, before, log, backup, at: Timestamp::now(), plan: None, outcome: None }
+    }
+
     pub fn is_owners(&self) -> bool {
         self.log.is_empty()
     }

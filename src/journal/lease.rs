@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::bucket::{Bucket, Stored};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Finding, Result, error};
 use crate::ids::{StackId, WindowName};
 
 const VERSION: u32 = 1;
@@ -62,7 +62,7 @@ impl LeaseRecord {
     }
 
     pub fn busy(&self, subject: &str) -> Finding {
-        Finding::error(Code::WindowBusy, format!("another runner is working on {subject}"))
+        error!(WindowBusy, "another runner is working on {subject}")
             .evidence([format!("{}, for the window {}", self.holder, self.window)])
             .hint(format!("Wait for it to end. If it is gone, its lease runs out within {} seconds.", self.seconds + 1))
     }

@@ -8,7 +8,6 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::bucket::Bucket;
-use super::event::ApplyOutcome;
 use super::state::WindowState;
 use crate::files::{self, TforchDir, relative};
 use crate::finding::Result;
@@ -101,8 +100,7 @@ impl JournalLocation {
 
     /// What the engines said in the applies that did not finish, as far as their logs are here.
     pub fn unfinished_logs(&self, state: &WindowState) -> EngineLogs {
-        let unfinished =
-            state.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && self.log(&it.log).is_file());
+        let unfinished = state.applies().filter(|it| !it.has_finished() && self.log(&it.log).is_file());
         unfinished.map(|apply| (apply.log.clone(), EngineLog::read(&self.log(&apply.log)))).collect()
     }
 

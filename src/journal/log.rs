@@ -6,11 +6,11 @@ use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, Write};
 use std::rc::Rc;
 
-use super::event::{ApplyOutcome, Event, Record, VERSION};
+use super::event::{Event, Record, VERSION};
 use super::location::JournalLocation;
 use super::state::{WindowState, replay};
 use crate::files;
-use crate::finding::{Code, Failure, Finding, Place, Result};
+use crate::finding::{Code, Failure, Place, Result, error};
 
 pub struct Journal {
     location: JournalLocation,
@@ -72,14 +72,12 @@ impl Journal {
             }
         }
         let window_state = replay(&lines).map_err(|(line, problem)| {
-            Finding::error(Code::InvalidJournal, format!("the window's journal cannot be replayed: {problem}"))
+            error!(InvalidJournal, "the window's journal cannot be replayed: {problem}")
                 .at(&Place::new(&location.address().into(), line as u32))
                 .hint(location.remedy())
         })?;
         if let Some(bucket) = &location.bucket {
-            for apply in
-                window_state.applies().filter(|it| it.outcome != Some(ApplyOutcome::Finished) && !it.is_owners())
-            {
+            for apply in window_state.applies().filter(|it| !it.has_finished() && !it.is_owners()) {
                 location.fetch_events(bucket, &apply.log).await?;
             }
         }
@@ -92,10 +90,7 @@ impl Journal {
         let journal = Self::read(location).await?;
         let Some(bucket) = &location.bucket else {
             if location.label().exists() && !journal.state().is_closed() {
-                let finding = Finding::error(
-                    Code::InvalidConfig,
-                    "this window's journal is shared, and tforch.yaml names no store",
-                );
+                let finding = error!(InvalidConfig, "this window's journal is shared, and tforch.yaml names no store");
                 return Err(finding
                     .hint("Put `journal` back. This checkout's copy may be behind the other runners.")
                     .into());
@@ -163,7 +158,7 @@ impl Journal {
             Record { version: VERSION, number: self.state().records + 1, at: jiff::Timestamp::now(), runbook, event };
         let mut line = serde_json::to_vec(&record).map_err(anyhow::Error::from)?;
         line.push(b'\n');
-        let refused = |problem| Finding::error(Code::InvalidJournal, format!("a record was refused: {problem}")).into();
+        let refused = |problem| error!(InvalidJournal, "a record was refused: {problem}").into();
         let advanced = Rc::make_mut(&mut self.state.borrow_mut()).advance(record);
         let written = advanced.map_err(refused).and_then(|()| Ok(self.sync(&line)?));
         self.lines.borrow_mut().push(line);
@@ -188,7 +183,7 @@ impl Journal {
 }
 
 fn overtaken() -> Failure {
-    Finding::error(Code::WindowBusy, "another runner has taken the window over, because this one's lease had run out")
+    error!(WindowBusy, "another runner has taken the window over, because this one's lease had run out")
         .hint("This runner's last records are kept beside the journal, in a file named late-*. Look at the window's status.")
         .into()
 }

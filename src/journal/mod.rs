@@ -26,5 +26,5 @@ pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
 pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
 #[cfg(test)]
 pub use state::replay;
-pub use state::{Deletion, Halt, Phase, WindowState};
+pub use state::{DecisionMade, Deletion, Halt, Phase, StepState, WindowState};
 pub use store::{JournalStore, KnownWindow};

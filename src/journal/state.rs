@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::event::ApplyOutcome::Finished;
 use super::event::{
     ApplyOutcome, Decision, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, StackBaseline,
     StartedApply, StateVersion, StateVersions,
@@ -31,7 +32,7 @@ pub struct WindowState {
     pub halt: Halt,
     /// Who ran it last.
     pub runner: Option<String>,
-    pub decisions: Vec<(Decision, String, String)>,
+    pub decisions: Vec<DecisionMade>,
     pub deleted: Vec<Deletion>,
     /// Present from a decision to roll back until one to resume.
     pub rollback: Option<Rollback>,
@@ -48,6 +49,13 @@ pub struct WindowState {
     /// The step whose plan was last left waiting for approval, if nothing has been applied since.
     waiting_step: Option<StepId>,
     steps: BTreeMap<StepId, StepState>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct DecisionMade {
+    pub decision: Decision,
+    pub reason: String,
+    pub by: String,
 }
 
 /// An operator's word that an object which no state records has been deleted.
@@ -124,6 +132,22 @@ pub enum Phase {
     Finished,
 }
 
+impl Phase {
+    pub fn is_applying(self) -> bool {
+        matches!(self, Self::Applying { .. })
+    }
+
+    /// The engine has ended, and not with success.
+    pub fn is_broken_off(self) -> bool {
+        matches!(self, Self::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. })
+    }
+
+    /// An apply has started, and its state has not been verified.
+    pub fn is_unverified(self) -> bool {
+        matches!(self, Self::Applying { .. } | Self::Ended { .. })
+    }
+}
+
 impl StepState {
     /// Who has approved this plan, if they are enough.
     pub fn approved_by(&self, plan: &PlanSummary) -> Option<String> {
@@ -157,6 +181,14 @@ impl WindowState {
         self.steps.get(step).map_or(&[], |step| &step.applies)
     }
 
+    pub fn has_begun(&self, step: &StepId) -> bool {
+        !self.applies_of(step).is_empty()
+    }
+
+    pub fn is_finished(&self, step: &StepId) -> bool {
+        self.phase(step) == Phase::Finished
+    }
+
     pub fn has_applied(&self) -> bool {
         self.steps.values().any(|step| !step.applies.is_empty())
     }
@@ -176,10 +208,8 @@ impl WindowState {
 
     /// The stacks whose states may not be where `expected` has them.
     pub fn doubtful_stacks(&self) -> BTreeSet<&StackId> {
-        let steps = self.pinned_steps();
-        let unverified = steps.filter(|step| {
-            matches!(self.phase(&step.id), Phase::Applying { .. } | Phase::LeftToOwner | Phase::Ended { .. })
-        });
+        let is_doubtful = |phase: Phase| phase.is_unverified() || phase == Phase::LeftToOwner;
+        let unverified = self.pinned_steps().filter(|step| is_doubtful(self.phase(&step.id)));
         let findings = if let Halt::Stopped { findings, .. } = &self.halt { &findings[..] } else { &[] };
         let moved = findings.iter().filter(|it| {
             matches!(it.code, Code::ForeignWrite | Code::LineageChanged | Code::NotConverged | Code::VerifyFailed)
@@ -239,11 +269,8 @@ impl WindowState {
             }
             Event::StepRehearsed { rehearsal } => {
                 // The later steps were rehearsed on what this one said before.
-                if self
-                    .rehearsed
-                    .get(&rehearsal.index)
-                    .is_some_and(|earlier| earlier.planned_outputs != rehearsal.planned_outputs)
-                {
+                let earlier = self.rehearsed.get(&rehearsal.index);
+                if earlier.is_some_and(|earlier| earlier.planned_outputs != rehearsal.planned_outputs) {
                     self.rehearsed.split_off(&rehearsal.index);
                 }
                 self.rehearsed.insert(rehearsal.index, *rehearsal);
@@ -290,9 +317,9 @@ impl WindowState {
                 };
                 let untracked: Vec<_> = findings.iter().filter(is_new).cloned().collect();
                 self.untracked.extend(untracked);
-                step.iter()
-                    .filter(|_| needs_decision)
-                    .for_each(|id| self.steps.entry(id.clone()).or_default().has_failed = true);
+                if let Some(id) = step.clone().filter(|_| needs_decision) {
+                    self.steps.entry(id).or_default().has_failed = true;
+                }
                 (self.halt, self.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
             }
             Event::RolledBack => self.halt = Halt::RolledBack,
@@ -301,7 +328,7 @@ impl WindowState {
                 self.forget_untracked(deleted);
                 let rollback = rollback.map(|rollback| Rollback { decision: record.number, ..rollback });
                 self.rollback = rollback.or(self.rollback.take()).filter(|_| decision != Decision::Forward);
-                self.decisions.push((decision, reason, by));
+                self.decisions.push(DecisionMade { decision, reason, by });
             }
             Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
             event => self.advance_step(event, record.at)?,
@@ -400,11 +427,8 @@ impl WindowState {
                 step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(outcome));
                 step.phase = Phase::Ended { outcome, seconds: at.duration_since(since).as_secs().unsigned_abs() };
             }
-            (
-                Event::StateVerified { state, .. },
-                Phase::Ended { outcome: ApplyOutcome::Finished, .. } | Phase::LeftToOwner,
-            ) => {
-                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(ApplyOutcome::Finished));
+            (Event::StateVerified { state, .. }, Phase::Ended { outcome: Finished, .. } | Phase::LeftToOwner) => {
+                step.applies.last_mut().into_iter().for_each(|apply| apply.outcome = Some(Finished));
                 self.expected.insert(stack, state.clone());
                 (step.phase, step.after) = (Phase::StateVerified, Some(state));
             }
@@ -418,7 +442,7 @@ impl WindowState {
     }
 }
 
-/// The history, or the line that is wrong and why.
+/// The state, or the line that is wrong and why.
 pub fn replay(lines: &[Vec<u8>]) -> Result<WindowState, (usize, String)> {
     #[derive(Deserialize)]
     struct Versioned {

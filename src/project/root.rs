@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use crate::config::{self, Config};
 use crate::files::{self, relative};
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result, error, warning};
 use crate::git::Repo;
 use crate::graph::{FormerIds, Stack, StackGraph, rename_stacks};
-use crate::ids::StackId;
+use crate::ids::{CommitId, StackId};
 use crate::scan::Scanner;
 use crate::tf::Engine;
 
@@ -132,7 +132,7 @@ impl Project {
     pub fn engine_names(&self) -> Result<BTreeSet<&'static str>> {
         let names: Option<_> = self.graph.stacks.values().map(|stack| self.engine_name(stack)).collect();
         names.ok_or_else(|| {
-            Finding::error(Code::NoEngine, "nothing here shows which engine wrote these states")
+            error!(NoEngine, "nothing here shows which engine wrote these states")
                 .hint("Set `engine` in tforch.yaml, or choose with --engine tofu or --engine terraform.")
                 .into()
         })
@@ -161,17 +161,19 @@ impl Project {
         };
         let is_ci = ["CI", "TF_BUILD", "JENKINS_URL", "CODEBUILD_BUILD_ID"].iter().any(is_set);
         (is_ci && self.config.journal.0.is_none()).then(|| {
-            Finding::warning(
-                Code::LocalJournal,
-                "the journal is local, so no other job can see it and it ends with this runner",
-            )
-            .hint("Name a store in tforch.yaml, such as `journal: s3://BUCKET/tforch`.")
+            warning!(LocalJournal, "the journal is local, so no other job can see it and it ends with this runner")
+                .hint("Name a store in tforch.yaml, such as `journal: s3://BUCKET/tforch`.")
         })
     }
 
     /// A path as it is named from the top of the checkout.
     pub fn path_in_checkout(&self, path: &Path) -> String {
         relative::of(self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root), path)
+    }
+
+    /// The commit that a revision stands for, if this is a git checkout that has it.
+    pub fn commit(&self, revision: &str) -> Option<CommitId> {
+        self.repo.as_ref()?.commit(revision)
     }
 
     pub fn operator(&self) -> String {

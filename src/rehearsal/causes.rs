@@ -2,16 +2,16 @@
 
 use serde_json::Value as Json;
 
-use super::Rehearsed;
+use super::model::Rehearsed;
 use crate::graph::{Flows, Source, Stack};
-use crate::tf::{Action, Change, Reason, without_indexes};
+use crate::tf::{Action, Change, Reason, is_within, without_indexes};
 
 /// A chain that is longer says more than anybody reads, and one that goes in a circle never ends.
 const MOST_LINKS: usize = 12;
 
 enum Cause<'a> {
     Resource(&'a Change),
-    /// The index of an earlier part, and its output.
+    /// The index of an earlier step, and its output.
     Output(usize, &'a str),
 }
 
@@ -45,7 +45,7 @@ pub fn holds(value: &Json, identifier: &Json) -> bool {
 
 impl Rehearsed<'_> {
     pub(super) fn stack(&self, index: usize) -> &Stack {
-        &self.traced.stacks[self.parts[index].stack]
+        &self.traced.stacks[self.steps[index].stack]
     }
 
     fn flows(&self, index: usize) -> &Flows {
@@ -96,12 +96,12 @@ impl Rehearsed<'_> {
                 Cause::Resource(other) => {
                     format!("{consumer} {}, which is {}", other.address, participle(other.action))
                 }
-                Cause::Output(part, name) => format!("{consumer} {}.{name}, which changes", self.parts[part].stack),
+                Cause::Output(step, name) => format!("{consumer} {}.{name}, which changes", self.steps[step].stack),
             };
             return (Some(link), Some((index, cause)));
         }
         let edited =
-            arguments.first().map(|argument| format!("an edit to {} changes its {argument}", self.parts[index].stack));
+            arguments.first().map(|argument| format!("an edit to {} changes its {argument}", self.steps[index].stack));
         (edited, None)
     }
 
@@ -112,12 +112,12 @@ impl Rehearsed<'_> {
         let cause = self.strongest(index, self.flows(index).sources(&format!("output.{name}"), None), None, value);
         let link = match &cause {
             Some(Cause::Resource(change)) => format!("{} is {}", change.address, participle(change.action)),
-            Some(Cause::Output(part, name)) => {
-                format!("it is made from {}.{name}, which changes", self.parts[*part].stack)
+            Some(Cause::Output(step, name)) => {
+                format!("it is made from {}.{name}, which changes", self.steps[*step].stack)
             }
-            None if self.parts[index].recorded.is_some() => format!("the step {} changes it", self.parts[index].id),
+            None if self.steps[index].recorded.is_some() => format!("the step {} changes it", self.steps[index].id),
             None if self.outcomes[index].plan.is_none() => "that step has no plan".into(),
-            None => format!("an edit to {} gives it another value", self.parts[index].stack),
+            None => format!("an edit to {} gives it another value", self.steps[index].stack),
         };
         (Some(link), cause.map(|cause| (index, cause)))
     }
@@ -133,11 +133,7 @@ impl Rehearsed<'_> {
     /// The changes to the objects of a block, or of a module.
     pub(super) fn changes_of<'c>(&'c self, index: usize, block: &'c str) -> impl Iterator<Item = &'c Change> {
         let changes = self.outcomes[index].plan.iter().flat_map(|plan| &plan.changes);
-        changes.filter(move |change| {
-            without_indexes(&change.address)
-                .strip_prefix(block)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        })
+        changes.filter(move |change| is_within(&change.address, block))
     }
 
     /// Of the sources that change, a replaced resource explains most, then another step's output, then the rest.
@@ -150,26 +146,26 @@ impl Rehearsed<'_> {
     ) -> Option<Cause<'c>> {
         let cause = |source: &'c Source| match source {
             Source::Object(block) => {
-                let others = self
-                    .changes_of(index, block)
-                    .filter(|it| it.action <= Action::Create && effect.is_none_or(|effect| effect.key != it.key));
+                let is_other =
+                    |it: &&Change| it.action <= Action::Create && effect.is_none_or(|effect| effect.key != it.key);
                 let has_its_key = |change: &Change| {
                     effect.is_some_and(|effect| effect.address.rsplit('[').next() == change.address.rsplit('[').next())
                 };
                 let rank = |change: &&Change| {
                     (!holds(value.before, &change.before["id"]), !has_its_key(change), change.action != Action::Replace)
                 };
-                others.filter(|change| value.shows(change)).min_by_key(rank).map(Cause::Resource)
+                self.changes_of(index, block)
+                    .filter(is_other)
+                    .filter(|it| value.shows(it))
+                    .min_by_key(rank)
+                    .map(Cause::Resource)
             }
             Source::Output(reference, name) => {
                 let producers = self.stack(index).references[*reference].producers();
-                let mut inputs = self.outcomes[index]
-                    .inputs
-                    .iter()
-                    .filter(|part| producers.iter().any(|id| id == self.parts[**part].stack));
-                inputs
-                    .find(|part| self.outcomes[**part].changing_outputs().any(|it| **it == **name))
-                    .map(|part| Cause::Output(*part, name))
+                let mut inputs =
+                    self.outcomes[index].inputs.iter().filter(|at| producers.contains(self.steps[**at].stack));
+                let changed = inputs.find(|at| self.outcomes[**at].changing_outputs().any(|it| **it == **name));
+                changed.map(|at| Cause::Output(*at, name))
             }
         };
         sources.into_iter().filter_map(cause).min_by_key(|cause| match cause {

@@ -13,7 +13,7 @@ use crate::hcl::{self, Block, Body, Expr, Name, Step, failed_expressions, stand_
 const DEEPEST_PART: usize = 8;
 
 /// The way to one part of a value. A step with no name may be to any element.
-type RehearsalStep = Vec<Option<Name>>;
+type ValuePath = Vec<Option<Name>>;
 
 #[derive(Debug, Default)]
 pub struct Dependencies {
@@ -83,8 +83,8 @@ impl Modules {
 
 struct Walk<'a> {
     modules: &'a Modules,
-    pending: Vec<(&'a str, &'a Expr, RehearsalStep)>,
-    seen: BTreeSet<(&'a str, *const Expr, RehearsalStep)>,
+    pending: Vec<(&'a str, &'a Expr, ValuePath)>,
+    seen: BTreeSet<(&'a str, *const Expr, ValuePath)>,
     found: Dependencies,
 }
 
@@ -229,7 +229,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Follows the indexes, and gives the way to a part of what the steps lead to.
-    fn steps(&mut self, module: &'a str, steps: &'a [Step], part: &[Option<Name>]) -> RehearsalStep {
+    fn steps(&mut self, module: &'a str, steps: &'a [Step], part: &[Option<Name>]) -> ValuePath {
         let (mut way, mut is_whole) = (Vec::new(), true);
         for step in steps {
             let name = match step {

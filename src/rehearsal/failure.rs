@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::Outcome;
 use super::dependencies::{Dependencies, Modules, Site};
+use super::model::{Doubt, Outcome};
 use super::step_planner::StepPlanner;
 use crate::executor::PrivateCopy;
 use crate::files::relative;
@@ -68,7 +68,7 @@ const VALUE_FAULTS: [&str; 36] = [
 
 impl StepPlanner<'_> {
     /// The doubt, if the failure can be explained, and the faults.
-    pub async fn classify_failure(&self, copy: &PrivateCopy, failure: Failure) -> (Option<Finding>, Vec<Finding>) {
+    pub async fn classify_failure(&self, copy: &PrivateCopy, failure: Failure) -> (Option<Doubt>, Vec<Finding>) {
         let errors = copy.workdir.take_plan_errors();
         let restore = |line: &String| {
             line.replace(&format!("local.{}", stand_in("")), "data.terraform_remote_state.")
@@ -77,7 +77,7 @@ impl StepPlanner<'_> {
         let place = errors.iter().find_map(|error| self.place_of(error));
         let tidy = |finding: &Finding| {
             let finding = Finding { evidence: finding.evidence.iter().map(restore).collect(), ..finding.clone() };
-            place.iter().fold(finding.step(&self.rehearser.parts[self.index].id), Finding::at)
+            finding.step(&self.rehearser.steps[self.index].id).at(&place)
         };
         let faults: Vec<_> = failure.0.iter().map(tidy).collect();
         let mut earlier = Vec::new();
@@ -85,11 +85,9 @@ impl StepPlanner<'_> {
             earlier.push(self.rehearser.outcome(index).await);
         }
         earlier.retain(|outcome| {
-            !outcome.is_passed_over
-                && outcome
-                    .plan
-                    .as_ref()
-                    .is_none_or(|plan| !plan.changes.is_empty() || !outcome.planned_outputs.is_empty())
+            let is_idle =
+                outcome.plan.as_ref().is_some_and(|it| it.changes.is_empty() && outcome.planned_outputs.is_empty());
+            !outcome.is_passed_over && !is_idle
         });
         if earlier.is_empty() || !failure.has(Code::PlanFailed) {
             return (None, faults);
@@ -98,25 +96,20 @@ impl StepPlanner<'_> {
         let explain = |error: &Diagnostic| {
             let place = error.place().map(|(file, line)| (copy.workdir.locate(file), line));
             let is_function_argument = error.summary.starts_with("Invalid function argument");
-            let site = place.as_ref().map(|(file, line)| Site {
-                file,
-                line: *line,
-                bytes: error.bytes(),
-                is_function_argument,
-            });
+            let bytes = error.bytes();
+            let site = place.as_ref().map(|(file, line)| Site { file, line: *line, bytes, is_function_argument });
             let sources = modules.dependencies(site.as_ref());
             self.explanation(error, &sources, self.may_look_outside(&sources, copy, &earlier))
         };
         let causes: Option<Vec<_>> = errors.iter().map(explain).collect();
         let Some(cause) = causes.and_then(|causes| causes.into_iter().next()) else { return (None, faults) };
         let mut doubt = self.unsure_input().unwrap_or_else(|| self.doubt(&cause, place.as_ref()));
-        doubt.evidence = faults.into_iter().flat_map(|fault| fault.evidence).collect();
+        doubt.warning.evidence = faults.into_iter().flat_map(|fault| fault.evidence).collect();
         let mut faults = self.faults_in_code(copy).await;
         if errors.iter().any(is_protection) {
+            let (stack, unknown) = (self.stack, self.unknown_names());
             let message = format!(
-                "{} would replace something that has prevent_destroy, unless {} comes out as it is today",
-                self.stack.id,
-                self.unknown_names()
+                "{stack} would replace something that has prevent_destroy, unless {unknown} comes out as it is today"
             );
             let hint = "The engine would refuse that plan at its turn. If the value will stay the same, list it under the earlier step's `outputs.unchanged`.";
             faults.push(tidy(&Finding::warning(Code::PossibleReplace, message).stack(&self.stack.id).hint(hint)));
@@ -164,12 +157,11 @@ impl StepPlanner<'_> {
         };
         let is_settled = |path: &PathBuf| {
             let real = path.to_str().and_then(|path| path.strip_prefix(&copy.path_prefix));
-            let file =
-                real.map(|real| relative::of(&executor.session().project.root, relative::join("/", real).as_ref()));
+            let file = real.map(|real| relative::of(&executor.project().root, relative::join("/", real).as_ref()));
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let leaves_alone = |plan: &Plan| !String::from_utf8_lossy(&plan.json).contains(&*name);
             let writes_no_files = || {
-                let mut steps = self.rehearser.parts[..self.index].iter().filter_map(|part| part.step);
+                let mut steps = self.rehearser.steps[..self.index].iter().filter_map(|step| step.in_runbook);
                 steps.all(|(_, step)| step.verify.is_empty())
                     && !earlier.iter().flat_map(|outcome| &outcome.plan).any(may_write_files)
             };

@@ -20,7 +20,7 @@ pub struct Overlay<'a> {
     /// The text of each file that has been rewritten, as it first was.
     pub originals: &'a mut BTreeMap<PathBuf, String>,
     pub routes: &'a Routes,
-    /// By the index of their part. None is empty.
+    /// By the index of their step. None is empty.
     pub planned_outputs: &'a BTreeMap<usize, &'a PlannedOutputs>,
     /// Whether unknown values take the value that they have today.
     pub hopes: bool,
@@ -66,10 +66,8 @@ impl Overlay<'_> {
             // Each is there only if an earlier pass needed it.
             let _ = std::fs::remove_file(folder.join(name));
         }
-        self.originals
-            .iter()
-            .filter(|(path, _)| path.parent() == Some(folder))
-            .try_for_each(|(path, text)| replace(path, text))
+        let mut originals = self.originals.iter().filter(|(path, _)| path.parent() == Some(folder));
+        originals.try_for_each(|(path, text)| replace(path, text))
     }
 
     fn rewrite(&mut self, folder: &Path, outline: &Outline, references: &BTreeSet<String>) -> Result<Option<String>> {
@@ -167,18 +165,12 @@ impl Overlay<'_> {
     /// An override that points the instances whose producer has no state at a stub. Nothing, if none can be written.
     fn redirect(&self, name: &str, folder: &Path, outline: &Outline) -> Result<Option<String>> {
         let routes = self.routes.of(name);
-        let stateless = |route: &Route| {
-            self.planned_outputs(route)
-                .filter(|(_, planned_outputs)| planned_outputs.is_stateless)
-                .map(|(index, _)| index)
-        };
+        let stateless = |route: &Route| self.planned_outputs(route).filter(|(_, it)| it.is_stateless).map(|it| it.0);
         let mut stubs = Vec::new();
         for producer in routes.iter().filter_map(stateless) {
             replace(&stub(self.copy, producer), EMPTY_STATE)?;
-            stubs.push(format!(
-                "{{backend = \"local\", config = {{path = {}}}, workspace = null}}",
-                quoted(&stub(self.copy, producer).to_string_lossy())
-            ));
+            let path = quoted(&stub(self.copy, producer).to_string_lossy());
+            stubs.push(format!("{{backend = \"local\", config = {{path = {path}}}, workspace = null}}"));
         }
         let chosen = match routes {
             _ if stubs.is_empty() => return Ok(Some(String::new())),
@@ -187,17 +179,10 @@ impl Overlay<'_> {
                 let Some([backend, config, workspace]) = written_arguments(name, folder, outline) else {
                     return Ok(None);
                 };
-                let mut number = 0;
-                let mut choice = |route: &Route| {
-                    stateless(route).map_or(0, |_| {
-                        number += 1;
-                        number
-                    })
-                };
-                let index: String = routes
-                    .iter()
-                    .map(|it| format!("{} ? {} : ", it.condition(&config, &workspace), choice(it)))
-                    .collect();
+                let mut numbers = 1..;
+                let mut choice = |route: &Route| stateless(route).and_then(|_| numbers.next()).unwrap_or(0);
+                let branch = |it: &Route| format!("{} ? {} : ", it.condition(&config, &workspace), choice(it));
+                let index: String = routes.iter().map(branch).collect();
                 format!(
                     "[{{backend = {backend}, config = {config}, workspace = {workspace}}}, {}][nonsensitive(sensitive({index}0))]",
                     join(stubs)
@@ -212,22 +197,15 @@ impl Overlay<'_> {
 
 /// The expressions of a reference's `backend`, `config` and `workspace`, if one block in the native syntax has them.
 fn written_arguments(name: &str, folder: &Path, outline: &Outline) -> Option<[String; 3]> {
-    let files: Vec<_> = outline
-        .files
-        .iter()
-        .filter_map(|file| Editable::parse(std::fs::read_to_string(folder.join(&**file)).ok()?))
-        .collect();
-    let blocks = files.iter().flat_map(|file| file.blocks("data").map(move |block| (file, block)));
-    let blocks: Vec<_> = blocks
-        .filter(|(_, it)| {
-            it.name().is_some_and(|it| it.0 == name) && it.value("backend").or(it.value("config")).is_some()
-        })
-        .collect();
+    let texts = outline.files.iter().filter_map(|file| std::fs::read_to_string(folder.join(&**file)).ok());
+    let files: Vec<_> = texts.filter_map(Editable::parse).collect();
+    let mut blocks = Vec::from_iter(files.iter().flat_map(|file| file.blocks("data").map(move |block| (file, block))));
+    blocks.retain(|(_, it)| {
+        it.name().is_some_and(|it| it.0 == name) && it.value("backend").or(it.value("config")).is_some()
+    });
     let [(file, block)] = blocks[..] else { return None };
-    Some(
-        ["backend", "config", "workspace"]
-            .map(|argument| block.value(argument).map_or("null".into(), |range| format!("({}\n)", &file.text[range]))),
-    )
+    let written = |argument| block.value(argument).map_or("null".into(), |range| format!("({}\n)", &file.text[range]));
+    Some(["backend", "config", "workspace"].map(written))
 }
 
 /// A file of the copy may be a link to the user's own, so it is never written through.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::{RehearsalStep, Rehearsed};
+use super::model::{RehearsalStep, Rehearsed};
 use crate::finding::join;
 use crate::graph::{Source, Stack};
 use crate::hcl::quoted;
@@ -46,18 +46,14 @@ impl Rehearsed<'_> {
         let (outcome, stack) = (&self.outcomes[index], self.stack(index));
         let mut planned_outputs = outcome.planned_outputs.clone();
         for (name, planned) in &mut planned_outputs.planned {
-            let is_read = consumers
-                .iter()
-                .filter_map(|consumer| self.traced.edge(consumer, &stack.id))
-                .any(|it| it.may_read(name).is_some());
+            let mut edges = consumers.iter().filter_map(|consumer| self.traced.edge(consumer, &stack.id));
+            let is_read = edges.any(|it| it.may_read(name).is_some());
             let is_withheld = !is_read || self.is_from_outside(stack, name, &mut BTreeSet::new());
             let change = outcome.plan.as_ref().and_then(|plan| plan.outputs.get(name));
             let is_marked =
                 change.is_some_and(|it| it.sensitive) || stack.outputs.get(name.as_str()).is_some_and(|it| it.secret);
-            if is_marked
-                || is_withheld
-                || planned.hoped.iter().chain([&planned.code]).any(|code| secrets.mask(code) != *code)
-            {
+            let has_secret = planned.hoped.iter().chain([&planned.code]).any(|code| secrets.mask(code) != *code);
+            if is_marked || is_withheld || has_secret {
                 let hoped =
                     (planned.may_differ && (planned.is_known || planned.hoped.is_some())).then(|| UNKNOWN.into());
                 *planned = Planned { code: UNKNOWN.into(), is_known: false, may_differ: planned.may_differ, hoped };
@@ -77,12 +73,10 @@ impl Planned {
 impl PlannedOutputs {
     /// Whether the old state's types are needed, since a plan gives none for a value that is partly unknown.
     pub fn needs_types(plan: &Plan) -> bool {
-        plan.outputs
-            .values()
-            .any(|output| !output.is_known() && (output.before.is_array() || output.before.is_object()))
+        plan.outputs.values().any(|it| !it.is_known() && (it.before.is_array() || it.before.is_object()))
     }
 
-    pub fn of_plan(part: &RehearsalStep, stack: &Stack, plan: &Plan, state: Option<&State>) -> Self {
+    pub fn of_plan(step: &RehearsalStep, stack: &Stack, plan: &Plan, state: Option<&State>) -> Self {
         let is_stateless = plan.prior_objects.is_empty()
             && plan.vanished.is_empty()
             && plan.outputs.values().all(|it| it.before.is_null());
@@ -93,10 +87,10 @@ impl PlannedOutputs {
             } else if change.is_known()
                 || change.before.is_null()
                 || change.surely_differs()
-                || !part.asserts_unchanged(name)
+                || !step.asserts_unchanged(name)
             {
                 let is_retyped =
-                    part.step.is_some_and(|(_, step)| step.outputs.retyped.iter().any(|it| it.value == *name));
+                    step.in_runbook.is_some_and(|(_, step)| step.outputs.retyped.iter().any(|it| it.value == *name));
                 let old_type =
                     state.and_then(|state| state.outputs.get(name)).map(|output| &output.kind).filter(|_| !is_retyped);
                 let is_set = stack.outputs.get(name.as_str()).and_then(|output| output.is_set);
@@ -109,13 +103,13 @@ impl PlannedOutputs {
     }
 
     /// For a step with no plan: each output may become anything.
-    pub fn of_unseen(part: &RehearsalStep, stack: &Stack, state: &State) -> Self {
+    pub fn of_unseen(step: &RehearsalStep, stack: &Stack, state: &State) -> Self {
         let unknown = |name: &str| {
             let hoped = (!state.outputs.contains_key(name)).then(|| UNKNOWN.into());
             (name.to_owned(), Planned { code: UNKNOWN.into(), is_known: false, may_differ: true, hoped })
         };
         let declared =
-            stack.outputs.keys().filter(|name| !(part.asserts_unchanged(name) && state.outputs.contains_key(&***name)));
+            stack.outputs.keys().filter(|name| !(step.asserts_unchanged(name) && state.outputs.contains_key(&***name)));
         Self {
             is_stateless: state.lineage.is_none(),
             planned: declared.map(|name| unknown(name)).collect(),
@@ -176,11 +170,8 @@ impl Writer {
                 && items.iter().enumerate().all(is_in_place);
             let before = if is_unshifted { before } else { &Json::Null };
             let item = |(at, item): (usize, &Json)| self.value(item, &unknown[at], &element(&inner[at]), &before[at]);
-            (
-                format!("[{}]", join(items.iter().enumerate().map(item))),
-                items.is_empty(),
-                matches!(collection, "list" | "set"),
-            )
+            let code = format!("[{}]", join(items.iter().enumerate().map(item)));
+            (code, items.is_empty(), matches!(collection, "list" | "set"))
         } else if let Json::Object(known) = value {
             let mut fields: BTreeMap<_, _> = known.iter().collect();
             // An unknown field is left out of the value, and is only among the marks.
@@ -188,11 +179,8 @@ impl Writer {
                 fields.entry(name).or_insert(&Json::Null);
             }
             let field = |(name, item): (&&String, &&Json)| {
-                format!(
-                    "{} = {}",
-                    quoted(name),
-                    self.value(item, &unknown[name], &element(&inner[name]), &before[name])
-                )
+                let value = self.value(item, &unknown[name], &element(&inner[name]), &before[name]);
+                format!("{} = {value}", quoted(name))
             };
             (format!("{{{}}}", join(fields.iter().map(field))), fields.is_empty(), collection == "map")
         } else {
@@ -224,11 +212,8 @@ impl Writer {
 /// Whether a value, whose unknown parts are null or missing, may have this type.
 fn fits(value: &Json, kind: &Json) -> bool {
     match (value, kind[0].as_str().or(kind.as_str()).unwrap_or_default()) {
-        (Json::Null, _)
-        | (_, "")
-        | (Json::String(_), "string")
-        | (Json::Number(_), "number")
-        | (Json::Bool(_), "bool") => true,
+        (Json::Null, _) | (_, "") => true,
+        (Json::String(_), "string") | (Json::Number(_), "number") | (Json::Bool(_), "bool") => true,
         (Json::Array(items), "list" | "set") => items.iter().all(|item| fits(item, &kind[1])),
         (Json::Array(items), "tuple") => items.iter().enumerate().all(|(at, item)| fits(item, &kind[1][at])),
         (Json::Object(fields), "map") => fields.values().all(|item| fits(item, &kind[1])),

@@ -1,12 +1,12 @@
 //! A rehearsal judged as its steps will be at their turns, and cut down to what a person has to read.
 
 use super::causes::{holds, participle};
-use super::{Outcome, Rehearsed};
+use super::model::{Outcome, Rehearsed};
 use crate::checks::{
     StepChecks, Tolerances, Turn, in_two_states, plan_lints, rank, state_move_faults, summarise, unprotected,
 };
 use crate::executor::Session;
-use crate::finding::{Code, Finding, Severity, join};
+use crate::finding::{Code, Finding, Severity, join, warning};
 use crate::graph::Source;
 use crate::ids::StackId;
 use crate::journal::{DroppedRead, Rehearsal, RehearsedChange, RehearsedStep};
@@ -25,20 +25,19 @@ pub fn report(session: &Session, rehearsed: &Rehearsed, order: &[usize], terms: 
     let (mut rehearsal, mut findings) = (Rehearsal::default(), Vec::new());
     for &index in order {
         let reporter = Reporter { session, rehearsed, index, outcome: &rehearsed.outcomes[index], terms };
-        let step = rehearsed.parts[index].recorded.map_or_else(|| reporter.step(), |recorded| recorded.step.clone());
+        let step = rehearsed.steps[index].recorded.map_or_else(|| reporter.step(), |recorded| recorded.step.clone());
         findings.extend(reporter.findings(&step));
         let later =
-            order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.parts[*other].stack);
-        let written = terms.spec.zip(rehearsed.parts[index].step);
-        let later: Vec<_> = written.map_or_else(
-            || later.collect(),
-            |(spec, (at, _))| spec.applies()[at + 1..].iter().map(|step| step.stack()).collect(),
-        );
+            order.iter().skip_while(|other| **other != index).skip(1).map(|other| rehearsed.steps[*other].stack);
+        let written = terms.spec.zip(rehearsed.steps[index].in_runbook);
+        let later: Vec<_> = match written {
+            Some((spec, (at, _))) => spec.applies().skip(at + 1).map(|step| step.stack()).collect(),
+            None => later.collect(),
+        };
         findings.extend(reporter.destroyed_while_read(&later));
-        rehearsal.point_of_no_return = rehearsal
-            .point_of_no_return
-            .or_else(|| rehearsed.parts[index].recorded?.point_of_no_return.clone())
-            .or_else(|| reporter.irreversible(&rehearsal.steps));
+        let recorded = rehearsed.steps[index].recorded.and_then(|it| it.point_of_no_return.clone());
+        let earliest = rehearsal.point_of_no_return.or(recorded);
+        rehearsal.point_of_no_return = earliest.or_else(|| reporter.irreversible(&rehearsal.steps));
         rehearsal.steps.push(step);
     }
     let turns = rehearsal.steps.iter().map(|it| Turn {
@@ -67,7 +66,7 @@ fn kept_twice(rehearsed: &Rehearsed, order: &[usize], turns: &[Turn]) -> Vec<Fin
                 && objects.any(|(address, it)| object_identity(address, it) == line.object)
         };
         findings.extend(order.iter().find(has_it).map(|keeper| {
-            in_two_states(rehearsed.parts[adopter].stack, &line.address, rehearsed.parts[*keeper].stack)
+            in_two_states(rehearsed.steps[adopter].stack, &line.address, rehearsed.steps[*keeper].stack)
         }));
     }
     findings
@@ -83,10 +82,8 @@ struct Reporter<'a> {
 
 impl Reporter<'_> {
     fn tolerances(&self) -> Tolerances<'_> {
-        Tolerances::of_step(
-            self.rehearsed.stack(self.index),
-            self.rehearsed.parts[self.index].step.map(|(_, step)| step),
-        )
+        let step = self.rehearsed.steps[self.index].in_runbook.map(|(_, step)| step);
+        Tolerances::of_step(self.rehearsed.stack(self.index), step)
     }
 
     fn effective(&self) -> Vec<&Change> {
@@ -95,21 +92,17 @@ impl Reporter<'_> {
 
     fn step(&self) -> RehearsedStep {
         let (outcome, stack, secrets) = (self.outcome, self.rehearsed.stack(self.index), self.session.secrets.borrow());
-        let summary = outcome
-            .plan
-            .as_ref()
-            .map(|plan| summarise(self.session.project, &stack.id, plan, &self.tolerances(), &secrets));
-        let (lines, outputs) = summary.unwrap_or_default();
+        let summary = |plan| summarise(self.session.project, &stack.id, plan, &self.tolerances(), &secrets);
+        let (lines, outputs) = outcome.plan.as_ref().map(summary).unwrap_or_default();
         let change = |(line, change): (_, &Change)| {
             let chain =
                 if change.action == Action::Replace { self.rehearsed.chain(self.index, change) } else { Vec::new() };
             let because = chain.iter().map(|link| secrets.mask_address(link)).collect();
             RehearsedChange { line, certain: !outcome.uncertain.contains(&change.key), because }
         };
-        let doubt =
-            outcome.doubt.as_ref().and_then(|doubt| Some(doubt.message.split_once("inconclusive: ")?.1.to_owned()));
+        let doubt = outcome.doubt.as_ref().map(|doubt| doubt.cause.clone());
         RehearsedStep {
-            id: self.rehearsed.parts[self.index].id.clone(),
+            id: self.rehearsed.steps[self.index].id.clone(),
             stack: stack.id.clone(),
             owners: stack.owners.clone(),
             conclusive: outcome.is_conclusive(),
@@ -122,10 +115,9 @@ impl Reporter<'_> {
 
     fn findings(&self, step: &RehearsedStep) -> Vec<Finding> {
         let (outcome, terms) = (self.outcome, self.terms);
-        let mut findings: Vec<_> = outcome.faults.iter().chain(&outcome.doubt).cloned().collect();
-        for protected in
-            findings.iter_mut().filter(|finding| finding.code == Code::PossibleReplace && terms.is_unattended)
-        {
+        let mut findings: Vec<_> =
+            outcome.faults.iter().chain(outcome.doubt.iter().map(|it| &it.warning)).cloned().collect();
+        for protected in findings.iter_mut().filter(|it| it.code == Code::PossibleReplace && terms.is_unattended) {
             (protected.code, protected.severity) = (Code::UnexpectedChange, Severity::Error);
         }
         let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.is_conclusive()) else { return findings };
@@ -137,37 +129,27 @@ impl Reporter<'_> {
             ..it.clone().step(&step.id)
         }));
         let stack = self.rehearsed.stack(self.index);
-        let protected = unprotected(stack, plan, &Default::default(), &secrets)
+        let protected = unprotected(stack, plan, &Default::default(), &outcome.uncertain, &secrets)
             .into_iter()
-            .map(|it| Finding { severity: Severity::Warning, ..it });
+            .map(Finding::into_warning);
         let mut refusals: Vec<_> = protected.chain(plan_lints(&stack.id, plan, &secrets)).collect();
-        if let Some((spec, (index, _))) = terms.spec.zip(self.rehearsed.parts[self.index].step) {
+        if let Some((spec, (_, step))) = terms.spec.zip(self.rehearsed.steps[self.index].in_runbook) {
             let (graph, dropped_reads, uncertain) =
                 (&self.session.project.graph, terms.dropped_reads, &outcome.uncertain);
-            let checks = StepChecks {
-                graph,
-                spec,
-                index,
-                dropped_reads,
-                tolerances: &tolerances,
-                secrets: &secrets,
-                uncertain,
-
-                is_retry: false,
-            };
+            let (tolerances, secrets) = (&tolerances, &*secrets);
+            let checks =
+                StepChecks { graph, spec, step, dropped_reads, tolerances, secrets, uncertain, is_retry: false };
             refusals = checks.plan(plan, &plan.outputs);
         }
-        for (shown, change) in
-            step.changes.iter().zip(&plan.changes).filter(|(_, it)| {
-                matches!(it.action, Action::Replace | Action::Invoke) && tolerances.covers(it).is_none()
-            })
-        {
+        let is_risky =
+            |it: &Change| matches!(it.action, Action::Replace | Action::Invoke) && tolerances.covers(it).is_none();
+        for (shown, change) in step.changes.iter().zip(&plan.changes).filter(|(_, it)| is_risky(it)) {
             let chain = (!shown.because.is_empty()).then(|| format!("because {}", shown.because.join(", because ")));
             let refusal = refusals.iter().position(|it| {
                 matches!(it.code, Code::UnexpectedChange | Code::ProtectedResource)
                     && it.address.as_ref() == Some(&shown.line.address)
             });
-            let mut refusal = refusal.map(|at| refusals.remove(at).evidence(chain.clone()));
+            let refusal = refusal.map(|at| refusals.remove(at).evidence(chain.clone()));
             if !outcome.uncertain.contains(&change.key) {
                 findings.extend(refusal);
                 continue;
@@ -175,30 +157,18 @@ impl Reporter<'_> {
             let unchanged =
                 "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.";
             let action = change.action;
-            let noun = if action == Action::Invoke { "action" } else { "replace" };
-            let consequence = match refusal.as_mut() {
-                Some(refusal) => {
-                    refusal.message = refusal.message.replace(&format!(" would {action} "), &format!(" may {action} "));
-                    refusal.hint = refusal.hint.take().map(|hint| {
-                        format!("{unchanged} {}", hint.replace("If that is", &format!("If the {noun} is")))
-                    });
-                    "Its step does not allow that, so the window would stop there. "
-                }
-                None => "",
-            };
-            let message = format!(
+            let consequence =
+                refusal.as_ref().map_or("", |_| "Its step does not allow that, so the window would stop there. ");
+            let refusal = refusal.map(|it| Finding { hint: it.hint.map(|hint| format!("{unchanged} {hint}")), ..it });
+            let finding = warning!(
+                PossibleReplace,
                 "{} may {action} {}, depending on a value that is unknown until an earlier step is applied",
-                step.stack, shown.line.address
+                step.stack,
+                shown.line.address
             );
-            let warning = Finding::warning(Code::PossibleReplace, message)
-                .stack(&step.stack)
-                .step(&step.id)
-                .address(&shown.line.address);
-            findings.push(
-                refusal
-                    .filter(|_| terms.is_unattended)
-                    .unwrap_or_else(|| warning.evidence(chain).hint(format!("{consequence}{unchanged}"))),
-            );
+            let warning = finding.stack(&step.stack).step(&step.id).address(&shown.line.address);
+            let warning = warning.evidence(chain).hint(format!("{consequence}{unchanged}"));
+            findings.push(refusal.filter(|_| terms.is_unattended).unwrap_or(warning));
         }
         findings.extend(refusals);
         findings
@@ -207,16 +177,12 @@ impl Reporter<'_> {
     /// Between this step and a consumer's, the consumer points at something that no longer exists.
     fn destroyed_while_read(&self, later: &[&StackId]) -> Vec<Finding> {
         const MOST_NAMED: usize = 3;
-        let (stack, part) = (self.rehearsed.stack(self.index), &self.rehearsed.parts[self.index]);
+        let (stack, step) = (self.rehearsed.stack(self.index), &self.rehearsed.steps[self.index]);
         let Some(plan) = self.outcome.plan.as_ref() else { return Vec::new() };
         let (graph, secrets, mut findings) = (&self.session.project.graph, self.session.secrets.borrow(), Vec::new());
         let lost: Vec<_> = self.effective().into_iter().filter(|it| it.destroys()).collect();
-        for (name, before) in self
-            .outcome
-            .changing_outputs()
-            .filter_map(|name| Some((name, &plan.outputs.get(name)?.before)))
-            .filter(|(_, it)| !it.is_null())
-        {
+        let changing = self.outcome.changing_outputs().filter_map(|name| Some((name, &plan.outputs.get(name)?.before)));
+        for (name, before) in changing.filter(|(_, it)| !it.is_null()) {
             let sources = stack.flows.sources(&format!("output.{name}"), None);
             let is_named =
                 |change: &Change| sources.contains(&Source::Object(crate::tf::without_indexes(&change.address).into()));
@@ -230,27 +196,24 @@ impl Reporter<'_> {
             let addresses: Vec<_> = behind.iter().map(|change| secrets.mask_address(&change.address)).collect();
             let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
             let dropped = |consumer: &StackId| {
-                self.terms
-                    .dropped_reads
-                    .iter()
-                    .any(|it| (&it.consumer, &it.producer, &it.output) == (consumer, &stack.id, name))
+                let mut reads = self.terms.dropped_reads.iter();
+                reads.any(|it| (&it.consumer, &it.producer, &it.output) == (consumer, &stack.id, name))
             };
             let mut consumers: Vec<_> = later.iter().filter(|consumer| **consumer != stack.id).collect();
             consumers.retain(|consumer| {
                 dropped(consumer) || graph.edge(consumer, &stack.id).is_some_and(|edge| edge.may_read(name).is_some())
             });
             let Some(first) = behind.first().filter(|_| !consumers.is_empty()) else { continue };
-            let message = format!(
-                "{} would {} {}{} while the old {name} is still in use by {}",
-                stack.id,
+            let finding = warning!(
+                DestroyedWhileRead,
+                "{stack} would {} {}{} while the old {name} is still in use by {}",
                 first.action,
                 join(addresses.iter().take(MOST_NAMED)),
                 more.map(|more| format!(" and {more} more")).unwrap_or_default(),
                 join(&consumers)
             );
             let hint = "Until its own step, a consumer points at something that is gone, and the cloud may refuse the delete. To avoid that: add the new, move the consumers, then drop the old.";
-            let finding =
-                Finding::warning(Code::DestroyedWhileRead, message).stack(&stack.id).step(&part.id).output(name);
+            let finding = finding.stack(&stack.id).step(&step.id).output(name);
             findings.push(
                 finding.address(&addresses[0]).evidence(more.and(Some(addresses)).unwrap_or_default()).hint(hint),
             );
@@ -270,14 +233,12 @@ impl Reporter<'_> {
             action => action,
         };
         let verb = if self.outcome.uncertain.contains(&change.key) { "may be" } else { "is" };
-        let unseen = earlier
-            .iter()
-            .find(|step| !step.conclusive)
-            .map(|step| format!(" It may come as early as {}, which is inconclusive.", step.id));
+        let unseen = earlier.iter().find(|step| !step.conclusive);
+        let unseen = unseen.map(|step| format!(" It may come as early as {}, which is inconclusive.", step.id));
         Some(format!(
             "step {}, {}, where {} {verb} {}.{}",
             earlier.len() + 1,
-            self.rehearsed.parts[self.index].id,
+            self.rehearsed.steps[self.index].id,
             self.session.secrets.borrow().mask_address(&change.address),
             participle(action),
             unseen.unwrap_or_default()

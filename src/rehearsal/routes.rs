@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::Rehearser;
-use crate::graph::is_identifying;
+use super::model::Rehearser;
+use crate::graph::{Stack, is_identifying};
 use crate::hcl::{Value, quoted};
 use crate::tf::StateRead;
 
@@ -18,7 +18,7 @@ pub struct Route {
     settings: BTreeMap<String, Json>,
     /// Absent if it is not known.
     workspace: Option<String>,
-    /// The index of the part, or nothing for a state that no earlier step applies.
+    /// The index of the step, or nothing for a state that no earlier step applies.
     pub producer: Option<usize>,
 }
 
@@ -30,12 +30,12 @@ impl Route {
     fn new(config: &Value, workspace: &Value, producer: Option<usize>) -> Self {
         let settings = config.as_map().into_iter().flatten().filter(|(name, _)| is_identifying(name));
         let settings = settings.filter_map(|(name, value)| Some((name.to_string(), value.to_json()?))).collect();
-        let workspace = if *workspace == Value::Null {
-            Some("default".into())
-        } else {
-            workspace.as_text().map(|it| it.to_string())
-        };
-        Self { settings, workspace, producer }
+        let workspace = if *workspace == Value::Null { Some("default".into()) } else { workspace.as_text() };
+        Self { settings, workspace: workspace.as_deref().map(String::from), producer }
+    }
+
+    pub fn fits_all(&self) -> bool {
+        self.settings.is_empty() && self.workspace.is_none()
     }
 
     fn fits(&self, arguments: &Json) -> bool {
@@ -46,11 +46,8 @@ impl Route {
     /// The same test as an expression, over the expressions of a reference's two arguments.
     pub fn condition(&self, config: &str, workspace: &str) -> String {
         let settings = self.settings.iter().map(|(name, value)| {
-            format!(
-                "try(jsonencode({config}[{}]), \"\") == jsonencode(jsondecode({}))",
-                quoted(name),
-                quoted(&value.to_string())
-            )
+            let (name, value) = (quoted(name), quoted(&value.to_string()));
+            format!("try(jsonencode({config}[{name}]), \"\") == jsonencode(jsondecode({value}))")
         });
         let workspace =
             self.workspace.iter().map(|name| format!("coalesce({workspace}, \"default\") == {}", quoted(name)));
@@ -65,10 +62,8 @@ impl Routes {
             let Some([config, workspace]) = &reference.arguments else { continue };
             let earlier: Vec<_> =
                 reference.producers().iter().filter_map(|id| rehearser.latest_of(id, index)).collect();
-            routes.add(
-                &reference.name,
-                Route::new(config, workspace, earlier.first().copied().filter(|_| earlier.len() == 1)),
-            );
+            let producer = earlier.first().copied().filter(|_| earlier.len() == 1);
+            routes.add(&reference.name, Route::new(config, workspace, producer));
         }
         routes.settle()
     }
@@ -81,29 +76,20 @@ impl Routes {
         reads: &[StateRead],
         is_stub: impl Fn(&Json) -> bool,
     ) -> Option<Self> {
-        let (stack, root) = (rehearser.stack(index), &rehearser.executor.session().project.root);
+        let (stack, root) = (rehearser.stack(index), &rehearser.executor.project().root);
         let (mut routes, mut is_wrong) = (self.clone(), false);
-        for (name, arguments) in
-            reads.iter().filter_map(|read| Some((&read.name, read.arguments.as_ref()?))).filter(|(_, it)| !is_stub(it))
-        {
+        let reads = reads.iter().filter_map(|read| Some((&read.name, read.arguments.as_ref()?)));
+        for (name, arguments) in reads.filter(|(_, it)| !is_stub(it)) {
             let place = stack.location_read(root, arguments);
-            let mut writers = rehearser
-                .graph
-                .stacks
-                .values()
-                .filter(|it| it.location.is_known() && it.location.may_be(&place, &[]))
-                .peekable();
+            let writes_there = |it: &&Stack| it.location.is_known() && it.location.may_be(&place, &[]);
+            let mut writers = rehearser.graph.stacks.values().filter(writes_there).peekable();
             // Where no stack is known to be there, the scan's inferred or stated edge is all there is to go by.
             if writers.peek().is_some() {
                 let wanted = writers.filter_map(|writer| rehearser.latest_of(&writer.id, index)).max();
                 let taken = self.0.get(name).and_then(|routes| routes.iter().find(|route| route.fits(arguments)));
                 is_wrong |= taken.and_then(|route| route.producer) != wanted;
-                let exact = Route::new(
-                    &Value::from_json(&arguments["config"]),
-                    &Value::from_json(&arguments["workspace"]),
-                    wanted,
-                );
-                routes.0.entry(name.clone()).or_default().insert(0, exact);
+                let [config, workspace] = ["config", "workspace"].map(|name| Value::from_json(&arguments[name]));
+                routes.0.entry(name.clone()).or_default().insert(0, Route::new(&config, &workspace, wanted));
             }
         }
         is_wrong.then_some(routes)
@@ -131,11 +117,5 @@ impl Routes {
 
     pub fn of(&self, name: &str) -> &[Route] {
         self.0.get(name).map_or(&[], Vec::as_slice)
-    }
-}
-
-impl Route {
-    pub fn fits_all(&self) -> bool {
-        self.settings.is_empty() && self.workspace.is_none()
     }
 }

@@ -8,7 +8,7 @@ use super::moves::likely_moves;
 use super::revision_tree::{RevisionTree, TreeNeeds};
 use crate::config::{self, Config};
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Result, error};
 use crate::git::Repo;
 use crate::graph::{FormerIds, StackGraph, is_code_file, rename_stacks, renamed_stacks};
 use crate::ids::{CommitId, StackId};
@@ -81,8 +81,7 @@ impl BaseCheckout<'_> {
 impl Project {
     pub fn repo(&self) -> Result<&Repo> {
         self.repo.as_ref().ok_or_else(|| {
-            let message = format!("{} is not in a git checkout, so there is no base", self.root.display());
-            Finding::error(Code::UnknownBase, message)
+            error!(UnknownBase, "{} is not in a git checkout, so there is no base", self.root.display())
                 .hint("Work in a checkout, or go without a base: `tforch check`, or `tforch plan-window STACK` before you edit the code.")
                 .into()
         })

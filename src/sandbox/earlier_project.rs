@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::revision_tree::RevisionTree;
 use crate::config::{self, Config};
 use crate::files::{self, relative};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Result, error};
 use crate::graph::{FormerIds, Stack, rename_stacks};
 use crate::hcl::Redirection;
 use crate::ids::{CommitId, StackId};
@@ -79,9 +79,9 @@ impl Project {
         let Some(stack) = stacks.iter().filter_map(|id| self.graph.stacks.get(*id)).find(is_private) else {
             return Ok(());
         };
-        let message = format!("the code of {} at the base does not lead to its real state file", stack.id);
+        let finding = error!(BackendMismatch, "the code of {stack} at the base does not lead to its real state file");
         let hint = "Abandon the window, revert the code, and plan that as a new window.";
-        Err(Finding::error(Code::BackendMismatch, message).stack(&stack.id).hint(hint).into())
+        Err(finding.stack(&stack.id).hint(hint).into())
     }
 
     fn lay_out(&self, commit: &CommitId, home: &Path, stacks: &[&StackId], former_ids: &FormerIds) -> Result<()> {

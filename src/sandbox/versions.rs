@@ -4,13 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::base_checkout::BaseCheckout;
-use crate::finding::{Code, Finding};
+use crate::finding::{Finding, note};
 use crate::graph::Stack;
 use crate::hcl;
 use crate::ids::StackId;
 use crate::project::Project;
 
 impl BaseCheckout<'_> {
+    pub fn version_notes(&self, project: &Project, stacks: &[&StackId]) -> Vec<Finding> {
+        let notes = |id| self.version_changes(project, project.stack(id)).into_iter().map(|it| version_note(id, &it));
+        stacks.iter().copied().flat_map(notes).collect()
+    }
+
     /// One line for each, such as "provider hashicorp/aws: 5.1.0 -> 6.0.0".
     pub fn version_changes(&self, project: &Project, stack: &Stack) -> Vec<String> {
         let Some(then) = self.graph.stacks.get(&stack.id) else { return Vec::new() };
@@ -22,7 +27,7 @@ impl BaseCheckout<'_> {
 }
 
 pub fn version_note(stack: &StackId, change: &str) -> Finding {
-    Finding::note(Code::VersionChanged, format!("{stack} changes its {change}")).stack(stack).hint(
+    note!(VersionChanged, "{stack} changes its {change}").stack(stack).hint(
         "A new version can change a plan by itself, and can upgrade the state so that the old one no longer reads it.",
     )
 }
@@ -33,10 +38,6 @@ fn versions(root: &Path, stack: &Stack) -> BTreeMap<String, String> {
         let name = block.label(0).split_once('/')?.1;
         Some((format!("provider {name}"), block.body.literal("version")?.as_text()?.to_string()))
     };
-    locked
-        .blocks
-        .iter()
-        .filter_map(provider)
-        .chain(stack.module_versions.iter().map(|(name, it)| (format!("module {name}"), it.clone())))
-        .collect()
+    let modules = stack.module_versions.iter().map(|(name, it)| (format!("module {name}"), it.clone()));
+    locked.blocks.iter().filter_map(provider).chain(modules).collect()
 }

@@ -8,7 +8,7 @@ use super::trace::Trace;
 use super::variables::Assignments;
 use super::variants::{Folder, Variant};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place};
+use crate::finding::{Code, Finding, Place, warning};
 use crate::graph::{Backend, EvidentType, Kind, Location, Output, Stack};
 use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
 
@@ -139,11 +139,8 @@ fn misplaced_backend_rule(variant: &Variant, module: &Module, is_stack: bool, to
     // A broad pattern also matches modules that nothing here calls.
     let is_library = module.dir.split('/').any(|name| ["modules", "examples", "test", "tests"].contains(&name));
     (has_rule && module.backend.is_none() && (is_stack || !is_library)).then(|| {
-        let message = format!(
-            "{} has no backend block, so the engine ignores its backend settings in tforch.yaml and uses terraform.tfstate",
-            module.dir
-        );
-        Finding::warning(Code::IgnoredSetting, message).at(top).hint(
+        warning!(IgnoredSetting, "{} has no backend block, so the engine ignores its backend settings in tforch.yaml and uses terraform.tfstate",
+            module.dir).at(top).hint(
             "Add an empty block, such as `terraform { backend \"s3\" {} }`. If the folder is no stack, narrow the rule or list it under `exclude`.",
         )
     })

@@ -10,7 +10,7 @@ use super::listing::{Listing, SKIPPED, TERRAGRUNT_FILES};
 use super::module::Module;
 use super::scanner::Repository;
 use crate::files::relative;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, warning};
 use crate::graph::is_code_file;
 
 /// Left to itself, rayon makes a few large jobs, and one thread then finishes the last of them alone.
@@ -84,7 +84,7 @@ fn terragrunt(file: &str) -> Finding {
 }
 
 fn unreadable(folder: &str, cause: &str) -> Finding {
-    Finding::warning(Code::ParseError, format!("cannot look into {folder}, so any stack in it is not seen: {cause}"))
+    warning!(ParseError, "cannot look into {folder}, so any stack in it is not seen: {cause}")
         .file(folder)
         .hint("Make it readable, or list it under `exclude` in tforch.yaml.")
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::listing::Listing;
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place};
+use crate::finding::{Finding, Place, error};
 use crate::graph::{CODE_ENDINGS, Lint, Outline, REFERENCE_TYPES, Repetition, Variable, is_code_file};
 use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step, Type, Value};
 
@@ -51,9 +51,9 @@ impl Outline {
 
 pub fn parse_fault(file: &Name, error: &ParseError) -> Finding {
     let finding = match error.past_limit {
-        true => Finding::error(Code::LimitExceeded, format!("{file} is not read: {}", error.message))
+        true => error!(LimitExceeded, "{file} is not read: {}", error.message)
             .hint("Split or flatten it, or list its folder under `exclude` in tforch.yaml."),
-        false => Finding::error(Code::ParseError, format!("{file} cannot be read: {}", error.message))
+        false => error!(ParseError, "{file} cannot be read: {}", error.message)
             .hint("Until it is fixed, the references and outputs in it are not seen. `tofu fmt` shows more."),
     };
     finding.at(&Place::new(file, error.line))

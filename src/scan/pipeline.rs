@@ -12,7 +12,7 @@ use super::variants::Folder;
 use super::{link, sparse};
 use crate::config::{self, Config};
 use crate::files::relative;
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Finding, Result, error};
 use crate::graph::{StackGraph, cycles, spread_secrecy};
 
 /// Room for the evaluator's deepest recursion. Only the pages that are touched take up memory.
@@ -112,11 +112,8 @@ fn drop_computed_callees(candidates: &mut Vec<Candidate>, called_by_name: &HashS
 }
 
 fn endless_workspaces(file: &str) -> Finding {
-    let message = format!(
-        "references lead from workspace to workspace more than {MOST_WORKSPACE_ROUNDS} times, so those of {} are not all seen",
-        relative::parent(file)
-    );
-    Finding::error(Code::LimitExceeded, message).file(file).hint("List them in a `workspaces` rule in tforch.yaml.")
+    error!(LimitExceeded, "references lead from workspace to workspace more than {MOST_WORKSPACE_ROUNDS} times, so those of {} are not all seen",
+        relative::parent(file)).file(file).hint("List them in a `workspaces` rule in tforch.yaml.")
 }
 
 fn order(finding: &Finding) -> impl Ord {

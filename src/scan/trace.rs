@@ -10,7 +10,7 @@ use super::module::Module;
 use super::scanner::Scanner;
 use super::variants::Variant;
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place, Severity};
+use crate::finding::{Code, Finding, Place, Severity, error};
 use crate::graph::{Flows, Input, Location, Read, Reference, StateAddress, Target, is_credential_in, secrets_in_urls};
 use crate::hcl::{Block, Budget, Guard, Name, Value};
 
@@ -227,13 +227,11 @@ impl<'a> Trace<'a> {
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
         let unscanned = |severity| Finding::new(severity, Code::UnscannedModule, message);
         let finding = match is_local {
-            _ if is_too_deep => {
-                let message = format!(
-                    "modules call each other more than {DEEPEST_CALL} levels deep, so their reads are not all seen"
-                );
-                Finding::error(Code::LimitExceeded, message)
-                    .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml.")
-            }
+            _ if is_too_deep => error!(
+                LimitExceeded,
+                "modules call each other more than {DEEPEST_CALL} levels deep, so their reads are not all seen"
+            )
+            .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml."),
             true => unscanned(Severity::Warning).hint("Check its `source`, or check out the submodule that holds it."),
             false => unscanned(Severity::Note).hint(match call.body.computes("source") {
                 true => {

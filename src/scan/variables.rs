@@ -9,7 +9,7 @@ use super::scanner::Scanner;
 use super::variants::Variant;
 use crate::config;
 use crate::files::relative;
-use crate::finding::{Code, Finding};
+use crate::finding::{Finding, warning};
 use crate::hcl::{self, Body, Expr, Name, Type, Value};
 use crate::ids::StackId;
 
@@ -57,8 +57,8 @@ impl Assignments {
     fn add_listed(&mut self, scanner: &Scanner, stack: &StackId, files: &[String], values: &BTreeMap<String, Json>) {
         for file in files {
             if !self.read(scanner, file) {
-                let message = format!("the settings of {stack} name {file}, which does not exist");
-                let finding = Finding::warning(Code::MissingFile, message).stack(stack).file(config::FILE_NAME);
+                let finding = warning!(MissingFile, "the settings of {stack} name {file}, which does not exist");
+                let finding = finding.stack(stack).file(config::FILE_NAME);
                 self.faults.push(finding.hint("Create it, or narrow the rule's `match`."));
             }
         }

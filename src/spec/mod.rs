@@ -10,4 +10,4 @@ mod window;
 pub use baseline_section::{baseline_section, replace_baseline};
 pub use runbook::{Runbook, VERSION, load_runbook, runbook_source};
 pub use step::{Allow, ApplyStep, Command, StepSpec};
-pub use window::{Base, Recorded, Rules, StackSpec, Tree, WindowKind, WindowSpec};
+pub use window::{Base, LeftOut, Recorded, Rules, StackSpec, Tree, WindowKind, WindowSpec};

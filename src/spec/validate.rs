@@ -18,14 +18,11 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
     if let Some(hours) = &spec.rules.hours
         && hours.start.zip(hours.end).is_some_and(|(start, end)| end.0 <= start.0)
     {
-        report(
-            hours.line,
-            "the window ends before it starts".into(),
-            "A window that runs past midnight ends on the next date.",
-        );
+        let hint = "A window that runs past midnight ends on the next date.";
+        report(hours.line, "the window ends before it starts".into(), hint);
     }
-    for (index, step) in spec.applies().into_iter().enumerate() {
-        if spec.applies()[..index].iter().any(|earlier| earlier.id() == step.id()) {
+    for (index, step) in spec.applies().enumerate() {
+        if spec.applies().take(index).any(|earlier| earlier.id() == step.id()) {
             let message = format!("two steps have the id {}", step.id());
             report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
         }
@@ -37,7 +34,7 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
         let message = format!("{} is both watched and applied", stack.0);
         report(stack.line, message, "A watched stack is never applied. Remove it from `watch` or from `steps`.");
     }
-    let commands = spec.rules.preflight.iter().chain(spec.applies().into_iter().flat_map(|step| &step.verify));
+    let commands = spec.rules.preflight.iter().chain(spec.applies().flat_map(|step| &step.verify));
     for command in commands.filter(|command| command.run.trim().is_empty()) {
         report(
             command.line,
@@ -45,7 +42,7 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
             "Write the command, or remove the entry.",
         );
     }
-    let tolerances = spec.applies().into_iter().flat_map(|step| &step.tolerate);
+    let tolerances = spec.applies().flat_map(|step| &step.tolerate);
     faults.extend(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, source)));
     faults
 }

@@ -125,17 +125,17 @@ impl WindowSpec {
     }
 
     /// The steps that apply a stack, in their order.
-    pub fn applies(&self) -> Vec<&ApplyStep> {
-        self.steps.iter().map(|StepSpec::Apply(step)| step).collect()
+    pub fn applies(&self) -> impl DoubleEndedIterator<Item = &ApplyStep> + Clone {
+        self.steps.iter().map(|StepSpec::Apply(step)| step)
     }
 
     /// A step's place among `applies`.
     pub fn position(&self, step: &ApplyStep) -> usize {
-        self.applies().iter().take_while(|other| other.id() != step.id()).count()
+        self.applies().take_while(|other| other.id() != step.id()).count()
     }
 
     pub fn steps_of(&self, stack: &StackId) -> impl DoubleEndedIterator<Item = &ApplyStep> {
-        self.steps.iter().map(|StepSpec::Apply(step)| step).filter(move |step| step.stack() == stack)
+        self.applies().filter(move |step| step.stack() == stack)
     }
 
     pub fn has_step(&self, stack: &StackId) -> bool {

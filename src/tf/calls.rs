@@ -24,6 +24,13 @@ pub struct PlanRequest<'a> {
     pub for_changes_only: bool,
 }
 
+impl<'a> PlanRequest<'a> {
+    /// A plan that only has to tell whether anything is left to apply.
+    pub fn for_changes(variables: BTreeMap<&'a str, &'a Json>, lock: Option<Duration>) -> Self {
+        Self { variables, lock, keep_in: None, for_changes_only: true }
+    }
+}
+
 /// How a command has ended.
 pub(super) struct Finished {
     succeeded: bool,

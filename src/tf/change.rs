@@ -23,11 +23,7 @@ pub enum Action {
     Move,
 }
 
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Action);
 
 /// Why the engine chose an action. Each is written as the engine spells it, since digests cover that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -248,6 +244,11 @@ pub fn object_identity(address: &str, attributes: &Json) -> Option<String> {
         .iter()
         .find_map(|name| attributes[name].as_str().filter(|text| !["", "-", "none"].contains(text)))?;
     Some(crate::files::digest_of(&(resource_type(address), name))[..16].into())
+}
+
+/// Whether an object comes from this block, or from a module below this call.
+pub fn is_within(address: &str, block: &str) -> bool {
+    without_indexes(address).strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// `module.a["x"].aws_subnet.b[0]` as the code names it: `module.a.aws_subnet.b`.

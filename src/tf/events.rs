@@ -86,11 +86,7 @@ pub enum Operation {
     Other(String),
 }
 
-impl std::fmt::Display for Operation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Operation);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

@@ -30,7 +30,7 @@ use std::io;
 pub use apply::Apply;
 pub use calls::PlanRequest;
 pub use change::{
-    Action, Change, Difference, OutputChange, Published, Reason, any_true, object_identity, resource_type,
+    Action, Change, Difference, OutputChange, Published, Reason, any_true, is_within, object_identity, resource_type,
     without_indexes,
 };
 pub use child::Supervised;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::child::{Ending, contents};
 use super::environment::pass_environment;
 use super::{Interrupt, Supervised, plain_text};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error};
 
 /// The minor versions from which windows have been run.
 const OLDEST_TERRAFORM: u32 = 5;
@@ -88,9 +88,7 @@ impl Engine {
             let hint = format!(
                 "Use Terraform 1.{OLDEST_TERRAFORM} or later, or OpenTofu 1.{OLDEST_OPENTOFU} or later. `graph` and `check` need no engine."
             );
-            return Err(Finding::error(Code::NoEngine, format!("{engine} is older than tforch supports"))
-                .hint(hint)
-                .into());
+            return Err(error!(NoEngine, "{engine} is older than tforch supports").hint(hint).into());
         }
         Ok(engine)
     }

@@ -28,10 +28,8 @@ fn place_of(finding: &Finding, project: &Project) -> Option<(String, u32)> {
         stack.code_files.iter().find(|file| files::relative::parent(file) == stack.dir).map(|file| file.to_string())
     };
     let file = finding.file.clone().or_else(first_file)?;
-    Some((
-        project.repo.as_ref().map_or_else(|| file.clone(), |repo| repo.name_from_top(&file)),
-        finding.line.unwrap_or(1),
-    ))
+    let file = project.repo.as_ref().map_or_else(|| file.clone(), |repo| repo.name_from_top(&file));
+    Some((file, finding.line.unwrap_or(1)))
 }
 
 pub fn github<'a>(findings: impl Iterator<Item = &'a Finding>, project: &Project) -> String {
@@ -59,12 +57,8 @@ pub fn sarif(findings: &[Finding], has_base: bool, project: &Project) -> String 
         let occurrence = occurrences.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
         let line_hash = format!("{}:{occurrence}", &fingerprint[..16]);
         // In a SARIF message, brackets make links and braces make placeholders.
-        let text = full_text(finding)
-            .replace('\\', "\\\\")
-            .replace('[', "\\[")
-            .replace(']', "\\]")
-            .replace('{', "{{")
-            .replace('}', "}}");
+        let text = full_text(finding).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+        let text = text.replace('{', "{{").replace('}', "}}");
         let uri = utf8_percent_encode(&file, RESERVED).to_string();
         let mut result = json!({
             "ruleId": finding.code,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Page;
 use super::page::Tone;
 use crate::commands::Checked;
-use crate::finding::{Code, Finding, Severity, count};
+use crate::finding::{Code, Finding, Severity, count, join};
 
 /// So few warnings and notes are shown in full, whatever they are.
 const FEW: usize = 3;
@@ -27,10 +27,9 @@ pub fn check(page: &mut Page, checked: &Checked, findings: &[Finding], shows_all
     let is_short = checked.base.is_none() && findings.iter().filter(|finding| !finding.is_error()).count() <= FEW;
     for group in findings.chunk_by(|a, b| (a.severity, a.code, a.at_base) == (b.severity, b.code, b.at_base)) {
         let first = &group[0];
-        let is_news = if checked.base.is_some() {
-            !first.at_base && !SLIGHT.contains(&first.code)
-        } else {
-            GRAVE.contains(&first.code)
+        let is_news = match checked.base {
+            Some(_) => !first.at_base && !SLIGHT.contains(&first.code),
+            None => GRAVE.contains(&first.code),
         };
         let most = match first.severity {
             _ if shows_all || is_short => group.len(),
@@ -60,14 +59,9 @@ fn conclude(page: &mut Page, checked: &Checked) {
     let against = checked.base.as_ref().map(|base| format!(" against {}", &base[..7])).unwrap_or_default();
     let ignored = if checked.ignored == 0 { String::new() } else { format!(", {} switched off", checked.ignored) };
     let (tone, verdict) = if of(Severity::Error) == 0 { (Tone::Good, "Passed:") } else { (Tone::Danger, "Failed:") };
-    let tally = format!(
-        "{}, {}, {}{ignored}. Checked {} and {}{against}.",
-        count(of(Severity::Error), "error"),
-        count(of(Severity::Warning), "warning"),
-        count(of(Severity::Note), "note"),
-        count(checked.stacks, "stack"),
-        count(checked.edges, "edge"),
-    );
+    let found = join([Severity::Error, Severity::Warning, Severity::Note].map(|it| count(of(it), &it.to_string())));
+    let (stacks, edges) = (count(checked.stacks, "stack"), count(checked.edges, "edge"));
+    let tally = format!("{found}{ignored}. Checked {stacks} and {edges}{against}.");
     page.gap().outcome(tone, verdict, &tally);
     let unresolved = checked.findings.iter().filter(|finding| finding.code == Code::UnresolvedReference).count();
     if unresolved > 0 {

@@ -12,12 +12,8 @@ pub fn checklist(list: &Checklist) -> String {
         Evidence::Code => ("the code alone, so a ticked item may not be applied yet", ""),
         Evidence::Live => ("the code and the states", " --live"),
     };
-    let mut page = format!(
-        "# {}\n\nPhase: **{}**. Done: {done} of {}, judged from {evidence}.\n",
-        text(&list.title),
-        list.phase,
-        list.items.len()
-    );
+    let (title, phase, all) = (text(&list.title), list.phase, list.items.len());
+    let mut page = format!("# {title}\n\nPhase: **{phase}**. Done: {done} of {all}, judged from {evidence}.\n");
     page += &format!("To bring this up to date: {}\n", code(&format!("{}{flag}", list.command)));
     for (number, phase) in [Phase::Expand, Phase::Migrate, Phase::Contract].into_iter().enumerate() {
         let items: Vec<_> = list.items.iter().filter(|item| item.phase == phase).collect();
@@ -25,10 +21,8 @@ pub fn checklist(list: &Checklist) -> String {
         if items.iter().flat_map(|item| &item.edits).any(|edit| edit.manual.is_none())
             && (phase < Phase::Contract || list.complete)
         {
-            page += &format!(
-                "To make the edits: {}\n",
-                code(&format!("{}{flag} --patch {phase} | git apply", list.command))
-            );
+            let command = code(&format!("{}{flag} --patch {phase} | git apply", list.command));
+            page += &format!("To make the edits: {command}\n");
         }
         page.extend((!items.is_empty()).then_some("\n"));
         page.extend(items.into_iter().map(item));
@@ -65,11 +59,8 @@ fn item(item: &Item) -> String {
     }
     for edit in &item.edits {
         let manual = edit.manual.as_ref().map(|reason| format!(" (by hand: {reason})")).unwrap_or_default();
-        lines += &format!(
-            "  - {}: {}\n",
-            code(&format!("{}:{}", edit.file, edit.line)),
-            sentence(&format!("{}{manual}", edit.action))
-        );
+        let place = code(&format!("{}:{}", edit.file, edit.line));
+        lines += &format!("  - {place}: {}\n", sentence(&format!("{}{manual}", edit.action)));
         lines += &match (&edit.before, &edit.after) {
             (Some(before), Some(after)) => block(4, "diff", &[format!("- {before}"), format!("+ {after}")]),
             (Some(before), None) => block(4, "hcl", std::slice::from_ref(before)),
@@ -79,9 +70,8 @@ fn item(item: &Item) -> String {
     for remark in item.waiting.iter().chain(&item.advice) {
         let (first, settings) = remark.split_once('\n').unwrap_or((remark, ""));
         lines += &format!("  - {}\n", sentence(first));
-        lines.extend(
-            (!settings.is_empty()).then(|| block(4, "", &settings.lines().map(String::from).collect::<Vec<_>>())),
-        );
+        let settings: Vec<_> = settings.lines().map(String::from).collect();
+        lines.extend((!settings.is_empty()).then(|| block(4, "", &settings)));
     }
     if !item.is_doubt {
         lines += &format!("  - Verify: {}\n", code(&item.verify));

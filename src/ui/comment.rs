@@ -43,11 +43,8 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     let changes = || rehearsal.steps.iter().flat_map(|step| step.changes.iter().map(move |change| (step, change)));
     let mut dangerous: Vec<_> = changes().filter(|(_, change)| is_dangerous(change.line.action)).collect();
     dangerous.sort_by_key(|(_, change)| rank(&change.line));
-    let of = |severity: Severity| {
-        findings
-            .iter()
-            .filter(move |it| it.severity == severity && (it.code != Code::PossibleReplace || it.address.is_none()))
-    };
+    let is_listed = |it: &&Finding| it.code != Code::PossibleReplace || it.address.is_none();
+    let of = |severity: Severity| findings.iter().filter(is_listed).filter(move |it| it.severity == severity);
     let tallies = [
         (of(Severity::Error).count(), "error"),
         (dangerous.len(), "destructive change"),
@@ -96,7 +93,7 @@ fn entry(action: Action, address: &str, remarks: impl IntoIterator<Item = String
 }
 
 fn finding(finding: &Finding) -> String {
-    let place = aside(finding.file.as_ref().zip(finding.line).map(|(file, line)| code(&format!("{file}:{line}"))), "");
+    let place = aside(finding.file_and_line().map(|(file, line)| code(&format!("{file}:{line}"))), "");
     let evidence = if finding.evidence.is_empty() { String::new() } else { block(2, "", &finding.evidence_in_brief()) };
     let hint =
         finding.hint.as_ref().map_or(String::new(), |hint| format!("  - {}\n", sentence(&hint.replace('\n', " "))));

@@ -16,10 +16,8 @@ fn headline(sweep: &Sweep) -> String {
         (SweepStatus::Skipped, "run remotely and skipped"),
     ];
     let counts = kinds.map(|(status, word)| (sweep.stacks.iter().filter(|it| it.status == status).count(), word));
-    let at = sweep
-        .commit
-        .as_ref()
-        .map(|commit| format!(" at {}{}", &commit[..7], if sweep.uncommitted { " with edits" } else { "" }));
+    let edits = if sweep.uncommitted { " with edits" } else { "" };
+    let at = sweep.commit.as_ref().map(|commit| format!(" at {}{edits}", &commit[..7]));
     let counts = counts.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}"));
     format!("{}{}{}", count(sweep.stacks.len(), "stack"), at.unwrap_or_default(), counts.collect::<String>())
 }
@@ -78,9 +76,8 @@ pub fn drift_markdown(sweep: &Sweep) -> String {
     for finding in failures(sweep) {
         page +=
             &format!("\n## {}\n\n{}\n", text(&finding.message), sentence(finding.hint.as_deref().unwrap_or_default()));
-        page.extend(
-            (!finding.evidence.is_empty()).then(|| format!("\n{}", block(0, "", &finding.evidence_in_brief()))),
-        );
+        let evidence = finding.evidence_in_brief();
+        page.extend((!evidence.is_empty()).then(|| format!("\n{}", block(0, "", &evidence))));
     }
     for class in classes(sweep) {
         page += &format!("\n## Choices for {class}\n\n");

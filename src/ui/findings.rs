@@ -26,10 +26,8 @@ impl Page {
             let shown = if group.len() > most + 1 { most } else { group.len() };
             self.findings(&group[..shown]);
             if shown < group.len() {
-                self.gap().say(
-                    0,
-                    &format!("... and {} more of {}. Add --json to see them all.", group.len() - shown, group[0].code),
-                );
+                let (more, code) = (group.len() - shown, group[0].code);
+                self.gap().say(0, &format!("... and {more} more of {code}. Add --json to see them all."));
             }
         }
         self
@@ -41,13 +39,9 @@ impl Page {
             Severity::Warning => Tone::Caution,
             Severity::Note => Tone::Strong,
         };
-        self.labelled(
-            indent,
-            tone,
-            &format!("{}[{}]:", finding.severity, finding.code),
-            &format!(" {}", finding.message),
-        );
-        if let Some((file, line)) = finding.file.as_ref().zip(finding.line) {
+        let label = format!("{}[{}]:", finding.severity, finding.code);
+        self.labelled(indent, tone, &label, &format!(" {}", finding.message));
+        if let Some((file, line)) = finding.file_and_line() {
             self.verbatim(indent + 2, Tone::Plain, &format!("at {file}:{line}"));
         }
         if let Some(source) = &finding.source {

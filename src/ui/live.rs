@@ -142,15 +142,8 @@ impl Live {
             self.say(2, &label);
         }
         let (line, now) = (self.moving_line(2, &label, None), Instant::now());
-        let task = Task {
-            label,
-            detail: String::new(),
-            line,
-            began: now,
-            last_word: now,
-            is_stopping: false,
-            resources: BTreeMap::new(),
-        };
+        let (detail, resources) = Default::default();
+        let task = Task { label, detail, line, began: now, last_word: now, is_stopping: false, resources };
         let replaced = self.tasks.borrow_mut().insert((subject.into(), work.clone()), task);
         self.remove_line(replaced.and_then(|task| task.line));
     }
@@ -177,13 +170,11 @@ impl Live {
                 task.resources.insert(text, (Instant::now(), line));
             }
             Activity::Ended { address, action, seconds, failed } => {
-                self.remove_line(
-                    task.resources.remove(&format!("{} {address}", verb(&action).0)).and_then(|(_, line)| line),
-                );
+                let ended = task.resources.remove(&format!("{} {address}", verb(&action).0));
+                self.remove_line(ended.and_then(|(_, line)| line));
                 let (tone, word) = if failed { (Tone::Danger, "FAILED") } else { (Tone::Plain, verb(&action).1) };
-                self.show(|page| {
-                    page.labelled(4, tone, word, &format!(" {address} ({})", elapsed(Duration::from_secs(seconds))))
-                });
+                let took = elapsed(Duration::from_secs(seconds));
+                self.show(|page| page.labelled(4, tone, word, &format!(" {address} ({took})")));
                 task.last_word = Instant::now();
             }
         }
@@ -225,7 +216,7 @@ impl Observer for Live {
                 self.show(|page| page.rehearsed_steps(rehearsal))
             }
             Progress::Stage(Stage::Audit { stacks }) => {
-                self.section("Audit", &format!(" of {}", count(stacks, "state")))
+                self.section("Final check", &format!(" of {}", count(stacks, "state")))
             }
             Progress::Step { number, of, id, stack, owners, reason } => {
                 let stack = if id.as_str() == stack.as_str() { String::new() } else { format!(" in {stack}") };

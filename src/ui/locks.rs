@@ -23,16 +23,12 @@ pub fn locks(page: &mut Page, locks: &[LockStatus]) {
     for (lock, held) in locks.iter().filter_map(|lock| Some((lock, lock.holder.as_ref()?))) {
         holder(page.heading(&lock.stack), held);
         if let Some(id) = held.id.as_ref().filter(|_| held.alive != Some(true)) {
-            let caution = if held.alive.is_some() {
-                "To release it:"
-            } else {
-                "Its age does not make it stale. Once you know that its holder is dead:"
+            let caution = match held.alive {
+                Some(_) => "To release it:",
+                None => "Its age does not make it stale. Once you know that its holder is dead:",
             };
-            let command = format!(
-                "tforch lock release {} {} --reason \"...\"",
-                shell_word(&lock.stack),
-                shell_option("--id", id)
-            );
+            let (stack, id) = (shell_word(&lock.stack), shell_option("--id", id));
+            let command = format!("tforch lock release {stack} {id} --reason \"...\"");
             page.say(2, caution).verbatim(4, Tone::Strong, &command);
         }
     }

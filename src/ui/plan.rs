@@ -73,9 +73,9 @@ impl Page {
         } else {
             format!("variables from {}", join(variables))
         };
-        let history = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
+        let account = plan.identity.as_ref().map(|identity| format!(", as {identity}")).unwrap_or_default();
         let PlanSummary { folder, engine, workspace, .. } = plan;
-        self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{history}."))
+        self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{account}."))
     }
 
     pub(super) fn outputs(&mut self, outputs: &[OutputLine]) {

@@ -67,7 +67,7 @@ fn describe(page: &mut Page, number: usize, step: &ProposedStep) {
         let text = change.line.address.clone() + &aside(causes(change).chain(kept), "; ");
         page.labelled(14, Tone::Danger, &format!("{} ", change.line.action).to_uppercase(), &text);
     }
-    for line in window_state(step) {
+    for line in carried_edits(step) {
         page.labelled(5, Tone::Faint, "carries: ", &line);
     }
 }
@@ -78,7 +78,7 @@ pub fn causes(change: &RehearsedChange) -> impl Iterator<Item = String> {
 }
 
 /// The commits that ride along with a step.
-pub fn window_state(step: &ProposedStep) -> Vec<String> {
+pub fn carried_edits(step: &ProposedStep) -> Vec<String> {
     let commits = step
         .commits
         .iter()

@@ -57,7 +57,7 @@ impl Page {
     }
 
     /// What the steps after the first to wait for approval may do, for whoever is about to let the window begin.
-    pub(super) fn expected_outputs(&mut self, rehearsal: &Rehearsal, waiting: &StepId) -> &mut Self {
+    pub(super) fn later_steps(&mut self, rehearsal: &Rehearsal, waiting: &StepId) -> &mut Self {
         self.heading("Later steps, as rehearsed");
         for step in rehearsal.steps.iter().skip_while(|step| step.id != waiting).skip(1) {
             let doubt = step.doubt.as_ref().map(|doubt| format!("; inconclusive: {doubt}")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! A proposal as a runbook, with the reasons for it in comments.
 
 use super::plan::tally;
-use super::proposal::{causes, window_state};
+use super::proposal::{carried_edits, causes};
 use crate::commands::{Proposal, ProposedStep};
 use crate::finding::join;
 use crate::spec::{VERSION, baseline_section};
@@ -22,10 +22,8 @@ impl Yaml {
     fn remark(&mut self, indent: usize, text: &str) -> &mut Self {
         let lead = format!("{:indent$}# ", "");
         let options = textwrap::Options::new(WIDTH).initial_indent(&lead).subsequent_indent(&lead);
-        self.line(&textwrap::fill(
-            &comment(text),
-            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
-        ))
+        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        self.line(&textwrap::fill(&comment(text), options))
     }
 }
 
@@ -79,15 +77,11 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
     if !step.owners.is_empty() {
         yaml.remark(2, &format!("Owners: {}", join(&step.owners)));
     }
-    for line in window_state(step) {
+    for line in carried_edits(step) {
         yaml.remark(2, &format!("Carries: {line}"));
     }
-    let before = proposal
-        .order
-        .iter()
-        .filter(|ordering| ordering.required && ordering.first == step.stack)
-        .map(|ordering| &ordering.then);
-    let before: std::collections::BTreeSet<_> = before.collect();
+    let before = proposal.order.iter().filter(|ordering| ordering.required && ordering.first == step.stack);
+    let before: std::collections::BTreeSet<_> = before.map(|ordering| &ordering.then).collect();
     if !before.is_empty() && *step.id == *step.stack {
         yaml.remark(2, &format!("Must come before {}.", join(before)));
     }
@@ -102,17 +96,12 @@ fn write_step(yaml: &mut Yaml, proposal: &Proposal, step: &ProposedStep) {
         yaml.remark(4, "Its plan is not known yet. Any replace or destroy that `allow` does not list stops the run.");
         return;
     };
-    let outputs = if step.changed_outputs.is_empty() {
-        String::new()
-    } else {
-        format!("; outputs: {}", join(&step.changed_outputs))
-    };
+    let outputs = join(&step.changed_outputs);
+    let outputs = if outputs.is_empty() { outputs } else { format!("; outputs: {outputs}") };
     yaml.remark(4, &format!("As rehearsed: {}{outputs}.", tally(changes.iter().map(|change| &change.line))));
     let needing = |action: Action| changes.iter().filter(move |change| change.line.needs_allowing_as(action));
-    let actions: Vec<_> = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke]
-        .into_iter()
-        .filter(|action| needing(*action).count() > 0)
-        .collect();
+    let mut actions = vec![Action::Destroy, Action::Replace, Action::Forget, Action::Invoke];
+    actions.retain(|action| needing(*action).count() > 0);
     if !actions.is_empty() {
         yaml.remark(4, "The run will refuse these. If they are meant, their owner should enable the lines below.")
             .line("    # allow:");

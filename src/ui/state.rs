@@ -24,11 +24,8 @@ pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
     }
     let row = |backup: &Backup| {
         let it = &backup.cause;
-        let step = it
-            .window
-            .as_ref()
-            .zip(it.step.as_ref())
-            .map(|(window, step)| format!("before {step}, in the window {window}"));
+        let step = it.window.as_ref().zip(it.step.as_ref());
+        let step = step.map(|(window, step)| format!("before {step}, in the window {window}"));
         let marks = [backup.encrypted.then_some("encrypted"), backup.latest.then_some("this is `latest`")];
         let reason = step.into_iter().chain(it.reason.clone()).chain(marks.into_iter().flatten().map(String::from));
         vec![backup.name.clone(), backup.serial.to_string(), reason.collect::<Vec<_>>().join("; ")]
@@ -39,10 +36,8 @@ pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
 
 pub fn difference(page: &mut Page, difference: &StateDifference) {
     let StateDifference { stack, from, to, .. } = difference;
-    page.heading(&format!(
-        "{stack}, from {} (serial {}) to {} (serial {})",
-        from.name, from.serial, to.name, to.serial
-    ));
+    let [old, new] = [from, to].map(|it| format!("{} (serial {})", it.name, it.serial));
+    page.heading(&format!("{stack}, from {old} to {new}"));
     if from.lineage != to.lineage && from.lineage.is_some() && to.lineage.is_some() {
         page.labelled(2, Tone::Danger, "The lineages differ.", "");
     }

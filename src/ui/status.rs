@@ -14,7 +14,7 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
         let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
         page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
         if let Some(rehearsal) = &waiting.rehearsal {
-            page.expected_outputs(rehearsal, &waiting.step);
+            page.later_steps(rehearsal, &waiting.step);
         }
     }
     page.findings(&status.findings);
@@ -38,9 +38,7 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
     }
     if matches!(status.status, Status::Stopped | Status::Held) {
         page.gap();
-        for (label, text) in
-            status.notes.iter().filter(|(label, _)| matches!(label.as_str(), "owner" | "ticket" | "recovery"))
-        {
+        for (label, text) in status.notes.iter().filter(|it| matches!(it.0.as_str(), "owner" | "ticket" | "recovery")) {
             page.labelled(0, Tone::Strong, &format!("{label}: "), text);
         }
     }
@@ -51,9 +49,12 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&Rollback
     if !stale.is_empty() {
         page.heading("Stale until they are applied");
     }
-    for reader in stale {
-        let holds = if reader.certain { "holds" } else { "may hold" };
-        page.say(2, &format!("{} {holds} the old {} of {}", reader.stack, join(&reader.outputs), reader.producer));
+    for consumer in stale {
+        let holds = if consumer.certain { "holds" } else { "may hold" };
+        page.say(
+            2,
+            &format!("{} {holds} the old {} of {}", consumer.stack, join(&consumer.outputs), consumer.producer),
+        );
     }
     if let Some(back) = back {
         let undoings = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
@@ -93,8 +94,7 @@ fn headline(status: &WindowStatus) -> String {
     let (window, progress) = (format!("the window {}", status.name), progress(status));
     let applied = status.steps.iter().filter(|step| step.status == StepStatus::Applied).count();
     let at = status.stopped_at.as_ref().map_or(String::new(), |step| format!(" at {step}"));
-    let expected_outputs =
-        if status.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
+    let outlook = if status.needs_decision { "It needs a decision." } else { "It goes on when you run it again." };
     match status.status {
         Status::NotStarted if status.findings.is_empty() => format!("{window} has applied nothing."),
         Status::NotStarted => format!("{window} has applied nothing, and no state was touched."),
@@ -109,7 +109,7 @@ fn headline(status: &WindowStatus) -> String {
             format!("{window} has {progress}, and its final check remains.")
         }
         Status::Waiting | Status::Running => format!("{window} has {progress}."),
-        Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {expected_outputs}"),
+        Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {outlook}"),
         Status::Held => format!("{window} is on hold{at}, with {progress}."),
         Status::Complete => format!("{window} applied {}, and every state is verified.", count(applied, "step")),
         Status::RolledBack => format!(
@@ -130,16 +130,10 @@ fn lacking(waiting: &Waiting) -> String {
 }
 
 fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
-    let rows = status.states.iter().map(|state| {
-        let delta = state.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
-        vec![
-            state.stack.to_string(),
-            or_dash(&state.owners, "\n"),
-            serial(state.baseline_serial),
-            serial(state.final_serial),
-            delta,
-            state.summary.to_string().replace("; ", ";\n"),
-        ]
+    let rows = status.states.iter().map(|it| {
+        let delta = it.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
+        let (owners, summary) = (or_dash(&it.owners, "\n"), it.summary.to_string().replace("; ", ";\n"));
+        vec![it.stack.to_string(), owners, serial(it.baseline_serial), serial(it.final_serial), delta, summary]
     });
     let latest = if status.status == Status::Complete { "Final" } else { "Now" };
     page.heading(heading).table(&["Stack", "Owners", "Baseline", latest, "Delta", "Status"], rows);

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::bases::{base_of, is_new};
 use super::tolerated::{show_tolerated, tolerances_of};
-use crate::checks::{describe, moved_since_baseline};
-use crate::executor::{Executor, Progress, Stage};
-use crate::finding::{Code, Finding, Result, count};
+use crate::checks::{PublishedOutputs, describe, moved_since_baseline};
+use crate::executor::{Executor, Progress, Session, Stage};
+use crate::finding::{Code, Failure, Finding, Result, count, error};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::journal::version_of;
@@ -41,14 +41,9 @@ pub async fn baseline_of_one(
     id: &StackId,
 ) -> Result<Baseline> {
     let mut baseline = Baseline::take(executor, spec, bases, &[id], BaselineMode::Compare).await?;
-    for (finding, row) in
-        baseline.findings.iter_mut().filter(|it| it.code == Code::ForeignWrite).zip(baseline.rows.get(id))
-    {
-        finding.hint = Some(format!(
-            "Ask its owners what was applied. Then write serial {} under `baseline` in the runbook.",
-            row.serial
-        ));
-    }
+    let serial = baseline.rows.get(id).map_or(0, |row| row.serial);
+    let hint = format!("Ask its owners what was applied. Then write serial {serial} under `baseline` in the runbook.");
+    baseline.findings = Failure(baseline.findings).hint_for(Code::ForeignWrite, &hint).0;
     Ok(baseline)
 }
 
@@ -83,14 +78,14 @@ impl Baseline {
         mode: BaselineMode,
     ) -> Result<Self> {
         let session = executor.session();
-        session.observer.notify(Progress::Stage(Stage::Baseline { stacks: stacks.len() }));
+        session.notify(Progress::Stage(Stage::Baseline { stacks: stacks.len() }));
         bases.iter().try_for_each(|base| base.furnish(&session.project.graph, stacks))?;
         let stacks: Vec<_> = stacks.iter().filter_map(|id| spec.stack(id)).collect();
-        let baselines =
+        let results =
             session.each(&stacks, async |stack| stack_baseline(executor, spec, bases, stack, mode).await).await;
         let mut baseline = Self::default();
-        for (stack, baselines) in stacks.iter().zip(baselines) {
-            match baselines {
+        for (stack, result) in stacks.iter().zip(results) {
+            match result {
                 Ok((row, findings)) => {
                     baseline.rows.insert(stack.id.clone(), row);
                     baseline.findings.extend(findings);
@@ -102,7 +97,7 @@ impl Baseline {
     }
 
     /// The names of the outputs in each state.
-    pub fn published(&self) -> BTreeMap<StackId, BTreeSet<String>> {
+    pub fn published(&self) -> PublishedOutputs {
         self.rows.iter().map(|(id, row)| (id.clone(), row.outputs.clone())).collect()
     }
 
@@ -120,7 +115,7 @@ async fn stack_baseline(
     wanted: &StackSpec,
     mode: BaselineMode,
 ) -> Result<(Row, Vec<Finding>)> {
-    let project = executor.session().project;
+    let project = executor.project();
     let (stack, is_applied) = (project.stack(&wanted.id), spec.steps_of(&wanted.id).any(|step| !step.is_owners()));
     if is_applied && stack.runs_remotely() {
         return Err(unsupported(stack).into());
@@ -133,9 +128,7 @@ async fn stack_baseline(
     let mut findings = match recorded.and_then(|recorded| moved_since_baseline(stack, recorded, &version_of(&state))) {
         Some(moved) => vec![moved],
         None if new => occupied(stack, &state, marked_new).into_iter().collect(),
-        None => {
-            uncleanliness(executor, spec, stack, &state, code).await.map_or_else(|failure| failure.0, Vec::from_iter)
-        }
+        None => dirty_plan(executor, spec, stack, &state, code).await.map_or_else(|failure| failure.0, Vec::from_iter),
     };
     let (digests, outputs) = (state.digests(), state.outputs.into_keys().collect());
     let row = Row { serial: state.serial, lineage: state.lineage, clean: findings.is_empty(), new, outputs, digests };
@@ -148,16 +141,12 @@ async fn stack_baseline(
 }
 
 fn unsupported(stack: &Stack) -> Finding {
-    let message = format!(
-        "{} has the {} backend, whose plans run remotely and cannot be saved and checked here",
-        stack.id, stack.backend.kind
-    );
-    let finding = Finding::error(Code::UnsupportedBackend, message).stack(&stack.id);
-    stack
-        .backend
-        .place
-        .iter()
-        .fold(finding, Finding::at)
+    let finding = error!(
+        UnsupportedBackend,
+        "{stack} has the {} backend, whose plans run remotely and cannot be saved and checked here", stack.backend.kind
+    )
+    .stack(&stack.id);
+    finding.at(&stack.backend.place)
         .hint("Give its step `applied_by: owner`, so that the window waits while its workspace applies it. Or only `watch` it.")
 }
 
@@ -167,17 +156,17 @@ pub async fn unfit_backend(executor: &dyn Executor, stack: &Stack) -> Result<Opt
         return Ok(Some(unsupported(stack)));
     }
     let Some(lacking) = executor.init(stack).await?.missing_lock_setting else { return Ok(None) };
-    let finding = Finding::error(
-        Code::NoLocking,
-        format!("the backend of {} does not lock, so another apply could overwrite ours unseen", stack.id),
-    )
-    .stack(&stack.id)
-    .hint(format!("Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."));
+    let finding =
+        error!(NoLocking, "the backend of {stack} does not lock, so another apply could overwrite ours unseen")
+            .stack(&stack.id)
+            .hint(format!(
+                "Set {lacking}. Or accept the risk, with `allow_no_locking: true` in a stack rule of tforch.yaml."
+            ));
     // In a rollback, the rules know a stack whose folder has moved by its old name.
     let by_folder = stack.env.iter().fold(stack.dir.clone(), |dir, env| format!("{dir}@{env}"));
     let is_allowed =
-        executor.session().project.config.allows_no_locking(&[&stack.id, stack.folder_id(), &stack.dir, &by_folder]);
-    Ok((!is_allowed).then(|| stack.backend.place.iter().fold(finding, Finding::at)))
+        executor.project().config.allows_no_locking(&[&stack.id, stack.folder_id(), &stack.dir, &by_folder]);
+    Ok((!is_allowed).then(|| finding.at(&stack.backend.place)))
 }
 
 async fn locking_fault(executor: &dyn Executor, stack: &Stack, try_for: Option<Duration>) -> Result<Option<Finding>> {
@@ -185,14 +174,14 @@ async fn locking_fault(executor: &dyn Executor, stack: &Stack, try_for: Option<D
         return unfit_backend(executor, stack).await;
     }
     // Locking a local state that does not exist yet would create its folder.
-    let is_there = stack.location.local_path().is_none_or(|path| executor.session().project.root.join(path).exists());
+    let is_there = stack.location.local_path().is_none_or(|path| executor.project().root.join(path).exists());
     let Some(timeout) = try_for.filter(|_| is_there) else { return Ok(None) };
     Ok(executor.try_lock(stack, timeout).await.err().and_then(|failure| failure.0.into_iter().next()))
 }
 
 fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
     let message =
-        format!("{} is new, but {} already holds {}", stack.id, stack.location, count(state.objects.len(), "resource"));
+        format!("{stack} is new, but {} already holds {}", stack.location, count(state.objects.len(), "resource"));
     let hint = match marked_new {
         true => "Check that the state is not another stack's. If it is this one's, remove `new: true`.",
         false => {
@@ -202,32 +191,28 @@ fn occupied(stack: &Stack, state: &State, marked_new: bool) -> Option<Finding> {
     (!state.is_empty()).then(|| Finding::error(Code::BaselineDirty, message).stack(&stack.id).hint(hint))
 }
 
-async fn uncleanliness(
+async fn dirty_plan(
     executor: &dyn Executor,
     spec: &WindowSpec,
     stack: &Stack,
     state: &State,
     clean: CleanCode<'_>,
 ) -> Result<Option<Finding>> {
-    let plan_request =
-        PlanRequest { lock: Some(spec.rules.lock_timeout), for_changes_only: true, ..Default::default() };
+    let request = PlanRequest::for_changes(BTreeMap::new(), Some(spec.rules.lock_timeout));
     if !matches!(clean, CleanCode::None) && executor.init(stack).await?.lacks_workspace {
-        let finding = Finding::error(Code::BaselineDirty, format!("the workspace of {} does not exist", stack.id))
-            .stack(&stack.id);
-        return Ok(Some(
-            finding.hint("Check its name in tforch.yaml. If it is to be created, give its step `new: true`."),
-        ));
+        let hint = "Check its name in tforch.yaml. If it is to be created, give its step `new: true`.";
+        return Ok(Some(error!(BaselineDirty, "the workspace of {stack} does not exist").stack(&stack.id).hint(hint)));
     }
     let (plan, code) = match clean {
         _ if stack.runs_remotely() => return Ok(None),
         // The base is a revision of this repository only.
         CleanCode::Base(_) if stack.is_in_another_repository => {
-            (executor.plan(stack, &plan_request).await?, "its own checkout".into())
+            (executor.plan(stack, &request).await?, "its own checkout".into())
         }
         CleanCode::Base(base) => {
-            (executor.plan_base(base, stack, &plan_request).await?, format!("its code at {}", base.short_commit()))
+            (executor.plan_base(base, stack, &request).await?, format!("its code at {}", base.short_commit()))
         }
-        CleanCode::WorkingTree => (executor.plan(stack, &plan_request).await?, "the working tree".into()),
+        CleanCode::WorkingTree => (executor.plan(stack, &request).await?, "the working tree".into()),
         CleanCode::None => return Ok(None),
     };
     let tolerances = tolerances_of(Some(spec), stack);
@@ -247,12 +232,13 @@ async fn uncleanliness(
         CleanCode::WorkingTree => "If this is your own change, name the revision before it with --base. Otherwise have its owners apply or revert it first.".into(),
         _ => "That would ride along with your change. Have its owners apply or revert it first, or correct the base. If it shows on every plan, list it under `tolerate`.".into(),
     };
-    let message = format!("{}{} is not clean: a plan of {code} has changes", stack.id, stack.owned_by());
-    let mut evidence = describe(&effective, &executor.session().secrets.borrow());
+    let message = format!("{} is not clean: a plan of {code} has changes", stack.with_owners());
+    let Session { sources, secrets, .. } = executor.session();
+    let mut evidence = describe(&effective, &secrets.borrow());
     if let CleanCode::Base(base) = clean {
-        evidence.extend(executor.session().sources.untracked_configuration(stack));
+        evidence.extend(sources.untracked_configuration(stack));
         evidence.extend(base.ignored_code(&stack.id));
-        let ignored = executor.session().sources.ignored_inputs(stack).into_iter();
+        let ignored = sources.ignored_inputs(stack).into_iter();
         evidence.extend(ignored.map(|file| format!("git ignores {file}, so the base is planned with it as it is now")));
     }
     Ok(Some(Finding::error(Code::BaselineDirty, message).stack(&stack.id).evidence(evidence).hint(hint)))

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::checks::left_by;
-use crate::finding::{Code, Finding, Result, shell_option};
+use crate::finding::{Finding, Result, error, shell_option};
 use crate::ids::StackId;
-use crate::journal::{Deletion, KnownWindow, Phase, WindowState};
+use crate::journal::{Deletion, KnownWindow, WindowState};
 use crate::spec::WindowSpec;
 
 /// The flag that names this object and no other.
@@ -18,33 +18,31 @@ pub fn deleted_flag(stack: &StackId, address: &str) -> String {
 pub fn deleted_by_run(
     spec: &WindowSpec,
     typed: &[String],
-    window_state: &WindowState,
+    state: &WindowState,
     others: &[KnownWindow],
     only: Option<&StackId>,
 ) -> Result<Vec<String>> {
     let is_applied = |stack: &StackId| spec.has_step(stack) && only.is_none_or(|only| only == stack);
-    let mut untracked: Vec<_> =
-        left_by(others).into_iter().map(|(_, it)| it).chain(window_state.untracked.clone()).collect();
+    let mut untracked: Vec<_> = left_by(others).into_iter().map(|(_, it)| it).chain(state.untracked.clone()).collect();
     untracked.retain(|object| object.stack.as_ref().is_some_and(is_applied));
     let stacks: Vec<_> = spec.stack_ids().into_iter().filter(|stack| is_applied(stack)).collect();
     let is_new = |typed: &&String| {
-        !window_state.deleted.iter().any(|old| stacks.iter().any(|stack| Deletion::fits(&old.name, stack, typed)))
+        !state.deleted.iter().any(|old| stacks.iter().any(|stack| Deletion::fits(&old.name, stack, typed)))
     };
     typed.iter().filter(is_new).filter_map(|typed| named_object(typed, &untracked).transpose()).collect()
 }
 
 /// The full names of the objects that a decision's flags mean. One that is not listed as an untracked resource, as when it was
-/// in progress, belongs to the step at which the window stands. `back` is the rollback, once it has begun.
+/// in progress, belongs to the step at which the window stands. `rollback` is the state of the rollback, once it has begun.
 pub fn deleted_by_decision(
     spec: &WindowSpec,
     typed: &[String],
-    window_state: &WindowState,
-    back: Option<&WindowState>,
+    state: &WindowState,
+    rollback: Option<&WindowState>,
 ) -> Result<Vec<String>> {
-    let untracked: Vec<_> = back.into_iter().chain([window_state]).flat_map(|it| it.untracked.clone()).collect();
-    let latest = back.unwrap_or(window_state);
-    let mut steps = latest.pinned_steps();
-    let current = steps.find(|step| latest.phase(&step.id) != Phase::Finished);
+    let untracked: Vec<_> = rollback.into_iter().chain([state]).flat_map(|it| it.untracked.clone()).collect();
+    let latest = rollback.unwrap_or(state);
+    let current = latest.pinned_steps().find(|step| !latest.is_finished(&step.id));
     let unlisted = |typed: &String| {
         let is_full = spec.stack_ids().iter().any(|stack| typed.starts_with(&Deletion::name(stack, "")));
         if is_full { Some(typed.clone()) } else { current.map(|step| Deletion::name(&step.stack, typed)) }
@@ -60,12 +58,8 @@ pub fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>
         return Ok(fitting.first().map(|(stack, address)| Deletion::name(stack, address)));
     }
     let flags: Vec<_> = fitting.iter().map(|(stack, address)| deleted_flag(stack, address)).collect();
-    Err(Finding::error(
-        Code::Usage,
-        format!("--deleted names {typed}, which is an untracked resource in several stacks"),
-    )
-    .hint(format!("Name each one that you have deleted:\n{}", flags.join("\n")))
-    .into())
+    let finding = error!(Usage, "--deleted names {typed}, which is an untracked resource in several stacks");
+    Err(finding.hint(format!("Name each one that you have deleted:\n{}", flags.join("\n"))).into())
 }
 
 #[cfg(test)]
@@ -74,8 +68,7 @@ mod tests {
 
     #[test]
     fn an_address_that_two_stacks_have_lost_needs_its_stack() {
-        let object =
-            |(stack, address): (&str, _)| Finding::error(Code::Untracked, "").stack(&stack.into()).address(address);
+        let object = |(stack, address): (&str, _)| error!(Untracked, "").stack(&stack.into()).address(address);
         let untracked = [("-old", "x.y[\"a:b\"]"), ("app", "x.y[\"a:b\"]"), ("app", "x.z"), ("app", "x.z")].map(object);
         let named = |typed| named_object(typed, &untracked).map_err(|mut failure| failure.0.remove(0).hint.unwrap());
         assert_eq!(named("x.z"), Ok(Some("app:x.z".into())));

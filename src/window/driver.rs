@@ -7,9 +7,9 @@ use super::actions::{
     leave_to_owner, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
 };
 use super::schedule::{Invocation, Next, RunStage, StepAction, StepStage, next};
-use crate::finding::{Code, Failure, Result};
+use crate::finding::{Code, Failure, Finding, Result};
 use crate::ids::StepId;
-use crate::journal::{ApplyOutcome, Event, Halt, Phase, PinnedStep, WindowState};
+use crate::journal::{Event, Halt, Phase, WindowState};
 use crate::spec::ApplyStep;
 
 /// Gives the state in which the window has come to rest. An error means that the run never began.
@@ -45,35 +45,27 @@ pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
 }
 
 async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, planning: &mut Planning) -> Result<StepStage> {
+    use StepAction::*;
     let stage = match (action, &planning.plan) {
-        (StepAction::Begin, _) => {
+        (Begin, _) => {
             *planning = Planning::default();
             return begin(cx, step).await.map(|()| StepStage::Begun);
         }
-        (StepAction::Finish, _) => return finish(cx, step).await.map(|()| StepStage::Verified),
-        (StepAction::AwaitOwner, _) => await_owner(cx, step).await,
-        (StepAction::Verify, _) => verify_applied(cx, step).await.map(|()| StepStage::Verified),
-        (StepAction::Approve, Some((_, Some(saved)))) => approve(cx, step, saved).await,
-        (StepAction::Apply, Some((snapshot, Some(saved)))) => {
+        (Finish, _) => return finish(cx, step).await.map(|()| StepStage::Verified),
+        (AwaitOwner, _) => await_owner(cx, step).await,
+        (Verify, _) => verify_applied(cx, step).await.map(|()| StepStage::Verified),
+        (Approve, Some((_, Some(saved)))) => approve(cx, step, saved).await,
+        (Apply, Some((snapshot, Some(saved)))) => {
             apply(cx, step, saved, snapshot, &mut planning.stale_plans).await.map(|()| StepStage::Begun)
         }
-        (StepAction::LeaveToOwner, Some((snapshot, saved))) => {
-            leave_to_owner(cx, step, &snapshot.state, saved.as_ref().map(|it| &it.summary))
-                .await
-                .map(|()| StepStage::Waiting)
+        (LeaveToOwner, Some((snapshot, saved))) => {
+            leave_to_owner(cx, step, &snapshot.state, saved.as_ref()).await.map(|()| StepStage::Waiting)
         }
-        (StepAction::VerifyUnchanged, Some((snapshot, saved))) => {
+        (VerifyUnchanged, Some((snapshot, saved))) => {
             verify_unchanged(cx, step, &snapshot.state, saved.is_some()).await.map(|()| StepStage::Verified)
         }
         // Whatever needs a plan and finds none makes one first.
-        (
-            StepAction::Plan
-            | StepAction::Approve
-            | StepAction::Apply
-            | StepAction::LeaveToOwner
-            | StepAction::VerifyUnchanged,
-            _,
-        ) => {
+        (Plan | Approve | Apply | LeaveToOwner | VerifyUnchanged, _) => {
             planning.plan = None;
             plan(cx, step).await.map(|(stage, snapshot, saved)| {
                 planning.plan = Some((snapshot, saved));
@@ -84,12 +76,7 @@ async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, plannin
     // Or the next run would blame the operator for what the engine wrote.
     let is_leaving = matches!(stage, Err(_) | Ok(StepStage::Waiting)) && cx.state().phase(step.id()) != Phase::Pending;
     let pinned = if is_leaving { absorb_rewrites(cx, cx.stack(step)).await } else { Ok(()) };
-    let stage = stage.map_err(|mut failure| {
-        for finding in &mut failure.0 {
-            finding.step.get_or_insert_with(|| step.id().clone());
-        }
-        failure
-    })?;
+    let stage = stage.map_err(|failure| failure.amend(|it| it.step = it.step.take().or(Some(step.id().clone()))))?;
     pinned.map(|()| stage)
 }
 
@@ -102,24 +89,13 @@ struct Planning {
 }
 
 /// Records a stop. If even that fails, as on a full disk, the stop is still reported.
-async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(mut findings): Failure) -> Rc<WindowState> {
-    let mut window_state = cx.state();
-    let mut distinct = Vec::new();
-    findings.retain(|finding| {
-        !distinct.contains(finding) && {
-            distinct.push(finding.clone());
-            true
-        }
-    });
-    let is_broken_off = |step: &&PinnedStep| {
-        matches!(
-            window_state.phase(&step.id),
-            Phase::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. }
-        )
-    };
-    let broken_off = window_state.pinned_steps().find(is_broken_off).map(|step| step.id.clone());
+async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(found): Failure) -> Rc<WindowState> {
+    let mut state = cx.state();
+    let is_first = |(at, finding): &(usize, &Finding)| !found[..*at].contains(finding);
+    let mut findings: Vec<_> = found.iter().enumerate().filter(is_first).map(|(_, it)| it.clone()).collect();
+    let broken_off = state.pinned_steps().map(|step| step.id.clone()).find(|id| state.phase(id).is_broken_off());
     let lasts = findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun());
-    let needs_decision = window_state.has_applied() && (broken_off.is_some() || lasts);
+    let needs_decision = state.has_applied() && (broken_off.is_some() || lasts);
     let (step, seen) = (broken_off.or(step.cloned()), cx.session.seen.take());
     let event = Event::Stopped { step: step.clone(), findings: findings.clone(), needs_decision, seen: seen.clone() };
     let has_waited = findings.iter().any(|finding| finding.code == Code::JournalUnreachable);
@@ -132,7 +108,7 @@ async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(mut findings): Fa
     if !findings.iter().any(|finding| unrecorded.iter().any(|other| other.code == finding.code)) {
         findings.extend(unrecorded);
     }
-    let unsaved = Rc::make_mut(&mut window_state);
+    let unsaved = Rc::make_mut(&mut state);
     (unsaved.halt, unsaved.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
-    window_state
+    state
 }

@@ -9,7 +9,7 @@ use super::handle::Window;
 use super::same_name::{has_runbook_elsewhere, name_clash};
 use super::unsaved::unsaved_in_rollback;
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Failure, Finding, Result, Severity};
+use crate::finding::{Code, Failure, Finding, Result, Severity, error, warning};
 use crate::ids::WindowName;
 use crate::journal::{Journal, KnownWindow, LeaseRecord, OwnApply, WindowState, applies_of};
 use crate::project::operator;
@@ -72,7 +72,7 @@ fn lease_record(window: &Window) -> LeaseRecord {
     LeaseRecord {
         window: window.spec.name.value.clone(),
         holder: format!("{} on {machine}", operator(&window.root, &window.options)),
-        applied: window.spec.applies().into_iter().map(|step| step.stack().clone()).collect(),
+        applied: window.spec.applies().map(|step| step.stack().clone()).collect(),
         watched: window.spec.watched().cloned().collect(),
         ..LeaseRecord::default()
     }
@@ -87,8 +87,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
     }
     // Our own lease was written first, so of two runners that start together at least one sees the other.
     let windows = window.store.windows().await?;
-    let unreadable =
-        |other: &KnownWindow| window.spec.applies().into_iter().find_map(|it| other.unreadable_hold(it.stack()));
+    let unreadable = |other: &KnownWindow| window.spec.applies().find_map(|it| other.unreadable_hold(it.stack()));
     Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
     for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != window.spec.name.value) {
         let applied = other.applied.iter().filter(|id| window.spec.stack_ids().contains(id));
@@ -104,8 +103,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
         None => Ok(windows),
         Some(apply) => {
             let status = if apply.is_alive() { "is still applying" } else { "has broken off in" };
-            let finding =
-                Finding::error(Code::WindowBusy, format!("the window {} {status} {}", apply.window, apply.stack));
+            let finding = error!(WindowBusy, "the window {} {status} {}", apply.window, apply.stack);
             Err(finding
                 .stack(&apply.stack)
                 .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")
@@ -117,19 +115,16 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
 /// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
 /// their owners are not at this terminal, so there it is an error.
 pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
-    let trespass = |window_state: &WindowState| {
+    let overlap = |window_state: &WindowState| {
         let name =
             &window_state.pinned().filter(|it| window_state.has_applied() && it.name != window.spec.name.value)?.name;
         let stack = window_state.held_stacks().into_iter().find(|id| window.spec.has_step(id))?;
         let severity = if window.location.is_shared() { Severity::Error } else { Severity::Warning };
-        let finding = Finding::new(
-            severity,
-            Code::WindowBusy,
-            format!("the window {name} is part-way through, and holds {stack}"),
-        );
+        let message = format!("the window {name} is part-way through, and holds {stack}");
+        let finding = Finding::new(severity, Code::WindowBusy, message);
         Some(finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."))
     };
-    others.iter().map(KnownWindow::window_state).filter_map(trespass).collect()
+    others.iter().map(KnownWindow::window_state).filter_map(overlap).collect()
 }
 
 pub async fn is_locked(window: &Window) -> bool {
@@ -140,7 +135,7 @@ pub async fn is_locked(window: &Window) -> bool {
 /// A warning if the window counts as locked only because its lock cannot be probed.
 pub fn lock_warning(window: &Window) -> Option<Finding> {
     let error = files::probe_lock(&window.location.folder.join(LOCK_FILE)).err()?;
-    let finding = Finding::warning(Code::IoError, "whether a run is still at work on the window cannot be told");
+    let finding = warning!(IoError, "whether a run is still at work on the window cannot be told");
     Some(finding.evidence([error.to_string()]).hint(NO_LOCKS))
 }
 
@@ -170,29 +165,27 @@ pub fn lock_file(window: &Window, lock: &mut WindowLock, path: &Path, subject: &
             let holder = std::fs::read_to_string(path).unwrap_or_default();
             let hint =
                 format!("Wait for it to end. `{}` shows where this window stands.", window.commands.to("status"));
-            let finding = Finding::error(Code::WindowBusy, format!("another tforch command is working on {subject}"));
+            let finding = error!(WindowBusy, "another tforch command is working on {subject}");
             return Err(finding.evidence(holder.lines().map(String::from)).hint(hint).into());
         }
         Err(TryLockError::Error(error)) => {
-            let message = format!("{subject} cannot be locked, so another command may be working on it");
+            let finding = error!(IoError, "{subject} cannot be locked, so another command may be working on it");
             let cause = format!("{}: {error}", relative::of(&window.root, path));
-            return Err(Finding::error(Code::IoError, message).evidence([cause]).hint(NO_LOCKS).into());
+            return Err(finding.evidence([cause]).hint(NO_LOCKS).into());
         }
     }
     if file.metadata()?.len() > 0 {
         file.set_len(0)?;
     }
     let since = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC");
-    file.write_all(
-        format!("process {}, for the window {}, since {since}\n", std::process::id(), window.spec.name.value)
-            .as_bytes(),
-    )?;
+    let (process, name) = (std::process::id(), &window.spec.name.value);
+    file.write_all(format!("process {process}, for the window {name}, since {since}\n").as_bytes())?;
     lock.files.push(file.into_file());
     Ok(())
 }
 
-/// The window that has locked a stack, as `lock_file` wrote it down for whoever is turned away.
+/// The window that has locked a stack, as `lock_file` wrote it down. It is only for showing.
 pub fn locking_window(file: &Path) -> Option<WindowName> {
-    let text = std::fs::read_to_string(file).ok().filter(|_| files::is_locked(file))?;
+    let text = std::fs::read_to_string(file).ok()?;
     Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.into())
 }

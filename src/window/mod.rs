@@ -34,7 +34,7 @@ pub use baseline::{Baseline, BaselineMode, baseline_of_one};
 pub use bases::check_out_bases;
 pub use deleted::deleted_by_decision;
 pub use driver::drive;
-pub use final_check::final_check;
+pub use final_check::FinalCheck;
 pub use handle::{CommandLine, Window};
 pub use lock::{WindowLock, lock_states, lock_warning, locking_window, tidy_up, with_lock};
 pub use names::{find_stack, find_step};

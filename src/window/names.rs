@@ -1,6 +1,6 @@
 //! The steps and stacks of a window, as they are typed on the command line.
 
-use crate::finding::{Code, Failure, Finding, Result, join, nearest};
+use crate::finding::{Failure, Result, error, join, nearest};
 use crate::ids::{StackId, StepId};
 use crate::spec::{ApplyStep, WindowSpec};
 
@@ -16,7 +16,7 @@ pub fn find_step<'s>(spec: &'s WindowSpec, flag: &str, typed: &str) -> Result<&'
 /// One of the window's stacks, by its id, a tail of that, or one of its steps.
 pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s StackId> {
     let (ids, step) = (Vec::from_iter(spec.stacks.iter().map(|it| it.id.as_str())), find_step(spec, "", typed).ok());
-    let of_step = || spec.applies().into_iter().find(|it| Some(it.id()) == step).map(ApplyStep::stack);
+    let of_step = || spec.applies().find(|it| Some(it.id()) == step).map(ApplyStep::stack);
     let found = by_tail(&ids, typed).map(|at| &spec.stacks[at].id);
     found.or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
 }
@@ -32,5 +32,5 @@ pub fn by_tail(ids: &[&str], typed: &str) -> Option<usize> {
 pub fn unknown(flag: &str, typed: &str, noun: &str, ids: &[&str]) -> Failure {
     let hint = nearest(typed, ids.iter().copied())
         .map_or_else(|| format!("The {noun}s are {}.", join(ids)), |meant| format!("Did you mean {meant}?"));
-    Finding::error(Code::Usage, format!("{flag} names {typed}, which is not a {noun} of this window")).hint(hint).into()
+    error!(Usage, "{flag} names {typed}, which is not a {noun} of this window").hint(hint).into()
 }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use crate::executor::{Executor, Session};
 use crate::files::digest_of;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Code, Finding, Result, error, join};
 use crate::graph::{Stack, StackGraph, StackMatch};
 use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep};
 use crate::project::Fingerprint;
-use crate::spec::WindowSpec;
+use crate::spec::{LeftOut, WindowSpec};
 
 pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
-    let steps = spec.applies().into_iter();
+    let steps = spec.applies();
     steps
         .map(|step| PinnedStep {
             id: step.id().clone(),
@@ -29,26 +29,17 @@ fn scope_digest(spec: &WindowSpec) -> String {
 
 /// What must be the same on two machines for the baseline or the rehearsal of one to count on the other.
 pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&CommitId>) -> String {
-    let code: Vec<_> = spec
-        .stack_ids()
-        .into_iter()
-        .map(|id| session.sources.portable_fingerprint(session.project.stack(id)))
-        .collect();
-    let steps: Vec<_> = spec.applies().into_iter().map(digest_of).collect();
+    let stacks = spec.stacks.iter().map(|stack| session.project.stack(&stack.id));
+    let code: Vec<_> = stacks.map(|stack| session.sources.portable_fingerprint(stack)).collect();
+    let steps: Vec<_> = spec.applies().map(digest_of).collect();
     digest_of(&(steps, scope_digest(spec), base, code))
 }
 
 /// A stack that is not to be opened here. `known` is what has been found out about it so far.
 pub fn pin_unopened(session: &Session, spec: &WindowSpec, stack: &Stack, known: PinnedStack) -> PinnedStack {
     let fingerprint = if spec.has_step(&stack.id) { session.sources.portable_pin(stack) } else { Fingerprint::new() };
-    PinnedStack {
-        id: stack.id.clone(),
-        owners: stack.owners.clone(),
-        fingerprint,
-        engine: None,
-        provisional: true,
-        ..known
-    }
+    let (id, owners) = (stack.id.clone(), stack.owners.clone());
+    PinnedStack { id, owners, fingerprint, engine: None, provisional: true, ..known }
 }
 
 /// It fails if the stack's account is another than the known one.
@@ -64,13 +55,8 @@ pub async fn pin_stack(
     };
     let known = PinnedStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
     identity_difference(&known, identity.as_deref()).map_or(Ok(()), Err)?;
-    Ok(PinnedStack {
-        fingerprint,
-        identity,
-        engine: Some(executor.engine(stack)?.to_string()),
-        provisional: false,
-        ..known
-    })
+    let engine = Some(executor.engine(stack)?.to_string());
+    Ok(PinnedStack { fingerprint, identity, engine, provisional: false, ..known })
 }
 
 /// `base` is the commit that the runbook's base stands for.
@@ -83,18 +69,14 @@ pub fn pin(
 ) -> PinnedInputs {
     let edges = stacks.iter().flat_map(|stack| session.project.graph.producers_of(&stack.id));
     let edges = edges.filter(|edge| edge.consumer != edge.producer && stacks.iter().any(|it| it.id == edge.producer));
+    let notes = spec.notes.iter().map(|(label, text)| (label.to_string(), text.clone()));
     PinnedInputs {
         name: spec.name.value.clone(),
-        notes: spec
-            .notes
-            .iter()
-            .map(|(label, text)| (label.to_string(), text.clone()))
-            .chain(evidence(session, spec))
-            .collect(),
+        notes: notes.chain(evidence(session, spec)).collect(),
         engine: join(stacks.iter().flat_map(|stack| &stack.engine).collect::<std::collections::BTreeSet<_>>()),
         basis: basis(session, spec, base.as_ref()),
         base: spec.base.as_ref().map(|written| written.value.clone()).zip(base),
-        head: session.project.repo.as_ref().and_then(|repo| repo.commit("HEAD")),
+        head: session.project.commit("HEAD"),
         steps: pinned_steps(spec),
         scope: scope_digest(spec),
         dropped_reads,
@@ -117,28 +99,23 @@ pub fn base_consumers(
         (output.to_owned(), heirs.map(|consumer| consumer.id.clone()).collect())
     };
     let outputs = |then: &Stack| then.outputs.keys().map(|output| consumers(then, output)).collect();
-    let producers = spec.applies().into_iter().filter_map(|step| head.stacks.get(step.stack()));
+    let producers = spec.applies().filter_map(|step| head.stacks.get(step.stack()));
     producers.map(|stack| (stack.id.clone(), stack_match.then(stack).map(outputs).unwrap_or_default())).collect()
 }
 
 /// What the report says of the window besides the runbook's own notes.
 fn evidence(session: &Session, spec: &WindowSpec) -> Vec<(String, String)> {
-    let left_out = spec
-        .out_of_scope
-        .iter()
-        .map(|it| format!("{}: {}", &**it.stack, it.reason.as_deref().unwrap_or("no reason given")));
+    let with_reason = |it: &LeftOut| format!("{}: {}", &**it.stack, it.reason.as_deref().unwrap_or("no reason given"));
     let preflight = spec.rules.preflight.iter().map(|it| format!("preflight: {}", it.run.trim()));
-    let verify = spec
-        .applies()
-        .into_iter()
-        .flat_map(|step| step.verify.iter().map(|it| format!("after {}: {}", step.id(), it.run.trim())));
+    let verify =
+        spec.applies().flat_map(|step| step.verify.iter().map(|it| format!("after {}: {}", step.id(), it.run.trim())));
     let policies =
         session.project.config.policies.iter().map(|folder| format!("on each plan: the policies in {folder}"));
     let changed = session.project.repo.as_ref().and_then(|repo| repo.changed_since("HEAD").ok()).unwrap_or_default();
     let edited =
         spec.stack_ids().into_iter().flat_map(|id| session.sources.among(session.project.stack(id), &changed)).cloned();
     let lists: [(_, Vec<_>); 3] = [
-        ("out_of_scope", left_out.collect()),
+        ("out_of_scope", spec.out_of_scope.iter().map(with_reason).collect()),
         ("checks", preflight.chain(policies).chain(verify).collect()),
         ("uncommitted", edited.collect()),
     ];
@@ -157,7 +134,7 @@ pub fn runbook_differences(spec: &WindowSpec, pinned: &PinnedInputs) -> Vec<Find
     let finding = match (0..now.len().max(pinned.steps.len())).find(differs) {
         Some(index) => {
             let step = pinned.steps.get(index).unwrap_or_else(|| &now[index]);
-            let line = spec.applies().get(index).map_or(spec.steps.line, |step| step.stack.line);
+            let line = spec.applies().nth(index).map_or(spec.steps.line, |step| step.stack.line);
             let finding =
                 changed(format!("the runbook's steps differ from those that the window opened with, at {}", step.id));
             finding.stack(&step.stack).step(&step.id).at(&spec.place(line))
@@ -176,26 +153,18 @@ pub fn code_differences(
     pinned: &PinnedInputs,
     is_wanted: impl Fn(&StackId) -> bool,
 ) -> Vec<Finding> {
-    let difference = |stack_pin: &PinnedStack| {
-        let stack = session.project.graph.stacks.get(&stack_pin.id).filter(|_| !stack_pin.fingerprint.is_empty())?;
-        let files = match stack_pin.provisional {
-            true => session.sources.portable_differences(stack, &stack_pin.fingerprint),
-            false => session.sources.differences(stack, &stack_pin.fingerprint),
+    let difference = |pin: &PinnedStack| {
+        let stack = session.project.graph.stacks.get(&pin.id).filter(|_| !pin.fingerprint.is_empty())?;
+        let files = match pin.provisional {
+            true => session.sources.portable_differences(stack, &pin.fingerprint),
+            false => session.sources.differences(stack, &pin.fingerprint),
         };
-        let finding = changed(format!(
-            "the code or the inputs of {}{} changed after the window opened",
-            stack.id,
-            stack.owned_by()
-        ));
-        let finding = files
-            .iter()
-            .find(|file| !file.starts_with('$'))
-            .map(String::as_str)
-            .into_iter()
-            .fold(finding, Finding::file);
+        let finding =
+            changed(format!("the code or the inputs of {} changed after the window opened", stack.with_owners()));
+        let finding = Finding { file: files.iter().find(|file| !file.starts_with('$')).cloned(), ..finding };
         (!files.is_empty()).then(|| finding.stack(&stack.id).evidence(files))
     };
-    pinned.stacks.iter().filter(|stack_pin| is_wanted(&stack_pin.id)).filter_map(difference).collect()
+    pinned.stacks.iter().filter(|pin| is_wanted(&pin.id)).filter_map(difference).collect()
 }
 
 pub fn engine_differences(
@@ -204,23 +173,19 @@ pub fn engine_differences(
     only: Option<&StackId>,
 ) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for stack_pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
-        let Some(stack) = executor.session().project.graph.stacks.get(&stack_pin.id) else { continue };
+    for pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
+        let Some(stack) = executor.project().graph.stacks.get(&pin.id) else { continue };
         // An older journal names the engines of all its stacks together.
-        let (then, now) = (stack_pin.engine.as_ref().unwrap_or(&pinned.engine), executor.engine(stack)?.to_string());
-        findings.extend(
-            (!then.split(", ").any(|it| it == now))
-                .then(|| changed(format!("the window opened with {then}, and this is {now}"))),
-        );
+        let (then, now) = (pin.engine.as_ref().unwrap_or(&pinned.engine), executor.engine(stack)?.to_string());
+        if !then.split(", ").any(|it| it == now) {
+            findings.push(changed(format!("the window opened with {then}, and this is {now}")));
+        }
     }
     Ok(findings)
 }
 
-pub fn identity_difference(stack_pin: &PinnedStack, now: Option<&str>) -> Option<Finding> {
-    let (then, now) = stack_pin.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
-    let finding = Finding::error(
-        Code::IdentityChanged,
-        format!("the window opened {} as {then}, and this is {now}", stack_pin.id),
-    );
-    Some(finding.stack(&stack_pin.id).hint("Sign in to the first account again, and then go on."))
+pub fn identity_difference(pin: &PinnedStack, now: Option<&str>) -> Option<Finding> {
+    let (then, now) = pin.identity.as_deref().zip(now).filter(|(then, now)| then != now)?;
+    let finding = error!(IdentityChanged, "the window opened {} as {then}, and this is {now}", pin.id);
+    Some(finding.stack(&pin.id).hint("Sign in to the first account again, and then go on."))
 }

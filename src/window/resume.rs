@@ -7,8 +7,7 @@ use super::state_digests::keep_digests;
 use super::unsaved::refuse_unsaved_state;
 use crate::executor::Executor;
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::ids::StackId;
-use crate::journal::{Phase, PinnedInputs, StateVersions, WindowState, version_of};
+use crate::journal::{PinnedInputs, PinnedStep, StateVersions, WindowState, version_of};
 
 pub async fn accept_the_present(
     window: &Window,
@@ -18,30 +17,19 @@ pub async fn accept_the_present(
 ) -> Result<(PinnedInputs, StateVersions)> {
     let session = executor.session();
     let (project, steps) = (session.project, pinned_steps(&window.spec));
-    for begun in old.steps.iter().filter(|step| !window_state.applies_of(&step.id).is_empty()) {
-        if !steps.iter().any(|step| step.id == begun.id && step.stack == begun.stack) {
-            return Err(refused(
-                format!("the step {} has been applied, and is no longer in the runbook", begun.id),
-                "Put it back: the window's record depends on it.",
-            ));
-        }
+    let begun = || old.steps.iter().filter(|step| window_state.has_begun(&step.id));
+    if let Some(gone) = begun().find(|old| !steps.iter().any(|step| step.id == old.id && step.stack == old.stack)) {
+        let why = format!("the step {} has been applied, and is no longer in the runbook", gone.id);
+        return Err(refused(why, "Put it back: the window's record depends on it."));
     }
-    let is_applied = |stack: &StackId| {
-        old.steps.iter().any(|step| step.stack == stack && !window_state.applies_of(&step.id).is_empty())
-    };
-    for dropped in old.steps.iter().filter(|step| {
-        window_state.phase(&step.id) != Phase::Finished
-            && !steps.iter().any(|kept| kept.stack == step.stack && window_state.phase(&kept.id) != Phase::Finished)
-    }) {
-        let is_listed =
-            window.spec.watched().any(|stack| stack == dropped.stack) || window.spec.is_out_of_scope(&dropped.stack);
-        if let Some(edge) =
-            project.graph.producers_of(&dropped.stack).iter().find(|edge| !is_listed && is_applied(&edge.producer))
-        {
-            let why = format!(
-                "{} reads {}, which has been applied, and its step is no longer in the runbook",
-                dropped.stack, edge.producer
-            );
+    let is_ahead = |step: &&PinnedStep| !window_state.is_finished(&step.id);
+    for PinnedStep { stack, .. } in old.steps.iter().filter(is_ahead) {
+        let has_step = steps.iter().filter(is_ahead).any(|kept| kept.stack == stack);
+        let is_kept = has_step || window.spec.watched().any(|it| it == stack) || window.spec.is_out_of_scope(stack);
+        let mut producers = project.graph.producers_of(stack).iter().map(|edge| &edge.producer);
+        if let Some(producer) = producers.find(|id| !is_kept && begun().any(|step| step.stack == *id)) {
+            let why =
+                format!("{stack} reads {producer}, which has been applied, and its step is no longer in the runbook");
             return Err(refused(why, "Put the step back, or list the stack under `out_of_scope` with a reason."));
         }
     }
@@ -55,7 +43,7 @@ pub async fn accept_the_present(
         std::cmp::Reverse(applies.map(|apply| apply.at).max())
     });
     suspects.iter().try_for_each(|id| refuse_unsaved_state(project, project.stack(id)))?;
-    let (mut versions, mut stack_pin) = (StateVersions::new(), Vec::new());
+    let (mut versions, mut pins) = (StateVersions::new(), Vec::new());
     let is_split = window_state.is_split || window.spec.rules.is_per_stack;
     if is_split {
         // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
@@ -63,8 +51,8 @@ pub async fn accept_the_present(
         versions.extend(window_state.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id)));
     }
     let opened = if is_split { &[] } else { &stacks[..] };
-    for (&id, state) in opened.iter().zip(session.each(opened, async |id| executor.pull(project.stack(id)).await).await)
-    {
+    let pulled = session.each(opened, async |id| executor.pull(project.stack(id)).await).await;
+    for (&id, state) in opened.iter().zip(pulled) {
         let state = state?;
         keep_digests(window, &version_of(&state), &state.digests());
         versions.insert(id.clone(), version_of(&state));
@@ -72,7 +60,7 @@ pub async fn accept_the_present(
     // Resuming accepts the states and the code. Another account is never the same window.
     for stack in stacks.iter().map(|id| project.stack(id)) {
         let known = old.stacks.iter().find(|it| it.id == stack.id).cloned().unwrap_or_default();
-        stack_pin.push(if is_split {
+        pins.push(if is_split {
             pin_unopened(session, &window.spec, stack, known)
         } else {
             pin_stack(executor, &window.spec, stack, known).await?
@@ -80,7 +68,7 @@ pub async fn accept_the_present(
     }
     let base = old.base.clone().map(|(_, commit)| commit);
     let dropped_reads = validate_fix(&window.spec, session, window_state, old, &versions)?;
-    let pinned = pin(session, &window.spec, stack_pin, base, dropped_reads);
+    let pinned = pin(session, &window.spec, pins, base, dropped_reads);
     Ok((PinnedInputs { base_consumers: old.base_consumers.clone(), ..pinned }, versions))
 }
 

@@ -1,12 +1,10 @@
 //! Validating again when a window goes on: on a resume, and on a decision to resume.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::pins::code_differences;
 use super::validate::validate;
-use crate::checks::Revisions;
+use crate::checks::{PublishedOutputs, Revisions};
 use crate::executor::Session;
-use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::finding::{Code, Failure, Finding, Result, error, join};
 use crate::graph::{StackGraph, StackMatch};
 use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, Phase, PinnedInputs, StateVersions, WindowState};
@@ -21,8 +19,8 @@ pub fn validate_resume(
     window_state: &WindowState,
     pinned: &PinnedInputs,
 ) -> Result<()> {
-    let (base, published) = (base_of(project, pinned)?, published_in(&window_state.expected));
-    let revisions = Revisions { head: &project.graph, base: base.as_ref().map(|it| &it.graph), published: &published };
+    let (base, published) = (pinned_base(project, pinned)?, published_in(&window_state.expected));
+    let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
     // A step that has begun is checked to its end, whatever has happened to the code.
     let is_ahead = |step: &ApplyStep| window_state.phase(step.id()) == Phase::Pending;
     errors_only(validate(spec, &revisions, &pinned.dropped_reads, &is_ahead).before_plans())
@@ -39,12 +37,12 @@ pub fn validate_fix(
 ) -> Result<Vec<DroppedRead>> {
     let (project, head) = (session.project, &session.project.graph);
     let pinned_head = old.head.as_ref().filter(|_| !spec.is_rollback());
-    let (base, pinned) = (base_of(project, old)?, code_if_present(project, pinned_head)?);
+    let (base, pinned) = (pinned_base(project, old)?, code_if_present(project, pinned_head)?);
     let published = published_in(states);
     let since =
         |tree| Revisions { head, base: Option::map(tree, |it: &BaseCheckout| &it.graph), published: &published };
     let (since_base, since_pinned) = (since(base.as_ref()), since(pinned.as_ref()));
-    let is_ahead = |step: &ApplyStep| window_state.phase(step.id()) != Phase::Finished;
+    let is_ahead = |step: &ApplyStep| !window_state.is_finished(step.id());
 
     let mut dropped = old.dropped_reads.clone();
     for read in since_base.dropped_reads::<DroppedRead>().into_iter().chain(since_pinned.dropped_reads()) {
@@ -83,7 +81,7 @@ pub fn errors_only(findings: Vec<Finding>) -> Result<()> {
     Failure::if_errors(findings.into_iter().filter(Finding::is_error).collect()).map(drop)
 }
 
-pub fn base_of<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
+pub fn pinned_base<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
     code_if_present(project, pinned.base.as_ref().map(|(_, commit)| commit))
 }
 
@@ -93,14 +91,13 @@ pub fn code_if_present<'a>(project: &'a Project, commit: Option<&CommitId>) -> R
     commit.filter(is_present).map(|commit| project.code_at(commit)).transpose()
 }
 
-pub fn published_in(states: &StateVersions) -> BTreeMap<StackId, BTreeSet<String>> {
+pub fn published_in(states: &StateVersions) -> PublishedOutputs {
     states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect()
 }
 
 pub fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
-    let owners = head.stacks[consumer].owned_by();
-    let message = format!("{consumer}{owners} was applied with code that reads {output}, which {producer} now removes");
-    Finding::error(Code::WrongOrder, message)
+    let owned = head.stacks[consumer].with_owners();
+    error!(WrongOrder, "{owned} was applied with code that reads {output}, which {producer} now removes")
         .stack(consumer)
         .output(output)
         .hint(format!("Keep the output. Or give {consumer} a second step, with an `id` of its own, above {producer}."))

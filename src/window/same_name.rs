@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::handle::Window;
 use super::pins::runbook_differences;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Finding, Result, error, join};
 use crate::journal::{Journal, PinnedInputs, PinnedStep, WindowState};
 use crate::spec::load_runbook;
 
@@ -32,20 +32,14 @@ pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding
         }
         _ => return None,
     };
-    let finding = Finding::error(
-        Code::WindowReused,
-        format!("an open window is named {}, and it belongs to another runbook", window.spec.name.value),
+    let (name, file) = (&window.spec.name, window_state.runbook.as_deref().unwrap_or("the runbook"));
+    let finding = error!(WindowReused, "an open window is named {}, and it belongs to another runbook", name.value)
+        .evidence(window_state.runbook.iter().map(|file| format!("its runbook: {file}")).chain([evidence]))
+        .evidence(window_state.runner.iter().map(|runner| format!("last run by {runner}")));
+    let hint = format!(
+        "Give this runbook a `name` of its own. To go on with that window or to abandon it, use {file} with its steps in it."
     );
-    let file = window_state.runbook.as_deref().unwrap_or("the runbook");
-    Some(
-        finding
-            .at(&window.spec.place(window.spec.name.line))
-            .evidence(window_state.runbook.iter().map(|file| format!("its runbook: {file}")).chain([evidence]))
-            .evidence(window_state.runner.iter().map(|runner| format!("last run by {runner}")))
-            .hint(format!(
-                "Give this runbook a `name` of its own. To go on with that window or to abandon it, use {file} with its steps in it."
-            )),
-    )
+    Some(finding.at(&window.spec.place(name.line)).hint(hint))
 }
 
 pub fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedInputs) -> bool {
@@ -55,7 +49,7 @@ pub fn is_other_change(window: &Window, window_state: &WindowState, pinned: &Pin
         return false;
     }
     let is_kept = |known: &PinnedStep| window.spec.has_step(&known.stack);
-    let is_applied = |known: &&PinnedStep| !window_state.applies_of(&known.id).is_empty();
+    let is_applied = |known: &&PinnedStep| window_state.has_begun(&known.id);
     match former_path(window, window_state) {
         Some(_) => has_runbook_elsewhere(window, window_state) || has_other_base || !pinned.steps.iter().all(is_kept),
         None if !window_state.has_applied() && is_edited_in_place(window, window_state) => false,
@@ -78,10 +72,8 @@ pub fn former_path<'h>(window: &Window, window_state: &'h WindowState) -> Option
 
 /// Whether the window's runbook is still where it was, so that this one has not been moved from there.
 pub fn has_runbook_elsewhere(window: &Window, window_state: &WindowState) -> bool {
-    let Some(path) = former_path(window, window_state).and_then(|path| window.root.join(path).canonicalize().ok())
-    else {
-        return false;
-    };
+    let path = former_path(window, window_state).and_then(|path| window.root.join(path).canonicalize().ok());
+    let Some(path) = path else { return false };
     // One that is being edited may not load.
     let is_renamed = load_runbook(&window.root, &path).is_ok_and(|it| it.name.value != window.spec.name.value);
     !is_renamed && window.path.canonicalize().is_ok_and(|own| own != path)

@@ -3,7 +3,7 @@
 //! A full run, one step, one stack's final check and a rollback differ only in the spec and the selection.
 
 use crate::ids::{StackId, StepId};
-use crate::journal::{ApplyOutcome, Halt, Phase, WindowState};
+use crate::journal::{Halt, Phase, WindowState};
 use crate::spec::{ApplyStep, StepSpec, WindowSpec};
 
 /// What a `paused` record names in place of a step.
@@ -50,10 +50,8 @@ pub enum StepStage {
     Begun,
     /// Its plan has nothing to apply.
     Unchanged,
-    /// Its plan has passed every check.
-    Planned {
-        approvals_needed: usize,
-    },
+    /// Its plan has passed every check, and needs this many people's approval.
+    Planned(usize),
     Approved,
     /// For an approval, or for its owner.
     Waiting,
@@ -96,14 +94,14 @@ impl Selection {
     pub fn only<'s>(&'s self, spec: &'s WindowSpec) -> Option<&'s StackId> {
         match self {
             Self::All | Self::Until(_) => None,
-            Self::Step(id) => spec.applies().into_iter().find(|step| step.id() == id).map(ApplyStep::stack),
+            Self::Step(id) => spec.applies().find(|step| step.id() == id).map(ApplyStep::stack),
             Self::Audit(stack) => Some(stack),
         }
     }
 
     /// Whether it is one step, and that is finished.
     pub fn is_finished(&self, state: &WindowState) -> bool {
-        matches!(self, Self::Step(id) if state.phase(id) == Phase::Finished)
+        matches!(self, Self::Step(id) if state.is_finished(id))
     }
 }
 
@@ -131,10 +129,7 @@ pub fn next<'s>(spec: &'s WindowSpec, state: &WindowState, run: &Invocation) -> 
 }
 
 fn is_unsettled(phase: Phase) -> bool {
-    matches!(
-        phase,
-        Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::Failed | ApplyOutcome::CutShort, .. }
-    )
+    phase.is_applying() || phase.is_broken_off()
 }
 
 fn starts_at_the_top(spec: &WindowSpec, selection: &Selection) -> bool {
@@ -181,10 +176,8 @@ fn next_of_apply(step: &ApplyStep, phase: Phase, stage: Option<StepStage>) -> Op
         (StepStage::Begun, _) => StepAction::Verify,
         (StepStage::Unchanged, _) => StepAction::VerifyUnchanged,
         // An owner's pipeline has its own approval, unless the settings ask for one here.
-        (StepStage::Planned { approvals_needed: 0 } | StepStage::Approved, _) if step.is_owners() => {
-            StepAction::LeaveToOwner
-        }
-        (StepStage::Planned { .. }, _) => StepAction::Approve,
+        (StepStage::Planned(0) | StepStage::Approved, _) if step.is_owners() => StepAction::LeaveToOwner,
+        (StepStage::Planned(_), _) => StepAction::Approve,
         (StepStage::Approved, _) => StepAction::Apply,
     })
 }

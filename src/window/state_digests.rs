@@ -20,10 +20,8 @@ pub fn digests_file(window: &Window, version: &StateVersion) -> PathBuf {
 /// to write them is none of the window's.
 pub fn keep_digests(window: &Window, version: &StateVersion, digests: &BTreeMap<String, String>) {
     let path = digests_file(window, version);
-    if !path.exists()
-        && window.location.folder.exists()
-        && files::create_private_dir(&window.location.folder.join("seen")).is_ok()
-    {
+    let folder = &window.location.folder;
+    if !path.exists() && folder.exists() && files::create_private_dir(&folder.join("seen")).is_ok() {
         let _ = std::fs::write(path, serde_json::json!(digests).to_string());
     }
 }
@@ -36,14 +34,10 @@ pub async fn pull_unmoved(
     expected: Option<&StateVersion>,
 ) -> Result<State> {
     let state = executor.pull(stack).await?;
-    let Some((expected, finding)) =
-        expected.and_then(|expected| Some((expected, moved(stack, expected, &version_of(&state))?)))
-    else {
-        return Ok(state);
-    };
-    let then = std::fs::read(digests_file(window, expected))
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<BTreeMap<String, String>>(&bytes).ok());
+    let Some(expected) = expected else { return Ok(state) };
+    let Some(finding) = moved(stack, expected, &version_of(&state)) else { return Ok(state) };
+    let then = std::fs::read(digests_file(window, expected)).unwrap_or_default();
+    let then = serde_json::from_slice::<BTreeMap<String, String>>(&then).ok();
     let Some(then) = then.filter(|_| state.lineage == expected.lineage || expected.lineage.is_none()) else {
         return Err(finding.into());
     };
@@ -54,7 +48,6 @@ pub async fn pull_unmoved(
         (_, None) => Some(format!("{} was removed", secrets.mask_address(address))),
         _ => Some(format!("{} was changed", secrets.mask_address(address))),
     };
-    Err(finding
-        .evidence(then.keys().chain(now.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(difference))
-        .into())
+    let addresses: BTreeSet<_> = then.keys().chain(now.keys()).collect();
+    Err(finding.evidence(addresses.into_iter().filter_map(difference)).into())
 }

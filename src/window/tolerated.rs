@@ -2,7 +2,7 @@
 
 use crate::checks::Tolerances;
 use crate::executor::Session;
-use crate::finding::{Code, Finding};
+use crate::finding::note;
 use crate::graph::Stack;
 use crate::spec::WindowSpec;
 use crate::tf::Plan;
@@ -17,7 +17,7 @@ pub fn tolerances_of<'a>(spec: Option<&'a WindowSpec>, stack: &'a Stack) -> Tole
 pub fn show_tolerated(session: &Session, stack: &Stack, tolerances: &Tolerances, plan: &Plan) {
     for (address, reason) in tolerances.tolerated(plan) {
         let address = session.mask_address(&address);
-        let message = format!("a change to {address} in {} is tolerated: {reason}", stack.id);
-        session.remark(Finding::note(Code::Tolerated, message).stack(&stack.id).address(&address));
+        let finding = note!(Tolerated, "a change to {address} in {stack} is tolerated: {reason}");
+        session.remark(finding.stack(&stack.id).address(&address));
     }
 }

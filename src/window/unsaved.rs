@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::handle::Window;
 use crate::files::{TforchDir, relative};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Result, error};
 use crate::graph::Stack;
 use crate::project::Project;
 
@@ -28,7 +28,5 @@ pub fn refuse_unsaved_state(project: &Project, stack: &Stack) -> Result<()> {
     let Some(file) = unsaved_state(project, stack) else { return Ok(()) };
     let [stack, path] = [stack.id.as_str(), &file].map(crate::finding::shell_word);
     let hint = format!("Push it, and then delete the file:\ntforch state restore {stack} {path} --reason \"...\"");
-    Err(Finding::error(Code::DecisionRefused, format!("{file} holds a state that the backend does not have"))
-        .hint(hint)
-        .into())
+    Err(error!(DecisionRefused, "{file} holds a state that the backend does not have").hint(hint).into())
 }

@@ -1,5 +1,5 @@
-//! What the code alone says against a window. `check`, `plan-window`, `rehearse`, `run`, a resume and a decision to go
-//! forward all ask here, so that none of them lets through what another refuses.
+//! What the code alone says against a window. `check`, `plan-window`, `rehearse`, `run`, a resumed run and
+//! `decide resume` all ask here, so that none of them lets through what another refuses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -73,17 +73,16 @@ pub fn validate(
     };
     let retyped = stack_match.iter().flat_map(altered_outputs).filter(is_unannounced).filter(is_applied);
     let mut foreseen: Vec<_> = retyped.map(with_hint_for_runbook).collect();
-    for (index, step) in spec.applies().into_iter().enumerate().filter(|(_, step)| is_ahead(step)) {
+    for step in spec.applies().filter(|step| is_ahead(step)) {
         let stack = &revisions.head.stacks[step.stack()];
         let checks = StepChecks {
             graph: revisions.head,
             spec,
-            index,
+            step,
             dropped_reads,
             tolerances: &Tolerances::of_step(stack, None),
             secrets: &Secrets::default(),
             uncertain: &BTreeSet::new(),
-
             is_retry: false,
         };
         let then = stack_match.as_ref().and_then(|stack_match| stack_match.then(stack));

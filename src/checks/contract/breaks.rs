@@ -1,7 +1,7 @@
 //! Reads of outputs that their producers do not declare.
 
 use super::revisions::Revisions;
-use crate::finding::{Code, Finding, Severity, nearest};
+use crate::finding::{Code, Finding, Severity, error, nearest};
 use crate::graph::{Edge, Guard, Read, StackGraph};
 
 /// The broken reads on one edge. `consumer_is_planned` tells that the consumer's code at head is going to run.
@@ -29,11 +29,11 @@ pub fn broken_reads(revisions: &Revisions, edge: &Edge, consumer_is_planned: boo
 /// The error for one read that will find nothing. `cause` goes on from the output's name.
 pub fn broken_read(graph: &StackGraph, edge: &Edge, read: &Read, cause: &str) -> Finding {
     let consumer = &graph.stacks[&edge.consumer];
-    let fact = format!("{}{} reads {} of {}, {cause}", consumer.id, consumer.owned_by(), read.output, edge.producer);
+    let fact = format!("{} reads {} of {}, {cause}", consumer.with_owners(), read.output, edge.producer);
     let finding = match read.guard {
         Guard::Plain | Guard::Conditional => Finding::error(Code::MissingOutput, fact),
         Guard::Fallback | Guard::IfPresent => {
-            Finding::error(Code::SilentFallback, format!("{fact}; it would take its fallback value without any error"))
+            error!(SilentFallback, "{fact}; it would take its fallback value without any error")
         }
     };
     finding.stack(&consumer.id).output(&read.output).at(&read.place)

@@ -1,6 +1,6 @@
 //! A change to a producer that can be made in phases, and the command that asks for its checklist.
 
-use crate::finding::{Code, Finding, Result, shell_option, shell_word};
+use crate::finding::{Result, error, shell_option, shell_word};
 use crate::hcl::is_identifier;
 
 /// What is to become of one producer.
@@ -40,7 +40,7 @@ impl Evolution {
                 ),
                 () => continue,
             };
-            return Err(Finding::error(Code::Usage, format!("`{name}` {problem}")).hint(hint).into());
+            return Err(error!(Usage, "`{name}` {problem}").hint(hint).into());
         }
         Ok(())
     }

@@ -11,5 +11,5 @@ pub use breaks::{broken_read, broken_reads};
 pub use evolution::Evolution;
 pub use moves::moved_states;
 pub use reads::{altered_outputs, distinct_reads, new_name, type_change, undeclared_reads};
-pub use revisions::Revisions;
+pub use revisions::{PublishedOutputs, Revisions};
 pub use unused::{unused_outputs, unused_references};

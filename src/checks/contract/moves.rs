@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::files::relative;
-use crate::finding::{Code, Finding, join, shell_word};
+use crate::finding::{Code, Finding, error, join, note, shell_word, warning};
 use crate::graph::{Reference, Stack, StackMatch, Target};
 
 pub fn moved_states(stack_match: &StackMatch) -> Vec<Finding> {
@@ -44,18 +44,13 @@ fn misdirected(stack_match: &StackMatch, consumer: &Stack, reference: &Reference
     let [before] = earlier.iter().filter(|old| old.name == reference.name).collect::<Vec<_>>()[..] else { return None };
     let then =
         &stack_match.base.stacks[before.producers().first().filter(|_| before.location != reference.location)?];
-    let fact =
-        format!("{}{} now reads {}, which no stack here writes", consumer.id, consumer.owned_by(), reference.location);
+    let fact = format!("{} now reads {}, which no stack here writes", consumer.with_owners(), reference.location);
     let finding = match stack_match.head.stacks.get(&then.id).filter(|now| !now.location.may_be(&then.location, &[])) {
-        Some(now) => Finding::error(Code::StateMoved, format!("{fact}, while {} moves to {}", now.id, now.location)),
-        None => Finding::warning(Code::ExternalState, format!("{fact}, in place of {}", then.id)),
+        Some(now) => error!(StateMoved, "{fact}, while {} moves to {}", now.id, now.location),
+        None => warning!(ExternalState, "{fact}, in place of {}", then.id),
     };
-    Some(
-        finding
-            .stack(&consumer.id)
-            .at(&reference.place)
-            .hint("Check the key. If the state is another repository's, list it under `external` in tforch.yaml."),
-    )
+    let hint = "Check the key. If the state is another repository's, list it under `external` in tforch.yaml.";
+    Some(finding.stack(&consumer.id).at(&reference.place).hint(hint))
 }
 
 /// A stack whose backend block is in a file that cannot be read only seems to be gone.
@@ -75,19 +70,16 @@ fn backend_change(then: &Stack, now: &Stack) -> Option<Finding> {
         let changed: BTreeSet<_> =
             old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
         changed.first()?;
-        Finding::note(Code::BackendChanged, format!("the backend of {} changes in {}", now.id, join(changed)))
+        note!(BackendChanged, "the backend of {} changes in {}", now.id, join(changed))
             .hint("The state stays where it is. Everybody who works on it needs `init -reconfigure`.")
     } else if then.dir != now.dir && state_in_folder(then).is_some_and(|file| Some(file) == state_in_folder(now)) {
         // It has moved with its folder.
         return None;
     } else {
-        Finding::warning(
-            Code::BackendChanged,
-            format!("the state of {} moves from {} to {}", now.id, then.location, now.location),
-        )
+        warning!(BackendChanged, "the state of {} moves from {} to {}", now.id, then.location, now.location)
         .hint("Run `init -migrate-state` there before any plan. Otherwise the state looks empty, and everything is created again.")
     };
-    Some(now.backend.place.iter().fold(finding.stack(&now.id), Finding::at))
+    Some(finding.stack(&now.id).at(&now.backend.place))
 }
 
 /// Whether a reference at head still names the state that `then` wrote.
@@ -104,7 +96,7 @@ fn is_left_behind(stack_match: &StackMatch, consumer: &Stack, reference: &Refere
 }
 
 fn stranded(consumer: &Stack, reference: &Reference, then: &Stack, now: Option<&Stack>) -> Vec<Finding> {
-    let who = format!("{}{}", consumer.id, consumer.owned_by());
+    let who = consumer.with_owners();
     if let Some(now) = now {
         let message =
             format!("{who} still reads {} at {}, but that state moves to {}", now.id, then.location, now.location);
@@ -120,9 +112,7 @@ fn stranded(consumer: &Stack, reference: &Reference, then: &Stack, now: Option<&
         Finding::error(Code::MissingOutput, message).stack(&consumer.id).at(place).hint(hint)
     };
     let reads = reference.reads.iter().map(|read| finding(&read.output, &read.place).output(&read.output));
-    let is_declared_external = reference.target == Target::Elsewhere;
-    reads
-        .chain(reference.escape.iter().map(|place| finding("the outputs", place)))
-        .filter(|_| !is_declared_external)
-        .collect()
+    let all = reads.chain(reference.escape.iter().map(|place| finding("the outputs", place)));
+    // One that is listed as external is known to have no stack here.
+    all.filter(|_| reference.target != Target::Elsewhere).collect()
 }

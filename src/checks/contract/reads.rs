@@ -1,7 +1,7 @@
 //! Every read in a stack graph against what its producer declares, and declared at base.
 
 use super::breaks::broken_read;
-use crate::finding::{Code, Finding, Place, Severity, join, nearest, shell_word};
+use crate::finding::{Code, Finding, Place, Severity, join, nearest, shell_option, shell_word, warning};
 use crate::graph::{Confidence, Edge, Guard, Output, Read, Stack, StackGraph, StackMatch, Target, TypeChange};
 use crate::hcl::Value;
 
@@ -18,10 +18,8 @@ pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> 
         let (consumer, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
         for read in distinct_reads(edge).into_iter().filter(|read| !producer.outputs.contains_key(&read.output)) {
             // Where a reference may mean several stacks, the one that it does mean may have the output.
-            let references = consumer
-                .references
-                .iter()
-                .filter(|reference| reference.reads.contains(read) && reference.producers().contains(&edge.producer));
+            let references = consumer.references.iter().filter(|it| it.reads.contains(read));
+            let references = references.filter(|it| it.producers().contains(&edge.producer));
             let rivals = || references.clone().flat_map(|reference| reference.producers()).map(|id| &head.stacks[id]);
             let then = stack_match.and_then(|stack_match| stack_match.then(producer));
             let is_removed = then.is_some_and(|then| then.outputs.contains_key(&read.output));
@@ -34,9 +32,7 @@ pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> 
                 Some(then) => removed(head, edge, read, then),
                 None => {
                     let at_base = stack_match.zip(then).is_some_and(|(stack_match, then)| {
-                        let edge = stack_match
-                            .then(consumer)
-                            .and_then(|consumer| stack_match.base.edge(&consumer.id, &then.id));
+                        let edge = stack_match.then(consumer).and_then(|it| stack_match.base.edge(&it.id, &then.id));
                         edge.is_some_and(|edge| edge.read_of(&read.output).is_some_and(|old| old.guard <= read.guard))
                     });
                     Finding { at_base, ..never_declared(head, edge, read, at_base) }
@@ -50,12 +46,10 @@ pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> 
 
 fn removed(head: &StackGraph, edge: &Edge, read: &Read, then: &Stack) -> Finding {
     let producer = &head.stacks[&edge.producer];
-    let (cause, change) = match new_name(&read.output, then, producer) {
-        Some(new) => (
-            format!("which this change renames to {new}"),
-            format!("--rename {}", shell_word(&format!("{}={new}", read.output))),
-        ),
-        None => ("which this change removes".into(), format!("--remove {}", shell_word(&read.output))),
+    let old = &read.output;
+    let (cause, change) = match new_name(old, then, producer) {
+        Some(new) => (format!("which this change renames to {new}"), shell_option("--rename", &format!("{old}={new}"))),
+        None => ("which this change removes".into(), shell_option("--remove", old)),
     };
     broken_read(head, edge, read, &cause).hint(format!(
         "Keep the output until its last consumer has moved. This lists the steps:\ntforch checklist {} {change}",
@@ -68,10 +62,7 @@ pub fn new_name<'a>(old: &str, then: &Stack, now: &'a Stack) -> Option<&'a str> 
     let before = then.outputs.get(old)?;
     let added: Vec<_> = now.outputs.iter().filter(|(name, _)| !then.outputs.contains_key(*name)).collect();
     let same: Vec<_> = added.iter().filter(|(_, output)| output.formula == before.formula).collect();
-    match same[..] {
-        [(name, _)] => Some(name),
-        _ => None,
-    }
+    if let [(name, _)] = same[..] { Some(name) } else { None }
 }
 
 fn never_declared(head: &StackGraph, edge: &Edge, read: &Read, at_base: bool) -> Finding {
@@ -130,25 +121,15 @@ fn possible_consumers(stack_match: &StackMatch) -> Vec<Finding> {
     let references =
         stacks.clone().flat_map(|consumer| consumer.references.iter().map(move |reference| (consumer, reference)));
     for (consumer, reference) in references.filter(|(_, reference)| reference.target == Target::Unknown) {
-        for (producer, then) in
-            stacks.clone().filter(|it| reference.could_read(it)).filter_map(|it| Some((it, stack_match.then(it)?)))
-        {
-            for read in reference
-                .reads
-                .iter()
-                .filter(|it| then.outputs.contains_key(&it.output) && !producer.outputs.contains_key(&it.output))
-            {
-                let message = format!(
-                    "{}{} may read {} of {}, which this change removes",
-                    consumer.id,
-                    consumer.owned_by(),
-                    read.output,
-                    producer.id
-                );
-                let finding = Finding::warning(Code::MissingOutput, message)
-                    .stack(&consumer.id)
-                    .output(&read.output)
-                    .at(&read.place);
+        let producers = stacks.clone().filter(|it| reference.could_read(it));
+        for (producer, then) in producers.filter_map(|it| Some((it, stack_match.then(it)?))) {
+            let is_removed =
+                |it: &&Read| then.outputs.contains_key(&it.output) && !producer.outputs.contains_key(&it.output);
+            for read in reference.reads.iter().filter(is_removed) {
+                let (owned, output) = (consumer.with_owners(), &read.output);
+                let finding =
+                    warning!(MissingOutput, "{owned} may read {output} of {producer}, which this change removes");
+                let finding = finding.stack(&consumer.id).output(&read.output).at(&read.place);
                 findings.push(finding.hint(
                     "Its reference is unresolved. `tforch check --only unresolved-reference` shows how to settle it.",
                 ));
@@ -177,9 +158,7 @@ impl Reading<'_> {
     fn alteration(&self, was_read: bool) -> Option<Finding> {
         let Self { consumer, producer, name, reads, .. } = *self;
         let before = self.then.outputs.get(name)?;
-        let fact = |change: &str| {
-            format!("{}{} {reads} {name} of {}, which {change}", consumer.id, consumer.owned_by(), producer.id)
-        };
+        let fact = |change: &str| format!("{} {reads} {name} of {producer}, which {change}", consumer.with_owners());
         let is_named = reads == "reads";
         let Some(after) = producer.outputs.get(name) else {
             let finding = Finding::warning(Code::MissingOutput, fact("this change removes"))

@@ -4,16 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::graph::StackGraph;
 use crate::ids::StackId;
+use crate::sandbox::BaseCheckout;
+
+/// The names of the outputs in each state that has been looked at.
+pub type PublishedOutputs = BTreeMap<StackId, BTreeSet<String>>;
 
 /// The code at head, beside what the states were last applied from.
 pub struct Revisions<'a> {
     pub head: &'a StackGraph,
     pub base: Option<&'a StackGraph>,
-    /// The names of the outputs in each state that has been looked at.
-    pub published: &'a BTreeMap<StackId, BTreeSet<String>>,
+    pub published: &'a PublishedOutputs,
 }
 
-impl Revisions<'_> {
+impl<'a> Revisions<'a> {
+    pub fn new(head: &'a StackGraph, base: Option<&'a BaseCheckout>, published: &'a PublishedOutputs) -> Self {
+        Self { head, base: base.map(|base| &base.graph), published }
+    }
+
     fn declared_at_base(&self, stack: &StackId, output: &str) -> Option<bool> {
         self.base.map(|base| base.stacks.get(stack).is_some_and(|stack| stack.outputs.contains_key(output)))
     }

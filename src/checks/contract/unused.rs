@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::finding::{Code, Finding, Place};
+use crate::finding::{Code, Finding, Place, note, warning};
 use crate::graph::{Reference, Stack, StackGraph, Target};
 
 /// One finding for each block, however many stacks and instances it has.
@@ -16,10 +16,7 @@ pub fn unused_references(graph: &StackGraph) -> Vec<Finding> {
         }
     }
     let finding = |(_, stack, reference): &(bool, &Stack, &Reference)| {
-        Finding::warning(
-            Code::UnusedReference,
-            format!("{} reads nothing from the reference \"{}\"", stack.id, reference.name),
-        )
+        warning!(UnusedReference, "{stack} reads nothing from the reference \"{}\"", reference.name)
         .stack(&stack.id)
         .address(&reference.name)
         .at(&reference.place)
@@ -52,7 +49,7 @@ pub fn unused_outputs(graph: &StackGraph) -> Vec<Finding> {
     for stack in graph.stacks.values() {
         // The environments of a folder share its blocks, so each is told once.
         for (name, output) in stack.outputs.iter().filter(|(_, output)| read.insert(&output.place)) {
-            let finding = Finding::note(Code::UnusedOutput, format!("no stack here reads {name} of {}", stack.id))
+            let finding = note!(UnusedOutput, "no stack here reads {name} of {stack}")
                 .hint("People, scripts or other repositories may. If none does, it can go.");
             findings.push(finding.stack(&stack.id).output(name).at(&output.place));
         }

@@ -8,7 +8,7 @@ use petgraph::algo::{astar, has_path_connecting};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::constraints::{Constraint, Rule};
-use crate::finding::{Code, Finding};
+use crate::finding::{Finding, error};
 use crate::ids::StackId;
 use crate::spec::{ApplyStep, WindowSpec};
 
@@ -24,10 +24,8 @@ pub fn arrange<'a>(
     let mut graph = DiGraph::<&StackId, Option<&Constraint>>::new();
     let first: BTreeMap<&StackId, NodeIndex> = stacks.iter().map(|&stack| (stack, graph.add_node(stack))).collect();
     let mut last = first.clone();
-    let mut inside: Vec<_> = constraints
-        .iter()
-        .filter(|edge| first.contains_key(&edge.consumer) && first.contains_key(&edge.producer))
-        .collect();
+    let is_inside = |it: &&Constraint| first.contains_key(&it.consumer) && first.contains_key(&it.producer);
+    let mut inside: Vec<_> = constraints.iter().filter(is_inside).collect();
     inside.sort_by_key(|constraint| (constraint.rule, !is_edited(&constraint.producer)));
     let mut cycle = None;
     for constraint in inside {
@@ -80,7 +78,7 @@ fn cycle_through(
         let (before, after) = link.direction();
         format!("{before} must come before {after}: {} {}", link.consumer, link.reason())
     };
-    Finding::error(Code::OrderCycle, "no order of the steps can work")
+    error!(OrderCycle, "no order of the steps can work")
         .stack(&closing.consumer)
         .evidence(links.map(line))
         .hint("Split the change in two: first add the new outputs and keep the old ones, then move the consumers and remove the old.")
@@ -93,12 +91,13 @@ pub fn order_faults(
     is_ahead: &dyn Fn(&ApplyStep) -> bool,
 ) -> Vec<Finding> {
     let applied: Vec<_> = spec.stack_ids().into_iter().filter(|stack| spec.steps_of(stack).any(is_ahead)).collect();
-    let first = |stack: &StackId| spec.applies().into_iter().position(|step| step.stack() == stack && is_ahead(step));
-    let last = |stack: &StackId| spec.applies().into_iter().rposition(|step| step.stack() == stack && is_ahead(step));
+    let steps = Vec::from_iter(spec.applies());
+    let first = |stack: &StackId| steps.iter().position(|step| step.stack() == stack && is_ahead(step));
+    let last = |stack: &StackId| steps.iter().rposition(|step| step.stack() == stack && is_ahead(step));
     let fault = |constraint: &Constraint| {
         let (consumer, producer) = (first(&constraint.consumer)?, first(&constraint.producer));
         // With `vars`, a first step may have the read switched off.
-        let reading = if spec.applies()[consumer].vars.is_empty() { consumer } else { last(&constraint.consumer)? };
+        let reading = if steps[consumer].vars.is_empty() { consumer } else { last(&constraint.consumer)? };
         let (before, after) = constraint.direction();
         let problem = match (constraint.rule, producer) {
             (Rule::ReadsAdded, None) => "but that stack has no step",
@@ -111,9 +110,8 @@ pub fn order_faults(
             Some(_) => format!("Move {before} above {after}."),
             None => format!("Add a step for {before} above this one."),
         };
-        let step = &spec.applies()[consumer];
-        let finding =
-            Finding::error(Code::WrongOrder, format!("{} {}, {problem}", constraint.consumer, constraint.reason()));
+        let step = steps[consumer];
+        let finding = error!(WrongOrder, "{} {}, {problem}", constraint.consumer, constraint.reason());
         let finding = constraint.outputs.first().map(String::as_str).into_iter().fold(finding, Finding::output);
         let place = spec.place(step.stack.line);
         Some(finding.stack(step.stack()).step(step.id()).at(&place).hint(hint))

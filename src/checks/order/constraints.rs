@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding, join};
 use crate::graph::Guard;
 use crate::ids::StackId;
 
-/// From the most binding to the least.
+/// From the strongest to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     /// The consumer cannot be planned before the producer is applied.
@@ -40,13 +40,14 @@ pub struct ExpectedOutputs {
 }
 
 impl Constraint {
+    pub fn new(consumer: &StackId, producer: &StackId, rule: Rule, outputs: Vec<String>) -> Self {
+        Self { consumer: consumer.clone(), producer: producer.clone(), rule, outputs }
+    }
+
     /// The stack that goes first, and the one that follows.
     pub fn direction(&self) -> (&StackId, &StackId) {
-        if self.rule == Rule::StopsReading {
-            (&self.consumer, &self.producer)
-        } else {
-            (&self.producer, &self.consumer)
-        }
+        let Self { consumer, producer, .. } = self;
+        if self.rule == Rule::StopsReading { (consumer, producer) } else { (producer, consumer) }
     }
 
     pub fn is_required(&self) -> bool {
@@ -102,21 +103,16 @@ pub fn order_constraints(
         match by_rule.get(&(consumer, producer, Rule::ReadsAdded)) {
             None => by_rule.entry((consumer, producer, Rule::StopsReading)).or_default().push(output.into()),
             Some(added) => {
-                let message = format!(
-                    "{producer} replaces {output} with {} in one step, so the applied code of {consumer} cannot be planned until its own step",
-                    join(added)
-                );
                 let hint = "That is safe while nobody else applies it. To avoid the gap, add the new output first and remove the old one later.";
+                let added = join(added);
+                let message = format!(
+                    "{producer} replaces {output} with {added} in one step, so the applied code of {consumer} cannot be planned until its own step"
+                );
                 warnings
                     .push(Finding::warning(Code::RenamedInOneStep, message).stack(consumer).output(output).hint(hint));
             }
         }
     }
-    let constraint = |((consumer, producer, rule), outputs): ((&StackId, &StackId, Rule), _)| Constraint {
-        consumer: consumer.clone(),
-        producer: producer.clone(),
-        rule,
-        outputs,
-    };
+    let constraint = |((consumer, producer, rule), outputs)| Constraint::new(consumer, producer, rule, outputs);
     (by_rule.into_iter().map(constraint).collect(), warnings)
 }

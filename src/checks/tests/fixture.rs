@@ -60,11 +60,11 @@ impl Fixture {
     pub fn check<T>(&self, check: impl FnOnce(&StepChecks) -> T) -> T {
         let kind = if self.is_rollback { WindowKind::Rollback } else { WindowKind::Change };
         let spec = WindowSpec { kind, ..runbook(&self.yaml) };
-        let step = spec.applies()[self.index];
+        let step = spec.applies().nth(self.index).unwrap();
         check(&StepChecks {
             graph: &self.project.graph,
             spec: &spec,
-            index: self.index,
+            step,
             dropped_reads: &self.dropped_reads,
             tolerances: &Tolerances::of_step(self.project.stack(step.stack()), Some(step)),
             secrets: &Secrets::known_to(&self.project),

@@ -2,7 +2,7 @@
 
 use super::fixture::{BROKEN, Change, PLAIN, UNKNOWN_KEY};
 use crate::checks::{contract_faults, missing_submodules, runbook_faults, scan_faults, unreadable_consumers};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, note, warning};
 use crate::testing::{brief, consumer, outputs, project, reference, runbook};
 
 #[test]
@@ -87,7 +87,7 @@ fn an_unresolved_reference_outside_the_window_matters_if_it_could_read_a_step() 
 fn a_missing_submodule_stops_only_a_window_that_removes_an_output() {
     for (head, applied, severity) in [("", "net", "error"), ("id", "net", "warning"), ("", "app", "warning")] {
         let mut change = Change::of_producer(&outputs("id"), &outputs(head), PLAIN);
-        change.head.graph.findings = vec![Finding::warning(Code::MissingSubmodule, ""), Finding::note(Code::Usage, "")];
+        change.head.graph.findings = vec![warning!(MissingSubmodule, ""), note!(Usage, "")];
         let findings = missing_submodules(&change.revisions(), &[&applied.into()]);
         assert_eq!(brief(findings), format!("{severity} missing-submodule"), "{head:?}, {applied}");
     }

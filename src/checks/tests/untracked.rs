@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::fixture::{Fixture, SECRET, secret_address};
 use crate::checks::{left_by, unrecorded, untracked_resource};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, error};
 use crate::journal::JournalStore;
 use crate::testing::{StateJson, brief, created, engine_log, project};
 
@@ -82,7 +82,7 @@ impl Past {
             "digest": "d", "folder": "", "workspace": "", "variable_files": [], "variables": [], "engine": "tofu",
             "changes": [{"address": self.address, "action": "create", "forced_by": [], "remarks": []}], "outputs": [],
         });
-        let untracked = Finding::error(Code::Untracked, "").stack(&self.stack.into()).address(self.address);
+        let untracked = error!(Untracked, "").stack(&self.stack.into()).address(self.address);
         let findings = Vec::from_iter((self.outcome == "failed").then_some(untracked));
         let mut events = vec![
             json!({"event": "opened", "binding": pinned, "states": {}}),

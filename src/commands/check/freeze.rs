@@ -1,6 +1,6 @@
 //! Whether an open window holds a stack, so that a pipeline should not apply it now.
 
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Finding, Result, error, note};
 use crate::graph::Stack;
 use crate::journal::{JournalStore, KnownWindow, Phase};
 use crate::project::Project;
@@ -13,31 +13,24 @@ pub async fn freezes(project: &Project, stack: &Stack) -> Result<Vec<Finding>> {
 }
 
 fn freeze(window: &KnownWindow, stack: &Stack) -> Option<Finding> {
-    let window_state = window.window_state();
+    let state = window.window_state();
     if let Some(unreadable) = window.unreadable_hold(&stack.id) {
         return Some(unreadable);
     }
-    let lease = window
-        .holding
-        .as_ref()
-        .filter(|it| !window_state.is_closed() && it.applied.iter().chain(&it.watched).any(|id| *id == stack.id));
-    let (name, owner) = match (window_state.held_stacks().contains(&&stack.id), window_state.pinned()) {
-        (true, Some(pinned)) => (&pinned.name, pinned.notes.get("owner").or(window_state.runner.as_ref())),
-        (true, None) => window_state.baselines.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
+    let lease = window.holding.as_ref().filter(|_| !state.is_closed());
+    let lease = lease.filter(|it| it.applied.contains(&stack.id) || it.watched.contains(&stack.id));
+    let (name, owner) = match (state.held_stacks().contains(&&stack.id), state.pinned()) {
+        (true, Some(pinned)) => (&pinned.name, pinned.notes.get("owner").or(state.runner.as_ref())),
+        (true, None) => state.baselines.get(&stack.id).map(|it| (&it.window, it.owner.as_ref()))?,
         (false, _) => lease.map(|lease| (&lease.window, Some(&lease.holder)))?,
     };
     let (_, latest) = window.journals.last()?;
-    let mut steps = latest.pinned.iter().flat_map(|pinned| &pinned.steps);
-    if !window_state.needs_decision()
-        && steps.any(|step| step.stack == stack.id && latest.phase(&step.id) == Phase::LeftToOwner)
-    {
-        return Some(Finding::note(
-            Code::Frozen,
-            format!("the window {name} waits for the owners of {} to apply it", stack.id),
-        ));
+    let mut steps = latest.pinned_steps().filter(|step| step.stack == stack.id);
+    if !state.needs_decision() && steps.any(|step| latest.phase(&step.id) == Phase::LeftToOwner) {
+        return Some(note!(Frozen, "the window {name} waits for the owners of {stack} to apply it"));
     }
     let owned_by = owner.map(|owner| format!(", owned by {owner}")).unwrap_or_default();
-    let finding = Finding::error(Code::Frozen, format!("{} is frozen by the window {name}{owned_by}", stack.id));
+    let finding = error!(Frozen, "{stack} is frozen by the window {name}{owned_by}");
     let finding = finding
         .hint("Do not apply it until that window is complete or abandoned. Its owner can say when that will be.");
     Some(Finding { owners: owner.into_iter().cloned().collect(), ..finding })

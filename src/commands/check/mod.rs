@@ -62,14 +62,8 @@ pub fn check(project: &Project, base: Option<&str>, spec: Option<&WindowSpec>) -
     findings.iter_mut().for_each(|finding| add_source_and_owners(finding, head, &lines, &secrets));
     findings.sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
-    Ok(Checked {
-        base: base.map(|base| base.commit),
-        stacks: head.stacks.len(),
-        edges: head.edges.len(),
-        complete: head.is_complete(),
-        ignored,
-        findings,
-    })
+    let (stacks, edges, complete) = (head.stacks.len(), head.edges.len(), head.is_complete());
+    Ok(Checked { base: base.map(|base| base.commit), stacks, edges, complete, ignored, findings })
 }
 
 fn order(finding: &Finding) -> impl Ord {
@@ -93,7 +87,7 @@ fn excuse_old_faults(
     let old = lint_findings(&Lints { graph: &base.graph, root: base.root(), lines: &lines, tracked: Some(&tracked) });
     // Lines shift, so a fault is known by its subject, or else by the text of its line.
     let identity = |finding: &Finding, stack: Option<&StackId>, lines: &Lines| {
-        let text = || finding.file.as_ref().zip(finding.line).and_then(|(file, line)| lines.line(file, line));
+        let text = || finding.file_and_line().and_then(|(file, line)| lines.line(file, line));
         let subject = finding.output.clone().or_else(|| finding.address.clone()).or_else(text);
         (finding.code, stack.map(StackId::to_string).or_else(|| finding.file.clone()), subject)
     };
@@ -126,8 +120,7 @@ fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_ma
             finding.severity = Severity::Error;
         }
     }
-    findings
-        .extend(head.no_stacks().filter(|_| stack_match.is_none_or(|stack_match| stack_match.base.stacks.is_empty())));
+    findings.extend(head.no_stacks().filter(|_| stack_match.is_none_or(|it| it.base.stacks.is_empty())));
 }
 
 /// The runbook settles what the code alone leaves open: a change of kind that is meant, and consumers that follow.
@@ -151,18 +144,16 @@ fn is_switched_off(project: &Project, lines: &Lines, finding: &Finding) -> bool 
     let names =
         stack.iter().flat_map(|stack| [&*stack.id, &stack.dir]).chain(finding.file.as_deref().map(relative::parent));
     project.config.ignores(finding.code, &names.collect::<Vec<_>>())
-        || finding.file.as_ref().zip(finding.line).is_some_and(|(file, line)| lines.ignores(file, line, finding.code))
+        || finding.file_and_line().is_some_and(|(file, line)| lines.ignores(file, line, finding.code))
 }
 
 fn add_source_and_owners(finding: &mut Finding, graph: &StackGraph, lines: &Lines, secrets: &Secrets) {
-    if let Some(stack) =
-        finding.stack.as_ref().and_then(|id| graph.stacks.get(id)).filter(|_| finding.owners.is_empty())
-    {
+    let stack = finding.stack.as_ref().and_then(|id| graph.stacks.get(id));
+    if let Some(stack) = stack.filter(|_| finding.owners.is_empty()) {
         finding.owners = stack.owners.clone();
     }
     // Nothing is known of what a broken line holds.
     let is_unsafe = matches!(finding.code, Code::WrittenCredential | Code::ParseError | Code::LimitExceeded);
-    let line =
-        finding.file.as_ref().zip(finding.line).filter(|_| !is_unsafe).and_then(|(file, line)| lines.line(file, line));
+    let line = finding.file_and_line().filter(|_| !is_unsafe).and_then(|(file, line)| lines.line(file, line));
     finding.source = line.and_then(|line| quotable(&line, finding.output.as_deref().as_slice(), secrets));
 }

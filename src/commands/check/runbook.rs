@@ -24,7 +24,7 @@ pub fn check_runbook(spec: &WindowSpec, project: &Project, base: Option<&BaseChe
         let names = outputs.filter(|(_, it)| it.known != Some(Value::Null)).map(|(name, _)| name.to_string());
         published.insert(stack.id.clone(), names.collect());
     }
-    let revisions = Revisions { head, base: base.map(|base| &base.graph), published: &published };
+    let revisions = Revisions::new(head, base, &published);
     let Validation { structure, mut contracts, foreseen } =
         validate(spec, &revisions, &revisions.dropped_reads(), &|_| true);
     let moved = stack_match.iter().flat_map(moved_states);
@@ -43,9 +43,8 @@ pub fn edited_without_step(spec: &WindowSpec, project: &Project, base: &BaseChec
         let edited = sources.among(stack, &changed);
         edited.first()?;
         let message = format!(
-            "{}{} differs from the base in {}, but has no step",
-            stack.id,
-            stack.owned_by(),
+            "{} differs from the base in {}, but has no step",
+            stack.with_owners(),
             join(edited.iter().take(MOST_FILES))
         );
         let finding = Finding::warning(Code::EditedWithoutStep, message).stack(&stack.id);

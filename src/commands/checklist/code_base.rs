@@ -112,12 +112,8 @@ impl<'a> CodeBase<'a> {
             let start = file.text[..first.range.start].rfind('\n').map_or(0, |end| end + 1);
             let line = file.text[start..].lines().next().unwrap_or_default();
             let mut after = line.to_owned();
-            for splice in edit
-                .splices
-                .iter()
-                .rev()
-                .filter(|splice| splice.range.start >= start && splice.range.end <= start + line.len())
-            {
+            let is_in_line = |it: &&Splice| it.range.start >= start && it.range.end <= start + line.len();
+            for splice in edit.splices.iter().rev().filter(is_in_line) {
                 after.replace_range(splice.range.start - start..splice.range.end - start, &splice.text);
             }
             (edit.line, before) = (file.line_of(start), Some(line.into()));

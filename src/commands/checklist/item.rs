@@ -1,6 +1,5 @@
 //! One box of a checklist, with the edits that would tick it.
 
-use std::fmt;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -71,11 +70,7 @@ pub enum Proof {
     PlanIsEmpty,
 }
 
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Phase);
 
 impl Item {
     /// It is done when it has no edits left.

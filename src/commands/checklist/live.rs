@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::item::{Item, Proof};
 use crate::executor::{Engines, Executor, Observer};
-use crate::finding::{Code, Finding, Result, Severity, count};
+use crate::finding::{Code, Finding, Result, count};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::project::Project;
@@ -18,7 +18,7 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
     }
     let executor = Engines::new(project, None, None, observer)?;
     executor.engines_of(&by_stack.keys().collect::<Vec<_>>())?;
-    let stack_baseline = async |(id, items): (StackId, Vec<&mut Item>)| {
+    let confirm_stack = async |(id, items): (StackId, Vec<&mut Item>)| {
         let stack = project.stack(&id);
         let (state, mut findings) = match executor.pull(stack).await {
             Ok(state) => (Some(state), Vec::new()),
@@ -36,13 +36,9 @@ pub async fn confirm(project: &Project, items: Vec<&mut Item>, observer: &dyn Ob
         }
         findings
     };
-    let mut findings = executor.session().each(by_stack, stack_baseline).await.concat();
+    let findings = executor.session().each(by_stack, confirm_stack).await.concat();
     // A consumer that is ahead of its producer's apply cannot be planned, and the list says so.
-    findings
-        .iter_mut()
-        .filter(|finding| finding.code == Code::PlanFailed)
-        .for_each(|finding| finding.severity = Severity::Warning);
-    Ok(findings)
+    Ok(findings.into_iter().map(|it| if it.code == Code::PlanFailed { it.into_warning() } else { it }).collect())
 }
 
 /// Why the item is not applied, if it is not.
@@ -56,10 +52,8 @@ async fn objection(executor: &dyn Executor, stack: &Stack, state: &State, proofs
             Proof::Publishes(name) if !state.outputs.contains_key(name) => {
                 let plan = executor.plan(stack, &PlanRequest::default()).await?;
                 // An output that is null here is never published, and no apply would change that.
-                plan.outputs
-                    .get(name)
-                    .filter(|output| !output.is_unpublished())
-                    .map(|_| format!("{name} is not in the state"))
+                let output = plan.outputs.get(name).filter(|output| !output.is_unpublished());
+                output.map(|_| format!("{name} is not in the state"))
             }
             Proof::Lacks(name) if state.outputs.contains_key(name) => Some(format!("{name} is still in the state")),
             Proof::HasSeen(reference, name)
@@ -76,9 +70,8 @@ async fn objection(executor: &dyn Executor, stack: &Stack, state: &State, proofs
                 is_behind.then(|| format!("its last apply came before {name} was published"))
             }
             Proof::HasLeft(old) => {
-                let mut places = reads
-                    .filter_map(|read| read.arguments.as_ref())
-                    .map(|it| stack.location_read(&executor.session().project.root, it));
+                let mut places =
+                    reads.flat_map(|it| &it.arguments).map(|it| stack.location_read(&executor.project().root, it));
                 places.any(|place| place.may_be(old, &[])).then(|| format!("its last apply read {old}"))
             }
             Proof::PlanIsEmpty => {

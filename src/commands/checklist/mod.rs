@@ -11,13 +11,12 @@ mod rewrite;
 
 use code_base::CodeBase;
 pub use item::{Item, Phase};
+use rewrite::Subject;
 use serde::Serialize;
 
 use crate::checks::Evolution;
 use crate::executor::Observer;
-use crate::finding::{Code, Finding, Result, join, shell_word};
-use crate::graph::Stack;
-use crate::ids::StackId;
+use crate::finding::{Finding, Result, error, join, shell_word};
 use crate::project::Project;
 
 #[derive(Serialize)]
@@ -38,21 +37,6 @@ pub struct Checklist {
 pub enum Evidence {
     Code,
     Live,
-}
-
-/// What both kinds of checklist are made from.
-struct Subject<'a> {
-    project: &'a Project,
-    code: CodeBase<'a>,
-    producers: Vec<&'a Stack>,
-    /// Whether consumers that have left are wanted even where the code needs no history to tell them.
-    is_thorough: bool,
-}
-
-impl Subject<'_> {
-    fn is_producer(&self, id: &StackId) -> bool {
-        self.producers.iter().any(|producer| producer.id == id)
-    }
 }
 
 /// `is_asked` picks the items whose states are to be looked at. Without it the code alone is the evidence.
@@ -108,12 +92,9 @@ impl Checklist {
     pub fn unfinished<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<Finding> {
         let finding = |item: &Item| {
             let places = item.edits.iter().map(|edit| format!("{}:{}: {}", edit.file, edit.line, edit.action));
-            Finding::error(
-                Code::NotDone,
-                format!("the {} item of {} is not done: {}", item.phase, item.stack, item.text),
-            )
-            .stack(&item.stack)
-            .evidence(places.chain(item.waiting.clone()))
+            error!(NotDone, "the {} item of {} is not done: {}", item.phase, item.stack, item.text)
+                .stack(&item.stack)
+                .evidence(places.chain(item.waiting.clone()))
         };
         items.filter(|item| !item.done).map(finding).collect()
     }

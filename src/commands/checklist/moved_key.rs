@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Subject;
 use super::code_base::Refusal;
 use super::history::earlier_graphs;
 use super::item::{Edit, Item, Phase, Proof, Splice};
+use super::rewrite::Subject;
 use crate::files::relative;
-use crate::finding::{Code, Finding, Place, Result, Severity, join};
+use crate::finding::{Code, Finding, Place, Result, join};
 use crate::graph::{Location, Reference, Stack, StackGraph, Target, key_setting};
-use crate::hcl::{Value, quoted};
+use crate::hcl::quoted;
 
 struct Move<'a> {
     subject: &'a Subject<'a>,
@@ -34,23 +34,18 @@ pub fn items(
 ) -> Result<Vec<Item>> {
     let (project, producer) = (subject.project, subject.producers[0]);
     let usage = |message: String, hint: &str| Finding::error(Code::Usage, message).stack(&producer.id).hint(hint);
-    let setting =
-        key_setting(&producer.backend.kind).filter(|_| producer.location.key.known().is_some()).ok_or_else(|| {
-            usage(
-                format!("the state of {}, {}, has no known key to move", producer.id, producer.location),
-                "If its backend is completed from outside, give the settings in tforch.yaml.",
-            )
-        })?;
+    let Some(setting) = key_setting(&producer.backend.kind).filter(|_| producer.location.key.known().is_some()) else {
+        let message = format!("the state of {producer}, {}, has no known key to move", producer.location);
+        return Err(
+            usage(message, "If its backend is completed from outside, give the settings in tforch.yaml.").into()
+        );
+    };
     let at = |key: &str| producer.location_with(&project.root, setting, key);
     let new = at(new_key);
     let has_moved = new == producer.location;
     let former = || {
         let earlier = earlier_graphs(project, &[relative::name(new_key)]);
-        earlier
-            .iter()
-            .filter_map(|then| then.stacks.get(&producer.id))
-            .map(|then| then.location.clone())
-            .find(|then| *then != new)
+        earlier.iter().filter_map(|it| Some(it.stacks.get(&producer.id)?.location.clone())).find(|it| *it != new)
     };
     let old = if has_moved { old_key.map(at).or_else(former) } else { Some(producer.location.clone()) };
     let other_place = if has_moved { old.as_ref() } else { Some(&new) };
@@ -62,14 +57,9 @@ pub fn items(
             && matches!(project.graph.producers_of(&stack.id), [only] if only.producer == producer.id)
     };
     if let Some(stranger) = mirror.filter(|stack| !has_moved && !only_repeats(stack)) {
-        return Err(usage(
-            format!(
-                "{new} is the state of {}, which does more than repeat the outputs of {}",
-                stranger.id, producer.id
-            ),
-            "Moving there would overwrite it. Choose another key.",
-        )
-        .into());
+        let message =
+            format!("{new} is the state of {stranger}, which does more than repeat the outputs of {producer}");
+        return Err(usage(message, "Moving there would overwrite it. Choose another key.").into());
     }
     let mirror = mirror.filter(|stack| only_repeats(stack));
     let moving = Move { subject, producer, setting, new_key, new, old, mirror };
@@ -108,16 +98,15 @@ impl Move<'_> {
             }
         };
         let casts_doubt = |finding: &&Finding| match finding.code {
-            Code::UnresolvedReference | Code::ExternalState => finding
-                .stack
-                .iter()
-                .flat_map(|id| &graph.stacks[id].references)
-                .any(|it| it.is_subject_of(finding) && is_near(it)),
+            Code::UnresolvedReference | Code::ExternalState => {
+                let mut references = finding.stack.iter().flat_map(|id| &graph.stacks[id].references);
+                references.any(|it| it.is_subject_of(finding) && is_near(it))
+            }
             _ => finding.hides_code(),
         };
         let doubt = |finding: &Finding| match finding.code {
             Code::ExternalState => finding.clone().hint("That may be the old key. Name the old key with --from."),
-            _ => Finding { severity: Severity::Warning, ..finding.clone() },
+            _ => finding.clone().into_warning(),
         };
         graph.findings.iter().filter(casts_doubt).map(doubt).collect()
     }
@@ -138,18 +127,16 @@ impl Move<'_> {
                 let file = format!("{}-next/main.tf", self.producer.dir);
                 let splices =
                     self.mirror_code(&file).map(|code| vec![Splice { file: file.clone(), range: 0..0, text: code }]);
-                let action = format!(
-                    "add a stack with the {} {}, which only repeats each output of {}",
-                    self.setting, self.new_key, self.producer.id
-                );
+                let Self { setting, new_key, producer, .. } = self;
+                let action =
+                    format!("add a stack with the {setting} {new_key}, which only repeats each output of {producer}");
                 vec![Edit::new(&Place::new(&file.as_str().into(), 1), action, splices)]
             }
         };
         let proofs = if self.has_moved() { Vec::new() } else { vec![Proof::PlanIsEmpty] };
         let text = format!("Publish the outputs at {} too, and apply", self.new);
         let mut item = Item::new(Phase::Expand, publisher.unwrap_or(self.producer), text, edits, proofs);
-        item.advice
-            .push(format!("Until the contract phase, apply that stack after each apply of {}.", self.producer.id));
+        item.advice.push(format!("Until the contract phase, apply that stack after each apply of {}.", self.producer));
         item
     }
 
@@ -165,12 +152,8 @@ impl Move<'_> {
         if !producer.credentials.is_empty() {
             return Err("the backend's settings hold a credential".into());
         }
-        let settings = producer
-            .backend
-            .settings
-            .as_map()
-            .filter(|_| producer.backend.settings.is_known())
-            .ok_or("the backend's settings are not all known")?;
+        let settings = producer.backend.settings.as_map().filter(|_| producer.backend.settings.is_known());
+        let settings = settings.ok_or("the backend's settings are not all known")?;
         let local_path = producer.location.local_path().map(|path| relative::between(relative::parent(file), path));
         let written = |key: Option<&str>| {
             let mut values: BTreeMap<_, _> =
@@ -201,11 +184,11 @@ impl Move<'_> {
         Ok(code)
     }
 
-    fn migrate(&self, reader: &Stack) -> Option<Item> {
+    fn migrate(&self, consumer: &Stack) -> Option<Item> {
         let is_old = |reference: &&Reference| self.old.as_ref().is_some_and(|old| self.leads_to(reference, old));
-        let behind: BTreeMap<_, _> = reader.references.iter().filter(is_old).map(|it| (&it.place, it)).collect();
-        let has_followed = reader.references.iter().any(|reference| self.leads_to(reference, &self.new));
-        if self.mirror.is_some_and(|mirror| mirror.id == reader.id) || (behind.is_empty() && !has_followed) {
+        let behind: BTreeMap<_, _> = consumer.references.iter().filter(is_old).map(|it| (&it.place, it)).collect();
+        let has_followed = consumer.references.iter().any(|reference| self.leads_to(reference, &self.new));
+        if self.mirror.is_some_and(|mirror| mirror.id == consumer.id) || (behind.is_empty() && !has_followed) {
             return None;
         }
         let edit = |place: &&Place| {
@@ -213,13 +196,8 @@ impl Move<'_> {
         };
         let proofs =
             self.old.iter().map(|old| Proof::HasLeft(old.clone().into())).chain([Proof::PlanIsEmpty]).collect();
-        Some(Item::new(
-            Phase::Migrate,
-            reader,
-            format!("Read the state at {}, and apply", self.new),
-            behind.keys().map(edit).collect(),
-            proofs,
-        ))
+        let text = format!("Read the state at {}, and apply", self.new);
+        Some(Item::new(Phase::Migrate, consumer, text, behind.keys().map(edit).collect(), proofs))
     }
 
     /// Rewrites the key in a reference, if it is written out there and means the old state for every stack.
@@ -230,13 +208,7 @@ impl Move<'_> {
             if !self.leads_to(reference, old) {
                 return Err("the same block also reads another state".into());
             }
-            let own_key = self
-                .producer
-                .backend
-                .settings
-                .as_map()
-                .and_then(|settings| settings.get(self.setting))
-                .and_then(Value::as_text);
+            let own_key = self.producer.backend.settings.as_map().and_then(|it| it.get(self.setting)?.as_text());
             spellings.insert(match old.local_path().zip(self.new.local_path()) {
                 Some(paths) => <[&str; 2]>::from(paths)
                     .map(|path| if path.starts_with('/') { path.into() } else { relative::between(&stack.dir, path) }),
@@ -251,12 +223,9 @@ impl Move<'_> {
         };
         self.subject.code.with_block("data", place, |file, block| {
             let (_, value) = block.entry("config", self.setting).ok_or("its key is not written in the block")?;
-            let start = ["", "./", "${path.root}/"].into_iter().chain(
-                self.subject
-                    .instances_of(place)
-                    .all(|(stack, it)| relative::parent(&it.place.file) == stack.dir)
-                    .then_some("${path.module}/"),
-            );
+            let is_in_root =
+                self.subject.instances_of(place).all(|(stack, it)| relative::parent(&it.place.file) == stack.dir);
+            let start = ["", "./", "${path.root}/"].into_iter().chain(is_in_root.then_some("${path.module}/"));
             let mut start = start.filter(|start| start.is_empty() || old.local_path().is_some());
             let start = start
                 .find(|start| file.text[value.clone()] == format!("\"{start}{}", &quoted(from)[1..]))
@@ -273,41 +242,26 @@ impl Move<'_> {
                 code.with_block("backend", &place, |_, block| {
                     let is_final = !producer.settings.backend.contains_key(self.setting)
                         && producer.settings.backend_files.is_empty();
-                    let value = block
-                        .value(self.setting)
-                        .filter(|_| is_final)
-                        .ok_or("the key may be set outside the backend block")?;
+                    let value = block.value(self.setting).filter(|_| is_final);
+                    let value = value.ok_or("the key may be set outside the backend block")?;
                     Ok(vec![code.splice(&place.file, value, &quoted(self.new_key))])
                 })
             });
-            edits.push(code.line_edit(
-                &place,
-                format!("set the backend's {} to {}", self.setting, self.new_key),
-                splices,
-                &[],
-            ));
+            let action = format!("set the backend's {} to {}", self.setting, self.new_key);
+            edits.push(code.line_edit(&place, action, splices, &[]));
         }
-        for file in self
-            .mirror
-            .iter()
-            .flat_map(|mirror| mirror.code_files.iter().filter(|file| relative::parent(file) == mirror.dir))
-        {
+        let files =
+            self.mirror.iter().flat_map(|it| it.code_files.iter().filter(|file| relative::parent(file) == it.dir));
+        for file in files {
             let is_mirror = |stack: &Stack| {
                 self.mirror.is_some_and(|mirror| mirror.id == stack.id) && code.real_name(file) == **file
             };
-            let whole = code
-                .belongs_to(file, is_mirror)
-                .and_then(|()| code.open(file))
-                .map(|text| vec![code.splice(file, 0..text.text.len(), "")]);
+            let opened = code.belongs_to(file, is_mirror).and_then(|()| code.open(file));
+            let whole = opened.map(|text| vec![code.splice(file, 0..text.text.len(), "")]);
             edits.push(Edit::new(&Place::new(file, 1), "delete the file".into(), whole));
         }
-        let mut item = Item::new(
-            Phase::Contract,
-            producer,
-            format!("Move the state itself to {}", self.new),
-            edits,
-            vec![Proof::PlanIsEmpty],
-        );
+        let text = format!("Move the state itself to {}", self.new);
+        let mut item = Item::new(Phase::Contract, producer, text, edits, vec![Proof::PlanIsEmpty]);
         let engine = self.subject.project.engine_name(producer).unwrap_or("terraform");
         item.advice.push(format!(
             "Before the edit, run `{engine} init` in {}. After it, and before any plan, run `{engine} init -migrate-state` there, and agree to overwrite the repeated outputs. Then delete what is left at the old key.",

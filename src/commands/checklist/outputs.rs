@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Subject;
 use super::history::earlier_graphs;
 use super::item::{Edit, Item, Phase, Proof};
+use super::rewrite::Subject;
 use crate::checks::distinct_reads;
-use crate::finding::{Code, Finding, Place, Result, join, nearest};
-use crate::graph::{Stack, StackGraph};
+use crate::finding::{Code, Finding, Place, Result, join, nearest, warning};
+use crate::graph::{Output, Stack, StackGraph};
 use crate::ids::StackId;
 
 type Names = (Option<String>, Option<String>);
@@ -32,36 +32,27 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
     for producer in &subject.producers {
         items.extend(expand(subject, producer, changes).into_iter().chain(contract(subject, producer, changes)));
     }
-    let mut readers = BTreeMap::<&StackId, BTreeSet<usize>>::new();
-    for (is_former, edges) in [(false, &graph.edges)].into_iter().chain(earlier.iter().map(|then| (true, &then.edges)))
+    let mut consumers = BTreeMap::<&StackId, BTreeSet<usize>>::new();
+    let earlier_edges = earlier.iter().flat_map(|then| &then.edges).map(|edge| (true, edge));
+    let edges = graph.edges.iter().map(|edge| (false, edge)).chain(earlier_edges);
+    for (is_former, edge) in
+        edges.filter(|(_, it)| subject.is_producer(&it.producer) && graph.stacks.contains_key(&it.consumer))
     {
-        for edge in
-            edges.iter().filter(|edge| subject.is_producer(&edge.producer) && graph.stacks.contains_key(&edge.consumer))
-        {
-            let reads = |name: &Option<String>| name.as_ref().is_some_and(|name| edge.read_of(name).is_some());
-            for (index, _) in
-                changes.iter().enumerate().filter(|(_, (old, new))| reads(old) || (reads(new) && !is_former))
-            {
-                readers.entry(&edge.consumer).or_default().insert(index);
-            }
+        let reads = |name: &Option<String>| name.as_ref().is_some_and(|name| edge.read_of(name).is_some());
+        for (index, _) in changes.iter().enumerate().filter(|(_, it)| reads(&it.0) || (reads(&it.1) && !is_former)) {
+            consumers.entry(&edge.consumer).or_default().insert(index);
         }
     }
-    for (id, indexes) in readers {
-        items.push(migrate(
-            subject,
-            &graph.stacks[id],
-            &indexes.into_iter().map(|index| &changes[index]).collect::<Vec<_>>(),
-        ));
+    for (id, indexes) in consumers {
+        items.push(migrate(subject, &graph.stacks[id], &Vec::from_iter(indexes.into_iter().map(|at| &changes[at]))));
     }
     let mut doubts = Vec::new();
-    for (producer, old) in subject
-        .producers
-        .iter()
-        .flat_map(|producer| changes.iter().filter_map(move |(old, _)| Some((producer, old.as_deref()?))))
-    {
-        let new_doubts: Vec<_> =
-            graph.readers(&[producer], Some(old)).doubts.into_iter().filter(|doubt| !doubts.contains(doubt)).collect();
-        doubts.extend(new_doubts);
+    for producer in &subject.producers {
+        for doubt in
+            changes.iter().flat_map(|(old, _)| old).flat_map(|old| graph.readers(&[producer], Some(old)).doubts)
+        {
+            doubts.extend((!doubts.contains(&doubt)).then_some(doubt));
+        }
     }
     items.extend(doubts.iter().map(|doubt| Item::of_doubt(graph, first, doubt)));
     findings.extend(doubts);
@@ -75,41 +66,26 @@ fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> 
     let existed =
         || earlier.iter().filter_map(|then| then.stacks.get(&producer.id)).any(|then| then.outputs.contains_key(old));
     let others = producer.outputs.keys().map(|name| &**name).filter(|name| Some(*name) != new.as_deref());
-    let message = format!("{} declares no output {old}", producer.id);
+    let message = format!("{producer} declares no output {old}");
+    let missing = Finding::warning(Code::MissingOutput, &message).stack(&producer.id);
     match (producer.outputs.get(old), successor, nearest(old, others)) {
         (Some(before), Some((new, after)), _) if before.formula != after.formula => {
-            let finding = Finding::warning(
-                Code::OutputChanged,
-                format!(
-                    "{new} of {} is not written like {old}, so a consumer that moves may get another value",
-                    producer.id
-                ),
+            let finding = warning!(
+                OutputChanged,
+                "{new} of {producer} is not written like {old}, so a consumer that moves may get another value"
             );
-            Ok(Some(
-                finding
-                    .stack(&producer.id)
-                    .output(new)
-                    .at(&after.place)
-                    .hint("Read each consumer's plan before it is applied."),
-            ))
+            let hint = "Read each consumer's plan before it is applied.";
+            Ok(Some(finding.stack(&producer.id).output(new).at(&after.place).hint(hint)))
         }
         (Some(_), ..) | (None, Some(_), None) => Ok(None),
         _ if existed() && (new.is_none() || successor.is_some()) => Ok(None),
-        (None, Some(_), Some(meant)) => Ok(Some(
-            Finding::warning(Code::MissingOutput, message)
-                .stack(&producer.id)
-                .hint(format!("It may be gone already. Or did you mean {meant}?")),
-        )),
-        (None, None, None) if new.is_none() => Ok(Some(
-            Finding::warning(Code::MissingOutput, message)
-                .stack(&producer.id)
-                .hint("It may be gone already. Check its spelling."),
-        )),
+        (None, Some(_), Some(meant)) => {
+            Ok(Some(missing.hint(format!("It may be gone already. Or did you mean {meant}?"))))
+        }
+        (None, None, None) if new.is_none() => Ok(Some(missing.hint("It may be gone already. Check its spelling."))),
         (None, None, meant) => {
-            let hint = meant.map_or_else(
-                || format!("Its outputs are {}.", join(producer.outputs.keys())),
-                |meant| format!("Did you mean {meant}?"),
-            );
+            let all = format!("Its outputs are {}.", join(producer.outputs.keys()));
+            let hint = meant.map_or(all, |meant| format!("Did you mean {meant}?"));
             Err(Finding::error(Code::Usage, message).stack(&producer.id).hint(hint).into())
         }
     }
@@ -118,10 +94,8 @@ fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> 
 fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item> {
     let added: Vec<_> = changes.iter().filter_map(|(old, new)| Some((old.as_deref(), new.as_deref()?))).collect();
     added.first()?;
-    let edit = |&(old, new): &(Option<&str>, &str)| match old
-        .and_then(|old| Some((old, &producer.outputs.get(old)?.place)))
-    {
-        Some((old, place)) => Edit::new(
+    let edit = |&(old, new): &(Option<&str>, &str)| match old.zip(old.and_then(|old| producer.outputs.get(old))) {
+        Some((old, Output { place, .. })) => Edit::new(
             place,
             format!("copy the output {old} under the name {new}"),
             subject.copy_output(old, place, new),
@@ -137,10 +111,8 @@ fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item
     let proofs = added.iter().map(|(_, new)| Proof::Publishes(new.to_string())).collect();
     let mut item = Item::new(Phase::Expand, producer, format!("Publish {text}, and apply"), edits, proofs);
     if let Some((Some(old), new)) = added.iter().find(|(old, _)| old.is_some()) {
-        let (mark, comment) = (
-            format!("add deprecated = \"Use {new}.\" to {old}, and each consumer's plan will warn"),
-            format!("mark {old} in its description"),
-        );
+        let mark = format!("add deprecated = \"Use {new}.\" to {old}, and each consumer's plan will warn");
+        let comment = format!("mark {old} in its description");
         item.advice.push(match subject.project.engine_name(producer) {
             Some("tofu") => format!("With OpenTofu 1.10 or later, {mark}."),
             Some(_) => format!("Terraform refuses `deprecated` on a root output, so {comment}."),
@@ -152,9 +124,9 @@ fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item
     Some(item)
 }
 
-fn migrate(subject: &Subject, reader: &Stack, changes: &[&Names]) -> Item {
+fn migrate(subject: &Subject, consumer: &Stack, changes: &[&Names]) -> Item {
     let (graph, mut edits, mut proofs, mut tasks) = (&subject.project.graph, Vec::new(), Vec::new(), Vec::new());
-    let references = || reader.references.iter().filter(|it| it.producers().iter().any(|id| subject.is_producer(id)));
+    let references = || consumer.references.iter().filter(|it| it.producers().iter().any(|id| subject.is_producer(id)));
     for (old, new) in changes.iter().map(|(old, new)| (old.as_deref(), new.as_deref())) {
         let reading = references().filter(|it| !it.dormant && it.reads.iter().any(|read| Some(&*read.output) == new));
         proofs.extend(
@@ -165,7 +137,7 @@ fn migrate(subject: &Subject, reader: &Stack, changes: &[&Names]) -> Item {
             continue;
         };
         let task = new.map_or(format!("stop reading {old}"), |new| format!("read {new} in place of {old}"));
-        let edges = graph.producers_of(&reader.id).iter().filter(|edge| subject.is_producer(&edge.producer));
+        let edges = graph.producers_of(&consumer.id).iter().filter(|edge| subject.is_producer(&edge.producer));
         let places: BTreeSet<_> =
             edges.flat_map(distinct_reads).filter(|read| *read.output == *old).map(|read| &read.place).collect();
         let kind = |name: &str| subject.producers[0].outputs.get(name)?.kind;
@@ -185,19 +157,21 @@ fn migrate(subject: &Subject, reader: &Stack, changes: &[&Names]) -> Item {
         for (place, splices) in
             blocks.into_iter().filter_map(|(place, it)| Some((place, subject.rename_default(old, it, new?)?)))
         {
-            edits.push(subject.code.line_edit(
-                place,
-                format!("carry the entry for {old} in `defaults` over"),
-                splices,
-                &names,
-            ));
+            let action = format!("carry the entry for {old} in `defaults` over");
+            edits.push(subject.code.line_edit(place, action, splices, &names));
         }
         tasks.push(task);
     }
     proofs.push(Proof::PlanIsEmpty);
     edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     let tasks = join(tasks);
-    Item::new(Phase::Migrate, reader, format!("{}{}, and apply", tasks[..1].to_uppercase(), &tasks[1..]), edits, proofs)
+    Item::new(
+        Phase::Migrate,
+        consumer,
+        format!("{}{}, and apply", tasks[..1].to_uppercase(), &tasks[1..]),
+        edits,
+        proofs,
+    )
 }
 
 fn contract(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item> {

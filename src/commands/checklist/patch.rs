@@ -8,7 +8,7 @@ use similar::{DiffTag, TextDiff};
 use super::item::{Item, Phase, Splice};
 use super::{Checklist, Evidence};
 use crate::commands::lines::{is_secret_name, may_hold_secret};
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Failure, Finding, Result, note, warning};
 use crate::hcl::{BlockText, Editable};
 use crate::project::{Project, Secrets};
 
@@ -33,16 +33,9 @@ impl Checklist {
             for edit in &item.edits {
                 edit.splices.iter().for_each(|splice| by_file.entry(&splice.file).or_default().push(splice));
                 findings.extend(edit.manual.iter().map(|reason| {
-                    Finding {
-                        line: Some(edit.line),
-                        source: edit.before.clone(),
-                        ..Finding::warning(
-                            Code::ManualEdit,
-                            format!("the patch does not {} here: {reason}", edit.action),
-                        )
-                        .stack(&item.stack)
-                        .file(&edit.file)
-                    }
+                    let finding =
+                        warning!(ManualEdit, "the patch does not {} here: {reason}", edit.action).stack(&item.stack);
+                    Finding { line: Some(edit.line), source: edit.before.clone(), ..finding.file(&edit.file) }
                 }));
             }
         }
@@ -63,12 +56,9 @@ impl Checklist {
             match diffs.find(is_safe) {
                 Some(diff) => patch += &diff,
                 None => findings.push(
-                    Finding::warning(
-                        Code::ManualEdit,
-                        format!("the patch leaves {file} out, because a diff of it would show a credential"),
-                    )
-                    .file(file)
-                    .hint(format!("Make its edits by hand, as listed by:\n{}", self.command)),
+                    warning!(ManualEdit, "the patch leaves {file} out, because a diff of it would show a credential")
+                        .file(file)
+                        .hint(format!("Make its edits by hand, as listed by:\n{}", self.command)),
                 ),
             }
         }
@@ -78,14 +68,10 @@ impl Checklist {
 
     fn reminder(&self, phase: Phase, is_empty: bool) -> Option<Finding> {
         if is_empty {
-            return Some(Finding::note(
-                Code::NotDone,
-                format!("the code needs no edit for the {phase} phase, so the patch is empty"),
-            ));
+            return Some(note!(NotDone, "the code needs no edit for the {phase} phase, so the patch is empty"));
         }
         let has_earlier = self.evidence == Evidence::Code && self.items.iter().any(|item| item.phase < phase);
-        let finding =
-            Finding::note(Code::NotDone, "only the code was looked at, and the earlier phases must also be applied");
+        let finding = note!(NotDone, "only the code was looked at, and the earlier phases must also be applied");
         has_earlier.then(|| finding.hint("Add --live to have that checked."))
     }
 }
@@ -130,11 +116,8 @@ fn diff(name: &str, old: Option<&str>, new: &str, context: usize) -> String {
     for hunk in TextDiff::from_slices(&old, &new).grouped_ops(context) {
         let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
         let span = |start: usize, end: usize| format!("{},{}", start + usize::from(end > start), end - start);
-        text += &format!(
-            "@@ -{} +{} @@\n",
-            span(first.old_range().start, last.old_range().end),
-            span(first.new_range().start, last.new_range().end)
-        );
+        let removed = span(first.old_range().start, last.old_range().end);
+        text += &format!("@@ -{removed} +{} @@\n", span(first.new_range().start, last.new_range().end));
         for (tag, removed, added) in hunk.iter().map(|operation| operation.as_tag_tuple()) {
             let marks = if tag == DiffTag::Equal {
                 [(" ", &old[removed]), ("", &[][..])]

@@ -2,14 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
-use super::code_base::Refusal;
+use super::code_base::{CodeBase, Refusal};
 use super::item::Splice;
 use crate::finding::{Place, Result};
 use crate::graph::{REFERENCE_TYPES, Read, Reference, Stack};
+use crate::hcl::Editable;
 use crate::hcl::{Selection, selections};
+use crate::ids::StackId;
+use crate::project::Project;
+
+/// What both kinds of checklist are made from.
+pub struct Subject<'a> {
+    pub project: &'a Project,
+    pub code: CodeBase<'a>,
+    pub producers: Vec<&'a Stack>,
+    /// Whether consumers that have left are wanted even where the code needs no history to tell them.
+    pub is_thorough: bool,
+}
 
 impl Subject<'_> {
+    pub fn is_producer(&self, id: &StackId) -> bool {
+        self.producers.iter().any(|producer| producer.id == id)
+    }
+
     /// The copy goes in front, so that a comment above the old block ends up above the one that stays.
     pub fn copy_output(&self, old: &str, place: &Place, new: &str) -> Result<Vec<Splice>, Refusal> {
         self.is_only_block(old, place)?;
@@ -41,17 +56,12 @@ impl Subject<'_> {
 
     fn is_only_block(&self, name: &str, place: &Place) -> Result<(), Refusal> {
         self.code.belongs_to(&place.file, |stack| self.is_producer(&stack.id))?;
-        let overrides = self
-            .code
-            .siblings(&place.file)
-            .into_iter()
-            .filter(|file| file.contains("override") && **file != *place.file);
-        let has_it = |file: &&str| {
-            self.code
-                .open(file)
-                .map_or(true, |text| text.blocks("output").any(|block| block.name().is_some_and(|it| it.0 == name)))
-        };
-        overrides.into_iter().find(has_it).map_or(Ok(()), |file| Err(format!("{file} may override it")))
+        let is_override = |file: &&str| file.contains("override") && **file != *place.file;
+        let declares_it =
+            |text: &Editable| text.blocks("output").any(|block| block.name().is_some_and(|it| it.0 == name));
+        let has_it = |file: &&str| self.code.open(file).map_or(true, |text| declares_it(&text));
+        let mut overrides = self.code.siblings(&place.file).into_iter().filter(is_override);
+        overrides.find(has_it).map_or(Ok(()), |file| Err(format!("{file} may override it")))
     }
 
     /// Renames the reads of `old` at a place, if each is this producer's for every stack that loads the file.
@@ -106,11 +116,8 @@ impl Subject<'_> {
 
     fn has_plain_defaults(&self, reference: &Reference) -> Result<(), Refusal> {
         let is_computed = self.code.with_block("data", &reference.place, |_, block| Ok(block.is_computed("defaults")));
-        if is_computed == Ok(true) {
-            Err("its reference has computed `defaults`, which may need the new name too".into())
-        } else {
-            Ok(())
-        }
+        let refusal = "its reference has computed `defaults`, which may need the new name too";
+        if is_computed == Ok(true) { Err(refusal.into()) } else { Ok(()) }
     }
 
     /// Gives the new name the entry in a reference's `defaults`, if that has the old name and not the new.

@@ -9,7 +9,7 @@ use crate::checks::details;
 use crate::executor::Session;
 use crate::graph::{Source, Stack};
 use crate::ids::StackId;
-use crate::tf::{Action, Change, Difference, Plan, Reason, State, without_indexes};
+use crate::tf::{Action, Change, Difference, Plan, Reason, State, is_within, without_indexes};
 use crate::window::tolerances_of;
 
 #[derive(Serialize)]
@@ -38,11 +38,7 @@ pub enum Class {
     ProviderNoise,
 }
 
-impl std::fmt::Display for Class {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Class);
 
 impl Class {
     pub fn choices(self) -> &'static [&'static str] {
@@ -81,11 +77,7 @@ struct Classifier<'a> {
 pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<&State>) -> Vec<Drifted> {
     let mut stale = BTreeSet::new();
     for read in &plan.state_reads {
-        let seen = state
-            .iter()
-            .flat_map(|state| &state.reads)
-            .find(|seen| seen.address == read.address)
-            .and_then(|seen| seen.outputs.as_ref());
+        let seen = state.and_then(|state| state.reads.iter().find(|it| it.address == read.address)?.outputs.as_ref());
         if let Some((seen, live)) = seen.zip(read.outputs.as_ref()) {
             let names = [seen, live].into_iter().filter_map(Json::as_object).flat_map(|outputs| outputs.keys());
             stale.extend(names.filter(|name| seen[name] != live[name]).map(|name| (&*read.name, &**name)));
@@ -109,10 +101,8 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
         let differences = if drift.action == Action::Update { drift.differences() } else { Vec::new() };
         let undone =
             answer.is_some_and(|change| change.action == Action::Create || !plan.drift_undone_by(change).is_empty());
-        found.push(Drifted {
-            undone,
-            ..classifier.entry(&drift.address, (class, summary.into()), differences, answer.map(|it| it.action))
-        });
+        let entry = classifier.entry(&drift.address, (class, summary.into()), differences, answer.map(|it| it.action));
+        found.push(Drifted { undone, ..entry });
     }
     for change in &plan.changes {
         let (undone, mut differences) = (plan.drift_undone_by(change), change.differences());
@@ -135,11 +125,9 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             sources.iter().any(|source| matches!(source, Source::Object(block) if is_within(&it.address, block)))
         };
         if !found.iter().any(follows) {
-            let is_tolerated = tolerances.covers_output(name, change).is_some();
-            let cause = if is_tolerated {
-                (Class::ProviderNoise, "it is tolerated".into())
-            } else {
-                classifier.cause(&address, &change.differences(), None)
+            let cause = match tolerances.covers_output(name, change) {
+                Some(_) => (Class::ProviderNoise, "it is tolerated".into()),
+                None => classifier.cause(&address, &change.differences(), None),
             };
             found.push(classifier.entry(&address, cause, change.differences(), Some(Action::Update)));
         }
@@ -169,10 +157,6 @@ fn leaves(value: &Json) -> Vec<String> {
     }
 }
 
-fn is_within(address: &str, block: &str) -> bool {
-    without_indexes(address).strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-}
-
 impl Classifier<'_> {
     fn cause(&self, address: &str, differences: &[Difference], reason: Option<&Reason>) -> (Class, String) {
         let (flows, block) = (&self.stack.flows, without_indexes(address));
@@ -199,11 +183,8 @@ impl Classifier<'_> {
             .iter()
             .any(|source| matches!(source, Source::Object(object) if crate::graph::is_data_source(object)));
         let is_used = |(reference, name): &(&str, &str)| {
-            self.stack
-                .references
-                .iter()
-                .filter(|it| *it.name == **reference)
-                .any(|it| it.escape.is_some() || it.reads.iter().any(|read| *read.output == **name))
+            let mut named = self.stack.references.iter().filter(|it| *it.name == **reference);
+            named.any(|it| it.escape.is_some() || it.reads.iter().any(|read| *read.output == **name))
         };
         let may_follow = reason != Some(&Reason::DeleteBecauseNoResourceConfig)
             && (!flows.has(&block) || (differences.is_empty() && address.ends_with(']')));
@@ -217,13 +198,10 @@ impl Classifier<'_> {
             (Some(_), _) | (_, Some(_)) if is_create || is_mixed => {
                 (Class::Uncertain, "something that it rests on has changed, and so may its code".into())
             }
-            (Some((reference, name)), _) => (
-                Class::StaleState,
-                format!(
-                    "{name} of {} has changed since this stack was applied",
-                    reference.producers().first().map_or(&*reference.name, |id| id)
-                ),
-            ),
+            (Some((reference, name)), _) => {
+                let producer = reference.producers().first().map_or(&*reference.name, |id| id);
+                (Class::StaleState, format!("{name} of {producer} has changed since this stack was applied"))
+            }
             (_, Some(object)) => (Class::OutOfBand, format!("it follows {object}, which was changed outside the code")),
             _ if may_follow && self.stale.iter().any(is_used) => {
                 (Class::Uncertain, "an output that the stack reads has changed, and so may its code".into())
@@ -238,22 +216,14 @@ impl Classifier<'_> {
     /// Whether a planned value has anything of a changed output or a drifted object in it.
     fn may_give(&self, value: &Json) -> bool {
         let outputs = self.plan.state_reads.iter().flat_map(|read| {
-            self.stale
-                .iter()
-                .filter(|(name, _)| *name == read.name)
-                .filter_map(|(_, output)| read.outputs.as_ref()?.get(output))
+            let stale = self.stale.iter().filter(|(name, _)| *name == read.name);
+            stale.filter_map(|(_, output)| read.outputs.as_ref()?.get(output))
         });
-        let drifted = self
-            .plan
-            .drift
-            .iter()
-            .flat_map(|drift| drift.differences())
-            .flat_map(|it| it.after.into_iter().chain([it.before]));
+        let drifted = self.plan.drift.iter().flat_map(|drift| drift.differences());
+        let drifted = drifted.flat_map(|it| it.after.into_iter().chain([it.before]));
         let (ours, theirs) = (leaves(value), outputs.chain(drifted).flat_map(leaves).collect::<Vec<_>>());
-        ours.is_empty()
-            || ours
-                .iter()
-                .any(|ours| theirs.iter().any(|theirs| ours == theirs || (theirs.len() > 2 && ours.contains(theirs))))
+        let is_theirs = |ours: &String| theirs.iter().any(|it| ours == it || (it.len() > 2 && ours.contains(it)));
+        ours.is_empty() || ours.iter().any(is_theirs)
     }
 
     fn entry(
@@ -264,23 +234,13 @@ impl Classifier<'_> {
         next_apply: Option<Action>,
     ) -> Drifted {
         let secrets = self.session.secrets.borrow();
+        let is_source = |it: &&Source| matches!(it, Source::Object(block) if is_within(address, block));
         let is_reached = |name: &&String| {
             let output = format!("output.{name}");
-            output == address
-                || self
-                    .stack
-                    .flows
-                    .all_sources(&output)
-                    .iter()
-                    .any(|it| matches!(it, Source::Object(block) if is_within(address, block)))
+            output == address || self.stack.flows.all_sources(&output).iter().any(is_source)
         };
-        let outputs: Vec<_> = self.plan.rewritten_outputs().map(|(name, _)| name).filter(is_reached).collect();
-        let readers = self
-            .session
-            .project
-            .graph
-            .consumers_of(&self.stack.id)
-            .filter(|edge| outputs.iter().any(|name| edge.may_read(name).is_some()));
+        let outputs = self.plan.rewritten_outputs().map(|(name, _)| name).filter(is_reached);
+        let consumers = outputs.flat_map(|name| self.session.project.graph.consumers_of_output(&self.stack.id, name));
         Drifted {
             address: secrets.mask_address(address),
             class,
@@ -288,7 +248,7 @@ impl Classifier<'_> {
             attributes: details(differences, &secrets),
             next_apply,
             undone: false,
-            readers: readers.map(|edge| edge.consumer.clone()).collect(),
+            readers: consumers.cloned().collect(),
             choices: class.choices(),
         }
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::executor::{Engines, Executor, Observer};
 use crate::files::{self, relative};
-use crate::finding::{Code, Finding, Result, count};
+use crate::finding::{Finding, Result, count, error};
 use crate::graph::Stack;
 use crate::ids::{CommitId, StackId};
 use crate::project::Project;
@@ -54,21 +54,18 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
         std::fs::read(project.root.join(relative::join(&stack.dir, ".terraform.lock.hcl"))).ok().map(files::digest)
     };
     let lock_files: Vec<_> = stacks.iter().map(lock_file).collect();
-    let looked = executor
-        .session()
-        .each(stacks, async |stack| look(&executor, traced.stacks.get(&stack.id).unwrap_or(stack)).await)
-        .await;
+    let of_stack = async |stack: &&Stack| drift_of(&executor, traced.stacks.get(&stack.id).unwrap_or(stack)).await;
+    let results = executor.session.each(stacks, of_stack).await;
     let (mut swept, mut findings) = (Vec::new(), Vec::new());
-    for ((stack, looked), lock_file) in stacks.iter().zip(looked).zip(lock_files) {
-        let real = looked.iter().flatten().filter(|it| it.class != Class::ProviderNoise).count();
-        let status = match &looked {
+    for ((stack, result), lock_file) in stacks.iter().zip(results).zip(lock_files) {
+        let real = result.iter().flatten().filter(|it| it.class != Class::ProviderNoise).count();
+        let status = match &result {
             _ if stack.runs_remotely() => SweepStatus::Skipped,
             Err(_) => SweepStatus::Failed,
             Ok(_) if real > 0 => SweepStatus::Drifted,
             Ok(_) => SweepStatus::Clean,
         };
-        let drift =
-            Finding::error(Code::Drift, format!("{}{} has {}", stack.id, stack.owned_by(), count(real, "difference")));
+        let drift = error!(Drift, "{} has {}", stack.with_owners(), count(real, "difference"));
         findings.extend((real > 0).then(|| drift.stack(&stack.id)));
         swept.push(Swept {
             stack: stack.id.clone(),
@@ -77,7 +74,7 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
             engine: executor.engines_of(&[&stack.id]).ok(),
             workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
             lock_file,
-            differences: looked
+            differences: result
                 .map_err(|failure| findings.extend(failure.0.into_iter().map(|it| it.stack(&stack.id))))
                 .unwrap_or_default(),
         });
@@ -85,20 +82,17 @@ pub async fn sweep(project: &Project, stacks: &[&Stack], observer: &dyn Observer
     executor.session().fail_if_interrupted().await?;
     // A stack whose backend block cannot be read is in no list, and must not pass for clean.
     findings.extend(project.graph.findings.iter().filter(|finding| finding.is_error()).cloned());
-    let commit = project.repo.as_ref().and_then(|repo| repo.commit("HEAD"));
+    let commit = project.commit("HEAD");
     let uncommitted = project.repo.as_ref().zip(commit.as_ref()).is_some_and(|(repo, commit)| !repo.is_at(commit));
     Ok(Sweep { commit, uncommitted, stacks: swept, findings })
 }
 
-async fn look(executor: &dyn Executor, stack: &Stack) -> Result<Vec<Drifted>> {
+async fn drift_of(executor: &dyn Executor, stack: &Stack) -> Result<Vec<Drifted>> {
     if stack.runs_remotely() {
         return Ok(Vec::new());
     }
     if executor.init(stack).await?.lacks_workspace {
-        let finding = Finding::error(
-            Code::NoAccess,
-            format!("the workspace of {} does not exist, and a plan would create it", stack.id),
-        );
+        let finding = error!(NoAccess, "the workspace of {stack} does not exist, and a plan would create it");
         return Err(finding.hint("Check its name in tforch.yaml.").into());
     }
     let plan = executor.plan(stack, &PlanRequest::default()).await?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::executor::{Engines, Executor, Observer, Work, explain};
-use crate::files::TforchDir;
+use crate::files::{self, TforchDir};
 use crate::finding::{Finding, Result};
 use crate::graph::Stack;
 use crate::ids::{StackId, WindowName};
@@ -57,24 +57,19 @@ pub async fn lock_status(
     let executor = Engines::new(project, None, None, observer)?;
     executor.engines_of(&stacks.iter().map(|stack| &stack.id).collect::<Vec<_>>())?;
     let (looked, mut findings) =
-        (executor.session.each(stacks, async |stack| look(&executor, stack).await).await, Vec::new());
+        (executor.session.each(stacks, async |stack| lock_of(&executor, stack).await).await, Vec::new());
     let status = |(stack, looked): (&&Stack, Result<_>)| {
         let (state, holder) = looked.unwrap_or_else(|failure| {
             findings.extend(failure.0);
             (LockState::Unknown, None)
         });
-        LockStatus {
-            stack: stack.id.clone(),
-            owners: stack.owners.clone(),
-            backend: stack.backend.kind.to_string(),
-            state,
-            holder,
-        }
+        let backend = stack.backend.kind.to_string();
+        LockStatus { stack: stack.id.clone(), owners: stack.owners.clone(), backend, state, holder }
     };
     Ok((stacks.iter().zip(looked).map(status).collect(), findings))
 }
 
-pub(super) async fn look(executor: &Engines<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
+pub(super) async fn lock_of(executor: &Engines<'_>, stack: &Stack) -> Result<(LockState, Option<Holder>)> {
     let root = &executor.session.project.root;
     let (record, process) = match stack.location.local_path().map(|path| root.join(path)) {
         Some(state) => match LockHolder::of_local(&state)? {
@@ -86,11 +81,8 @@ pub(super) async fn look(executor: &Engines<'_>, stack: &Stack) -> Result<(LockS
             if executor.init(stack).await?.missing_lock_setting.is_some() {
                 return Ok((LockState::NoLocking, None));
             }
-            match executor
-                .session
-                .watched(&stack.id, Work::Lock, async |report| workdir.try_lock(Duration::ZERO, report).await)
-                .await
-            {
+            let attempt = async |report: &mut dyn FnMut(_)| workdir.try_lock(Duration::ZERO, report).await;
+            match executor.session.watched(&stack.id, Work::Lock, attempt).await {
                 Ok(()) => return Ok((LockState::Free, None)),
                 Err(EngineError::Locked(record)) => (*record, None),
                 Err(error) => return Err(explain(&executor.session, stack, &workdir, &Work::Lock, error)),
@@ -117,7 +109,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
     let (root, applies) = (&project.root, applies_of(&windows));
     let is_unread_at_work = windows.iter().any(|it| it.unreadable_hold(&stack.id).is_some() && it.is_at_work());
     let apply = applies.iter().rev().find(took_it).filter(|_| is_here);
-    let locked_by = locking_window(&TforchDir::at(root).stack_lock(&stack.id)).filter(|_| is_here);
+    let window_lock = Some(TforchDir::at(root).stack_lock(&stack.id)).filter(|it| is_here && files::is_locked(it));
     let may_be_here = is_here || record.who.is_empty();
     let running =
         applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());
@@ -133,7 +125,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
         _ if let Some(pid) = neighbour() => {
             (Some(true), format!("an engine is running in its folder, as process {pid}"))
         }
-        _ if locked_by.is_some() => (Some(true), "a run of that window is at work on this state".into()),
+        _ if window_lock.is_some() => (Some(true), "a run of that window is at work on this state".into()),
         _ if is_unread_at_work => {
             (Some(true), "a window that may hold this state is at work, and its journal cannot be read".into())
         }
@@ -153,7 +145,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
         operation: told(record.operation),
         created,
         age_seconds: created.map(|created| Timestamp::now().duration_since(created).as_secs().max(0).unsigned_abs()),
-        window: apply.or(running).map(|apply| apply.window.clone()).or(locked_by),
+        window: apply.or(running).map(|apply| apply.window.clone()).or_else(|| locking_window(&window_lock?)),
         alive,
         evidence,
     }

@@ -5,7 +5,7 @@ mod runbook_file;
 mod scope;
 mod verdict;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use proposal::{Draft, step_id};
@@ -14,7 +14,7 @@ pub use runbook_file::{check_runbook_path, save_runbook};
 use scope::Scope;
 pub use verdict::Verdict;
 
-use crate::checks::{Constraint, Revisions, arrange, moved_states, order_constraints};
+use crate::checks::{Constraint, PublishedOutputs, Revisions, arrange, moved_states, order_constraints};
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::StackMatch;
@@ -22,7 +22,7 @@ use crate::ids::{CommitId, StackId};
 use crate::journal::{DroppedRead, Rehearsal};
 use crate::project::Project;
 use crate::rehearsal::{RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
-use crate::sandbox::{BaseCheckout, version_note};
+use crate::sandbox::BaseCheckout;
 use crate::spec::{ApplyStep, Rules, WindowSpec};
 use crate::window::{Baseline, BaselineMode, Validation, validate};
 use crate::yaml::Spanned;
@@ -45,7 +45,7 @@ pub async fn propose(
 ) -> Result<Proposal> {
     let named = named.iter().map(|name| Ok(&project.graph.find(name)?.id)).collect::<Result<Vec<_>>>()?;
     let executor = Engines::new(project, None, None, observer)?;
-    let survey = Survey::of(&executor, &named, base, |revision| executor.session().project.check_out(revision)).await?;
+    let survey = Survey::of(&executor, &named, base, |revision| executor.project().check_out(revision)).await?;
     let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.graph));
     let stacks = [&applied[..], &watched[..]].concat();
     let (spec, bases) = (survey.spec(&applied, &watched), survey.base.as_slice());
@@ -69,16 +69,9 @@ pub async fn propose(
     findings.extend(rehearsed.into_iter().chain(std::mem::take(&mut baseline.findings)));
     findings.extend(executor.session().sources.unpublished(&applied)?);
 
-    let (scope, base) = (&survey.scope, survey.base.as_ref());
-    let draft = Draft {
-        executor: &executor,
-        scope,
-        base,
-        revisions: &revisions,
-        order: &order,
-        constraints: &constraints,
-        rehearsal: &rehearsal,
-    };
+    let (scope, base, order, constraints) = (&survey.scope, survey.base.as_ref(), &order, &constraints);
+    let draft =
+        Draft { executor: &executor, scope, base, revisions: &revisions, order, constraints, rehearsal: &rehearsal };
     draft.finish(&watched, baseline, findings)
 }
 
@@ -97,19 +90,9 @@ pub async fn rehearse_change(
     let (rehearsal, rehearsed) = if order.len() == survey.scope.members.len() && order.iter().all(is_rehearsed) {
         survey.report(&executor, &survey.rehearsed, &order, &revisions)
     } else {
-        let part = |(index, stack): (usize, &&'_ StackId)| RehearsalStep {
-            id: step_id(&order, index),
-            stack: &project.stack(stack).id,
-            step: None,
-            role: Role::Planned,
-            recorded: None,
-        };
-        survey.report(
-            &executor,
-            &rehearse(&executor, order.iter().enumerate().map(part).collect()).await?,
-            &order,
-            &revisions,
-        )
+        let step = |at| RehearsalStep::new(step_id(&order, at), order[at], Role::Planned);
+        let rehearsed = rehearse(&executor, (0..order.len()).map(step).collect()).await?;
+        survey.report(&executor, &rehearsed, &order, &revisions)
     };
     findings.extend(rehearsed);
     Ok((rehearsal, findings))
@@ -126,32 +109,24 @@ impl<'a> Survey<'a> {
         let revision = if is_guessed { Some(merge_base(executor)?.to_string()) } else { base.map(String::from) };
         let base = revision.as_deref().map(lay_out).transpose()?;
         let mut scope = Scope::seeds(executor, named, base.as_ref())?;
-        if let Some(base) = base.as_ref().filter(|base| is_guessed && scope.is_empty() && base.repo.is_at(&base.commit))
-        {
-            let problem = format!(
-                "HEAD is already on the default branch and the tree is clean, so the change cannot be told from {}",
-                base.short_commit()
-            );
-            return Err(needs_base(problem));
+        if let Some(base) = base.as_ref().filter(|it| is_guessed && scope.is_empty() && it.repo.is_at(&it.commit)) {
+            let problem =
+                "HEAD is already on the default branch and the tree is clean, so the change cannot be told from";
+            return Err(needs_base(format!("{problem} {}", base.short_commit())));
         }
         // A stack whose file is broken may look unchanged or be missing, so nothing can be proposed until that is fixed.
-        Failure::if_errors(scope.broken_files(&executor.session().project.graph))?;
+        Failure::if_errors(scope.broken_files(&executor.project().graph))?;
         if base.as_ref().is_none_or(|base| base.graph.stacks.is_empty()) {
-            Failure::if_errors(executor.session().project.graph.no_stacks().into_iter().collect())?;
+            Failure::if_errors(executor.project().graph.no_stacks().into_iter().collect())?;
         }
         executor.engines_of(&scope.applied())?;
-        let (head, published) = (&executor.session().project.graph, &BTreeMap::new());
-        let rehearsed =
-            scope.widen(executor, &Revisions { head, base: base.as_ref().map(|base| &base.graph), published }).await?;
+        let (head, published) = (&executor.project().graph, &BTreeMap::new());
+        let rehearsed = scope.widen(executor, &Revisions::new(head, base.as_ref(), published)).await?;
         Ok(Self { base, scope, rehearsed })
     }
 
-    fn revisions<'r>(
-        &'r self,
-        project: &'r Project,
-        published: &'r BTreeMap<StackId, BTreeSet<String>>,
-    ) -> Revisions<'r> {
-        Revisions { head: &project.graph, base: self.base.as_ref().map(|base| &base.graph), published }
+    fn revisions<'r>(&'r self, project: &'r Project, published: &'r PublishedOutputs) -> Revisions<'r> {
+        Revisions::new(&project.graph, self.base.as_ref(), published)
     }
 
     fn applied(&self, project: &Project) -> Vec<&'a StackId> {
@@ -175,7 +150,7 @@ impl<'a> Survey<'a> {
         executor: &'a dyn Executor,
         revisions: &Revisions,
     ) -> (Vec<&'a StackId>, Vec<Constraint>, Vec<Finding>) {
-        let project = executor.session().project;
+        let project = executor.project();
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
         let mut constraints = order_constraints(revisions, &self.scope.expected_outputs()).0;
         constraints.extend(self.scope.state_moves(&executor.session().secrets.borrow()));
@@ -192,11 +167,7 @@ impl<'a> Survey<'a> {
             findings.retain(|finding| Finding { severity: error.severity, ..finding.clone() } != error);
             findings.push(error);
         }
-        for (base, id) in self.base.iter().flat_map(|base| applied.iter().map(move |id| (base, id))) {
-            findings
-                .extend(base.version_changes(project, project.stack(id)).iter().map(|change| version_note(id, change)));
-        }
-        findings.extend(cycle);
+        findings.extend(self.base.iter().flat_map(|base| base.version_notes(project, &applied)).chain(cycle));
         (order, constraints, findings)
     }
 
@@ -208,33 +179,23 @@ impl<'a> Survey<'a> {
         order: &[&StackId],
         revisions: &Revisions,
     ) -> (Rehearsal, Vec<Finding>) {
-        let part = |index| rehearsed.parts.iter().position(|part| part.id == step_id(order, index));
-        let parts: Vec<_> =
-            (0..order.len()).filter_map(part).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
+        let step = |index| rehearsed.steps.iter().position(|step| step.id == step_id(order, index));
+        let steps: Vec<_> =
+            (0..order.len()).filter_map(step).filter(|at| !rehearsed.outcomes[*at].is_passed_over).collect();
         let dropped: Vec<DroppedRead> = revisions.dropped_reads();
-        report(
-            executor.session(),
-            rehearsed,
-            &parts,
-            Terms { spec: None, dropped_reads: &dropped, is_unattended: false },
-        )
+        let terms = Terms { spec: None, dropped_reads: &dropped, is_unattended: false };
+        report(executor.session(), rehearsed, &steps, terms)
     }
 }
 
 fn merge_base(executor: &dyn Executor) -> Result<CommitId> {
-    let repo = executor
-        .session()
-        .project
-        .repo
-        .as_ref()
-        .ok_or_else(|| needs_base("this is not a git checkout, so there is no base to compare with".into()))?;
+    let repo = executor.project().repo.as_ref();
+    let repo =
+        repo.ok_or_else(|| needs_base("this is not a git checkout, so there is no base to compare with".into()))?;
     let branch =
         repo.default_branch().ok_or_else(|| needs_base("there is no default branch to compare with".into()))?;
-    repo.merge_base(&branch).ok_or_else(|| {
-        needs_base(format!(
-            "HEAD has no merge base with {branch} here; in a shallow clone, run `git fetch --unshallow`"
-        ))
-    })
+    let problem = format!("HEAD has no merge base with {branch} here; in a shallow clone, run `git fetch --unshallow`");
+    repo.merge_base(&branch).ok_or_else(|| needs_base(problem))
 }
 
 fn needs_base(problem: String) -> Failure {

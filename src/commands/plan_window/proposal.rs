@@ -86,21 +86,18 @@ impl Draft<'_> {
                 owners_needed.entry(owner.clone()).or_default().insert(step.stack.clone());
             }
         }
-        let project = self.executor.session().project;
+        let project = self.executor.project();
         let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
             || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
         let Judgement { verdict, reason, checklists } =
             judge(self.revisions, self.scope, self.constraints, self.rehearsal);
+        let engine = |id: &&StackId| self.executor.engine(project.stack(id)).map_or("terraform", |it| it.keyword());
         Ok(Proposal {
             verdict,
             reason,
             checklists,
             base: self.base.map(|base| base.commit.clone()),
-            engine: self
-                .order
-                .first()
-                .filter(|_| !by_stack)
-                .map(|id| self.executor.engine(project.stack(id)).map_or("terraform", |engine| engine.keyword())),
+            engine: self.order.first().filter(|_| !by_stack).map(engine),
             steps,
             order: self.orderings(),
             point_of_no_return: self.rehearsal.point_of_no_return.clone(),
@@ -118,37 +115,29 @@ impl Draft<'_> {
         commits: &[Commit],
         uncommitted: &BTreeSet<String>,
     ) -> ProposedStep {
-        let (stack, sources) =
-            (self.executor.session().project.stack(self.order[index]), &self.executor.session().sources);
+        let (stack, sources) = (self.executor.stack(self.order[index]), &self.executor.session().sources);
         let member = &self.scope.members[self.order[index]];
         let earlier = self.order[..index].iter().filter(|id| **id == stack.id).count();
         let new = baseline.rows.get(&stack.id).is_some_and(|row| row.new);
         let rehearsed = self.rehearsal.steps.iter().find(|step| step.stack == stack.id && step.conclusive);
+        let is_its_own = |commit: &&Commit| earlier == 0 && !sources.among(stack, &commit.files).is_empty();
         ProposedStep {
             id: step_id(self.order, index),
             stack: stack.id.clone(),
             why: self.why(index, member, new, earlier > 0),
             owners: stack.owners.clone(),
             new: new && earlier == 0,
-            commits: commits
-                .iter()
-                .filter(|commit| earlier == 0 && !sources.among(stack, &commit.files).is_empty())
-                .cloned()
-                .collect(),
+            commits: commits.iter().filter(is_its_own).cloned().collect(),
             uncommitted: earlier == 0 && !sources.among(stack, uncommitted).is_empty(),
             changes: rehearsed
                 .map(|step| step.changes.iter().filter(|change| !change.line.is_tolerated()).cloned().collect()),
-            changed_outputs: member
-                .plan()
-                .iter()
-                .flat_map(|_| member.expected_outputs.changing.iter().cloned())
-                .collect(),
+            changed_outputs: member.plan().iter().flat_map(|_| &member.expected_outputs.changing).cloned().collect(),
         }
     }
 
     fn why(&self, index: usize, member: &Member, new: bool, is_repeat: bool) -> String {
         const MOST_FILES: usize = 3;
-        let stack = self.executor.session().project.stack(self.order[index]);
+        let stack = self.executor.stack(self.order[index]);
         let (own, elsewhere): (Vec<_>, Vec<_>) =
             member.edited.iter().partition(|file| relative::is_within(file, &stack.dir));
         let module_of = |file: &String| {
@@ -175,7 +164,7 @@ impl Draft<'_> {
         edits.chain(reads.into_iter().map(Constraint::reason)).collect::<Vec<String>>().join("; ")
     }
 
-    /// One line for each binding constraint, and for each other edge its strongest preference if that was kept.
+    /// One line for each required constraint, and for each other edge its strongest preference if that was kept.
     fn orderings(&self) -> Vec<Ordering> {
         let first = |stack: &StackId| self.order.iter().position(|id| *id == stack);
         let last = |stack: &StackId| self.order.iter().rposition(|id| *id == stack);

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::proposal::Proposal;
 use crate::config;
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error, note};
 use crate::graph::is_code_file;
 use crate::ids::WindowName;
 use crate::journal::{Journal, JournalStore};
@@ -17,12 +17,9 @@ pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
     if config::find_root(path.parent().unwrap_or(path)) != project.root {
         let message =
             format!("a runbook finds its stacks from its own folder, and {} is not under this root", path.display());
-        return Err(Finding::error(Code::Usage, message)
-            .hint(format!(
-                "Write it somewhere in {}. Outside git, mark that folder with a tforch.yaml.",
-                project.root.display()
-            ))
-            .into());
+        let root = project.root.display();
+        let hint = format!("Write it somewhere in {root}. Outside git, mark that folder with a tforch.yaml.");
+        return Err(Finding::error(Code::Usage, message).hint(hint).into());
     }
     let Ok(old) = load_runbook(&project.root, path) else {
         // A runbook with a typo in it may be replaced. Any other file was named by mistake.
@@ -31,10 +28,8 @@ pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
         let is_engines =
             is_code_file(&name) || name.contains(".tfvars") || name.contains(".tfstate") || name == config::FILE_NAME;
         if is_engines || (path.exists() && !files::read_text(path).is_ok_and(is_runbook)) {
-            let finding = Finding::error(
-                Code::Usage,
-                format!("{} is not a runbook, so it is not written to", relative::of(&project.root, path)),
-            );
+            let finding =
+                error!(Usage, "{} is not a runbook, so it is not written to", relative::of(&project.root, path));
             return Err(finding.hint("Name another file, such as change.yaml.").into());
         }
         return Ok(());
@@ -43,10 +38,8 @@ pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
     if journal.is_ok_and(|journal| journal.state().has_applied() && !journal.state().is_closed()) {
         let message =
             format!("{} is the runbook of the window {}, which is part-way through", old.file, old.name.value);
-        return Err(Finding::error(Code::WindowBusy, message)
-            .file(&old.file)
-            .hint("Finish or abandon that window first, or write to another file.")
-            .into());
+        let hint = "Finish or abandon that window first, or write to another file.";
+        return Err(Finding::error(Code::WindowBusy, message).file(&old.file).hint(hint).into());
     }
     Ok(())
 }
@@ -61,7 +54,7 @@ pub async fn save_runbook(
     let own = TforchDir::create(&project.root)?;
 
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let revision = proposal.base.clone().or_else(|| project.repo.as_ref()?.commit("HEAD"));
+    let revision = proposal.base.clone().or_else(|| project.commit("HEAD"));
     let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
     let mut name = WindowName::from(first_choice.clone());
     for number in 2.. {
@@ -81,7 +74,7 @@ pub async fn save_runbook(
         let copy = own.folder("replaced")?.join(format!("{stem}-{}.yaml", &files::digest(&old)[..8]));
         files::write_whole(&copy, &old, 0o600)?;
         let (file, copy) = (relative::of(&project.root, path), relative::of(&project.root, &copy));
-        note = Some(Finding::note(Code::RunbookReplaced, format!("the earlier {file} is kept as {copy}")).file(&file));
+        note = Some(note!(RunbookReplaced, "the earlier {file} is kept as {copy}").file(&file));
     }
     files::write_whole(path, text.as_bytes(), 0o644)?;
     Ok(note)

@@ -42,7 +42,7 @@ impl<'a> Scope<'a> {
     pub fn seeds(executor: &'a dyn Executor, named: &[&'a StackId], base: Option<&BaseCheckout>) -> Result<Self> {
         let changed_files = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
         let mut members = BTreeMap::new();
-        for stack in executor.session().project.graph.stacks.values() {
+        for stack in executor.project().graph.stacks.values() {
             let mut edited: Vec<_> =
                 executor.session().sources.among(stack, &changed_files).into_iter().cloned().collect();
             let has_other_rules = changed_files.contains(config::FILE_NAME) && !stack.is_in_another_repository;
@@ -63,7 +63,7 @@ impl<'a> Scope<'a> {
         }
         // Git cannot vouch for an ignored input, which may have been built from the very files that have changed.
         if !changed_files.is_empty() && members.values().all(|member| member.is_uncertain) {
-            for stack in executor.session().project.graph.stacks.values() {
+            for stack in executor.project().graph.stacks.values() {
                 for input in executor.session().sources.ignored_inputs(stack) {
                     let member = members.entry(&stack.id).or_default();
                     member.is_uncertain = true;
@@ -82,31 +82,21 @@ impl<'a> Scope<'a> {
         let is_changed = |file: &String| {
             self.changed_files.iter().any(|changed| relative::parent(changed) == relative::parent(file))
         };
-        graph
-            .findings
-            .iter()
-            .filter(|finding| finding.is_error() && finding.file.as_ref().is_some_and(is_changed))
-            .cloned()
-            .collect()
+        let errors = graph.findings.iter().filter(|finding| finding.is_error());
+        errors.filter(|finding| finding.file.as_ref().is_some_and(is_changed)).cloned().collect()
     }
 
     /// Plans the members that only may have changed, and lets go of those whose plan is empty.
     async fn drop_unchanged(&mut self, executor: &'a dyn Executor) -> Result<()> {
         let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
-        let part = |stack: &'a StackId| RehearsalStep {
-            id: stack.as_str().into(),
-            stack,
-            step: None,
-            role: Role::Planned,
-            recorded: None,
-        };
-        let rehearsed = rehearse(executor, uncertain.map(part).collect()).await?;
-        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes) {
-            let tolerances = Tolerances::of_step(executor.session().project.stack(part.stack), None);
+        let step = |stack: &'a StackId| RehearsalStep::new(stack.as_str().into(), stack, Role::Planned);
+        let rehearsed = rehearse(executor, uncertain.map(step).collect()).await?;
+        for (step, outcome) in rehearsed.steps.iter().zip(&rehearsed.outcomes) {
+            let tolerances = Tolerances::of_step(executor.stack(step.stack), None);
             let effective =
                 outcome.plan.as_ref().filter(|_| outcome.is_conclusive()).map(|plan| tolerances.effective(plan));
             if effective.is_some_and(|it| it.changes.is_empty() && it.outputs.is_empty()) {
-                self.members.remove(part.stack);
+                self.members.remove(step.stack);
             }
         }
         Ok(())
@@ -115,38 +105,30 @@ impl<'a> Scope<'a> {
     /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those consumers in.
     pub async fn widen(&mut self, executor: &'a dyn Executor, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
         self.drop_unchanged(executor).await?;
-        let graph = &executor.session().project.graph;
+        let graph = &executor.project().graph;
         let role = |id: &StackId| match self.members.get(id) {
             // Its change is still to come, so its plan would say nothing.
             Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
             Some(_) => Role::Planned,
             None => Role::IfReached,
         };
-        let parts = self.downstream(graph, revisions).into_iter().map(|stack| RehearsalStep {
-            id: stack.as_str().into(),
-            stack,
-            step: None,
-            role: role(stack),
-            recorded: None,
-        });
-        let rehearsed = rehearse(executor, parts.collect()).await?;
-        for (part, outcome) in rehearsed.parts.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
-            let member = self.members.entry(part.stack).or_default();
+        let stacks = self.downstream(graph, revisions).into_iter();
+        let steps = stacks.map(|stack| RehearsalStep::new(stack.as_str().into(), stack, role(stack)));
+        let rehearsed = rehearse(executor, steps.collect()).await?;
+        for (step, outcome) in rehearsed.steps.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
+            let member = self.members.entry(step.stack).or_default();
             let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();
             (member.expected_outputs, member.outcome) =
                 (ExpectedOutputs { changing, unseen: !outcome.is_conclusive() }, Some(outcome.clone()));
         }
         // In a cycle, a change comes back to a stack that has had its turn. What it then does is not known.
-        let turn = |id: &StackId| rehearsed.parts.iter().position(|part| part.stack == id);
+        let turn = |id: &StackId| rehearsed.steps.iter().position(|step| step.stack == id);
         let mut reached = BTreeSet::new();
         let is_unheard = |edge: &Edge, reached: &BTreeSet<&StackId>| {
-            turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&edge.producer)
+            let is_late = turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&edge.producer);
+            is_late && !reached.contains(&edge.consumer)
         };
-        while let Some(edge) = graph
-            .edges
-            .iter()
-            .find(|edge| !reached.contains(&edge.consumer) && self.carries_change(edge) && is_unheard(edge, &reached))
-        {
+        while let Some(edge) = graph.edges.iter().find(|edge| self.carries_change(edge) && is_unheard(edge, &reached)) {
             reached.insert(&edge.consumer);
             self.members.entry(&edge.consumer).or_default().expected_outputs.unseen = true;
         }
@@ -166,19 +148,13 @@ impl<'a> Scope<'a> {
         let mut constraints = order_constraints(revisions, &BTreeMap::new()).0;
         constraints.retain(|constraint| constraint.rule != Rule::StopsReading);
         let mut once = BTreeSet::new();
-        arrange(&stacks, &constraints, &|stack| self.is_edited(stack))
-            .0
-            .into_iter()
-            .filter(|id| once.insert(*id))
-            .collect()
+        let (order, _) = arrange(&stacks, &constraints, &|stack| self.is_edited(stack));
+        order.into_iter().filter(|id| once.insert(*id)).collect()
     }
 
     fn carries_change(&self, edge: &Edge) -> bool {
-        let Some(Member { expected_outputs, .. }) =
-            self.members.get(&edge.producer).filter(|_| edge.producer != edge.consumer)
-        else {
-            return false;
-        };
+        let producer = self.members.get(&edge.producer).filter(|_| edge.producer != edge.consumer);
+        let Some(Member { expected_outputs, .. }) = producer else { return false };
         let reads_any = !edge.reads.is_empty() || edge.escape.is_some();
         (expected_outputs.unseen && reads_any)
             || expected_outputs.changing.iter().any(|output| edge.may_read(output).is_some())
@@ -190,10 +166,8 @@ impl<'a> Scope<'a> {
 
     /// The direct consumers that no changing output reaches.
     pub fn watched(&self, graph: &'a StackGraph) -> Vec<&'a StackId> {
-        let edges = graph
-            .edges
-            .iter()
-            .filter(|edge| self.members.contains_key(&edge.producer) && !self.members.contains_key(&edge.consumer));
+        let is_member = |id| self.members.contains_key(id);
+        let edges = graph.edges.iter().filter(|edge| is_member(&edge.producer) && !is_member(&edge.consumer));
         edges.map(|edge| &edge.consumer).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -219,12 +193,7 @@ impl<'a> Scope<'a> {
         }
         pairs
             .into_iter()
-            .map(|((giver, taker), outputs)| Constraint {
-                consumer: giver.clone(),
-                producer: taker.clone(),
-                rule: Rule::MovesObject,
-                outputs,
-            })
+            .map(|((giver, taker), outputs)| Constraint::new(giver, taker, Rule::MovesObject, outputs))
             .collect()
     }
 

@@ -22,11 +22,7 @@ pub enum Verdict {
     Window,
 }
 
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Verdict);
 
 pub struct Judgement {
     pub verdict: Verdict,
@@ -75,13 +71,8 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
             "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each consumer at its own pace, and remove old outputs last.".into(),
         ),
     };
-    let producers: BTreeSet<_> = constraints
-        .iter()
-        .filter(|it| verdict == Verdict::Decomposable && it.is_required())
-        .map(|it| &it.producer)
-        .collect();
-    let commands: BTreeSet<_> =
-        producers.into_iter().map(|producer| checklist(revisions, producer, constraints)).collect();
+    let required = constraints.iter().filter(|it| verdict == Verdict::Decomposable && it.is_required());
+    let commands: BTreeSet<_> = required.map(|it| checklist(revisions, &it.producer, constraints)).collect();
     let is_partial = revisions.head.findings.iter().any(Finding::hides_code);
     let caveat = is_partial.then(|| "Some code could not be read, and this says nothing of it.".into());
     let reason = [reason].into_iter().chain(dangers).chain(caveat).collect::<Vec<_>>().join(" ");
@@ -142,10 +133,8 @@ fn checklist(revisions: &Revisions, producer: &StackId, constraints: &[Constrain
     let (now, then) = (&revisions.head.stacks[producer], revisions.base.and_then(|base| base.stacks.get(producer)));
     let awaited = constraints.iter().filter(|it| it.producer == producer && it.rule == Rule::ReadsAdded);
     let mut added: BTreeSet<&str> = awaited.flat_map(|it| &it.outputs).map(String::as_str).collect();
-    let dropped = revisions
-        .dropped_reads()
-        .into_iter()
-        .filter(|(_, from, output)| *from == producer && revisions.removes(from, output));
+    let dropped = revisions.dropped_reads().into_iter();
+    let dropped = dropped.filter(|(_, from, output)| *from == producer && revisions.removes(from, output));
     let mut outputs = Vec::new();
     for old in dropped.map(|(.., output)| output).collect::<BTreeSet<_>>() {
         let new = then.and_then(|then| new_name(old, then, now)).filter(|new| added.remove(new));

@@ -93,45 +93,28 @@ impl StateDifference {
             let new = to.objects.get(address)?;
             let names =
                 [old, new].into_iter().filter_map(|it| it.attributes.as_object()).flat_map(|fields| fields.keys());
-            let mut attributes: Vec<_> = names
-                .filter(|name| old.attributes[name] != new.attributes[name])
-                .cloned()
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect();
+            let differing: BTreeSet<_> = names.filter(|name| old.attributes[name] != new.attributes[name]).collect();
+            let mut attributes: Vec<_> = differing.into_iter().cloned().collect();
             attributes.extend((old.tainted != new.tainted).then(|| "(tainted)".into()));
             let former_id = id(old).filter(|_| old.attributes["id"] != new.attributes["id"]);
-            (!attributes.is_empty()).then(|| ChangedObject {
-                address: secrets.mask_address(address),
-                attributes,
-                former_id,
-            })
+            let address = secrets.mask_address(address);
+            (!attributes.is_empty()).then_some(ChangedObject { address, attributes, former_id })
         };
         let is_marked = |state: &State, name: &str| state.outputs.get(name).map(|output| output.sensitive);
-        let outputs = to
-            .output_changes(from)
-            .into_iter()
-            .filter(|(name, change)| change.rewritten || is_marked(from, name) != is_marked(to, name))
-            .map(|(name, change)| {
-                let readers = graph
-                    .consumers_of(&stack.id)
-                    .filter(|edge| edge.may_read(&name).is_some())
-                    .map(|edge| &graph.stacks[&edge.consumer]);
-                let readers = readers
-                    .map(|reader| OutputReader { stack: reader.id.clone(), owners: reader.owners.clone() })
-                    .collect();
-                let change = match (change.before.is_null(), change.after.is_null()) {
-                    (true, _) => "added",
-                    (_, true) => "removed",
-                    _ => "changed",
-                };
-                ChangedOutput { name, change, readers }
-            });
-        let version = |name: &str, state: &State| Version {
-            name: name.into(),
-            serial: state.serial,
-            lineage: state.lineage.clone(),
-        };
+        let mut outputs = to.output_changes(from);
+        outputs.retain(|name, change| change.rewritten || is_marked(from, name) != is_marked(to, name));
+        let outputs = outputs.into_iter().map(|(name, change)| {
+            let consumer = |id: &StackId| OutputReader { stack: id.clone(), owners: graph.stacks[id].owners.clone() };
+            let readers = graph.consumers_of_output(&stack.id, &name).map(consumer).collect();
+            let change = match (change.before.is_null(), change.after.is_null()) {
+                (true, _) => "added",
+                (_, true) => "removed",
+                _ => "changed",
+            };
+            ChangedOutput { name, change, readers }
+        });
+        let version =
+            |name: &str, it: &State| Version { name: name.into(), serial: it.serial, lineage: it.lineage.clone() };
         Self {
             stack: stack.id.clone(),
             from: version(from_name, from),

@@ -11,11 +11,11 @@ use crate::commands::plan_afterwards::plan_for_information;
 use crate::commands::repair_log::record;
 use crate::executor::{BackupReason, Backups, Engines, Executor, Observer, Repair, Work, call, interrupted};
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error};
 use crate::graph::Stack;
 use crate::journal::{JournalStore, KnownWindow, applies_of, version_of};
 use crate::project::Project;
-use crate::tf::{PlanRequest, State};
+use crate::tf::State;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -56,13 +56,10 @@ pub async fn restore(
     let (executor, backups) = (Engines::new(project, None, None, observer)?, Backups { project, stack });
     let path = backups.find(request.source)?;
     let (copy, file) = (backups.read(&executor, &path).await?, relative::of(&project.home, &path));
-    let live = executor.pull(stack).await.map_err(|mut failure| {
-        let file = stack.location.local_path().filter(|file| project.root.join(file).exists());
-        for (finding, file) in failure.0.iter_mut().filter(|finding| finding.code == Code::NoAccess).zip(file) {
-            finding.hint = Some(format!("If {file} is damaged, move it aside, keep it, and run this again."));
-        }
-        failure
-    })?;
+    let local = stack.location.local_path().filter(|file| project.root.join(file).exists());
+    let hint = local.map(|file| format!("If {file} is damaged, move it aside, keep it, and run this again."));
+    let live =
+        executor.pull(stack).await.map_err(|it| hint.iter().fold(it, |it, hint| it.hint_for(Code::NoAccess, hint)))?;
     let difference = StateDifference::between(&executor, stack, (LIVE, &live), (request.source, &copy));
     let readers = difference.outputs.iter().flat_map(|output| &output.readers);
     let owners_to_warn = readers.flat_map(|reader| &reader.owners).chain(&stack.owners).cloned().collect();
@@ -89,45 +86,29 @@ pub async fn restore(
         return Ok(restoration);
     }
     if version_of(&executor.pull(stack).await?) != version_of(&live) {
-        let finding = Finding::error(
-            Code::ForeignWrite,
-            format!("someone wrote to the state of {} meanwhile, so it is not restored", stack.id),
-        );
+        let finding = error!(ForeignWrite, "someone wrote to the state of {stack} meanwhile, so it is not restored");
         return Err(finding.stack(&stack.id).hint("Run this again to see the new difference.").into());
     }
     executor.session.own.ensure_room(4 * (live.text.len() + copy.text.len()) as u64)?;
-    restoration.backup = backups
-        .take_before(
-            &executor,
-            &live,
-            BackupReason::because(format!("before {} was restored", request.source)),
-            Some(Repair::Restore),
-        )
-        .await?
-        .map(|it| it.file);
+    let cause = BackupReason::because(format!("before {} was restored", request.source));
+    restoration.backup = backups.take(&executor, &live, cause, Some(Repair::Restore)).await?.map(|it| it.file);
     let details = json!({"source": request.source, "file": restoration.file, "by": request.by, "reason": request.reason, "serial": live.serial, "backup": restoration.backup});
     record(&executor.session, "restore-started", &stack.id, details)?;
     let after = push(&executor, stack, &live, &copy).await?;
     record(&executor.session, "restored", &stack.id, json!({"by": request.by, "serial": after.serial}))?;
     (restoration.restored, restoration.resulting_serial) = (true, Some(after.serial));
     if after.digests() != copy.digests() {
-        let finding = Finding::error(
-            Code::ForeignWrite,
-            format!("the state of {} was pushed, and already differs from the copy", stack.id),
-        );
+        let finding = error!(ForeignWrite, "the state of {stack} was pushed, and already differs from the copy");
         restoration.findings.push(
             finding.stack(&stack.id).hint("Somebody may have written right behind it. `tforch state diff` shows how."),
         );
     }
-    let plan = plan_for_information(&executor, stack, &PlanRequest::default(), &mut restoration.findings).await;
+    let plan = plan_for_information(&executor, stack, &mut restoration.findings).await;
     let secrets = executor.session.secrets.borrow();
     restoration.plan = plan.map(|plan| {
         let outputs = plan.rewritten_outputs().map(|(name, _)| format!("update output.{name}"));
-        plan.changes
-            .iter()
-            .map(|it| format!("{} {}", it.action, secrets.mask_address(&it.address)))
-            .chain(outputs)
-            .collect()
+        let changes = plan.changes.iter().map(|it| format!("{} {}", it.action, secrets.mask_address(&it.address)));
+        changes.chain(outputs).collect()
     });
     Ok(restoration)
 }
@@ -141,7 +122,7 @@ async fn objections(
 ) -> Result<Vec<Finding>> {
     let is_foreign = live.lineage.is_some() && live.lineage != copy.lineage && !request.accepts_other_lineage;
     let foreign = is_foreign.then(|| {
-        Finding::error(Code::LineageChanged, format!("{} has another lineage, so it was never a version of this state", request.source))
+        error!(LineageChanged, "{} has another lineage, so it was never a version of this state", request.source)
             .hint("Check that it is this stack's, in this environment. If the state was lost and begun again, add --other-lineage.")
     });
     let windows = JournalStore::of(project).windows().await?;
@@ -153,9 +134,7 @@ async fn objections(
     let is_in_use = files::probe_lock(&TforchDir::at(&project.root).stack_lock(&stack.id))?
         || windows.iter().any(is_at_work)
         || applies_of(&windows).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
-    let busy = is_in_use.then(|| {
-        Finding::error(Code::WindowBusy, format!("a window is at work on {}", stack.id)).hint("Wait for it to end.")
-    });
+    let busy = is_in_use.then(|| error!(WindowBusy, "a window is at work on {stack}").hint("Wait for it to end."));
     Ok(foreign.into_iter().chain(busy).map(|finding| finding.stack(&stack.id)).collect())
 }
 
@@ -185,14 +164,12 @@ fn rule(live: &State, copy: &State, difference: &StateDifference) -> String {
 /// One above the serial that was seen, so that the engine refuses it if anybody has written since.
 async fn push(executor: &Engines<'_>, stack: &Stack, live: &State, copy: &State) -> Result<State> {
     let mut fields: std::collections::BTreeMap<String, Box<serde_json::value::RawValue>> =
-        serde_json::from_str(&copy.text).map_err(anyhow::Error::from)?;
-    for (name, value) in
-        live.lineage.iter().flat_map(|lineage| [("serial", json!(live.serial + 1)), ("lineage", json!(lineage))])
-    {
-        fields.insert(name.into(), serde_json::value::to_raw_value(&value).map_err(anyhow::Error::from)?);
+        serde_json::from_str(&copy.text)?;
+    if let Some(lineage) = &live.lineage {
+        fields.insert("serial".into(), serde_json::value::to_raw_value(&(live.serial + 1))?);
+        fields.insert("lineage".into(), serde_json::value::to_raw_value(lineage)?);
     }
-    let (workdir, text) =
-        (executor.workdir(stack).await?, serde_json::to_string(&fields).map_err(anyhow::Error::from)?);
+    let (workdir, text) = (executor.workdir(stack).await?, serde_json::to_string(&fields)?);
     let push = async |report: &mut dyn FnMut(_)| workdir.push(&text, LOCK_TIMEOUT, report).await;
     call(&executor.session, &workdir, stack, Work::Push, push).await?;
     workdir.distrust();

@@ -13,7 +13,7 @@ use links::Links;
 use super::root::Project;
 use crate::config::Settings;
 use crate::files::{DigestKey, TFORCH_DIR, relative};
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Finding, Result, join, warning};
 use crate::graph::{Input, Stack, Usage, is_code_file};
 use crate::ids::StackId;
 
@@ -199,11 +199,11 @@ impl<'a> Sources<'a> {
         let differing: Vec<_> =
             stacks.iter().filter(|id| !self.among(self.project.stack(id), &changed).is_empty()).collect();
         Ok(differing.first().map(|first| {
-            Finding::warning(Code::HeadUnpublished, format!("the code of {} differs from {branch}", join(&differing)))
-                .stack(first)
-                .hint(format!(
+            warning!(HeadUnpublished, "the code of {} differs from {branch}", join(&differing)).stack(first).hint(
+                format!(
                     "A pipeline that applies {branch} would undo this window. Pause it until the change is merged."
-                ))
+                ),
+            )
         }))
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::resolution::EXTERNAL;
-use crate::finding::{Code, Finding, join};
+use crate::finding::{Code, Finding, join, note, warning};
 use crate::graph::{Edge, Reference, Stack};
 use crate::yaml::quote;
 
 const MOST_NAMED: usize = 4;
 
 pub fn external(stack: &Stack, reference: &Reference) -> Finding {
-    let message = format!("{} reads {}, which no stack here writes", stack.id, reference.location);
-    Finding::note(Code::ExternalState, message).stack(&stack.id).at(&reference.place)
+    let finding = note!(ExternalState, "{stack} reads {}, which no stack here writes", reference.location);
+    finding.stack(&stack.id).at(&reference.place)
 }
 
 pub fn escape(edge: &Edge) -> Option<Finding> {
@@ -25,11 +25,10 @@ pub fn shared_state(stack: &Stack, sharers: &[&Stack]) -> Finding {
     let others: Vec<_> =
         sharers.iter().map(|other| &other.id).filter(|id| **id != stack.id).take(MOST_NAMED + 1).collect();
     let others = if others.len() > MOST_NAMED { format!("{} other stacks", sharers.len() - 1) } else { join(others) };
-    let message = format!("{} shares its state, {}, with {others}", stack.id, stack.location);
-    let finding = Finding::warning(Code::DuplicateState, message)
+    let finding = warning!(DuplicateState, "{stack} shares its state, {}, with {others}", stack.location)
         .stack(&stack.id)
         .hint("Applying one would destroy what the other made. Give each stack a key of its own.");
-    stack.backend.place.iter().fold(finding, Finding::at)
+    finding.at(&stack.backend.place)
 }
 
 pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> Finding {
@@ -42,8 +41,7 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
         1..=MOST_NAMED => Some(format!("it could be {}", join(fitting.iter().map(|stack| &stack.id)))),
         many => Some(format!("it could be any of {many} stacks")),
     };
-    let message =
-        format!("cannot tell which state {} reads as \"{}\" ({})", stack.id, reference.name, reference.location);
+    let message = format!("cannot tell which state {stack} reads as \"{}\" ({})", reference.name, reference.location);
     Finding::warning(Code::UnresolvedReference, message)
         .stack(&stack.id)
         .at(&reference.place)

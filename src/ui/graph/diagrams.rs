@@ -31,12 +31,8 @@ pub fn dot(graph: &GraphDocument) -> String {
     for edge in &graph.edges {
         let label: Vec<_> = label_lines(edge).iter().map(|line| escape(line)).collect();
         let style = if edge.confidence == Confidence::Inferred { ", style=dashed" } else { "" };
-        text += &format!(
-            "  \"{}\" -> \"{}\" [label=\"{}\"{style}];\n",
-            escape(edge.producer),
-            escape(edge.consumer),
-            label.join("\\n")
-        );
+        let (from, to) = (escape(edge.producer), escape(edge.consumer));
+        text += &format!("  \"{from}\" -> \"{to}\" [label=\"{}\"{style}];\n", label.join("\\n"));
     }
     text + "}\n"
 }
@@ -55,15 +51,9 @@ pub fn mermaid(graph: &GraphDocument) -> String {
     }
     for edge in &graph.edges {
         let arrow = if edge.confidence == Confidence::Inferred { "-.->" } else { "-->" };
-        let label = Some(label_lines(edge).join(", "))
-            .filter(|label| !label.is_empty())
-            .map(|label| format!("|\"{}\"|", escape(&label)));
-        text += &format!(
-            "  s{} {arrow}{} s{}\n",
-            numbers[edge.producer],
-            label.unwrap_or_default(),
-            numbers[edge.consumer]
-        );
+        let label = label_lines(edge).join(", ");
+        let label = if label.is_empty() { label } else { format!("|\"{}\"|", escape(&label)) };
+        text += &format!("  s{} {arrow}{label} s{}\n", numbers[edge.producer], numbers[edge.consumer]);
     }
     text
 }

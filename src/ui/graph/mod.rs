@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Page;
 use super::words::or_dash;
 use crate::finding::{Place, count};
-use crate::graph::{Confidence, Edge, Guard, Stack, StackGraph};
+use crate::graph::{Confidence, Edge, Guard, Read, Stack, StackGraph};
 use crate::ids::StackId;
 
 #[derive(Serialize)]
@@ -89,11 +89,8 @@ fn edge_entry<'a>(graph: &'a StackGraph, edge: &'a Edge) -> EdgeEntry<'a> {
     let has_fallback = |output: &&str| edge.read_of(output).is_some_and(|read| read.guard >= Guard::Fallback);
     let fallbacks = outputs.iter().copied().filter(has_fallback).collect();
     outputs.extend(edge.escape.iter().flat_map(|_| graph.stacks[&edge.producer].outputs.keys()).map(|name| &**name));
-    let mut reads: Vec<_> = edge
-        .reads
-        .iter()
-        .map(|read| ReadEntry { output: &read.output, place: &read.place, fallback: read.guard >= Guard::Fallback })
-        .collect();
+    let read = |it: &'a Read| ReadEntry { output: &it.output, place: &it.place, fallback: it.guard >= Guard::Fallback };
+    let mut reads: Vec<_> = edge.reads.iter().map(read).collect();
     reads.dedup_by(|a, b| (a.output, a.place) == (b.output, b.place));
     EdgeEntry {
         consumer: &edge.consumer,
@@ -109,10 +106,9 @@ fn edge_entry<'a>(graph: &'a StackGraph, edge: &'a Edge) -> EdgeEntry<'a> {
 
 pub fn graph(page: &mut Page, graph: &GraphDocument) {
     if graph.stacks.is_empty() {
-        page.say(
-            0,
-            "No stacks were found. A stack is a folder of .tf files with a backend, a state or a state reference.",
-        );
+        let text =
+            "No stacks were found. A stack is a folder of .tf files with a backend, a state or a state reference.";
+        page.say(0, text);
         return;
     }
     let stack = |stack: &StackEntry| vec![stack.id.to_string(), or_dash(stack.owners, "\n"), stack.state.clone()];

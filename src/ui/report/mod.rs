@@ -13,7 +13,7 @@ use super::plan::tally;
 use super::words::{serial, time};
 use crate::commands::WindowHistory;
 use crate::finding::join;
-use crate::journal::{ApplyOutcome, ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
+use crate::journal::{ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
 use crate::window::{StateStatus, Status, StepStatus};
 
 #[derive(Serialize)]
@@ -99,11 +99,9 @@ fn summary(history: &WindowHistory) -> Vec<Vec<String>> {
         let (applied, watched): (Vec<_>, Vec<_>) =
             pinned.stacks.iter().partition(|stack| pinned.steps.iter().any(|step| step.stack == stack.id));
         let each = |pick: fn(&PinnedStack) -> Vec<String>| {
-            applied
-                .iter()
-                .flat_map(|stack| pick(stack).into_iter().map(|it| format!("{}: {it}", stack.id)))
-                .collect::<Vec<_>>()
-                .join("\n")
+            let lines =
+                applied.iter().flat_map(|stack| pick(stack).into_iter().map(|it| format!("{}: {it}", stack.id)));
+            lines.collect::<Vec<_>>().join("\n")
         };
         rows.extend([
             ("Scope".into(), join(applied.iter().map(|stack| &stack.id))),
@@ -124,12 +122,8 @@ fn summary(history: &WindowHistory) -> Vec<Vec<String>> {
 fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
     let row = |(window_state, step): (&WindowState, &PinnedStep)| {
         let status = history.status.steps.iter().find(|it| it.id == step.id);
-        let plans = window_state
-            .step(&step.id)
-            .applies
-            .into_iter()
-            .filter_map(|it| it.plan)
-            .map(|plan| format!("{}: {}", plan.digest, tally(&plan.changes)));
+        let plans = window_state.applies_of(&step.id).iter().flat_map(|it| &it.plan);
+        let plans = plans.map(|plan| format!("{}: {}", plan.digest, tally(&plan.changes)));
         vec![
             step.id.to_string(),
             step.stack.to_string(),
@@ -146,20 +140,16 @@ fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for (window_state, records) in &history.journals {
         // A decision drops the rehearsal, and the report still shows it.
-        let rehearsal = records
-            .iter()
-            .rev()
-            .find_map(|it| if let Event::Rehearsed { rehearsal } = &it.event { Some(rehearsal) } else { None });
+        let mut events = records.iter().rev().map(|it| &it.event);
+        let rehearsal =
+            events.find_map(|it| if let Event::Rehearsed { rehearsal } = it { Some(rehearsal) } else { None });
         for step in window_state.pinned.iter().flat_map(|pinned| &pinned.steps) {
             let rehearsed = rehearsal.and_then(|it| it.steps.iter().find(|it| it.id == step.id));
             let mut objects = BTreeMap::<String, [Vec<String>; 2]>::new();
             let action = |line: &ChangeLine| {
-                join(
-                    [line.action.to_string()]
-                        .into_iter()
-                        .chain(line.risk.map(|risk| risk.to_string()))
-                        .chain(line.remarks.iter().map(ToString::to_string)),
-                )
+                let remarks =
+                    line.risk.iter().map(ToString::to_string).chain(line.remarks.iter().map(ToString::to_string));
+                join([line.action.to_string()].into_iter().chain(remarks))
             };
             for change in rehearsed.iter().flat_map(|it| &it.changes) {
                 objects.entry(change.line.address.clone()).or_default()[0]
@@ -169,11 +159,7 @@ fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
                 objects.entry(format!("output.{}", output.name)).or_default()[0].push(output.action.to_string());
             }
             for apply in window_state.step(&step.id).applies {
-                let doubt = if apply.outcome == Some(ApplyOutcome::Finished) {
-                    ""
-                } else {
-                    " (in an apply that did not finish)"
-                };
+                let doubt = if apply.has_finished() { "" } else { " (in an apply that did not finish)" };
                 let Some(plan) = apply.plan else { continue };
                 let outputs = plan.outputs.iter().map(|it| (format!("output.{}", it.name), it.action.to_string()));
                 for (address, action) in plan.changes.iter().map(|it| (it.address.clone(), action(it))).chain(outputs) {
@@ -184,11 +170,9 @@ fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
             let or = |actions: Vec<String>, otherwise: &str| {
                 if actions.is_empty() { otherwise.into() } else { actions.join("\n") }
             };
-            rows.extend(
-                objects
-                    .into_iter()
-                    .map(|(address, [seen, done])| vec![step.id.to_string(), address, or(seen, unseen), or(done, "-")]),
-            );
+            for (address, [seen, done]) in objects {
+                rows.push(vec![step.id.to_string(), address, or(seen, unseen), or(done, "-")]);
+            }
         }
     }
     rows
@@ -197,14 +181,8 @@ fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
 fn states(history: &WindowHistory) -> Vec<Vec<String>> {
     let row = |state: &StateStatus| {
         let moves = timeline::moves(history, &state.stack).join("\n");
-        vec![
-            state.stack.to_string(),
-            join(&state.owners),
-            serial(state.baseline_serial),
-            serial(state.final_serial),
-            state.summary.to_string(),
-            moves,
-        ]
+        let [before, after] = [state.baseline_serial, state.final_serial].map(serial);
+        vec![state.stack.to_string(), join(&state.owners), before, after, state.summary.to_string(), moves]
     };
     history.status.states.iter().map(row).collect()
 }

@@ -54,11 +54,11 @@ pub fn window(project: &Project, window: &Window) -> String {
     let stacks = || runbook.stack_ids().into_iter().enumerate();
     let mut jobs: Vec<_> = stacks().map(|(at, id)| job("Baseline", at, id, id.as_str(), Vec::new())).collect();
     let mut latest = ids(&jobs);
-    for (at, step) in runbook.applies().into_iter().enumerate().filter(|_| runbook.steps.len() > 1) {
+    for (at, step) in runbook.applies().enumerate().filter(|_| runbook.steps.len() > 1) {
         jobs.push(job("Rehearse", at, step.stack(), step.id(), latest));
         latest = ids(&jobs[jobs.len() - 1..]);
     }
-    for (at, step) in runbook.applies().into_iter().enumerate() {
+    for (at, step) in runbook.applies().enumerate() {
         let plan = job("Plan", at, step.stack(), step.id(), latest);
         let apply = job("Apply", at, step.stack(), step.id(), vec![plan.id.clone()]);
         // An apply is skipped when its plan is empty, so the next job needs both.

@@ -38,10 +38,7 @@ pub async fn apply(
     }
     let message = format!("what {} reads changed {MOST_STALE_PLANS} times between a plan and its apply", step.stack());
     let finding = Finding::error(Code::PlanFailed, message).stack(step.stack());
-    Err(finding
-        .evidence([stale.message].into_iter().chain(stale.evidence))
-        .hint("Wait until its producers hold still.")
-        .into())
+    Err(finding.evidence([stale.message]).evidence(stale.evidence).hint("Wait until its producers hold still.").into())
 }
 
 pub async fn apply_unless_stale(
@@ -64,7 +61,7 @@ pub async fn apply_unless_stale(
     let state = if confirms_plan(cx, snapshot, stack, saved) {
         &snapshot.state
     } else {
-        let expected = cx.state().expected.get(&stack.id).cloned();
+        let expected = cx.expected(&stack.id);
         let pull = pull_unmoved(cx.window, cx.executor, stack, expected.as_ref());
         let (state, stale) = futures_util::future::join(pull, staleness(cx, step, saved)).await;
         pulled = state?;
@@ -90,15 +87,8 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
     let intent = async {
         cx.settle().await?;
         cx.session.fail_if_interrupted().await?;
-        let apply = StartedApply {
-            digest: saved.summary.digest.clone(),
-            before: version_of(state),
-            log: relative::of(&cx.window.root, &log),
-            backup,
-            at: jiff::Timestamp::now(),
-            plan: None,
-            outcome: None,
-        };
+        let (digest, log) = (saved.summary.digest.clone(), relative::of(&cx.window.root, &log));
+        let apply = StartedApply::now(digest, version_of(state), log, backup);
         cx.record(Event::ApplyStarted { step: step.id().clone(), apply }).await?;
         // Only the runner whose record the store has taken may start the engine.
         cx.settle().await
@@ -120,8 +110,7 @@ pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedP
     };
     let (engine_log, interrupted) = follow(cx, step.id(), &stack.id, Work::Apply, apply).await?;
     noted?;
-    let phase = cx.state().phase(step.id());
-    match phase {
+    match cx.state().phase(step.id()) {
         Phase::Pending if interrupted => Err(crate::executor::interrupted()),
         Phase::Pending => Err(cx.executor.lock_failure(stack, &engine_log).await.unwrap_or_else(|| overtaken(stack))),
         _ => require_success(cx, step.id(), Some(stack), &engine_log, interrupted).await,
@@ -139,7 +128,7 @@ pub async fn rejoin(cx: &Context<'_>, step: &StepId) -> Result<()> {
         }
         _ => (last_log(cx, step), false),
     };
-    require_success(cx, step, cx.session.project.graph.stacks.get(&stack), &log, interrupted).await
+    require_success(cx, step, cx.project.graph.stacks.get(&stack), &log, interrupted).await
 }
 
 pub async fn follow(
@@ -158,10 +147,9 @@ pub async fn follow(
             uploader.send(said.copy(|address| secrets.mask_address(address), |text| secrets.mask(text)));
         }
     };
-    let (engine_log, status, interrupted) = cx
-        .session
-        .watched(stack, work, async |report| apply.follow(&cx.session.interrupt, report, &mut upload).await)
-        .await?;
+    let followed =
+        cx.session.watched(stack, work, async |it| apply.follow(&cx.session.interrupt, it, &mut upload).await);
+    let (engine_log, status, interrupted) = followed.await?;
     upload(&engine_log);
     if let Some(uploader) = uploader {
         uploader.finish().await;
@@ -169,7 +157,7 @@ pub async fn follow(
     let outcome = outcome(&engine_log, status, interrupted);
     cx.record(Event::ApplyEnded { step: step.clone(), outcome }).await?;
     if outcome != ApplyOutcome::NeverBegan {
-        Workdir::spend_plan(&cx.window.location.plan_folder(step));
+        Workdir::spend_plan(&cx.plan_folder(step));
     }
     Ok((engine_log, interrupted))
 }
@@ -179,11 +167,8 @@ pub fn last_log(cx: &Context<'_>, step: &StepId) -> EngineLog {
 }
 
 fn overtaken(stack: &Stack) -> Failure {
-    let message = format!(
-        "someone else wrote to the state of {}{} just before our apply, which did nothing",
-        stack.id,
-        stack.owned_by()
-    );
+    let message =
+        format!("someone else wrote to the state of {} just before our apply, which did nothing", stack.with_owners());
     let hint = "Ask its owners what was applied, and check that no pipeline is running.";
     Finding::error(Code::ForeignWrite, message).stack(&stack.id).hint(hint).into()
 }
@@ -192,21 +177,13 @@ fn overtaken(stack: &Stack) -> Failure {
 /// engine must also have said that it finished.
 pub fn outcome(engine_log: &EngineLog, status: Option<ExitStatus>, interrupted: bool) -> ApplyOutcome {
     let is_untouched = engine_log.completed.is_empty() && engine_log.in_flight.is_empty() && !engine_log.applied;
-    if is_untouched && (engine_log.failed_to_lock() || engine_log.refused_plan()) {
-        ApplyOutcome::NeverBegan
-    } else if engine_log.is_copy && !engine_log.has_errors() {
-        ApplyOutcome::CutShort
-    } else if engine_log.applied
-        && !engine_log.has_errors()
-        && (interrupted || status.is_none_or(|status| status.success()))
-    {
-        ApplyOutcome::Finished
-    } else if !interrupted
-        && (engine_log.has_errors()
-            || status.is_some_and(|status| status.code().is_some_and(|code| (1..128).contains(&code))))
-    {
-        ApplyOutcome::Failed
-    } else {
-        ApplyOutcome::CutShort
+    let exited_well = interrupted || status.is_none_or(|status| status.success());
+    let exited_with_error = status.and_then(|status| status.code()).is_some_and(|code| (1..128).contains(&code));
+    match engine_log.has_errors() {
+        _ if is_untouched && (engine_log.failed_to_lock() || engine_log.refused_plan()) => ApplyOutcome::NeverBegan,
+        false if engine_log.is_copy => ApplyOutcome::CutShort,
+        false if engine_log.applied && exited_well => ApplyOutcome::Finished,
+        has_errors if !interrupted && (has_errors || exited_with_error) => ApplyOutcome::Failed,
+        _ => ApplyOutcome::CutShort,
     }
 }

@@ -12,13 +12,8 @@ use crate::window::schedule::StepStage;
 
 pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Result<StepStage> {
     let (stack, observer) = (cx.stack(step), cx.session.observer);
-    let is_recorded = cx
-        .state()
-        .step(step.id())
-        .plan
-        .is_some_and(|(plan, _)| plan.approvals_needed == saved.summary.approvals_needed);
-    let made_on = cx.state().expected.get(&stack.id).filter(|_| !is_recorded).cloned();
-    if let Some(made_on) = made_on {
+    let recorded = cx.state().step(step.id()).plan.map(|(plan, _)| plan.approvals_needed);
+    if let Some(made_on) = cx.expected(&stack.id).filter(|_| recorded != Some(saved.summary.approvals_needed)) {
         cx.record(Event::Planned { step: step.id().clone(), plan: saved.summary.clone(), made_on }).await?;
     }
     let approver = cx.state().step(step.id()).approved_by(&saved.summary);
@@ -37,17 +32,12 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
         return Ok(StepStage::Approved);
     }
     let by = match is_automatic {
-        true => format!("{} (--auto-approve)", cx.session.project.operator()),
-        false if !waits && ask_operator(cx, stack, saved).await? => cx.session.project.operator(),
+        true => format!("{} (--auto-approve)", cx.project.operator()),
+        false if !waits && ask_operator(cx, stack, saved).await? => cx.project.operator(),
         false => return full_plan(cx, stack, saved).await.map(|_| StepStage::Waiting),
     };
-    cx.record(Event::Approved {
-        step: step.id().clone(),
-        digest: saved.summary.digest.clone(),
-        by,
-        automatic: is_automatic,
-    })
-    .await?;
+    let digest = saved.summary.digest.clone();
+    cx.record(Event::Approved { step: step.id().clone(), digest, by, automatic: is_automatic }).await?;
     match cx.state().step(step.id()).approved_by(&saved.summary) {
         Some(_) => Ok(StepStage::Approved),
         None => full_plan(cx, stack, saved).await.map(|_| StepStage::Waiting),
@@ -61,7 +51,7 @@ pub async fn ask_operator(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) ->
             () = cx.session.interrupt.requested() => return Err(interrupted()),
         };
         match answer {
-            Answer::ShowFullPlan => cx.session.observer.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?)),
+            Answer::ShowFullPlan => cx.session.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?)),
             answer => return Ok(answer == Answer::Apply),
         }
     }

@@ -5,16 +5,16 @@ use super::per_stack::pin_on_first_use;
 use super::rules::check_hours;
 use crate::finding::Result;
 use crate::journal::Event;
-use crate::window::final_check::final_check;
+use crate::window::final_check::FinalCheck;
 
 pub async fn audit_opened(cx: &Context<'_>) -> Result<()> {
     check_hours(cx)?;
-    let stacks: Vec<_> = cx.spec.stack_ids().into_iter().filter(|id| cx.opens(id)).collect();
+    let stacks = cx.opened_stacks();
     for id in &stacks {
-        pin_on_first_use(cx, cx.session.project.stack(id)).await?;
+        pin_on_first_use(cx, cx.project.stack(id)).await?;
     }
-    let lock = Some(cx.spec.rules.lock_timeout);
-    cx.session.fail_on_errors(final_check(cx.window, cx.executor, &cx.state(), &stacks, lock).await)?;
+    let (window, executor, lock) = (cx.window, cx.executor, Some(cx.spec.rules.lock_timeout));
+    cx.session.fail_on_errors(FinalCheck { window, executor, state: &cx.state(), lock }.of(&stacks).await)?;
     let Some(stack) = cx.only else { return Ok(()) };
     cx.record(Event::Audited { stack: stack.clone() }).await
 }

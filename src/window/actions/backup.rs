@@ -15,29 +15,23 @@ use crate::tf::{Published, State};
 /// Gives the backup's path from the root, or nothing if there is no state yet.
 pub async fn back_up(cx: &Context<'_>, step: &ApplyStep, stack: &Stack, state: &State) -> Result<Option<String>> {
     let cause = BackupReason { window: Some(cx.spec.name.value.clone()), step: Some(step.id().clone()), reason: None };
-    let backups = Backups { project: cx.session.project, stack };
-    let backup = backups.take(cx.executor, state, cause).await?;
+    let backups = Backups { project: cx.project, stack };
+    let backup = backups.take(cx.executor, state, cause, None).await?;
     backups.prune().await;
-    if cx.state().applies_of(step.id()).is_empty() {
-        cx.earlier_states
-            .borrow_mut()
-            .insert(step.id().clone(), State::parse(state.text.as_bytes()).unwrap_or_default().into());
+    if !cx.state().has_begun(step.id()) {
+        let earlier = State::parse(state.text.as_bytes()).unwrap_or_default();
+        cx.earlier_states.borrow_mut().insert(step.id().clone(), earlier.into());
     }
     Ok(backup.map(|backup| backup.file))
 }
 
 /// Reads the backups of earlier runs. That also teaches the secrets which consumers still hold and steps have replaced.
 pub async fn recall_earlier_states(cx: &Context<'_>) {
-    for (step, stack) in
-        cx.spec.applies().into_iter().map(|step| (step, cx.stack(step))).filter(|(_, stack)| cx.opens(&stack.id))
-    {
-        let Some(first) = cx.state().step(step.id()).applies.into_iter().next() else {
-            continue;
-        };
+    for step in cx.spec.applies().filter(|step| cx.opens(step.stack())) {
+        let Some(first) = cx.state().step(step.id()).applies.into_iter().next() else { continue };
+        let backups = Backups { project: cx.project, stack: cx.stack(step) };
         let state = match first.backup {
-            Some(file) => {
-                Backups { project: cx.session.project, stack }.read(cx.executor, &cx.window.root.join(file)).await.ok()
-            }
+            Some(file) => backups.read(cx.executor, &cx.window.root.join(file)).await.ok(),
             None => Some(State::default()),
         };
         cx.earlier_states.borrow_mut().extend(state.map(|state| (step.id().clone(), state.into())));
@@ -69,6 +63,5 @@ pub fn recall_outputs(cx: &Context<'_>, step: &ApplyStep, now: &State) {
 
 /// The state before the step's first apply, if it has had one and the backup is still there.
 pub fn state_before_first_apply(cx: &Context<'_>, step: &ApplyStep) -> Option<Rc<State>> {
-    let has_applied = !cx.state().applies_of(step.id()).is_empty();
-    cx.earlier_states.borrow().get(step.id()).filter(|_| has_applied).cloned()
+    cx.earlier_states.borrow().get(step.id()).filter(|_| cx.state().has_begun(step.id())).cloned()
 }

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use crate::checks::{StepChecks, Tolerances};
 use crate::executor::{Executor, Session};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error, note};
 use crate::graph::Stack;
 use crate::ids::{StackId, StepId};
-use crate::journal::{Event, Journal, KnownWindow, PinnedInputs, WindowState};
+use crate::journal::{Event, Journal, KnownWindow, PinnedInputs, StateVersion, WindowState};
+use crate::project::Project;
 use crate::spec::{ApplyStep, WindowSpec};
 use crate::tf::State;
 use crate::window::handle::Window;
@@ -36,6 +38,7 @@ pub struct RunOptions<S = Selection> {
 pub struct Context<'a> {
     pub window: &'a Window,
     pub spec: &'a WindowSpec,
+    pub project: &'a Project,
     pub executor: &'a dyn Executor,
     pub session: &'a Session<'a>,
     pub options: &'a RunOptions,
@@ -59,8 +62,8 @@ impl<'a> Context<'a> {
         options: &'a RunOptions,
     ) -> Self {
         let (spec, session, before) = (&window.spec, executor.session(), journal.state());
-        let (only, earlier_states) = (options.selection.only(spec), RefCell::default());
-        Self { window, spec, executor, session, options, journal, others, only, before, earlier_states }
+        let (project, only, earlier_states) = (session.project, options.selection.only(spec), RefCell::default());
+        Self { window, spec, project, executor, session, options, journal, others, only, before, earlier_states }
     }
 
     pub fn state(&self) -> Rc<WindowState> {
@@ -68,11 +71,24 @@ impl<'a> Context<'a> {
     }
 
     pub fn stack(&self, step: &ApplyStep) -> &'a Stack {
-        self.session.project.stack(step.stack())
+        self.project.stack(step.stack())
     }
 
     pub fn opens(&self, stack: &StackId) -> bool {
         self.only.is_none_or(|only| only == stack)
+    }
+
+    pub fn opened_stacks(&self) -> Vec<&'a StackId> {
+        self.only.map_or_else(|| self.spec.stack_ids(), |only| vec![only])
+    }
+
+    /// Where the stack's state must be, if only this window has written to it.
+    pub fn expected(&self, stack: &StackId) -> Option<StateVersion> {
+        self.state().expected.get(stack).cloned()
+    }
+
+    pub fn plan_folder(&self, step: &StepId) -> PathBuf {
+        self.window.location.plan_folder(step)
     }
 
     /// In an outage of the store the record waits in this checkout, so that an apply that has begun is still checked.
@@ -89,8 +105,8 @@ impl<'a> Context<'a> {
             if !may_pass || began.elapsed() >= self.spec.rules.lock_timeout {
                 return sent;
             }
-            self.session.remark(Finding::note(Code::JournalUnreachable, "waiting for the journal's store to answer"));
-            if tokio::time::timeout(QUEUE_INTERVAL, self.session.interrupt.requested()).await.is_ok() {
+            self.session.remark(note!(JournalUnreachable, "waiting for the journal's store to answer"));
+            if self.session.is_interrupted_within(QUEUE_INTERVAL).await {
                 return sent;
             }
         }
@@ -103,9 +119,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn with_pinned<T>(&self, look: impl FnOnce(&PinnedInputs) -> T) -> Result<T> {
-        self.state().pinned.as_ref().map(look).ok_or_else(|| {
-            Finding::error(Code::InvalidJournal, "the journal has steps, and no record of the window's opening").into()
-        })
+        let missing = || error!(InvalidJournal, "the journal has steps, and no record of the window's opening").into();
+        self.state().pinned.as_ref().map(look).ok_or_else(missing)
     }
 
     /// Fails if the step's checks find an error, and passes their other findings on.
@@ -114,12 +129,12 @@ impl<'a> Context<'a> {
             check(&StepChecks {
                 graph: &self.session.project.graph,
                 spec: self.spec,
-                index: self.spec.position(step),
+                step,
                 dropped_reads: &pinned.dropped_reads,
                 tolerances: &Tolerances::of_step(self.stack(step), Some(step)),
                 secrets: &self.session.secrets.borrow(),
                 uncertain: &BTreeSet::new(),
-                is_retry: !self.state().applies_of(step.id()).is_empty(),
+                is_retry: self.state().has_begun(step.id()),
             })
         });
         self.session.fail_on_errors(findings?)

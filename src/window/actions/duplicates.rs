@@ -13,9 +13,9 @@ use crate::window::deleted::deleted_flag;
 /// Objects that exist, as far as earlier applies of this stack tell, and that the plan would create again.
 pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec<Finding> {
     let (stack, secrets) = (cx.stack(step), cx.session.secrets.borrow());
-    let (window_state, inherited) = (cx.state(), left_by(cx.others));
+    let (state, inherited) = (cx.state(), left_by(cx.others));
     // Resuming may have put another step of the stack ahead of the one that broke off.
-    let steps = cx.spec.steps_of(&stack.id).map(|step| window_state.step(step.id()));
+    let steps = cx.spec.steps_of(&stack.id).map(|step| state.step(step.id()));
     let applies = steps.filter(|step| step.phase != Phase::Finished).flat_map(|step| step.applies);
     let applies: Vec<_> = applies.map(|it| (EngineLog::read(&cx.window.location.log(&it.log)), it)).collect();
     // An engine that got as far as reporting its result has saved what it made, unless it says otherwise.
@@ -27,36 +27,31 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
     let lacks_log = applies.iter().any(|(said, apply)| !apply.is_owners() && said.begun.is_empty());
     let made_again = |change: &Change| {
         let address = secrets.mask_address(&change.address);
-        let status = applies
-            .iter()
-            .filter(|(said, apply)| may_have_lost(said) && !window_state.is_deleted(&stack.id, &address, Some(apply)));
-        let made = status.flat_map(|(said, _)| said.created());
+        let is_deleted = |apply| state.is_deleted(&stack.id, &address, Some(apply));
+        let made =
+            applies.iter().filter(|(said, it)| may_have_lost(said) && !is_deleted(it)).flat_map(|it| it.0.created());
         let done = made.filter(|done| secrets.mask_address(&done.address) == address).last();
         let done = done.filter(|done| change.action == Action::Create || done.is_other_than(&change.before));
         // Should a log be gone, the journal still has the untracked resources that were listed.
-        let listed = window_state.untracked.iter().find(|it| is_about(it, stack, &address));
+        let listed = state.untracked.iter().find(|it| is_about(it, stack, &address));
         let listed = listed.filter(|_| lacks_log && change.action == Action::Create);
         let adoption = done.map(|done| untracked_resource(&stack.id, done, &secrets)).or(listed.cloned())?;
-        let message = format!(
-            "the plan of {} would create {address} again: an earlier apply made it and did not record it",
-            stack.id
-        );
+        let message =
+            format!("the plan of {stack} would create {address} again: an earlier apply made it and did not record it");
         let advice = "Then decide to resume. If you have deleted the object instead, decide that with";
         Some(Finding { code: Code::ApplyInterrupted, message, hint: or_else(&adoption, advice), ..adoption })
     };
     let creations = || plan.changes.iter().filter(|it| matches!(it.action, Action::Create | Action::Replace));
     let mut findings: Vec<_> = creations().filter_map(made_again).collect();
     let is_new = |change: &&Change| {
-        change.action == Action::Create
-            && !window_state.is_deleted(&stack.id, &secrets.mask_address(&change.address), None)
+        change.action == Action::Create && !state.is_deleted(&stack.id, &secrets.mask_address(&change.address), None)
     };
     for address in creations().filter(is_new).map(|change| secrets.mask_address(&change.address)) {
         if let Some((window, object)) = inherited.iter().find(|(_, it)| is_about(it, stack, &address)) {
             let message = format!(
-                "the plan of {} would create {address} again: the window {window} made it and did not record it",
-                stack.id
+                "the plan of {stack} would create {address} again: the window {window} made it and did not record it"
             );
-            let advice = match window_state.has_applied() {
+            let advice = match state.has_applied() {
                 true => "If you have deleted the object, decide to resume with",
                 false => "If you have deleted the object, run with",
             };
@@ -73,8 +68,7 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
         creations().filter(is_new).filter(was_lost).map(|it| secrets.mask_address(&it.address)).collect();
     if !lost.is_empty() {
         let message = format!(
-            "the plan of {} would create {} that its state had before this step, and that no apply removed",
-            stack.id,
+            "the plan of {stack} would create {} that its state had before this step, and that no apply removed",
             count(lost.len(), "object")
         );
         let hint = format!(

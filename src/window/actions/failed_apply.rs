@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use crate::checks::{allow_entry, unrecorded, untracked_resource};
-use crate::finding::{Code, Failure, Finding, Result, join, shell_word};
+use crate::finding::{Failure, Result, error, join, shell_word};
 use crate::graph::Stack;
 use crate::ids::StepId;
-use crate::journal::{ApplyOutcome, Phase, StartedApply};
+use crate::journal::{ApplyOutcome, Phase, StartedApply, StepState};
 use crate::tf::{EngineLog, State};
 use crate::window::unsaved::unsaved_state;
 
@@ -17,30 +17,28 @@ pub async fn require_success(
     engine_log: &EngineLog,
     interrupted: bool,
 ) -> Result<()> {
-    let window_state = cx.state().step(step);
-    let (Phase::Ended { outcome: outcome @ (ApplyOutcome::Failed | ApplyOutcome::CutShort), .. }, Some(apply)) =
-        (window_state.phase, window_state.applies.last())
-    else {
+    let StepState { phase, applies, .. } = cx.state().step(step);
+    let (Phase::Ended { outcome, .. }, Some(apply), true) = (phase, applies.last(), phase.is_broken_off()) else {
         return Ok(());
     };
-    let name = stack.map_or(step.to_string(), |stack| format!("{}{}", stack.id, stack.owned_by()));
+    let name = stack.map_or(step.to_string(), Stack::with_owners);
     let mut finding = match (interrupted, outcome) {
-        (true, _) => Finding::error(Code::Interrupted, format!("the apply of {name} was stopped by a signal")),
-        (_, ApplyOutcome::Failed) => Finding::error(Code::ApplyFailed, format!("the apply of {name} failed")),
+        (true, _) => error!(Interrupted, "the apply of {name} was stopped by a signal"),
+        (_, ApplyOutcome::Failed) => error!(ApplyFailed, "the apply of {name} failed"),
         _ if engine_log.is_copy => {
-            Finding::error(Code::ApplyInterrupted, format!("the runner that was applying {name} is gone"))
+            error!(ApplyInterrupted, "the runner that was applying {name} is gone")
         }
-        _ => Finding::error(Code::ApplyInterrupted, format!("the apply of {name} ended without saying how")),
+        _ => error!(ApplyInterrupted, "the apply of {name} ended without saying how"),
     };
     let (id, mut state) = (&stack.map_or_else(|| step.as_str().into(), |stack| stack.id.clone()), None);
     if let Some(stack) = stack {
         finding = finding.stack(id);
         // Both teach the secrets that the engine's words may hold.
-        cx.executor.read_plan(stack, &cx.window.location.plan_folder(step)).await;
+        cx.executor.read_plan(stack, &cx.plan_folder(step)).await;
         state = cx.executor.pull(stack).await.ok();
     }
     let (secrets, nothing) = (cx.session.secrets.borrow(), State::default());
-    let unsaved = stack.and_then(|stack| unsaved_state(cx.session.project, stack));
+    let unsaved = stack.and_then(|stack| unsaved_state(cx.project, stack));
     // An engine that reports its own end has saved what it made, in the backend or in errored.tfstate.
     let is_judged = unsaved.is_none() && (state.is_some() || outcome == ApplyOutcome::CutShort);
     let untracked: Vec<_> = unrecorded(engine_log, state.as_ref().unwrap_or(&nothing)).filter(|_| is_judged).collect();
@@ -64,10 +62,12 @@ pub async fn require_success(
     let planned =
         apply.plan.iter().filter(|_| engine_log.is_copy && !engine_log.applied).flat_map(|plan| &plan.changes);
     let unheard = planned.filter(|change| !engine_log.begun.contains(&change.address));
-    finding = finding
-        .evidence(unheard.map(|it| format!("may have begun after the last upload: {} {}", it.action, it.address)));
-    finding = finding.evidence(done).evidence(kept.into_iter().flatten());
+    let unheard = unheard.map(|it| format!("may have begun after the last upload: {} {}", it.action, it.address));
+    finding = finding.evidence(unheard).evidence(done).evidence(kept.into_iter().flatten());
     let stack_word = shell_word(id);
+    let import = format!(
+        "for what was in progress, and import whatever is not in the state, before you resume. Its lock may still be held:\ntforch lock status {stack_word}"
+    );
     let hint = match (&unsaved, &state) {
         (Some(file), _) => format!(
             "The engine could not save the state, and left it in {file}. Keep that file. Once the backend answers, release the lock if it is still held, push the file, and then delete it:\n\
@@ -78,14 +78,8 @@ pub async fn require_success(
             "The state is damaged or gone, probably because the engine died while writing it. Before anything else, move a damaged file aside and put the backup back:\ntforch state restore {stack_word} {} --reason \"...\"",
             shell_word(apply.backup.as_deref().unwrap_or("latest"))
         ),
-        _ if engine_log.is_copy => format!(
-            "Make sure that its engine has ended too. Then look for what was in progress, and import whatever is not in the state, before you resume. Its lock may still be held:\ntforch lock status {stack_word}"
-        ),
-        _ if outcome == ApplyOutcome::CutShort && !interrupted => {
-            format!(
-                "Look for what was in progress, and import whatever is not in the state, before you resume. Its lock may still be held:\ntforch lock status {stack_word}"
-            )
-        }
+        _ if engine_log.is_copy => format!("Make sure that its engine has ended too. Then look {import}"),
+        _ if outcome == ApplyOutcome::CutShort && !interrupted => format!("Look {import}"),
         (_, state) => {
             let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
             let tainted = join(tainted.map(|(address, _)| allow_entry(address, &secrets)));

@@ -6,9 +6,9 @@ use super::context::Context;
 use super::per_stack::{recorded_baselines, recorded_rehearsal};
 use super::rules::{check_hours, preflight};
 use super::staleness::restore_built_files;
-use crate::checks::{Revisions, Rule, describe, order_constraints, scan_faults};
+use crate::checks::{PublishedOutputs, Revisions, Rule, describe, order_constraints, scan_faults};
 use crate::executor::Progress;
-use crate::finding::{Code, Failure, Finding, Result, join};
+use crate::finding::{Code, Failure, Finding, Result, error, join, warning};
 use crate::ids::StackId;
 use crate::journal::{DroppedRead, Event, Halt, PinnedInputs, PinnedStack, Rehearsal, StateVersions};
 use crate::sandbox::{BaseCheckout, version_note};
@@ -17,51 +17,40 @@ use crate::window::baseline::{Baseline, BaselineMode};
 use crate::window::bases::{check_out_bases, is_new};
 use crate::window::pins::{base_consumers, basis, pin, pin_stack, pin_unopened};
 use crate::window::rehearse::rehearse_steps;
+use crate::window::revalidate::published_in;
 use crate::window::state_digests::keep_digests;
 use crate::window::tolerated::tolerances_of;
 use crate::window::validate::validate;
 
 pub async fn open(cx: &Context<'_>) -> Result<()> {
     restore_built_files(cx);
-    let (session, spec, before, graph) = (cx.session, cx.spec, &*cx.before, &cx.session.project.graph);
+    let (session, spec, before, graph) = (cx.session, cx.spec, &*cx.before, &cx.project.graph);
     let stacks = spec.stack_ids();
     let (applied, watched): (Vec<&StackId>, Vec<&StackId>) = stacks.iter().partition(|id| spec.has_step(id));
     // No engine is started on code that cannot be read. The warnings come with the rest of the validation.
     Failure::if_errors(scan_faults(graph, &applied, &watched))?;
     // A window that waits for its first approval keeps its base, even if the branch that named it has moved on.
     let is_waiting = matches!(before.halt, Halt::Paused);
-    let bases = check_out_bases(
-        session.project,
-        spec,
-        before.pinned.as_ref().filter(|_| is_waiting).and_then(|it| it.base.as_ref()),
-    )?;
+    let pinned_base = before.pinned.as_ref().filter(|_| is_waiting).and_then(|it| it.base.as_ref());
+    let bases = check_out_bases(cx.project, spec, pinned_base)?;
     let base = spec.base.as_ref().and(bases.first());
     check_hours(cx)?;
     preflight(cx).await?;
 
-    let opened: Vec<_> = stacks.iter().copied().filter(|id| cx.opens(id)).collect();
+    let opened = cx.opened_stacks();
     let mut baseline = Baseline::take(cx.executor, spec, &bases, &opened, BaselineMode::Compare).await?;
-    let mut findings = std::mem::take(&mut baseline.findings);
-    for finding in findings.iter_mut().filter(|finding| finding.code == Code::ForeignWrite) {
-        finding.hint = Some(format!(
-            "Ask its owners what was applied. Then take the baseline again: {}",
-            cx.window.commands.to("baseline")
-        ));
-    }
-    let mut states: StateVersions = session
-        .seen
-        .borrow()
-        .iter()
-        .filter(|(id, _)| opened.contains(id))
-        .map(|(id, version)| (id.clone(), version.clone()))
-        .collect();
+    let again = cx.window.commands.to("baseline");
+    let hint = format!("Ask its owners what was applied. Then take the baseline again: {again}");
+    let Failure(mut findings) = Failure(std::mem::take(&mut baseline.findings)).hint_for(Code::ForeignWrite, &hint);
+    let mut states = session.seen.borrow().clone();
+    states.retain(|id, _| opened.contains(&id));
     findings.extend(unchecked_warning(cx, &baseline).filter(|_| base.is_none()));
     findings.extend(session.sources.unpublished(&applied)?);
     let basis = cx.only.map(|_| basis(session, spec, base.map(|base| &base.commit)));
     findings.extend(basis.iter().flat_map(|basis| recorded_baselines(cx, before, basis, &mut states)));
 
     let published = published_outputs(cx, &states, base).await;
-    let revisions = Revisions { head: graph, base: base.map(|base| &base.graph), published: &published };
+    let revisions = Revisions::new(graph, base, &published);
     let mut dropped: Vec<DroppedRead> = revisions.dropped_reads();
     dropped.retain(|read| spec.has_step(&read.producer));
     findings.extend(validate(cx.spec, &revisions, &dropped, &|_| true).before_plans());
@@ -69,13 +58,9 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
 
     let changed = base.map(|base| base.repo.changed_since(&base.commit)).transpose()?.unwrap_or_default();
     // A plan in the working tree must not come upon the base checkout, as a `fileset` over the root would.
-    let versions = |id: &&'_ StackId| {
-        base.iter().flat_map(|base| base.version_changes(session.project, session.project.stack(id))).collect()
-    };
+    let versions = |id| base.iter().flat_map(|base| base.version_changes(cx.project, cx.project.stack(id))).collect();
     let versions: BTreeMap<&StackId, Vec<String>> = applied.iter().map(|id| (*id, versions(id))).collect();
-    session.fail_on_errors(
-        versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))).collect(),
-    )?;
+    session.fail_on_errors(versions.iter().flat_map(|(id, changes)| changes.iter().map(|it| version_note(id, it))))?;
     let lacks_state = |id: &&StackId| spec.stack(id).is_some_and(|it| is_new(it, graph, &bases));
     let new: Vec<_> = stacks.iter().copied().filter(lacks_state).collect();
     let base_consumers = base.map(|base| base_consumers(spec, graph, &base.graph)).unwrap_or_default();
@@ -93,11 +78,9 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     for stack in stacks.iter().map(|id| session.project.stack(id)) {
         // A plan that waits for the first approval was made, and perhaps approved, as the account of that time.
         let waiting = before.pinned.iter().filter(|_| before.awaiting_approval().is_some()).flat_map(|it| &it.stacks);
-        let baselines = before.baselines.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
-        let identity = waiting
-            .filter(|it| it.id == stack.id)
-            .find_map(|it| it.identity.clone())
-            .or_else(|| baselines?.identity.clone());
+        let baseline = before.baselines.get(&stack.id).filter(|it| Some(&it.basis) == basis.as_ref());
+        let identity = waiting.filter(|it| it.id == stack.id).find_map(|it| it.identity.clone());
+        let identity = identity.or_else(|| baseline?.identity.clone());
         let identity = spec.stack(&stack.id).and_then(|it| it.identity.clone()).or(identity);
         let versions = versions.get(&stack.id).cloned().unwrap_or_default();
         let former_id = former_ids.as_ref().and_then(|ids| ids.get(&stack.id)).cloned();
@@ -119,14 +102,10 @@ pub fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Findin
     let is_unchecked =
         |id: &&StackId| !baseline.rows[*id].new && cx.spec.stack(id).is_some_and(|it| it.baseline.is_none());
     let unchecked: Vec<_> = baseline.rows.keys().filter(is_unchecked).collect();
-    unchecked.first().map(|first| {
-        Finding::warning(
-            Code::BaselineUnchecked,
-            format!("nothing shows that {} was clean before this change", join(&unchecked)),
-        )
-        .stack(first)
-        .hint("Somebody else's unapplied change would ride along, so read each plan. Setting `base` lets tforch check.")
-    })
+    let hint =
+        "Somebody else's unapplied change would ride along, so read each plan. Setting `base` lets tforch check.";
+    let finding = warning!(BaselineUnchecked, "nothing shows that {} was clean before this change", join(&unchecked));
+    Some(finding.stack(unchecked.first()?).hint(hint))
 }
 
 /// The outputs in the window's states, and in those outside it from which a step reads an output that is new since base.
@@ -134,24 +113,17 @@ pub async fn published_outputs(
     cx: &Context<'_>,
     states: &StateVersions,
     base: Option<&BaseCheckout<'_>>,
-) -> BTreeMap<StackId, BTreeSet<String>> {
-    let mut published: BTreeMap<_, BTreeSet<_>> =
-        states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect();
-    let revisions =
-        Revisions { head: &cx.session.project.graph, base: base.map(|base| &base.graph), published: &published };
-    let awaited = order_constraints(&revisions, &BTreeMap::new())
-        .0
-        .into_iter()
-        .filter(|edge| edge.rule == Rule::ReadsAdded && cx.spec.has_step(&edge.consumer));
-    let stacks = cx.spec.stack_ids();
-    let outside: BTreeSet<_> = awaited
-        .map(|edge| edge.producer)
-        .filter(|producer| !stacks.contains(&producer) && cx.opens(producer))
-        .collect();
-    let states = cx.session.each(&outside, async |id| cx.executor.pull(cx.session.project.stack(id)).await).await;
+) -> PublishedOutputs {
+    let mut published = published_in(states);
+    let revisions = Revisions::new(&cx.project.graph, base, &published);
+    let (constraints, _) = order_constraints(&revisions, &BTreeMap::new());
+    let awaited = constraints.into_iter().filter(|it| it.rule == Rule::ReadsAdded && cx.spec.has_step(&it.consumer));
+    let is_outside = |id: &StackId| cx.spec.stack(id).is_none() && cx.opens(id);
+    let outside: BTreeSet<_> = awaited.map(|edge| edge.producer).filter(is_outside).collect();
+    let states = cx.session.each(&outside, async |id| cx.executor.pull(cx.project.stack(id)).await).await;
     for (id, state) in outside.into_iter().zip(states) {
         // The consumer may be allowed to read a state that cannot be opened here. Its own plan will tell.
-        let declared = || cx.session.project.stack(&id).outputs.keys().map(|name| name.to_string()).collect();
+        let declared = || cx.project.stack(&id).outputs.keys().map(|name| name.to_string()).collect();
         published.insert(id.clone(), state.map_or_else(|_| declared(), |state| state.outputs.into_keys().collect()));
     }
     published
@@ -159,45 +131,30 @@ pub async fn published_outputs(
 
 /// Plans the watched stacks that have been edited.
 pub async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&StackId]) -> Result<()> {
-    let edited = watched
-        .iter()
-        .filter(|id| cx.opens(id) && !cx.session.sources.among(cx.session.project.stack(id), changed).is_empty());
-    let previews = cx.session.each(edited, async |id| preview_watched(cx, id).await).await;
-    cx.session
-        .fail_on_errors(previews.into_iter().flat_map(|preview| preview.unwrap_or_else(|failure| failure.0)).collect())
+    let is_edited =
+        |id: &&&StackId| cx.opens(id) && !cx.session.sources.among(cx.project.stack(id), changed).is_empty();
+    let previews = cx.session.each(watched.iter().filter(is_edited), async |id| preview_watched(cx, id).await).await;
+    cx.session.fail_on_errors(previews.into_iter().filter_map(Result::err).flat_map(|failure| failure.0))
 }
 
 pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<Rehearsal> {
     let (rehearsal, findings) =
         rehearse_steps(cx.spec, cx.executor, dropped, cx.options.auto_approve, |_| true).await?;
-    cx.session.observer.notify(Progress::Rehearsed(&rehearsal));
+    cx.session.notify(Progress::Rehearsed(&rehearsal));
     cx.session.fail_on_errors(findings).map(|()| rehearsal)
 }
 
 /// A watched stack whose own code has changed would fail the final check.
-pub async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<Vec<Finding>> {
-    let stack = cx.session.project.stack(id);
+pub async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<()> {
+    let stack = cx.project.stack(id);
     if stack.runs_remotely() || cx.spec.is_out_of_scope(id) {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let hint = "A watched stack's plan must stay empty. Make it a step, or take its change out of the working tree.";
-    let plan = cx.executor.plan(stack, &PlanRequest { for_changes_only: true, ..Default::default() }).await.map_err(
-        |mut failure| {
-            failure
-                .0
-                .iter_mut()
-                .filter(|finding| finding.code == Code::PlanFailed)
-                .for_each(|finding| finding.hint = Some(hint.into()));
-            failure
-        },
-    )?;
+    let plan = cx.executor.plan(stack, &PlanRequest::for_changes(BTreeMap::new(), None)).await;
+    let plan = plan.map_err(|failure| failure.hint_for(Code::PlanFailed, hint))?;
     let effective = tolerances_of(None, stack).effective(&plan);
-    let finding = Finding::error(
-        Code::NotConverged,
-        format!("{id} is only watched, but its code has changed and its plan is not empty"),
-    );
-    Ok((!effective.is_empty())
-        .then(|| finding.stack(id).evidence(describe(&effective, &cx.session.secrets.borrow())).hint(hint))
-        .into_iter()
-        .collect())
+    let finding = error!(NotConverged, "{id} is only watched, but its code has changed and its plan is not empty");
+    let finding = finding.stack(id).evidence(describe(&effective, &cx.session.secrets.borrow())).hint(hint);
+    if effective.is_empty() { Ok(()) } else { Err(finding.into()) }
 }

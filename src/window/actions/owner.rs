@@ -4,45 +4,39 @@ use super::backup::back_up;
 use super::context::Context;
 use super::rules::check_hours;
 use super::saved_plan::discard_plan;
+use super::staleness::SavedPlan;
 use crate::checks::moved;
 use crate::executor::Progress;
 use crate::finding::Result;
-use crate::journal::{Event, PlanSummary, StartedApply, version_of};
+use crate::journal::{Event, StartedApply, version_of};
 use crate::spec::ApplyStep;
 use crate::tf::State;
 use crate::window::schedule::StepStage;
 use crate::window::state_digests::keep_digests;
 
-/// `plan` has passed the step's checks. There is none for a stack whose plans run remotely.
+/// The plan has passed the step's checks. There is none for a stack whose plans run remotely.
 pub async fn leave_to_owner(
     cx: &Context<'_>,
     step: &ApplyStep,
     state: &State,
-    plan: Option<&PlanSummary>,
+    saved: Option<&SavedPlan>,
 ) -> Result<()> {
-    let stack = cx.stack(step);
+    let (stack, plan) = (cx.stack(step), saved.map(|saved| &saved.summary));
     check_hours(cx)?;
     if let Some(plan) = plan {
         cx.record(Event::Planned { step: step.id().clone(), plan: plan.clone(), made_on: version_of(state) }).await?;
-        cx.session.observer.notify(Progress::Plan(plan));
+        cx.session.notify(Progress::Plan(plan));
     }
     discard_plan(cx, step);
-    let apply = StartedApply {
-        digest: plan.map(|plan| plan.digest.clone()).unwrap_or_default(),
-        before: version_of(state),
-        log: String::new(),
-        backup: back_up(cx, step, stack, state).await?,
-        at: jiff::Timestamp::now(),
-        plan: None,
-        outcome: None,
-    };
+    let digest = plan.map(|plan| plan.digest.clone()).unwrap_or_default();
+    let apply = StartedApply::now(digest, version_of(state), String::new(), back_up(cx, step, stack, state).await?);
     cx.record(Event::LeftToOwner { step: step.id().clone(), apply }).await
 }
 
 /// Takes the state as the owner has left it, once it has moved. The step's checks then judge it.
 pub async fn await_owner(cx: &Context<'_>, step: &ApplyStep) -> Result<StepStage> {
     let stack = cx.stack(step);
-    let Some(before) = cx.state().expected.get(&stack.id).cloned() else {
+    let Some(before) = cx.expected(&stack.id) else {
         return Ok(StepStage::Waiting);
     };
     if version_of(&cx.executor.pull(stack).await?) == before {
@@ -58,6 +52,6 @@ pub async fn await_owner(cx: &Context<'_>, step: &ApplyStep) -> Result<StepStage
         moved(stack, &before, &version).map_or(Ok(()), Err)?;
     }
     keep_digests(cx.window, &version, &state.digests());
-    cx.session.observer.notify(Progress::AppliedByOwner { before: before.serial, after: state.serial });
+    cx.session.notify(Progress::AppliedByOwner { before: before.serial, after: state.serial });
     cx.record(Event::StateVerified { step: step.id().clone(), state: version }).await.map(|()| StepStage::Begun)
 }

@@ -22,21 +22,16 @@ use crate::window::tolerated::show_tolerated;
 pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, StateSnapshot, Option<SavedPlan>)> {
     let stack = cx.stack(step);
     if step.is_owners() && stack.runs_remotely() {
-        let snapshot = snapshot(cx, stack).await?;
         // With no plan to tell whether it is done, a step that its owner has had before counts as done by the decision since.
-        let is_due = cx.state().applies_of(step.id()).is_empty();
-        return Ok((
-            if is_due { StepStage::Planned { approvals_needed: 0 } } else { StepStage::Unchanged },
-            snapshot,
-            None,
-        ));
+        let stage = if cx.state().has_begun(step.id()) { StepStage::Unchanged } else { StepStage::Planned(0) };
+        return Ok((stage, snapshot(cx, stack).await?, None));
     }
     let (snapshot, saved) = snapshot_and_plan(cx, step).await?;
     let plan = &saved.plan;
     recall_outputs(cx, step, &snapshot.state);
     cx.session.fail_on_errors(moved_producers(cx, stack, plan))?;
     let private_path = stored_private_path(cx, stack, plan).or_else(|| stored_own_path(cx, stack, plan));
-    cx.session.fail_on_errors(duplicate_creates(cx, step, plan).into_iter().chain(private_path).collect())?;
+    cx.session.fail_on_errors(duplicate_creates(cx, step, plan).into_iter().chain(private_path))?;
     let outputs = since_first_apply(cx, step, plan, &snapshot.state);
     cx.check(step, |checks| {
         let state = cx.state();
@@ -46,13 +41,13 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
     })?;
     let tolerances = Tolerances::of_step(stack, Some(step));
     if tolerances.effective(plan).is_empty() {
-        cx.session.observer.notify(Progress::NothingToApply);
+        cx.session.notify(Progress::NothingToApply);
         show_tolerated(cx.session, stack, &tolerances, plan);
         return Ok((StepStage::Unchanged, snapshot, Some(saved)));
     }
     cx.session.fail_on_errors(state_move_findings(cx, step, &saved))?;
     cx.session.fail_on_errors(cx.executor.check_policies(stack, plan).await?)?;
-    Ok((StepStage::Planned { approvals_needed: saved.summary.approvals_needed }, snapshot, Some(saved)))
+    Ok((StepStage::Planned(saved.summary.approvals_needed), snapshot, Some(saved)))
 }
 
 /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
@@ -100,7 +95,7 @@ pub fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan
     if saved.summary.changes.iter().all(|change| change.object.is_none() && !change.imports) {
         return Vec::new();
     }
-    let (index, steps) = (cx.spec.position(step), cx.spec.applies());
+    let (index, steps) = (cx.spec.position(step), Vec::from_iter(cx.spec.applies()));
     let rehearsal = cx.state().rehearsal.clone().unwrap_or_default();
     let applied = |step: &&ApplyStep| {
         cx.state().step(step.id()).applies.into_iter().flat_map(|it| it.plan).flat_map(|it| it.changes).collect()
@@ -124,23 +119,14 @@ pub fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan
     let unseen: Vec<_> = steps[index + 1..].iter().filter(is_unseen).collect();
     let blind = saved.summary.changes.iter().filter(|line| line.action <= Action::Forget).filter_map(|line| {
         let target = format!("{}.", line.resource_type());
-        let taker = unseen
-            .iter()
-            .find(|step| cx.session.project.stack(step.stack()).import_targets.iter().any(|it| it.contains(&target)))?;
+        let may_take = |step: &ApplyStep| cx.stack(step).import_targets.iter().any(|it| it.contains(&target));
+        let (stack, action, address) = (step.stack(), line.action, &line.address);
+        let taker = unseen.iter().find(|step| may_take(step))?.id();
         let message = format!(
-            "{} would {} {} before {} has run its imports, one of which may be of that object",
-            turns[index].stack,
-            line.action,
-            line.address,
-            taker.id()
+            "{stack} would {action} {address} before {taker} has run its imports, one of which may be of that object"
         );
         let hint = "If it is, move that step above this one, and let go of the object with a `removed` block.";
-        Some(
-            Finding::warning(Code::StateMoveBroken, message)
-                .stack(turns[index].stack)
-                .address(&line.address)
-                .hint(hint),
-        )
+        Some(Finding::warning(Code::StateMoveBroken, message).stack(stack).address(address).hint(hint))
     });
     state_move_faults(&turns, index).into_iter().chain(late_adoptions(&turns, index)).chain(blind).collect()
 }

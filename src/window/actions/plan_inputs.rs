@@ -25,7 +25,7 @@ const PROGRAM_RUNNERS: [&str; 4] = ["external", "local_command", "shell_script",
 const MOST_FILES_IN_A_FOLDER: usize = 10_000;
 
 /// It stays beside the plan, in the checkout, and is as private as the plan.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct PlanInputs {
     version: u32,
     fingerprint: Fingerprint,
@@ -56,18 +56,12 @@ impl PlanInputs {
                 // A program may name only the folder that it has built in.
                 let folders = named_paths(value, origin.stack_dir, Path::is_dir).into_iter();
                 let built_in = folders.filter(|it| attribute == "result" && !origin.root.starts_with(it));
-                others.extend(
-                    built_in
-                        .flat_map(|folder| files_in(&folder).take(MOST_FILES_IN_A_FOLDER))
-                        .filter(|file| is_new(file)),
-                );
+                let files = built_in.flat_map(|folder| files_in(&folder).take(MOST_FILES_IN_A_FOLDER));
+                others.extend(files.filter(|file| is_new(file)));
                 let is_product = attribute.contains("output") || attribute == "result";
                 for file in named_paths(value, origin.stack_dir, Path::is_file) {
-                    if is_product && is_new(&file) {
-                        built.insert(file)
-                    } else {
-                        others.insert(file)
-                    };
+                    let set = if is_product && is_new(&file) { &mut built } else { &mut others };
+                    set.insert(file);
                 }
             }
         }
@@ -80,13 +74,7 @@ impl PlanInputs {
         }
         others.retain(|file| !built.contains(file) && !is_state(file));
 
-        let mut inputs = Self {
-            version: VERSION,
-            fingerprint,
-            built: BTreeMap::new(),
-            others: BTreeMap::new(),
-            uploads: BTreeMap::new(),
-        };
+        let mut inputs = Self { version: VERSION, fingerprint, ..Self::default() };
         for file in built {
             let copy = folder.join("built");
             fs_err::copy(&file, &copy)?;
@@ -156,12 +144,8 @@ fn named_paths(value: &Json, dir: &Path, is_kind: fn(&Path) -> bool) -> Vec<Path
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_searched = |entry: &walkdir::DirEntry| {
-        entry
-            .file_name()
-            .to_str()
-            .is_some_and(|name| ![".git", ".terraform", TFORCH_DIR, "node_modules"].contains(&name))
-    };
+    const SKIPPED: [&str; 4] = [".git", ".terraform", TFORCH_DIR, "node_modules"];
+    let is_searched = |it: &walkdir::DirEntry| it.file_name().to_str().is_some_and(|name| !SKIPPED.contains(&name));
     let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(is_searched).flatten();
     // The log of this very run may be among them.
     let files = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);

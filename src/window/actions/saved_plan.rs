@@ -7,7 +7,7 @@ use super::plan_inputs::{Origin, PlanInputs};
 use super::staleness::{SavedPlan, changed_inputs, restore_products, staleness, used_outputs};
 use crate::checks::{Tolerances, rank, summarise};
 use crate::files;
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, note, warning};
 use crate::journal::{Event, PlanSummary, version_of};
 use crate::project::is_first_version;
 use crate::spec::ApplyStep;
@@ -18,17 +18,13 @@ pub const READS_FILE: &str = "reads.json";
 pub async fn saved_or_new_plan(cx: &Context<'_>, step: &ApplyStep, state: &State) -> Result<SavedPlan> {
     let stack = cx.stack(step);
     if let Some((summary, made_on)) = cx.state().step(step.id()).plan {
-        let dropped = |why: &str| {
-            Finding::warning(Code::StalePlan, format!("the saved plan of {} is dropped: {why}", stack.id))
-                .stack(&stack.id)
-        };
+        let dropped = |why: &str| warning!(StalePlan, "the saved plan of {stack} is dropped: {why}").stack(&stack.id);
         let _reservation = cx.executor.reserve(stack).await?;
         let stale = match load_plan(cx, step).await {
-            None if cx.window.location.is_shared() && !cx.window.location.plan_folder(step.id()).exists() => {
-                Finding::note(Code::StalePlan, format!("the waiting plan of {} was made in another checkout", stack.id))
-                    .stack(&stack.id)
+            None if cx.window.location.is_shared() && !cx.plan_folder(step.id()).exists() => {
+                note!(StalePlan, "the waiting plan of {stack} was made in another checkout").stack(&stack.id)
             }
-            None if cx.window.location.plan_folder(step.id()).join(Workdir::PLAN_FILE).exists() => {
+            None if cx.plan_folder(step.id()).join(Workdir::PLAN_FILE).exists() => {
                 dropped("it cannot be read, or nothing records what it was made from")
             }
             None => dropped("its file is gone"),
@@ -51,60 +47,53 @@ pub async fn saved_or_new_plan(cx: &Context<'_>, step: &ApplyStep, state: &State
 
 pub async fn new_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<SavedPlan> {
     let stack = cx.stack(step);
-    let folder = cx.window.location.plan_folder(step.id());
+    let folder = cx.plan_folder(step.id());
     discard_plan(cx, step);
     files::create_private_dir(&folder)?;
-    let request = PlanRequest {
-        variables: step.variables(),
-        lock: Some(cx.spec.rules.lock_timeout),
-        keep_in: Some(&folder),
-        for_changes_only: false,
-    };
+    let (variables, lock) = (step.variables(), Some(cx.spec.rules.lock_timeout));
+    let request = PlanRequest { variables, lock, keep_in: Some(&folder), for_changes_only: false };
     // Another environment's plan must not overwrite an archive before its copy is made.
     let reservation = cx.executor.reserve(stack).await?;
     let began = fs_err::File::create(folder.join(READS_FILE))?.metadata()?.modified()?;
     let plan = cx.executor.plan(stack, &request).await?;
-    let root = &cx.session.project.root;
+    let root = &cx.project.root;
     let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
     let inputs = PlanInputs::record(&plan, cx.session.sources.fingerprint(stack), &origin, &folder)?;
     drop(reservation);
     let mut reads = plan.state_reads.clone();
-    let deferred: Vec<_> =
-        plan.state_reads.iter().filter(|read| read.outputs.is_none() && read.arguments.is_some()).collect();
+    let is_deferred = |read: &StateRead| read.outputs.is_none() && read.arguments.is_some();
+    let deferred: Vec<_> = plan.state_reads.iter().filter(|read| is_deferred(read)).collect();
     // A deferred read may be of a state that this very apply brings into reach.
     let live = match cx.executor.read_producers(stack, &deferred).await {
         Err(failure) if failure.has(Code::NoAccess) => Vec::new(),
         live => live?,
     };
-    for (read, outputs) in reads.iter_mut().filter(|read| read.outputs.is_none() && read.arguments.is_some()).zip(live)
-    {
+    for (read, outputs) in reads.iter_mut().filter(|read| is_deferred(read)).zip(live) {
         read.outputs = Some(outputs);
     }
     for read in reads.iter().filter(|read| read.outputs.is_none()) {
         let address = cx.session.mask_address(&read.address);
-        let message =
-            format!("{} reads {address} only during the apply, so the plan does not show what it will get", stack.id);
+        let finding = warning!(
+            UncheckedRead,
+            "{stack} reads {address} only during the apply, so the plan does not show what it will get"
+        );
         cx.session.remark(
-            Finding::warning(Code::UncheckedRead, message)
-                .stack(&stack.id)
-                .address(&address)
-                .hint("Make sure that nobody changes that producer meanwhile."),
+            finding.stack(&stack.id).address(&address).hint("Make sure that nobody changes that producer meanwhile."),
         );
     }
     let put_off: Vec<_> =
         reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
-    files::write_whole(&folder.join(READS_FILE), &serde_json::to_vec(&put_off).map_err(anyhow::Error::from)?, 0o600)?;
+    files::write_whole(&folder.join(READS_FILE), serde_json::json!(put_off).to_string().as_bytes(), 0o600)?;
     Ok(assemble(cx, step, plan, reads, inputs))
 }
 
 pub async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> {
     let stack = cx.stack(step);
-    let folder =
-        Some(cx.window.location.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
+    let folder = Some(cx.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
     let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
     let inputs = PlanInputs::load(&folder)?;
     restore_products(cx, stack, &inputs, &folder);
-    let plan = cx.executor.read_plan(stack, &cx.window.location.plan_folder(step.id())).await?;
+    let plan = cx.executor.read_plan(stack, &folder).await?;
     let as_kept = |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
     let reads = plan.state_reads.iter().map(as_kept).collect();
     Some(assemble(cx, step, plan, reads, inputs))
@@ -121,11 +110,8 @@ pub fn assemble(
     let is_deferred = |read: &&StateRead| {
         plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())
     };
-    let deferred: Vec<_> = reads
-        .iter()
-        .filter(is_deferred)
-        .map(|read| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)))
-        .collect();
+    let used = |read: &StateRead| used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null));
+    let deferred: Vec<_> = reads.iter().filter(is_deferred).map(used).collect();
     let engine = cx.executor.engines_of(&[&stack.id]).unwrap_or_default();
     let pinned = cx.state().pinned_stack(&stack.id).cloned();
     let fingerprint = cx.session.sources.approval_fingerprint(stack, pinned.as_ref().map(|it| &it.fingerprint));
@@ -134,18 +120,13 @@ pub fn assemble(
     let is_older = pinned.as_ref().is_some_and(|it| !it.fingerprint.is_empty() && is_first_version(&it.fingerprint));
     let digest =
         if is_older || inputs.uploads.is_empty() { digest } else { files::digest_of(&(digest, &inputs.uploads)) };
-    let (mut changes, outputs) = summarise(
-        cx.session.project,
-        &stack.id,
-        &plan,
-        &Tolerances::of_step(stack, Some(step)),
-        &cx.session.secrets.borrow(),
-    );
+    let tolerances = Tolerances::of_step(stack, Some(step));
+    let (mut changes, outputs) = summarise(cx.project, &stack.id, &plan, &tolerances, &cx.session.secrets.borrow());
     changes.sort_by_key(rank);
     // A runbook must not be able to weaken a guard of the settings, so its own `tolerate` does not count.
     let is_destructive =
         Tolerances::of_step(stack, None).effective(&plan).changes.iter().any(|change| change.action <= Action::Forget);
-    let rules = &cx.session.project.config.approvals;
+    let rules = &cx.project.config.approvals;
     let identity = pinned.and_then(|pinned| pinned.identity);
     let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
     let summary = PlanSummary {
@@ -160,7 +141,7 @@ pub fn assemble(
         changes,
         outputs,
     };
-    SavedPlan { plan, summary, folder: cx.window.location.plan_folder(step.id()), inputs, reads }
+    SavedPlan { plan, summary, folder: cx.plan_folder(step.id()), inputs, reads }
 }
 
 pub async fn drop_plan(cx: &Context<'_>, step: &ApplyStep, why: Finding) -> Result<()> {
@@ -171,5 +152,5 @@ pub async fn drop_plan(cx: &Context<'_>, step: &ApplyStep, why: Finding) -> Resu
 
 pub fn discard_plan(cx: &Context<'_>, step: &ApplyStep) {
     // There is none before a step's first plan.
-    let _ = std::fs::remove_dir_all(cx.window.location.plan_folder(step.id()));
+    let _ = std::fs::remove_dir_all(cx.plan_folder(step.id()));
 }

@@ -27,11 +27,11 @@ pub struct StateSnapshot {
 }
 
 pub async fn snapshot(cx: &Context<'_>, stack: &Stack) -> Result<StateSnapshot> {
-    let producers = cx.session.project.graph.producers_of(&stack.id).iter().map(|edge| &edge.producer);
-    let producers = producers.filter(|id| pulls_producer(cx, stack, id)).map(|id| cx.session.project.stack(id));
+    let producers = cx.project.graph.producers_of(&stack.id).iter().map(|edge| &edge.producer);
+    let producers = producers.filter(|id| pulls_producer(cx, stack, id)).map(|id| cx.project.stack(id));
     let first_arrival = OnceCell::new();
     let pull = async |it: &Stack| {
-        let expected = cx.state().expected.get(&it.id).cloned();
+        let expected = cx.expected(&it.id);
         let state = pull_unmoved(cx.window, cx.executor, it, expected.as_ref()).await;
         first_arrival.get_or_init(Instant::now);
         state.map(|state| (it.id.clone(), state))
@@ -63,14 +63,12 @@ pub fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &StackId) -> bo
 /// Whether one snapshot after the plan may also be the last before the apply: nobody is asked and no command runs
 /// in between, and the snapshot takes in every state that the stack is known to read.
 pub fn needs_one_snapshot(cx: &Context<'_>, step: &ApplyStep) -> bool {
-    let (stack, config) = (cx.stack(step), &cx.session.project.config);
+    let (stack, config) = (cx.stack(step), &cx.project.config);
     let is_automatic = cx.options.auto_approve && !cx.options.plan_only && !step.is_owners();
     let is_guarded = config.approvals.default > 0 || !config.policies.is_empty() || stack.guards.identity.is_some();
     let is_in_sight = |producers: &[StackId]| {
         !producers.is_empty()
-            && producers
-                .iter()
-                .all(|id| pulls_producer(cx, stack, id) && has_same_access(stack, cx.session.project.stack(id)))
+            && producers.iter().all(|id| pulls_producer(cx, stack, id) && has_same_access(stack, cx.project.stack(id)))
     };
     is_automatic && !is_guarded && stack.references.iter().all(|reference| is_in_sight(reference.producers()))
 }
@@ -78,9 +76,9 @@ pub fn needs_one_snapshot(cx: &Context<'_>, step: &ApplyStep) -> bool {
 /// Whether a snapshot began after the plan was made, is fresh, and found the very outputs that the plan read.
 pub fn confirms_plan(cx: &Context<'_>, snapshot: &StateSnapshot, stack: &Stack, saved: &SavedPlan) -> bool {
     let is_confirmed = |read: &StateRead| {
-        let place = read.arguments.as_ref().map(|it| stack.location_read(&cx.session.project.root, it));
+        let place = read.arguments.as_ref().map(|it| stack.location_read(&cx.project.root, it));
         snapshot.producers.iter().any(|(producer, outputs)| {
-            let producer = cx.session.project.stack(producer);
+            let producer = cx.project.stack(producer);
             has_same_access(stack, producer)
                 && place.as_ref().is_some_and(|place| place.is_known() && *place == producer.location)
                 && read.outputs.as_ref() == Some(outputs)

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::context::Context;
 use super::plan_inputs::PlanInputs;
-use crate::finding::{Code, Finding, Result, join};
+use crate::finding::{Code, Finding, Result, join, warning};
 use crate::graph::Stack;
 use crate::journal::{Phase, PlanSummary};
 use crate::spec::ApplyStep;
@@ -45,11 +45,8 @@ pub async fn staleness(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) ->
     let live = match cx.executor.read_producers(stack, &reads).await {
         // The read may need more of the consumer than its data source, such as the keys to an encrypted state.
         Err(failure) if failure.has(Code::NoAccess) => {
-            let fresh = cx
-                .executor
-                .plan(stack, &PlanRequest { variables: step.variables(), ..Default::default() })
-                .await?
-                .state_reads;
+            let request = PlanRequest { variables: step.variables(), ..Default::default() };
+            let fresh = cx.executor.plan(stack, &request).await?.state_reads;
             let outputs = |read: &&StateRead| fresh.iter().find(|other| other.address == read.address)?.outputs.clone();
             reads.iter().map(outputs).collect::<Option<_>>().ok_or(failure)?
         }
@@ -58,16 +55,11 @@ pub async fn staleness(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) ->
     for (read, live) in reads.iter().zip(live) {
         let (then, now) =
             (used_outputs(stack, read, read.outputs.as_ref().unwrap_or(&Json::Null)), used_outputs(stack, read, &live));
-        moved.extend(
-            then.keys()
-                .chain(now.keys())
-                .filter(|name| then.get(*name) != now.get(*name))
-                .map(|name| format!("{}.{name}", read.name)),
-        );
+        let differing = then.keys().chain(now.keys()).filter(|name| then.get(*name) != now.get(*name));
+        moved.extend(differing.map(|name| format!("{}.{name}", read.name)));
     }
     moved.extend(moved_workspaces(cx, step, saved).await?);
-    let message =
-        format!("the saved plan of {} is dropped: it read {}, which has changed since", stack.id, join(&moved));
+    let message = format!("the saved plan of {stack} is dropped: it read {}, which has changed since", join(&moved));
     Ok((!moved.is_empty()).then(|| Finding::warning(Code::StalePlan, message).stack(&stack.id)))
 }
 
@@ -99,14 +91,14 @@ pub fn changed_inputs(
     let others = with_other_files.then(|| inputs.changed_files()).into_iter().flatten();
     let mut changed: BTreeSet<_> = inputs.changed_products().chain(others).map(|file| shown_path(cx, file)).collect();
     changed.extend(inputs.changed_inputs(&cx.session.sources.fingerprint(stack)).into_iter().cloned());
-    let message = format!("the saved plan of {} is dropped: what it read or built has changed since", stack.id);
-    (!changed.is_empty()).then(|| Finding::warning(Code::StalePlan, message).stack(&stack.id).evidence(changed))
+    let finding = warning!(StalePlan, "the saved plan of {stack} is dropped: what it read or built has changed since");
+    (!changed.is_empty()).then(|| finding.stack(&stack.id).evidence(changed))
 }
 
 /// An archive that a waiting plan built may be one of the files that the window is pinned to.
 pub fn restore_built_files(cx: &Context<'_>) {
-    for (step, stack) in cx.spec.applies().into_iter().map(|step| (step, cx.stack(step))) {
-        let folder = cx.window.location.plan_folder(step.id());
+    for (step, stack) in cx.spec.applies().map(|step| (step, cx.stack(step))) {
+        let folder = cx.plan_folder(step.id());
         let is_waiting = cx.state().phase(step.id()) == Phase::Pending;
         if let Some(inputs) = PlanInputs::load(&folder).filter(|_| is_waiting && cx.opens(&stack.id)) {
             // The folder is not reserved yet, so the modules in `.terraform` are the user's.
@@ -122,9 +114,8 @@ pub fn restore_products(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, fo
 pub fn restore_if(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, folder: &Path, is_wanted: fn(&Path) -> bool) {
     for file in inputs.restore(folder, is_wanted) {
         let message = format!(
-            "{} was overwritten or removed after the plan of {} built it, and has been put back",
-            shown_path(cx, file),
-            stack.id
+            "{} was overwritten or removed after the plan of {stack} built it, and has been put back",
+            shown_path(cx, file)
         );
         cx.session.remark(Finding::note(Code::StalePlan, message).stack(&stack.id));
     }
@@ -133,14 +124,14 @@ pub fn restore_if(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, folder: 
 /// A provisioner may well remove an archive, but one with other content may have been uploaded.
 pub fn warn_of_overwritten_products(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) {
     for file in saved.inputs.changed_products().filter(|file| file.exists()) {
-        let message = format!("{} was overwritten during the apply of {}", shown_path(cx, file), stack.id);
+        let finding = warning!(StalePlan, "{} was overwritten during the apply of {stack}", shown_path(cx, file));
         let hint = "Unless the apply did that itself, check what was uploaded: a plan may have been running beside it.";
-        cx.session.remark(Finding::warning(Code::StalePlan, message).stack(&stack.id).hint(hint));
+        cx.session.remark(finding.stack(&stack.id).hint(hint));
     }
 }
 
 pub fn shown_path(cx: &Context<'_>, file: &Path) -> String {
-    let name = file.strip_prefix(&cx.session.project.root).unwrap_or(file);
+    let name = file.strip_prefix(&cx.project.root).unwrap_or(file);
     cx.session.mask(&name.to_string_lossy())
 }
 
@@ -153,11 +144,7 @@ pub fn used_outputs(stack: &Stack, read: &StateRead, outputs: &Json) -> serde_js
     let is_used = |name: &str| {
         uses_all || references.iter().flat_map(|reference| &reference.reads).any(|read| &*read.output == name)
     };
-    outputs
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| is_used(name))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
+    let mut used = outputs.as_object().cloned().unwrap_or_default();
+    used.retain(|name, _| is_used(name));
+    used
 }

@@ -5,8 +5,8 @@ use super::context::Context;
 use super::rules::preflight;
 use super::staleness::restore_built_files;
 use crate::executor::Progress;
-use crate::finding::{Code, Finding, Result};
-use crate::journal::{Event, Phase};
+use crate::finding::{Result, error};
+use crate::journal::Event;
 use crate::spec::StepSpec;
 use crate::window::deleted::deleted_by_run;
 use crate::window::lock::overlaps;
@@ -15,13 +15,13 @@ use crate::window::revalidate::validate_resume;
 use crate::window::schedule::Selection;
 
 pub async fn start(cx: &Context<'_>) -> Result<()> {
-    let (spec, project) = (cx.spec, cx.session.project);
+    let (spec, project) = (cx.spec, cx.project);
     refuse_out_of_turn(cx)?;
     cx.session.fail_on_errors(overlaps(cx.window, cx.others))?;
-    let engine = cx.executor.engines_of(&cx.only.map_or_else(|| spec.stack_ids(), |only| vec![only]))?;
+    let engine = cx.executor.engines_of(&cx.opened_stacks())?;
     let deleted = deleted_by_run(spec, &cx.options.deleted, &cx.before, cx.others, cx.only)?;
     cx.journal.append(Event::RunBegan { by: project.operator(), only: cx.only.cloned(), deleted }).await?;
-    cx.session.observer.notify(Progress::Window { name: &spec.name, engine: &engine, notes: &spec.notes });
+    cx.session.notify(Progress::Window { name: &spec.name, engine: &engine, notes: &spec.notes });
     project.warning_of_local_journal().into_iter().for_each(|warning| cx.session.remark(warning));
     recall_earlier_states(cx).await;
     Ok(())
@@ -30,9 +30,8 @@ pub async fn start(cx: &Context<'_>) -> Result<()> {
 fn refuse_out_of_turn(cx: &Context<'_>) -> Result<()> {
     let Selection::Step(step) = &cx.options.selection else { return Ok(()) };
     let mut earlier = cx.spec.steps.iter().map(StepSpec::id).take_while(|id| *id != step);
-    let Some(first) = earlier.find(|id| cx.before.phase(id) != Phase::Finished) else { return Ok(()) };
-    let finding =
-        Finding::error(Code::NotItsTurn, format!("the step {step} comes after {first}, which is not finished"));
+    let Some(first) = earlier.find(|id| !cx.before.is_finished(id)) else { return Ok(()) };
+    let finding = error!(NotItsTurn, "the step {step} comes after {first}, which is not finished");
     Err(finding.step(step).hint(format!("Next is:\n{}", cx.window.commands.with("run", "--step", first))).into())
 }
 
@@ -48,6 +47,6 @@ pub async fn recheck(cx: &Context<'_>) -> Result<()> {
         difference.hint = Some("Nothing has been applied, so begin again at the first step.".into());
     }
     cx.session.fail_on_errors(differences)?;
-    cx.with_pinned(|pinned| validate_resume(cx.spec, cx.session.project, &state, pinned))??;
+    cx.with_pinned(|pinned| validate_resume(cx.spec, cx.project, &state, pinned))??;
     preflight(cx).await
 }

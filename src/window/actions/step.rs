@@ -14,7 +14,7 @@ use crate::window::pins::{code_differences, identity_difference};
 
 pub async fn begin(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
-    cx.session.observer.notify(Progress::Step {
+    cx.session.notify(Progress::Step {
         number: cx.spec.steps.iter().take_while(|other| other.id() != step.id()).count() + 1,
         of: cx.spec.steps.len(),
         id: step.id(),
@@ -27,7 +27,7 @@ pub async fn begin(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     check_identity(cx, stack).await?;
     // A step that a decision has added, or whose backend a fix has changed, was not there for the baseline.
     if !step.is_owners() && cx.state().phase(step.id()) == Phase::Pending {
-        cx.session.fail_on_errors(unfit_backend(cx.executor, stack).await?.into_iter().collect())?;
+        cx.session.fail_on_errors(unfit_backend(cx.executor, stack).await?)?;
     }
     for change in cx.state().pinned_stack(&stack.id).into_iter().flat_map(|pinned| &pinned.versions) {
         cx.session.remark(version_note(&stack.id, change));
@@ -48,24 +48,12 @@ pub fn check_code(cx: &Context<'_>, stack: &Stack) -> Result<()> {
 
 pub async fn check_identity(cx: &Context<'_>, stack: &Stack) -> Result<()> {
     let now = cx.executor.identity(stack).await?;
-    cx.session.fail_on_errors(
-        cx.state()
-            .pinned_stack(&stack.id)
-            .cloned()
-            .and_then(|pinned| identity_difference(&pinned, now.as_deref()))
-            .into_iter()
-            .collect(),
-    )
+    cx.session.fail_on_errors(cx.state().pinned_stack(&stack.id).and_then(|it| identity_difference(it, now.as_deref())))
 }
 
 pub async fn absorb_rewrites(cx: &Context<'_>, stack: &Stack) -> Result<()> {
-    match cx
-        .state()
-        .pinned_stack(&stack.id)
-        .cloned()
-        .map(|pinned| cx.session.sources.rewritten(stack, &pinned.fingerprint))
-        .filter(|files| !files.is_empty())
-    {
+    let files = cx.state().pinned_stack(&stack.id).map(|it| cx.session.sources.rewritten(stack, &it.fingerprint));
+    match files.filter(|files| !files.is_empty()) {
         Some(files) => cx.record(Event::FilesRewritten { files }).await,
         None => Ok(()),
     }

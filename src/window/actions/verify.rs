@@ -6,7 +6,7 @@ use super::context::Context;
 use super::snapshot::snapshot;
 use crate::checks::{AppliedPlan, describe};
 use crate::executor::{Progress, quote_output};
-use crate::finding::{Code, Finding, Result, shell_word};
+use crate::finding::{Code, Finding, Result, error, shell_word};
 use crate::journal::{Event, Phase, version_of};
 use crate::spec::ApplyStep;
 use crate::tf::{Plan, PlanRequest, State};
@@ -46,48 +46,33 @@ pub async fn verify_unchanged(cx: &Context<'_>, step: &ApplyStep, state: &State,
 /// Pulls the state after a finished apply, and records it if that apply explains it.
 pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     let stack = cx.stack(step);
-    let window_state = cx.state().step(step.id());
+    let step_state = cx.state().step(step.id());
     // A backend that cannot be opened now is no reason to give the plan up for lost.
     cx.executor.init(stack).await?;
-    let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) = (
-        window_state.phase,
-        window_state.applies.last(),
-        cx.executor.read_plan(stack, &cx.window.location.plan_folder(step.id())).await,
-    ) else {
-        let message = format!(
-            "the apply of {} finished, but its plan is gone, so the state cannot be checked against it",
-            stack.id
-        );
+    let plan = cx.executor.read_plan(stack, &cx.plan_folder(step.id())).await;
+    let (Phase::Ended { seconds, .. }, Some(apply), Some(plan)) = (step_state.phase, step_state.applies.last(), plan)
+    else {
+        let message =
+            format!("the apply of {stack} finished, but its plan is gone, so the state cannot be checked against it");
         let hint = format!("Look at the state in {} yourself before you resume.", shell_word(&stack.dir));
         return Err(Finding::error(Code::ApplyInterrupted, message).stack(&stack.id).hint(hint).into());
     };
     let (engine_log, state) = (last_log(cx, step.id()), cx.executor.pull(stack).await?);
-    let applied = AppliedPlan {
-        stack,
-        engine: &*cx.executor.engine(stack)?,
-        plan: &plan,
-        engine_log: &engine_log,
-        before: &apply.before,
-        seconds,
-    };
+    let engine = &*cx.executor.engine(stack)?;
+    let applied = AppliedPlan { stack, engine, plan: &plan, engine_log: &engine_log, before: &apply.before, seconds };
     if let Some(finding) = applied.unexplained(&state, &cx.session.secrets.borrow()) {
         return Err(finding.into());
     }
     let version = version_of(&state);
     keep_digests(cx.window, &version, &state.digests());
     cx.record(Event::StateVerified { step: step.id().clone(), state: version }).await?;
-    cx.session.observer.notify(Progress::StateVerified { before: apply.before.serial, after: state.serial });
+    cx.session.notify(Progress::StateVerified { before: apply.before.serial, after: state.serial });
     Ok(state)
 }
 
 pub async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {
     let stack = cx.stack(step);
-    let request = PlanRequest {
-        variables: step.variables(),
-        lock: Some(cx.spec.rules.lock_timeout),
-        keep_in: None,
-        for_changes_only: true,
-    };
+    let request = PlanRequest::for_changes(step.variables(), Some(cx.spec.rules.lock_timeout));
     if stack.runs_remotely() { Ok(None) } else { cx.executor.plan(stack, &request).await.map(Some) }
 }
 
@@ -102,24 +87,17 @@ pub fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier:
 
 pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Result<()> {
     let stack = cx.stack(step);
-    let window_state = cx.state().step(step.id());
-    let delta = match (&window_state.applies[..], window_state.phase) {
+    let step_state = cx.state().step(step.id());
+    let delta = match (&step_state.applies[..], step_state.phase) {
         ([], _) => 0,
         ([only], Phase::StateVerified) => serial.saturating_sub(only.before.serial),
         // A decision to resume has accepted the serial as it is.
         _ => return Ok(()),
     };
-    match step.expect.serial_delta.as_ref().filter(|expected| expected.value != delta) {
-        None => Ok(()),
-        Some(expected) => Err(Finding::error(
-            Code::SerialDelta,
-            format!("the serial of {} rose by {delta}, and its step expects {}", stack.id, expected.value),
-        )
-        .stack(&stack.id)
-        .at(&cx.spec.place(expected.line))
-        .hint("The state's content is as planned. A long apply, or Terraform on local state, saves more than once.")
-        .into()),
-    }
+    let Some(expected) = step.expect.serial_delta.as_ref().filter(|it| it.value != delta) else { return Ok(()) };
+    let finding = error!(SerialDelta, "the serial of {stack} rose by {delta}, and its step expects {}", expected.value);
+    let hint = "The state's content is as planned. A long apply, or Terraform on local state, saves more than once.";
+    Err(finding.stack(&stack.id).at(&cx.spec.place(expected.line)).hint(hint).into())
 }
 
 pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<Plan>) -> Result<()> {
@@ -128,12 +106,12 @@ pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<
     show_tolerated(cx.session, stack, &tolerances, &plan);
     let effective = tolerances.effective(&plan);
     if effective.is_empty() {
-        cx.session.observer.notify(Progress::Converged);
+        cx.session.notify(Progress::Converged);
         return Ok(());
     }
     // If somebody has written in the meantime, that is the better explanation.
     snapshot(cx, stack).await?;
-    Err(Finding::error(Code::NotConverged, format!("{} was applied, but a fresh plan still has changes", stack.id))
+    Err(error!(NotConverged, "{stack} was applied, but a fresh plan still has changes")
         .stack(&stack.id)
         .evidence(describe(&effective, &cx.session.secrets.borrow()))
         .hint("If this shows on every plan, list it under the step's `tolerate`. Resuming applies the stack once more.")
@@ -151,15 +129,12 @@ pub async fn run_verify_commands(cx: &Context<'_>, step: &ApplyStep) -> Result<(
     ];
     for command in &step.verify {
         if let Some(refusal) = cx.executor.shell(command, Some(stack), &variables).await? {
-            return Err(Finding::error(
-                Code::VerifyFailed,
-                format!("the check of {}{} failed: {}", stack.id, stack.owned_by(), refusal.how),
-            )
-            .stack(&stack.id)
-            .at(&cx.spec.place(command.line))
-            .evidence(quote_output(cx.session, &refusal))
-            .hint("Find out whether the service is healthy. The check runs again when the window goes on.")
-            .into());
+            return Err(error!(VerifyFailed, "the check of {} failed: {}", stack.with_owners(), refusal.how)
+                .stack(&stack.id)
+                .at(&cx.spec.place(command.line))
+                .evidence(quote_output(cx.session, &refusal))
+                .hint("Find out whether the service is healthy. The check runs again when the window goes on.")
+                .into());
         }
     }
     Ok(())

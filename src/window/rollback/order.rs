@@ -10,7 +10,7 @@ use crate::tf::Action;
 
 /// What the window's applies have done to one output.
 #[derive(Default)]
-struct Fate {
+struct OutputHistory {
     was_there: bool,
     is_there: bool,
     /// The stacks that read it in the window's code.
@@ -19,21 +19,17 @@ struct Fate {
 
 pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinned: &PinnedInputs) -> Vec<Constraint> {
     let (mut published, mut expected_outputs, mut leaving) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-    for stack in pinned.stacks.iter().filter_map(|pinned_step| base.stacks.get(&pinned_step.id)) {
-        let fates = fates(window_state, pinned, &stack.id);
-        let is_lost = |name: &String| fates.get(name).is_some_and(|fate| fate.was_there && !fate.is_there);
+    for stack in pinned.stacks.iter().filter_map(|it| base.stacks.get(&it.id)) {
+        let outputs = output_histories(window_state, pinned, &stack.id);
+        let is_lost = |name: &String| outputs.get(name).is_some_and(|output| output.was_there && !output.is_there);
         let declared = stack.outputs.keys().map(|name| name.to_string());
         published.insert(stack.id.clone(), declared.filter(|name| !is_lost(name)).collect());
-        let changing = fates.iter().filter(|(_, fate)| fate.is_there).map(|(name, _)| name.clone()).collect();
+        let changing = outputs.iter().filter(|(_, output)| output.is_there).map(|(name, _)| name.clone()).collect();
         expected_outputs.insert(stack.id.clone(), ExpectedOutputs { changing, ..ExpectedOutputs::default() });
-        for (name, fate) in fates.into_iter().filter(|(_, fate)| fate.is_there && !fate.was_there) {
+        for (name, output) in outputs.into_iter().filter(|(_, output)| output.is_there && !output.was_there) {
             let stops = |id: &StackId| base.edge(id, &stack.id).is_none_or(|edge| edge.read_of(&name).is_none());
-            leaving.extend(fate.consumers.into_iter().filter(stops).map(|consumer| Constraint {
-                consumer,
-                producer: stack.id.clone(),
-                rule: Rule::StopsReading,
-                outputs: vec![name.clone()],
-            }));
+            let leaves = |consumer| Constraint::new(&consumer, &stack.id, Rule::StopsReading, vec![name.clone()]);
+            leaving.extend(output.consumers.into_iter().filter(stops).map(leaves));
         }
     }
     let mut constraints =
@@ -46,9 +42,13 @@ pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinne
     constraints
 }
 
-fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> BTreeMap<String, Fate> {
-    let is_fixed = window_state.decisions.iter().any(|(decision, ..)| *decision == Decision::Forward);
-    let mut fates = BTreeMap::<String, Fate>::new();
+fn output_histories(
+    window_state: &WindowState,
+    pinned: &PinnedInputs,
+    stack: &StackId,
+) -> BTreeMap<String, OutputHistory> {
+    let is_fixed = window_state.decisions.iter().any(|it| it.decision == Decision::Forward);
+    let mut outputs = BTreeMap::<String, OutputHistory>::new();
     for (at, step) in pinned.steps.iter().enumerate().filter(|(_, step)| step.stack == stack) {
         // The journal has no consumers for an owner's apply, and a fix may have added some. Any later consumer may be one.
         let later = pinned.steps[at + 1..].iter().map(|step| &step.stack);
@@ -61,14 +61,15 @@ fn fates(window_state: &WindowState, pinned: &PinnedInputs, stack: &StackId) -> 
             };
             for (name, action, read_by) in lines {
                 let was_there = action != Action::Create;
-                let fate = fates.entry(name.clone()).or_insert(Fate { was_there, ..Fate::default() });
-                fate.is_there = action != Action::Destroy;
+                let output =
+                    outputs.entry(name.clone()).or_insert(OutputHistory { was_there, ..OutputHistory::default() });
+                output.is_there = action != Action::Destroy;
                 let unrecorded = consumers.clone().filter(|_| is_fixed || apply.plan.is_none());
-                fate.consumers.extend(read_by.iter().chain(unrecorded).cloned());
+                output.consumers.extend(read_by.iter().chain(unrecorded).cloned());
             }
         }
     }
-    fates
+    outputs
 }
 
 /// A secret output has no digest, so it may always have changed.

@@ -7,10 +7,10 @@ use super::preview::rollback_preview;
 use super::spec::former_ids;
 use crate::checks::{arrange, unrecorded, untracked_resource};
 use crate::executor::{Executor, Observer, Session};
-use crate::finding::{Code, Finding, Result, Severity};
+use crate::finding::{Finding, Result, error, warning};
 use crate::graph::Stack;
 use crate::ids::StackId;
-use crate::journal::{ApplyOutcome, PinnedInputs, Rollback, RollbackStep, WindowState, version_of};
+use crate::journal::{PinnedInputs, Rollback, RollbackStep, WindowState, version_of};
 use crate::project::Project;
 use crate::tf::{EngineLog, State};
 use crate::window::handle::Window;
@@ -27,26 +27,20 @@ pub async fn plan_rollback(
     pinned: &PinnedInputs,
     observer: &dyn Observer,
 ) -> Result<Rollback> {
-    let expected_outputs =
-        rollback_preview(&window.spec, window_state, pinned, &window.location.unfinished_logs(window_state));
-    let Some((_, commit)) = pinned.base.as_ref().filter(|_| expected_outputs.possible) else {
-        return Err(irreversible(expected_outputs.obstacles).into());
+    let preview = rollback_preview(&window.spec, window_state, pinned, &window.location.unfinished_logs(window_state));
+    let Some((_, commit)) = pinned.base.as_ref().filter(|_| preview.possible) else {
+        return Err(irreversible(preview.obstacles).into());
     };
     let today = Project::load(&window.root, &window.options, window.spec.rules.engine.as_deref())?;
-    let todays_session = Session::new(&today, Some(&window.spec.file), observer)?;
-    let begun: Vec<_> = pinned
-        .steps
-        .iter()
-        .rev()
-        .map(|step| &step.stack)
-        .filter(|id| expected_outputs.undoes.contains_key(*id))
-        .collect();
-    let home = todays_session.own.scratch()?;
+    let session = Session::new(&today, Some(&window.spec.file), observer)?;
+    let last_first = pinned.steps.iter().rev().map(|step| &step.stack);
+    let begun: Vec<_> = last_first.filter(|id| preview.undoes.contains_key(*id)).collect();
+    let home = session.own.scratch()?;
     let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(pinned))?;
     let executor = window.executor(&project, observer)?;
     // A stack's code in the working tree tells where the window wrote only if it is still the window's.
     let as_pinned = |id: &StackId| {
-        today.graph.stacks.get(id).filter(|_| code_differences(&todays_session, pinned, |it| it == id).is_empty())
+        today.graph.stacks.get(id).filter(|_| code_differences(&session, pinned, |it| it == id).is_empty())
     };
     let has_moved = |then: &Stack, now: &Stack| {
         let is_same_file = project.state_file(then).is_some_and(|file| Some(file) == today.state_file(now));
@@ -67,7 +61,7 @@ pub async fn plan_rollback(
             }
             Some(_) => stacks.extend((!stacks.contains(&id)).then_some(id)),
             None => executor.session().remark(
-                Finding::warning(Code::LeftStanding, format!("{id} is new since the base, and is left in place"))
+                warning!(LeftStanding, "{id} is new since the base, and is left in place")
                     .stack(id)
                     .hint("If it is not wanted, destroy it yourself before the rollback removes what it reads."),
             ),
@@ -90,34 +84,22 @@ pub async fn plan_rollback(
         rollback.states = settled.map(|(id, version)| (id.clone(), version.clone())).collect();
         return Ok(rollback);
     }
-    for (&id, state) in
-        stacks.iter().zip(executor.session().each(&stacks, async |id| executor.pull(project.stack(id)).await).await)
-    {
+    let pulled = executor.session.each(&stacks, async |id| executor.pull(project.stack(id)).await).await;
+    for (&id, state) in stacks.iter().zip(pulled) {
         let state = state?;
         if as_pinned(id).is_none() && is_left_behind(&state, window_state, id) {
             let place = &project.stack(id).location;
-            return Err(irreversible(vec![format!(
-                "the base has the state of {id} at {place}, which the window did not write"
-            )])
-            .into());
+            let obstacle = format!("the base has the state of {id} at {place}, which the window did not write");
+            return Err(irreversible(vec![obstacle]).into());
         }
-        let applies = pinned
-            .steps
-            .iter()
-            .filter(|step| step.stack == *id)
-            .filter_map(|step| window_state.step(&step.id).applies.pop());
-        for said in applies
-            .filter(|apply| apply.outcome != Some(ApplyOutcome::Finished))
-            .map(|apply| EngineLog::read(&window.location.log(&apply.log)))
-        {
-            for finding in unrecorded(&said, &state)
-                .map(|done| untracked_resource(id, done, &executor.session().secrets.borrow()))
-                .collect::<Vec<_>>()
-            {
-                executor.session().remark(Finding {
-                    severity: Severity::Warning,
-                    ..finding.hint("The rollback cannot destroy what the state does not have. Delete it yourself.")
-                });
+        let applies =
+            pinned.steps.iter().filter(|it| it.stack == *id).flat_map(|it| window_state.applies_of(&it.id).last());
+        for apply in applies.filter(|apply| !apply.has_finished()) {
+            for done in unrecorded(&EngineLog::read(&window.location.log(&apply.log)), &state) {
+                let finding = untracked_resource(id, done, &executor.session.secrets.borrow()).into_warning();
+                session.remark(
+                    finding.hint("The rollback cannot destroy what the state does not have. Delete it yourself."),
+                );
             }
         }
         rollback.states.insert(id.clone(), version_of(&state));
@@ -135,7 +117,7 @@ pub fn is_left_behind(state: &State, window_state: &WindowState, id: &StackId) -
 }
 
 pub fn irreversible(obstacles: Vec<String>) -> Finding {
-    Finding::error(Code::Irreversible, "applying the base would not undo this window")
+    error!(Irreversible, "applying the base would not undo this window")
         .evidence(obstacles)
         .hint("Fix the cause and resume, or abandon the window and plan the repair as a new one.")
 }

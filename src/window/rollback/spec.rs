@@ -48,21 +48,15 @@ pub fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollb
         step.outputs.retyped = outputs.into_iter().cloned().map(Spanned::unplaced).collect();
         step
     };
+    let former_ids = state.pinned.as_ref().map(former_ids).unwrap_or_default();
+    let Rules { ref engine, lock_timeout, .. } = forward.rules;
     let mut spec = WindowSpec {
         name: Spanned::unplaced(forward.name.value.clone()),
         kind: WindowKind::Rollback,
         file: forward.file.clone(),
         notes: forward.notes.iter().filter(|(label, _)| !["description", "risk"].contains(label)).cloned().collect(),
-        target: Tree::Commit {
-            commit: rollback.commit.clone(),
-            former_ids: state.pinned.as_ref().map(former_ids).unwrap_or_default(),
-        },
-        rules: Rules {
-            engine: forward.rules.engine.clone(),
-            lock_timeout: forward.rules.lock_timeout,
-            is_per_stack: state.is_split,
-            ..Rules::default()
-        },
+        target: Tree::Commit { commit: rollback.commit.clone(), former_ids },
+        rules: Rules { engine: engine.clone(), lock_timeout, is_per_stack: state.is_split, ..Rules::default() },
         ..WindowSpec::new(Spanned::unplaced(rollback.steps.iter().map(step).collect()), Vec::new(), None)
     };
     for stack in &mut spec.stacks {

@@ -1,15 +1,15 @@
 //! A window's status, from its journal and its logs.
 
-use super::model::{DecisionMade, Liveness, StateStatus, Waiting, WindowStatus};
+use super::model::{Liveness, StateStatus, Waiting, WindowStatus};
 use super::next_commands::next_commands;
 use super::stale_consumers::stale_consumers;
 use super::steps::{Status, StepStatus, step_row};
 use super::summary::StateSummary;
 use crate::files::{self, relative};
-use crate::finding::{Code, Finding, Severity};
+use crate::finding::{Finding, error, warning};
 use crate::graph::StackGraph;
 use crate::ids::StackId;
-use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, WindowState};
+use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, StartedApply, WindowState};
 use crate::window::handle::Window;
 use crate::window::lock::is_locked;
 use crate::window::pins::pinned_steps;
@@ -41,7 +41,7 @@ pub fn status_of(
     let pinned = window_state.pinned();
     let pinned_steps = pinned.map_or_else(|| pinned_steps(&window.spec), |pinned| pinned.steps.clone());
     let first_unfinished =
-        pinned_steps.iter().find(|step| window_state.phase(&step.id) != Phase::Finished).map(|step| step.id.clone());
+        pinned_steps.iter().find(|step| !window_state.is_finished(&step.id)).map(|step| step.id.clone());
     let step = |step: &PinnedStep| {
         let focus = if is_running && pinned.is_some() { &first_unfinished } else { &stopped_at };
         let mut whole = step_row(window_state, &window.spec, step, status, focus.as_ref() == Some(&step.id));
@@ -62,14 +62,10 @@ pub fn status_of(
         let recorded = || Some(window.spec.stack(&stack)?.baseline.as_ref()?.serial);
         let baseline_serial =
             if pinned.is_some() { window_state.baseline.get(&stack).map(|version| version.serial) } else { recorded() };
-        let is_in_doubt = steps.iter().any(|step| {
-            step.stack == stack && matches!(window_state.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. })
-        });
+        let is_in_doubt = steps.iter().any(|step| step.stack == stack && window_state.phase(&step.id).is_unverified());
         let expected = window_state.expected.get(&stack).filter(|_| pinned.is_some() && !is_in_doubt);
-        let seen = window_state
-            .seen
-            .get(&stack)
-            .filter(|seen| !is_in_doubt || Some(*seen) != window_state.expected.get(&stack));
+        let has_moved = window_state.seen.get(&stack) != window_state.expected.get(&stack);
+        let seen = window_state.seen.get(&stack).filter(|_| !is_in_doubt || has_moved);
         let final_serial = seen.or(expected).map(|version| version.serial);
         let delta = baseline_serial.zip(final_serial).map(|(from, to)| to as i64 - from as i64);
         let summary = StateSummary::of(window_state, &steps, &findings, &stack);
@@ -111,12 +107,7 @@ pub fn status_of(
         steps,
         next: Vec::new(),
         waiting,
-        decisions: window_state
-            .decisions
-            .iter()
-            .cloned()
-            .map(|(decision, reason, by)| DecisionMade { decision, reason, by })
-            .collect(),
+        decisions: window_state.decisions.clone(),
         stopped_at,
         notes: window.spec.notes.iter().map(|(label, text)| (label.to_string(), text.clone())).collect(),
         has_applied: window_state.has_applied(),
@@ -129,55 +120,39 @@ pub fn status_of(
 
 /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.
 pub fn unexplained_end(window_state: &WindowState, logs: &EngineLogs) -> Finding {
-    let mut steps = window_state.pinned_steps();
-    let applying = steps.find(|step| matches!(window_state.phase(&step.id), Phase::Applying { .. }));
+    let applying = window_state.pinned_steps().find(|step| window_state.phase(&step.id).is_applying());
     let said = applying.and_then(|step| logs.get(&window_state.applies_of(&step.id).last()?.log));
     let Some((step, said)) = applying.zip(said.filter(|said| said.is_copy)) else {
-        return Finding::error(Code::Interrupted, "the last run ended without recording why; it was probably killed");
+        return error!(Interrupted, "the last run ended without recording why; it was probably killed");
     };
     let done = said.completed.iter().map(|it| {
-        format!(
-            "done: {} {}{}",
-            it.action,
-            it.address,
-            it.id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default()
-        )
+        let id = it.id.as_ref().map(|id| format!(" (id {id})")).unwrap_or_default();
+        format!("done: {} {}{id}", it.action, it.address)
     });
-    Finding::error(
-        Code::ApplyInterrupted,
-        format!("the runner that was applying {} is gone: its lease has run out", step.stack),
-    )
-    .stack(&step.stack)
-    .step(&step.id)
-    .evidence(said.in_flight.iter().map(|address| format!("in progress, outcome unknown: {address}")))
-    .evidence(done)
-    .hint("The next run applies nothing. It compares this with the state, and lists what that lacks.")
+    error!(ApplyInterrupted, "the runner that was applying {} is gone: its lease has run out", step.stack)
+        .stack(&step.stack)
+        .step(&step.id)
+        .evidence(said.in_flight.iter().map(|address| format!("in progress, outcome unknown: {address}")))
+        .evidence(done)
+        .hint("The next run applies nothing. It compares this with the state, and lists what that lacks.")
 }
 
 /// What a window that has ended without its change leaves for somebody to clear up.
 pub fn leftovers(window: &Window, window_state: &WindowState) -> Vec<Finding> {
     let unsaved = unsaved_in_rollback(window).map(|file| {
-        Finding::warning(Code::Untracked, format!("{file} holds a state that the backend does not have"))
+        warning!(Untracked, "{file} holds a state that the backend does not have")
             .hint("Push it with `tforch state restore`, and then delete the file.")
     });
-    let untracked =
-        window_state.untracked.iter().map(|object| Finding { severity: Severity::Warning, ..object.clone() });
+    let untracked = window_state.untracked.iter().map(|object| object.clone().into_warning());
     untracked.chain(unsaved).collect()
 }
 
 /// Whether a run is at work, or an apply that has outlived its run.
 pub async fn liveness(window: &Window, window_state: &WindowState) -> Liveness {
-    let is_applying = |step: &PinnedStep| {
-        matches!(window_state.phase(&step.id), Phase::Applying { .. })
-            && window_state
-                .applies_of(&step.id)
-                .last()
-                .is_some_and(|apply| files::is_locked(&window.location.log(&apply.log)))
-    };
-    let (is_applying, may_run) = (
-        window_state.pinned_steps().any(is_applying),
-        window_state.runner.is_some() && matches!(window_state.halt, Halt::None),
-    );
+    let is_alive = |apply: &StartedApply| files::is_locked(&window.location.log(&apply.log));
+    let mut applying = window_state.pinned_steps().filter(|it| window_state.phase(&it.id).is_applying());
+    let is_applying = applying.any(|step| window_state.applies_of(&step.id).last().is_some_and(is_alive));
+    let may_run = window_state.runner.is_some() && matches!(window_state.halt, Halt::None);
     match (is_applying || may_run) && is_locked(window).await {
         true => Liveness::Run,
         false if is_applying => Liveness::ApplyOnly,

@@ -7,7 +7,7 @@ use super::steps::{Status, StepRow};
 use super::summary::StateSummary;
 use crate::finding::Finding;
 use crate::ids::{StackId, StepId, WindowName};
-use crate::journal::{Decision, PlanSummary, Rehearsal};
+use crate::journal::{DecisionMade, PlanSummary, Rehearsal};
 use crate::window::rollback::RollbackPreview;
 
 #[derive(Serialize)]
@@ -82,13 +82,6 @@ pub struct Waiting {
     pub is_here: bool,
     /// At the first approval, where the window can still be left unopened.
     pub rehearsal: Option<Rehearsal>,
-}
-
-#[derive(Serialize)]
-pub struct DecisionMade {
-    pub decision: Decision,
-    pub reason: String,
-    pub by: String,
 }
 
 #[derive(Serialize)]

@@ -4,7 +4,7 @@ use super::model::{Liveness, NextCommand, WindowStatus};
 use super::steps::Status;
 use crate::finding::{Code, Finding};
 use crate::ids::StackId;
-use crate::journal::{Phase, WindowState};
+use crate::journal::WindowState;
 use crate::spec::WindowSpec;
 use crate::window::handle::CommandLine;
 
@@ -13,11 +13,11 @@ pub fn next_commands(
     spec: &WindowSpec,
     commands: &CommandLine,
     status: &WindowStatus,
-    window_state: &WindowState,
+    state: &WindowState,
     rollback: Option<bool>,
 ) -> Vec<NextCommand> {
-    let is_per_stack = window_state.is_split || spec.rules.is_per_stack;
-    let turn = spec.steps.iter().find(|step| window_state.phase(step.id()) != Phase::Finished);
+    let is_per_stack = state.is_split || spec.rules.is_per_stack;
+    let turn = spec.steps.iter().find(|step| !state.is_finished(step.id()));
     // A window that is run stack by stack goes on in that way.
     let spell = |(choice, purpose)| match (choice, turn) {
         (Choice::Run, _) if !is_per_stack => vec![(commands.to("run"), purpose)],
@@ -32,8 +32,8 @@ pub fn next_commands(
         (Choice::Decide(word), _) => vec![(format!("{} {word} --reason \"...\"", commands.to("decide")), purpose)],
     };
     let is_preparing =
-        is_per_stack && window_state.pinned.is_none() && matches!(status.status, Status::NotStarted | Status::Waiting);
-    let first = preparations(spec, commands, window_state)
+        is_per_stack && state.pinned.is_none() && matches!(status.status, Status::NotStarted | Status::Waiting);
+    let first = preparations(spec, commands, state)
         .filter(|_| is_preparing)
         .map(|command| (command, "First, each with its own credentials"));
     let all = first.chain(choices(status, rollback).into_iter().flat_map(spell));
@@ -50,15 +50,14 @@ enum Choice<'a> {
 }
 
 /// The baselines and rehearsals that no runner has recorded yet.
-fn preparations(spec: &WindowSpec, commands: &CommandLine, window_state: &WindowState) -> impl Iterator<Item = String> {
-    let lacks_baseline = |id: &&StackId| window_state.baselines.get(*id).is_none_or(|it| !it.errors.is_empty());
+fn preparations(spec: &WindowSpec, commands: &CommandLine, state: &WindowState) -> impl Iterator<Item = String> {
+    let lacks_baseline = |id: &&StackId| state.baselines.get(*id).is_none_or(|it| !it.errors.is_empty());
     let lacks_rehearsal = |(at, _): &(usize, _)| {
-        spec.steps.len() > 1
-            && window_state.rehearsed.get(at).is_none_or(|it| it.findings.iter().any(Finding::is_error))
+        spec.steps.len() > 1 && state.rehearsed.get(at).is_none_or(|it| it.findings.iter().any(Finding::is_error))
     };
     let baselines =
         spec.stack_ids().into_iter().filter(lacks_baseline).map(|id| commands.with("baseline", "--stack", id));
-    let steps = spec.applies().into_iter().enumerate().filter(lacks_rehearsal);
+    let steps = spec.applies().enumerate().filter(lacks_rehearsal);
     baselines.chain(steps.map(|(_, step)| commands.with("rehearse", "--step", step.id())))
 }
 

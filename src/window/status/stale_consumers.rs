@@ -23,10 +23,8 @@ type Applies = Vec<(usize, StartedApply)>;
 pub fn stale_consumers(window_state: &WindowState, pinned: &PinnedInputs) -> Vec<StaleConsumer> {
     let mut applied = BTreeMap::<&StackId, Applies>::new();
     for (at, step) in pinned.steps.iter().enumerate() {
-        applied
-            .entry(&step.stack)
-            .or_default()
-            .extend(window_state.step(&step.id).applies.into_iter().map(|it| (at, it)));
+        let applies = window_state.step(&step.id).applies.into_iter().map(|it| (at, it));
+        applied.entry(&step.stack).or_default().extend(applies);
     }
     let mut stale = BTreeMap::<(StackId, StackId), StaleConsumer>::new();
     for (producer, applies) in applied.iter().filter(|(_, applies)| !applies.is_empty()) {
@@ -81,10 +79,8 @@ fn present_state<'h>(
     pinned: &PinnedInputs,
     stack: &StackId,
 ) -> Option<&'h StateVersion> {
-    let is_in_doubt = pinned.steps.iter().any(|step| {
-        step.stack == stack
-            && matches!(window_state.phase(&step.id), Phase::Applying { .. } | Phase::Ended { .. } | Phase::LeftToOwner)
-    });
+    let mut phases = pinned.steps.iter().filter(|it| it.stack == stack).map(|it| window_state.phase(&it.id));
+    let is_in_doubt = phases.any(|phase| phase.is_unverified() || phase == Phase::LeftToOwner);
     let expected = window_state.expected.get(stack);
     window_state.seen.get(stack).filter(|seen| Some(*seen) != expected).or(expected.filter(|_| !is_in_doubt))
 }

@@ -30,11 +30,7 @@ pub struct StepRow {
     pub is_rollback: bool,
 }
 
-impl std::fmt::Display for StepStatus {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(StepStatus);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -51,31 +47,30 @@ pub enum Status {
 
 /// `is_focus` marks the step that is running, or at which the window stopped.
 pub fn step_row(
-    window_state: &WindowState,
+    state: &WindowState,
     spec: &WindowSpec,
     pinned: &PinnedStep,
     window: Status,
     is_focus: bool,
 ) -> StepRow {
-    let step = window_state.step(&pinned.id);
+    let step = state.step(&pinned.id);
     let status = match step.phase {
         Phase::Finished if step.applies.is_empty() => StepStatus::Unchanged,
         Phase::Finished => StepStatus::Applied,
         _ if is_focus && window == Status::Running => StepStatus::Running,
         Phase::Applying { .. } | Phase::Ended { outcome: ApplyOutcome::CutShort, .. } => StepStatus::Unknown,
         Phase::Ended { outcome: ApplyOutcome::Failed, .. } => StepStatus::Failed,
-        _ if is_focus && window_state.needs_decision() => StepStatus::Failed,
+        _ if is_focus && state.needs_decision() => StepStatus::Failed,
         Phase::Ended { .. } | Phase::StateVerified if step.has_failed => StepStatus::Failed,
         Phase::Ended { .. } | Phase::StateVerified => StepStatus::Applied,
         Phase::LeftToOwner => StepStatus::Waiting,
-        Phase::Pending if window_state.awaiting_approval().is_some_and(|(id, _)| id == pinned.id) => {
-            StepStatus::Waiting
-        }
+        Phase::Pending if state.awaiting_approval().is_some_and(|(id, _)| id == pinned.id) => StepStatus::Waiting,
         Phase::Pending => StepStatus::Pending,
     };
-    let seen = window_state.seen.get(&pinned.stack).filter(|seen| {
-        matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != window_state.expected.get(&pinned.stack)
-    });
+    let seen = state
+        .seen
+        .get(&pinned.stack)
+        .filter(|seen| matches!(step.phase, Phase::Ended { .. }) && Some(*seen) != state.expected.get(&pinned.stack));
     let serial_after = seen.or(step.after.as_ref()).map(|version| version.serial);
     let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
     let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);

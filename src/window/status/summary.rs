@@ -32,30 +32,28 @@ pub enum StackProgress {
 }
 
 impl StateSummary {
-    pub fn of(window_state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &StackId) -> Self {
+    pub fn of(state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &StackId) -> Self {
         let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
-        let is_done =
-            |step: &&&StepRow| window_state.phase(&step.id) == Phase::Finished && step.status != StepStatus::Pending;
+        let is_done = |step: &&&StepRow| state.is_finished(&step.id) && step.status != StepStatus::Pending;
         let done = own.iter().filter(is_done).count();
-        let progress =
-            match own.iter().find(|step| !is_done(step)).map(|step| (step.status, window_state.step(&step.id))) {
-                None if own.is_empty() => StackProgress::Watched,
-                None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
-                None => StackProgress::Unchanged,
-                Some((StepStatus::Running, _)) => StackProgress::InProgress,
-                Some((status, step)) => match step.phase {
-                    Phase::StateVerified | Phase::Ended { outcome: ApplyOutcome::Finished, .. } => {
-                        StackProgress::Unverified
-                    }
-                    Phase::LeftToOwner => StackProgress::WithOwner,
-                    Phase::Applying { .. } => StackProgress::ApplyUnchecked,
-                    Phase::Pending if step.after.is_some() && !step.applies.is_empty() => StackProgress::Unverified,
-                    _ if !step.applies.is_empty() => StackProgress::PartlyApplied,
-                    _ if status == StepStatus::Waiting => StackProgress::PlanWaiting,
-                    _ if done > 0 => StackProgress::StepsDone(done, own.len()),
-                    _ => StackProgress::NotApplied,
-                },
-            };
+        let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, state.step(&step.id))) {
+            None if own.is_empty() => StackProgress::Watched,
+            None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
+            None => StackProgress::Unchanged,
+            Some((StepStatus::Running, _)) => StackProgress::InProgress,
+            Some((status, step)) => match step.phase {
+                Phase::StateVerified | Phase::Ended { outcome: ApplyOutcome::Finished, .. } => {
+                    StackProgress::Unverified
+                }
+                Phase::LeftToOwner => StackProgress::WithOwner,
+                Phase::Applying { .. } => StackProgress::ApplyUnchecked,
+                Phase::Pending if step.after.is_some() && !step.applies.is_empty() => StackProgress::Unverified,
+                _ if !step.applies.is_empty() => StackProgress::PartlyApplied,
+                _ if status == StepStatus::Waiting => StackProgress::PlanWaiting,
+                _ if done > 0 => StackProgress::StepsDone(done, own.len()),
+                _ => StackProgress::NotApplied,
+            },
+        };
         Self { progress: Some(progress), trouble: trouble(findings, stack), is_rollback: false }
     }
 
@@ -102,16 +100,15 @@ impl Serialize for StateSummary {
 }
 
 pub fn trouble(findings: &[Finding], stack: &StackId) -> Option<&'static str> {
-    findings.iter().filter(|finding| finding.is_error() && finding.stack.as_deref() == Some(stack)).find_map(
-        |finding| match finding.code {
-            Code::ForeignWrite => Some("written by someone else"),
-            Code::LineageChanged => Some("another state"),
-            Code::LockHeld => Some("locked"),
-            Code::BaselineDirty => Some("not clean"),
-            Code::NotConverged => Some("plan not empty"),
-            Code::NoAccess => Some("cannot be opened"),
-            Code::PlanFailed => Some("cannot be planned"),
-            _ => None,
-        },
-    )
+    let mut errors = findings.iter().filter(|it| it.is_error() && it.stack.as_ref() == Some(stack));
+    errors.find_map(|finding| match finding.code {
+        Code::ForeignWrite => Some("written by someone else"),
+        Code::LineageChanged => Some("another state"),
+        Code::LockHeld => Some("locked"),
+        Code::BaselineDirty => Some("not clean"),
+        Code::NotConverged => Some("plan not empty"),
+        Code::NoAccess => Some("cannot be opened"),
+        Code::PlanFailed => Some("cannot be planned"),
+        _ => None,
+    })
 }

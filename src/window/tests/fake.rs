@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use crate::executor::{ApplyRequest, CommandFailure, CopyBackend, Executor, Initialised, PrivateCopy, Session};
-use crate::finding::{Code, Failure, Finding, Result};
+use crate::finding::{Code, Failure, Finding, Result, error};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::journal::{Journal, version_of};
@@ -92,7 +92,7 @@ impl Fake<'_> {
         self.world.calls.borrow_mut().push(Call { name, stack: stack.into(), records: self.journal.state().records });
         match fault.filter(|(at, _)| *at == index) {
             Some((_, Fault::ForeignWrite(stack))) => self.world.write(stack, |live| live.other += 1),
-            Some(_) => return Err(Finding::error(Code::NoAccess, format!("{name} fails")).stack(&stack.into()).into()),
+            Some(_) => return Err(error!(NoAccess, "{name} fails").stack(&stack.into()).into()),
             None => {}
         }
         Ok(())
