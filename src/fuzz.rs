@@ -2,8 +2,8 @@
 //!
 //! Each runs for a moment as a test. `scripts/bench fuzz` gives each in turn ten minutes of processor time.
 
+use camino::{Utf8Path, Utf8PathBuf};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -23,7 +23,7 @@ const WORDS: &str = "null true 0 -1 1e400 18446744073709551615 92233720368547758
 
 fn samples(folders: &[&str], wanted: impl Fn(&str) -> bool) -> Vec<Vec<u8>> {
     let files = folders.iter().flat_map(|folder| {
-        walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).sort_by_file_name()
+        walkdir::WalkDir::new(Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).sort_by_file_name()
     });
     let files = files.flatten().filter(|file| wanted(&file.file_name().to_string_lossy()));
     files.map(|file| std::fs::read(file.path()).unwrap()).collect()
@@ -55,9 +55,9 @@ fn mutate(random: &mut TestRng, samples: &[Vec<u8>]) -> Vec<u8> {
 }
 
 /// `read` gets a folder and an input, and says whether the input was accepted.
-fn fuzz(name: &str, samples: &[Vec<u8>], read: impl Fn(&Path, &[u8]) -> bool) {
+fn fuzz(name: &str, samples: &[Vec<u8>], read: impl Fn(&Utf8Path, &[u8]) -> bool) {
     let seconds = std::env::var("TFORCH_TEST_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let (mut random, folder) = (TestRng::deterministic_rng(RngAlgorithm::ChaCha), tempfile::tempdir().unwrap());
+    let (mut random, folder) = (TestRng::deterministic_rng(RngAlgorithm::ChaCha), camino_tempfile::tempdir().unwrap());
     // The scan works on other threads, so it is the whole process's time that counts.
     let spent = || clock_gettime(ClockId::ProcessCPUTime).tv_sec;
     let (mut rounds, mut accepted, end) = (0, 0, spent() + seconds);
@@ -75,7 +75,7 @@ fn fuzz(name: &str, samples: &[Vec<u8>], read: impl Fn(&Path, &[u8]) -> bool) {
     }
 }
 
-fn write(folder: &Path, name: &str, content: &[u8]) -> std::path::PathBuf {
+fn write(folder: &Utf8Path, name: &str, content: &[u8]) -> Utf8PathBuf {
     let path = folder.join(name);
     std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, content)).unwrap();
     path

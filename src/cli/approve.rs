@@ -1,6 +1,6 @@
 //! `tforch approve`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
@@ -10,7 +10,7 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch approve change.yaml --plan 3f9a1c07b2d4e586")]
 pub struct Approve {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     /// Approve only if the waiting plan has this digest
     #[arg(long, value_name = "DIGEST")]
     plan: Option<String>,

@@ -1,6 +1,6 @@
 //! `tforch audit`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
@@ -10,7 +10,7 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch audit change.yaml")]
 pub struct Audit {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     /// Open only this stack; after the last step that is recorded, and the last stack to pass closes the window
     #[arg(long, alias = "step", value_name = "STACK")]
     stack: Option<String>,

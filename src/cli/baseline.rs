@@ -1,6 +1,6 @@
 //! `tforch baseline`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
@@ -10,7 +10,7 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch baseline change.yaml")]
 pub struct Baseline {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     /// Open only this stack, check it as `run` would, and record that in the journal in place of the runbook
     #[arg(long, alias = "step", value_name = "STACK")]
     stack: Option<String>,

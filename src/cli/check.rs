@@ -1,6 +1,6 @@
 //! `tforch check`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::{Code, Finding, Result, Severity, nearest};
@@ -11,7 +11,7 @@ use crate::{commands, ui};
 #[command(after_help = "Example:\n  tforch check --base origin/main\n  tforch check change.yaml")]
 pub struct Check {
     /// Also check this runbook's scope and order
-    runbook: Option<PathBuf>,
+    runbook: Option<Utf8PathBuf>,
     /// Compare with this revision; faults that it has too are only warnings [default: the runbook's base]
     #[arg(long, value_name = "REF")]
     base: Option<String>,

@@ -1,6 +1,6 @@
 //! `tforch ci`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::commands;
@@ -29,7 +29,7 @@ enum Service {
     Github {
         /// The window of this runbook, with jobs for each step under that stack's own environment
         #[arg(group = "kind")]
-        runbook: Option<PathBuf>,
+        runbook: Option<Utf8PathBuf>,
         /// The runbook's rollback, once that is decided
         #[arg(long, conflicts_with_all = ["pull_request", "drift", "setup"])]
         back: bool,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, ColorChoice};
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ use crate::window::{CommandLine, Window};
 pub struct Global {
     /// Work as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
-    directory: Option<PathBuf>,
+    directory: Option<Utf8PathBuf>,
     /// Print one JSON document on stdout, whatever the exit code
     #[arg(long, global = true)]
     pub json: bool,
@@ -57,8 +57,8 @@ impl Context {
         let is_dumb = setting("TERM").is_none_or(|term| term == "dumb");
         let style = |stream| OutputStyle::of(stream, colour, is_dumb || setting("NO_COLOR").is_some());
         let (stdout, stderr) = (style(Stream::Stdout), style(Stream::Stderr));
-        let absolute = |engine: &String| match std::path::absolute(engine) {
-            Ok(path) if engine.contains('/') => path.to_string_lossy().into(),
+        let absolute = |engine: &String| match camino::absolute_utf8(engine) {
+            Ok(path) if engine.contains('/') => path.as_str().into(),
             _ => engine.clone(),
         };
         let engine = global.engine.as_ref().or(setting("TFORCH_ENGINE")).map(absolute);
@@ -74,21 +74,21 @@ impl Context {
     pub fn enter_directory(&self) -> Result<()> {
         let Some(directory) = &self.global.directory else { return Ok(()) };
         std::env::set_current_dir(directory).map_err(|error| {
-            error!(Usage, "cannot work in {}: {error}", directory.display()).hint("Check the folder after -C.").into()
+            error!(Usage, "cannot work in {}: {error}", directory).hint("Check the folder after -C.").into()
         })
     }
 
     pub fn project(&self) -> Result<Project> {
-        Project::load(&fs_err::canonicalize(".")?, &self.options, None)
+        Project::load(&crate::files::canonicalize(".")?, &self.options, None)
     }
 
-    pub fn window(&self, runbook: &Path) -> Result<Window> {
+    pub fn window(&self, runbook: &Utf8Path) -> Result<Window> {
         Window::load(&locate(runbook)?, &self.options, CommandLine(self.arguments_for(runbook)))
     }
 
     /// The runbook and the flags that a further command on it needs, ready to paste.
-    pub fn arguments_for(&self, runbook: &Path) -> String {
-        let path = |path: &Path| shell_word(&path.to_string_lossy());
+    pub fn arguments_for(&self, runbook: &Utf8Path) -> String {
+        let path = |path: &Utf8Path| shell_word(path.as_str());
         let directory = self.global.directory.iter().map(|directory| format!("-C {}", path(directory)));
         let engine = self.global.engine.iter().map(|engine| shell_option("--engine", engine));
         [path(runbook)].into_iter().chain(directory).chain(engine).collect::<Vec<_>>().join(" ")
@@ -119,7 +119,7 @@ impl Context {
     }
 
     /// Shows findings that are not part of a result's text.
-    pub fn diagnose(&self, findings: &[Finding]) {
+    fn diagnose(&self, findings: &[Finding]) {
         if !self.global.json && !findings.is_empty() {
             let mut page = Page::new(self.stderr);
             page.findings_in_brief(findings);
@@ -143,15 +143,13 @@ impl Context {
 }
 
 /// The absolute path of a file that need not exist, in a folder that must.
-pub fn locate(file: &Path) -> Result<PathBuf> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let finding = match (folder.canonicalize(), file.file_name()) {
+pub fn locate(file: &Utf8Path) -> Result<Utf8PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Utf8Path::new("."));
+    let finding = match (folder.canonicalize_utf8(), file.file_name()) {
         (Ok(folder), Some(name)) if !file.is_dir() => return Ok(folder.join(name)),
-        (Ok(_), _) => {
-            error!(InvalidRunbook, "{} is a folder", file.display()).hint("Name a runbook file, such as change.yaml.")
-        }
+        (Ok(_), _) => error!(InvalidRunbook, "{} is a folder", file).hint("Name a runbook file, such as change.yaml."),
         (Err(error), _) => {
-            error!(InvalidRunbook, "cannot open the folder of {}: {error}", file.display()).hint("Check the path.")
+            error!(InvalidRunbook, "cannot open the folder of {}: {error}", file).hint("Check the path.")
         }
     };
     Err(finding.into())

@@ -1,6 +1,6 @@
 //! `tforch decide`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::commands::DecisionRequest;
@@ -13,7 +13,7 @@ use crate::{commands, ui};
 #[command(after_help = "Example:\n  tforch decide change.yaml resume --reason \"The write was a harmless hotfix.\"")]
 pub struct Decide {
     /// The runbook of the window that has stopped
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     decision: Choice,
     /// Why, for the record
     #[arg(long, value_name = "TEXT", value_parser = super::values::not_blank)]

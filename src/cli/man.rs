@@ -1,8 +1,8 @@
 //! `tforch man`
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use clap_mangen::roff::{Roff, roman};
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use crate::finding::Result;
 #[command(after_help = "Example:\n  tforch man ~/.local/share/man/man1")]
 pub struct Man {
     /// Where to write them; it is created if need be
-    folder: PathBuf,
+    folder: Utf8PathBuf,
 }
 
 impl Man {
@@ -23,7 +23,7 @@ impl Man {
         let mut command = tforch.disable_help_subcommand(true);
         command.build();
         write_pages(&command, &self.folder)?;
-        let folder = self.folder.to_string_lossy();
+        let folder = self.folder.as_str();
         context.answer(&[], json!({"folder": folder}), |page| {
             page.say(0, &format!("The pages are in {folder}."));
         });
@@ -32,7 +32,7 @@ impl Man {
 }
 
 /// The example gets a section of its own, where its lines are not run together.
-fn write_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()> {
+fn write_pages(command: &clap::Command, folder: &Utf8Path) -> std::io::Result<()> {
     let page =
         clap_mangen::Man::new(command.clone().after_help(None)).source(concat!("tforch ", env!("CARGO_PKG_VERSION")));
     let mut file = fs_err::File::create(folder.join(page.get_filename()))?;

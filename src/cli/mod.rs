@@ -76,6 +76,7 @@ enum Command {
 pub fn main() -> ExitCode {
     if let [_, flag, root] = &std::env::args_os().collect::<Vec<_>>()[..]
         && flag == crate::tf::WATCHER_FLAG
+        && let Some(root) = root.to_str()
     {
         crate::tf::watch(root.as_ref());
         return Exit::Done.into();

@@ -1,6 +1,6 @@
 //! `tforch plan-window`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::context::locate;
 use super::{Context, Exit};
@@ -20,7 +20,7 @@ pub struct PlanWindow {
     base: Option<String>,
     /// Write the runbook to FILE
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    output: Option<Utf8PathBuf>,
 }
 
 impl PlanWindow {
@@ -37,7 +37,7 @@ impl PlanWindow {
                 commands::save_runbook(&project, &proposal, &path, |name, schema| ui::runbook(&proposal, name, schema))
                     .await?;
             proposal.findings.extend(note);
-            saved = Some((typed.display().to_string(), format!("tforch run {}", context.arguments_for(&typed))));
+            saved = Some((typed.to_string(), format!("tforch run {}", context.arguments_for(&typed))));
         }
         let saved = saved.as_ref().map(|(file, command)| (file.as_str(), command.as_str()));
         context.answer(&proposal.findings, &proposal, |page| ui::proposal(page, &proposal, saved));

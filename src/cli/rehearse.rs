@@ -1,6 +1,6 @@
 //! `tforch rehearse`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::{Code, Failure, Result};
@@ -14,7 +14,7 @@ use crate::{commands, ui};
 )]
 pub struct Rehearse {
     /// The steps to rehearse [default: those that plan-window would propose]
-    runbook: Option<PathBuf>,
+    runbook: Option<Utf8PathBuf>,
     /// The revision that the states were last applied from [default: the runbook's, or the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,

@@ -1,6 +1,6 @@
 //! `tforch report`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::commands;
@@ -11,7 +11,7 @@ use crate::ui::WindowReport;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch report change.yaml --format html > record.html")]
 pub struct Report {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     /// How to show it
     #[arg(long, default_value = "markdown")]
     format: Format,

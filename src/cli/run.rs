@@ -1,6 +1,6 @@
 //! `tforch run`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
@@ -11,7 +11,7 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch run change.yaml --until add-new")]
 pub struct Run {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
     /// Apply each plan without asking; every check still runs
     #[arg(long)]
     auto_approve: bool,

@@ -1,6 +1,6 @@
 //! `tforch status`
 
-use std::path::PathBuf;
+use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
 use crate::finding::Result;
@@ -10,7 +10,7 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch status change.yaml")]
 pub struct Status {
-    runbook: PathBuf,
+    runbook: Utf8PathBuf,
 }
 
 impl Status {

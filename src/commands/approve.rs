@@ -6,7 +6,7 @@ use crate::project::operator;
 use crate::window::{Liveness, Window, WindowStatus, rollback_window, status_of, with_lock, with_rollback};
 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
-pub const SHORTEST_DIGEST: usize = 6;
+const SHORTEST_DIGEST: usize = 6;
 
 /// Approves the plan that waits for approval, if it is the one with this digest.
 pub async fn approve(window: &Window, digest: Option<&str>, by: Option<&str>) -> Result<WindowStatus> {

@@ -91,7 +91,7 @@ pub fn decided(
     Event::Decided { decision: request.decision, reason, by, accepted, deleted: request.deleted.to_vec(), rollback }
 }
 
-pub fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h PinnedInputs> {
+fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h PinnedInputs> {
     let is_applying =
         |pinned: &PinnedInputs| pinned.steps.iter().any(|step| window_state.phase(&step.id).is_applying());
     match &window_state.pinned {

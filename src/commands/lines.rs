@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
 use std::rc::Rc;
+
+use camino::Utf8Path;
 
 use crate::files;
 use crate::finding::Code;
@@ -15,17 +16,17 @@ const LONGEST_QUOTED: usize = 200;
 const IGNORE: &str = "tforch:ignore";
 
 pub struct Lines<'a> {
-    root: &'a Path,
+    root: &'a Utf8Path,
     files: RefCell<HashMap<String, Rc<[String]>>>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn under(root: &'a Path) -> Self {
+    pub fn under(root: &'a Utf8Path) -> Self {
         Self { root, files: RefCell::default() }
     }
 
     fn of(&self, file: &str) -> Rc<[String]> {
-        let read = || files::read_text(&self.root.join(file)).unwrap_or_default().lines().map(String::from).collect();
+        let read = || files::read_text(self.root.join(file)).unwrap_or_default().lines().map(String::from).collect();
         self.files.borrow_mut().entry(file.into()).or_insert_with(read).clone()
     }
 

@@ -43,7 +43,7 @@ async fn open_rollback(window: &Window) -> Result<Option<Window>> {
 }
 
 /// A note if the window is past its baseline and its rehearsal, so that a pipeline can be run again from its start.
-pub fn past_opening(spec: &WindowSpec, window_state: &WindowState) -> Option<Finding> {
+fn past_opening(spec: &WindowSpec, window_state: &WindowState) -> Option<Finding> {
     (window_state.has_applied() || window_state.is_closed())
         .then(|| note!(NotItsTurn, "the window {} has begun, so its baseline and its rehearsal stand", spec.name.value))
 }

@@ -6,8 +6,8 @@ mod stack_rules;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 pub use journal_address::{JournalAddress, JournalPlace, Service};
 pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
 use schemars::JsonSchema;
@@ -104,7 +104,7 @@ pub struct EdgeRule {
 }
 
 /// The nearest folder at or above `start` with a `tforch.yaml`, else the top of the checkout, else `start`.
-pub fn find_root(start: &Path) -> PathBuf {
+pub fn find_root(start: &Utf8Path) -> Utf8PathBuf {
     let holding = |name: &str| start.ancestors().find(|folder| folder.join(name).exists());
     holding(FILE_NAME).or_else(|| holding(".git")).unwrap_or(start).into()
 }
@@ -120,7 +120,7 @@ pub fn source(folder: &str) -> Source {
 
 impl Config {
     /// Reads the settings of the repository at `folder`, which is `.` or the way from the root to another one.
-    pub fn load(root: &Path, folder: &str) -> Result<Self> {
+    pub fn load(root: &Utf8Path, folder: &str) -> Result<Self> {
         let source = source(folder);
         let path = root.join(&*source.name);
         if !path.exists() {

@@ -1,7 +1,6 @@
 //! Private copies of states: taking them, finding them, reading them, and letting the oldest go.
 
-use std::path::{Path, PathBuf};
-
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +87,7 @@ impl BackupReason {
 }
 
 impl Backups<'_> {
-    fn folder(&self) -> PathBuf {
+    fn folder(&self) -> Utf8PathBuf {
         TforchDir::at(&self.project.home).backups(&self.stack.id)
     }
 
@@ -106,7 +105,7 @@ impl Backups<'_> {
         let taken_at = Timestamp::now();
         let name = format!("{}-serial-{}", taken_at.strftime("%Y%m%dT%H%M%S%.3fZ"), state.serial);
         let path = self.folder().join(format!("{name}.tfstate"));
-        files::create_private_dir(&self.folder())?;
+        files::create_private_dir(self.folder())?;
         files::write_whole(&path, text.as_bytes(), 0o600)?;
         let (stack, location, file) =
             (self.stack.id.clone(), self.stack.location.to_string(), relative::of(&self.project.home, &path));
@@ -125,7 +124,7 @@ impl Backups<'_> {
             name,
             file,
         };
-        files::write_whole(&path.with_extension("json"), &serde_json::to_vec_pretty(&backup)?, 0o600)?;
+        files::write_whole(path.with_extension("json"), &serde_json::to_vec_pretty(&backup)?, 0o600)?;
         Ok(Some(backup))
     }
 
@@ -151,9 +150,9 @@ impl Backups<'_> {
 
     /// The newest first. Those of a newer tforch are not ours to list or to delete.
     pub fn list(&self) -> Vec<Backup> {
-        let read = |path: PathBuf| {
+        let read = |path: Utf8PathBuf| {
             let label: Backup = serde_json::from_slice(&std::fs::read(path.with_extension("json")).ok()?).ok()?;
-            let (name, file) = (path.file_stem()?.to_string_lossy().into(), relative::of(&self.project.home, &path));
+            let (name, file) = (path.file_stem()?.into(), relative::of(&self.project.home, &path));
             (label.version <= VERSION).then_some(Backup { name, file, ..label })
         };
         let mut backups: Vec<_> = self.files().filter_map(read).collect();
@@ -165,9 +164,8 @@ impl Backups<'_> {
         backups
     }
 
-    fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let paths = std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(|path| path.extension().is_some_and(|it| it == "tfstate"))
+    fn files(&self) -> impl Iterator<Item = Utf8PathBuf> {
+        files::entries(&self.folder()).filter(|path| path.extension().is_some_and(|it| it == "tfstate"))
     }
 
     /// Fails if a newer file has no label that can be read, since that may be the one that is meant.
@@ -187,13 +185,13 @@ impl Backups<'_> {
     }
 
     /// The file that a word on the command line means: a path, a backup's name, its serial, or `latest`.
-    pub fn find(&self, word: &str) -> Result<PathBuf> {
+    pub fn find(&self, word: &str) -> Result<Utf8PathBuf> {
         let backups = self.list();
         let fitting = backups.iter().filter(|backup| backup.name == word || backup.serial.to_string() == word);
         let named = fitting.min_by_key(|backup| backup.is_unwanted(&backups));
         match if word == "latest" { self.latest(&backups)? } else { named } {
             Some(backup) => Ok(self.project.home.join(&backup.file)),
-            None if Path::new(word).is_file() => Ok(std::path::absolute(word)?),
+            None if Utf8Path::new(word).is_file() => Ok(camino::absolute_utf8(word)?),
             // Messages name files from the root.
             None if self.project.home.join(word).is_file() => Ok(self.project.home.join(word)),
             None => {
@@ -207,7 +205,7 @@ impl Backups<'_> {
     }
 
     /// Reads a state file, through the engine if it is encrypted.
-    pub async fn read(&self, executor: &dyn Executor, path: &Path) -> Result<State> {
+    pub async fn read(&self, executor: &dyn Executor, path: &Utf8Path) -> Result<State> {
         let file = relative::of(&self.project.home, path);
         let fault = |line: usize, problem: &str| {
             let finding = error!(InvalidState, "{file} is not a state: {problem}")

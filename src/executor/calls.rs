@@ -23,10 +23,6 @@ pub async fn init_in(session: &Session<'_>, workdir: &Workdir, stack: &Stack) ->
     call(session, workdir, stack, Work::Init, async |report| workdir.init(report).await).await
 }
 
-pub async fn validate_in(session: &Session<'_>, workdir: &Workdir, stack: &Stack) -> Result<()> {
-    call(session, workdir, stack, Work::Validate, async |report| workdir.validate(report).await).await
-}
-
 pub async fn pull_in(session: &Session<'_>, workdir: &Workdir, stack: &Stack) -> Result<State> {
     let state = call(session, workdir, stack, Work::Pull, async |report| workdir.pull(report).await).await?;
     if state.lineage.is_none() {

@@ -75,7 +75,7 @@ pub fn quote_output(session: &Session<'_>, failure: &CommandFailure) -> Vec<Stri
     masked.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
 }
 
-fn end_of(log: &std::path::Path) -> std::io::Result<String> {
+fn end_of(log: &camino::Utf8Path) -> std::io::Result<String> {
     let (mut file, mut bytes) = (fs_err::File::open(log)?, Vec::new());
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
     file.read_to_end(&mut bytes)?;

@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 use std::rc::Rc;
 
-use tempfile::TempDir;
+use camino::Utf8PathBuf;
+use camino_tempfile::Utf8TempDir;
 
 use super::backend::{check_backend, remark_on_setup};
 use super::calls::init_in;
@@ -21,7 +21,7 @@ use crate::project::Project;
 use crate::tf::{Engine, Setup, Workdir, ignored_variables};
 
 /// The engine that is asked for, and the folder that settles its version.
-type EngineKey = (Option<String>, PathBuf);
+type EngineKey = (Option<String>, Utf8PathBuf);
 
 pub struct Engines<'a> {
     pub session: Session<'a>,
@@ -30,15 +30,15 @@ pub struct Engines<'a> {
     programs: RefCell<HashMap<EngineKey, Rc<Engine>>>,
     pub(super) workdirs: RefCell<HashMap<StackId, Rc<Workdir>>>,
     /// Holds the data folders. A window's own outlasts the run, so that a saved plan finds its modules again.
-    home: PathBuf,
-    _scratch: Option<TempDir>,
+    home: Utf8PathBuf,
+    _scratch: Option<Utf8TempDir>,
 }
 
 impl<'a> Engines<'a> {
     pub fn new(
         project: &'a Project,
         runbook: Option<&'a str>,
-        home: Option<PathBuf>,
+        home: Option<Utf8PathBuf>,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let session = Session::new(project, runbook, observer)?;
@@ -67,11 +67,11 @@ impl<'a> Engines<'a> {
         let (root, inherited, settings) =
             (&self.session.project.root, &self.session.project.options.environment, &stack.settings);
         let users_cache =
-            inherited.get("TF_PLUGIN_CACHE_DIR").map(PathBuf::from).filter(|it| it.is_absolute() && it.is_dir());
+            inherited.get("TF_PLUGIN_CACHE_DIR").map(Utf8PathBuf::from).filter(|it| it.is_absolute() && it.is_dir());
         let cache = || users_cache.map_or_else(|| self.session.own.folder("providers"), Ok);
         let mut command_prefix = settings.command_prefix.clone();
         if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
-            *program = root.join(&*program).to_string_lossy().into();
+            *program = root.join(&*program).as_str().into();
         }
         // A rule's `vars` serve many stacks, and an engine complains of each that a stack does not declare.
         let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));
@@ -95,7 +95,7 @@ impl<'a> Engines<'a> {
             provider_cache: stack.needs_providers.then(cache).transpose()?,
             lock_file_keep: Some(self.home.join(format!("{}.lock.hcl", files::safe_name(&stack.dir)))),
             users_folder: Some(self.session.project.home.join(&stack.dir)),
-            local_state: local_state.map(|path| path.canonicalize().unwrap_or(path)),
+            local_state: local_state.map(|path| path.canonicalize_utf8().unwrap_or(path)),
             keeps_plans_sealed: self.session.project.encrypts(stack),
             names_default_state_file: stack.backend.names_default_state_file,
             local_backend_block: stack.backend.written.clone().filter(|_| is_local),

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use camino::Utf8Path;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value as Json;
 
@@ -51,10 +51,10 @@ pub trait Executor {
     async fn plan_base(&self, base: &BaseCheckout<'_>, stack: &Stack, request: &PlanRequest<'_>) -> Result<Plan>;
 
     /// The plan that was kept in a folder. It can be read while the backend is out of reach.
-    async fn read_plan(&self, stack: &Stack, folder: &Path) -> Option<Plan>;
+    async fn read_plan(&self, stack: &Stack, folder: &Utf8Path) -> Option<Plan>;
 
     /// The engine's own rendering of that plan.
-    async fn plan_text(&self, stack: &Stack, folder: &Path) -> Result<String>;
+    async fn plan_text(&self, stack: &Stack, folder: &Utf8Path) -> Result<String>;
 
     /// The outputs that these reads of the stack would get now.
     async fn read_producers(&self, stack: &Stack, reads: &[&StateRead]) -> Result<Vec<Json>>;
@@ -105,10 +105,10 @@ pub struct Initialised {
 
 pub struct ApplyRequest<'a> {
     pub stack: &'a Stack,
-    pub plan_folder: &'a Path,
+    pub plan_folder: &'a Utf8Path,
     pub variables: BTreeMap<&'a str, &'a Json>,
     pub lock_timeout: Duration,
-    pub log: &'a Path,
+    pub log: &'a Utf8Path,
 }
 
 pub enum CopyBackend {

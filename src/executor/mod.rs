@@ -20,7 +20,7 @@ mod rego;
 mod session;
 
 pub use backups::{Backup, BackupReason, Backups, Repair};
-pub use calls::{call, plan_in, pull_in, validate_in};
+pub use calls::{call, plan_in, pull_in};
 pub use commands::quote_output;
 pub use engines::Engines;
 pub use failures::explain;

@@ -4,9 +4,9 @@
 //! settings file of our own with only the harmless ones, and a further policy that says which data is missing.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
@@ -76,7 +76,7 @@ pub async fn judge_by_policy(session: &Session<'_>, stack: &Stack, plan: &Plan) 
 }
 
 /// conftest with these settings and no others. It runs at the root, from where a policy may open files.
-fn conftest(session: &Session<'_>, verb: &str, settings: Map<String, Json>, scratch: &Path) -> Result<Command> {
+fn conftest(session: &Session<'_>, verb: &str, settings: Map<String, Json>, scratch: &Utf8Path) -> Result<Command> {
     let (mut conftest, file) = (Command::new("conftest"), scratch.join("settings.json"));
     files::write_whole(&file, Json::from(settings).to_string().as_bytes(), 0o600)?;
     for name in session.project.options.environment.keys().filter(|name| name.starts_with(VARIABLE_PREFIX)) {
@@ -87,7 +87,7 @@ fn conftest(session: &Session<'_>, verb: &str, settings: Map<String, Json>, scra
 }
 
 /// The user's own settings: those of the file, overridden by those of the environment.
-async fn conftest_settings(session: &Session<'_>, stack: &Stack, scratch: &Path) -> Result<Map<String, Json>> {
+async fn conftest_settings(session: &Session<'_>, stack: &Stack, scratch: &Utf8Path) -> Result<Map<String, Json>> {
     let (environment, mut settings) = (&session.project.options.environment, Map::new());
     let named = environment.get("CONFTEST_CONFIG_FILE").map(String::as_str).filter(|file| !file.is_empty());
     if let Some(file) = named.or(SETTINGS_FILES.into_iter().find(|file| session.project.home.join(file).is_file())) {
@@ -113,7 +113,7 @@ async fn verdicts(
     plan: &Plan,
     folder: &str,
     mut settings: Map<String, Json>,
-    scratch: &Path,
+    scratch: &Utf8Path,
 ) -> Result<Vec<Verdict>> {
     let refusal = |problem: String, hint: &str| {
         let finding = error!(PolicyDenied, "the policies in {folder} gave no verdict on the plan of {stack}{problem}");
@@ -124,12 +124,12 @@ async fn verdicts(
     files::write_whole(&probe, used.missing_data_policy().as_bytes(), 0o600)?;
     let named: Vec<_> = words(settings.get("data")).into_iter().map(|it| session.project.home.join(it)).collect();
     // A file that is loaded twice conflicts with itself.
-    let real = |path: &PathBuf| path.canonicalize().unwrap_or(path.clone());
+    let real = |path: &Utf8PathBuf| path.canonicalize_utf8().unwrap_or(path.clone());
     let beside =
         used.files_in(&path).into_iter().filter(|file| !named.iter().any(|it| real(file).starts_with(real(it))));
-    let data: Vec<_> = beside.chain(named.iter().cloned()).map(|it| it.to_string_lossy().into_owned()).collect();
+    let data: Vec<_> = beside.chain(named.iter().cloned()).map(|it| it.to_string()).collect();
     settings.insert("data".into(), data.into());
-    settings.insert("policy".into(), [&path, &probe].iter().map(|it| it.to_string_lossy()).collect());
+    settings.insert("policy".into(), [&path, &probe].iter().map(|it| it.as_str()).collect());
     settings.remove("fail-on-warn");
 
     let mut conftest = conftest(session, "test", settings, scratch)?;

@@ -1,9 +1,9 @@
 //! One stack's code at head, in a private tree where it can be rewritten and then planned against the real state.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use camino::{Utf8Path, Utf8PathBuf};
+use camino_tempfile::Utf8TempDir;
 
 use crate::files::{self, relative};
 use crate::finding::Result;
@@ -19,27 +19,27 @@ const DETACHED_WORKSPACES: &str = "workspaces";
 pub struct PrivateCopy {
     pub workdir: Workdir,
     pub path_prefix: String,
-    home: TempDir,
+    home: Utf8TempDir,
 }
 
 impl PrivateCopy {
-    pub fn home(&self) -> &Path {
+    pub fn home(&self) -> &Utf8Path {
         self.home.path()
     }
 
-    pub fn into_home(self) -> TempDir {
+    pub fn into_home(self) -> Utf8TempDir {
         self.home
     }
 
     /// Where a detached copy keeps its state.
-    pub fn detached_state(&self, stack: &Stack) -> PathBuf {
+    pub fn detached_state(&self, stack: &Stack) -> Utf8PathBuf {
         let in_workspace = |name| format!("{DETACHED_WORKSPACES}/{name}/terraform.tfstate");
         self.home().join(stack.settings.workspace.as_ref().map_or(DETACHED_STATE.into(), in_workspace))
     }
 
     /// The folder of each module as `init` found it, with links resolved. One outside `home` is the user's own.
-    pub fn module_folders(&self) -> BTreeSet<PathBuf> {
-        self.workdir.module_folders().iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+    pub fn module_folders(&self) -> BTreeSet<Utf8PathBuf> {
+        self.workdir.module_folders().iter().filter_map(|folder| folder.canonicalize_utf8().ok()).collect()
     }
 }
 
@@ -47,7 +47,7 @@ pub fn lay_out_copy(
     project: &Project,
     stack: &Stack,
     mut setup: Setup,
-    home: TempDir,
+    home: Utf8TempDir,
     is_detached: bool,
 ) -> Result<PrivateCopy> {
     let root = &project.root;
@@ -59,12 +59,12 @@ pub fn lay_out_copy(
     let named = named.filter(|path| !states.contains(path)).map(folder_of);
     let named = named.filter(|folder| *folder != "." && relative::is_within(folder, "."));
     let folders = stack.modules.iter().chain([&stack.dir]).map(String::as_str).chain(named);
-    let tree = WorktreeCopy::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|folder| root.join(folder)))?;
-    let dir = tree.of(&fs_err::canonicalize(root.join(&stack.dir))?);
+    let tree = WorktreeCopy::lay_out(&fs_err::canonicalize(home.path())?, folders.map(|it| root.join(it).into()))?;
+    let dir = Utf8PathBuf::from(tree.prefix() + files::canonicalize(root.join(&stack.dir))?.as_str());
     if is_detached {
         let block = serde_json::json!({"path": home.path().join(DETACHED_STATE), "workspace_dir": home.path().join(DETACHED_WORKSPACES)});
         let code = serde_json::json!({"terraform": {"backend": {"local": block}}});
-        files::write_whole(&dir.join(LOCAL_BACKEND), code.to_string().as_bytes(), 0o600)?;
+        files::write_whole(dir.join(LOCAL_BACKEND), code.to_string().as_bytes(), 0o600)?;
         // `init` would take the copy of a local state for one to migrate. There is none with other backends.
         let _ = std::fs::remove_file(dir.join("terraform.tfstate"));
         let local_backend_block = Some(block.to_string());

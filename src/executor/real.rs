@@ -1,11 +1,11 @@
 //! The executor that runs real engines.
 
 use std::ffi::OsStr;
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use camino::Utf8Path;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value as Json;
 
@@ -66,14 +66,14 @@ impl Executor for Engines<'_> {
         plan_base(self, base, stack, request).await
     }
 
-    async fn read_plan(&self, stack: &Stack, folder: &Path) -> Option<Plan> {
+    async fn read_plan(&self, stack: &Stack, folder: &Utf8Path) -> Option<Plan> {
         let workdir = self.workdir(stack).await.ok().or_else(|| self.workdirs.borrow().get(&stack.id).cloned())?;
         let plan = workdir.kept_plan(folder).await?;
         self.session.secrets.borrow_mut().learn_plan(&self.session.project.graph, stack, &plan);
         Some(plan)
     }
 
-    async fn plan_text(&self, stack: &Stack, folder: &Path) -> Result<String> {
+    async fn plan_text(&self, stack: &Stack, folder: &Utf8Path) -> Result<String> {
         let (session, workdir) = (&self.session, self.workdir(stack).await?);
         let text = workdir.plan_text(folder).await;
         Ok(session.mask(&text.map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))?))

@@ -1,8 +1,8 @@
 //! Pointing the code at `base` to the state that its stack has at head, where a change moves the backend.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
+use camino::Utf8Path;
 use serde_json::{Value as Json, json};
 
 use super::backend::check_backend;
@@ -21,7 +21,7 @@ const BACKEND_OVERRIDE: &str = "zzzz_tforch_override.tf.json";
 /// there: its values are those that the engine worked out at head.
 pub async fn redirect(
     engines: &Engines<'_>,
-    dir: &Path,
+    dir: &Utf8Path,
     then: &Stack,
     stack: &Stack,
 ) -> Result<Option<BTreeMap<String, Json>>> {
@@ -53,10 +53,10 @@ pub fn check_redirection(engines: &Engines<'_>, workdir: &Workdir, stack: &Stack
     check_backend(&engines.session, workdir, stack).map_err(|failure| failure.amend(at_base))
 }
 
-fn override_backend(dir: &Path, kind: &str, settings: &str) -> Result<()> {
+fn override_backend(dir: &Utf8Path, kind: &str, settings: &str) -> Result<()> {
     let block = match kind {
         "cloud" => format!("\"cloud\": {settings}"),
         _ => format!("\"backend\": {{{}: {settings}}}", json!(kind)),
     };
-    Ok(files::write_whole(&dir.join(BACKEND_OVERRIDE), format!("{{\"terraform\": {{{block}}}}}").as_bytes(), 0o600)?)
+    Ok(files::write_whole(dir.join(BACKEND_OVERRIDE), format!("{{\"terraform\": {{{block}}}}}").as_bytes(), 0o600)?)
 }

@@ -1,8 +1,8 @@
 //! Which data a folder of policies reads. In Rego, a rule that reads data which is not there silently holds.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 use walkdir::WalkDir;
 
@@ -20,8 +20,8 @@ pub struct DataUse {
 }
 
 impl DataUse {
-    pub fn in_folder(folder: &Path) -> Self {
-        let policies = files_under(folder, &["rego"]).filter(|file| !file.to_string_lossy().ends_with("_test.rego"));
+    pub fn in_folder(folder: &Utf8Path) -> Self {
+        let policies = files_under(folder, &["rego"]).filter(|file| !file.as_str().ends_with("_test.rego"));
         Self::of(&policies.filter_map(|file| std::fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n"))
     }
 
@@ -64,8 +64,8 @@ impl DataUse {
     }
 
     /// The data files that may hold what is read. Others, such as the plans for a policy's tests, would conflict.
-    pub fn files_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let is_needed = |file: &PathBuf| {
+    pub fn files_in(&self, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let is_needed = |file: &Utf8PathBuf| {
             let text = std::fs::read_to_string(file).unwrap_or_default();
             match serde_json::from_str::<Json>(&text) {
                 Ok(document) if document.get("format_version").is_some() => false,
@@ -103,10 +103,10 @@ fn constant_keys<'t>(mut tokens: &'t [&'t str]) -> (DataPath, &'t [&'t str]) {
     }
 }
 
-fn files_under(folder: &Path, endings: &[&str]) -> impl Iterator<Item = PathBuf> {
-    let paths =
-        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten().map(|it| it.into_path());
-    paths.filter(|path| path.is_file() && path.extension().is_some_and(|own| endings.iter().any(|it| own == *it)))
+fn files_under(folder: &Utf8Path, endings: &[&str]) -> impl Iterator<Item = Utf8PathBuf> {
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten();
+    let paths = entries.filter_map(|it| Utf8PathBuf::try_from(it.into_path()).ok());
+    paths.filter(|path| path.is_file() && path.extension().is_some_and(|own| endings.contains(&own)))
 }
 
 /// Words, strings and single marks, without comments.

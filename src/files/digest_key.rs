@@ -65,7 +65,7 @@ mod tests {
 
     #[test]
     fn a_digest_is_stable_in_one_checkout_and_says_nothing_in_another() {
-        let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let roots = [(); 2].map(|()| camino_tempfile::tempdir().unwrap());
         let key = |at: usize| DigestKey::of(&TforchDir::create(roots[at].path()).unwrap()).unwrap();
         let stored = key(0).digest("hunter2");
         assert_eq!(key(0).digest("hunter2"), stored);
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_key_of_the_first_version_still_gives_the_same_digests() {
-        let root = tempfile::tempdir().unwrap();
+        let root = camino_tempfile::tempdir().unwrap();
         let own = TforchDir::create(root.path()).unwrap();
         std::fs::write(own.folder("keys").unwrap().join("digest-v1.key"), [b'k'; 32]).unwrap();
         assert_eq!(

@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
+use camino::{FromPathBufError, Utf8DirEntry, Utf8Path, Utf8PathBuf};
 pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
 pub use numbers::is_same_number;
@@ -19,19 +20,20 @@ pub use text::{decode, decode_lossy, read_text};
 pub use tforch_dir::{TFORCH_DIR, TforchDir};
 
 /// Creates a folder, and its parents, that only this user can enter.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-    created.map_err(|error| naming(path, error))
+pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path);
+    created.map_err(|error| naming(path.as_ref(), error))
 }
 
 /// Opens a file that only this user can read, for appending.
-pub fn append_private(path: &Path) -> io::Result<fs_err::File> {
-    fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+pub fn append_private(path: impl AsRef<Path>) -> io::Result<fs_err::File> {
+    fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path.as_ref())
 }
 
 /// Replaces a file in one step and syncs it, so that a crash or a full disk leaves the old content.
 /// An existing file keeps its permissions, and a new one gets `mode`.
-pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+pub fn write_whole(path: impl AsRef<Path>, content: &[u8], mode: u32) -> io::Result<()> {
+    let path = path.as_ref();
     let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let permissions = target.metadata().map_or_else(|_| PermissionsExt::from_mode(mode), |old| old.permissions());
@@ -45,14 +47,24 @@ pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     write().map_err(|error| naming(path, error))
 }
 
-pub fn sync_dir(path: &Path) -> io::Result<()> {
+/// The absolute path, with links resolved. Paths go into journals, JSON and HCL, so it must be UTF-8.
+pub fn canonicalize(path: impl AsRef<Path>) -> io::Result<Utf8PathBuf> {
+    Utf8PathBuf::try_from(fs_err::canonicalize(path)?).map_err(FromPathBufError::into_io_error)
+}
+
+/// What is in a folder of tforch's own. One that cannot be read has nothing.
+pub fn entries(folder: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
+    folder.read_dir_utf8().into_iter().flatten().flatten().map(Utf8DirEntry::into_path)
+}
+
+pub fn sync_dir(path: impl AsRef<Path>) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
 /// Whether some process holds an exclusive lock on the file. The kernel drops a lock with its holder, so the answer
 /// cannot be fooled by a crash or by a reused process id.
-pub fn probe_lock(path: &Path) -> io::Result<bool> {
-    let file = match fs_err::File::open(path) {
+pub fn probe_lock(path: impl AsRef<Path>) -> io::Result<bool> {
+    let file = match fs_err::File::open(path.as_ref()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
         file => file?,
     };
@@ -60,18 +72,18 @@ pub fn probe_lock(path: &Path) -> io::Result<bool> {
         Ok(()) => Ok(false),
         Err(TryLockError::WouldBlock) => Ok(true),
         Err(TryLockError::Error(error)) => {
-            Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", path.display())))
+            Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", file.path().display())))
         }
     }
 }
 
 /// As `probe_lock`, where a lock that cannot be probed counts as held.
-pub fn is_locked(path: &Path) -> bool {
+pub fn is_locked(path: impl AsRef<Path>) -> bool {
     probe_lock(path).unwrap_or(true)
 }
 
-pub fn free_bytes(path: &Path) -> Option<u64> {
-    let disk = rustix::fs::statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
+pub fn free_bytes(path: impl AsRef<Path>) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path.as_ref()).ok().filter(|disk| disk.f_blocks > 0)?;
     // The superuser may also fill the blocks that are held in reserve.
     let blocks = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
     Some(blocks.saturating_mul(disk.f_frsize))

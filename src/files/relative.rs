@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use camino::Utf8Path;
+
 /// A path from a settings file, which may have been typed with backslashes.
 pub fn as_typed(text: &str) -> String {
     text.replace('\\', "/")
@@ -55,9 +57,9 @@ fn push(path: &mut String, name: &str) {
     path.push_str(name);
 }
 
-/// Names an absolute path from the root.
-pub fn of(root: &Path, path: &Path) -> String {
-    between(&root.to_string_lossy(), &path.to_string_lossy())
+/// Names an absolute path from the root. One that comes from a listing need not be UTF-8.
+pub fn of(root: &Utf8Path, path: impl AsRef<Path>) -> String {
+    between(root.as_str(), &path.as_ref().to_string_lossy())
 }
 
 pub fn parent(path: &str) -> &str {

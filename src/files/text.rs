@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-pub fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
     decode(&std::fs::read(path)?).map_err(|line| {
         io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not UTF-8; save the file as UTF-8"))
     })

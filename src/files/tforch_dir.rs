@@ -2,9 +2,9 @@
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use camino::{Utf8Path, Utf8PathBuf};
+use camino_tempfile::Utf8TempDir;
 
 use super::{create_private_dir, free_bytes, safe_name, write_whole};
 
@@ -14,15 +14,15 @@ pub const TFORCH_DIR: &str = ".tforch";
 const WORKING_ROOM: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub struct TforchDir(PathBuf);
+pub struct TforchDir(Utf8PathBuf);
 
 impl TforchDir {
     /// Names the folder without creating it.
-    pub fn at(root: &Path) -> Self {
+    pub fn at(root: &Utf8Path) -> Self {
         Self(root.join(TFORCH_DIR))
     }
 
-    pub fn create(root: &Path) -> io::Result<Self> {
+    pub fn create(root: &Utf8Path) -> io::Result<Self> {
         let own = Self::at(root);
         create_private_dir(&own.0)?;
         fs_err::set_permissions(&own.0, PermissionsExt::from_mode(0o700))?;
@@ -33,48 +33,48 @@ impl TforchDir {
         Ok(own)
     }
 
-    pub fn root(&self) -> &Path {
+    pub fn root(&self) -> &Utf8Path {
         self.0.parent().unwrap_or(&self.0)
     }
 
     /// Who is at work in each folder of code, and what has to be put back there.
-    pub fn folders(&self) -> PathBuf {
+    pub fn folders(&self) -> Utf8PathBuf {
         self.0.join("folders")
     }
 
     /// The checksums that providers have on this platform.
-    pub fn checksums(&self) -> PathBuf {
+    pub fn checksums(&self) -> Utf8PathBuf {
         self.0.join("checksums")
     }
 
     /// For a path whose links are resolved.
-    pub fn is_scratch(&self, path: &Path) -> bool {
-        self.0.join("tmp").canonicalize().is_ok_and(|scratch| path.starts_with(scratch))
+    pub fn is_scratch(&self, path: &Utf8Path) -> bool {
+        self.0.join("tmp").canonicalize_utf8().is_ok_and(|scratch| path.starts_with(scratch))
     }
 
-    pub fn window(&self, name: &str) -> PathBuf {
+    pub fn window(&self, name: &str) -> Utf8PathBuf {
         self.0.join("windows").join(safe_name(name))
     }
 
     /// A window's rollback is a window of its own, within its folder.
-    pub fn rollback(window: &Path) -> PathBuf {
+    pub fn rollback(window: &Utf8Path) -> Utf8PathBuf {
         window.join("back")
     }
 
-    pub fn backups(&self, stack: &str) -> PathBuf {
+    pub fn backups(&self, stack: &str) -> Utf8PathBuf {
         self.0.join("backups").join(safe_name(stack))
     }
 
     /// The file that a command locks while it works on a stack's state.
-    pub fn stack_lock(&self, stack: &str) -> PathBuf {
+    pub fn stack_lock(&self, stack: &str) -> Utf8PathBuf {
         self.0.join("claims").join(safe_name(stack))
     }
 
-    pub fn runbook_schema(&self) -> PathBuf {
+    pub fn runbook_schema(&self) -> Utf8PathBuf {
         self.0.join("runbook.schema.json")
     }
 
-    pub fn repair_log(&self) -> PathBuf {
+    pub fn repair_log(&self) -> Utf8PathBuf {
         self.0.join("upkeep.jsonl")
     }
 
@@ -90,14 +90,14 @@ impl TforchDir {
         marker.lock_shared().map(|()| marker)
     }
 
-    pub fn folder(&self, name: &str) -> io::Result<PathBuf> {
+    pub fn folder(&self, name: &str) -> io::Result<Utf8PathBuf> {
         let folder = self.0.join(name);
         create_private_dir(&folder).map(|()| folder)
     }
 
     /// A folder that is removed when the value is dropped.
-    pub fn scratch(&self) -> io::Result<TempDir> {
-        tempfile::Builder::new().prefix("work-").tempdir_in(self.folder("tmp")?)
+    pub fn scratch(&self) -> io::Result<Utf8TempDir> {
+        camino_tempfile::Builder::new().prefix("work-").tempdir_in(self.folder("tmp")?)
     }
 
     /// Fails unless `bytes` more would fit. An engine that meets a full disk can leave a cut-off state behind.
@@ -105,7 +105,7 @@ impl TforchDir {
         match free_bytes(&self.0) {
             Some(free) if free < WORKING_ROOM + bytes => {
                 let needed = (WORKING_ROOM + bytes) / 1024;
-                let message = format!("{} has {} KiB free, and {needed} KiB are needed", self.0.display(), free / 1024);
+                let message = format!("{} has {} KiB free, and {needed} KiB are needed", self.0, free / 1024);
                 Err(io::Error::new(io::ErrorKind::StorageFull, message))
             }
             _ => Ok(()),

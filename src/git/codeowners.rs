@@ -1,7 +1,6 @@
 //! CODEOWNERS by the rules of GitHub and GitLab: the first file found counts, and in each section the last matching line.
 
-use std::path::Path;
-
+use camino::Utf8Path;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::files;
@@ -25,7 +24,7 @@ struct Rule {
 }
 
 impl CodeOwners {
-    pub fn load(top: &Path) -> Self {
+    pub fn load(top: &Utf8Path) -> Self {
         let places = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", GITLAB_PLACE];
         let Some((place, bytes)) = places.iter().find_map(|place| Some((*place, std::fs::read(top.join(place)).ok()?)))
         else {

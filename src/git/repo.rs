@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::files::relative;
@@ -16,7 +16,7 @@ const OLDEST_GIT: (u32, u32) = (2, 30);
 
 #[derive(Clone, Debug)]
 pub struct Repo {
-    top: PathBuf,
+    top: Utf8PathBuf,
     /// The root, counted from the top of the checkout.
     root: String,
 }
@@ -32,12 +32,12 @@ pub struct Commit {
 
 impl Repo {
     /// The checkout that holds `root`, which must be a canonical path.
-    pub fn holding(root: &Path) -> Option<Self> {
+    pub fn holding(root: &Utf8Path) -> Option<Self> {
         let top = root.ancestors().find(|folder| folder.join(".git").exists())?;
         Some(Self { top: top.into(), root: relative::of(top, root) })
     }
 
-    pub fn top(&self) -> &Path {
+    pub fn top(&self) -> &Utf8Path {
         &self.top
     }
 
@@ -187,7 +187,7 @@ impl Repo {
     /// The files in which the working tree differs from a commit, also within submodules. A submodule that cannot be
     /// compared file by file counts as one file.
     pub fn changed_since(&self, commit: &str) -> Result<BTreeSet<String>> {
-        let scratch = tempfile::Builder::new().prefix("tforch-").tempdir()?;
+        let scratch = camino_tempfile::Builder::new().prefix("tforch-").tempdir()?;
         let mut diff = self.command_on(&self.copy_index(scratch.path())?);
         diff.args(["diff", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=none", "-z"]);
         let (listing, mut changed) = (Self::output(diff.args([commit, "--"]))?, self.untracked()?);
@@ -210,7 +210,7 @@ impl Repo {
         Some(changed.iter().map(|file| relative::join(path, file)).collect())
     }
 
-    fn command_on(&self, index: &Path) -> Command {
+    fn command_on(&self, index: &Utf8Path) -> Command {
         let mut git = self.command();
         git.env("GIT_INDEX_FILE", index).args(["-c", "core.splitIndex=false", "-c", "core.ignoreStat=false"]);
         git
@@ -218,7 +218,7 @@ impl Repo {
 
     /// A copy of the index, which `git diff` may rewrite. In it, no file that is there is marked as not to be looked at:
     /// an engine reads such a file all the same.
-    fn copy_index(&self, scratch: &Path) -> Result<PathBuf> {
+    fn copy_index(&self, scratch: &Utf8Path) -> Result<Utf8PathBuf> {
         let original = self.top.join(self.ask(&["rev-parse", "--git-path", "index"])?.trim_end_matches('\n'));
         let copy = scratch.join("index");
         if let Ok(metadata) = original.metadata() {

@@ -85,7 +85,7 @@ impl Text {
     }
 
     /// Whether the two can be the same text, if no gap holds any of `stops`.
-    pub fn may_equal(&self, other: &Self, stops: &[char]) -> bool {
+    fn may_equal(&self, other: &Self, stops: &[char]) -> bool {
         match (self.known(), other.known()) {
             (Some(ours), Some(theirs)) => ours == theirs,
             (_, Some(text)) => self.fits(text, stops),

@@ -1,8 +1,8 @@
 //! One stack, its outputs and references, and an edge between two stacks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
+use camino::Utf8Path;
 use serde::Serialize;
 
 use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress};
@@ -201,7 +201,7 @@ impl Edge {
 
 impl Stack {
     /// Where the state would be with one setting of the backend changed.
-    pub fn location_with(&self, root: &Path, setting: &str, value: &str) -> Location {
+    pub fn location_with(&self, root: &Utf8Path, setting: &str, value: &str) -> Location {
         let settings = self.backend.settings.as_map().cloned().unwrap_or_default().into_iter();
         let settings = Value::map(settings.chain([(setting.into(), Value::text(value))]));
         let workspace = self.settings.workspace.as_deref().map_or(Value::Null, Value::text);
@@ -209,17 +209,17 @@ impl Stack {
     }
 
     /// The place that a reference of this stack names, from its arguments as an engine records them.
-    pub fn location_read(&self, root: &Path, arguments: &serde_json::Value) -> Location {
+    pub fn location_read(&self, root: &Utf8Path, arguments: &serde_json::Value) -> Location {
         let [backend, settings, workspace] =
             ["backend", "config", "workspace"].map(|name| Value::from_json(&arguments[name]));
         self.locate(root, &backend, &settings, &workspace)
     }
 
     /// The place that these settings lead to, for an engine that runs in this stack.
-    pub fn locate(&self, root: &Path, backend: &Value, settings: &Value, workspace: &Value) -> Location {
-        let root = root.to_string_lossy();
-        let (dir, environment) = (&relative::join(&root, &self.dir), &self.settings.env);
-        StateAddress { backend, settings, workspace, environment, dir, root: &root, place: None }.locate()
+    pub fn locate(&self, root: &Utf8Path, backend: &Value, settings: &Value, workspace: &Value) -> Location {
+        let root = root.as_str();
+        let (dir, environment) = (&relative::join(root, &self.dir), &self.settings.env);
+        StateAddress { backend, settings, workspace, environment, dir, root: root, place: None }.locate()
     }
 
     /// Whether HCP Terraform or its like runs its plans, which then cannot be saved and checked here.

@@ -1,9 +1,9 @@
 //! From a file to a tree, within limits that make a hostile or generated file a quick refusal.
 
 use std::io::Read;
-use std::path::Path;
 
 use ::hcl::edit::{parser, structure, template};
+use camino::Utf8Path;
 
 use super::layout::{Start, with_lines_joined, with_objects_split};
 use super::lower::Lowering;
@@ -32,7 +32,7 @@ impl ParseError {
 }
 
 /// Reads a file of code or of variable values, in the native syntax or in JSON. `file` names it in places.
-pub fn read_file(path: &Path, file: &Name) -> Result<Body, ParseError> {
+pub fn read_file(path: &Utf8Path, file: &Name) -> Result<Body, ParseError> {
     let unreadable = |error: std::io::Error| ParseError::at(1, error.to_string());
     let mut bytes = Vec::with_capacity(16 << 10);
     std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
@@ -40,7 +40,7 @@ pub fn read_file(path: &Path, file: &Name) -> Result<Body, ParseError> {
         return Err(ParseError::limit(1, format!("it is larger than {} MiB", MOST_BYTES >> 20)));
     }
     let text = files::decode(&bytes).map_err(|line| ParseError::at(line as usize, "the text is not UTF-8"))?;
-    match path.to_string_lossy() {
+    match path.as_str() {
         name if name.ends_with(".tf.json") || name.ends_with(".tofu.json") => json::parse_code(file, &text),
         name if name.ends_with(".json") => json::parse_values(file, &text),
         _ => parse_body(file, text),

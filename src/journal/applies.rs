@@ -1,7 +1,6 @@
 //! The applies that windows have started, as their journals tell.
 
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use super::store::{JournalStore, KnownWindow};
@@ -13,7 +12,7 @@ pub struct OwnApply {
     pub window: WindowName,
     pub step: StepId,
     pub stack: StackId,
-    pub log: PathBuf,
+    pub log: Utf8PathBuf,
     /// From the root.
     pub backup: Option<String>,
     pub started: Timestamp,

@@ -1,8 +1,8 @@
 //! Where one journal is kept: a folder of this checkout, and for a shared one also a folder in the store.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use object_store::PutMode;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -19,8 +19,8 @@ pub(super) const OPEN: &str = "open";
 
 #[derive(Clone)]
 pub struct JournalLocation {
-    pub(super) root: PathBuf,
-    pub folder: PathBuf,
+    pub(super) root: Utf8PathBuf,
+    pub folder: Utf8PathBuf,
     pub(super) bucket: Option<Bucket>,
     pub(super) key: String,
     /// The name of the window's folder, also for its rollback.
@@ -48,7 +48,7 @@ impl JournalLocation {
     pub fn address(&self) -> String {
         match &self.bucket {
             Some(bucket) => format!("{}/{}/", bucket.address(), self.key),
-            None => relative::of(&self.root, &self.file()),
+            None => relative::of(&self.root, self.file()),
         }
     }
 
@@ -59,7 +59,7 @@ impl JournalLocation {
     /// What to do about a journal that cannot be read.
     pub(super) fn remedy(&self) -> String {
         let give_up = "To give the window up, make sure that none of its applies is running or half done, and";
-        let (name, copy) = (&self.name, relative::of(&self.root, &self.file()));
+        let (name, copy) = (&self.name, relative::of(&self.root, self.file()));
         match &self.bucket {
             None => format!(
                 "Use the tforch that wrote it, or restore the file. {give_up} move the folder {name} out of .tforch/windows."
@@ -75,26 +75,26 @@ impl JournalLocation {
     /// Whether an engine that this checkout started still writes to one of the logs, or may.
     pub(super) fn has_live_log(&self) -> bool {
         match std::fs::read_dir(self.folder.join("logs")) {
-            Ok(mut logs) => logs.any(|log| log.map_or(true, |log| files::is_locked(&log.path()))),
+            Ok(mut logs) => logs.any(|log| log.map_or(true, |log| files::is_locked(log.path()))),
             Err(error) => error.kind() != std::io::ErrorKind::NotFound,
         }
     }
 
-    pub(super) fn file(&self) -> PathBuf {
+    pub(super) fn file(&self) -> Utf8PathBuf {
         self.folder.join("journal.jsonl")
     }
 
     /// Holds the key of the shared journal that the file is a copy of.
-    pub(super) fn label(&self) -> PathBuf {
+    pub(super) fn label(&self) -> Utf8PathBuf {
         self.folder.join("shared")
     }
 
     /// The log that a record names. Whatever a shared record says, it is in this window's folder.
-    pub fn log(&self, recorded: &str) -> PathBuf {
-        self.folder.join("logs").join(Path::new(recorded).file_name().unwrap_or("none".as_ref()))
+    pub fn log(&self, recorded: &str) -> Utf8PathBuf {
+        self.folder.join("logs").join(Utf8Path::new(recorded).file_name().unwrap_or("none".as_ref()))
     }
 
-    pub fn plan_folder(&self, step: &StepId) -> PathBuf {
+    pub fn plan_folder(&self, step: &StepId) -> Utf8PathBuf {
         self.folder.join("plans").join(files::safe_name(step))
     }
 
@@ -125,7 +125,7 @@ impl JournalLocation {
     /// Keeps records whose numbers another runner has taken meanwhile. They are evidence, and are not replayed.
     pub(super) async fn set_aside(&self, bucket: &Bucket, lines: &[u8]) -> Result<()> {
         let name = format!("late-{}.jsonl", &files::digest(lines)[..8]);
-        files::write_whole(&self.folder.join(&name), lines, 0o600)?;
+        files::write_whole(self.folder.join(&name), lines, 0o600)?;
         let (key, lines) = (format!("{}/{name}", self.key), lines.to_vec());
         bucket.call(|bucket| async move { bucket.put(&key, &lines, PutMode::Overwrite).await.map(drop) }).await
     }
@@ -139,7 +139,7 @@ impl JournalLocation {
         let uploaded = bucket.call(|bucket| async move { bucket.get(&key).await }).await?;
         let events = uploaded.map_or_else(|| EngineLog::default().copy(str::to_owned, str::to_owned), |it| it.bytes);
         TforchDir::create(&self.root)?;
-        files::create_private_dir(&self.folder.join("logs"))?;
+        files::create_private_dir(self.folder.join("logs"))?;
         Ok(files::write_whole(&log, &events, 0o600)?)
     }
 

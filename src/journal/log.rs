@@ -100,8 +100,8 @@ impl Journal {
         if !journal.late.is_empty() {
             location.set_aside(bucket, &journal.late).await?;
         }
-        files::write_whole(&location.file(), &journal.lines.borrow().concat(), 0o600)?;
-        files::write_whole(&location.label(), location.key.as_bytes(), 0o600)?;
+        files::write_whole(location.file(), &journal.lines.borrow().concat(), 0o600)?;
+        files::write_whole(location.label(), location.key.as_bytes(), 0o600)?;
         journal.send().await?;
         Ok(journal)
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::PutMode;
 
@@ -24,7 +24,7 @@ const DEFAULT_LEASE_SECONDS: u64 = 60;
 
 #[derive(Clone)]
 pub struct JournalStore {
-    root: PathBuf,
+    root: Utf8PathBuf,
     bucket: Option<Bucket>,
     lease_seconds: u64,
 }
@@ -55,7 +55,7 @@ impl KnownWindow {
 }
 
 impl JournalStore {
-    pub fn new(root: &Path, config: &Config, environment: &BTreeMap<String, String>) -> Self {
+    pub fn new(root: &Utf8Path, config: &Config, environment: &BTreeMap<String, String>) -> Self {
         Self {
             root: root.into(),
             bucket: config.journal.0.clone().map(|address| Bucket::new(address, environment)),
@@ -75,8 +75,8 @@ impl JournalStore {
         self.location_at(TforchDir::at(&self.root).window(window))
     }
 
-    fn location_at(&self, folder: PathBuf) -> JournalLocation {
-        let name: String = folder.file_name().unwrap_or_default().to_string_lossy().into();
+    fn location_at(&self, folder: Utf8PathBuf) -> JournalLocation {
+        let name: String = folder.file_name().unwrap_or_default().into();
         JournalLocation {
             root: self.root.clone(),
             folder,
@@ -140,15 +140,16 @@ impl JournalStore {
             entries => entries?.collect::<std::io::Result<Vec<_>>>()?,
         };
         let local = Self { bucket: None, ..self.clone() };
-        let folders = entries.iter().map(fs_err::DirEntry::path).filter(|path| !path.is_file());
+        let folders =
+            entries.iter().filter_map(|it| Utf8PathBuf::try_from(it.path()).ok()).filter(|path| !path.is_file());
         local.all_known(folders).await
     }
 
-    async fn all_known(&self, folders: impl Iterator<Item = PathBuf>) -> Result<Vec<KnownWindow>> {
+    async fn all_known(&self, folders: impl Iterator<Item = Utf8PathBuf>) -> Result<Vec<KnownWindow>> {
         stream::iter(folders).then(|folder| self.known(self.location_at(folder))).try_collect().await
     }
 
-    fn windows_folder(&self) -> PathBuf {
+    fn windows_folder(&self) -> Utf8PathBuf {
         TforchDir::at(&self.root).window("any").with_file_name("")
     }
 

@@ -1,8 +1,9 @@
 //! One root with its settings, its checkout and the stack graph in its working tree.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::config::{self, Config};
 use crate::files::{self, relative};
@@ -23,9 +24,9 @@ pub struct Options {
 }
 
 pub struct Project {
-    pub root: PathBuf,
+    pub root: Utf8PathBuf,
     /// Where `.tforch` is. It is the root, unless that stands in a base checkout.
-    pub home: PathBuf,
+    pub home: Utf8PathBuf,
     pub config: Config,
 
     pub repo: Option<Repo>,
@@ -38,11 +39,11 @@ pub struct Project {
 
 impl Project {
     /// `start` must be a canonical path.
-    pub fn load(start: &Path, options: &Options, runbook_engine: Option<&str>) -> Result<Self> {
+    pub fn load(start: &Utf8Path, options: &Options, runbook_engine: Option<&str>) -> Result<Self> {
         let root = config::find_root(start);
         let config = Config::load(&root, ".")?;
         let from_root = |engine: &str| {
-            if engine.contains('/') { root.join(engine).to_string_lossy().into() } else { engine.to_owned() }
+            if engine.contains('/') { root.join(engine).as_str().into() } else { engine.to_owned() }
         };
         let engine = options.engine.clone().or_else(|| runbook_engine.map(from_root));
         let graph = StackGraph::default();
@@ -64,7 +65,7 @@ impl Project {
     }
 
     /// Reads the stack graph in `tree`, which stands for the root.
-    pub fn scan(&self, tree: &Path, config: &Config, private_files: &BTreeSet<String>) -> Result<StackGraph> {
+    pub fn scan(&self, tree: &Utf8Path, config: &Config, private_files: &BTreeSet<String>) -> Result<StackGraph> {
         self.scanner(tree, config, private_files).scan()
     }
 
@@ -76,7 +77,12 @@ impl Project {
         Ok(graph)
     }
 
-    fn scanner<'a>(&'a self, tree: &'a Path, config: &'a Config, private_files: &'a BTreeSet<String>) -> Scanner<'a> {
+    fn scanner<'a>(
+        &'a self,
+        tree: &'a Utf8Path,
+        config: &'a Config,
+        private_files: &'a BTreeSet<String>,
+    ) -> Scanner<'a> {
         let names_terraform = |engine: &String| relative::name(engine).contains("terraform");
         Scanner {
             root: tree,
@@ -96,13 +102,13 @@ impl Project {
     }
 
     /// The engine that is chosen for a stack, if any is, and the folder that settles its version.
-    pub fn engine_choice(&self, stack: &Stack) -> (Option<String>, PathBuf) {
+    pub fn engine_choice(&self, stack: &Stack) -> (Option<String>, Utf8PathBuf) {
         let from_root = |engine: &String| {
-            if engine.contains('/') { self.root.join(engine).to_string_lossy().into() } else { engine.clone() }
+            if engine.contains('/') { self.root.join(engine).as_str().into() } else { engine.clone() }
         };
         let from_settings = stack.settings.engine.as_ref().or(self.config.engine.as_ref()).map(from_root);
         let folder = self.root.join(&stack.dir);
-        let pins = |folder: &&Path| {
+        let pins = |folder: &&Utf8Path| {
             [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml"]
                 .iter()
                 .any(|name| folder.join(name).exists())
@@ -110,7 +116,7 @@ impl Project {
         (self.options.engine.clone().or(from_settings), folder.ancestors().find(pins).unwrap_or(&self.root).into())
     }
 
-    pub fn engine(&self, (chosen, folder): &(Option<String>, PathBuf)) -> Result<Engine> {
+    pub fn engine(&self, (chosen, folder): &(Option<String>, Utf8PathBuf)) -> Result<Engine> {
         Engine::select(chosen.as_deref(), &self.options.environment, folder, || self.engine_in_use())
     }
 
@@ -143,7 +149,7 @@ impl Project {
         let mut signs = BTreeSet::new();
         let stacks = self.graph.stacks.values();
         for folder in stacks.clone().map(|stack| self.root.join(&stack.dir)).chain([self.root.clone()]) {
-            let text = |name: &str| files::read_text(&folder.join(name)).unwrap_or_default();
+            let text = |name: &str| files::read_text(folder.join(name)).unwrap_or_default();
             let (locked, tools) = (text(".terraform.lock.hcl"), text(".tool-versions"));
             for (engine, product) in [("tofu", "opentofu"), ("terraform", "terraform")] {
                 let is_pinned = folder.join(format!(".{product}-version")).exists()
@@ -167,7 +173,7 @@ impl Project {
     }
 
     /// A path as it is named from the top of the checkout.
-    pub fn path_in_checkout(&self, path: &Path) -> String {
+    pub fn path_in_checkout(&self, path: &Utf8Path) -> String {
         relative::of(self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root), path)
     }
 
@@ -182,7 +188,7 @@ impl Project {
 }
 
 /// The name under which approvals and decisions are recorded, unless another is given.
-pub fn operator(root: &Path, options: &Options) -> String {
+pub fn operator(root: &Utf8Path, options: &Options) -> String {
     let login = || ["USER", "LOGNAME"].iter().find_map(|name| options.environment.get(*name).cloned());
     Repo::holding(root).and_then(|repo| repo.user()).or_else(login).unwrap_or_else(|| "unknown".into())
 }

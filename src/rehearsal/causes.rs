@@ -131,7 +131,7 @@ impl Rehearsed<'_> {
     }
 
     /// The changes to the objects of a block, or of a module.
-    pub(super) fn changes_of<'c>(&'c self, index: usize, block: &'c str) -> impl Iterator<Item = &'c Change> {
+    fn changes_of<'c>(&'c self, index: usize, block: &'c str) -> impl Iterator<Item = &'c Change> {
         let changes = self.outcomes[index].plan.iter().flat_map(|plan| &plan.changes);
         changes.filter(move |change| is_within(&change.address, block))
     }

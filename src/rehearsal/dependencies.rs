@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::graph::{Outline, REFERENCE_TYPES};
 use crate::hcl::{self, Block, Body, Expr, Name, Step, failed_expressions, stand_in};
@@ -20,7 +21,7 @@ pub struct Dependencies {
     /// On a data source, an ephemeral resource, a file whose path is computed, or code that cannot be read.
     pub has_lookups: bool,
     pub has_resources: bool,
-    pub files: BTreeSet<PathBuf>,
+    pub files: BTreeSet<Utf8PathBuf>,
     /// The names of the references that are read as they are written.
     pub references: BTreeSet<Name>,
     /// The outputs that are read from overlaid references. One with no name may be any.
@@ -29,7 +30,7 @@ pub struct Dependencies {
 
 /// Where an error points.
 pub struct Site<'a> {
-    pub file: &'a Path,
+    pub file: &'a Utf8Path,
     pub line: u32,
     pub bytes: Option<Range<usize>>,
     pub is_function_argument: bool,
@@ -38,16 +39,16 @@ pub struct Site<'a> {
 /// The code of a stack.
 pub struct Modules {
     /// By the names of the calls that lead to a module, joined by dots.
-    folders: BTreeMap<String, PathBuf>,
+    folders: BTreeMap<String, Utf8PathBuf>,
     /// Absent for a folder that cannot be read in full. An override counts beside the block that it overrides.
-    blocks: BTreeMap<PathBuf, Option<Vec<Block>>>,
+    blocks: BTreeMap<Utf8PathBuf, Option<Vec<Block>>>,
 }
 
 impl Modules {
-    pub fn read(mut folders: BTreeMap<String, PathBuf>, is_tofu: bool) -> Self {
+    pub fn read(mut folders: BTreeMap<String, Utf8PathBuf>, is_tofu: bool) -> Self {
         let mut blocks = BTreeMap::new();
         for folder in folders.values_mut() {
-            *folder = folder.canonicalize().unwrap_or(folder.clone());
+            *folder = folder.canonicalize_utf8().unwrap_or(folder.clone());
             blocks.entry(folder.clone()).or_insert_with(|| {
                 let files = Outline::of(folder, is_tofu).files;
                 let bodies = files.iter().map(|name| hcl::read_file(&folder.join(&**name), name).ok());
@@ -65,7 +66,7 @@ impl Modules {
         });
         let mut walk =
             Walk { modules: self, pending: Vec::new(), seen: BTreeSet::new(), found: Dependencies::default() };
-        let folder = site.and_then(|site| site.file.parent()?.canonicalize().ok());
+        let folder = site.and_then(|site| site.file.parent()?.canonicalize_utf8().ok());
         for (module, _) in self.folders.iter().filter(|(_, own)| folder.as_ref() == Some(own)) {
             site.into_iter().for_each(|site| walk.start(module, site, exact.as_deref()));
         }
@@ -124,7 +125,7 @@ impl<'a> Walk<'a> {
     fn start(&mut self, module: &'a str, site: &Site, exact: Option<&'a [Expr]>) {
         let name = site.file.file_name().unwrap_or_default();
         let in_file =
-            self.blocks(module).iter().filter(|block| Path::new(&*block.place.file).file_name() == Some(name));
+            self.blocks(module).iter().filter(|block| Utf8Path::new(&*block.place.file).file_name() == Some(name));
         let line = in_file.clone().map(|block| block.place.line).filter(|line| *line <= site.line).max();
         for block in in_file.filter(|block| Some(block.place.line) == line) {
             exact.into_iter().flatten().for_each(|expression| self.follow(module, expression, &[]));
@@ -217,7 +218,7 @@ impl<'a> Walk<'a> {
             Expr::Call(call) => {
                 if is_file_function(&call.name) {
                     let file = call.arguments.first().and_then(|path| self.file(module, path));
-                    let reads_more = |file: &PathBuf| &*call.name == "templatefile" && template_reads_files(file);
+                    let reads_more = |file: &Utf8PathBuf| &*call.name == "templatefile" && template_reads_files(file);
                     self.found.has_lookups |= &*call.name == "fileset" || file.as_ref().is_none_or(reads_more);
                     self.found.files.extend(file);
                 }
@@ -301,7 +302,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The file at a path that is written out, from the stack's folder or from `path.module`.
-    fn file(&self, module: &str, path: &Expr) -> Option<PathBuf> {
+    fn file(&self, module: &str, path: &Expr) -> Option<Utf8PathBuf> {
         let (module, path) = match path {
             Expr::Template(parts) => match &parts[..] {
                 [Expr::Name(root, steps, _), tail] if &**root == "path" => {
@@ -329,7 +330,7 @@ fn is_file_function(name: &str) -> bool {
     name.starts_with("file") || name == "templatefile"
 }
 
-fn template_reads_files(file: &Path) -> bool {
+fn template_reads_files(file: &Utf8Path) -> bool {
     let ends_in_one =
         |text: &str| text.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next().is_some_and(is_file_function);
     std::fs::read_to_string(file).map_or(true, |text| text.split('(').rev().skip(1).any(ends_in_one))
@@ -360,7 +361,7 @@ output "image" { value = var.image }
 
     /// The error points at what stands between « and ».
     fn trace(module: &str, code: &str) -> Dependencies {
-        let root = tempfile::tempdir().unwrap();
+        let root = camino_tempfile::tempdir().unwrap();
         let folders = [("", ROOT), ("child", CHILD)].map(|(key, text)| {
             std::fs::create_dir_all(root.path().join(key)).unwrap();
             std::fs::write(root.path().join(key).join("main.tf"), text).unwrap();

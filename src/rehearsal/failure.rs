@@ -1,7 +1,8 @@
 //! A rehearsed plan that failed: would it fail at its turn too, or can a step that is not yet applied explain it?
 
-use std::path::PathBuf;
 use std::rc::Rc;
+
+use camino::Utf8PathBuf;
 
 use super::dependencies::{Dependencies, Modules, Site};
 use super::model::{Doubt, Outcome};
@@ -155,10 +156,10 @@ impl StepPlanner<'_> {
             let mut named = references.iter().filter(|it| it.name == *name).peekable();
             named.peek().is_none() || named.any(|it| it.target == Target::Unknown || it.producers().len() > 1)
         };
-        let is_settled = |path: &PathBuf| {
-            let real = path.to_str().and_then(|path| path.strip_prefix(&copy.path_prefix));
-            let file = real.map(|real| relative::of(&executor.project().root, relative::join("/", real).as_ref()));
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_settled = |path: &Utf8PathBuf| {
+            let real = path.as_str().strip_prefix(&copy.path_prefix);
+            let file = real.map(|real| relative::of(&executor.project().root, relative::join("/", real)));
+            let name = path.file_name().unwrap_or_default();
             let leaves_alone = |plan: &Plan| !String::from_utf8_lossy(&plan.json).contains(&*name);
             let writes_no_files = || {
                 let mut steps = self.rehearser.steps[..self.index].iter().filter_map(|step| step.in_runbook);

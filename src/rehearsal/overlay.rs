@@ -1,7 +1,8 @@
 //! Rewriting a private copy so that each state reference gives the real outputs, overlaid by the planned ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::routes::{Route, Routes};
 use crate::executor::PrivateCopy;
@@ -18,7 +19,7 @@ const EMPTY_STATE: &str = r#"{"version": 4, "terraform_version": "1.0.0", "seria
 pub struct Overlay<'a> {
     pub copy: &'a PrivateCopy,
     /// The text of each file that has been rewritten, as it first was.
-    pub originals: &'a mut BTreeMap<PathBuf, String>,
+    pub originals: &'a mut BTreeMap<Utf8PathBuf, String>,
     pub routes: &'a Routes,
     /// By the index of their step. None is empty.
     pub planned_outputs: &'a BTreeMap<usize, &'a PlannedOutputs>,
@@ -27,14 +28,14 @@ pub struct Overlay<'a> {
 }
 
 /// The empty state that is read in place of a producer's that does not exist yet.
-pub fn stub(copy: &PrivateCopy, producer: usize) -> PathBuf {
+pub fn stub(copy: &PrivateCopy, producer: usize) -> Utf8PathBuf {
     copy.home().join(format!("stub-{producer}.tfstate"))
 }
 
 impl Overlay<'_> {
     /// Gives the reason, if some code cannot be rewritten.
     pub fn write(&mut self) -> Result<Option<String>> {
-        let home = fs_err::canonicalize(self.copy.home())?;
+        let home = files::canonicalize(self.copy.home())?;
         for folder in self.copy.module_folders() {
             let is_private = folder.starts_with(&home);
             if is_private {
@@ -61,7 +62,7 @@ impl Overlay<'_> {
         route.producer.and_then(|index| Some((index, *self.planned_outputs.get(&index)?)))
     }
 
-    fn restore(&self, folder: &Path) -> Result<()> {
+    fn restore(&self, folder: &Utf8Path) -> Result<()> {
         for name in [VALUES_FILE, REDIRECTS_FILE] {
             // Each is there only if an earlier pass needed it.
             let _ = std::fs::remove_file(folder.join(name));
@@ -70,7 +71,12 @@ impl Overlay<'_> {
         originals.try_for_each(|(path, text)| replace(path, text))
     }
 
-    fn rewrite(&mut self, folder: &Path, outline: &Outline, references: &BTreeSet<String>) -> Result<Option<String>> {
+    fn rewrite(
+        &mut self,
+        folder: &Utf8Path,
+        outline: &Outline,
+        references: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
         let has_unknowns =
             self.planned_outputs.values().flat_map(|it| it.planned.values()).any(|planned| !planned.is_known);
         let mut rewritten = Vec::new();
@@ -135,7 +141,7 @@ impl Overlay<'_> {
             };
             let condition = match planned_outputs.is_stateless {
                 true => {
-                    format!("try(it.config.path, \"\") == {}", quoted(&stub(self.copy, producer).to_string_lossy()))
+                    format!("try(it.config.path, \"\") == {}", quoted(stub(self.copy, producer).as_str()))
                 }
                 false => route.condition("it.config", "it.workspace"),
             };
@@ -163,13 +169,13 @@ impl Overlay<'_> {
     }
 
     /// An override that points the instances whose producer has no state at a stub. Nothing, if none can be written.
-    fn redirect(&self, name: &str, folder: &Path, outline: &Outline) -> Result<Option<String>> {
+    fn redirect(&self, name: &str, folder: &Utf8Path, outline: &Outline) -> Result<Option<String>> {
         let routes = self.routes.of(name);
         let stateless = |route: &Route| self.planned_outputs(route).filter(|(_, it)| it.is_stateless).map(|it| it.0);
         let mut stubs = Vec::new();
         for producer in routes.iter().filter_map(stateless) {
             replace(&stub(self.copy, producer), EMPTY_STATE)?;
-            let path = quoted(&stub(self.copy, producer).to_string_lossy());
+            let path = quoted(stub(self.copy, producer).as_str());
             stubs.push(format!("{{backend = \"local\", config = {{path = {path}}}, workspace = null}}"));
         }
         let chosen = match routes {
@@ -196,7 +202,7 @@ impl Overlay<'_> {
 }
 
 /// The expressions of a reference's `backend`, `config` and `workspace`, if one block in the native syntax has them.
-fn written_arguments(name: &str, folder: &Path, outline: &Outline) -> Option<[String; 3]> {
+fn written_arguments(name: &str, folder: &Utf8Path, outline: &Outline) -> Option<[String; 3]> {
     let texts = outline.files.iter().filter_map(|file| std::fs::read_to_string(folder.join(&**file)).ok());
     let files: Vec<_> = texts.filter_map(Editable::parse).collect();
     let mut blocks = Vec::from_iter(files.iter().flat_map(|file| file.blocks("data").map(move |block| (file, block))));
@@ -209,7 +215,7 @@ fn written_arguments(name: &str, folder: &Path, outline: &Outline) -> Option<[St
 }
 
 /// A file of the copy may be a link to the user's own, so it is never written through.
-fn replace(path: &Path, text: &str) -> Result<()> {
+fn replace(path: &Utf8Path, text: &str) -> Result<()> {
     if path.symlink_metadata().is_ok() {
         fs_err::remove_file(path)?;
     }

@@ -1,18 +1,18 @@
 //! Rehearsing one step: waiting for the steps that it reads, planning its private copy, and checking the result.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::rc::Rc;
 
+use camino::Utf8PathBuf;
 use serde_json::Value as Json;
 use tokio::sync::SemaphorePermit;
 
 use super::model::{Doubt, Outcome, Rehearser, Role};
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
-use crate::executor::{CopyBackend, PrivateCopy, plan_in, pull_in, validate_in};
+use crate::executor::{CopyBackend, PrivateCopy, Work, call, plan_in, pull_in};
 use crate::files::relative;
-use crate::finding::{Code, Failure, Finding, Place, Result, warning};
+use crate::finding::{Failure, Finding, Place, Result, warning};
 use crate::graph::{Source, Stack};
 use crate::journal::{Planned, PlannedOutputs};
 use crate::tf::{OutputChange, Plan, PlanRequest};
@@ -24,7 +24,7 @@ pub struct StepPlanner<'a> {
     routes: Routes,
     /// The outcomes of the earlier steps that it reads.
     pub inputs: BTreeMap<usize, Rc<Outcome>>,
-    originals: BTreeMap<PathBuf, String>,
+    originals: BTreeMap<Utf8PathBuf, String>,
     turn: Option<SemaphorePermit<'a>>,
 }
 
@@ -176,17 +176,9 @@ impl StepPlanner<'_> {
 
     /// What `validate` finds, unless that is only a missing file, which an earlier step may write.
     pub async fn faults_in_code(&self, copy: &PrivateCopy) -> Vec<Finding> {
-        let lacks_only_files = |fault: &Finding| {
-            let lines = |test: fn(&&String) -> bool| fault.evidence.iter().filter(test).count();
-            self.index > 0 && lines(|line| !line.starts_with(' ')) == lines(|line| line.contains("no file"))
-        };
-        let verdict = validate_in(self.rehearser.executor.session(), &copy.workdir, self.stack).await;
-        verdict
-            .err()
-            .into_iter()
-            .flat_map(|failure| failure.0)
-            .filter(|it| it.code != Code::PlanFailed || !lacks_only_files(it))
-            .collect()
+        let (session, workdir) = (self.rehearser.executor.session(), &copy.workdir);
+        let validate = async |report: &mut dyn FnMut(_)| workdir.validate(self.index > 0, report).await;
+        call(session, workdir, self.stack, Work::Validate, validate).await.map_or_else(|it| it.0, |()| Vec::new())
     }
 
     /// A plan shows which states are really read, also from modules that the scan has not seen.
@@ -196,7 +188,7 @@ impl StepPlanner<'_> {
             let attempt = self.attempt(copy, false).await?;
             let Attempt::Planned(plan) = &attempt else { return Ok(attempt) };
             let is_stub = |arguments: &Json| {
-                self.inputs.keys().any(|step| arguments["config"]["path"].as_str() == stub(copy, *step).to_str())
+                self.inputs.keys().any(|step| arguments["config"]["path"] == stub(copy, *step).as_str())
             };
             let Some(routes) = self.routes.corrected(self.rehearser, self.index, &plan.state_reads, is_stub) else {
                 return Ok(attempt);
@@ -246,7 +238,7 @@ impl StepPlanner<'_> {
     /// A function that lists or hashes the stack's own code sees the rewritten copy.
     fn reads_own_code(&self, copy: &PrivateCopy) -> Option<Doubt> {
         let root = &self.rehearser.executor.project().root;
-        let real = |path: &PathBuf| Some(relative::of(root, path.to_str()?.strip_prefix(&copy.path_prefix)?.as_ref()));
+        let real = |path: &Utf8PathBuf| Some(relative::of(root, path.as_str().strip_prefix(&copy.path_prefix)?));
         let is_opened = |file: &String| self.stack.inputs.iter().any(|input| input.opened && input.covers(file));
         let file = self.originals.keys().filter_map(real).find(is_opened)?;
         Some(self.doubt(&format!("it opens or lists {file}, which the rehearsal has to rewrite"), None))

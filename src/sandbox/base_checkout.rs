@@ -1,7 +1,8 @@
 //! The code at `base`, read and planned in a base checkout against the real states.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::ignored_folders::Usage;
 use super::moves::likely_moves;
@@ -33,7 +34,7 @@ impl BaseCheckout<'_> {
         &self.commit[..7]
     }
 
-    pub fn root(&self) -> &Path {
+    pub fn root(&self) -> &Utf8Path {
         self.tree.root()
     }
 
@@ -62,10 +63,10 @@ impl BaseCheckout<'_> {
         untracked.retain(|file| usage.is_near(&self.former_path(file)) && is_product(file));
         self.tree.furnish(&TreeNeeds { may_use: &|folder| usage.may_use(folder), states, untracked })?;
         // The base is run by today's engine, which may be the only one that is installed or that can read the state.
-        let folders = planned.iter().flat_map(|stack| Path::new(&stack.dir).ancestors()).map(|it| it.to_string_lossy());
+        let folders = planned.iter().flat_map(|stack| Utf8Path::new(&stack.dir).ancestors()).map(|it| it.as_str());
         let top = relative::of(self.tree.real_root(), self.repo.top());
-        for folder in folders.chain([top.into()]).collect::<BTreeSet<_>>() {
-            ENGINE_PINS.iter().try_for_each(|name| self.tree.take_from_working_tree(&relative::join(&folder, name)))?;
+        for folder in folders.chain([top.as_str()]).collect::<BTreeSet<_>>() {
+            ENGINE_PINS.iter().try_for_each(|name| self.tree.take_from_working_tree(&relative::join(folder, name)))?;
         }
         Ok(())
     }
@@ -81,7 +82,7 @@ impl BaseCheckout<'_> {
 impl Project {
     pub fn repo(&self) -> Result<&Repo> {
         self.repo.as_ref().ok_or_else(|| {
-            error!(UnknownBase, "{} is not in a git checkout, so there is no base", self.root.display())
+            error!(UnknownBase, "{} is not in a git checkout, so there is no base", self.root)
                 .hint("Work in a checkout, or go without a base: `tforch check`, or `tforch plan-window STACK` before you edit the code.")
                 .into()
         })
@@ -97,8 +98,9 @@ impl Project {
             let loaded = stack.code_files.iter().chain(&stack.var_files).map(|file| file.to_string());
             named.extend(loaded.chain(stack.settings.backend_files.iter().cloned()));
         }
-        let link_target =
-            |file: &String| self.root.join(file).read_link().and_then(|_| self.root.join(file).canonicalize()).ok();
+        let link_target = |file: &String| {
+            self.root.join(file).read_link().and_then(|_| self.root.join(file).canonicalize_utf8()).ok()
+        };
         named.extend(
             named.iter().filter_map(link_target).map(|target| relative::of(&self.root, &target)).collect::<Vec<_>>(),
         );
@@ -110,7 +112,7 @@ impl Project {
                 || named.contains(file)
                 || opened.iter().any(|input| input.covers(file))
         };
-        let home = tempfile::Builder::new().prefix("tforch-").tempdir()?;
+        let home = camino_tempfile::Builder::new().prefix("tforch-").tempdir()?;
         let tree = RevisionTree::for_reading(repo, &self.root, &commit, home, &may_be_read)?;
         self.read_tree(repo, commit, tree, None)
     }
@@ -178,17 +180,17 @@ impl Project {
         let (ignored, visible): (BTreeSet<_>, BTreeSet<_>) =
             code.chain(listed).map(String::from).partition(|file| tree.is_ignored(file));
         let earlier: BTreeSet<_> = tree.differing_files().filter(|file| is_code_file(relative::name(file))).collect();
-        let has_code = |root: &Path, dir: &str| {
+        let has_code = |root: &Utf8Path, dir: &str| {
             let names = root.join(dir).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
             let mut code = names.map(|name| name.to_string_lossy().into_owned()).filter(|name| is_code_file(name));
             code.any(|name| !tree.is_ignored(&relative::join(dir, &name)) || root == tree.root())
         };
         // The text of each folder that has code under `root` and none under `other`.
-        let only_in = |root: &Path, files: &BTreeSet<String>, other: &Path| {
+        let only_in = |root: &Utf8Path, files: &BTreeSet<String>, other: &Utf8Path| {
             let mut texts = BTreeMap::<String, String>::new();
             for file in files.iter().filter(|file| !has_code(other, relative::parent(file))) {
                 *texts.entry(relative::parent(file).into()).or_default() +=
-                    &files::read_text(&root.join(file)).unwrap_or_default();
+                    &files::read_text(root.join(file)).unwrap_or_default();
             }
             texts
         };

@@ -1,6 +1,6 @@
 //! The project as it was at a revision, in a tree that lasts from run to run, so that its code can be applied.
 
-use std::path::{Path, PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::revision_tree::RevisionTree;
 use crate::config::{self, Config};
@@ -16,7 +16,7 @@ impl Project {
     pub fn rooted_at(
         &self,
         commit: &CommitId,
-        home: &Path,
+        home: &Utf8Path,
         stacks: &[&StackId],
         former_ids: &FormerIds,
     ) -> Result<Project> {
@@ -31,7 +31,7 @@ impl Project {
             (Config::load(&root, ".").or_else(|_| Config::load(&self.root, "."))?, Config::load(&self.root, ".")?);
         // The code is the base's. The guards are today's, and so is the engine, which has written the states since.
         let from_today = |engine: &String| match engine.contains('/') {
-            true => self.root.join(engine).to_string_lossy().into(),
+            true => self.root.join(engine).as_str().into(),
             false => engine.clone(),
         };
         if config.engine != today.engine {
@@ -66,13 +66,13 @@ impl Project {
     }
 
     /// The local state of a stack, with links resolved, if it exists.
-    pub fn state_file(&self, stack: &Stack) -> Option<PathBuf> {
-        self.root.join(stack.location.local_path()?).canonicalize().ok()
+    pub fn state_file(&self, stack: &Stack) -> Option<Utf8PathBuf> {
+        self.root.join(stack.location.local_path()?).canonicalize_utf8().ok()
     }
 
     /// Fails if one of these stacks has its local state in this project's private tree, where an apply would be lost.
     pub fn refuse_private_states(&self, stacks: &[&StackId]) -> Result<()> {
-        let prefix = self.path_prefix().and_then(|prefix| Path::new(&prefix).canonicalize().ok());
+        let prefix = self.path_prefix().and_then(|prefix| Utf8Path::new(&prefix).canonicalize_utf8().ok());
         let is_private = |stack: &&Stack| {
             self.state_file(stack).zip(prefix.as_ref()).is_some_and(|(file, prefix)| file.starts_with(prefix))
         };
@@ -84,9 +84,9 @@ impl Project {
         Err(finding.stack(&stack.id).hint(hint).into())
     }
 
-    fn lay_out(&self, commit: &CommitId, home: &Path, stacks: &[&StackId], former_ids: &FormerIds) -> Result<()> {
+    fn lay_out(&self, commit: &CommitId, home: &Utf8Path, stacks: &[&StackId], former_ids: &FormerIds) -> Result<()> {
         files::create_private_dir(home)?;
-        let mut lasting = tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(home)?;
+        let mut lasting = camino_tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(home)?;
         lasting.disable_cleanup(true);
         let repo = self.repo()?;
         let revision = RevisionTree::for_plans(repo, &self.root, commit, commit, lasting)?;
@@ -103,7 +103,7 @@ impl Project {
         for file in code.collect::<std::collections::BTreeSet<_>>() {
             let path = tree.root().join(&**file);
             let is_private =
-                path.parent().and_then(|folder| folder.canonicalize().ok()).is_some_and(|it| it.starts_with(home));
+                path.parent().and_then(|folder| folder.canonicalize_utf8().ok()).is_some_and(|it| it.starts_with(home));
             let text = std::fs::read_to_string(&path)
                 .ok()
                 .filter(|text| is_private && redirection.concerns(text) && !text.contains(path_prefix));
@@ -123,7 +123,7 @@ impl Project {
 
     /// What its paths have in front of the working tree's, if it stands in a base checkout.
     pub fn path_prefix(&self) -> Option<String> {
-        let prefix = self.root.to_str()?.strip_suffix(self.home.to_str()?)?;
+        let prefix = self.root.as_str().strip_suffix(self.home.as_str())?;
         Some(relative::join(prefix, ".")).filter(|_| !prefix.is_empty())
     }
 }

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::Path;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::files::{self, relative};
@@ -17,7 +17,7 @@ const LARGEST_SCRIPT: u64 = 256 << 10;
 
 /// Paths are counted from the root of the base checkout.
 pub struct Usage<'a> {
-    root: &'a Path,
+    root: &'a Utf8Path,
     stacks: &'a [&'a Stack],
     /// What their code names.
     named: BTreeSet<&'a str>,
@@ -36,7 +36,7 @@ fn named_by(stack: &Stack) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Usage<'a> {
-    pub fn of(root: &'a Path, stacks: &'a [&'a Stack]) -> Self {
+    pub fn of(root: &'a Utf8Path, stacks: &'a [&'a Stack]) -> Self {
         Self {
             root,
             stacks,
@@ -67,11 +67,11 @@ impl<'a> Usage<'a> {
 
     /// Where the first link on the way leads. Its target may not be in the tree yet.
     fn behind_links(&self, path: &str) -> String {
-        let target = |link: &Path| {
+        let target = |link: &Utf8Path| {
             let target = self.root.join(link).read_link().ok()?;
-            Some(relative::join(relative::parent(link.to_str()?), target.to_str()?))
+            Some(relative::join(relative::parent(link.as_str()), target.to_str()?))
         };
-        Path::new(path).ancestors().find_map(target).unwrap_or_else(|| path.into())
+        Utf8Path::new(path).ancestors().find_map(target).unwrap_or_else(|| path.into())
     }
 
     fn read(&self) -> (Vec<&'a Stack>, String) {
@@ -87,9 +87,9 @@ impl<'a> Usage<'a> {
             let entries = entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".git"));
             let small =
                 entries.flatten().filter(|it| it.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SCRIPT));
-            paths.extend(small.take(MOST_SCRIPTS).map(walkdir::DirEntry::into_path));
+            paths.extend(small.take(MOST_SCRIPTS).filter_map(|it| Utf8PathBuf::try_from(it.into_path()).ok()));
         }
-        (with_programs, paths.iter().flat_map(|path| files::read_text(path)).collect())
+        (with_programs, paths.iter().flat_map(files::read_text).collect())
     }
 }
 

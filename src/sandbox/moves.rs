@@ -1,7 +1,8 @@
 //! The folders that a change moves. What git ignores in one has moved with it, and has to be put back for the base.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use crate::files::relative;
 
@@ -17,7 +18,7 @@ pub struct FolderMoves {
 
 impl FolderMoves {
     /// A folder above it that is gone too has moved with it, as `stacks` has when `stacks/net` becomes `live/net`.
-    pub fn add(&mut self, root: &Path, old: &str, new: &str) {
+    pub fn add(&mut self, root: &Utf8Path, old: &str, new: &str) {
         if old == new || self.new_by_old.contains_key(old) || self.old_by_new.contains_key(new) {
             return;
         }
@@ -102,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_parent_moves_along_only_if_it_is_gone() {
-        let root = tempfile::tempdir().unwrap();
+        let root = camino_tempfile::tempdir().unwrap();
         std::fs::create_dir(root.path().join("kept")).unwrap();
         let mut moves = FolderMoves::default();
         moves.add(root.path(), "stacks/net", "live/eu/net");

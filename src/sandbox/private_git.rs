@@ -59,7 +59,7 @@ impl Source {
 
     /// The checkout whose top is this very folder.
     pub fn at(top: &Path) -> Option<Self> {
-        Repo::holding(top).filter(|repo| repo.top() == top).map(|repo| Self::of(&repo))
+        Repo::holding(top.try_into().ok()?).filter(|repo| repo.top() == top).map(|repo| Self::of(&repo))
     }
 
     pub fn git(&self, arguments: &[&str]) -> Command {
@@ -81,7 +81,7 @@ impl Source {
     pub fn git_dirs(&self) -> Result<(PathBuf, PathBuf)> {
         let answer = self.ask(&["rev-parse", "--absolute-git-dir", "--git-common-dir"])?;
         let (own, shared) = answer.trim_end().split_once('\n').context("git did not name its folders")?;
-        Ok((own.into(), self.repo.top().join(shared)))
+        Ok((own.into(), self.repo.top().join(shared).into()))
     }
 
     pub fn status(&self, lists_untracked: bool) -> Result<Status> {

@@ -10,8 +10,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+use camino_tempfile::Utf8TempDir;
 use fs_err::os::unix::fs::symlink;
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::export::{Export, Exported, copy_file, copy_folder_mode};
@@ -27,10 +28,10 @@ const MOST_COPIED_BYTES: u64 = 32 << 20;
 
 /// Paths that go in and out are counted from the root.
 pub struct RevisionTree {
-    home: TempDir,
+    home: Utf8TempDir,
     repo: Repo,
-    real_root: PathBuf,
-    root: PathBuf,
+    real_root: Utf8PathBuf,
+    root: Utf8PathBuf,
     exported: Exported,
     /// Nothing runs in it, so what git does not hold can be linked. Such files may be secret.
     is_only_read: bool,
@@ -51,7 +52,13 @@ pub struct TreeNeeds<'a> {
 
 impl RevisionTree {
     /// Lays out all of `commit`, with a git that answers as in a checkout of it. `revision` is the user's name for it.
-    pub fn for_plans(repo: &Repo, root: &Path, revision: &str, commit: &CommitId, home: TempDir) -> Result<Self> {
+    pub fn for_plans(
+        repo: &Repo,
+        root: &Utf8Path,
+        revision: &str,
+        commit: &CommitId,
+        home: Utf8TempDir,
+    ) -> Result<Self> {
         let head = Head { branch: Source::of(repo).branch_of(revision, commit), commit: Some(commit.clone()) };
         Self::check_out(repo, root, &head, home, None)
     }
@@ -59,9 +66,9 @@ impl RevisionTree {
     /// Lays out the links of `commit`, and its files that are `wanted`.
     pub fn for_reading(
         repo: &Repo,
-        root: &Path,
+        root: &Utf8Path,
         commit: &CommitId,
-        home: TempDir,
+        home: Utf8TempDir,
         wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         Self::check_out(repo, root, &Head { branch: None, commit: Some(commit.clone()) }, home, Some(wanted))
@@ -69,17 +76,17 @@ impl RevisionTree {
 
     fn check_out(
         repo: &Repo,
-        root: &Path,
+        root: &Utf8Path,
         head: &Head,
-        home: TempDir,
+        home: Utf8TempDir,
         wanted: Option<&dyn Fn(&str) -> bool>,
     ) -> Result<Self> {
-        let mirror = |real: &Path| mirrored(home.path(), real);
+        let (scratch, top) = (home.path().as_std_path(), repo.top().as_std_path());
+        let mirror = |real: &Path| mirrored(scratch, real);
         let is_wanted = &|path: &Path| wanted.is_none_or(|wanted| wanted(&relative::of(root, path)));
-        let mut export =
-            Export { scratch: home.path(), is_wanted, has_git: wanted.is_none(), done: Exported::default() };
-        export.write(&Source::of(repo), repo.top(), head, &mirror(repo.top()))?;
-        fs_err::create_dir_all(mirror(root))?;
+        let mut export = Export { scratch, is_wanted, has_git: wanted.is_none(), done: Exported::default() };
+        export.write(&Source::of(repo), top, head, &mirror(top))?;
+        fs_err::create_dir_all(mirror(root.as_ref()))?;
         for folder in repo.top().ancestors().skip(1) {
             // A folder that cannot be listed holds nothing that the code could have been told to find.
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -90,12 +97,12 @@ impl RevisionTree {
         }
         let (exported, mut ignored) = (export.done, repo.ignored()?);
         for submodule in &exported.submodules {
-            ignored.extend(submodule.ignored()?.iter().map(|path| relative::of(root, &submodule.top().join(path))));
+            ignored.extend(submodule.ignored()?.iter().map(|path| relative::of(root, submodule.top().join(path))));
         }
         Ok(Self {
             repo: repo.clone(),
             real_root: root.into(),
-            root: mirror(root),
+            root: format!("{}/tree{root}", home.path()).into(),
             exported,
             is_only_read: wanted.is_some(),
             ignored,
@@ -105,29 +112,29 @@ impl RevisionTree {
     }
 
     /// Where the root is, in a tree that was laid out in the folder `tree` within `home`.
-    pub fn place_of(home: &Path, root: &Path) -> PathBuf {
-        mirrored(&home.join("tree"), root)
+    pub fn place_of(home: &Utf8Path, root: &Utf8Path) -> Utf8PathBuf {
+        format!("{home}/tree/tree{root}").into()
     }
 
-    pub fn root(&self) -> &Path {
+    pub fn root(&self) -> &Utf8Path {
         &self.root
     }
 
-    pub fn real_root(&self) -> &Path {
+    pub fn real_root(&self) -> &Utf8Path {
         &self.real_root
     }
 
     /// What stands in front of a real absolute path to make it one in this tree.
     pub fn prefix(&self) -> String {
-        self.home.path().join("tree").to_string_lossy().into()
+        self.home.path().join("tree").into()
     }
 
     fn real(&self, path: &str) -> PathBuf {
-        relative::join(&self.real_root.to_string_lossy(), path).into()
+        relative::join(self.real_root.as_str(), path).into()
     }
 
     fn own(&self, path: &str) -> PathBuf {
-        mirrored(self.home.path(), &self.real(path))
+        mirrored(self.home.path().as_ref(), &self.real(path))
     }
 
     /// The revision's files that the working tree has in another version, or not at all.
@@ -258,7 +265,7 @@ impl RevisionTree {
                 let target = fs_err::read_link(entry.path())?;
                 // As it is written, it would lead a plan out of this tree and into the working tree.
                 let is_inside = target.starts_with(self.repo.top());
-                symlink(if is_inside { mirrored(self.home.path(), &target) } else { target }, copy)?;
+                symlink(if is_inside { mirrored(self.home.path().as_ref(), &target) } else { target }, copy)?;
             } else if self.is_only_read {
                 symlink(entry.path(), copy)?;
             } else if entry.file_type().is_file() {

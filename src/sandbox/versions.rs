@@ -1,7 +1,8 @@
 //! The providers and remote modules whose versions a change moves.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::base_checkout::BaseCheckout;
 use crate::finding::{Finding, note};
@@ -32,7 +33,7 @@ pub fn version_note(stack: &StackId, change: &str) -> Finding {
     )
 }
 
-fn versions(root: &Path, stack: &Stack) -> BTreeMap<String, String> {
+fn versions(root: &Utf8Path, stack: &Stack) -> BTreeMap<String, String> {
     let locked = hcl::read_file(&root.join(&stack.dir).join(".terraform.lock.hcl"), &"".into()).unwrap_or_default();
     let provider = |block: &hcl::Block| {
         let name = block.label(0).split_once('/')?.1;

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::{ErrorKind, Result};
 use std::path::{Path, PathBuf};
 
+use camino::Utf8Path;
 use fs_err::os::unix::fs::symlink;
 
 use super::export::{copy_file, copy_folder_mode};
@@ -42,7 +43,7 @@ impl WorktreeCopy {
         let kept = [copy.of(Path::new("/")), home.join(REPOSITORIES)];
         entries_of(home)?.iter().filter(|it| !kept.contains(it)).try_for_each(|it| remove(it))?;
         let tops: BTreeSet<PathBuf> =
-            copy.copied.iter().filter_map(|it| Some(Repo::holding(it)?.top().into())).collect();
+            copy.copied.iter().filter_map(|it| Some(Repo::holding(Utf8Path::from_path(it)?)?.top().into())).collect();
         for top in tops {
             let (_, Status { edited, untracked }) = copy.private_git(&top)?;
             let [edited, untracked] =

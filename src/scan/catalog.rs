@@ -1,8 +1,9 @@
 //! Every folder that the scan has loaded, so that a module which many stacks share is parsed once.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use camino::Utf8Path;
 
 use super::installed::is_installed;
 use super::lints::lints_of;
@@ -34,7 +35,7 @@ impl<'a> Catalog<'a> {
         self.loaded(self.scanner.root, dir, || listing)
     }
 
-    fn loaded(&self, root: &Path, dir: &str, listing: impl FnOnce() -> Listing) -> Arc<Module> {
+    fn loaded(&self, root: &Utf8Path, dir: &str, listing: impl FnOnce() -> Listing) -> Arc<Module> {
         let slot = lock(&self.modules).entry(dir.into()).or_default().clone();
         let load = || {
             let mut module = Module::load(root, dir, listing(), self.scanner.reads_tofu_files);
@@ -48,7 +49,7 @@ impl<'a> Catalog<'a> {
     pub fn real_name(&self, path: &str) -> String {
         let root = self.scanner.root;
         let resolve = || {
-            let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
+            let real = root.join(path).canonicalize_utf8().ok().filter(|real| real.starts_with(root));
             real.map_or_else(|| path.into(), |real| relative::of(root, &real))
         };
         lock(&self.real_names).entry(path.into()).or_insert_with(resolve).clone()

@@ -1,8 +1,8 @@
 //! Finding the folders that hold code, and loading each as it is found.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
 use rayon::prelude::*;
 
 use super::catalog::Catalog;
@@ -34,10 +34,10 @@ pub struct Walk<'a> {
 impl Walk<'_> {
     pub fn run(&self) -> Found {
         let (root, mut found) = (self.catalog.scanner.root, self.visit(&self.repo.folder));
-        let mut walked: Vec<PathBuf> = root.join(&self.repo.folder).canonicalize().into_iter().collect();
+        let mut walked: Vec<Utf8PathBuf> = root.join(&self.repo.folder).canonicalize_utf8().into_iter().collect();
         while let Some(link) = found.links.pop() {
             // A link into what is walked anyway would show its stacks twice, and a link above it for ever.
-            if let Ok(target) = root.join(&link).canonicalize()
+            if let Ok(target) = root.join(&link).canonicalize_utf8()
                 && target.is_dir()
                 && !walked.iter().any(|seen| target.starts_with(seen) || seen.starts_with(&target))
             {

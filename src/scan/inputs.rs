@@ -71,7 +71,7 @@ impl Trace<'_> {
             _ => return value.children().into_iter().for_each(|item| self.mention_argument(block, top, name, item)),
         }
         let (argument, start) = (Argument::of(block, top, name), leading_text(value));
-        let is_rooted = || start.starts_with(&*self.scanner.real_root.to_string_lossy());
+        let is_rooted = || start.starts_with(self.scanner.real_root.as_str());
         let is_written_as_path = start.starts_with('.') || (start.starts_with('/') && is_rooted());
         let may_be_path = is_written_as_path || !(start.starts_with('/') || start.contains([':', '\n']));
         let input = match argument {
@@ -135,7 +135,7 @@ impl Trace<'_> {
         let resolve = |path: &str| {
             let at_home = path.strip_prefix("~/").zip(self.scanner.environment.get("HOME"));
             let (path, from) = at_home.unwrap_or((path, &self.absolute_dir));
-            relative::of(self.scanner.real_root, relative::join(from, path).as_ref())
+            relative::of(self.scanner.real_root, relative::join(from, path))
         };
         let Value::Partial(pieces) = path else {
             return Some(Input { start: resolve(start), end: None, opened: false, usage });

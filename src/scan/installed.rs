@@ -1,8 +1,8 @@
 //! Remote modules that somebody's `init` has already put beside a stack.
 
 use std::collections::HashMap;
-use std::path::Path;
 
+use camino::Utf8Path;
 use serde::Deserialize;
 
 use crate::files::relative;
@@ -21,7 +21,7 @@ struct Entry {
 }
 
 /// The folder of each module call, by its dotted path of names.
-pub fn installed_modules(real_root: &Path, dir: &str) -> HashMap<String, String> {
+pub fn installed_modules(real_root: &Utf8Path, dir: &str) -> HashMap<String, String> {
     let manifest = std::fs::read(real_root.join(dir).join(".terraform/modules/modules.json")).ok();
     let manifest: Manifest = manifest.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     let folders = manifest.modules.into_iter().map(|entry| (entry.key, relative::join(dir, &entry.dir)));

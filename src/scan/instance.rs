@@ -294,7 +294,7 @@ impl Host for Instance<'_> {
                 old_style.map_or((reference, taken), |value| (value, 4))
             }
             ["path", "module", ..] => {
-                let dir = relative::join(&self.trace.scanner.real_root.to_string_lossy(), &module.dir);
+                let dir = relative::join(self.trace.scanner.real_root.as_str(), &module.dir);
                 (Value::text(&relative::between(&self.trace.absolute_dir, &dir)), 2)
             }
             ["path", "root", ..] => (Value::text("."), 2),
@@ -341,7 +341,7 @@ impl Host for Instance<'_> {
 
     fn read_file(&self, path: &str) -> Option<String> {
         // Only the repository's own files are opened, so that a scan cannot be made to quote a private one.
-        let file = relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir, path).as_ref());
+        let file = relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir, path));
         let path = self.trace.scanner.locate(&file).filter(|_| relative::is_within(&file, "."))?;
         path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_DATA_FILE)?;
         files::read_text(&path).ok()

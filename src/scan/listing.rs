@@ -1,6 +1,6 @@
 //! The entries of one folder, and the names that a walk treats apart.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use crate::files::TFORCH_DIR;
 
@@ -19,7 +19,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn of(folder: &Path) -> Self {
+    pub fn of(folder: &Utf8Path) -> Self {
         let mut listing = Self::default();
         let entries = match std::fs::read_dir(folder) {
             Ok(entries) => entries,

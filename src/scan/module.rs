@@ -1,7 +1,8 @@
 //! One folder of code, loaded as an engine loads it and indexed by what its blocks declare.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::listing::Listing;
 use crate::files::relative;
@@ -35,7 +36,7 @@ pub struct Module {
 }
 
 impl Outline {
-    pub fn of(folder: &Path, reads_tofu_files: bool) -> Self {
+    pub fn of(folder: &Utf8Path, reads_tofu_files: bool) -> Self {
         let module = Module::load(folder, ".", Listing::of(folder), reads_tofu_files);
         let repetition = |body: &Body| match (body.attribute("count"), body.attribute("for_each")) {
             (Some(_), _) => Repetition::Count,
@@ -74,7 +75,7 @@ impl Module {
         targets.filter_map(address).collect()
     }
 
-    pub fn load(root: &Path, dir: &str, listing: Listing, reads_tofu_files: bool) -> Self {
+    pub fn load(root: &Utf8Path, dir: &str, listing: Listing, reads_tofu_files: bool) -> Self {
         let Listing { files: names, folders: subfolders, .. } = listing;
         let (code, other_entries): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_code_file(name));
         let is_loaded = |name: &&String| match (name.strip_suffix(".tf"), name.strip_suffix(".tf.json")) {

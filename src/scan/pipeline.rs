@@ -24,7 +24,8 @@ impl Scanner<'_> {
     pub fn scan(&self) -> Result<StackGraph> {
         let mut others = Vec::new();
         for (name, path) in &self.config.repositories {
-            let folder = self.real_root.join(relative::as_typed(path)).canonicalize().ok().filter(|it| it.is_dir());
+            let folder =
+                self.real_root.join(relative::as_typed(path)).canonicalize_utf8().ok().filter(|it| it.is_dir());
             let folder = folder.ok_or_else(|| {
                 config::source(".")
                     .fault(path.line, format!("the repository {name} is not at {}", path.value))

@@ -1,7 +1,8 @@
 //! What a scan is given: the tree, the settings, and the repositories that they name.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::module::Module;
 use crate::config::Config;
@@ -11,9 +12,9 @@ use crate::git::{CodeOwners, Repo};
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     /// The tree to read, which may be another revision's.
-    pub root: &'a Path,
+    pub root: &'a Utf8Path,
     /// The working tree, where local states are and where absolute paths lead.
-    pub real_root: &'a Path,
+    pub real_root: &'a Utf8Path,
     /// Files of the working tree that git ignores, and that another revision's tree therefore lacks.
     pub private_files: &'a BTreeSet<String>,
     pub config: &'a Config,
@@ -26,7 +27,7 @@ pub struct Scanner<'a> {
 
 impl Scanner<'_> {
     /// Where a file that the code needs can be read.
-    pub(super) fn locate(&self, file: &str) -> Option<PathBuf> {
+    pub(super) fn locate(&self, file: &str) -> Option<Utf8PathBuf> {
         let is_private = || self.private_files.iter().any(|private| relative::is_within(file, private));
         let own = Some(self.root.join(file)).filter(|path| path.is_file());
         own.or_else(|| is_private().then(|| self.real_root.join(file)).filter(|path| path.is_file()))
@@ -52,12 +53,12 @@ pub struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    pub fn new(root: &Path, name: Option<&'a str>, folder: &str, config: &'a Config) -> Self {
-        let root = root.to_string_lossy().into_owned();
-        let real = PathBuf::from(relative::join(&root, folder));
+    pub fn new(root: &Utf8Path, name: Option<&'a str>, folder: &str, config: &'a Config) -> Self {
+        let root = root.to_string();
+        let real = Utf8PathBuf::from(relative::join(&root, folder));
         let top = Repo::holding(&real).map_or(real, |git| git.top().to_owned());
         let owners = CodeOwners::load(&top);
-        Self { name, folder: folder.into(), config, owners, top: top.to_string_lossy().into(), root }
+        Self { name, folder: folder.into(), config, owners, top: top.as_str().into(), root }
     }
 
     /// The id of a folder that is counted from this repository.

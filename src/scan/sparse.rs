@@ -1,7 +1,8 @@
 //! Code that git tracks and that a sparse checkout or an empty submodule leaves out, so that the scan cannot see it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::listing::{SKIPPED, TERRAGRUNT_FILES};
 use super::scanner::Repository;
@@ -20,8 +21,8 @@ pub struct Gap<'a> {
 }
 
 impl<'a> Gap<'a> {
-    pub fn of(root: &Path, repo: &'a Repository<'a>) -> Self {
-        let folder = PathBuf::from(relative::join(&root.to_string_lossy(), &repo.folder));
+    pub fn of(root: &Utf8Path, repo: &'a Repository<'a>) -> Self {
+        let folder = Utf8PathBuf::from(relative::join(root.as_str(), &repo.folder));
         let git = Repo::holding(&folder);
         let empty = git.iter().flat_map(Repo::empty_submodules).flatten();
         let empty_submodules = empty.map(|path| relative::join(&repo.folder, &path)).collect();

@@ -71,7 +71,7 @@ impl<'a> Trace<'a> {
             catalog,
             variant,
             dir: &module.dir,
-            absolute_dir: relative::join(&scanner.real_root.to_string_lossy(), &module.dir),
+            absolute_dir: relative::join(scanner.real_root.as_str(), &module.dir),
             workspace: Value::text(variant.settings.workspace.as_deref().unwrap_or("default")),
             budget: Budget::default(),
             seen: RefCell::default(),
@@ -88,9 +88,9 @@ impl<'a> Trace<'a> {
 
     pub fn locate(&self, backend: &Value, settings: &Value, workspace: &Value, place: Option<&Place>) -> Location {
         self.keep_credentials("", settings);
-        let (root, environment) = (self.scanner.real_root.to_string_lossy(), &self.variant.settings.env);
+        let (root, environment) = (self.scanner.real_root.as_str(), &self.variant.settings.env);
         let address =
-            StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: &root, place };
+            StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: root, place };
         address.locate().hiding(&self.seen.borrow().sensitive_texts)
     }
 

@@ -1,7 +1,8 @@
 //! Writing the `baseline` section, and replacing it in a runbook while every other byte stays.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::runbook::{Runbook, VERSION, runbook_source};
 use super::window::{Recorded, WindowSpec};
@@ -21,7 +22,7 @@ pub fn baseline_section(baseline: &BTreeMap<StackId, Recorded>) -> String {
     }
 }
 
-pub fn replace_baseline(path: &Path, spec: &WindowSpec, baseline: &BTreeMap<StackId, Recorded>) -> Result<()> {
+pub fn replace_baseline(path: &Utf8Path, spec: &WindowSpec, baseline: &BTreeMap<StackId, Recorded>) -> Result<()> {
     let (section, source) = (baseline_section(baseline), runbook_source(spec.file.clone()));
     let reads_back = |text: &String| {
         let read = source.parse::<Runbook>(&files::decode(text.as_bytes()).unwrap_or_default(), VERSION);

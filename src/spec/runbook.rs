@@ -1,9 +1,9 @@
 //! The runbook: the file in which a reviewer reads a window, and from which its spec is made.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -60,7 +60,7 @@ pub fn runbook_source(name: Arc<str>) -> Source {
 }
 
 /// The spec of a runbook that is valid in itself. Whether its stacks exist is for the window to check.
-pub fn load_runbook(root: &Path, path: &Path) -> Result<WindowSpec> {
+pub fn load_runbook(root: &Utf8Path, path: &Utf8Path) -> Result<WindowSpec> {
     let source = runbook_source(relative::of(root, path).into());
     let runbook: Runbook = source.parse(&source.read(path)?, VERSION)?;
     let Runbook { name, description, ticket, owner, risk, recovery, engine, window, preflight, out_of_scope, .. } =

@@ -2,20 +2,20 @@
 
 use std::ops::{Deref, DerefMut};
 
-use tempfile::TempDir;
+use camino_tempfile::Utf8TempDir;
 
 use crate::project::{Options, Project};
 
 /// A project in a temporary folder, which goes when this does.
 pub struct TestProject {
     project: Project,
-    _folder: TempDir,
+    _folder: Utf8TempDir,
 }
 
 /// A name with a dot is a file, such as `tforch.yaml`. Any other is a stack with this code, whose state has its name.
 pub fn project(entries: &[(&str, &str)]) -> TestProject {
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().canonicalize().unwrap();
+    let folder = camino_tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize_utf8().unwrap();
     let write = |name: &str, text: &str| {
         let path = root.join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -4,7 +4,7 @@ use crate::spec::{WindowSpec, load_runbook};
 
 /// A runbook with these keys besides its version and name.
 pub fn runbook(yaml: &str) -> WindowSpec {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = camino_tempfile::tempdir().unwrap();
     let path = folder.path().join("runbook.yaml");
     std::fs::write(&path, format!("version: 1\nname: test\n{yaml}\n")).unwrap();
     load_runbook(folder.path(), &path).unwrap()

@@ -50,7 +50,7 @@ pub fn created(address: &str, id: &str) -> Json {
 }
 
 pub fn engine_log(events: &[Json]) -> EngineLog {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = camino_tempfile::NamedUtf8TempFile::new().unwrap();
     std::fs::write(&file, events.iter().map(|event| format!("{event}\n")).collect::<String>()).unwrap();
     EngineLog::read(file.path())
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::process::Signal;
 use serde_json::Value as Json;
 
@@ -20,7 +20,7 @@ pub struct Apply {
     /// With its hold on the folder, and its locked log.
     child: Option<(Supervised, Session, File)>,
     pub pid: Option<u32>,
-    log: PathBuf,
+    log: Utf8PathBuf,
 }
 
 impl Workdir {
@@ -29,10 +29,10 @@ impl Workdir {
     pub fn start_apply(
         &self,
         session: Session,
-        folder: &Path,
+        folder: &Utf8Path,
         variables: &BTreeMap<&str, &Json>,
         lock_timeout: Duration,
-        log: &Path,
+        log: &Utf8Path,
     ) -> io::Result<Apply> {
         let mut command = self.command(&["apply", "-input=false", "-json", &lock_argument(Some(lock_timeout))]);
         self.attach_to(&session, &mut command)?;
@@ -49,7 +49,7 @@ impl Workdir {
 }
 
 impl Apply {
-    pub fn adopt(log: PathBuf, pid: Option<u32>) -> Self {
+    pub fn adopt(log: Utf8PathBuf, pid: Option<u32>) -> Self {
         Self { child: None, pid, log }
     }
 

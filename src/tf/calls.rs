@@ -1,10 +1,10 @@
 //! Running an engine to its end, and the calls that change nothing: `validate`, `plan` and `show`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use camino::Utf8Path;
 use serde_json::Value as Json;
 
 use super::child::contents;
@@ -19,7 +19,7 @@ pub struct PlanRequest<'a> {
     /// How long to wait for the lock. Without this the plan takes none, and blocks nobody.
     pub lock: Option<Duration>,
     /// Where to keep the plan and its JSON. Otherwise it is deleted once read, since the engine would apply it.
-    pub keep_in: Option<&'a Path>,
+    pub keep_in: Option<&'a Utf8Path>,
     /// Only its changes matter. One that has none is then not read, and tells nothing of the state or the outputs.
     pub for_changes_only: bool,
 }
@@ -81,28 +81,27 @@ impl Workdir {
         self.run(command, report).await?.into_output()
     }
 
-    /// Checks the code alone, without reading any state.
-    pub async fn validate(&self, report: Report<'_>) -> Result<()> {
+    /// Checks the code alone, without reading any state. If it `may_lack_files`, errors that are all about those pass.
+    pub async fn validate(&self, may_lack_files: bool, report: Report<'_>) -> Result<()> {
         let Finished { succeeded, printed, complaints } =
             self.run(self.backend_command(&["validate", "-json"])?, report).await?;
         let listed = super::documents(&printed).flatten().find_map(|it| it.fields.get("diagnostics").copied());
         let diagnostics: Option<Vec<Diagnostic>> = listed.and_then(|listed| serde_json::from_str(listed.get()).ok());
-        let errors: Vec<_> =
-            diagnostics.iter().flatten().filter(|said| said.is_error()).flat_map(Diagnostic::lines).collect();
+        let errors: Vec<_> = diagnostics.into_iter().flatten().filter(Diagnostic::is_error).collect();
         match (succeeded, errors.is_empty()) {
-            (true, true) => Ok(()),
             (false, true) => Err(EngineError::Failed(complaints)),
-            (_, false) => Err(EngineError::Failed(errors)),
+            _ if errors.iter().all(|error| may_lack_files && error.is_missing_file()) => Ok(()),
+            _ => Err(EngineError::Failed(errors.iter().flat_map(Diagnostic::lines).collect())),
         }
     }
 
     pub async fn plan(&self, request: &PlanRequest<'_>, report: Report<'_>) -> Result<Plan> {
         self.check_interrupt().await?;
-        let scratch = tempfile::Builder::new().prefix("plan-").tempdir_in(&self.private)?;
+        let scratch = camino_tempfile::Builder::new().prefix("plan-").tempdir_in(&self.private)?;
         let folder = request.keep_in.unwrap_or(scratch.path());
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
         let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)]);
-        command.arg(format!("-out={}", file.display())).args(request.for_changes_only.then_some("-detailed-exitcode"));
+        command.arg(format!("-out={}", file)).args(request.for_changes_only.then_some("-detailed-exitcode"));
         self.pass_variables(&mut command, folder, &request.variables)?;
         let session = self.reserved_session(report).await?;
         self.attach_to(&session, &mut command)?;
@@ -134,19 +133,19 @@ impl Workdir {
         }
         let printed = self.show(&file, report).await?;
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
-            files::write_whole(&folder.join(Self::PLAN_JSON), &printed, 0o600)?;
+            files::write_whole(folder.join(Self::PLAN_JSON), &printed, 0o600)?;
         }
         Plan::read(&printed)
     }
 
-    async fn show(&self, file: &Path, report: Report<'_>) -> Result<Vec<u8>> {
+    async fn show(&self, file: &Utf8Path, report: Report<'_>) -> Result<Vec<u8>> {
         let mut show = self.backend_command(&["show", "-json", "-no-color"])?;
         show.arg(file);
         self.output(show, report).await
     }
 
     /// The plan that is kept in a folder, also after it has been spent.
-    pub async fn kept_plan(&self, folder: &Path) -> Option<Plan> {
+    pub async fn kept_plan(&self, folder: &Utf8Path) -> Option<Plan> {
         if let Ok(printed) = std::fs::read(folder.join(Self::PLAN_JSON)) {
             return Plan::parse(&printed);
         }
@@ -157,7 +156,7 @@ impl Workdir {
 
     /// An engine accepts a plan again if the first apply died before saving, and would repeat its work. So the file
     /// is deleted, or put aside if nothing else tells what it held.
-    pub fn spend_plan(folder: &Path) {
+    pub fn spend_plan(folder: &Utf8Path) {
         let file = folder.join(Self::PLAN_FILE);
         // An earlier run may have done so already.
         let _ = if folder.join(Self::PLAN_JSON).exists() {
@@ -173,7 +172,7 @@ impl Workdir {
     }
 
     /// The engine's own rendering of a kept plan.
-    pub async fn plan_text(&self, folder: &Path) -> Result<String> {
+    pub async fn plan_text(&self, folder: &Utf8Path) -> Result<String> {
         let mut command = self.backend_command(&["show", "-no-color"])?;
         command.arg(folder.join(Self::PLAN_FILE));
         Ok(plain_text(&self.output(command, &mut |_| {}).await?))

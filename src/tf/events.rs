@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 
+use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -148,6 +148,11 @@ struct Output {
 }
 
 impl Diagnostic {
+    /// An engine gives no code for this, so its words have to tell.
+    pub fn is_missing_file(&self) -> bool {
+        self.detail.contains("no file")
+    }
+
     pub(super) fn is_error(&self) -> bool {
         self.severity == "error"
     }
@@ -187,7 +192,7 @@ impl EngineLog {
     }
 
     /// What an engine that has ended wrote to its log. A log that is gone says nothing.
-    pub fn read(log: &Path) -> Self {
+    pub fn read(log: &Utf8Path) -> Self {
         Follower::open(log).map(|follower| follower.finish(&mut |_| {})).unwrap_or_default()
     }
 
@@ -214,7 +219,7 @@ impl EngineLog {
         [COPY_HEADING.to_owned()].into_iter().chain(events).collect::<String>().into()
     }
 
-    pub fn is_copy_at(log: &Path) -> bool {
+    pub fn is_copy_at(log: &Utf8Path) -> bool {
         let mut start = [0; COPY_HEADING.len()];
         File::open(log).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == COPY_HEADING.as_bytes()
     }
@@ -332,7 +337,7 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub fn open(log: &Path) -> io::Result<Self> {
+    pub fn open(log: &Utf8Path) -> io::Result<Self> {
         Ok(Self {
             reader: BufReader::new(fs_err::File::open(log)?.into_file()),
             line: Vec::new(),
@@ -341,7 +346,7 @@ impl Follower {
     }
 
     /// Reads the lines that are complete by now.
-    pub fn catch_up(&mut self, report: &mut dyn FnMut(Activity)) {
+    fn catch_up(&mut self, report: &mut dyn FnMut(Activity)) {
         while self.reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line).is_ok_and(|read| read > 0) {
             if self.line.ends_with(b"\n") {
                 self.log.take(&self.line).into_iter().for_each(&mut *report);

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::Workdir;
 use super::workdir::{BACKEND_RECORD, MODULE_MANIFEST};
@@ -24,7 +25,7 @@ impl Workdir {
             return Ok(false);
         }
         self.provider_lock.adopt(theirs);
-        files::create_private_dir(&self.private.join("data/modules"))?;
+        files::create_private_dir(self.private.join("data/modules"))?;
         for record in [BACKEND_RECORD, MODULE_MANIFEST].into_iter().filter(|it| original.private.join(it).exists()) {
             fs_err::copy(original.private.join(record), self.private.join(record))?;
         }
@@ -58,13 +59,13 @@ impl Workdir {
 }
 
 /// The code and the variable files in a folder, by name.
-pub(super) fn configuration_in(folder: &Path) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
+pub(super) fn configuration_in(folder: &Utf8Path) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
     let mut found = BTreeMap::new();
     for entry in std::fs::read_dir(folder)? {
         let name = entry?.file_name();
         let text = name.to_string_lossy();
         if [".tf", ".tofu", ".tfvars"].iter().any(|ending| text.trim_end_matches(".json").ends_with(ending)) {
-            found.insert(name.clone(), std::fs::read(folder.join(&name))?);
+            found.insert(name.clone(), std::fs::read(folder.join_os(&name))?);
         }
     }
     Ok(found)

@@ -17,9 +17,9 @@ impl Workdir {
         // from an empty folder, and the real one only has its modules and providers installed.
         let apart = self.setup.local_backend_block.as_ref().filter(|_| self.dir.join("terraform.tfstate.d").exists());
         if let Some(block) = apart {
-            let empty = tempfile::tempdir_in(&self.private)?;
+            let empty = camino_tempfile::tempdir_in(&self.private)?;
             let code = format!("{{\"terraform\": {{\"backend\": {{\"local\": {block}}}}}}}");
-            files::write_whole(&empty.path().join("backend.tf.json"), code.as_bytes(), 0o600)?;
+            files::write_whole(empty.path().join("backend.tf.json"), code.as_bytes(), 0o600)?;
             let mut command = self.init_command(true)?;
             command.current_dir(empty.path()).env("PWD", empty.path());
             self.output(command, report).await?;
@@ -77,7 +77,7 @@ impl Workdir {
         }
         // They refuse `-backend-config` there too, and a rule may serve stacks of both kinds.
         let settings = self.setup.backend_files.iter().chain(&values).filter(|_| !self.setup.is_cloud);
-        command.args(settings.map(|file| format!("-backend-config={}", file.display())));
+        command.args(settings.map(|file| format!("-backend-config={}", file)));
         // `init` empties `terraform.tfstate` after "migrating" it to the same file under another spelling, such as
         // `./terraform.tfstate`. Under the engine's own spelling it sees that the two are one.
         if self.setup.names_default_state_file {
@@ -115,7 +115,7 @@ impl Workdir {
         let folder = fs_err::File::open(cache)?.into_file();
         while let Err(error) = folder.try_lock() {
             if let TryLockError::Error(error) = error {
-                return Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", cache.display())).into());
+                return Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", cache)).into());
             }
             self.check_interrupt().await?;
             tokio::time::sleep(TICK / 4).await;

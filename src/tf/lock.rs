@@ -1,8 +1,8 @@
 //! Who holds a state's lock.
 
 use std::io;
-use std::path::Path;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use rustix::process::{FlockType, fcntl_getlk};
 use serde::Deserialize;
@@ -51,7 +51,7 @@ impl LockHolder {
     }
 
     /// The holder of a local state's lock and its process, as the kernel tells without any lock being taken.
-    pub fn of_local(state: &Path) -> io::Result<Option<(Self, i32)>> {
+    pub fn of_local(state: &Utf8Path) -> io::Result<Option<(Self, i32)>> {
         let held = match fs_err::File::open(state) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             file => fcntl_getlk(file?.file(), &FlockType::WriteLock.into())?,
@@ -73,23 +73,22 @@ impl LockHolder {
     }
 
     /// The record that the local backend keeps beside a locked state.
-    pub(super) fn beside(state: &Path) -> Option<Self> {
-        let record = state.with_file_name(format!(".{}.lock.info", state.file_name()?.to_string_lossy()));
+    pub(super) fn beside(state: &Utf8Path) -> Option<Self> {
+        let record = state.with_file_name(format!(".{}.lock.info", state.file_name()?));
         serde_json::from_slice(&std::fs::read(record).ok()?).ok()
     }
 }
 
 /// An engine that is running in a folder or in a private copy of it, where the system has /proc to tell.
-pub fn engine_process_in(folder: &Path) -> Option<u32> {
-    let tail = folder.canonicalize().ok()?.strip_prefix("/").ok()?.to_owned();
-    let is_engine = |process: &Path| {
+pub fn engine_process_in(folder: &Utf8Path) -> Option<u32> {
+    let tail = folder.canonicalize_utf8().ok()?.strip_prefix("/").ok()?.to_owned();
+    let is_engine = |process: &Utf8PathBuf| {
         std::fs::read_to_string(process.join("comm"))
             .is_ok_and(|name| name.starts_with("tofu") || name.trim() == "terraform")
     };
-    let processes = std::fs::read_dir("/proc").ok()?.flatten().filter(|entry| is_engine(&entry.path()));
-    let mut there =
-        processes.filter(|entry| entry.path().join("cwd").read_link().is_ok_and(|cwd| cwd.ends_with(&tail)));
-    there.find_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let is_there = |process: &Utf8PathBuf| process.join("cwd").read_link().is_ok_and(|cwd| cwd.ends_with(&tail));
+    let mut there = crate::files::entries("/proc".into()).filter(is_engine).filter(is_there);
+    there.find_map(|process| process.file_name()?.parse().ok())
 }
 
 #[cfg(test)]

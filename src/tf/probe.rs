@@ -16,7 +16,7 @@ impl Workdir {
         if let Some(unchanged) = reads.iter().map(|read| self.unchanged_on_disk(read)).collect() {
             return Ok(unchanged);
         }
-        let folder = tempfile::Builder::new().prefix("probe-").tempdir_in(&self.private)?;
+        let folder = camino_tempfile::Builder::new().prefix("probe-").tempdir_in(&self.private)?;
         let (mut blocks, mut values) = (serde_json::Map::new(), Vec::new());
         for (index, read) in reads.iter().enumerate() {
             let arguments = self.with_absolute_paths(read.arguments.clone().unwrap_or_default());
@@ -39,7 +39,7 @@ impl Workdir {
         for (name, content) in
             [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values, "seen": seen}))]
         {
-            files::append_private(&folder.path().join(name))?.write_all(content.to_string().as_bytes())?;
+            files::append_private(folder.path().join(name))?.write_all(content.to_string().as_bytes())?;
         }
         let request = PlanRequest { for_changes_only: true, ..PlanRequest::default() };
         let plan = self.beside(folder.path())?.plan(&request, &mut |_| {}).await?;
@@ -72,7 +72,7 @@ impl Workdir {
                 PATH_SETTINGS.iter().zip(["terraform.tfstate", "terraform.tfstate.d"]).filter(|_| is_local)
             {
                 let path = self.dir.join(config.get(*name).and_then(Json::as_str).unwrap_or(default));
-                config.insert((*name).into(), path.to_string_lossy().into());
+                config.insert((*name).into(), path.as_str().into());
             }
             let names_file = |name: &str| {
                 ["file", "credentials", "_path", "bundle"].iter().any(|word| name.contains(word)) && name != "profile"
@@ -82,7 +82,7 @@ impl Workdir {
                     if let Json::Array(items) = value { items.as_mut_slice() } else { std::slice::from_mut(value) };
                 for path in paths {
                     if let Some(file) = path.as_str().map(|path| self.dir.join(path)).filter(|file| file.is_file()) {
-                        *path = file.to_string_lossy().into();
+                        *path = file.as_str().into();
                     }
                 }
             }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::panic::resume_unwind;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::child::{Ending, contents};
 use super::environment::pass_environment;
@@ -23,7 +24,7 @@ const INSTALL_HINT: &str =
 
 #[derive(Debug)]
 pub struct Engine {
-    pub program: PathBuf,
+    pub program: Utf8PathBuf,
     pub is_tofu: bool,
     pub version: String,
 }
@@ -34,7 +35,7 @@ impl Engine {
     pub fn select(
         chosen: Option<&str>,
         environment: &BTreeMap<String, String>,
-        dir: &Path,
+        dir: &Utf8Path,
         evidence: impl FnOnce() -> Option<&'static str>,
     ) -> Result<Self> {
         let refuse = |message: String, hint: &str| Finding::error(Code::NoEngine, message).hint(hint);
@@ -63,9 +64,9 @@ impl Engine {
         Self::identify(program, environment, dir)
     }
 
-    fn identify(program: PathBuf, environment: &BTreeMap<String, String>, dir: &Path) -> Result<Self> {
+    fn identify(program: Utf8PathBuf, environment: &BTreeMap<String, String>, dir: &Utf8Path) -> Result<Self> {
         let not_an_engine = |said: String| {
-            let message = format!("{} did not answer `version` as Terraform or OpenTofu does", program.display());
+            let message = format!("{} did not answer `version` as Terraform or OpenTofu does", program);
             Finding::error(Code::NoEngine, message).evidence(said.lines().map(String::from)).hint(INSTALL_HINT)
         };
         let mut command = Command::new(&program);
@@ -73,7 +74,7 @@ impl Engine {
         command.arg("version").current_dir(dir).stdin(Stdio::null());
         let (ending, printed, said) = run_blocking(command).map_err(|error| not_an_engine(error.to_string()))?;
         if ending.interrupted {
-            let message = format!("stopped by a signal while {} was asked for its version", program.display());
+            let message = format!("stopped by a signal while {} was asked for its version", program);
             return Err(Finding::error(Code::Interrupted, message).into());
         }
         let late = || format!("it did not end within {}", humantime::format_duration(VERSION_TIME_LIMIT));
@@ -129,13 +130,13 @@ fn run_blocking(command: Command) -> io::Result<(Ending, String, String)> {
     Ok((ending, plain_text(&contents(&stdout)?), plain_text(&contents(&stderr)?)))
 }
 
-fn find_program(name: &str, search_path: &str) -> Option<PathBuf> {
+fn find_program(name: &str, search_path: &str) -> Option<Utf8PathBuf> {
     let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+        |path: &Utf8PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let found = match name.contains('/') {
-        true => Some(PathBuf::from(name)).filter(runs),
-        false => std::env::split_paths(search_path).map(|folder| folder.join(name)).find(runs),
+        true => Some(Utf8PathBuf::from(name)).filter(runs),
+        false => search_path.split(':').map(|folder| Utf8Path::new(folder).join(name)).find(runs),
     };
     // Links stay unresolved: a version manager's shim tells by its own name what to run.
-    found.and_then(|path| std::path::absolute(Path::new(&path)).ok())
+    found.and_then(|path| camino::absolute_utf8(path).ok())
 }

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::path::PathBuf;
+
+use camino::Utf8PathBuf;
 
 use super::Setup;
 use super::folder::Folder;
@@ -17,7 +18,7 @@ pub struct ProviderLock {
     own: TforchDir,
     is_tofu: bool,
     /// Has the versions that `init` chose earlier in the window.
-    kept: Option<PathBuf>,
+    kept: Option<Utf8PathBuf>,
     /// What the latest `init` arrived at.
     after_init: RefCell<Option<LockText>>,
 }
@@ -68,7 +69,7 @@ impl ProviderLock {
             let added = after.get(address).into_iter().flat_map(|now| now.hashes.difference(&pin.hashes));
             let added: Vec<_> = added.filter(|hash| hash.starts_with("h1:")).collect();
             if let (Some(file), [hash]) = (self.checksum_file(address, pin).filter(|it| !it.exists()), &added[..]) {
-                files::create_private_dir(&self.own.checksums())?;
+                files::create_private_dir(self.own.checksums())?;
                 files::write_whole(&file, hash.as_bytes(), 0o600)?;
             }
         }
@@ -89,7 +90,7 @@ impl ProviderLock {
 
     /// Holds the checksum that a provider has here once it is unpacked from one of these archives. A lock file from
     /// another platform lacks it, and each `init` would download the provider again, over one that is running.
-    fn checksum_file(&self, address: &str, pin: &Pin) -> Option<PathBuf> {
+    fn checksum_file(&self, address: &str, pin: &Pin) -> Option<Utf8PathBuf> {
         let release = (address, &pin.version, pin.archives(), std::env::consts::OS, std::env::consts::ARCH);
         (!release.2.is_empty()).then(|| self.own.checksums().join(files::digest_of(&release)))
     }

@@ -4,9 +4,10 @@
 //! by hand: downloaded modules in `.terraform`, and no variable that leads a program astray that it starts.
 
 use std::io;
-use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
+
+use camino::Utf8Path;
 
 use super::child::TICK;
 use super::folder::{Hold, Holder, Purpose};
@@ -35,9 +36,9 @@ impl Session {
 }
 
 impl Workdir {
-    pub(super) fn has_downloaded_modules(&self) -> bool {
+    fn has_downloaded_modules(&self) -> bool {
         let modules = self.data().join("modules");
-        self.installed_modules().iter().any(|it| Path::new(&it.dir).is_absolute() && modules.join(&it.key).exists())
+        self.installed_modules().iter().any(|it| Utf8Path::new(&it.dir).is_absolute() && modules.join(&it.key).exists())
             || modules.is_symlink()
     }
 
@@ -71,7 +72,7 @@ impl Workdir {
         let arrange = |_: &[Holder]| {
             let data_dir = self.folder.data_dir();
             if data_dir.is_replaced() && (is_selected || holder.moves_modules) {
-                let dir = self.dir.display();
+                let dir = &self.dir;
                 return Err(io::Error::other(format!(
                     "{dir} is in use by the tforch command that started this one; run this one after it"
                 )));

@@ -1,9 +1,9 @@
 //! How the engine is to be run for one stack.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::rc::Rc;
 
+use camino::Utf8PathBuf;
 use serde_json::Value as Json;
 
 use super::{Engine, Interrupt};
@@ -24,20 +24,20 @@ pub struct Setup {
     pub has_default_workspace: bool,
     /// It has a `cloud` block in place of a backend.
     pub is_cloud: bool,
-    pub backend_files: Vec<PathBuf>,
+    pub backend_files: Vec<Utf8PathBuf>,
     pub backend_values: BTreeMap<String, Json>,
-    pub var_files: Vec<PathBuf>,
+    pub var_files: Vec<Utf8PathBuf>,
     pub vars: BTreeMap<String, Json>,
     /// The code has expressions that the engine evaluates for every command, and not only for a plan.
     pub needs_variables_early: bool,
     /// Where providers are kept, if the stack needs any.
-    pub provider_cache: Option<PathBuf>,
+    pub provider_cache: Option<Utf8PathBuf>,
     /// Where the versions that `init` chooses are kept, so that they stay the same through a window.
-    pub lock_file_keep: Option<PathBuf>,
+    pub lock_file_keep: Option<Utf8PathBuf>,
     /// The stack's folder in the working tree, also when the engine runs in a private one.
-    pub users_folder: Option<PathBuf>,
+    pub users_folder: Option<Utf8PathBuf>,
     /// The real state file, if the backend is `local`.
-    pub local_state: Option<PathBuf>,
+    pub local_state: Option<Utf8PathBuf>,
     /// A `backend "local"` block names `terraform.tfstate` in the stack's own folder.
     pub names_default_state_file: bool,
     /// The engine encrypts, so a kept plan gets no JSON beside it, which would hold the state in clear.

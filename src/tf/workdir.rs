@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Weak;
 use std::time::Duration;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
 use super::environment::pass_environment;
@@ -36,7 +36,7 @@ pub(super) struct InstalledModule {
 }
 
 impl InstalledModule {
-    pub fn listed_in(manifest: &Path) -> Vec<Self> {
+    pub fn listed_in(manifest: &Utf8Path) -> Vec<Self> {
         let manifest: Json = serde_json::from_slice(&std::fs::read(manifest).unwrap_or_default()).unwrap_or_default();
         serde::Deserialize::deserialize(&manifest["Modules"]).unwrap_or_default()
     }
@@ -50,10 +50,10 @@ pub struct Reservation {
 }
 
 pub struct Workdir {
-    pub(super) dir: PathBuf,
+    pub(super) dir: Utf8PathBuf,
     pub(super) folder: Folder,
     pub(super) reservation: RefCell<Weak<Reservation>>,
-    pub(super) private: PathBuf,
+    pub(super) private: Utf8PathBuf,
     pub(super) setup: Setup,
     pub(super) provider_lock: ProviderLock,
     pub(super) initialised: Cell<bool>,
@@ -64,7 +64,7 @@ pub struct Workdir {
 }
 
 impl Workdir {
-    pub fn new(dir: PathBuf, private: PathBuf, setup: Setup) -> io::Result<Self> {
+    pub fn new(dir: Utf8PathBuf, private: Utf8PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
         let folder = Folder::new(&setup.own, &dir);
         Ok(Self {
@@ -82,7 +82,7 @@ impl Workdir {
     }
 
     /// The same engine and environment in a private folder that needs no `init`.
-    pub(super) fn beside(&self, dir: &Path) -> io::Result<Self> {
+    pub(super) fn beside(&self, dir: &Utf8Path) -> io::Result<Self> {
         Self::new(dir.into(), dir.join("private"), self.setup.bare())
     }
 
@@ -97,7 +97,8 @@ impl Workdir {
     }
 
     pub(super) fn command(&self, arguments: &[&str]) -> Command {
-        let mut words = self.setup.command_prefix.iter().map(Path::new).chain([self.setup.engine.program.as_path()]);
+        let mut words =
+            self.setup.command_prefix.iter().map(Utf8Path::new).chain([self.setup.engine.program.as_path()]);
         let mut command = Command::new(words.next().unwrap_or(&self.setup.engine.program));
         self.set_environment(command.args(words).args(arguments).stdin(Stdio::null()));
         command
@@ -112,7 +113,7 @@ impl Workdir {
         if self.setup.interrupt.is_requested().await { Err(EngineError::Interrupted) } else { Ok(()) }
     }
 
-    pub(super) fn data(&self) -> PathBuf {
+    pub(super) fn data(&self) -> Utf8PathBuf {
         self.private.join("data")
     }
 
@@ -133,7 +134,7 @@ impl Workdir {
     pub(super) fn pass_variables(
         &self,
         command: &mut Command,
-        folder: &Path,
+        folder: &Utf8Path,
         further: &BTreeMap<&str, &Json>,
     ) -> io::Result<()> {
         let mut values: BTreeMap<&str, &Json> =
@@ -143,7 +144,7 @@ impl Workdir {
         if let Some(file) = &file {
             files::write_whole(file, serde_json::json!(values).to_string().as_bytes(), 0o600)?;
         }
-        command.args(self.setup.var_files.iter().chain(&file).map(|file| format!("-var-file={}", file.display())));
+        command.args(self.setup.var_files.iter().chain(&file).map(|file| format!("-var-file={}", file)));
         Ok(())
     }
 
@@ -173,20 +174,20 @@ impl Workdir {
     }
 
     /// The root module's folder, and those that `init` found for the modules that it calls.
-    pub fn module_folders(&self) -> Vec<PathBuf> {
+    pub fn module_folders(&self) -> Vec<Utf8PathBuf> {
         let folders = self.installed_modules().into_iter().map(|module| module.dir);
         folders.chain([".".into()]).map(|folder| self.dir.join(folder)).collect()
     }
 
     /// The folder of each module by the names of the calls that lead to it, joined by dots. The root module has none.
-    pub fn modules(&self) -> BTreeMap<String, PathBuf> {
+    pub fn modules(&self) -> BTreeMap<String, Utf8PathBuf> {
         let called = self.installed_modules().into_iter().map(|module| (module.key, self.dir.join(module.dir)));
         called.chain([(String::new(), self.dir.clone())]).collect()
     }
 
     /// Where a file is that a plan has named. Between plans, downloaded modules are not in `.terraform`.
-    pub fn locate(&self, named: &str) -> PathBuf {
-        match Path::new(named).strip_prefix(MODULES_IN_PLACE) {
+    pub fn locate(&self, named: &str) -> Utf8PathBuf {
+        match Utf8Path::new(named).strip_prefix(MODULES_IN_PLACE) {
             Ok(within) => self.private.join("data/modules").join(within),
             Err(_) => self.dir.join(named),
         }

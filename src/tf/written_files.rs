@@ -30,9 +30,9 @@ impl Workdir {
             for entry in entries.filter(|entry| entry.file_type().is_file()) {
                 let name = entry.file_name().to_string_lossy();
                 let is_code = [".tf", ".tofu"].iter().any(|end| name.trim_end_matches(".json").ends_with(end));
-                let copy = into.join(entry.path().strip_prefix(&from).map_err(io::Error::other)?);
+                let copy = into.as_std_path().join(entry.path().strip_prefix(&from).map_err(io::Error::other)?);
                 if !is_code && copy.symlink_metadata().is_err() {
-                    fs_err::create_dir_all(copy.parent().unwrap_or(&into))?;
+                    fs_err::create_dir_all(copy.parent().unwrap_or(into.as_ref()))?;
                     // Without it, the plan shows what a fresh checkout's would.
                     let _ = std::fs::copy(entry.path(), copy);
                 }

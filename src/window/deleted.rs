@@ -51,7 +51,7 @@ pub fn deleted_by_decision(
     typed.iter().filter_map(|typed| name(typed).transpose()).collect()
 }
 
-pub fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>> {
+fn named_object(typed: &str, untracked: &[Finding]) -> Result<Option<String>> {
     let places = untracked.iter().filter_map(|object| object.stack.as_ref().zip(object.address.as_deref()));
     let fitting: BTreeSet<_> = places.filter(|(stack, address)| Deletion::fits(typed, stack, address)).collect();
     if fitting.len() <= 1 {

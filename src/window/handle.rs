@@ -1,6 +1,6 @@
 //! A window as a command is given it: its spec, and where its project and its journal are.
 
-use std::path::{Path, PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::checks::runbook_faults;
 use crate::config::{self, Config};
@@ -14,8 +14,8 @@ use crate::spec::{Tree, WindowSpec, load_runbook};
 pub struct Window {
     pub spec: WindowSpec,
     /// The runbook.
-    pub path: PathBuf,
-    pub root: PathBuf,
+    pub path: Utf8PathBuf,
+    pub root: Utf8PathBuf,
     pub store: JournalStore,
     /// Its folder also holds the logs and the saved plans.
     pub location: JournalLocation,
@@ -29,7 +29,7 @@ pub struct CommandLine(pub String);
 
 impl Window {
     /// `path` must be absolute, with the links in its folder resolved.
-    pub fn load(path: &Path, options: &Options, commands: CommandLine) -> Result<Self> {
+    pub fn load(path: &Utf8Path, options: &Options, commands: CommandLine) -> Result<Self> {
         let root = config::find_root(path.parent().unwrap_or(path));
         let spec = load_runbook(&root, path)?;
         // A mistake in the other settings must not hide where a window stands.

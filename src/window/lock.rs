@@ -2,8 +2,9 @@
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::path::Path;
 use std::time::Duration;
+
+use camino::Utf8Path;
 
 use super::handle::Window;
 use super::same_name::{has_runbook_elsewhere, name_clash};
@@ -16,7 +17,7 @@ use crate::project::operator;
 
 pub const LOCK_FILE: &str = "lock";
 
-pub const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
+const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
 
 /// If the process dies, the kernel releases these, and the lease runs out.
 #[derive(Default)]
@@ -128,13 +129,13 @@ pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
 }
 
 pub async fn is_locked(window: &Window) -> bool {
-    files::is_locked(&window.location.folder.join(LOCK_FILE))
+    files::is_locked(window.location.folder.join(LOCK_FILE))
         || window.store.holding(&window.store.location(&window.spec.name)).await.map_or(true, |lease| lease.is_some())
 }
 
 /// A warning if the window counts as locked only because its lock cannot be probed.
 pub fn lock_warning(window: &Window) -> Option<Finding> {
-    let error = files::probe_lock(&window.location.folder.join(LOCK_FILE)).err()?;
+    let error = files::probe_lock(window.location.folder.join(LOCK_FILE)).err()?;
     let finding = warning!(IoError, "whether a run is still at work on the window cannot be told");
     Some(finding.evidence([error.to_string()]).hint(NO_LOCKS))
 }
@@ -148,7 +149,13 @@ pub fn tidy_up(window: &Window) {
     }
 }
 
-pub fn lock_file(window: &Window, lock: &mut WindowLock, path: &Path, subject: &str, exclusive: bool) -> Result<()> {
+pub fn lock_file(
+    window: &Window,
+    lock: &mut WindowLock,
+    path: &Utf8Path,
+    subject: &str,
+    exclusive: bool,
+) -> Result<()> {
     let mut file = files::append_private(path)?;
     let attempt = || if exclusive { file.file().try_lock() } else { file.file().try_lock_shared() };
     let mut taken = attempt();
@@ -185,7 +192,7 @@ pub fn lock_file(window: &Window, lock: &mut WindowLock, path: &Path, subject: &
 }
 
 /// The window that has locked a stack, as `lock_file` wrote it down. It is only for showing.
-pub fn locking_window(file: &Path) -> Option<WindowName> {
+pub fn locking_window(file: &Utf8Path) -> Option<WindowName> {
     let text = std::fs::read_to_string(file).ok()?;
     Some(text.split_once("for the window ")?.1.rsplit_once(", since")?.0.into())
 }

@@ -21,7 +21,7 @@ pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s StackId> 
     found.or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
 }
 
-pub fn by_tail(ids: &[&str], typed: &str) -> Option<usize> {
+fn by_tail(ids: &[&str], typed: &str) -> Option<usize> {
     let typed = typed.trim_end_matches('/').trim_start_matches("./");
     let fits =
         |at: &usize| ids[*at].strip_suffix(typed).is_some_and(|start| start.ends_with('/') || start == ROLLBACK_PREFIX);

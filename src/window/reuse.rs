@@ -39,11 +39,7 @@ pub async fn refuse_reuse(
 
 /// A secret that differs may be a provider's token, and one that another checkout pinned cannot be compared at all.
 /// In both cases a plan tells whether anything is left to apply.
-pub async fn unapplied_secrets(
-    window: &Window,
-    executor: &dyn Executor,
-    known: &PinnedStack,
-) -> Result<Option<String>> {
+async fn unapplied_secrets(window: &Window, executor: &dyn Executor, known: &PinnedStack) -> Result<Option<String>> {
     let stack = executor.stack(&known.id);
     let doubtful = executor.session().sources.unverifiable(stack, &known.fingerprint);
     if doubtful.is_empty() || stack.runs_remotely() {
@@ -55,7 +51,7 @@ pub async fn unapplied_secrets(
     Ok((!is_applied).then(|| format!("{} may have changed, and the plan of {stack} is not empty", join(doubtful))))
 }
 
-pub fn with_files(difference: Finding) -> String {
+fn with_files(difference: Finding) -> String {
     match difference.evidence.is_empty() {
         true => difference.message,
         false => format!("{}: {}", difference.message, join(difference.evidence)),

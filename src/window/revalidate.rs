@@ -77,7 +77,7 @@ pub fn validate_fix(
 }
 
 /// The warnings were shown when the window opened.
-pub fn errors_only(findings: Vec<Finding>) -> Result<()> {
+fn errors_only(findings: Vec<Finding>) -> Result<()> {
     Failure::if_errors(findings.into_iter().filter(Finding::is_error).collect()).map(drop)
 }
 
@@ -86,7 +86,7 @@ pub fn pinned_base<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Op
 }
 
 /// The shallow clone of a later job may lack a commit. The reads that were dropped since the base are in the journal.
-pub fn code_if_present<'a>(project: &'a Project, commit: Option<&CommitId>) -> Result<Option<BaseCheckout<'a>>> {
+fn code_if_present<'a>(project: &'a Project, commit: Option<&CommitId>) -> Result<Option<BaseCheckout<'a>>> {
     let is_present = |commit: &&CommitId| project.repo.as_ref().is_some_and(|repo| repo.commit(commit).is_some());
     commit.filter(is_present).map(|commit| project.code_at(commit)).transpose()
 }
@@ -95,7 +95,7 @@ pub fn published_in(states: &StateVersions) -> PublishedOutputs {
     states.iter().map(|(id, version)| (id.clone(), version.outputs.keys().cloned().collect())).collect()
 }
 
-pub fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
+fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, producer, output }: &DroppedRead) -> Finding {
     let owned = head.stacks[consumer].with_owners();
     error!(WrongOrder, "{owned} was applied with code that reads {output}, which {producer} now removes")
         .stack(consumer)
@@ -104,7 +104,7 @@ pub fn dropped_after_its_step(head: &StackGraph, DroppedRead { consumer, produce
 }
 
 /// Stacks that the fix points at another state, which is empty.
-pub fn unmigrated(stack_match: &StackMatch, window_state: &WindowState, states: &StateVersions) -> Vec<Finding> {
+fn unmigrated(stack_match: &StackMatch, window_state: &WindowState, states: &StateVersions) -> Vec<Finding> {
     let emptied = states.iter().filter(|(id, now)| {
         now.lineage.is_none() && window_state.expected.get(*id).is_some_and(|then| then.lineage.is_some())
     });

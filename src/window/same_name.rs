@@ -42,7 +42,7 @@ pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding
     Some(finding.at(&window.spec.place(name.line)).hint(hint))
 }
 
-pub fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedInputs) -> bool {
+fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedInputs) -> bool {
     let has_other_base =
         pinned.base.as_ref().map(|(written, _)| written.as_str()) != window.spec.base.as_deref().map(String::as_str);
     if !has_other_base && runbook_differences(&window.spec, pinned).is_empty() {
@@ -62,7 +62,7 @@ pub fn is_other_change(window: &Window, window_state: &WindowState, pinned: &Pin
 }
 
 /// Only one checkout has a local journal, so the same path is the same file.
-pub fn is_edited_in_place(window: &Window, window_state: &WindowState) -> bool {
+fn is_edited_in_place(window: &Window, window_state: &WindowState) -> bool {
     !window.location.is_shared() && former_path(window, window_state).is_none()
 }
 
@@ -72,9 +72,9 @@ pub fn former_path<'h>(window: &Window, window_state: &'h WindowState) -> Option
 
 /// Whether the window's runbook is still where it was, so that this one has not been moved from there.
 pub fn has_runbook_elsewhere(window: &Window, window_state: &WindowState) -> bool {
-    let path = former_path(window, window_state).and_then(|path| window.root.join(path).canonicalize().ok());
+    let path = former_path(window, window_state).and_then(|path| window.root.join(path).canonicalize_utf8().ok());
     let Some(path) = path else { return false };
     // One that is being edited may not load.
     let is_renamed = load_runbook(&window.root, &path).is_ok_and(|it| it.name.value != window.spec.name.value);
-    !is_renamed && window.path.canonicalize().is_ok_and(|own| own != path)
+    !is_renamed && window.path.canonicalize_utf8().is_ok_and(|own| own != path)
 }

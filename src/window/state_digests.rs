@@ -1,7 +1,8 @@
 //! Digests of the states that the journal relies on, by which a foreign write can be described.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+
+use camino::Utf8PathBuf;
 
 use super::handle::Window;
 use crate::checks::moved;
@@ -12,7 +13,7 @@ use crate::graph::Stack;
 use crate::journal::{StateVersion, version_of};
 use crate::tf::State;
 
-pub fn digests_file(window: &Window, version: &StateVersion) -> PathBuf {
+fn digests_file(window: &Window, version: &StateVersion) -> Utf8PathBuf {
     window.location.folder.join("seen").join(&version.content)
 }
 
@@ -21,7 +22,7 @@ pub fn digests_file(window: &Window, version: &StateVersion) -> PathBuf {
 pub fn keep_digests(window: &Window, version: &StateVersion, digests: &BTreeMap<String, String>) {
     let path = digests_file(window, version);
     let folder = &window.location.folder;
-    if !path.exists() && folder.exists() && files::create_private_dir(&folder.join("seen")).is_ok() {
+    if !path.exists() && folder.exists() && files::create_private_dir(folder.join("seen")).is_ok() {
         let _ = std::fs::write(path, serde_json::json!(digests).to_string());
     }
 }

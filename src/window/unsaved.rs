@@ -1,6 +1,6 @@
 //! States that an engine could not save, and left in a file.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use super::handle::Window;
 use crate::files::{TforchDir, relative};
@@ -8,12 +8,12 @@ use crate::finding::{Result, error};
 use crate::graph::Stack;
 use crate::project::Project;
 
-pub const UNSAVED_STATE: &str = "errored.tfstate";
+const UNSAVED_STATE: &str = "errored.tfstate";
 
 /// The file in which an engine leaves a state that the backend would not take, from where `.tforch` is.
 pub fn unsaved_state(project: &Project, stack: &Stack) -> Option<String> {
     let file = project.root.join(relative::join(&stack.dir, UNSAVED_STATE));
-    Path::exists(&file).then(|| relative::of(&project.home, &file))
+    Utf8Path::exists(&file).then(|| relative::of(&project.home, &file))
 }
 
 /// A state that an apply of the rollback could not save. It is the only record of that apply.

@@ -1,7 +1,8 @@
 //! One YAML file, and how to report a fault in it.
 
-use std::path::Path;
 use std::sync::Arc;
+
+use camino::Utf8Path;
 
 use crate::files;
 use crate::finding::{Code, Finding, Place, Result};
@@ -23,7 +24,7 @@ impl Source {
         format!("`{}` lists every key and what it takes.", self.reference)
     }
 
-    pub fn read(&self, path: &Path) -> Result<String> {
+    pub fn read(&self, path: &Utf8Path) -> Result<String> {
         files::read_text(path).map_err(|error| {
             let finding = Finding::error(self.code, format!("cannot read {}: {error}", self.name));
             finding.file(&self.name).hint("Check the path, and that it is a UTF-8 text file.").into()

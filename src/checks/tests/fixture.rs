@@ -78,7 +78,7 @@ impl Fixture {
     }
 
     pub fn summary(&self, plan: &Plan) -> (Vec<ChangeLine>, Vec<OutputLine>) {
-        self.check(|checks| summarise(&self.project, checks.step().stack(), plan, checks.tolerances, checks.secrets))
+        self.check(|checks| summarise(&self.project, checks.step.stack(), plan, checks.tolerances, checks.secrets))
     }
 }
 

@@ -1,12 +1,11 @@
 //! Objects that were created, and that no state has.
 
-use std::path::Path;
-
+use camino::Utf8Path;
 use serde_json::{Value as Json, json};
 
 use super::fixture::{Fixture, SECRET, secret_address};
 use crate::checks::{left_by, unrecorded, untracked_resource};
-use crate::finding::{Code, Finding, error};
+use crate::finding::error;
 use crate::journal::JournalStore;
 use crate::testing::{StateJson, brief, created, engine_log, project};
 
@@ -59,7 +58,7 @@ const FAILED: Past =
 const FINISHED: Past = Past { outcome: "finished", ..FAILED };
 
 impl Past {
-    fn write(&self, root: &Path, hour: usize) {
+    fn write(&self, root: &Utf8Path, hour: usize) {
         let name = format!("window-{hour}");
         let record = |(mut event, number): (Json, usize)| {
             (event["version"], event["number"]) = (1.into(), number.into());

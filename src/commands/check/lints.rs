@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use crate::checks::distinct_reads;
 use crate::commands::lines::Lines;
@@ -13,7 +14,7 @@ use crate::hcl;
 
 pub struct Lints<'a> {
     pub graph: &'a StackGraph,
-    pub root: &'a Path,
+    pub root: &'a Utf8Path,
     pub lines: &'a Lines<'a>,
     /// Absent outside git.
     pub tracked: Option<&'a BTreeSet<String>>,

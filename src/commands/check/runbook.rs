@@ -34,7 +34,7 @@ pub fn check_runbook(spec: &WindowSpec, project: &Project, base: Option<&BaseChe
     Ok([structure, contracts, foreseen, edited].concat())
 }
 
-pub fn edited_without_step(spec: &WindowSpec, project: &Project, base: &BaseCheckout) -> Result<Vec<Finding>> {
+fn edited_without_step(spec: &WindowSpec, project: &Project, base: &BaseCheckout) -> Result<Vec<Finding>> {
     const MOST_FILES: usize = 3;
 
     let (sources, changed) = (Sources::new(project, Some(&spec.file))?, base.repo.changed_since(&base.commit)?);

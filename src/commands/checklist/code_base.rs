@@ -40,7 +40,11 @@ impl<'a> CodeBase<'a> {
     }
 
     pub fn real_name(&self, file: &str) -> String {
-        self.project.root.join(file).canonicalize().map_or(file.into(), |real| relative::of(&self.project.root, &real))
+        self.project
+            .root
+            .join(file)
+            .canonicalize_utf8()
+            .map_or(file.into(), |real| relative::of(&self.project.root, &real))
     }
 
     /// Each name under which this file is loaded, with the stacks that load it so.

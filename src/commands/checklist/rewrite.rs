@@ -109,7 +109,7 @@ impl Subject<'_> {
         found
     }
 
-    pub fn reads_only_producers(&self, reference: &Reference) -> bool {
+    fn reads_only_producers(&self, reference: &Reference) -> bool {
         reference.is_phantom
             || (!reference.producers().is_empty() && reference.producers().iter().all(|id| self.is_producer(id)))
     }

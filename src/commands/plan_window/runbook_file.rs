@@ -1,6 +1,6 @@
 //! Writing a runbook and its baseline without losing anybody's edits or disturbing an open window.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use super::proposal::Proposal;
 use crate::config;
@@ -13,20 +13,19 @@ use crate::project::Project;
 use crate::spec::load_runbook;
 
 /// Refuses a path at which a runbook would not find this project, or would replace one that is in use.
-pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
+pub async fn check_runbook_path(project: &Project, path: &Utf8Path) -> Result<()> {
     if config::find_root(path.parent().unwrap_or(path)) != project.root {
-        let message =
-            format!("a runbook finds its stacks from its own folder, and {} is not under this root", path.display());
-        let root = project.root.display();
+        let message = format!("a runbook finds its stacks from its own folder, and {} is not under this root", path);
+        let root = &project.root;
         let hint = format!("Write it somewhere in {root}. Outside git, mark that folder with a tforch.yaml.");
         return Err(Finding::error(Code::Usage, message).hint(hint).into());
     }
     let Ok(old) = load_runbook(&project.root, path) else {
         // A runbook with a typo in it may be replaced. Any other file was named by mistake.
         let is_runbook = |text: String| text.trim().is_empty() || text.lines().any(|line| line.starts_with("steps:"));
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = path.file_name().unwrap_or_default();
         let is_engines =
-            is_code_file(&name) || name.contains(".tfvars") || name.contains(".tfstate") || name == config::FILE_NAME;
+            is_code_file(name) || name.contains(".tfvars") || name.contains(".tfstate") || name == config::FILE_NAME;
         if is_engines || (path.exists() && !files::read_text(path).is_ok_and(is_runbook)) {
             let finding =
                 error!(Usage, "{} is not a runbook, so it is not written to", relative::of(&project.root, path));
@@ -48,12 +47,12 @@ pub async fn check_runbook_path(project: &Project, path: &Path) -> Result<()> {
 pub async fn save_runbook(
     project: &Project,
     proposal: &Proposal,
-    path: &Path,
+    path: &Utf8Path,
     compose: impl FnOnce(&str, &str) -> String,
 ) -> Result<Option<Finding>> {
     let own = TforchDir::create(&project.root)?;
 
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = path.file_stem().unwrap_or_default();
     let revision = proposal.base.clone().or_else(|| project.commit("HEAD"));
     let first_choice = revision.map_or(stem.to_string(), |commit| format!("{stem}-{}", &commit[..7]));
     let mut name = WindowName::from(first_choice.clone());

@@ -131,7 +131,7 @@ async fn objections(
         window.holding.as_ref().is_some_and(|lease| lease.applied.contains(&stack.id))
             || (window.unreadable_hold(&stack.id).is_some() && window.is_at_work())
     };
-    let is_in_use = files::probe_lock(&TforchDir::at(&project.root).stack_lock(&stack.id))?
+    let is_in_use = files::probe_lock(TforchDir::at(&project.root).stack_lock(&stack.id))?
         || windows.iter().any(is_at_work)
         || applies_of(&windows).iter().any(|apply| apply.stack == stack.id && apply.is_alive());
     let busy = is_in_use.then(|| error!(WindowBusy, "a window is at work on {stack}").hint("Wait for it to end."));

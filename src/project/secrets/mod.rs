@@ -8,8 +8,8 @@ mod readings;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::PathBuf;
 
+use camino::Utf8PathBuf;
 use percent_encoding::percent_decode_str;
 use readings::{Reading, base64_words};
 use serde_json::Value as Json;
@@ -42,7 +42,7 @@ pub struct Secrets {
     /// The values under each of the reductions.
     reduced: [BTreeSet<String>; 2],
     /// Where `.tforch` is.
-    home: Option<PathBuf>,
+    home: Option<Utf8PathBuf>,
     key: OnceCell<Option<DigestKey>>,
     /// Copies of outputs that their producer no longer declares. They are secret unless they are seen to be `open`.
     undeclared: BTreeMap<(StackId, String), Secrets>,
@@ -103,7 +103,7 @@ impl Secrets {
                     || stack.settings.backend_files.iter().any(|it| it == file)
             };
             let stacks: Vec<_> = project.graph.stacks.values().filter(loads).collect();
-            let Some(text) = stacks.first().and_then(|_| files::read_text(&project.root.join(file)).ok()) else {
+            let Some(text) = stacks.first().and_then(|_| files::read_text(project.root.join(file)).ok()) else {
                 continue;
             };
             let bare =

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::private::{ABSENT, set_key};
 use super::{LOCK_FILE, SETTINGS, Sources, VARIABLE, is_loaded_name};
 use crate::files::{self, DigestKey, TforchDir, relative};
 use crate::graph::{Stack, Usage, is_code_file};
@@ -12,7 +13,6 @@ use crate::tf::users_lock_file;
 
 /// The first version has no such entry. It lacks keyed digests, and the files behind links, locals and templates.
 const VERSION: (&str, &str) = ("$version", "2");
-pub(super) const ABSENT: &str = "absent";
 
 impl Sources<'_> {
     /// Everything that a plan of the stack reads, in a form that is safe in a shared store.
@@ -176,7 +176,7 @@ fn is_loaded(file: &str) -> bool {
 
 /// Whether `bound` has the file in one keyed digest with others, as it does until the file is added to git.
 fn is_in_a_set(pinned: &Fingerprint, stack: &Stack, file: &str) -> bool {
-    stack.inputs.iter().any(|input| input.covers(file) && pinned.contains_key(&super::private::set_key(input)))
+    stack.inputs.iter().any(|input| input.covers(file) && pinned.contains_key(&set_key(input)))
 }
 
 /// The digest of each file, and of each variable from the environment, that a stack's plan depends on.

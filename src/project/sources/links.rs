@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
 use std::rc::Rc;
+
+use camino::Utf8Path;
 
 use crate::files::relative;
 
@@ -26,7 +27,7 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn among<'f>(root: &Path, files: impl Iterator<Item = &'f String>) -> Self {
+    pub fn among<'f>(root: &Utf8Path, files: impl Iterator<Item = &'f String>) -> Self {
         let mut links = Self::default();
         for link in files.filter(|file| root.join(file).is_symlink()) {
             let (passed, target) = resolve(root, link);
@@ -75,12 +76,12 @@ impl Links {
 
 /// Every path that is passed in following `path`, and where it ends. The end need not exist: it may be the file that a
 /// change has deleted.
-pub fn resolve(root: &Path, path: &str) -> (Vec<String>, String) {
-    let (mut reached, mut passed, mut hops) = (root.to_string_lossy().into_owned(), Vec::new(), 0);
+pub fn resolve(root: &Utf8Path, path: &str) -> (Vec<String>, String) {
+    let (mut reached, mut passed, mut hops) = (root.to_string(), Vec::new(), 0);
     let mut pending: Vec<String> = path.rsplit('/').map(String::from).collect();
     while let Some(part) = pending.pop() {
         let next = relative::join(&reached, &part);
-        passed.push(relative::of(root, next.as_ref()));
+        passed.push(relative::of(root, &next));
         match std::fs::read_link(&next) {
             Ok(target) if hops < MOST_HOPS => {
                 hops += 1;
@@ -92,7 +93,7 @@ pub fn resolve(root: &Path, path: &str) -> (Vec<String>, String) {
             _ => reached = next,
         }
     }
-    (passed, relative::of(root, reached.as_ref()))
+    (passed, relative::of(root, &reached))
 }
 
 #[cfg(test)]
@@ -101,8 +102,8 @@ mod tests {
 
     #[test]
     fn a_file_is_known_by_each_chain_of_links_and_a_loop_ends() {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let folder = camino_tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize_utf8().unwrap();
         ["app", "common", "v1"].iter().for_each(|name| std::fs::create_dir(root.join(name)).unwrap());
         let links = [("app/shared", "../common"), ("common/tags", "../current/tags"), ("current", "v1"), ("a", "a")];
         links.iter().for_each(|(link, target)| std::os::unix::fs::symlink(target, root.join(link)).unwrap());

@@ -6,12 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::Value as Json;
 use walkdir::WalkDir;
 
-use super::fingerprint::ABSENT;
 use super::links::resolve;
 use super::{LOCK_FILE, Sources, VARIABLE};
 use crate::config::Settings;
 use crate::files::{self, DigestKey, TforchDir, relative};
 use crate::graph::{Input, Stack, Usage, is_code_file, is_credential, is_credential_in, secrets_in_urls};
+
+/// In place of the digest of a file that is not there.
+pub(super) const ABSENT: &str = "absent";
 
 const SECRET_SETTINGS: &str = "$secrets in tforch.yaml";
 /// Before the path of a lock file, stands for the versions in it. Any `init` may add checksums.
@@ -83,8 +85,8 @@ impl Sources<'_> {
     }
 
     fn is_in_checkout(&self, file: &str) -> bool {
-        let path = relative::join(&self.project.root.to_string_lossy(), file);
-        self.project.repo.as_ref().is_some_and(|repo| relative::is_within(&path, &repo.top().to_string_lossy()))
+        let path = relative::join(self.project.root.as_str(), file);
+        self.project.repo.as_ref().is_some_and(|repo| relative::is_within(&path, repo.top().as_str()))
     }
 
     /// The settings with each secret value emptied.

@@ -3,8 +3,8 @@
 //! Each entry is put aside, or noted as absent, before tforch's takes its place. So it can be undone from any point.
 
 use std::io;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use fs_err::os::unix::fs::symlink;
 use serde_json::Value as Json;
 
@@ -27,12 +27,12 @@ const MODULES_HOME: &str = "modules.home";
 const WAS_ABSENT: &str = "all.absent";
 
 pub struct DataDir {
-    path: PathBuf,
-    aside: PathBuf,
+    path: Utf8PathBuf,
+    aside: Utf8PathBuf,
 }
 
 impl DataDir {
-    pub fn of(dir: &Path) -> Self {
+    pub fn of(dir: &Utf8Path) -> Self {
         let path = dir.join(".terraform");
         Self { aside: path.join("tforch-aside"), path }
     }
@@ -42,48 +42,48 @@ impl DataDir {
     }
 
     /// Where the modules are that the user's own `init` has downloaded.
-    pub fn users_modules(&self) -> PathBuf {
+    pub fn users_modules(&self) -> Utf8PathBuf {
         let is_aside = self.aside.join(MODULES).exists() || self.beside(MODULES, "absent").exists();
         if is_aside { &self.aside } else { &self.path }.join(MODULES)
     }
 
-    fn beside(&self, name: &str, ending: &str) -> PathBuf {
+    fn beside(&self, name: &str, ending: &str) -> Utf8PathBuf {
         self.aside.join(format!("{name}.{ending}"))
     }
 
     /// Gives the entry's place, now free.
-    fn put_aside(&self, name: &str) -> io::Result<PathBuf> {
+    fn put_aside(&self, name: &str) -> io::Result<Utf8PathBuf> {
         let (place, was_absent) = (self.path.join(name), !self.path.exists());
         files::create_private_dir(&self.aside)?;
         if was_absent {
-            files::append_private(&self.aside.join(WAS_ABSENT))?;
+            files::append_private(self.aside.join(WAS_ABSENT))?;
         }
         match place.symlink_metadata() {
             Ok(_) => move_path(&place, &self.aside.join(name))?,
-            Err(_) => drop(files::append_private(&self.beside(name, "absent"))?),
+            Err(_) => drop(files::append_private(self.beside(name, "absent"))?),
         }
         Ok(place)
     }
 
     /// Moves the modules in from a private data folder, which keeps a link to them. Were they only linked from here,
     /// a script in a module would find a path of tforch's as its own.
-    pub fn move_modules_in(&self, data: &Path) -> io::Result<()> {
+    pub fn move_modules_in(&self, data: &Utf8Path) -> io::Result<()> {
         let (place, home) = (self.put_aside(MODULES)?, data.join(MODULES));
         symlink(&home, self.aside.join(MODULES_HOME))?;
         // The engine resolves the links in the path of a module that a downloaded one calls.
-        let spellings = [home.clone(), fs_err::canonicalize(&home)?];
+        let spellings = [home.clone(), files::canonicalize(&home)?];
         move_path(&home, &place)?;
-        rebase_manifest(&place, &spellings, Path::new(MODULES_IN_PLACE))?;
+        rebase_manifest(&place, &spellings, Utf8Path::new(MODULES_IN_PLACE))?;
         symlink(place, home)
     }
 
     /// Selects a private data folder's backend and providers, and a workspace, so that no variable has to name them.
-    pub fn select(&self, data: &Path, workspace: &str) -> io::Result<()> {
+    pub fn select(&self, data: &Utf8Path, workspace: &str) -> io::Result<()> {
         for (name, content) in [(BACKEND, std::fs::read(data.join(BACKEND)).ok()), (WORKSPACE, Some(workspace.into()))]
         {
             let place = self.put_aside(name)?;
             if let Some(content) = content {
-                files::write_whole(&self.beside(name, "ours"), &content, 0o600)?;
+                files::write_whole(self.beside(name, "ours"), &content, 0o600)?;
                 files::write_whole(&place, &content, 0o600)?;
             }
         }
@@ -103,9 +103,10 @@ impl DataDir {
 
     /// If it `is_late`, the user may have selected a backend or a workspace meanwhile, and that one stays.
     pub(super) fn restore(&self, is_late: bool) -> io::Result<()> {
-        if let Ok(home) = self.aside.join(MODULES_HOME).read_link() {
+        if let Ok(home) = self.aside.join(MODULES_HOME).read_link_utf8() {
             let place = self.path.join(MODULES);
-            if !home.symlink_metadata().is_ok_and(|found| found.is_dir()) && home.parent().is_some_and(Path::exists) {
+            if !home.symlink_metadata().is_ok_and(|found| found.is_dir()) && home.parent().is_some_and(Utf8Path::exists)
+            {
                 remove(&home)?;
                 if place.exists() {
                     move_path(&place, &home)?;
@@ -135,16 +136,16 @@ impl DataDir {
 }
 
 /// The engine takes `path.module` from this list.
-fn rebase_manifest(modules: &Path, old: &[PathBuf], new: &Path) -> io::Result<()> {
+fn rebase_manifest(modules: &Utf8Path, old: &[Utf8PathBuf], new: &Utf8Path) -> io::Result<()> {
     let file = modules.join(MANIFEST);
     let Ok(Ok(mut manifest)) = std::fs::read(&file).map(|text| serde_json::from_slice::<Json>(&text)) else {
         return Ok(());
     };
     let listed = manifest.get_mut("Modules").and_then(Json::as_array_mut).into_iter().flatten();
     for dir in listed.filter_map(|module| module.get_mut("Dir")) {
-        let path = Path::new(dir.as_str().unwrap_or_default());
+        let path = Utf8Path::new(dir.as_str().unwrap_or_default());
         if let Some(within) = old.iter().find_map(|old| path.strip_prefix(old).ok()) {
-            *dir = new.join(within).to_string_lossy().into();
+            *dir = new.join(within).as_str().into();
         }
     }
     files::write_whole(&file, manifest.to_string().as_bytes(), 0o600)
@@ -152,18 +153,18 @@ fn rebase_manifest(modules: &Path, old: &[PathBuf], new: &Path) -> io::Result<()
 
 #[cfg(test)]
 mod tests {
+    use camino::Utf8Path;
     use std::fs;
-    use std::path::Path;
 
     use super::DataDir;
 
     #[test]
     fn a_selection_made_by_hand_after_a_crash_stays() {
-        let top = tempfile::tempdir().unwrap();
+        let top = camino_tempfile::tempdir().unwrap();
         let (data, data_dir) = (top.path().join("data"), DataDir::of(top.path()));
         let selected =
             || ["terraform.tfstate", "environment"].map(|it| fs::read_to_string(data_dir.path.join(it)).ok());
-        let write = |folder: &Path, text: &str| {
+        let write = |folder: &Utf8Path, text: &str| {
             fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("terraform.tfstate"), text)).unwrap()
         };
         write(&data, "prod");

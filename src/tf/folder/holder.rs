@@ -1,7 +1,6 @@
 //! One piece of work in a folder, which lasts as long as tforch holds it or a child that it started lives.
 
-use std::path::{Path, PathBuf};
-
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
@@ -38,17 +37,16 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub fn new(purpose: Purpose, data: &Path, moves_modules: bool) -> Self {
-        let (process, data) = (std::process::id(), data.to_string_lossy().into());
+    pub fn new(purpose: Purpose, data: &Utf8Path, moves_modules: bool) -> Self {
+        let (process, data) = (std::process::id(), data.as_str().into());
         Self { purpose, process, data, moves_modules, children: Vec::new(), is_orphan: false }
     }
 
-    pub(super) fn all_in(record: &Path) -> Vec<Self> {
-        let entries = std::fs::read_dir(record).into_iter().flatten().flatten().map(|entry| entry.path());
-        entries.filter(|file| file.extension().is_some_and(|end| end == HOLDER)).filter_map(Self::if_alive).collect()
+    pub(super) fn all_in(record: &Utf8Path) -> Vec<Self> {
+        files::entries(record).filter(|file| file.extension() == Some(HOLDER)).filter_map(Self::if_alive).collect()
     }
 
-    fn if_alive(file: PathBuf) -> Option<Self> {
+    fn if_alive(file: Utf8PathBuf) -> Option<Self> {
         let (noted, is_orphan) = (file.with_extension(CHILDREN), !files::is_locked(&file));
         let children: Vec<_> =
             std::fs::read_to_string(&noted).unwrap_or_default().split_whitespace().flat_map(str::parse).collect();

@@ -1,7 +1,8 @@
 //! Replacing the user's `.terraform.lock.hcl` for a while. No engine can be told to look for that file anywhere else.
 
 use std::io;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::moves::{move_path, remove};
 use crate::files;
@@ -17,12 +18,12 @@ const NONE: &str = "users.none";
 const OURS: &str = "ours.lock.hcl";
 
 pub struct LockFile<'a> {
-    pub(super) dir: &'a Path,
-    pub(super) record: &'a Path,
+    pub(super) dir: &'a Utf8Path,
+    pub(super) record: &'a Utf8Path,
 }
 
 impl LockFile<'_> {
-    fn place(&self) -> PathBuf {
+    fn place(&self) -> Utf8PathBuf {
         self.dir.join(".terraform.lock.hcl")
     }
 
@@ -53,7 +54,7 @@ impl LockFile<'_> {
         if text.is_none() || self.place().is_symlink() {
             remove(&self.place())?;
         }
-        text.iter().try_for_each(|text| files::write_whole(&self.place(), text.as_bytes(), 0o644))?;
+        text.iter().try_for_each(|text| files::write_whole(self.place(), text.as_bytes(), 0o644))?;
         self.end_writes()
     }
 
@@ -67,7 +68,7 @@ impl LockFile<'_> {
 
     pub fn end_writes(&self) -> io::Result<()> {
         let Ok(found) = std::fs::read(self.place()) else { return Ok(()) };
-        files::write_whole(&self.record.join(OURS), &found, 0o600)
+        files::write_whole(self.record.join(OURS), &found, 0o600)
     }
 
     fn save(&self) -> io::Result<()> {
@@ -76,7 +77,7 @@ impl LockFile<'_> {
         if let Ok(target) = place.read_link() {
             fs_err::os::unix::fs::symlink(target, link)?;
         }
-        let Ok(original) = place.metadata() else { return files::append_private(&self.record.join(NONE)).map(drop) };
+        let Ok(original) = place.metadata() else { return files::append_private(self.record.join(NONE)).map(drop) };
         let copy = tempfile::NamedTempFile::new_in(self.record)?;
         fs_err::copy(&place, copy.path())?;
         copy.as_file().set_modified(original.modified()?)?;

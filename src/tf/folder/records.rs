@@ -3,9 +3,9 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::getpid;
 
@@ -20,12 +20,12 @@ const NAME: &str = "folder";
 #[derive(Clone)]
 pub struct Folder {
     own: TforchDir,
-    dir: PathBuf,
-    record: PathBuf,
+    dir: Utf8PathBuf,
+    record: Utf8PathBuf,
 }
 
 /// The content of the user's own lock file in a folder, also while one of tforch's replaces it.
-pub fn users_lock_file(own: &TforchDir, dir: &Path) -> Option<Vec<u8>> {
+pub fn users_lock_file(own: &TforchDir, dir: &Utf8Path) -> Option<Vec<u8>> {
     Folder::new(own, dir).lock_file().users()
 }
 
@@ -33,8 +33,8 @@ pub fn users_lock_file(own: &TforchDir, dir: &Path) -> Option<Vec<u8>> {
 pub fn restore_folders(own: &TforchDir) -> bool {
     let Ok(_records) = lock_records(own) else { return false };
     let mut is_held = false;
-    for record in std::fs::read_dir(own.folders()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let Ok(name) = record.join(NAME).read_link() else { continue };
+    for record in files::entries(&own.folders()) {
+        let Ok(name) = record.join(NAME).read_link_utf8() else { continue };
         // A folder that cannot be put back fails the first command that needs it.
         let holders = Folder { own: own.clone(), dir: own.root().join(name), record }.restore(true).unwrap_or_default();
         is_held |= holders.iter().any(|holder| holder.is_orphan);
@@ -43,7 +43,7 @@ pub fn restore_folders(own: &TforchDir) -> bool {
 }
 
 /// What the watcher does.
-pub fn watch(root: &Path) {
+pub fn watch(root: &Utf8Path) {
     // An error is the end of the input too.
     let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
     let own = TforchDir::at(root);
@@ -59,14 +59,14 @@ pub fn watch(root: &Path) {
 
 /// The records change only under this lock, which is never held across a wait.
 fn lock_records(own: &TforchDir) -> io::Result<File> {
-    let file = files::append_private(&own.folders().join("lock"))?.into_file();
+    let file = files::append_private(own.folders().join("lock"))?.into_file();
     file.lock().map(|()| file)
 }
 
 impl Folder {
-    pub fn new(own: &TforchDir, dir: &Path) -> Self {
-        let dir = dir.canonicalize().unwrap_or_else(|_| dir.into());
-        let name = dir.strip_prefix(own.root()).unwrap_or(&dir).to_string_lossy();
+    pub fn new(own: &TforchDir, dir: &Utf8Path) -> Self {
+        let dir = dir.canonicalize_utf8().unwrap_or_else(|_| dir.into());
+        let name = dir.strip_prefix(own.root()).unwrap_or(&dir).as_str();
         Self { own: own.clone(), record: own.folders().join(files::safe_name(&format!("/{name}"))), dir }
     }
 
@@ -90,7 +90,7 @@ impl Folder {
         admits: impl FnOnce(&[Holder]) -> bool,
         arrange: impl FnOnce(&[Holder]) -> io::Result<()>,
     ) -> io::Result<Option<Hold>> {
-        files::create_private_dir(&self.own.folders())?;
+        files::create_private_dir(self.own.folders())?;
         let records = lock_records(&self.own)?;
         let others = self.restore(true)?;
         if !admits(&others) {
@@ -107,7 +107,7 @@ impl Folder {
         }
         if !self.record.join(NAME).is_symlink() {
             files::create_private_dir(&self.record)?;
-            let name = Path::new(".").join(self.dir.strip_prefix(self.own.root()).unwrap_or(&self.dir));
+            let name = Utf8Path::new(".").join(self.dir.strip_prefix(self.own.root()).unwrap_or(&self.dir));
             fs_err::os::unix::fs::symlink(name, self.record.join(NAME))?;
         }
         watcher::start(&self.own);
@@ -146,10 +146,11 @@ pub struct Hold {
 
 impl Hold {
     fn new(folder: &Folder, holder: &Holder, folder_lock: Option<File>) -> io::Result<Self> {
-        let named = tempfile::Builder::new().prefix("at-").suffix(&format!(".{HOLDER}")).tempfile_in(&folder.record)?;
+        let named =
+            camino_tempfile::Builder::new().prefix("at-").suffix(&format!(".{HOLDER}")).tempfile_in(&folder.record)?;
         let (mut file, path) = named.keep()?;
         file.write_all(&serde_json::to_vec(holder)?)?;
-        let children = files::append_private(&path.with_extension(CHILDREN))?.into_file();
+        let children = files::append_private(path.with_extension(CHILDREN))?.into_file();
         file.lock()?;
         children.lock()?;
         Ok(Self { folder: folder.clone(), locks: [file].into_iter().chain(folder_lock).collect(), children })

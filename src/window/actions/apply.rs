@@ -21,7 +21,7 @@ use crate::tf::{Apply, EngineLog, State, Workdir};
 use crate::window::state_digests::pull_unmoved;
 
 /// A producer that moves this many times between a plan and its apply is not going to hold still.
-pub const MOST_STALE_PLANS: usize = 3;
+const MOST_STALE_PLANS: usize = 3;
 
 /// A plan that has gone stale is dropped, which leaves the step to be planned again.
 pub async fn apply(
@@ -41,7 +41,7 @@ pub async fn apply(
     Err(finding.evidence([stale.message]).evidence(stale.evidence).hint("Wait until its producers hold still.").into())
 }
 
-pub async fn apply_unless_stale(
+async fn apply_unless_stale(
     cx: &Context<'_>,
     step: &ApplyStep,
     saved: &SavedPlan,
@@ -76,7 +76,7 @@ pub async fn apply_unless_stale(
     Ok(None)
 }
 
-pub async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan, state: &State) -> Result<()> {
+async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan, state: &State) -> Result<()> {
     let stack = cx.stack(step);
     // The backup, the engine's own copy, the new state and the pull that checks it.
     cx.session.own.ensure_room(4 * state.text.len() as u64)?;

@@ -44,7 +44,7 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
     }
 }
 
-pub async fn ask_operator(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) -> Result<bool> {
+async fn ask_operator(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) -> Result<bool> {
     loop {
         let answer = tokio::select! {
             answer = cx.session.observer.ask(&stack.id) => answer,

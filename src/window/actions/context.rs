@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
+
+use camino::Utf8PathBuf;
 
 use crate::checks::{StepChecks, Tolerances};
 use crate::executor::{Executor, Session};
@@ -87,7 +88,7 @@ impl<'a> Context<'a> {
         self.state().expected.get(stack).cloned()
     }
 
-    pub fn plan_folder(&self, step: &StepId) -> PathBuf {
+    pub fn plan_folder(&self, step: &StepId) -> Utf8PathBuf {
         self.window.location.plan_folder(step)
     }
 

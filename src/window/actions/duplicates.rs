@@ -80,6 +80,6 @@ pub fn duplicate_creates(cx: &Context<'_>, step: &ApplyStep, plan: &Plan) -> Vec
     findings
 }
 
-pub fn is_about(object: &Finding, stack: &Stack, address: &str) -> bool {
+fn is_about(object: &Finding, stack: &Stack, address: &str) -> bool {
     object.stack.as_ref() == Some(&stack.id) && object.address.as_deref() == Some(address)
 }

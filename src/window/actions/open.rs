@@ -98,7 +98,7 @@ pub async fn open(cx: &Context<'_>) -> Result<()> {
     cx.record(Event::Rehearsed { rehearsal }).await
 }
 
-pub fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Finding> {
+fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Finding> {
     let is_unchecked =
         |id: &&StackId| !baseline.rows[*id].new && cx.spec.stack(id).is_some_and(|it| it.baseline.is_none());
     let unchecked: Vec<_> = baseline.rows.keys().filter(is_unchecked).collect();
@@ -109,7 +109,7 @@ pub fn unchecked_warning(cx: &Context<'_>, baseline: &Baseline) -> Option<Findin
 }
 
 /// The outputs in the window's states, and in those outside it from which a step reads an output that is new since base.
-pub async fn published_outputs(
+async fn published_outputs(
     cx: &Context<'_>,
     states: &StateVersions,
     base: Option<&BaseCheckout<'_>>,
@@ -130,14 +130,14 @@ pub async fn published_outputs(
 }
 
 /// Plans the watched stacks that have been edited.
-pub async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&StackId]) -> Result<()> {
+async fn preview_watched_stacks(cx: &Context<'_>, changed: &BTreeSet<String>, watched: &[&StackId]) -> Result<()> {
     let is_edited =
         |id: &&&StackId| cx.opens(id) && !cx.session.sources.among(cx.project.stack(id), changed).is_empty();
     let previews = cx.session.each(watched.iter().filter(is_edited), async |id| preview_watched(cx, id).await).await;
     cx.session.fail_on_errors(previews.into_iter().filter_map(Result::err).flat_map(|failure| failure.0))
 }
 
-pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<Rehearsal> {
+async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<Rehearsal> {
     let (rehearsal, findings) =
         rehearse_steps(cx.spec, cx.executor, dropped, cx.options.auto_approve, |_| true).await?;
     cx.session.notify(Progress::Rehearsed(&rehearsal));
@@ -145,7 +145,7 @@ pub async fn rehearse_all(cx: &Context<'_>, dropped: &[DroppedRead]) -> Result<R
 }
 
 /// A watched stack whose own code has changed would fail the final check.
-pub async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<()> {
+async fn preview_watched(cx: &Context<'_>, id: &StackId) -> Result<()> {
     let stack = cx.project.stack(id);
     if stack.runs_remotely() || cx.spec.is_out_of_scope(id) {
         return Ok(());

@@ -96,7 +96,7 @@ pub fn moved_producers(cx: &Context<'_>, stack: &Stack, plan: &Plan) -> Vec<Find
         let id =
             producers.first().filter(|id| producers.len() == 1 && !cx.opens(id) && !read.address.ends_with(']'))?;
         let edge = cx.project.graph.edge(&stack.id, id).filter(|edge| edge.confidence == Confidence::Exact)?;
-        let (seen, version) = (read.outputs.as_ref()?, cx.expected(*id)?);
+        let (seen, version) = (read.outputs.as_ref()?, cx.expected(id)?);
         let differs = |(name, digest): &(&String, &String)| {
             !digest.is_empty() && edge.may_read(name).is_some() && StateVersion::output_digest(&seen[name]) != **digest
         };

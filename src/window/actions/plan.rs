@@ -51,7 +51,7 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
 }
 
 /// Where the states have been read before, their secrets are known, and the plan need not wait for them.
-pub async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StateSnapshot, SavedPlan)> {
+async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StateSnapshot, SavedPlan)> {
     let stack = cx.stack(step);
     let is_fresh = cx.state().step(step.id()).plan.is_none();
     let is_familiar = cx.session.seen.borrow().get(&stack.id).is_some_and(|version| version.lineage.is_some());
@@ -71,12 +71,7 @@ pub async fn snapshot_and_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(St
 }
 
 /// The plan's output changes, counted from before the step began, so that a second attempt keeps the same assertions.
-pub fn since_first_apply(
-    cx: &Context<'_>,
-    step: &ApplyStep,
-    plan: &Plan,
-    state: &State,
-) -> BTreeMap<String, OutputChange> {
+fn since_first_apply(cx: &Context<'_>, step: &ApplyStep, plan: &Plan, state: &State) -> BTreeMap<String, OutputChange> {
     let mut outputs = plan.outputs_against(state);
     if let Some(earlier) = state_before_first_apply(cx, step) {
         for (name, removal) in State::default().output_changes(&earlier) {
@@ -91,7 +86,7 @@ pub fn since_first_apply(
 }
 
 /// The earlier steps count as they were applied, and the later ones as they were rehearsed.
-pub fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Vec<Finding> {
+fn state_move_findings(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Vec<Finding> {
     if saved.summary.changes.iter().all(|change| change.object.is_none() && !change.imports) {
         return Vec::new();
     }

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -30,36 +30,36 @@ pub struct PlanInputs {
     version: u32,
     fingerprint: Fingerprint,
     /// The digest of each file that a data source wrote and names as its product. The copy has that digest as its name.
-    built: BTreeMap<PathBuf, String>,
+    built: BTreeMap<Utf8PathBuf, String>,
     /// The digest of each other file that the plan names, or that a program wrote during the plan.
-    others: BTreeMap<PathBuf, String>,
+    others: BTreeMap<Utf8PathBuf, String>,
     /// Those of the others that a change names and that no plan wrote, such as a package to upload, counted from the
     /// root. An approval covers them.
     #[serde(default)]
-    pub uploads: BTreeMap<PathBuf, String>,
+    pub uploads: BTreeMap<Utf8PathBuf, String>,
 }
 
 /// Where and when a plan was made.
 pub struct Origin<'a> {
-    pub root: &'a Path,
-    pub stack_dir: &'a Path,
+    pub root: &'a Utf8Path,
+    pub stack_dir: &'a Utf8Path,
     /// By the file system's clock, which is coarser than the system's.
     pub began: SystemTime,
 }
 
 impl PlanInputs {
-    pub fn record(plan: &Plan, fingerprint: Fingerprint, origin: &Origin, folder: &Path) -> io::Result<Self> {
-        let is_new = |path: &Path| path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= origin.began);
+    pub fn record(plan: &Plan, fingerprint: Fingerprint, origin: &Origin, folder: &Utf8Path) -> io::Result<Self> {
+        let is_new = |path: &Utf8Path| path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= origin.began);
         let (mut built, mut others) = (BTreeSet::new(), BTreeSet::new());
         for source in plan.data_sources.iter().filter(|source| !STATE_READERS.contains(&&*source.kind)) {
             for (attribute, value) in source.values.as_object().into_iter().flatten() {
                 // A program may name only the folder that it has built in.
-                let folders = named_paths(value, origin.stack_dir, Path::is_dir).into_iter();
+                let folders = named_paths(value, origin.stack_dir, Utf8Path::is_dir).into_iter();
                 let built_in = folders.filter(|it| attribute == "result" && !origin.root.starts_with(it));
                 let files = built_in.flat_map(|folder| files_in(&folder).take(MOST_FILES_IN_A_FOLDER));
                 others.extend(files.filter(|file| is_new(file)));
                 let is_product = attribute.contains("output") || attribute == "result";
-                for file in named_paths(value, origin.stack_dir, Path::is_file) {
+                for file in named_paths(value, origin.stack_dir, Utf8Path::is_file) {
                     let set = if is_product && is_new(&file) { &mut built } else { &mut others };
                     set.insert(file);
                 }
@@ -67,7 +67,7 @@ impl PlanInputs {
         }
         // Outside the project, a path in a resource is more often one on the machine that the resource describes.
         let values = plan.changes.iter().map(|change| &change.after);
-        let in_resources: Vec<_> = values.flat_map(|it| named_paths(it, origin.stack_dir, Path::is_file)).collect();
+        let in_resources: Vec<_> = values.flat_map(|it| named_paths(it, origin.stack_dir, Utf8Path::is_file)).collect();
         others.extend(in_resources.iter().filter(|file| file.starts_with(origin.root) || is_new(file)).cloned());
         if plan.data_sources.iter().any(|source| PROGRAM_RUNNERS.contains(&&*source.kind)) {
             others.extend(files_in(origin.root).filter(|file| is_new(file)));
@@ -85,14 +85,14 @@ impl PlanInputs {
         // What cannot be read here cannot be read by the apply either.
         inputs.others.extend(others.into_iter().filter_map(|file| Some((file.clone(), file_digest(&file).ok()?))));
         let upload =
-            |file: &PathBuf| Some((file.strip_prefix(origin.root).ok()?.into(), inputs.others.get(file)?.clone()));
+            |file: &Utf8PathBuf| Some((file.strip_prefix(origin.root).ok()?.into(), inputs.others.get(file)?.clone()));
         inputs.uploads = in_resources.iter().filter(|file| !is_new(file)).filter_map(upload).collect();
-        files::write_whole(&folder.join(FILE_NAME), &serde_json::to_vec(&inputs)?, 0o600)?;
+        files::write_whole(folder.join(FILE_NAME), &serde_json::to_vec(&inputs)?, 0o600)?;
         Ok(inputs)
     }
 
     /// A plan with no record that this version understands has to be made again.
-    pub fn load(folder: &Path) -> Option<Self> {
+    pub fn load(folder: &Utf8Path) -> Option<Self> {
         let inputs: Self = serde_json::from_slice(&std::fs::read(folder.join(FILE_NAME)).ok()?).ok()?;
         (inputs.version == VERSION).then_some(inputs)
     }
@@ -103,17 +103,17 @@ impl PlanInputs {
     }
 
     /// The files that the plan built, and that have been overwritten or removed since.
-    pub fn changed_products(&self) -> impl Iterator<Item = &Path> {
+    pub fn changed_products(&self) -> impl Iterator<Item = &Utf8Path> {
         changed(&self.built)
     }
 
-    pub fn changed_files(&self) -> impl Iterator<Item = &Path> {
+    pub fn changed_files(&self) -> impl Iterator<Item = &Utf8Path> {
         changed(&self.others)
     }
 
     /// Puts back what the plan built, and gives the files for which that was done.
-    pub fn restore(&self, folder: &Path, is_wanted: fn(&Path) -> bool) -> Vec<&Path> {
-        let restore = |file: &Path| {
+    pub fn restore(&self, folder: &Utf8Path, is_wanted: fn(&Utf8Path) -> bool) -> Vec<&Utf8Path> {
+        let restore = |file: &Utf8Path| {
             fs_err::create_dir_all(file.parent().unwrap_or(file))?;
             fs_err::copy(folder.join(&self.built[file]), file)
         };
@@ -122,20 +122,20 @@ impl PlanInputs {
     }
 }
 
-fn changed(digests: &BTreeMap<PathBuf, String>) -> impl Iterator<Item = &Path> {
+fn changed(digests: &BTreeMap<Utf8PathBuf, String>) -> impl Iterator<Item = &Utf8Path> {
     digests.iter().filter(|(file, then)| file_digest(file).ok().as_ref() != Some(then)).map(|(file, _)| &**file)
 }
 
-fn file_digest(file: &Path) -> io::Result<String> {
+fn file_digest(file: &Utf8Path) -> io::Result<String> {
     std::fs::read(file).map(files::digest)
 }
 
 /// The files or folders that the strings in a value are paths of.
-fn named_paths(value: &Json, dir: &Path, is_kind: fn(&Path) -> bool) -> Vec<PathBuf> {
+fn named_paths(value: &Json, dir: &Utf8Path, is_kind: fn(&Utf8Path) -> bool) -> Vec<Utf8PathBuf> {
     const LONGEST_PATH: usize = 4096;
     match value {
         Json::String(text) if (1..LONGEST_PATH).contains(&text.len()) && is_kind(&dir.join(text)) => {
-            dir.join(text).canonicalize().into_iter().filter(|file| file.to_str().is_some()).collect()
+            dir.join(text).canonicalize_utf8().into_iter().collect()
         }
         Json::Array(items) => items.iter().flat_map(|item| named_paths(item, dir, is_kind)).collect(),
         Json::Object(fields) => fields.values().flat_map(|field| named_paths(field, dir, is_kind)).collect(),
@@ -143,18 +143,19 @@ fn named_paths(value: &Json, dir: &Path, is_kind: fn(&Path) -> bool) -> Vec<Path
     }
 }
 
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn files_in(folder: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     const SKIPPED: [&str; 4] = [".git", ".terraform", TFORCH_DIR, "node_modules"];
     let is_searched = |it: &walkdir::DirEntry| it.file_name().to_str().is_some_and(|name| !SKIPPED.contains(&name));
     let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(is_searched).flatten();
     // The log of this very run may be among them.
-    let files = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
+    let files =
+        entries.filter(|entry| entry.file_type().is_file()).filter_map(|it| Utf8PathBuf::try_from(it.into_path()).ok());
     files.filter(|file| file.extension().is_none_or(|ending| ending != "log"))
 }
 
 /// States are compared by their serials and outputs.
-fn is_state(file: &Path) -> bool {
-    file.file_name().is_some_and(|name| name.to_string_lossy().contains(".tfstate"))
+fn is_state(file: &Utf8Path) -> bool {
+    file.file_name().is_some_and(|name| name.contains(".tfstate"))
 }
 
 #[cfg(test)]
@@ -164,11 +165,11 @@ mod tests {
     #[test]
     fn reads_version_1_and_no_other() {
         let (folder, sample) =
-            (tempfile::tempdir().unwrap(), include_str!("../../../tests/fixtures/plan-inputs-v1.json"));
+            (camino_tempfile::tempdir().unwrap(), include_str!("../../../tests/fixtures/plan-inputs-v1.json"));
         std::fs::write(folder.path().join(FILE_NAME), sample).unwrap();
         let inputs = PlanInputs::load(folder.path()).unwrap();
-        assert_eq!(inputs.changed_products().collect::<Vec<_>>(), ["/nowhere/app/code.zip"].map(Path::new));
-        assert_eq!(inputs.changed_files().collect::<Vec<_>>(), ["/nowhere/app/policy.json"].map(Path::new));
+        assert_eq!(inputs.changed_products().collect::<Vec<_>>(), ["/nowhere/app/code.zip"].map(Utf8Path::new));
+        assert_eq!(inputs.changed_files().collect::<Vec<_>>(), ["/nowhere/app/policy.json"].map(Utf8Path::new));
         assert_eq!(inputs.changed_inputs(&Fingerprint::new()).len(), 2);
         assert!(inputs.changed_inputs(&inputs.fingerprint).is_empty());
 

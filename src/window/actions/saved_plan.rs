@@ -13,7 +13,7 @@ use crate::project::is_first_version;
 use crate::spec::ApplyStep;
 use crate::tf::{Action, Plan, PlanRequest, State, StateRead, Workdir};
 
-pub const READS_FILE: &str = "reads.json";
+const READS_FILE: &str = "reads.json";
 
 pub async fn saved_or_new_plan(cx: &Context<'_>, step: &ApplyStep, state: &State) -> Result<SavedPlan> {
     let stack = cx.stack(step);
@@ -83,11 +83,11 @@ pub async fn new_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<SavedPlan> {
     }
     let put_off: Vec<_> =
         reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
-    files::write_whole(&folder.join(READS_FILE), serde_json::json!(put_off).to_string().as_bytes(), 0o600)?;
+    files::write_whole(folder.join(READS_FILE), serde_json::json!(put_off).to_string().as_bytes(), 0o600)?;
     Ok(assemble(cx, step, plan, reads, inputs))
 }
 
-pub async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> {
+async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> {
     let stack = cx.stack(step);
     let folder = Some(cx.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
     let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
@@ -99,13 +99,7 @@ pub async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> 
     Some(assemble(cx, step, plan, reads, inputs))
 }
 
-pub fn assemble(
-    cx: &Context<'_>,
-    step: &ApplyStep,
-    plan: Plan,
-    reads: Vec<StateRead>,
-    inputs: PlanInputs,
-) -> SavedPlan {
+fn assemble(cx: &Context<'_>, step: &ApplyStep, plan: Plan, reads: Vec<StateRead>, inputs: PlanInputs) -> SavedPlan {
     let stack = cx.stack(step);
     let is_deferred = |read: &&StateRead| {
         plan.state_reads.iter().any(|planned| planned.address == read.address && planned.outputs.is_none())

@@ -15,7 +15,7 @@ use crate::tf::{State, StateRead};
 use crate::window::state_digests::pull_unmoved;
 
 /// About as long as it takes to snapshot again, so an older snapshot is worth repeating before an apply.
-pub const FRESH_FOR: Duration = Duration::from_secs(1);
+const FRESH_FOR: Duration = Duration::from_secs(1);
 
 pub struct StateSnapshot {
     pub state: State,
@@ -56,7 +56,7 @@ pub async fn snapshot_after_plan(cx: &Context<'_>, stack: &Stack) -> Result<Stat
     Ok(StateSnapshot { follows_plan: true, ..snapshot(cx, stack).await? })
 }
 
-pub fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &StackId) -> bool {
+fn pulls_producer(cx: &Context<'_>, stack: &Stack, producer: &StackId) -> bool {
     producer != stack.id && cx.opens(producer) && cx.state().expected.contains_key(producer)
 }
 
@@ -89,6 +89,6 @@ pub fn confirms_plan(cx: &Context<'_>, snapshot: &StateSnapshot, stack: &Stack, 
 }
 
 /// Under other credentials, the same address may lead to another state.
-pub fn has_same_access(one: &Stack, other: &Stack) -> bool {
+fn has_same_access(one: &Stack, other: &Stack) -> bool {
     (&one.settings.env, &one.settings.command_prefix) == (&other.settings.env, &other.settings.command_prefix)
 }

@@ -4,8 +4,8 @@
 //! plan all the same. So those are compared here.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
 use super::context::Context;
@@ -19,7 +19,7 @@ use crate::tf::{DataSource, Plan, PlanRequest, StateRead};
 pub struct SavedPlan {
     pub plan: Plan,
     pub summary: PlanSummary,
-    pub folder: PathBuf,
+    pub folder: Utf8PathBuf,
     pub inputs: PlanInputs,
     /// The plan's reads. For one that is put off until the apply, `outputs` is what it would have seen at plan time.
     pub reads: Vec<StateRead>,
@@ -64,7 +64,7 @@ pub async fn staleness(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) ->
 }
 
 /// `tfe_outputs` needs the stack's own provider, so only a second plan can read it again.
-pub async fn moved_workspaces(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Result<Vec<String>> {
+async fn moved_workspaces(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> Result<Vec<String>> {
     let stack = cx.stack(step);
     if saved.workspace_reads().next().is_none() {
         return Ok(Vec::new());
@@ -107,11 +107,17 @@ pub fn restore_built_files(cx: &Context<'_>) {
     }
 }
 
-pub fn restore_products(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, folder: &Path) {
+pub fn restore_products(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, folder: &Utf8Path) {
     restore_if(cx, stack, inputs, folder, |_| true);
 }
 
-pub fn restore_if(cx: &Context<'_>, stack: &Stack, inputs: &PlanInputs, folder: &Path, is_wanted: fn(&Path) -> bool) {
+fn restore_if(
+    cx: &Context<'_>,
+    stack: &Stack,
+    inputs: &PlanInputs,
+    folder: &Utf8Path,
+    is_wanted: fn(&Utf8Path) -> bool,
+) {
     for file in inputs.restore(folder, is_wanted) {
         let message = format!(
             "{} was overwritten or removed after the plan of {stack} built it, and has been put back",
@@ -130,9 +136,9 @@ pub fn warn_of_overwritten_products(cx: &Context<'_>, stack: &Stack, saved: &Sav
     }
 }
 
-pub fn shown_path(cx: &Context<'_>, file: &Path) -> String {
+fn shown_path(cx: &Context<'_>, file: &Utf8Path) -> String {
     let name = file.strip_prefix(&cx.project.root).unwrap_or(file);
-    cx.session.mask(&name.to_string_lossy())
+    cx.session.mask(name.as_str())
 }
 
 /// The outputs that the code takes from a read: all of them, unless the scan has seen every use.

@@ -44,7 +44,7 @@ pub async fn verify_unchanged(cx: &Context<'_>, step: &ApplyStep, state: &State,
 }
 
 /// Pulls the state after a finished apply, and records it if that apply explains it.
-pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
+async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     let stack = cx.stack(step);
     let step_state = cx.state().step(step.id());
     // A backend that cannot be opened now is no reason to give the plan up for lost.
@@ -70,13 +70,13 @@ pub async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     Ok(state)
 }
 
-pub async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {
+async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {
     let stack = cx.stack(step);
     let request = PlanRequest::for_changes(step.variables(), Some(cx.spec.rules.lock_timeout));
     if stack.runs_remotely() { Ok(None) } else { cx.executor.plan(stack, &request).await.map(Some) }
 }
 
-pub fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier: &State) -> Result<()> {
+fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier: &State) -> Result<()> {
     let mut changes = state.output_changes(earlier);
     // An output that is declared and null is in neither state.
     for name in cx.stack(step).outputs.keys() {
@@ -85,7 +85,7 @@ pub fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier:
     cx.check(step, |checks| checks.outputs(&changes).into_iter().filter(Finding::is_error).collect())
 }
 
-pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Result<()> {
+fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Result<()> {
     let stack = cx.stack(step);
     let step_state = cx.state().step(step.id());
     let delta = match (&step_state.applies[..], step_state.phase) {
@@ -100,7 +100,7 @@ pub fn check_serial_delta(cx: &Context<'_>, step: &ApplyStep, serial: u64) -> Re
     Err(finding.stack(&stack.id).at(&cx.spec.place(expected.line)).hint(hint).into())
 }
 
-pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<Plan>) -> Result<()> {
+async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<Plan>) -> Result<()> {
     let (stack, Some(plan)) = (cx.stack(step), plan) else { return Ok(()) };
     let tolerances = tolerances_of(Some(cx.spec), stack);
     show_tolerated(cx.session, stack, &tolerances, &plan);
@@ -118,7 +118,7 @@ pub async fn check_convergence(cx: &Context<'_>, step: &ApplyStep, plan: Option<
         .into())
 }
 
-pub async fn run_verify_commands(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
+async fn run_verify_commands(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
     let engine = cx.executor.engine(stack)?;
     let variables = [

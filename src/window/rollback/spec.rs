@@ -27,7 +27,7 @@ pub fn rollback_window(window: &Window, state: &WindowState) -> Option<Window> {
 }
 
 /// Each step may destroy what the window created in its stack, and do what the window's steps have under `allow_back`.
-pub fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollback, logs: &EngineLogs) -> WindowSpec {
+fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollback, logs: &EngineLogs) -> WindowSpec {
     let changes = applied_changes(state, logs);
     let step = |RollbackStep { id, stack }: &RollbackStep| {
         let mut step = ApplyStep::new(id, stack);

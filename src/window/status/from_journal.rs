@@ -78,7 +78,7 @@ pub fn status_of(
         plan: plan.clone(),
         rehearsal: window_state.rehearsal.clone().filter(|_| !window_state.has_applied()),
         is_here: window.location.plan_folder(step).join(PLAN_TEXT).exists(),
-        full_plan: relative::of(&window.root, &window.location.plan_folder(step).join(PLAN_TEXT)),
+        full_plan: relative::of(&window.root, window.location.plan_folder(step).join(PLAN_TEXT)),
     });
     let waiting_for_owner = pinned_steps
         .iter()
@@ -119,7 +119,7 @@ pub fn status_of(
 }
 
 /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.
-pub fn unexplained_end(window_state: &WindowState, logs: &EngineLogs) -> Finding {
+fn unexplained_end(window_state: &WindowState, logs: &EngineLogs) -> Finding {
     let applying = window_state.pinned_steps().find(|step| window_state.phase(&step.id).is_applying());
     let said = applying.and_then(|step| logs.get(&window_state.applies_of(&step.id).last()?.log));
     let Some((step, said)) = applying.zip(said.filter(|said| said.is_copy)) else {
@@ -138,7 +138,7 @@ pub fn unexplained_end(window_state: &WindowState, logs: &EngineLogs) -> Finding
 }
 
 /// What a window that has ended without its change leaves for somebody to clear up.
-pub fn leftovers(window: &Window, window_state: &WindowState) -> Vec<Finding> {
+fn leftovers(window: &Window, window_state: &WindowState) -> Vec<Finding> {
     let unsaved = unsaved_in_rollback(window).map(|file| {
         warning!(Untracked, "{file} holds a state that the backend does not have")
             .hint("Push it with `tforch state restore`, and then delete the file.")
@@ -149,7 +149,7 @@ pub fn leftovers(window: &Window, window_state: &WindowState) -> Vec<Finding> {
 
 /// Whether a run is at work, or an apply that has outlived its run.
 pub async fn liveness(window: &Window, window_state: &WindowState) -> Liveness {
-    let is_alive = |apply: &StartedApply| files::is_locked(&window.location.log(&apply.log));
+    let is_alive = |apply: &StartedApply| files::is_locked(window.location.log(&apply.log));
     let mut applying = window_state.pinned_steps().filter(|it| window_state.phase(&it.id).is_applying());
     let is_applying = applying.any(|step| window_state.applies_of(&step.id).last().is_some_and(is_alive));
     let may_run = window_state.runner.is_some() && matches!(window_state.halt, Halt::None);

@@ -3,17 +3,17 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use camino::Utf8Path;
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use crate::executor::{ApplyRequest, CommandFailure, CopyBackend, Executor, Initialised, PrivateCopy, Session};
-use crate::finding::{Code, Failure, Finding, Result, error};
+use crate::finding::{Failure, Finding, Result, error};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::journal::{Journal, version_of};
@@ -108,7 +108,7 @@ impl Fake<'_> {
     }
 
     /// The events of an apply. The plan's file holds the serial that it was made on, and the size that it sets.
-    async fn engine_events(&self, stack: &str, folder: &Path) -> Vec<Json> {
+    async fn engine_events(&self, stack: &str, folder: &Utf8Path) -> Vec<Json> {
         let error = |summary| json!({"type": "diagnostic", "diagnostic": {"severity": "error", "summary": summary}});
         let hook = |kind| json!({"type": kind, "hook": {"resource": {"addr": ADDRESS}, "action": "update"}});
         let has_failed = self.call("engine", stack).await.is_err();
@@ -174,12 +174,12 @@ impl Executor for Fake<'_> {
         unreachable!("these windows have no base")
     }
 
-    async fn read_plan(&self, stack: &Stack, folder: &Path) -> Option<Plan> {
+    async fn read_plan(&self, stack: &Stack, folder: &Utf8Path) -> Option<Plan> {
         self.call("read_plan", &stack.id).await.ok()?;
         Plan::parse(&std::fs::read(folder.join(PLAN_JSON)).ok()?)
     }
 
-    async fn plan_text(&self, stack: &Stack, _: &Path) -> Result<String> {
+    async fn plan_text(&self, stack: &Stack, _: &Utf8Path) -> Result<String> {
         self.call("plan_text", &stack.id).await.map(|()| "the plan".into())
     }
 

@@ -12,7 +12,8 @@ impl Sandbox {
             scrubbed += placeholder(word).as_deref().unwrap_or(word);
             scrubbed += &piece[word.len()..];
         }
-        scrubbed
+        // YAML needs quotes round a lineage only if it begins with a digit.
+        scrubbed.replace("lineage: [lineage]", "lineage: \"[lineage]\"")
     }
 }
 
