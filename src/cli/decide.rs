@@ -43,8 +43,8 @@ enum Choice {
 impl Decide {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let decision = match self.decision {
-            Choice::Resume => Decision::Forward,
-            Choice::Rollback => Decision::Back,
+            Choice::Resume => Decision::Resume,
+            Choice::Rollback => Decision::Rollback,
             Choice::Hold => Decision::Hold,
             Choice::Abandon => Decision::Abandon,
         };

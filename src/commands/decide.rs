@@ -53,25 +53,25 @@ async fn record_decision(
     let request = &DecisionRequest { deleted: &deleted, ..*request };
     let (mut accepted, mut rollback) = (None, None);
     match (request.decision, begun) {
-        (Decision::Forward, Some(_)) => {
+        (Decision::Resume, Some(_)) => {
             let hint = "Decide `rollback` to go on with it, or abandon the window and plan a new one.";
             return Err(refused("the rollback has started an apply".into(), hint));
         }
         (decision, Some((back, journal))) => {
             let state = journal.state();
             let pinned = decidable(back, &state)?;
-            if decision == Decision::Back && state.needs_decision() {
+            if decision == Decision::Rollback && state.needs_decision() {
                 let accepted = Some(pin_afresh(back, &state, pinned, observer).await?);
-                let resume = DecisionRequest { decision: Decision::Forward, ..*request };
+                let resume = DecisionRequest { decision: Decision::Resume, ..*request };
                 journal.append(decided(window, &resume, accepted, None)).await?;
             }
         }
-        (Decision::Forward, None) if !state.needs_decision() && state.rollback.is_none() && !is_with_owner => {
+        (Decision::Resume, None) if !state.needs_decision() && state.rollback.is_none() && !is_with_owner => {
             let hint = format!("Go on with `{}`.", window.commands.to("run"));
             return Err(refused("the window is not waiting for a decision".into(), &hint));
         }
-        (Decision::Forward, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
-        (Decision::Back, None) => rollback = Some(plan_rollback(window, &state, pinned, observer).await?),
+        (Decision::Resume, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
+        (Decision::Rollback, None) => rollback = Some(plan_rollback(window, &state, pinned, observer).await?),
         (Decision::Hold | Decision::Abandon, None) => {}
     }
     if accepted.is_some() || rollback.is_some() {

@@ -71,7 +71,7 @@ impl<'a> Engines<'a> {
         let cache = || users_cache.map_or_else(|| self.session.own.folder("providers"), Ok);
         let mut command_prefix = settings.command_prefix.clone();
         if let Some(program) = command_prefix.first_mut().filter(|program| program.contains('/')) {
-            *program = root.join(&*program).as_str().into();
+            *program = root.join(&*program).into();
         }
         // A rule's `vars` serve many stacks, and an engine complains of each that a stack does not declare.
         let declared = settings.vars.iter().filter(|(name, _)| stack.variables.contains_key(name.as_str()));

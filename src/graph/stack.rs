@@ -219,7 +219,7 @@ impl Stack {
     pub fn locate(&self, root: &Utf8Path, backend: &Value, settings: &Value, workspace: &Value) -> Location {
         let root = root.as_str();
         let (dir, environment) = (&relative::join(root, &self.dir), &self.settings.env);
-        StateAddress { backend, settings, workspace, environment, dir, root: root, place: None }.locate()
+        StateAddress { backend, settings, workspace, environment, dir, root, place: None }.locate()
     }
 
     /// Whether HCP Terraform or its like runs its plans, which then cannot be saved and checked here.

@@ -133,10 +133,9 @@ impl Bucket {
     }
 
     pub fn lacks_conditions(&self) -> Failure {
-        let message = format!(
-            "the store at {} has no conditional writes, so two runners could both start a step",
-            self.address()
-        );
+        let address = self.address();
+        let message =
+            format!("the store at {address} has no conditional writes, so two runners could both start a step");
         let hint = "Name a store that honours If-None-Match and If-Match under `journal`, or remove that key.";
         Finding::error(Code::InvalidConfig, message).file(config::FILE_NAME).hint(hint).into()
     }
@@ -172,11 +171,8 @@ impl Bucket {
         // A signed address carries its credential in the query, and a refusal may quote the whole request.
         let words = causes.split("<StringToSign>").next().unwrap_or_default().split_whitespace();
         let said = words.map(|word| if word.contains("://") { word.split('?').next().unwrap_or(word) } else { word });
-        let said = self
-            .0
-            .connection
-            .secrets()
-            .fold(said.collect::<Vec<_>>().join(" "), |said, secret| said.replace(secret, "..."));
+        let said = said.collect::<Vec<_>>().join(" ");
+        let said = self.0.connection.secrets().fold(said, |said, secret| said.replace(secret, "..."));
         error!(JournalUnreachable, "the journal at {} cannot be reached", self.address())
             .evidence([said])
             .hint("Check the store, the credentials for it in the environment, and this machine's clock. Then run the same command again.")

@@ -32,8 +32,8 @@ impl Damage {
     }
 }
 
-/// The history up to the damage, and the stacks that the window was pinned to. The records are read loosely, so that
-/// those beyond the damage count, and those of a newer tforch. The history is closed if any of them closes it.
+/// The state up to the damage, and the stacks that the window was pinned to. The records are read loosely, so that
+/// those beyond the damage count, and those of a newer tforch. The state is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackId>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
     let mut state = replay(&lines[..whole]).unwrap_or_default();
@@ -51,8 +51,8 @@ pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackI
         state.untracked.retain(|_| !matches!(ending, Halt::Complete));
         state.halt = ending;
     }
-    let bindings = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
-    let pinned: Vec<_> = bindings.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
+    let pins = records.iter().flat_map(|record| [&record["binding"], &record["accepted"][0]]);
+    let pinned: Vec<_> = pins.flat_map(|it| items(&it["stacks"])).filter_map(|it| it["id"].as_str()).collect();
     (state, (!pinned.is_empty()).then(|| pinned.into_iter().map(StackId::from).collect()))
 }
 

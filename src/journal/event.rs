@@ -316,8 +316,10 @@ pub enum ApplyOutcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
-    Forward,
-    Back,
+    #[serde(rename = "forward")]
+    Resume,
+    #[serde(rename = "back")]
+    Rollback,
     Hold,
     Abandon,
 }
@@ -332,10 +334,6 @@ pub fn version_of(state: &State) -> StateVersion {
     let outputs = state.outputs.iter().map(|(name, output)| {
         (name.clone(), if output.sensitive { String::new() } else { StateVersion::output_digest(&output.value) })
     });
-    StateVersion {
-        serial: state.serial,
-        lineage: state.lineage.clone(),
-        content: files::digest_of(&state.digests()),
-        outputs: outputs.collect(),
-    }
+    let content = files::digest_of(&state.digests());
+    StateVersion { serial: state.serial, lineage: state.lineage.clone(), content, outputs: outputs.collect() }
 }

@@ -99,9 +99,8 @@ impl Lease {
             }
             let mode = stored.map_or(PutMode::Create, |stored| PutMode::Update(stored.version));
             let Some(mut version) = holding.write(&bucket, &window, mode).await? else {
-                return Err(LeaseRecord { holder: "it began at the same moment".into(), ..holding }
-                    .busy(&subject)
-                    .into());
+                let rival = LeaseRecord { holder: "it began at the same moment".into(), ..holding };
+                return Err(rival.busy(&subject).into());
             };
             let interval = Duration::from_secs(holding.seconds) / RENEWALS_IN_A_TERM;
             bucket.clone().spawn(async move {

@@ -91,7 +91,7 @@ impl JournalLocation {
 
     /// The log that a record names. Whatever a shared record says, it is in this window's folder.
     pub fn log(&self, recorded: &str) -> Utf8PathBuf {
-        self.folder.join("logs").join(Utf8Path::new(recorded).file_name().unwrap_or("none".as_ref()))
+        self.folder.join("logs").join(Utf8Path::new(recorded).file_name().unwrap_or("none"))
     }
 
     pub fn plan_folder(&self, step: &StepId) -> Utf8PathBuf {

@@ -91,9 +91,8 @@ impl Journal {
         let Some(bucket) = &location.bucket else {
             if location.label().exists() && !journal.state().is_closed() {
                 let finding = error!(InvalidConfig, "this window's journal is shared, and tforch.yaml names no store");
-                return Err(finding
-                    .hint("Put `journal` back. This checkout's copy may be behind the other runners.")
-                    .into());
+                let hint = "Put `journal` back. This checkout's copy may be behind the other runners.";
+                return Err(finding.hint(hint).into());
             }
             return Ok(journal);
         };
@@ -156,7 +155,7 @@ impl Journal {
         let runbook = self.runbook.clone().filter(|path| self.state().runbook.as_ref() != Some(path));
         let record =
             Record { version: VERSION, number: self.state().records + 1, at: jiff::Timestamp::now(), runbook, event };
-        let mut line = serde_json::to_vec(&record).map_err(anyhow::Error::from)?;
+        let mut line = serde_json::to_vec(&record)?;
         line.push(b'\n');
         let refused = |problem| error!(InvalidJournal, "a record was refused: {problem}").into();
         let advanced = Rc::make_mut(&mut self.state.borrow_mut()).advance(record);

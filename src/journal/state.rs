@@ -327,7 +327,7 @@ impl WindowState {
                 self.decide(decision, accepted)?;
                 self.forget_untracked(deleted);
                 let rollback = rollback.map(|rollback| Rollback { decision: record.number, ..rollback });
-                self.rollback = rollback.or(self.rollback.take()).filter(|_| decision != Decision::Forward);
+                self.rollback = rollback.or(self.rollback.take()).filter(|_| decision != Decision::Resume);
                 self.decisions.push(DecisionMade { decision, reason, by });
             }
             Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
@@ -350,7 +350,7 @@ impl WindowState {
     fn decide(&mut self, decision: Decision, accepted: Option<(PinnedInputs, StateVersions)>) -> Result<(), String> {
         let halt = std::mem::take(&mut self.halt);
         self.halt = match (decision, accepted, halt) {
-            (Decision::Back, ..) => {
+            (Decision::Rollback, ..) => {
                 self.steps.values_mut().for_each(|step| step.plan = None);
                 Halt::Paused
             }
@@ -361,8 +361,8 @@ impl WindowState {
             (Decision::Hold, ..) => {
                 Halt::Stopped { step: None, findings: Vec::new(), needs_decision: true, held: true }
             }
-            (Decision::Forward, None, _) => return Err("a decision to resume names no states".into()),
-            (Decision::Forward, Some((pinned, states)), _) => {
+            (Decision::Resume, None, _) => return Err("a decision to resume names no states".into()),
+            (Decision::Resume, Some((pinned, states)), _) => {
                 for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
                     (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
                     step.has_failed = false;

@@ -34,7 +34,7 @@ pub struct KnownWindow {
     pub journals: Vec<(JournalLocation, WindowState)>,
     /// A live runner's lease, on a shared window.
     pub holding: Option<LeaseRecord>,
-    /// With this, the histories go only as far as they could be read.
+    /// With this, the states go only as far as they could be read.
     damage: Option<Damage>,
 }
 
@@ -77,22 +77,16 @@ impl JournalStore {
 
     fn location_at(&self, folder: Utf8PathBuf) -> JournalLocation {
         let name: String = folder.file_name().unwrap_or_default().into();
-        JournalLocation {
-            root: self.root.clone(),
-            folder,
-            bucket: self.bucket.clone(),
-            key: format!("windows/{name}"),
-            name,
-        }
+        let key = format!("windows/{name}");
+        JournalLocation { root: self.root.clone(), folder, bucket: self.bucket.clone(), key, name }
     }
 
     /// Takes the lease on a shared window. The caller must hold this checkout's lock on it.
     pub async fn lease(&self, holding: LeaseRecord) -> Result<Option<Lease>> {
         let (Some(bucket), location) = (&self.bucket, self.location(&holding.window)) else { return Ok(None) };
         let checkout = self.checkout(&location)?;
-        Lease::take(bucket, location.key, LeaseRecord { checkout, seconds: self.lease_seconds, ..holding })
-            .await
-            .map(Some)
+        let holding = LeaseRecord { checkout, seconds: self.lease_seconds, ..holding };
+        Lease::take(bucket, location.key, holding).await.map(Some)
     }
 
     /// Puts a shared window on the list of those that matter. The caller must hold its lease.
@@ -120,10 +114,9 @@ impl JournalStore {
 
     /// Takes a shared window off the list of those that matter. The caller must hold its lease.
     pub async fn retire(&self, window: &WindowName) {
-        if let Some((bucket, marker)) = self.bucket.as_ref().zip(Some(self.location(window).marker())) {
-            // One that stays on the list is only read for nothing.
-            let _ = bucket.call(|bucket| async move { bucket.delete(&marker).await }).await;
-        }
+        let (Some(bucket), marker) = (&self.bucket, self.location(window).marker()) else { return };
+        // One that stays on the list is only read for nothing.
+        let _ = bucket.call(|bucket| async move { bucket.delete(&marker).await }).await;
     }
 
     /// Every window that may be open.

@@ -1,6 +1,5 @@
 //! The time by the store's own clock, which the `Date` header of each answer gives. Runners' clocks may disagree.
 
-use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use object_store::ClientOptions;
@@ -27,19 +26,13 @@ impl HttpConnector for DatingConnector {
     }
 }
 
+#[async_trait::async_trait]
 impl HttpService for DatingClient {
-    fn call<'s, 'f>(&'s self, request: HttpRequest) -> BoxFuture<'f, Result<HttpResponse, HttpError>>
-    where
-        's: 'f,
-        Self: 'f,
-    {
-        Box::pin(async move {
-            let mut response = self.0.execute(request).await?;
-            let date = response.headers().get("date").map(|date| DateTimeParser::new().parse_timestamp(date));
-            if let Some(Ok(date)) = date {
-                response.extensions_mut().insert(AnsweredAt(date));
-            }
-            Ok(response)
-        })
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let mut response = self.0.execute(request).await?;
+        if let Some(Ok(date)) = response.headers().get("date").map(|date| DateTimeParser::new().parse_timestamp(date)) {
+            response.extensions_mut().insert(AnsweredAt(date));
+        }
+        Ok(response)
     }
 }

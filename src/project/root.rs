@@ -28,7 +28,6 @@ pub struct Project {
     /// Where `.tforch` is. It is the root, unless that stands in a base checkout.
     pub home: Utf8PathBuf,
     pub config: Config,
-
     pub repo: Option<Repo>,
     pub graph: StackGraph,
     /// In a base checkout, the stacks keep the ids that they have in the window. These are the ones that they had.
@@ -42,25 +41,13 @@ impl Project {
     pub fn load(start: &Utf8Path, options: &Options, runbook_engine: Option<&str>) -> Result<Self> {
         let root = config::find_root(start);
         let config = Config::load(&root, ".")?;
-        let from_root = |engine: &str| {
-            if engine.contains('/') { root.join(engine).as_str().into() } else { engine.to_owned() }
-        };
-        let engine = options.engine.clone().or_else(|| runbook_engine.map(from_root));
-        let graph = StackGraph::default();
-        let mut project = Self {
-            repo: Repo::holding(&root),
-
-            home: root.clone(),
-            root,
-            config,
-            graph,
-            former_ids: FormerIds::new(),
-            options: Options { engine, ..options.clone() },
-        };
+        let engine = options.engine.clone().or_else(|| runbook_engine.map(|it| engine_from(&root, it)));
+        let (options, (graph, former_ids)) = (Options { engine, ..options.clone() }, Default::default());
+        let mut project =
+            Self { repo: Repo::holding(&root), home: root.clone(), root, config, graph, former_ids, options };
         project.graph = project.scan(&project.root, &project.config, &BTreeSet::new())?;
-        Failure::if_errors(
-            project.graph.findings.iter().filter(|finding| finding.code == Code::InvalidConfig).cloned().collect(),
-        )?;
+        let invalid = project.graph.findings.iter().filter(|finding| finding.code == Code::InvalidConfig);
+        Failure::if_errors(invalid.cloned().collect())?;
         Ok(project)
     }
 
@@ -103,16 +90,11 @@ impl Project {
 
     /// The engine that is chosen for a stack, if any is, and the folder that settles its version.
     pub fn engine_choice(&self, stack: &Stack) -> (Option<String>, Utf8PathBuf) {
-        let from_root = |engine: &String| {
-            if engine.contains('/') { self.root.join(engine).as_str().into() } else { engine.clone() }
-        };
+        let from_root = |engine: &String| engine_from(&self.root, engine);
         let from_settings = stack.settings.engine.as_ref().or(self.config.engine.as_ref()).map(from_root);
         let folder = self.root.join(&stack.dir);
-        let pins = |folder: &&Utf8Path| {
-            [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml"]
-                .iter()
-                .any(|name| folder.join(name).exists())
-        };
+        let names = [".opentofu-version", ".terraform-version", ".tool-versions", "mise.toml"];
+        let pins = |folder: &&Utf8Path| names.iter().any(|name| folder.join(name).exists());
         (self.options.engine.clone().or(from_settings), folder.ancestors().find(pins).unwrap_or(&self.root).into())
     }
 
@@ -137,11 +119,8 @@ impl Project {
     /// The engines of all the stacks. It fails if one of them cannot be told.
     pub fn engine_names(&self) -> Result<BTreeSet<&'static str>> {
         let names: Option<_> = self.graph.stacks.values().map(|stack| self.engine_name(stack)).collect();
-        names.ok_or_else(|| {
-            error!(NoEngine, "nothing here shows which engine wrote these states")
-                .hint("Set `engine` in tforch.yaml, or choose with --engine tofu or --engine terraform.")
-                .into()
-        })
+        let hint = "Set `engine` in tforch.yaml, or choose with --engine tofu or --engine terraform.";
+        names.ok_or_else(|| error!(NoEngine, "nothing here shows which engine wrote these states").hint(hint).into())
     }
 
     /// The engine that version files, lock files and file endings all point to, if they agree.
@@ -185,6 +164,11 @@ impl Project {
     pub fn operator(&self) -> String {
         operator(&self.home, &self.options)
     }
+}
+
+/// A name is looked for on the PATH, and a path is counted from the root.
+fn engine_from(root: &Utf8Path, engine: &str) -> String {
+    if engine.contains('/') { root.join(engine).into() } else { engine.into() }
 }
 
 /// The name under which approvals and decisions are recorded, unless another is given.

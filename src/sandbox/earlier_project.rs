@@ -31,7 +31,7 @@ impl Project {
             (Config::load(&root, ".").or_else(|_| Config::load(&self.root, "."))?, Config::load(&self.root, ".")?);
         // The code is the base's. The guards are today's, and so is the engine, which has written the states since.
         let from_today = |engine: &String| match engine.contains('/') {
-            true => self.root.join(engine).as_str().into(),
+            true => self.root.join(engine).into(),
             false => engine.clone(),
         };
         if config.engine != today.engine {

@@ -42,7 +42,7 @@ pub fn follow(trace: &Trace, host: &dyn Host, template: Template, variables: &Va
 
 /// The existing files that a path may name, as absolute paths, or nothing if there are too many.
 fn candidates(trace: &Trace, path: &Value) -> Option<Vec<String>> {
-    let (scanner, absolute) = (trace.scanner, |file: &str| trace.scanner.real_root.join(file).as_str().into());
+    let (scanner, absolute) = (trace.scanner, |file: &str| trace.scanner.real_root.join(file).into());
     let Some(input) = trace.input_at(path, Usage::Read) else {
         // A wholly unknown path has been noted. A template that is known by its ending alone may open other files.
         return (!matches!(path, Value::Partial(_))).then(Vec::new);

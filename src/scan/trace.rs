@@ -89,8 +89,7 @@ impl<'a> Trace<'a> {
     pub fn locate(&self, backend: &Value, settings: &Value, workspace: &Value, place: Option<&Place>) -> Location {
         self.keep_credentials("", settings);
         let (root, environment) = (self.scanner.real_root.as_str(), &self.variant.settings.env);
-        let address =
-            StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root: root, place };
+        let address = StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root, place };
         address.locate().hiding(&self.seen.borrow().sensitive_texts)
     }
 

@@ -101,7 +101,7 @@ impl Workdir {
         let folder = request.keep_in.unwrap_or(scratch.path());
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
         let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)]);
-        command.arg(format!("-out={}", file)).args(request.for_changes_only.then_some("-detailed-exitcode"));
+        command.arg(format!("-out={file}")).args(request.for_changes_only.then_some("-detailed-exitcode"));
         self.pass_variables(&mut command, folder, &request.variables)?;
         let session = self.reserved_session(report).await?;
         self.attach_to(&session, &mut command)?;
@@ -159,10 +159,9 @@ impl Workdir {
     pub fn spend_plan(folder: &Utf8Path) {
         let file = folder.join(Self::PLAN_FILE);
         // An earlier run may have done so already.
-        let _ = if folder.join(Self::PLAN_JSON).exists() {
-            std::fs::remove_file(file)
-        } else {
-            std::fs::rename(file, folder.join(Self::SPENT_PLAN))
+        let _ = match folder.join(Self::PLAN_JSON).exists() {
+            true => std::fs::remove_file(file),
+            false => std::fs::rename(file, folder.join(Self::SPENT_PLAN)),
         };
     }
 

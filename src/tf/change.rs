@@ -138,16 +138,9 @@ impl Change {
     /// What differs, leaving out attributes that the provider will merely compute afresh.
     pub fn differences(&self) -> Vec<Difference<'_>> {
         let mut found = Vec::new();
-        compare(
-            String::new(),
-            [&self.before, &self.after, &self.unknown, &self.sensitive[0], &self.sensitive[1]],
-            &mut found,
-        );
-        found.retain(|difference| {
-            difference.after.is_some()
-                || difference.path.contains(['.', '['])
-                || self.configured.contains(&difference.path)
-        });
+        let trees = [&self.before, &self.after, &self.unknown, &self.sensitive[0], &self.sensitive[1]];
+        compare(String::new(), trees, &mut found);
+        found.retain(|it| it.after.is_some() || it.path.contains(['.', '[']) || self.configured.contains(&it.path));
         found
     }
 }
@@ -221,14 +214,8 @@ fn compare<'a>(path: String, trees: [&'a Json; 5], found: &mut Vec<Difference<'a
         _ => {
             let only_unknown = *unknown == true || (is_secret && any_true(unknown));
             let sensitive = any_true(marked_before) || any_true(marked_after);
-            found.push(Difference {
-                path,
-                before,
-                after: (!only_unknown).then_some(after),
-                unknown,
-                sensitive,
-                is_in_output: false,
-            });
+            let after = (!only_unknown).then_some(after);
+            found.push(Difference { path, before, after, unknown, sensitive, is_in_output: false });
         }
     }
 }
@@ -240,9 +227,8 @@ pub fn resource_type(address: &str) -> String {
 /// A digest by which an object is known again in another state. An ARN tells accounts apart, where an id may not.
 /// Some types give every object the same id, and those have none.
 pub fn object_identity(address: &str, attributes: &Json) -> Option<String> {
-    let name = ["arn", "id"]
-        .iter()
-        .find_map(|name| attributes[name].as_str().filter(|text| !["", "-", "none"].contains(text)))?;
+    let mut names = ["arn", "id"].into_iter().filter_map(|name| attributes[name].as_str());
+    let name = names.find(|text| !["", "-", "none"].contains(text))?;
     Some(crate::files::digest_of(&(resource_type(address), name))[..16].into())
 }
 

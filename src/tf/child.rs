@@ -65,9 +65,7 @@ impl Supervised {
         unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
         let program = command.get_program().to_string_lossy().into_owned();
         let mut command = tokio::process::Command::from(command);
-        let child = command
-            .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot start {program}: {error}")))?;
+        let child = command.spawn().map_err(|it| io::Error::new(it.kind(), format!("cannot start {program}: {it}")))?;
         let (pid, command) = (child.id().unwrap_or_default(), command.as_std());
         let folder = command.get_current_dir().unwrap_or(".".as_ref());
         tracing::info!("[{pid}] {program}{} (in {})", shown_arguments(command, first), folder.display());

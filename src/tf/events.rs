@@ -204,10 +204,8 @@ impl EngineLog {
         };
         let ended =
             self.begun.iter().flat_map(|it| ["apply_start", "apply_errored"].map(|kind| event(kind, it, "", None)));
-        let done = self
-            .completed
-            .iter()
-            .map(|it| event("apply_complete", &it.address, &it.action.to_string(), it.id.as_deref()));
+        let complete = |it: &Completed| event("apply_complete", &it.address, &it.action.to_string(), it.id.as_deref());
+        let done = self.completed.iter().map(complete);
         let in_flight = self.in_flight.iter().map(|it| event("apply_start", it, "", None));
         let errors = self.errors.iter().map(|it| {
             // A provider's summary may quote a value that no state or plan has shown yet.
@@ -338,11 +336,8 @@ pub(super) struct Follower {
 
 impl Follower {
     pub fn open(log: &Utf8Path) -> io::Result<Self> {
-        Ok(Self {
-            reader: BufReader::new(fs_err::File::open(log)?.into_file()),
-            line: Vec::new(),
-            log: EngineLog::default(),
-        })
+        let reader = BufReader::new(fs_err::File::open(log)?.into_file());
+        Ok(Self { reader, line: Vec::new(), log: EngineLog::default() })
     }
 
     /// Reads the lines that are complete by now.

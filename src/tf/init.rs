@@ -48,9 +48,7 @@ impl Workdir {
         let twins = in_own_registry(&users, self.setup.engine.is_tofu);
         let in_use = pins_in(&self.provider_lock.in_use().unwrap_or_default()).into_iter();
         let chosen = in_use.filter(|(address, _)| !users.contains_key(address) && !twins.contains_key(address));
-        chosen
-            .map(|(address, pin)| format!("{} {}", address.split_once('/').unwrap_or_default().1, pin.version))
-            .collect()
+        chosen.map(|(name, pin)| format!("{} {}", name.split_once('/').unwrap_or_default().1, pin.version)).collect()
     }
 
     fn init_command(&self, sets_up_backend: bool) -> Result<Command> {
@@ -77,7 +75,7 @@ impl Workdir {
         }
         // They refuse `-backend-config` there too, and a rule may serve stacks of both kinds.
         let settings = self.setup.backend_files.iter().chain(&values).filter(|_| !self.setup.is_cloud);
-        command.args(settings.map(|file| format!("-backend-config={}", file)));
+        command.args(settings.map(|file| format!("-backend-config={file}")));
         // `init` empties `terraform.tfstate` after "migrating" it to the same file under another spelling, such as
         // `./terraform.tfstate`. Under the engine's own spelling it sees that the two are one.
         if self.setup.names_default_state_file {
@@ -115,7 +113,7 @@ impl Workdir {
         let folder = fs_err::File::open(cache)?.into_file();
         while let Err(error) = folder.try_lock() {
             if let TryLockError::Error(error) = error {
-                return Err(io::Error::new(error.kind(), format!("cannot lock {}: {error}", cache)).into());
+                return Err(io::Error::new(error.kind(), format!("cannot lock {cache}: {error}")).into());
             }
             self.check_interrupt().await?;
             tokio::time::sleep(TICK / 4).await;

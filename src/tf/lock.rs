@@ -41,9 +41,8 @@ impl LockHolder {
             return Some(Self { id: id.into(), ..Self::default() });
         }
         // So does Terraform's http backend, and only the cause has the holder's ID.
-        let held = detail
-            .split_once("already locked:")
-            .and_then(|(_, rest)| rest.split_whitespace().next()?.strip_prefix("ID="));
+        let held =
+            detail.split_once("already locked:").and_then(|it| it.1.split_whitespace().next()?.strip_prefix("ID="));
         if let Some(id) = held.filter(|id| *id != field("ID:")) {
             return Some(Self { id: id.into(), ..Self::default() });
         }
@@ -67,9 +66,8 @@ impl LockHolder {
     }
 
     pub fn is_on_this_machine(&self) -> bool {
-        self.who
-            .rsplit_once('@')
-            .is_some_and(|(_, host)| host.as_bytes() == rustix::system::uname().nodename().to_bytes())
+        let machine = rustix::system::uname();
+        self.who.rsplit_once('@').is_some_and(|(_, host)| host.as_bytes() == machine.nodename().to_bytes())
     }
 
     /// The record that the local backend keeps beside a locked state.

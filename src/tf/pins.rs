@@ -44,11 +44,8 @@ pub fn with_pins(text: &str, further: Pins) -> String {
         let hashes = hashes.map(|hashes| format!("  hashes = {}\n", serde_json::json!(hashes))).unwrap_or_default();
         format!("\nprovider \"{address}\" {{\n  version = \"{}\"\n{hashes}}}\n", pin.version)
     };
-    further
-        .into_iter()
-        .filter(|(address, _)| !own.contains_key(address))
-        .map(block)
-        .fold(text.into(), |all, it| all + &it)
+    let added = further.into_iter().filter(|(address, _)| !own.contains_key(address));
+    added.map(block).fold(text.into(), |all, it| all + &it)
 }
 
 /// Adds the checksum of an unpacked provider beside those of its archives.

@@ -106,12 +106,8 @@ impl Plan {
             } else if resource.mode == "data" {
                 if resource.r#type == "terraform_remote_state" {
                     let (arguments, outputs) = (Some(read_arguments(&values)), Some(values["outputs"].clone()));
-                    self.state_reads.push(StateRead {
-                        address: address.clone(),
-                        name: resource.name,
-                        arguments,
-                        outputs,
-                    });
+                    let (address, name) = (address.clone(), resource.name);
+                    self.state_reads.push(StateRead { address, name, arguments, outputs });
                 }
                 self.data_sources.push(DataSource { address, kind: resource.r#type, values });
             }
@@ -189,9 +185,8 @@ impl Plan {
             });
             if let Some(trigger) = entry.lifecycle_action_trigger {
                 let event = trigger.action_trigger_event.replace("Before", "before_").replace("After", "after_");
-                change
-                    .triggers
-                    .push(Trigger { resource: trigger.triggering_resource_address, event: event.to_lowercase() });
+                let resource = trigger.triggering_resource_address;
+                change.triggers.push(Trigger { resource, event: event.to_lowercase() });
             }
         }
         actions.values_mut().for_each(|change| change.triggers.sort());
@@ -233,10 +228,8 @@ impl Plan {
         let undone = planned.iter().filter(|it| {
             drifted.iter().any(|other| overlaps(&it.path, &other.path) || overlaps(&other.path, &it.path))
         });
-        undone
-            .filter(|_| matches!(change.action, Action::Update | Action::Replace))
-            .map(|it| it.argument().into())
-            .collect()
+        let is_edit = matches!(change.action, Action::Update | Action::Replace);
+        undone.filter(|_| is_edit).map(|it| it.argument().into()).collect()
     }
 
     /// The outputs, with their types compared with those in the state that the plan starts from.

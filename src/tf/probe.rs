@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 use super::{EngineError, PlanRequest, State, StateRead, Workdir};
 use crate::files;
 
-/// Settings that name a file from the consumer's folder.
-const PATH_SETTINGS: [&str; 2] = ["path", "workspace_dir"];
+/// Settings that name a file from the consumer's folder, with their defaults.
+const PATH_SETTINGS: [(&str, &str); 2] = [("path", "terraform.tfstate"), ("workspace_dir", "terraform.tfstate.d")];
 
 impl Workdir {
     /// The live outputs behind each read, in order. It plans a configuration that holds only those data sources.
@@ -36,9 +36,8 @@ impl Workdir {
             "output": {"moved": {"value": moved, "sensitive": true}},
         });
         let seen: Vec<_> = reads.iter().map(|read| read.outputs.clone().unwrap_or_default()).collect();
-        for (name, content) in
-            [("main.tf.json", code), ("terraform.tfvars.json", json!({"reads": values, "seen": seen}))]
-        {
+        let variables = json!({"reads": values, "seen": seen});
+        for (name, content) in [("main.tf.json", code), ("terraform.tfvars.json", variables)] {
             files::append_private(folder.path().join(name))?.write_all(content.to_string().as_bytes())?;
         }
         let request = PlanRequest { for_changes_only: true, ..PlanRequest::default() };
@@ -68,9 +67,7 @@ impl Workdir {
             arguments["config"] = json!({});
         }
         if let Some(config) = arguments.get_mut("config").and_then(Json::as_object_mut) {
-            for (name, default) in
-                PATH_SETTINGS.iter().zip(["terraform.tfstate", "terraform.tfstate.d"]).filter(|_| is_local)
-            {
+            for (name, default) in PATH_SETTINGS.iter().filter(|_| is_local) {
                 let path = self.dir.join(config.get(*name).and_then(Json::as_str).unwrap_or(default));
                 config.insert((*name).into(), path.as_str().into());
             }

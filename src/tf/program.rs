@@ -49,12 +49,10 @@ impl Engine {
             (None, true, false) => "tofu",
             (None, false, true) => "terraform",
             (None, true, true) => evidence().ok_or_else(|| {
+                let hint = "Choose with --engine tofu or --engine terraform, or set `engine` in tforch.yaml.";
                 let message =
                     "both tofu and terraform are on the PATH, and nothing here shows which one wrote these states";
-                refuse(
-                    message.into(),
-                    "Choose with --engine tofu or --engine terraform, or set `engine` in tforch.yaml.",
-                )
+                refuse(message.into(), hint)
             })?,
         };
         let program = find(name).ok_or_else(|| {
@@ -66,7 +64,7 @@ impl Engine {
 
     fn identify(program: Utf8PathBuf, environment: &BTreeMap<String, String>, dir: &Utf8Path) -> Result<Self> {
         let not_an_engine = |said: String| {
-            let message = format!("{} did not answer `version` as Terraform or OpenTofu does", program);
+            let message = format!("{program} did not answer `version` as Terraform or OpenTofu does");
             Finding::error(Code::NoEngine, message).evidence(said.lines().map(String::from)).hint(INSTALL_HINT)
         };
         let mut command = Command::new(&program);
@@ -74,8 +72,7 @@ impl Engine {
         command.arg("version").current_dir(dir).stdin(Stdio::null());
         let (ending, printed, said) = run_blocking(command).map_err(|error| not_an_engine(error.to_string()))?;
         if ending.interrupted {
-            let message = format!("stopped by a signal while {} was asked for its version", program);
-            return Err(Finding::error(Code::Interrupted, message).into());
+            return Err(error!(Interrupted, "stopped by a signal while {program} was asked for its version").into());
         }
         let late = || format!("it did not end within {}", humantime::format_duration(VERSION_TIME_LIMIT));
         let identity = printed.lines().find_map(|line| match line.trim().split_once(" v")? {

@@ -144,7 +144,7 @@ impl Workdir {
         if let Some(file) = &file {
             files::write_whole(file, serde_json::json!(values).to_string().as_bytes(), 0o600)?;
         }
-        command.args(self.setup.var_files.iter().chain(&file).map(|file| format!("-var-file={}", file)));
+        command.args(self.setup.var_files.iter().chain(&file).map(|file| format!("-var-file={file}")));
         Ok(())
     }
 

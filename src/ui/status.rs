@@ -29,8 +29,8 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
     consequences(page, &status.stale_consumers, status.back.as_ref());
     for made in &status.decisions {
         let decision = match made.decision {
-            Decision::Forward => "resume",
-            Decision::Back => "roll back",
+            Decision::Resume => "resume",
+            Decision::Rollback => "roll back",
             Decision::Hold => "hold",
             Decision::Abandon => "abandon",
         };

@@ -15,7 +15,7 @@ use crate::spec::load_runbook;
 /// Refuses a path at which a runbook would not find this project, or would replace one that is in use.
 pub async fn check_runbook_path(project: &Project, path: &Utf8Path) -> Result<()> {
     if config::find_root(path.parent().unwrap_or(path)) != project.root {
-        let message = format!("a runbook finds its stacks from its own folder, and {} is not under this root", path);
+        let message = format!("a runbook finds its stacks from its own folder, and {path} is not under this root");
         let root = &project.root;
         let hint = format!("Write it somewhere in {root}. Outside git, mark that folder with a tforch.yaml.");
         return Err(Finding::error(Code::Usage, message).hint(hint).into());

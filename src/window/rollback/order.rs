@@ -47,7 +47,7 @@ fn output_histories(
     pinned: &PinnedInputs,
     stack: &StackId,
 ) -> BTreeMap<String, OutputHistory> {
-    let is_fixed = window_state.decisions.iter().any(|it| it.decision == Decision::Forward);
+    let is_fixed = window_state.decisions.iter().any(|it| it.decision == Decision::Resume);
     let mut outputs = BTreeMap::<String, OutputHistory>::new();
     for (at, step) in pinned.steps.iter().enumerate().filter(|(_, step)| step.stack == stack) {
         // The journal has no consumers for an owner's apply, and a fix may have added some. Any later consumer may be one.
