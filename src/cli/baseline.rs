@@ -20,23 +20,17 @@ impl Baseline {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let window = context.window(&self.runbook)?;
         let base = window.spec.base.as_deref().map(String::as_str);
-        if let Some(stack) = &self.stack {
-            let baseline = commands::baseline_one_stack(&window, stack, &context.live).await?;
-            context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-                ui::baseline(page, &baseline, base);
-                page.findings(&baseline.findings);
-            });
-            return Ok(Exit::of_findings(&baseline.findings));
-        }
-        let baseline = commands::retake_baseline(&window, &context.live).await?;
+        let baseline = match &self.stack {
+            Some(stack) => commands::baseline_one_stack(&window, stack, &context.live).await?,
+            None => commands::retake_baseline(&window, &context.live).await?,
+        };
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
             ui::baseline(page, &baseline, base);
+            page.findings(&baseline.findings);
             let done = baseline.findings.is_empty();
-            ui::baseline_outcome(
-                page.findings(&baseline.findings),
-                done,
-                &window.commands.to(if done { "run" } else { "baseline" }),
-            );
+            if self.stack.is_none() {
+                ui::baseline_outcome(page, done, &window.commands.to(if done { "run" } else { "baseline" }));
+            }
         });
         Ok(Exit::of_findings(&baseline.findings))
     }

@@ -33,9 +33,8 @@ impl PlanWindow {
         let mut proposal = commands::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
-            let note =
-                commands::save_runbook(&project, &proposal, &path, |name, schema| ui::runbook(&proposal, name, schema))
-                    .await?;
+            let compose = |name: &str, schema: &str| ui::runbook(&proposal, name, schema);
+            let note = commands::save_runbook(&project, &proposal, &path, compose).await?;
             proposal.findings.extend(note);
             saved = Some((typed.to_string(), format!("tforch run {}", context.arguments_for(&typed))));
         }

@@ -9,7 +9,7 @@ use crate::ui::WindowReport;
 
 /// Print a window's report, from its journal
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tforch report change.yaml --format html > record.html")]
+#[command(after_help = "Example:\n  tforch report change.yaml --format html > report.html")]
 pub struct Report {
     runbook: Utf8PathBuf,
     /// How to show it
@@ -27,10 +27,10 @@ enum Format {
 impl Report {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let history = commands::report(&context.window(&self.runbook)?).await?;
-        let record = WindowReport::of(&history);
-        context.answer(&[], &record, |page| match self.format {
-            Format::Markdown => page.document(&record.markdown()),
-            Format::Html => page.document(&record.html()),
+        let report = WindowReport::of(&history);
+        context.answer(&[], &report, |page| match self.format {
+            Format::Markdown => page.document(&report.markdown()),
+            Format::Html => page.document(&report.html()),
         });
         Ok(Exit::Done)
     }

@@ -47,7 +47,6 @@ impl Run {
             auto_approve: self.auto_approve,
             rehearses: !self.no_rehearse,
             waits: self.wait,
-
             full_plan: self.full_plan,
         };
         let status = commands::run(&context.window(&self.runbook)?, options, &context.live).await?;

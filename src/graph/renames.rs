@@ -50,11 +50,8 @@ pub fn renamed_stacks(
         };
         pairs.extend(new.iter().find(is_successor).map(|now| (*then, *now)));
     }
-    pairs
-        .into_iter()
-        .filter(|(then, now)| then.id != now.id)
-        .map(|(then, now)| (now.id.clone(), then.id.clone()))
-        .collect()
+    let renamed = pairs.into_iter().filter(|(then, now)| then.id != now.id);
+    renamed.map(|(then, now)| (now.id.clone(), then.id.clone())).collect()
 }
 
 /// Gives the stacks of a base the ids that they have at head, so that one id means one state in both.

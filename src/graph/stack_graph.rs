@@ -133,13 +133,10 @@ impl StackGraph {
 impl Finding {
     /// Whether it tells of code that was not read, and that may hold any reference.
     pub fn hides_code(&self) -> bool {
-        matches!(
-            self.code,
-            Code::ParseError
-                | Code::LimitExceeded
-                | Code::TerragruntFolder
-                | Code::SparseCheckout
-                | Code::MissingSubmodule
-        ) || (self.code, self.severity) == (Code::UnscannedModule, Severity::Warning)
+        match self.code {
+            Code::ParseError | Code::LimitExceeded => true,
+            Code::TerragruntFolder | Code::SparseCheckout | Code::MissingSubmodule => true,
+            code => code == Code::UnscannedModule && self.severity == Severity::Warning,
+        }
     }
 }

@@ -45,7 +45,6 @@ impl Project {
             home: self.home.clone(),
             config,
             repo: None,
-
             graph: Default::default(),
             former_ids: former_ids.clone(),
             options: self.options.clone(),

@@ -156,11 +156,8 @@ impl<'a> PrivateGit<'a> {
         self.write("config", [fs_err::read(original)?, OWN_SETTINGS.into()].concat())?;
         for key in ["core.worktree", "extensions.refStorage"] {
             // It fails where the key is not set.
-            self.source
-                .git(&["config", "--file"])
-                .arg(self.folder.join("config"))
-                .args(["--unset-all", key])
-                .output()?;
+            let file = self.folder.join("config");
+            self.source.git(&["config", "--file"]).arg(file).args(["--unset-all", key]).output()?;
         }
         Ok(())
     }

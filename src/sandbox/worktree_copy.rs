@@ -95,11 +95,8 @@ impl WorktreeCopy {
             copy_folder_mode(folder, &own)?;
         }
         let mut earlier = entries_of(&own)?;
-        let leads_on: BTreeSet<_> = self
-            .copied
-            .union(&self.opened)
-            .filter_map(|it| Some(folder.join(it.strip_prefix(folder).ok()?.iter().next()?)))
-            .collect();
+        let child_toward = |path: &PathBuf| Some(folder.join(path.strip_prefix(folder).ok()?.iter().next()?));
+        let leads_on: BTreeSet<_> = self.copied.union(&self.opened).filter_map(child_toward).collect();
         for next in &leads_on {
             earlier.remove(&self.of(next));
             self.fill(next, copies && !is_large(next))?;

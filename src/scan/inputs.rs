@@ -34,11 +34,8 @@ impl Argument {
             (_, _, "filename") if !is_nested && &*block.kind != "module" => Self::Source,
             (_, _, "source" | "source_path" | "context" | "build_context" | "chart" | "directory") => Self::MaybeSource,
             (_, _, "working_dir") => Self::Other,
-            (
-                _,
-                _,
-                "filename" | "file" | "files" | "path" | "paths" | "dockerfile" | "script" | "scripts" | "playbook",
-            ) => Self::MaybeFile,
+            (_, _, "filename" | "file" | "files" | "path" | "paths") => Self::MaybeFile,
+            (_, _, "dockerfile" | "script" | "scripts" | "playbook") => Self::MaybeFile,
             _ => match name.rsplit_once('_') {
                 Some((_, "file" | "files" | "filename" | "path" | "paths" | "dir" | "directory")) => Self::MaybeFile,
                 _ => Self::Other,

@@ -36,11 +36,8 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
     }
     let commands = spec.rules.preflight.iter().chain(spec.applies().flat_map(|step| &step.verify));
     for command in commands.filter(|command| command.run.trim().is_empty()) {
-        report(
-            command.line,
-            "`run` is empty, so it would always pass".into(),
-            "Write the command, or remove the entry.",
-        );
+        let hint = "Write the command, or remove the entry.";
+        report(command.line, "`run` is empty, so it would always pass".into(), hint);
     }
     let tolerances = spec.applies().flat_map(|step| &step.tolerate);
     faults.extend(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, source)));

@@ -40,11 +40,8 @@ impl Source {
                 || text.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}'))
         };
         if let Some((_, line)) = content.find(|(text, at)| is_pasted(text) && line.abs_diff(*at) <= 1) {
-            return fault(
-                line,
-                "the line has a no-break space where YAML needs a plain one",
-                "That comes from pasting. Type plain spaces in its place.",
-            );
+            let hint = "That comes from pasting. Type plain spaces in its place.";
+            return fault(line, "the line has a no-break space where YAML needs a plain one", hint);
         }
         if let Some((key, known)) = said.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
             let known = known.trim_start_matches(", expected").trim_start_matches(" one of");

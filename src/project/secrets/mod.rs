@@ -132,18 +132,11 @@ impl Secrets {
 
     pub fn learn_state(&mut self, graph: &StackGraph, stack: &Stack, state: &State) {
         state.secrets.iter().for_each(|secret| self.learn(secret));
-        self.open.extend(
-            state
-                .outputs
-                .iter()
-                .filter(|(_, output)| !output.sensitive)
-                .map(|(name, _)| (stack.id.clone(), name.clone())),
-        );
-        state
-            .outputs
-            .iter()
-            .filter(|(name, _)| is_secret(stack, name))
-            .for_each(|(_, output)| self.learn(&output.value));
+        let open = state.outputs.iter().filter(|(_, output)| !output.sensitive);
+        self.open.extend(open.map(|(name, _)| (stack.id.clone(), name.clone())));
+        for (_, output) in state.outputs.iter().filter(|(name, _)| is_secret(stack, name)) {
+            self.learn(&output.value);
+        }
         for read in &state.reads {
             read.outputs.iter().for_each(|outputs| self.learn_copied(graph, stack, &read.name, outputs));
         }

@@ -199,11 +199,10 @@ impl<'a> Sources<'a> {
         let differing: Vec<_> =
             stacks.iter().filter(|id| !self.among(self.project.stack(id), &changed).is_empty()).collect();
         Ok(differing.first().map(|first| {
-            warning!(HeadUnpublished, "the code of {} differs from {branch}", join(&differing)).stack(first).hint(
-                format!(
-                    "A pipeline that applies {branch} would undo this window. Pause it until the change is merged."
-                ),
-            )
+            let hint = format!(
+                "A pipeline that applies {branch} would undo this window. Pause it until the change is merged."
+            );
+            warning!(HeadUnpublished, "the code of {} differs from {branch}", join(&differing)).stack(first).hint(hint)
         }))
     }
 }

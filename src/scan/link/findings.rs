@@ -42,11 +42,8 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
         many => Some(format!("it could be any of {many} stacks")),
     };
     let message = format!("cannot tell which state {stack} reads as \"{}\" ({})", reference.name, reference.location);
-    Finding::warning(Code::UnresolvedReference, message)
-        .stack(&stack.id)
-        .at(&reference.place)
-        .evidence(reasons.into_iter().chain(candidates))
-        .hint(remedy(stack, reference, fitting))
+    let finding = Finding::warning(Code::UnresolvedReference, message).stack(&stack.id).at(&reference.place);
+    finding.evidence(reasons.into_iter().chain(candidates)).hint(remedy(stack, reference, fitting))
 }
 
 /// The lines of `tforch.yaml` that would resolve the reference.
