@@ -12,10 +12,11 @@ const SHORTEST_DIGEST: usize = 6;
 pub async fn approve(window: &Window, digest: Option<&str>, by: Option<&str>) -> Result<WindowStatus> {
     with_lock(window, async |_, journal| {
         let state = journal.state();
-        let Some(back) = rollback_window(window, &state).filter(|_| !state.is_closed()) else {
+        let Some(rollback) = rollback_window(window, &state).filter(|_| !state.is_closed()) else {
             return record_approval(window, journal, digest, by).await;
         };
-        let approved = with_lock(&back, async |_, journal| record_approval(&back, journal, digest, by).await).await?;
+        let approved =
+            with_lock(&rollback, async |_, journal| record_approval(&rollback, journal, digest, by).await).await?;
         with_rollback(window, &state, None, Liveness::Idle, Some(approved)).await
     })
     .await

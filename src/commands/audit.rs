@@ -16,9 +16,9 @@ use crate::window::{
 /// Of one stack, when only the final check remains, it is that stack's part of it, and is recorded.
 pub async fn audit(window: &Window, stack: Option<&str>, observer: &dyn Observer) -> Result<WindowStatus> {
     let mut state = read_state(window).await?;
-    let back = rollback_window(window, &state);
-    let latest = match &back {
-        Some(back) => read_state(back).await?,
+    let rollback = rollback_window(window, &state);
+    let latest = match &rollback {
+        Some(rollback) => read_state(rollback).await?,
         None => state.clone(),
     };
     let is_open = |state: &WindowState| !state.is_closed() && !state.needs_decision();
@@ -26,8 +26,8 @@ pub async fn audit(window: &Window, stack: Option<&str>, observer: &dyn Observer
         let options = RunOptions { selection: Selection::Audit(stack.into()), waits: true, ..RunOptions::default() };
         return run(window, options, observer).await;
     }
-    if let Some(back) = back {
-        let audited = Box::pin(audit(&back, stack, observer)).await;
+    if let Some(rollback) = rollback {
+        let audited = Box::pin(audit(&rollback, stack, observer)).await;
         if state.is_closed() {
             tidy_up(window);
         }

@@ -63,8 +63,8 @@ async fn record_for_others(window: &Window, whole: &Window, executor: &Engines<'
 
 /// Takes one stack's baseline as `run` would, and records it in the journal.
 pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Observer) -> Result<Baseline> {
-    let back = open_rollback(whole).await?;
-    let window = back.as_ref().unwrap_or(whole);
+    let rollback = open_rollback(whole).await?;
+    let window = rollback.as_ref().unwrap_or(whole);
     let (project, spec, id) = (window.project()?, &window.spec, find_stack(&window.spec, typed)?);
     if let Some(note) = past_opening(&window.spec, &*read_state(window).await?) {
         return Ok(Baseline { findings: vec![note], ..Baseline::default() });
@@ -94,8 +94,8 @@ pub async fn rehearse_one_step(
     typed: &str,
     observer: &dyn Observer,
 ) -> Result<(Rehearsal, Vec<Finding>)> {
-    let back = open_rollback(whole).await?;
-    let window = back.as_ref().unwrap_or(whole);
+    let rollback = open_rollback(whole).await?;
+    let window = rollback.as_ref().unwrap_or(whole);
     let (project, spec, id) = (window.project()?, &window.spec, find_step(&window.spec, "--step", typed)?);
     let mut steps = rehearsal_steps(spec);
     let index = steps.iter().take_while(|step| step.id != id).count();

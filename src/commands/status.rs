@@ -33,9 +33,9 @@ pub struct WindowHistory {
 pub async fn report(window: &Window) -> Result<WindowHistory> {
     let read = async |location| Journal::read(&location).await.map(|journal| (journal.state(), journal.records()));
     let own = read(window.location.clone()).await?;
-    let back = match &own.0.rollback {
+    let rollback = match &own.0.rollback {
         Some(rollback) => read(window.location.rollback(rollback.decision)).await?,
         None => Default::default(),
     };
-    Ok(WindowHistory { status: status(window).await?, journals: [own, back], address: window.location.address() })
+    Ok(WindowHistory { status: status(window).await?, journals: [own, rollback], address: window.location.address() })
 }

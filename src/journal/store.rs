@@ -148,15 +148,15 @@ impl JournalStore {
 
     async fn known(&self, location: JournalLocation) -> Result<KnownWindow> {
         let (holding, (window_state, mut damage)) = (self.holding(&location).await?, read_or_salvage(&location).await?);
-        let mut back = None;
+        let mut rollback = None;
         if let Some(location) = window_state.rollback.as_ref().map(|rollback| location.rollback(rollback.decision)) {
             let (rollback_state, back_damage) = read_or_salvage(&location).await?;
             // The rollback has no stack that its window lacks.
             let stacks = Some(window_state.held_stacks().into_iter().cloned().collect());
             damage = damage.or(back_damage.map(|damage| Damage { stacks, ..damage }));
-            back = Some((location, rollback_state));
+            rollback = Some((location, rollback_state));
         }
-        Ok(KnownWindow { journals: [(location, window_state)].into_iter().chain(back).collect(), holding, damage })
+        Ok(KnownWindow { journals: [(location, window_state)].into_iter().chain(rollback).collect(), holding, damage })
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn examine(catalog: &Catalog, folder: &Folder, index: usize, variant: Variant) -> Self {
+    pub fn read(catalog: &Catalog, folder: &Folder, index: usize, variant: Variant) -> Self {
         let (scanner, module) = (folder.scanner, folder.module);
         let trace = Trace::new(catalog, &variant, module);
         let (top, nothing) = (Place::new(&module.code_files[0], 1), Arguments::new());

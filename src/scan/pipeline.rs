@@ -68,10 +68,10 @@ impl Scanner<'_> {
         let roots = modules.iter().filter(|(_, module)| !called.contains(&module.dir) && !module.code_files.is_empty());
         let roots: Vec<_> = roots.map(|(repo, module)| Folder { scanner: self, repo, module }).collect();
 
-        let examine = |at: usize, variant| Candidate::examine(&catalog, &roots[at], at, variant);
-        let examine_all = |at: usize| roots[at].variants().into_iter().map(move |variant| examine(at, variant));
+        let read = |at: usize, variant| Candidate::read(&catalog, &roots[at], at, variant);
+        let read_all = |at: usize| roots[at].variants().into_iter().map(move |variant| read(at, variant));
         let mut candidates: Vec<_> =
-            (0..roots.len()).into_par_iter().with_max_len(FOLDERS_PER_JOB).flat_map_iter(examine_all).collect();
+            (0..roots.len()).into_par_iter().with_max_len(FOLDERS_PER_JOB).flat_map_iter(read_all).collect();
         drop_computed_callees(&mut candidates, &called);
         for round in 0.. {
             let named = link::named_workspaces(&candidates);
@@ -80,7 +80,7 @@ impl Scanner<'_> {
                 findings.push(endless_workspaces(&roots[*at].module.code_files[0]));
                 break;
             }
-            candidates.par_extend(named.par_iter().map(|(at, name)| examine(*at, roots[*at].workspace(name))));
+            candidates.par_extend(named.par_iter().map(|(at, name)| read(*at, roots[*at].workspace(name))));
         }
 
         let (faults, lints) = catalog.faults_and_lints();

@@ -47,11 +47,11 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
     page.heading("Owners needed").table(&["Owner", "For"], owners.chain(unowned));
     baseline(page, &proposal.baseline, proposal.base.as_deref());
     page.findings(&proposal.findings).gap();
-    let mend =
+    let advice =
         if proposal.findings.iter().any(Finding::is_error) { "Fix the errors above, review it" } else { "Review it" };
     match saved {
         Some((file, command)) => {
-            page.say(0, &format!("Wrote {file}. {mend}, then:")).verbatim(2, Tone::Strong, command)
+            page.say(0, &format!("Wrote {file}. {advice}, then:")).verbatim(2, Tone::Strong, command)
         }
         None => page.say(0, "To write the runbook, add -o change.yaml."),
     };

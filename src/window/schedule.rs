@@ -7,7 +7,7 @@ use crate::journal::{Halt, Phase, WindowState};
 use crate::spec::{ApplyStep, StepSpec, WindowSpec};
 
 /// What a `paused` record names in place of a step.
-const FINAL_CHECK: &str = "the closing audit";
+const FINAL_CHECK: &str = "the final check";
 
 /// How much of the window a run is for.
 #[derive(Clone, Debug, Default, PartialEq)]

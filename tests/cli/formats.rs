@@ -161,7 +161,7 @@ fn what_version_1_applied_stands_in_the_way_of_a_rollback_as_it_did() {
     let s = paused("obstacles");
     let obstacles = [("moved", "spare"), ("imported", "tuned"), ("imported", "taken"), ("moved", "renamed")].map(|(verb, name)| {
         let address = format!("terraform_data.{name}");
-        format!("net {verb} {address}; to have the way back DESTROY it, add to the step: allow_back: {{destroy: [{address}]}}")
+        format!("net {verb} {address}; to have the rollback DESTROY it, add to the step: allow_back: {{destroy: [{address}]}}")
     });
     assert_eq!(
         s.tforch("status runbook.yaml").exits(0).json()["back"],

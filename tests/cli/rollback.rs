@@ -162,7 +162,7 @@ fn abandoning_the_rollback_keeps_a_state_that_it_could_not_save() {
     let s = about_to_go_back();
     s.hook("before", "net", "echo unsaved >errored.tfstate; kill -9 $PPID");
     s.run().exits(3);
-    let closed = s.tforch("decide change.yaml abandon --reason 'By hand.'").exits(0).says("rollback: ").json();
+    let closed = s.tforch("decide change.yaml abandon --reason 'By hand.'").exits(0).says("way back: ").json();
     let file = closed["findings"][0]["message"].as_str().unwrap().split(' ').next().unwrap();
     assert_eq!(s.text(file), "unsaved\n");
 }

@@ -20,7 +20,7 @@ fn a_restore_explains_itself_and_never_forces(s: Sandbox) {
     assert_eq!(s.tforch("state diff net").exits(0).list("added", "address"), ["terraform_data.later"]);
     let live = s.state("net");
     let preview = s.screen("state restore net latest --reason 'A test.'").exits(4).says("is below the live one");
-    preview.says("ORPHANED terraform_data.later (id ").says("output.range (read by app)").says("@acme/app, @acme/net");
+    preview.says("UNTRACKED terraform_data.later (id ").says("output.range (read by app)").says("@acme/app, @acme/net");
     assert_eq!(s.state("net"), live);
 
     let restored = restore(&s, "latest").exits(0).says("create terraform_data.later").json();

@@ -23,7 +23,7 @@ impl Sources<'_> {
         with_version(fingerprint)
     }
 
-    /// What an approval covers, which is the same on every runner. `bound` is the window's fingerprint of the stack: in a
+    /// What an approval covers, which is the same on every runner. `pinned` is the window's fingerprint of the stack: in a
     /// window of the first version, an approval covers what it did then.
     pub fn approval_fingerprint(&self, stack: &Stack, pinned: Option<&Fingerprint>) -> Fingerprint {
         let Some(pinned) = pinned.filter(|pinned| !pinned.is_empty() && is_first_version(pinned)) else {
@@ -47,7 +47,7 @@ impl Sources<'_> {
         with_version(self.portable_fingerprint(stack))
     }
 
-    /// As `departures`, from a portable fingerprint.
+    /// As `differences`, from a portable fingerprint.
     pub fn portable_differences(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let configuration = self.configuration(stack);
         let is_added =
@@ -56,7 +56,7 @@ impl Sources<'_> {
         self.changed(stack, pinned, |_, _| true).into_keys().chain(added).collect()
     }
 
-    /// The files and variables that are no longer as `bound` has them. Secret variables and ignored data files are not
+    /// The files and variables that are no longer as `pinned` has them. Secret variables and ignored data files are not
     /// among them: a token may be a new one in each job, and an earlier step may write such a file.
     pub fn differences(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let mut expected = self.configuration(stack);
@@ -74,7 +74,7 @@ impl Sources<'_> {
         changed.into_keys().chain(expected.into_iter().filter(|key| !pinned.contains_key(key))).collect()
     }
 
-    /// The inputs that `departures` does not judge, and that are not proven to be as `bound` has them: they differ, or
+    /// The inputs that `differences` does not judge, and that are not proven to be as `pinned` has them: they differ, or
     /// were digested with another checkout's key, or not at all. Only a plan can tell whether they matter.
     pub fn unverifiable(&self, stack: &Stack, pinned: &Fingerprint) -> Vec<String> {
         let differs = |(key, stored): &(&String, &String)| {
@@ -174,7 +174,7 @@ fn is_loaded(file: &str) -> bool {
     is_loaded_name(relative::name(file)) || file.contains(".tfvars") || file.ends_with(".hcl")
 }
 
-/// Whether `bound` has the file in one keyed digest with others, as it does until the file is added to git.
+/// Whether `pinned` has the file in one keyed digest with others, as it does until the file is added to git.
 fn is_in_a_set(pinned: &Fingerprint, stack: &Stack, file: &str) -> bool {
     stack.inputs.iter().any(|input| input.covers(file) && pinned.contains_key(&set_key(input)))
 }

@@ -16,7 +16,8 @@ const GAP: usize = 56;
 
 impl WindowReport<'_> {
     pub fn html(&self) -> String {
-        let values = context! { report => Serde(self), style => STYLE, graph => graph(self.history) };
+        let sections = Serde(Vec::from_iter(self.sections.iter().map(|it| (it.title, it.columns, &it.rows))));
+        let values = context! { report => Serde(self), sections, style => STYLE, graph => graph(self.history) };
         // A slash is harmless, and with it the page can be searched for a stack's id.
         template::html(include_str!("page.html"), values).replace("&#x2f;", "/")
     }

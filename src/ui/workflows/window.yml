@@ -55,7 +55,7 @@ jobs:
       - run: exec tforch audit "$RUNBOOK" --stack="$STACK"
       {% elif job.kind == "Plan" %}
       - run: exec tforch run "$RUNBOOK" --step="$STEP" --plan-only --full-plan --wait
-      - id: gate
+      - id: plan
         name: Note the plan that waits
         run: |
           tforch status "$RUNBOOK" --json | jq -r '
@@ -82,8 +82,8 @@ jobs:
       {% endif %}
     {% if job.kind == "Plan" %}
     outputs:
-      digest: ${{ steps.gate.outputs.digest }}
-      due: ${{ steps.gate.outputs.due }}
+      digest: ${{ steps.plan.outputs.digest }}
+      due: ${{ steps.plan.outputs.due }}
     {% endif %}
 
 {% endfor %}

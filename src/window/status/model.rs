@@ -86,6 +86,16 @@ pub struct Waiting {
 
 #[derive(Serialize)]
 pub struct NextCommand {
+    #[serde(skip)]
     pub command: String,
+    /// A script may pick a decision by its word, so here that is the one of version 1.
+    #[serde(rename = "command")]
+    pub in_json: String,
     pub purpose: &'static str,
+}
+
+impl NextCommand {
+    pub fn new(command: String, purpose: &'static str) -> Self {
+        Self { in_json: command.clone(), command, purpose }
+    }
 }

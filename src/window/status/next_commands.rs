@@ -20,33 +20,34 @@ pub fn next_commands(
     let turn = spec.steps.iter().find(|step| !state.is_finished(step.id()));
     // A window that is run stack by stack goes on in that way.
     let spell = |(choice, purpose)| match (choice, turn) {
-        (Choice::Run, _) if !is_per_stack => vec![(commands.to("run"), purpose)],
-        (Choice::Run, Some(step)) => vec![(commands.with("run", "--step", step.id()), purpose)],
+        (Choice::Run, _) if !is_per_stack => vec![NextCommand::new(commands.to("run"), purpose)],
+        (Choice::Run, Some(step)) => vec![NextCommand::new(commands.with("run", "--step", step.id()), purpose)],
         (Choice::Run, None) => {
             let purpose = "To close the window, each with its own credentials";
-            status.unaudited.iter().map(|id| (commands.with("audit", "--stack", id), purpose)).collect()
+            status.unaudited.iter().map(|id| NextCommand::new(commands.with("audit", "--stack", id), purpose)).collect()
         }
-        (Choice::Status, _) => vec![(commands.to("status"), purpose)],
-        (Choice::Baseline, _) => vec![(commands.to("baseline"), purpose)],
-        (Choice::Approve(digest), _) => vec![(commands.with("approve", "--plan", digest), purpose)],
-        (Choice::Decide(word), _) => vec![(format!("{} {word} --reason \"...\"", commands.to("decide")), purpose)],
+        (Choice::Plain(verb), _) => vec![NextCommand::new(commands.to(verb), purpose)],
+        (Choice::Approve(digest), _) => vec![NextCommand::new(commands.with("approve", "--plan", digest), purpose)],
+        (Choice::Decide(word, in_json), _) => {
+            let [command, in_json] =
+                [word, in_json].map(|it| format!("{} {it} --reason \"...\"", commands.to("decide")));
+            vec![NextCommand { command, in_json, purpose }]
+        }
     };
     let is_preparing =
         is_per_stack && state.pinned.is_none() && matches!(status.status, Status::NotStarted | Status::Waiting);
     let first = preparations(spec, commands, state)
         .filter(|_| is_preparing)
-        .map(|command| (command, "First, each with its own credentials"));
-    let all = first.chain(choices(status, rollback).into_iter().flat_map(spell));
-    all.map(|(command, purpose)| NextCommand { command, purpose }).collect()
+        .map(|command| NextCommand::new(command, "First, each with its own credentials"));
+    first.chain(choices(status, rollback).into_iter().flat_map(spell)).collect()
 }
 
 #[derive(Clone, Copy)]
 enum Choice<'a> {
     Run,
-    Status,
-    Baseline,
+    Plain(&'static str),
     Approve(&'a str),
-    Decide(&'static str),
+    Decide(&'static str, &'static str),
 }
 
 /// The baselines and rehearsals that no runner has recorded yet.
@@ -62,15 +63,15 @@ fn preparations(spec: &WindowSpec, commands: &CommandLine, state: &WindowState) 
 }
 
 fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'static str)> {
-    let (resume, roll_back) = (Choice::Decide("resume"), Choice::Decide("rollback"));
-    let abandon = (Choice::Decide("abandon"), "Or, to close the window as it stands");
+    let (resume, roll_back) = (Choice::Decide("resume", "forward"), Choice::Decide("rollback", "back"));
+    let abandon = (Choice::Decide("abandon", "abandon"), "Or, to close the window as it stands");
     let has_only = |code| window.findings.iter().all(|finding| finding.code == code);
     match (window.status, &window.waiting, rollback) {
         (Status::Complete | Status::RolledBack | Status::Abandoned, ..) => Vec::new(),
         (Status::Running, ..) if window.liveness == Liveness::ApplyOnly => {
             vec![(Choice::Run, "To wait for the apply that is still running, and check it")]
         }
-        (Status::Running, ..) => vec![(Choice::Status, "To look again")],
+        (Status::Running, ..) => vec![(Choice::Plain("status"), "To look again")],
         (_, Some(waiting), _) if waiting.approved_by.is_none() => {
             vec![(Choice::Approve(&waiting.plan.digest), "To approve this plan"), (Choice::Run, "Then, to apply it")]
         }
@@ -92,7 +93,7 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
             let can_roll_back = rollback.is_none() && window.back.as_ref().is_some_and(|back| back.possible);
             let roll_back = can_roll_back.then_some((roll_back, "Or, to have the next run apply the base again"));
             let hold = (window.status != Status::Held)
-                .then_some((Choice::Decide("hold"), "Or, to record that the window stays stopped for now"));
+                .then_some((Choice::Decide("hold", "hold"), "Or, to record that the window stays stopped for now"));
             go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
         }
         (Status::Stopped, _, Some(false)) => vec![
@@ -102,7 +103,7 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
             abandon,
         ],
         (Status::NotStarted, ..) if window.findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
-            vec![(Choice::Baseline, "Once you know what was written"), (Choice::Run, "Then")]
+            vec![(Choice::Plain("baseline"), "Once you know what was written"), (Choice::Run, "Then")]
         }
         (Status::NotStarted, ..) if window.findings.is_empty() => vec![(Choice::Run, "To open the window")],
         (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To roll back, with an approval at each step")],

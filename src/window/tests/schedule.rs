@@ -142,7 +142,7 @@ fn a_step_goes_on_from_its_phase_and_its_stage() {
 #[test]
 fn a_window_closes_once_every_stack_has_had_its_final_check() {
     check(&steps("a b"), Selection::All, RunStage::Audited, &[("", "Close")]);
-    let cases = [("checked a", r#"Pause("the closing audit")"#), ("checked a, checked b", "Close")];
+    let cases = [("checked a", r#"Pause("the final check")"#), ("checked a, checked b", "Close")];
     for selection in [Selection::Audit("a".into()), step("b")] {
         check(&steps("a b"), selection, RunStage::Audited, &cases);
     }
