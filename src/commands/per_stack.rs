@@ -2,7 +2,7 @@
 //! credentials, and the journal carries the results from one to the next.
 
 use super::run::queued;
-use crate::checks::{Revisions, scan_faults};
+use crate::checks::Revisions;
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Failure, Finding, Result, error, note, warning};
 use crate::journal::{DroppedRead, Event, Journal, Rehearsal, StackBaseline, StepRehearsal, WindowState};
@@ -11,7 +11,7 @@ use crate::rehearsal::{self, Role, Terms, rehearse};
 use crate::spec::WindowSpec;
 use crate::window::{
     Baseline, Window, WindowLock, baseline_of_one, basis, check_out_bases, find_stack, find_step, read_state,
-    rehearsal_steps, rollback_window, with_lock,
+    rehearsal_steps, rollback_window, validate, with_lock,
 };
 
 /// Refuses a window that separate jobs could not run, and warns of one that they may run wrongly.
@@ -105,8 +105,11 @@ pub async fn rehearse_one_step(
     }
     let executor = &window.executor(&project, observer)?;
     executor.engines_of(&[own])?;
-    Failure::if_errors(scan_faults(&project.graph, &[own], &[]))?;
-    let base = spec.base.as_ref().map(|revision| project.code_at(revision)).transpose()?;
+    let (base, published) = (spec.base.as_ref().map(|it| project.code_at(it)).transpose()?, Default::default());
+    let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
+    let dropped: Vec<DroppedRead> = revisions.dropped_reads();
+    let mut validation = validate(spec, &revisions, &dropped, &|_| true);
+    Failure::if_errors(std::mem::take(&mut validation.structure))?;
     let basis = basis(&executor.session, spec, base.as_ref().map(|base| &base.commit));
     let later: Vec<_> = steps.drain(index + 1..).map(|step| step.stack).collect();
     for (at, step) in steps[..index].iter_mut().enumerate() {
@@ -123,7 +126,7 @@ pub async fn rehearse_one_step(
         }
     }
     let order: Vec<_> = (0..=index).filter(|at| *at == index || steps[*at].recorded.is_some()).collect();
-    let dropped: Vec<DroppedRead> = Revisions::new(&project.graph, base.as_ref(), &Default::default()).dropped_reads();
+
     let rehearsed = rehearse(executor, steps).await?;
     let terms = |is_unattended| Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended };
     let judge = |is_unattended| rehearsal::report(&executor.session, &rehearsed, &order, terms(is_unattended));
@@ -132,7 +135,8 @@ pub async fn rehearse_one_step(
 
     let planned_outputs = rehearsed.planned_outputs_for_others(index, &later, &executor.session.secrets.borrow());
     let point_of_no_return = shown.point_of_no_return.clone();
-    let all = findings.iter().cloned().chain(project.warning_of_local_journal()).collect();
+    let faults = validation.beyond(&findings).into_iter().filter(Finding::is_error);
+    let all = faults.chain(findings.iter().cloned()).chain(project.warning_of_local_journal()).collect();
     let piece = StepRehearsal { basis, index, step, point_of_no_return, planned_outputs, findings, unattended };
     record_for_others(window, whole, executor, Event::StepRehearsed { rehearsal: piece.into() }).await?;
     Ok((shown, all))

@@ -1,13 +1,11 @@
 //! `rehearse`: every step's plan, with no window opened and no record made.
 
-use std::collections::BTreeMap;
-
 use crate::checks::Revisions;
 use crate::executor::{Executor, Observer};
 use crate::finding::{Failure, Finding, Result};
 use crate::ids::StepId;
 use crate::journal::{DroppedRead, Rehearsal};
-use crate::window::{Window, read_state, rehearse_steps, same_subject, validate};
+use crate::window::{Window, read_state, rehearse_steps, validate};
 
 /// Of a window that is part-way through, the steps that are still to come.
 pub async fn rehearse_runbook(
@@ -23,14 +21,13 @@ pub async fn rehearse_runbook(
     let is_done = |id: &StepId| state.has_applied() && !state.is_closed() && state.is_finished(id);
 
     let revision = base.or(spec.base.as_deref().map(String::as_str));
-    let (base, published) = (revision.map(|revision| project.code_at(revision)).transpose()?, BTreeMap::new());
+    let (base, published) = (revision.map(|revision| project.code_at(revision)).transpose()?, Default::default());
     let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
     let dropped: Vec<DroppedRead> = revisions.dropped_reads();
     let mut validation = validate(&window.spec, &revisions, &dropped, &|step| !is_done(step.id()));
     let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
     let (rehearsal, found) = rehearse_steps(&window.spec, executor, &dropped, false, |id| !is_done(id)).await?;
-    let is_new = |fault: &Finding| !found.iter().any(|it| same_subject(it, fault) && it.severity <= fault.severity);
-    findings.extend(validation.before_plans().into_iter().filter(is_new));
+    findings.extend(validation.beyond(&found));
     findings.extend(base.iter().flat_map(|base| base.version_notes(&project, &applied)).chain(found));
     Ok((rehearsal, findings))
 }

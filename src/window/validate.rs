@@ -33,6 +33,12 @@ impl Validation {
         let foreseen = self.foreseen.into_iter().filter(Finding::is_error);
         self.structure.into_iter().chain(self.contracts).chain(foreseen).collect()
     }
+
+    /// For a caller that has planned the steps, and found those.
+    pub fn beyond(self, found: &[Finding]) -> Vec<Finding> {
+        let is_new = |fault: &Finding| !found.iter().any(|it| same_subject(it, fault) && it.severity <= fault.severity);
+        self.before_plans().into_iter().filter(is_new).collect()
+    }
 }
 
 /// Whether two findings are about the same thing, in whatever words.

@@ -6,6 +6,7 @@ use crate::support::*;
 
 on_both_engines!(
     a_moved_state_is_refused_by_every_command_until_its_reader_follows,
+    a_new_type_is_announced_by_every_command_until_the_step_allows_it,
     a_fix_forward_is_held_to_the_contracts,
     a_resume_sees_a_reader_that_arrived_during_the_pause,
 );
@@ -19,9 +20,13 @@ fn a_moved_state_is_refused_by_every_command_until_its_reader_follows(s: Sandbox
     s.add("net", &[resource("extra", "")]);
     s.add("dns", &[resource("record", "")]);
     s.runbook(&["net"], "");
-    for command in
-        ["check change.yaml", "rehearse change.yaml", "plan-window --base main", "run change.yaml --step net"]
-    {
+    for command in [
+        "check change.yaml",
+        "rehearse change.yaml",
+        "rehearse change.yaml --step net",
+        "plan-window --base main",
+        "run change.yaml --step net",
+    ] {
         s.tforch(command).exits(2).finds("state-moved", json!({"stack": "app", "severity": "error"}));
     }
     s.refuses(2).blames("state-moved", "app");
@@ -33,6 +38,22 @@ fn a_moved_state_is_refused_by_every_command_until_its_reader_follows(s: Sandbox
     s.edit("app", "net.tfstate", "core.tfstate");
     s.run().exits(0).lacks("state-moved");
     assert_eq!(s.applies(), ["dns", "net"]);
+}
+
+fn a_new_type_is_announced_by_every_command_until_the_step_allows_it(s: Sandbox) {
+    s.stack("net", &[], &[output("zones", "\"a\"")]);
+    s.stack("app", &["net"], &[holder("zones", &read("net", "zones"))]);
+    s.deploy(&["net", "app"]);
+    s.edit("net", "\"a\"", "[\"a\"]");
+    for command in ["plan-window --base main", "rehearse --base main"] {
+        s.tforch(command).exits(0).finds("output-type-changed", json!({"output": "zones", "severity": "warning"}));
+    }
+    s.runbook(&["net", "app"], "");
+    for command in ["check change.yaml", "rehearse change.yaml", "rehearse change.yaml --step net"] {
+        s.tforch(command).exits(2).finds("output-type-changed", json!({"output": "zones", "severity": "error"}));
+    }
+    s.runbook(&["net, outputs: {retyped: [zones]}", "app"], "");
+    s.tforch("rehearse change.yaml --step net").exits(0).lacks("output-type-changed");
 }
 
 fn a_fix_forward_is_held_to_the_contracts(s: Sandbox) {

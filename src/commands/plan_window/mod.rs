@@ -156,9 +156,11 @@ impl<'a> Survey<'a> {
         constraints.extend(self.scope.state_moves(&executor.session().secrets.borrow()));
         constraints.retain(|it| applied.contains(&&it.consumer) && applied.contains(&&it.producer));
         let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
-        // What is foreseen for the steps' plans is for the runbook's author to allow, and the rehearsal shows it.
-        let Validation { structure, contracts, .. } = validate(&self.spec(&order, &watched), revisions, &[], &|_| true);
-        let mut findings = [structure, contracts].concat();
+        let Validation { structure, contracts, foreseen } =
+            validate(&self.spec(&order, &watched), revisions, &[], &|_| true);
+        // What `run` is sure to refuse in the steps' plans is for the runbook's author to allow.
+        let foreseen = foreseen.into_iter().filter(Finding::is_error).map(Finding::into_warning).collect();
+        let mut findings = [structure, contracts, foreseen].concat();
         // The cycle here is found with the rehearsal's help, and says why no order of the steps is right.
         findings.retain(|it| cycle.is_none() || !matches!(it.code, Code::OrderCycle | Code::WrongOrder));
         // The proposal stands for the whole change, so it also answers for the states that it moves outside the window.

@@ -6,3 +6,4 @@ mod faults;
 mod runs;
 mod scenario;
 mod schedule;
+mod validate;
