@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::location::{Location, Text};
 use crate::files::relative;
 use crate::finding::Place;
-use crate::hcl::{Piece, Value};
+use crate::hcl::{Piece, Reason, Value};
 
 /// The settings of a backend block or of a reference.
 pub struct StateAddress<'a> {
@@ -86,7 +86,7 @@ impl StateAddress<'_> {
             Some("oci") => {
                 [none, joined("/", &[&self.required("namespace"), &self.required("bucket")]), self.oci_key()]
             }
-            Some(other) => [none.clone(), none, self.unknown(&format!("tforch does not know the {other} backend"))],
+            Some(other) => [none.clone(), none, self.unknown(format!("tforch does not know the {other} backend"))],
             None => [none, self.backend.clone(), self.backend.clone()],
         };
         // A workspace that a `cloud` block writes is read through the `remote` backend.
@@ -106,7 +106,7 @@ impl StateAddress<'_> {
         }
     }
 
-    fn unknown(&self, reason: &str) -> Value {
+    fn unknown(&self, reason: impl Into<Reason>) -> Value {
         Value::unknown(reason, self.place.cloned())
     }
 
@@ -147,7 +147,7 @@ impl StateAddress<'_> {
     }
 
     fn required_of(&self, paths: &[&str]) -> Value {
-        self.first_of(paths).unwrap_or_else(|| self.unknown(&format!("`{}` is not set in the code", paths[0])))
+        self.first_of(paths).unwrap_or_else(|| self.unknown(Reason::UnsetBackendSetting(paths[0].into())))
     }
 
     fn or(&self, name: &str, default: &str) -> Value {

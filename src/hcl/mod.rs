@@ -17,6 +17,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod types;
+mod unknown;
 mod value;
 
 pub use editing::{
@@ -26,4 +27,5 @@ pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
 pub use parse::{ParseError, parse_expression, parse_template, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};
 pub use types::Type;
-pub use value::{Piece, Unknown, Value};
+pub use unknown::{Reason, Unknown};
+pub use value::{Piece, Value};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Name, Origin};
+use super::{Name, Reason, Unknown};
 use crate::finding::Place;
 
 /// A value with more parts than this is given up, so that doubling it again and again costs nothing.
@@ -40,23 +40,6 @@ pub enum Value {
 pub enum Piece {
     Text(Name),
     Gap(Arc<Unknown>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Unknown {
-    pub reason: Name,
-    pub place: Option<Place>,
-    /// The engine would report an error here, which `try` and `can` would catch.
-    pub fails: bool,
-    /// The tracked attributes that the value is made from.
-    pub origins: Vec<Origin>,
-}
-
-/// Why a value is unknown does not change what follows from it.
-impl PartialEq for Unknown {
-    fn eq(&self, other: &Self) -> bool {
-        self.fails == other.fails && self.origins == other.origins
-    }
 }
 
 /// A collection with what is known about its content, so that a value that is shared many times is never walked.
@@ -169,11 +152,11 @@ impl Value {
         Self::Merged(share(parts))
     }
 
-    pub fn unknown(reason: impl Into<Name>, place: Option<Place>) -> Self {
+    pub fn unknown(reason: impl Into<Reason>, place: Option<Place>) -> Self {
         Self::Unknown(Arc::new(Unknown { reason: reason.into(), place, fails: false, origins: Vec::new() }))
     }
 
-    pub fn failure(reason: impl Into<Name>, place: Option<Place>) -> Self {
+    pub fn failure(reason: impl Into<Reason>, place: Option<Place>) -> Self {
         Self::Unknown(Arc::new(Unknown { reason: reason.into(), place, fails: true, origins: Vec::new() }))
     }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::hcl::{Attribute, Body, Evaluator, Guard, Name, Value};
+use crate::hcl::{Attribute, Body, Evaluator, Guard, Name, Reason, Value};
 
-pub const NO_ELEMENT: &str = "for_each is empty";
 /// Only at the top of a block. Deeper down they are ordinary names.
 const META_ARGUMENTS: [&str; 3] = ["count", "for_each", "depends_on"];
 
@@ -23,7 +22,7 @@ pub fn repeat(
     let (mut elements, mut exact) = evaluator.elements(collection);
     let dormant = elements.is_empty();
     if dormant {
-        let nothing = Value::unknown(NO_ELEMENT, None);
+        let nothing = Value::unknown(Reason::NoElement, None);
         let when_on = collection.when_on().map(|when_on| evaluator.elements(when_on).0);
         (elements, exact) = (when_on.unwrap_or_else(|| vec![(nothing.clone(), nothing)]), false);
     }

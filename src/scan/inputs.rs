@@ -1,13 +1,9 @@
 //! The files that a stack's code names: in file functions, and in the arguments that it gives to providers.
 
-use super::bodies::NO_ELEMENT;
 use super::trace::Trace;
 use crate::files::relative;
 use crate::graph::{Input, Usage};
-use crate::hcl::{Block, Piece, Value};
-
-/// Why an attribute of an archive or a written file is unknown. As a path, it names no further input.
-pub const WRITTEN_FILE: &str = "it comes from a file that a provider writes";
+use crate::hcl::{Block, Piece, Reason, Value};
 
 /// What the name of a provider's argument says about its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,7 +113,7 @@ impl Trace<'_> {
     fn doubt_path(&self, path: &Value) {
         let pieces = path.pieces();
         let is_open = match &pieces[..] {
-            [Piece::Gap(gap), ..] => !gap.fails && ![NO_ELEMENT, WRITTEN_FILE].contains(&&*gap.reason),
+            [Piece::Gap(gap), ..] => !gap.fails && !matches!(gap.reason, Reason::NoElement | Reason::WrittenFile),
             [_, rest @ ..] => rest.iter().any(|piece| matches!(piece, Piece::Text(text) if text.contains("../"))),
             [] => false,
         };

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::bodies::{Arguments, arguments_of, consume, consume_blocks, repeat, settings_of};
-use super::inputs::WRITTEN_FILE;
 use super::module::{Module, declared_type, position, variable_of};
 use super::templates;
 use super::trace::Trace;
 use crate::files::{self, relative};
 use crate::finding::Place;
 use crate::graph::{OWN_OBJECT, REFERENCE_TYPES, secrets_in_urls};
-use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Origin, Piece, Template, Unknown, Value};
+use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Origin, Piece, Reason, Template, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
@@ -144,7 +143,7 @@ impl<'a> Instance<'a> {
         let value =
             given.cloned().or_else(|| block.body.attribute("default").map(|default| evaluator.attribute(default)));
         let Some(value) = value else {
-            return Value::unknown(format!("var.{} has no value", block.label(0)), Some(block.place.clone()));
+            return Value::unknown(Reason::UnsetVariable(block.label(0).into()), Some(block.place.clone()));
         };
         if let (Value::Text(text), true) = (&value, block.body.is_true("sensitive")) {
             self.trace.seen.borrow_mut().sensitive_texts.push(text.clone());
@@ -310,8 +309,8 @@ impl Host for Instance<'_> {
                 let reason = match path {
                     ["data", "archive_file", ..]
                     | ["archive_file", ..]
-                    | ["local_file" | "local_sensitive_file", _, "filename", ..] => WRITTEN_FILE.into(),
-                    _ => format!("{} is known only to the engine", words.join(".")),
+                    | ["local_file" | "local_sensitive_file", _, "filename", ..] => Reason::WrittenFile,
+                    _ => format!("{} is known only to the engine", words.join(".")).into(),
                 };
                 (unknown(reason, place, origin), 1)
             }
@@ -352,7 +351,7 @@ impl Host for Instance<'_> {
     }
 }
 
-fn unknown(reason: String, place: &Place, origin: Option<Origin>) -> Value {
+fn unknown(reason: impl Into<Reason>, place: &Place, origin: Option<Origin>) -> Value {
     let origins = origin.into_iter().collect();
     Value::Unknown(Unknown { reason: reason.into(), place: Some(place.clone()), fails: false, origins }.into())
 }

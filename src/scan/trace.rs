@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::bodies::{Arguments, NO_ELEMENT};
+use super::bodies::Arguments;
 use super::catalog::Catalog;
 use super::installed::{installed_modules, is_installed};
 use super::module::Module;
@@ -12,7 +12,7 @@ use super::variants::Variant;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, error};
 use crate::graph::{Flows, Input, Location, Read, Reference, StateAddress, Target, is_credential_in, secrets_in_urls};
-use crate::hcl::{Block, Budget, Guard, Name, Value};
+use crate::hcl::{Block, Budget, Guard, Name, Reason, Value};
 
 /// Past this many different sets of arguments, a module is evaluated once more, for any arguments. That bounds
 /// modules which each call the next twice.
@@ -122,7 +122,7 @@ impl<'a> Trace<'a> {
         let mut seen = self.seen.borrow_mut();
         let outputs = Value::Tracked(seen.references.len());
         seen.defaults.push(argument("defaults"));
-        let is_phantom = dormant && location.gaps().any(|gap| &*gap.reason == NO_ELEMENT);
+        let is_phantom = dormant && location.gaps().any(|gap| gap.reason == Reason::NoElement);
         let is_guess = seen.uses_workspace && self.variant.may_have_workspaces;
         let in_any_workspace =
             is_guess.then(|| location.with_gap_for("default", WORKSPACE_UNKNOWN, &block.place)).flatten();

@@ -93,7 +93,7 @@ proptest! {
     fn an_unknown_value_always_has_a_reason(seed: [u8; 32]) {
         let text = expression(&mut TestRng::from_seed(RngAlgorithm::ChaCha, &seed), '*', 5);
         let mut is_explained = true;
-        evaluate(&text, &Variables::default()).visit_unknowns(&mut |unknown| is_explained &= !unknown.reason.is_empty());
+        evaluate(&text, &Variables::default()).visit_unknowns(&mut |unknown| is_explained &= !unknown.reason.to_string().is_empty());
         prop_assert!(is_explained);
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::resolution::EXTERNAL;
 use crate::finding::{Code, Finding, join, note, warning};
 use crate::graph::{Edge, Reference, Stack};
+use crate::hcl::{Reason, Unknown};
 use crate::yaml::quote;
 
 const MOST_NAMED: usize = 4;
@@ -49,7 +50,8 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
 /// The lines of `tforch.yaml` that would resolve the reference.
 fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
     let consumer = quote(&globset::escape(&stack.id));
-    let is_partial = |stack: &&Stack| stack.location.gaps().any(|gap| gap.reason.ends_with("is not set in the code"));
+    let is_partial =
+        |stack: &&Stack| stack.location.gaps().any(|gap| matches!(gap.reason, Reason::UnsetBackendSetting(_)));
     let files = match fitting.iter().any(is_partial) {
         true => {
             "\nOr, if `init` is given -backend-config files, name them for all stacks:\nstacks:\n  - match: \"**\"\n    environments: [NAME]\n    \
@@ -67,10 +69,11 @@ fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
         "Add to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}{files}",
         quote(&reference.name)
     );
-    let unset =
-        reference.location.gaps().filter_map(|gap| gap.reason.strip_prefix("var.")?.strip_suffix(" has no value"));
-    let unset = unset.filter(|name| stack.variables.contains_key(*name));
-    let unset: BTreeSet<_> = unset.map(|name| format!("{}: VALUE", quote(name))).collect();
+    let to_set = |gap: &Unknown| match &gap.reason {
+        Reason::UnsetVariable(name) if stack.variables.contains_key(name) => Some(format!("{}: VALUE", quote(name))),
+        _ => None,
+    };
+    let unset: BTreeSet<_> = reference.location.gaps().filter_map(to_set).collect();
     match unset.is_empty() {
         true => edge,
         false => format!(
