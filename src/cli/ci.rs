@@ -31,8 +31,8 @@ enum Service {
         #[arg(group = "kind")]
         runbook: Option<Utf8PathBuf>,
         /// The runbook's rollback, once that is decided
-        #[arg(long, conflicts_with_all = ["pull_request", "drift", "setup"])]
-        back: bool,
+        #[arg(long, visible_alias = "back", conflicts_with_all = ["pull_request", "drift", "setup"])]
+        rollback: bool,
         /// Check and rehearse every pull request
         #[arg(long, group = "kind")]
         pull_request: bool,
@@ -50,7 +50,7 @@ enum Service {
 
 impl Ci {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let Service::Github { runbook, pull_request, drift, shards, back, .. } = self.service;
+        let Service::Github { runbook, pull_request, drift, shards, rollback, .. } = self.service;
         let Some(path) = runbook else {
             let project = context.project()?;
             let text = match (pull_request, drift) {
@@ -63,7 +63,7 @@ impl Ci {
         let window = context.window(&path)?;
         let project = window.project()?;
         let warnings = commands::fitness_for_jobs(&window, &project)?;
-        let window = if back { commands::decided_rollback(&window).await? } else { window };
+        let window = if rollback { commands::decided_rollback(&window).await? } else { window };
         Ok(context.generated(&workflows::window(&project, &window), &warnings))
     }
 }

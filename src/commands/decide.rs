@@ -25,11 +25,11 @@ pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &d
         // That lifts the freeze of a window which is not going to be run after all.
         if request.decision == Decision::Abandon && !state.has_applied() && !state.held_stacks().is_empty() {
             journal.append(decided(window, request, None, None)).await?;
-        } else if let Some(back) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
+        } else if let Some(rollback) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
             let record = async |_: &mut _, its: &_| {
-                record_decision(window, journal, Some((&back, its)), request, observer).await
+                record_decision(window, journal, Some((&rollback, its)), request, observer).await
             };
-            with_lock(&back, record).await?;
+            with_lock(&rollback, record).await?;
         } else {
             record_decision(window, journal, None, request, observer).await?;
         }
@@ -41,27 +41,27 @@ pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &d
 async fn record_decision(
     window: &Window,
     journal: &Journal,
-    back: Option<(&Window, &Journal)>,
+    rollback: Option<(&Window, &Journal)>,
     request: &DecisionRequest<'_>,
     observer: &dyn Observer,
 ) -> Result<()> {
-    let (state, begun) = (journal.state(), back.filter(|(_, journal)| journal.state().has_applied()));
+    let (state, begun) = (journal.state(), rollback.filter(|(_, journal)| journal.state().has_applied()));
     let pinned = decidable(window, &state)?;
     let is_with_owner = pinned.steps.iter().any(|step| state.phase(&step.id) == Phase::LeftToOwner);
     let rollback_state = begun.map(|(_, journal)| journal.state());
     let deleted = deleted_by_decision(&window.spec, request.deleted, &state, rollback_state.as_deref())?;
     let request = &DecisionRequest { deleted: &deleted, ..*request };
-    let (mut accepted, mut rollback) = (None, None);
+    let (mut accepted, mut planned) = (None, None);
     match (request.decision, begun) {
         (Decision::Resume, Some(_)) => {
             let hint = "Decide `rollback` to go on with it, or abandon the window and plan a new one.";
             return Err(refused("the rollback has started an apply".into(), hint));
         }
-        (decision, Some((back, journal))) => {
+        (decision, Some((rollback, journal))) => {
             let state = journal.state();
-            let pinned = decidable(back, &state)?;
+            let pinned = decidable(rollback, &state)?;
             if decision == Decision::Rollback && state.needs_decision() {
-                let accepted = Some(pin_afresh(back, &state, pinned, observer).await?);
+                let accepted = Some(pin_afresh(rollback, &state, pinned, observer).await?);
                 let resume = DecisionRequest { decision: Decision::Resume, ..*request };
                 journal.append(decided(window, &resume, accepted, None)).await?;
             }
@@ -71,14 +71,14 @@ async fn record_decision(
             return Err(refused("the window is not waiting for a decision".into(), &hint));
         }
         (Decision::Resume, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
-        (Decision::Rollback, None) => rollback = Some(plan_rollback(window, &state, pinned, observer).await?),
+        (Decision::Rollback, None) => planned = Some(plan_rollback(window, &state, pinned, observer).await?),
         (Decision::Hold | Decision::Abandon, None) => {}
     }
-    if accepted.is_some() || rollback.is_some() {
+    if accepted.is_some() || planned.is_some() {
         // A rollback that has applied nothing leaves nothing to keep, and there may never have been one.
         let _ = std::fs::remove_dir_all(TforchDir::rollback(&window.location.folder));
     }
-    journal.append(decided(window, request, accepted, rollback)).await
+    journal.append(decided(window, request, accepted, planned)).await
 }
 
 pub fn decided(

@@ -31,18 +31,18 @@ async fn run_either_way(
         return run_steps(window, lock, journal, options, observer).await;
     }
     let is_due = !journal.state().is_closed() && !journal.state().needs_decision();
-    let mut back = None;
+    let mut status = None;
     if let Some(rollback) = rollback_window(window, &journal.state()).filter(|_| is_due) {
         let run = async |lock: &mut WindowLock, journal: &Journal| match journal.state().is_closed() {
             true => Ok(None),
             false => run_steps(&rollback, lock, journal, options, observer).await.map(Some),
         };
-        back = with_lock(&rollback, run).await?;
+        status = with_lock(&rollback, run).await?;
     }
-    if is_due && back.as_ref().is_none_or(|back| back.status == Status::Complete) {
+    if is_due && status.as_ref().is_none_or(|status| status.status == Status::Complete) {
         journal.append(Event::RolledBack).await?;
     }
-    with_rollback(window, &journal.state(), None, Liveness::Idle, back).await
+    with_rollback(window, &journal.state(), None, Liveness::Idle, status).await
 }
 
 async fn run_steps(

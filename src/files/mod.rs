@@ -9,9 +9,9 @@ mod tforch_dir;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use camino::{FromPathBufError, Utf8DirEntry, Utf8Path, Utf8PathBuf};
+use camino::{Utf8DirEntry, Utf8Path, Utf8PathBuf};
 pub use digest_key::DigestKey;
 use fs_err::os::unix::fs::OpenOptionsExt;
 pub use numbers::is_same_number;
@@ -49,7 +49,8 @@ pub fn write_whole(path: impl AsRef<Path>, content: &[u8], mode: u32) -> io::Res
 
 /// The absolute path, with links resolved. Paths go into journals, JSON and HCL, so it must be UTF-8.
 pub fn canonicalize(path: impl AsRef<Path>) -> io::Result<Utf8PathBuf> {
-    Utf8PathBuf::try_from(fs_err::canonicalize(path)?).map_err(FromPathBufError::into_io_error)
+    let invalid = |path: PathBuf| io::Error::other(format!("the path {path:?} is not UTF-8: rename that folder"));
+    Utf8PathBuf::from_path_buf(fs_err::canonicalize(path)?).map_err(invalid)
 }
 
 /// What is in a folder of tforch's own. One that cannot be read has nothing.

@@ -32,8 +32,8 @@ impl Damage {
     }
 }
 
-/// The state up to the damage, and the stacks that the window was pinned to. The records are read loosely, so that
-/// those beyond the damage count, and those of a newer tforch. The state is closed if any of them closes it.
+/// The replay up to the damage, and the stacks that the window was pinned to. The records are read loosely, so that
+/// those beyond the damage count, and those of a newer tforch. The window is closed if any of them closes it.
 pub(super) fn salvage(lines: &[Vec<u8>]) -> (WindowState, Option<BTreeSet<StackId>>) {
     let whole = replay(lines).err().map_or(lines.len(), |(line, _)| line - 1);
     let mut state = replay(&lines[..whole]).unwrap_or_default();

@@ -82,11 +82,15 @@ impl ChangeLine {
         self.action == list || (list == Action::Forget && self.forgets_old)
     }
 
+    /// The address without the key that tells a deposed object from the live one.
+    pub fn instance(&self) -> &str {
+        let deposed = self.address.rsplit_once(" (deposed ").filter(|_| self.address.ends_with(')'));
+        deposed.map_or(&self.address, |(live, _)| live)
+    }
+
     /// The pattern that allows this instance and no other.
     pub fn allow_pattern(&self) -> AddressPattern {
-        let address = self.address.rsplit_once(" (deposed ").filter(|_| self.address.ends_with(')'));
-        let exact = || AddressPattern::new(&AddressPattern::exactly(address.map_or(&self.address, |(live, _)| live)));
-        self.allow_as.clone().unwrap_or_else(exact)
+        self.allow_as.clone().unwrap_or_else(|| AddressPattern::new(&AddressPattern::exactly(self.instance())))
     }
 }
 

@@ -39,7 +39,7 @@ pub struct WindowState {
     /// What applies have created and not recorded, until it is adopted or deleted.
     pub untracked: Vec<Finding>,
     /// Some of it has been run stack by stack, so no one machine can be expected to open every state.
-    pub is_split: bool,
+    pub is_per_stack: bool,
     pub baselines: BTreeMap<StackId, StackBaseline>,
     /// By the step's place in the runbook.
     pub rehearsed: BTreeMap<usize, StepRehearsal>,
@@ -265,7 +265,7 @@ impl WindowState {
             Event::BaselineTaken { stack, baseline } => {
                 self.once_clean.extend(baseline.errors.is_empty().then(|| stack.clone()));
                 self.baselines.insert(stack, baseline);
-                self.is_split = true;
+                self.is_per_stack = true;
             }
             Event::StepRehearsed { rehearsal } => {
                 // The later steps were rehearsed on what this one said before.
@@ -274,7 +274,7 @@ impl WindowState {
                     self.rehearsed.split_off(&rehearsal.index);
                 }
                 self.rehearsed.insert(rehearsal.index, *rehearsal);
-                self.is_split = true;
+                self.is_per_stack = true;
             }
             Event::Joined { stack, state } => {
                 self.baseline.entry(stack.id.clone()).or_insert_with(|| state.clone());
@@ -285,7 +285,7 @@ impl WindowState {
             }
             Event::Audited { stack } => self.audited.extend([stack]),
             Event::RunBegan { by, only, deleted } => {
-                self.is_split |= only.is_some();
+                self.is_per_stack |= only.is_some();
                 self.forget_untracked(deleted);
                 (self.runner, self.halt, self.seen) = (Some(by), Halt::None, StateVersions::new());
                 let lapsing =

@@ -34,7 +34,7 @@ pub struct KnownWindow {
     pub journals: Vec<(JournalLocation, WindowState)>,
     /// A live runner's lease, on a shared window.
     pub holding: Option<LeaseRecord>,
-    /// With this, the states go only as far as they could be read.
+    /// With this, `journals` are replayed only as far as they could be read.
     damage: Option<Damage>,
 }
 

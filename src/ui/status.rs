@@ -26,7 +26,7 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
     }
     let heading = if status.status == Status::Complete { "Final check" } else { "Where each state stands" };
     states(page, status, heading);
-    consequences(page, &status.stale_consumers, status.back.as_ref());
+    consequences(page, &status.stale_consumers, status.rollback.as_ref());
     for made in &status.decisions {
         let decision = match made.decision {
             Decision::Resume => "resume",
@@ -45,7 +45,7 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
     next(page, status);
 }
 
-fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&RollbackPreview>) {
+fn consequences(page: &mut Page, stale: &[StaleConsumer], rollback: Option<&RollbackPreview>) {
     if !stale.is_empty() {
         page.heading("Stale until they are applied");
     }
@@ -56,11 +56,11 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], back: Option<&Rollback
             &format!("{} {holds} the old {} of {}", consumer.stack, join(&consumer.outputs), consumer.producer),
         );
     }
-    if let Some(back) = back {
-        let undoings = back.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
-        match back.possible {
+    if let Some(rollback) = rollback {
+        let undoings = rollback.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
+        match rollback.possible {
             true => page.heading("Rolling back is possible. It would").say_each(2, undoings),
-            false => page.heading("Rolling back is not possible").say_each(2, &back.obstacles),
+            false => page.heading("Rolling back is not possible").say_each(2, &rollback.obstacles),
         };
     }
 }
@@ -84,8 +84,8 @@ fn label(status: &WindowStatus) -> (Tone, &'static str) {
 }
 
 fn progress(status: &WindowStatus) -> String {
-    let back: Vec<_> = status.steps.iter().filter(|step| step.is_rollback).collect();
-    let (steps, way) = if back.is_empty() { (status.steps.iter().collect(), "") } else { (back, " back") };
+    let rollback: Vec<_> = status.steps.iter().filter(|step| step.is_rollback).collect();
+    let (steps, way) = if rollback.is_empty() { (status.steps.iter().collect(), "") } else { (rollback, " back") };
     let done = steps.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count();
     format!("{done} of {}{way} done", count(steps.len(), "step"))
 }

@@ -29,8 +29,7 @@ pub fn applied_changes(state: &WindowState, logs: &EngineLogs) -> Vec<AppliedCha
                     || said.iter().flat_map(|said| &said.completed).any(|done| pattern.matches(&done.address))
             };
             let was_begun = |change: &ChangeLine| {
-                let pattern =
-                    AddressPattern::masked(change.address.split(" (deposed").next().unwrap_or_default(), MASK);
+                let pattern = AddressPattern::masked(change.instance(), MASK);
                 change.forgets()
                     || change.is_move()
                     || change.is_import()

@@ -103,8 +103,8 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
     match applies_of(&windows).into_iter().find(is_in_the_way) {
         None => Ok(windows),
         Some(apply) => {
-            let status = if apply.is_alive() { "is still applying" } else { "has broken off in" };
-            let finding = error!(WindowBusy, "the window {} {status} {}", apply.window, apply.stack);
+            let doing = if apply.is_alive() { "is still applying" } else { "has broken off in" };
+            let finding = error!(WindowBusy, "the window {} {doing} {}", apply.window, apply.stack);
             Err(finding
                 .stack(&apply.stack)
                 .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")

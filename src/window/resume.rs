@@ -44,13 +44,13 @@ pub async fn accept_the_present(
     });
     suspects.iter().try_for_each(|id| refuse_unsaved_state(project, project.stack(id)))?;
     let (mut versions, mut pins) = (StateVersions::new(), Vec::new());
-    let is_split = window_state.is_split || window.spec.rules.is_per_stack;
-    if is_split {
+    let is_per_stack = window_state.is_per_stack || window.spec.rules.is_per_stack;
+    if is_per_stack {
         // Whoever decides may have no credentials at all. A state in doubt is taken as it is when it is next opened.
         let doubtful = window_state.doubtful_stacks();
         versions.extend(window_state.expected.clone().into_iter().filter(|(id, _)| !doubtful.contains(id)));
     }
-    let opened = if is_split { &[] } else { &stacks[..] };
+    let opened = if is_per_stack { &[] } else { &stacks[..] };
     let pulled = session.each(opened, async |id| executor.pull(project.stack(id)).await).await;
     for (&id, state) in opened.iter().zip(pulled) {
         let state = state?;
@@ -60,7 +60,7 @@ pub async fn accept_the_present(
     // Resuming accepts the states and the code. Another account is never the same window.
     for stack in stacks.iter().map(|id| project.stack(id)) {
         let known = old.stacks.iter().find(|it| it.id == stack.id).cloned().unwrap_or_default();
-        pins.push(if is_split {
+        pins.push(if is_per_stack {
             pin_unopened(session, &window.spec, stack, known)
         } else {
             pin_stack(executor, &window.spec, stack, known).await?

@@ -110,7 +110,9 @@ fn a_stop_is_decided_without_credentials_and_the_rollback_goes_stack_by_stack() 
         .tforch("decide change.yaml back --reason 'Not tonight.'")
         .exits(0)
         .says("rehearse change.yaml --step back:net");
-    outsider.screen("ci github change.yaml --back").exits(0).says("STEP: \"back:app\"");
+    for flag in ["--rollback", "--back"] {
+        outsider.screen(&format!("ci github change.yaml {flag}")).exits(0).says("STEP: \"back:app\"");
+    }
     net.tforch("rehearse change.yaml --step net").exits(0).says("back:net");
     net.tforch("run change.yaml --step net --auto-approve").exits(0);
     app.tforch("run change.yaml --step app --auto-approve").exits(0);

@@ -23,11 +23,11 @@ pub fn pinned_steps(history: &WindowHistory) -> impl Iterator<Item = (&WindowSta
 
 /// The records of the window and of its rollback, each in its own order, and interleaved by the clock.
 fn records(history: &WindowHistory) -> Vec<&Record> {
-    let (mut merged, mut back) = (Vec::new(), history.journals[1].1.iter().peekable());
+    let (mut merged, mut rollback) = (Vec::new(), history.journals[1].1.iter().peekable());
     for record in &history.journals[0].1 {
-        merged.extend(std::iter::from_fn(|| back.next_if(|earlier| earlier.at < record.at)).chain([record]));
+        merged.extend(std::iter::from_fn(|| rollback.next_if(|earlier| earlier.at < record.at)).chain([record]));
     }
-    merged.into_iter().chain(back).collect()
+    merged.into_iter().chain(rollback).collect()
 }
 
 pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {

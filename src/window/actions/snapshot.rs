@@ -14,7 +14,7 @@ use crate::spec::ApplyStep;
 use crate::tf::{State, StateRead};
 use crate::window::state_digests::pull_unmoved;
 
-/// About as long as it takes to snapshot again, so an older snapshot is worth repeating before an apply.
+/// About as long as it takes to pull the states again, so an older snapshot is worth repeating before an apply.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
 pub struct StateSnapshot {

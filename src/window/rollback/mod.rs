@@ -6,6 +6,8 @@ mod order;
 mod plan;
 mod preview;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 pub use plan::plan_rollback;
 pub use preview::{RollbackPreview, rollback_preview};

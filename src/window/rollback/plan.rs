@@ -78,7 +78,7 @@ pub async fn plan_rollback(
         let again = if order[..at].contains(&id) { "-2" } else { "" };
         rollback.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}").into(), stack: id.clone() });
     }
-    if window_state.is_split {
+    if window_state.is_per_stack {
         let doubtful = window_state.doubtful_stacks();
         let settled = window_state.expected.iter().filter(|(id, _)| stacks.contains(id) && !doubtful.contains(id));
         rollback.states = settled.map(|(id, version)| (id.clone(), version.clone())).collect();

@@ -27,7 +27,12 @@ pub fn rollback_window(window: &Window, state: &WindowState) -> Option<Window> {
 }
 
 /// Each step may destroy what the window created in its stack, and do what the window's steps have under `allow_back`.
-fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollback, logs: &EngineLogs) -> WindowSpec {
+pub(super) fn rollback_spec(
+    forward: &WindowSpec,
+    state: &WindowState,
+    rollback: &Rollback,
+    logs: &EngineLogs,
+) -> WindowSpec {
     let changes = applied_changes(state, logs);
     let step = |RollbackStep { id, stack }: &RollbackStep| {
         let mut step = ApplyStep::new(id, stack);
@@ -56,7 +61,7 @@ fn rollback_spec(forward: &WindowSpec, state: &WindowState, rollback: &Rollback,
         file: forward.file.clone(),
         notes: forward.notes.iter().filter(|(label, _)| !["description", "risk"].contains(label)).cloned().collect(),
         target: Tree::Commit { commit: rollback.commit.clone(), former_ids },
-        rules: Rules { engine: engine.clone(), lock_timeout, is_per_stack: state.is_split, ..Rules::default() },
+        rules: Rules { engine: engine.clone(), lock_timeout, is_per_stack: state.is_per_stack, ..Rules::default() },
         ..WindowSpec::new(Spanned::unplaced(rollback.steps.iter().map(step).collect()), Vec::new(), None)
     };
     for stack in &mut spec.stacks {

@@ -90,7 +90,7 @@ pub fn status_of(
     let is_forward = window_state.rollback.is_none() && !window.spec.is_rollback();
     let at_stop = pinned.filter(|_| is_forward && matches!(status, Status::Stopped | Status::Held));
     let left_behind = at_stop.or(pinned.filter(|_| is_forward && status == Status::Abandoned));
-    let back = at_stop.map(|pinned| rollback_preview(&window.spec, window_state, pinned, &logs));
+    let rollback = at_stop.map(|pinned| rollback_preview(&window.spec, window_state, pinned, &logs));
 
     let mut whole = WindowStatus {
         waiting_for_owner,
@@ -99,7 +99,7 @@ pub fn status_of(
         liveness,
         is_rolling_back: !is_forward,
         stale_consumers: left_behind.map(|pinned| stale_consumers(window_state, pinned)).unwrap_or_default(),
-        back,
+        rollback,
         name: window.spec.name.value.clone(),
         status,
         needs_decision: window_state.needs_decision(),

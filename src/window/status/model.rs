@@ -30,7 +30,8 @@ pub struct WindowStatus {
     #[serde(rename = "stale_readers")]
     pub stale_consumers: Vec<StaleConsumer>,
     /// At a stop.
-    pub back: Option<RollbackPreview>,
+    #[serde(rename = "back")]
+    pub rollback: Option<RollbackPreview>,
     /// The step at which it stopped.
     pub stopped_at: Option<StepId>,
     #[serde(skip)]

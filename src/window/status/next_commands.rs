@@ -16,7 +16,7 @@ pub fn next_commands(
     state: &WindowState,
     rollback: Option<bool>,
 ) -> Vec<NextCommand> {
-    let is_per_stack = state.is_split || spec.rules.is_per_stack;
+    let is_per_stack = state.is_per_stack || spec.rules.is_per_stack;
     let turn = spec.steps.iter().find(|step| !state.is_finished(step.id()));
     // A window that is run stack by stack goes on in that way.
     let spell = |(choice, purpose)| match (choice, turn) {
@@ -90,7 +90,7 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
                     (Choice::Run, "Then, to go on with a new plan"),
                 ],
             };
-            let can_roll_back = rollback.is_none() && window.back.as_ref().is_some_and(|back| back.possible);
+            let can_roll_back = rollback.is_none() && window.rollback.as_ref().is_some_and(|it| it.possible);
             let roll_back = can_roll_back.then_some((roll_back, "Or, to have the next run apply the base again"));
             let hold = (window.status != Status::Held)
                 .then_some((Choice::Decide("hold", "hold"), "Or, to record that the window stays stopped for now"));
