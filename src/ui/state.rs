@@ -49,7 +49,7 @@ pub fn difference(page: &mut Page, difference: &StateDifference) {
 
 fn changes(page: &mut Page, difference: &StateDifference, [lost, gained]: [&str; 2]) {
     let mut row = |tone, word: &str, text: String| {
-        page.labelled(2, tone, &format!("{word:<9}"), &text);
+        page.labelled(2, tone, &format!("{word:<9} "), &text);
     };
     for (tone, word, objects) in [(Tone::Danger, lost, &difference.removed), (Tone::Good, gained, &difference.added)] {
         for object in objects {
