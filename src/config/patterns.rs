@@ -8,16 +8,11 @@ use crate::finding::{Code, Finding, nearest};
 use crate::yaml::{Source, Spanned};
 
 /// A glob over paths from the root. `apps/**` also matches `apps` itself.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
+#[display("{}", _0[0].glob())]
 pub struct PathPattern(Vec<GlobMatcher>);
-
-impl std::fmt::Display for PathPattern {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0[0].glob().fmt(f)
-    }
-}
 
 impl TryFrom<String> for PathPattern {
     type Error = String;

@@ -23,7 +23,8 @@ pub enum Severity {
 serde_plain::derive_display_from_serialize!(Severity);
 
 /// A line of a file, named from the root.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display)]
+#[display("{file}:{line}")]
 pub struct Place {
     pub file: Arc<str>,
     pub line: u32,
@@ -32,12 +33,6 @@ pub struct Place {
 impl Place {
     pub fn new(file: &Arc<str>, line: u32) -> Self {
         Self { file: file.clone(), line }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
     }
 }
 

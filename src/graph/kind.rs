@@ -1,10 +1,9 @@
 //! Whether an output is a scalar, a sequence or a mapping.
 
-use std::fmt;
-
 use serde_json::Value as Json;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum Kind {
     Scalar,
     Sequence,
@@ -19,15 +18,5 @@ impl Kind {
             Json::Object(_) => Some(Self::Mapping),
             _ => Some(Self::Scalar),
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Scalar => "scalar",
-            Self::Sequence => "sequence",
-            Self::Mapping => "mapping",
-        })
     }
 }

@@ -12,7 +12,8 @@ use crate::finding::{Finding, Place};
 use crate::hcl::{Name, Origin, Value};
 use crate::ids::StackId;
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{id}")]
 pub struct Stack {
     pub id: StackId,
     pub dir: String,
@@ -235,11 +236,5 @@ impl Stack {
     /// Its name for a sentence: "stacks/orders (@acme/orders)".
     pub fn with_owners(&self) -> String {
         if self.owners.is_empty() { self.id.to_string() } else { format!("{self} ({})", self.owners.join(", ")) }
-    }
-}
-
-impl std::fmt::Display for Stack {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.id.fmt(f)
     }
 }

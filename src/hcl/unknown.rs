@@ -1,7 +1,5 @@
 //! A value that the code alone does not tell, and why.
 
-use std::fmt;
-
 use super::{Name, Origin};
 use crate::finding::Place;
 
@@ -22,12 +20,16 @@ impl PartialEq for Unknown {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Reason {
+    #[display("for_each is empty")]
     NoElement,
     /// An attribute of an archive or a written file. As a path, it names no further input.
+    #[display("it comes from a file that a provider writes")]
     WrittenFile,
+    #[display("var.{_0} has no value")]
     UnsetVariable(Name),
+    #[display("`{_0}` is not set in the code")]
     UnsetBackendSetting(Name),
     Other(Name),
 }
@@ -35,17 +37,5 @@ pub enum Reason {
 impl<T: Into<Name>> From<T> for Reason {
     fn from(text: T) -> Self {
         Self::Other(text.into())
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::NoElement => f.write_str("for_each is empty"),
-            Self::WrittenFile => f.write_str("it comes from a file that a provider writes"),
-            Self::UnsetVariable(name) => write!(f, "var.{name} has no value"),
-            Self::UnsetBackendSetting(name) => write!(f, "`{name}` is not set in the code"),
-            Self::Other(text) => f.write_str(text),
-        }
     }
 }

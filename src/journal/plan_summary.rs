@@ -105,22 +105,15 @@ pub struct OutputLine {
     pub details: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum Risk {
+    #[display("loses data")]
     Data,
+    #[display("access control")]
     Access,
+    #[display("networking")]
     Network,
-}
-
-impl fmt::Display for Risk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Data => "loses data",
-            Self::Access => "access control",
-            Self::Network => "networking",
-        })
-    }
 }
 
 /// What is said beside a change. It is stored as its text, so the text of each typed remark must stay as it is.

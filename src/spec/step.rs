@@ -30,7 +30,9 @@ impl StepSpec {
 }
 
 /// A stack's id, however its path was typed: `./stacks/orders/` is `stacks/orders`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, derive_more::Deref,
+)]
 #[serde(from = "String")]
 #[schemars(with = "String", rename = "StackId")]
 pub struct StackPath(pub StackId);
@@ -38,14 +40,6 @@ pub struct StackPath(pub StackId);
 impl From<String> for StackPath {
     fn from(text: String) -> Self {
         Self(relative::join(".", &relative::as_typed(&text)).into())
-    }
-}
-
-impl std::ops::Deref for StackPath {
-    type Target = StackId;
-
-    fn deref(&self) -> &StackId {
-        &self.0
     }
 }
 

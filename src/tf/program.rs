@@ -22,7 +22,8 @@ const VERSION_TIME_LIMIT: Duration = Duration::from_secs(300);
 const INSTALL_HINT: &str =
     "Install OpenTofu or Terraform, or name one with --engine tofu, --engine terraform or --engine PATH.";
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{} {version}", if *is_tofu { "OpenTofu" } else { "Terraform" })]
 pub struct Engine {
     pub program: Utf8PathBuf,
     pub is_tofu: bool,
@@ -105,12 +106,6 @@ impl Engine {
     pub(super) fn is_at_least(&self, minor: u32) -> bool {
         let mut numbers = self.version.split(['.', '-']).map(|number| number.parse::<u32>().unwrap_or(0));
         (numbers.next(), numbers.next()) >= (Some(1), Some(minor))
-    }
-}
-
-impl std::fmt::Display for Engine {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", if self.is_tofu { "OpenTofu" } else { "Terraform" }, self.version)
     }
 }
 

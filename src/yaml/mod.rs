@@ -19,8 +19,9 @@ pub use source::Source;
 use crate::finding::Result;
 
 /// A value and the line that it stands on. The line takes no part in comparisons or digests.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, derive_more::Deref)]
 pub struct Spanned<T> {
+    #[deref]
     pub value: T,
     pub line: u32,
 }
@@ -29,14 +30,6 @@ impl<T> Spanned<T> {
     /// A value that stands in no file. A finding about it points at the file's top.
     pub fn unplaced(value: T) -> Self {
         Self { value, line: 1 }
-    }
-}
-
-impl<T> std::ops::Deref for Spanned<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
     }
 }
 

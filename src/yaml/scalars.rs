@@ -1,6 +1,5 @@
 //! Durations and times as people write them, and text written so that it stays text.
 
-use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,9 +22,10 @@ impl TryFrom<String> for Version {
 }
 
 /// A length of time with its unit, such as `90s` or `5 min`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, derive_more::Display)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
+#[display("{}", humantime::format_duration(*_0))]
 pub struct Period(pub Duration);
 
 impl TryFrom<String> for Period {
@@ -39,12 +39,6 @@ impl TryFrom<String> for Period {
             Ok(_) => Err(format!("`{text}` is longer than a week, which is the limit")),
             Err(_) => Err(format!("`{text}` is not a duration; write a number and a unit, such as 30s or 5m")),
         }
-    }
-}
-
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(f)
     }
 }
 

@@ -7,7 +7,8 @@ use crate::finding::{Code, Finding};
 use crate::ids::StackId;
 use crate::journal::{ApplyOutcome, Phase, WindowState};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("{}", self.in_words("rollback"))]
 pub struct StateSummary {
     /// Absent where an audit has found trouble, which is then all that is said.
     pub progress: Option<StackProgress>,
@@ -83,12 +84,6 @@ impl StateSummary {
             true => format!("{rollback}: {words}"),
             false => words,
         }
-    }
-}
-
-impl std::fmt::Display for StateSummary {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.in_words("rollback"))
     }
 }
 
