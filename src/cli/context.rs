@@ -145,7 +145,7 @@ impl Context {
 /// The absolute path of a file that need not exist, in a folder that must.
 pub fn locate(file: &Utf8Path) -> Result<Utf8PathBuf> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Utf8Path::new("."));
-    let finding = match (folder.canonicalize_utf8(), file.file_name()) {
+    let finding = match (crate::files::canonicalize(folder), file.file_name()) {
         (Ok(folder), Some(name)) if !file.is_dir() => return Ok(folder.join(name)),
         (Ok(_), _) => error!(InvalidRunbook, "{} is a folder", file).hint("Name a runbook file, such as change.yaml."),
         (Err(error), _) => {
