@@ -1,6 +1,5 @@
 //! Our judgement of given code, plans and states, with each hazard beside its innocent twin. No engine runs here.
 
-macro_rules! assert_eq { ($a:expr, $b:expr $(, $($m:tt)+)?) => { match (&$a, &$b) { (a, b) => if !(*a == *b) { eprintln!("SOFT {}:{} got {:?} want {:?} {}", file!(), line!(), a, b, String::new() $(+ &format!($($m)+))?) } } } } // SOFT
 mod attribution;
 mod consumers;
 mod divergence;

@@ -47,7 +47,7 @@ fn a_fault_of_the_scan_is_an_error_only_within_the_window() {
         ("net", "module \"vpc\" { source = \"../modules/vpc\" }"),
         ("modules/vpc/main.tf", ""),
         ("shared.tfvars", ""),
-        ("tforch.yaml", "version: 1\nstacks: [{match: net, var_files: [../shared.tfvars]}]"),
+        ("tforch.yaml", "version: 1\nstacks: [{match: net, var_files: [shared.tfvars]}]"),
         ("app", ""),
         ("dns", ""),
     ]);
