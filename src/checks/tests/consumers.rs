@@ -105,6 +105,7 @@ fn a_null_output_breaks_a_consumer_that_meets_it() {
     for (read, before, order, expected) in [
         (PLAIN, &was_set, "net app", MISSING),
         (PLAIN, &was_set, "net", MISSING),
+        (PLAIN, &was_set, "net dns", MISSING),
         (PLAIN, &was_set, "net app net", MISSING),
         (PLAIN, &was_set, "net dns net app", ""),
         (PLAIN, &was_null, "net app", MISSING),

@@ -44,6 +44,18 @@ fn another_type_with_the_same_value_is_a_change() {
 }
 
 #[test]
+fn a_failed_assertion_says_whether_the_value_or_only_the_type_changes() {
+    let step = Fixture::of_step("outputs: {unchanged: [id]}");
+    let plan = PlanJson::empty().rewritten_output("id", json!(["a"]), json!(["set", "string"]), false).build();
+    let retyped = plan.outputs_against(&StateJson::new("a", 2).output("id", json!(["a"])).build());
+    let changed = PlanJson::empty().output("id", json!("a"), json!("b")).build().outputs;
+    for (outputs, fact) in [(retyped, "its type changes"), (changed, "its value changes")] {
+        let finding = step.check(|checks| checks.outputs(&outputs)).remove(0);
+        assert!(finding.message.ends_with(fact), "{}", finding.message);
+    }
+}
+
+#[test]
 fn an_assertion_about_an_undeclared_output_fails_before_any_plan() {
     for assertion in ["present: [id]", "unchanged: [id]", "types: {id: string}"] {
         let yaml = format!("steps: [{{stack: net, outputs: {{{assertion}}}}}]");
