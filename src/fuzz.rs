@@ -116,7 +116,7 @@ fn journal() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     fuzz("journal", &whole.iter().flat_map(ends).collect::<Vec<_>>(), |folder, input| {
         write(folder, ".tforch/windows/every-key/journal.jsonl", input);
-        let history = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), CommandLine(String::new()))
+        let history = Window::load(&write(folder, "runbook.yaml", &runbook), &options(), CommandLine::default())
             .and_then(|window| runtime.block_on(report(&window)));
         history
             .is_ok_and(|history| WindowReport::of(&history).html().len() > WindowReport::of(&history).markdown().len())

@@ -4,9 +4,9 @@
 //! such an instance is named by a digest of its address. The digest is keyed, or the secret could be guessed from it.
 
 use crate::config::AddressPattern;
-use crate::finding::join;
+use crate::config::Allow;
+use crate::finding::{join, shell_option};
 use crate::project::{MASK, Secrets};
-use crate::spec::Allow;
 use crate::tf::{Action, Change};
 
 const DIGEST_START: &str = "(sensitive:";
@@ -26,8 +26,12 @@ pub(super) fn secret_pattern(address: &str, secrets: &Secrets) -> Option<Address
 
 /// The entry of an `allow` list for this instance alone, as YAML.
 pub fn allow_entry(address: &str, secrets: &Secrets) -> String {
+    exact_pattern(address, secrets).quoted()
+}
+
+fn exact_pattern(address: &str, secrets: &Secrets) -> AddressPattern {
     let exact = || AddressPattern::new(&AddressPattern::exactly(&secrets.mask_address(address)));
-    secret_pattern(address, secrets).unwrap_or_else(exact).quoted()
+    secret_pattern(address, secrets).unwrap_or_else(exact)
 }
 
 /// Whether a list names this very instance, with no wildcard.
@@ -62,4 +66,22 @@ pub(super) fn addition(key: &str, lists: &[Action], address: &str, secrets: &Sec
         None => "",
     };
     format!("the step{caveat}: {key}: {{{}}}", join(lists.iter().map(|list| format!("{list}: [{entry}]"))))
+}
+
+/// As `addition`, for a command line.
+pub(super) fn allowing_flag(lists: &[Action], address: &str, secrets: &Secrets) -> String {
+    let flag = |list: &Action| match list {
+        Action::Replace => Some(shell_option("--allow-replace", exact_pattern(address, secrets).as_str())),
+        Action::Destroy | Action::Forget => {
+            Some(shell_option("--allow-destroy", exact_pattern(address, secrets).as_str()))
+        }
+        _ => None,
+    };
+    match lists.iter().map(flag).collect::<Option<Vec<_>>>() {
+        Some(flags) => format!("approve it yourself, without --auto-approve. Or add: {}", flags.join(" ")),
+        None => format!(
+            "approve it yourself, without --auto-approve. Or add to a stack rule in tforch.yaml: allow: {{invoke: [{}]}}",
+            allow_entry(address, secrets)
+        ),
+    }
 }

@@ -1,18 +1,28 @@
 //! Output changes against the stacks that read them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::contract::broken_read;
 use super::step::StepChecks;
-use crate::finding::{Code, Finding, Place, Severity, error, join, note};
-use crate::graph::{Edge, Guard, Kind};
+use crate::finding::{Code, Finding, Place, Severity, error, join, note, warning};
+use crate::graph::{Edge, Guard, Kind, Stack, StackGraph};
 use crate::ids::StackId;
 use crate::tf::OutputChange;
 use crate::yaml::quote;
 
+pub fn still_read(graph: &StackGraph, consumer: &StackId, producer: &StackId) -> Finding {
+    let owned = graph.stacks.get(consumer).map_or_else(|| consumer.to_string(), Stack::with_owners);
+    let place = graph.edge(consumer, producer).and_then(|edge| edge.references.first());
+    let reads = if place.is_some() { "is still read by" } else { "is still read by the applied code of" };
+    error!(StillRead, "{producer} {reads} {owned}, so it cannot be destroyed").stack(consumer).at(place)
+}
+
 impl StepChecks<'_> {
     pub fn harmed_consumers(&self, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let producer = self.step.stack();
+        if self.step.destroy {
+            return self.remaining_consumers();
+        }
         let edges: Vec<_> = self.graph.consumers_of(producer).collect();
         let mut findings = Vec::new();
         for (name, change) in outputs {
@@ -39,6 +49,26 @@ impl StepChecks<'_> {
             findings.extend(self.retyped(&edges, name, change));
         }
         findings
+    }
+
+    /// The stacks that would still read this one once it is destroyed.
+    fn remaining_consumers(&self) -> Vec<Finding> {
+        let producer = self.step.stack();
+        let has_had_step = |id: &StackId| self.spec.has_step(id) && self.later_steps().all(|step| step.stack() != id);
+        let at_head = self
+            .graph
+            .consumers_of(producer)
+            .filter(|it| !(has_had_step(&it.consumer) && self.spec.destroys(&it.consumer)));
+        let applied = self.dropped_reads.iter().filter(|it| it.producer == producer && !has_had_step(&it.consumer));
+        let consumers: BTreeSet<_> = at_head.map(|it| &it.consumer).chain(applied.map(|it| &it.consumer)).collect();
+        // `destroy` has looked at the states of the consumers outside its window, which the code cannot tell.
+        let remaining = consumers.into_iter().filter(|_| !self.spec.is_everyday());
+        let finding = |consumer: &StackId| {
+            let finding = still_read(self.graph, consumer, producer)
+                .hint("Give that consumer a step above this one that destroys it, or in which it stops reading.");
+            if self.spec.is_out_of_scope(consumer) { finding.into_warning() } else { finding }
+        };
+        remaining.map(finding).collect()
     }
 
     /// A read of an output that will not be in the state.
@@ -78,6 +108,19 @@ impl StepChecks<'_> {
         if is_spared && change.is_known() {
             return None;
         }
+        if self.spec.goes_by_records() && place.is_none() && change.is_unpublished() && !self.spec.has_step(consumer) {
+            let (producer, owned) = (self.step.stack(), self.graph.stacks[consumer].with_owners());
+            let finding = error!(
+                MissingOutput,
+                "the applied code of {owned} reads {name} of {producer}, which this change removes"
+            );
+            let hint = format!("Its code here no longer does, so apply {consumer} too, or first.");
+            return Some(finding.stack(consumer).output(name).hint(hint));
+        }
+        // `apply` names each stack that it leaves behind, and why.
+        if self.spec.is_everyday() && self.spec.is_out_of_scope(consumer) {
+            return None;
+        }
         let verb = if change.surely_differs() { "changes" } else { "may change" };
         let reads = if place.is_some() { "reads it" } else { "reads it in its applied code" };
         let (producer, owned) = (self.step.stack(), self.graph.stacks[consumer].with_owners());
@@ -89,6 +132,8 @@ impl StepChecks<'_> {
         };
         let finding = if is_spared || self.spec.leaves_out(consumer, name) {
             note!(ConsumerOutOfScope, "{fact}; it keeps the old value until its owners apply it")
+        } else if self.spec.is_everyday() {
+            warning!(ConsumerOutOfScope, "{fact}, and is left behind").hint("The next `tforch apply` takes it.")
         } else if self.spec.has_step(consumer) {
             error!(WrongOrder, "{fact}, but has no step after {}", self.step.id())
                 .hint(format!("Move its step down, or add a second one there with an `id` of its own.{or_assertion}"))

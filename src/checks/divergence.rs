@@ -4,7 +4,7 @@ use super::allowance::{addition, covers};
 use super::step::StepChecks;
 use super::summary::why_forced;
 use crate::config::AddressPattern;
-use crate::finding::{Code, Finding, error};
+use crate::finding::{Code, Finding, count, error, warning};
 use crate::journal::{ChangeLine, RehearsedStep};
 use crate::project::MASK;
 use crate::tf::{Action, Change, Plan};
@@ -31,6 +31,10 @@ impl StepChecks<'_> {
             };
             let held: Vec<_> = rehearsed.changes.iter().map(|it| &it.line).filter(|it| is_same(&it.address)).collect();
             let then = match held.first() {
+                // A plan that undoes drift is never kept for reuse, so this drift is newer than the rehearsal.
+                _ if rehearsed.reused && plan.undoes_drift(change) => {
+                    "and undo drift that is newer than its rehearsal".into()
+                }
                 _ if held.iter().any(|line| is_within(change, line)) => return None,
                 Some(line) if line.action == change.action => format!(
                     "and {} the old object, which its rehearsal did not show",
@@ -52,7 +56,14 @@ impl StepChecks<'_> {
 
     /// Creates of objects that the state has and the refresh did not find.
     pub(super) fn vanished(&self, plan: &Plan) -> Vec<Finding> {
-        let is_allowed = |change: &Change| covers(&self.step.allow.replace, &change.address, self.secrets);
+        if self.step.destroy {
+            return self.forgotten_by_destroy(plan).into_iter().collect();
+        }
+        // A standing `allow` says that an object may be replaced, and not that the account is the right one.
+        let lists = [&self.step.allow.replace, &self.spec.rules.allow.replace];
+        let is_allowed = |change: &Change| {
+            self.spec.reconciles(self.step.stack()) || lists.iter().any(|it| covers(it, &change.address, self.secrets))
+        };
         let finding = |change: &Change| {
             let address = self.secrets.mask_address(&change.address);
             let message = format!(
@@ -66,6 +77,15 @@ impl StepChecks<'_> {
         };
         let creates = self.tolerances.effective(plan).changes.into_iter().filter(|it| it.action == Action::Create);
         creates.filter(|it| plan.vanished.contains(&it.address) && !is_allowed(it)).map(finding).collect()
+    }
+
+    fn forgotten_by_destroy(&self, plan: &Plan) -> Option<Finding> {
+        let (lost, stack) = (count(plan.vanished.len(), "object"), self.step.stack());
+        let finding = warning!(ResourceVanished, "the destroy would drop {lost} of {stack} that it did not find");
+        let finding = finding.evidence(plan.vanished.iter().map(|address| self.secrets.mask_address(address)));
+        let hint =
+            "Check the account and the region: in the wrong ones, the objects live on and the state forgets them.";
+        (!plan.vanished.is_empty()).then(|| finding.hint(hint))
     }
 }
 

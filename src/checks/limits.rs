@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::allowance::{addition, covers, lists_for, names};
+use super::allowance::{addition, allowing_flag, covers, lists_for, names};
 use super::plan_lints::plan_lints;
 use super::step::StepChecks;
 use super::summary::why_forced;
+use crate::config::Allow;
 use crate::finding::{Code, Finding, error};
 use crate::graph::Stack;
 use crate::project::Secrets;
-use crate::spec::Allow;
 use crate::tf::{Action, Change, OutputChange, Plan, Reason};
 
 fn is_protected(stack: &Stack, change: &Change) -> bool {
@@ -44,9 +44,11 @@ impl StepChecks<'_> {
     /// `outputs` are the plan's, counted from the state before the step's first apply.
     pub fn plan(&self, plan: &Plan, outputs: &BTreeMap<String, OutputChange>) -> Vec<Finding> {
         let stack = self.stack();
+        // With no runbook, whoever approves the plan allows what it shows. `needs_allowing` is for when nobody does.
+        let is_judged = |change: &Change| !self.spec.is_everyday() || change.action == Action::Unknown;
         let limits = [
-            unprotected(stack, plan, &self.step.allow, self.uncertain, self.secrets),
-            self.unallowed(plan),
+            unprotected(stack, plan, self.exemptions(), self.uncertain, self.secrets),
+            self.unallowed(plan, is_judged),
             self.miscounted(plan),
             self.vanished(plan),
             plan_lints(&stack.id, plan, self.secrets),
@@ -57,8 +59,20 @@ impl StepChecks<'_> {
         limits.chain(if is_skipped { Vec::new() } else { self.outputs(outputs) }).collect()
     }
 
-    fn unallowed(&self, plan: &Plan) -> Vec<Finding> {
-        let (allow, stack) = (&self.step.allow, self.stack());
+    /// What `apply` would refuse in a plan that no person approves.
+    pub fn needs_allowing(&self, plan: &Plan) -> Vec<Finding> {
+        let unallowed = self.unallowed(plan, |change| change.action != Action::Unknown).into_iter();
+        unallowed.map(|finding| finding.stack(self.step.stack()).step(self.step.id())).collect()
+    }
+
+    /// The lists that may lift `protect`. Only a reviewed runbook has any.
+    fn exemptions(&self) -> &Allow {
+        static NONE: Allow = Allow { replace: Vec::new(), destroy: Vec::new(), forget: Vec::new(), invoke: Vec::new() };
+        if self.spec.is_everyday() { &NONE } else { &self.step.allow }
+    }
+
+    fn unallowed(&self, plan: &Plan, is_judged: impl Fn(&Change) -> bool) -> Vec<Finding> {
+        let (allow, stack) = (&self.allowance(), self.stack());
         let judge = |change: &Change| {
             let (address, action) = (self.secrets.mask_address(&change.address), change.action);
             if action == Action::Unknown {
@@ -71,8 +85,9 @@ impl StepChecks<'_> {
             let lists = lists_for(change, allow);
             // The old half of a replace that was cut short is what `allow.replace` already gave up.
             let is_leftover = change.key != change.address && is_covered(&allow.replace);
+            let exemptions = lists_for(change, self.exemptions()).into_iter();
             let mut destructive =
-                lists.iter().filter(|(name, _)| *name <= Action::Replace && is_protected(stack, change));
+                exemptions.filter(|(name, _)| *name <= Action::Replace && is_protected(stack, change));
             let is_told_as_protected = destructive.any(|(_, list)| !names(list, &change.address, self.secrets));
             let lacking: Vec<_> =
                 lists.into_iter().filter(|(_, list)| !is_covered(list)).map(|(name, _)| name).collect();
@@ -87,15 +102,26 @@ impl StepChecks<'_> {
                 (true, _) => ("may", "the replace"),
             };
             let (owned, key) = (stack.with_owners(), self.allow_key());
-            let message =
-                format!("the plan of {owned} {verb} {action} {address}{and_forget}, which its step does not allow");
-            let hint =
-                format!("If {subject} is meant, add to {}", addition(key, &lacking, &change.address, self.secrets));
+            let (refusal, remedy) = match self.spec.is_everyday() {
+                true => ("which --auto-approve does not allow", allowing_flag(&lacking, &change.address, self.secrets)),
+                false => {
+                    let addition = addition(key, &lacking, &change.address, self.secrets);
+                    ("which its step does not allow", format!("add to {addition}"))
+                }
+            };
+            let message = format!("the plan of {owned} {verb} {action} {address}{and_forget}, {refusal}");
+            let hint = format!("If {subject} is meant, {remedy}");
             let place = (!self.spec.is_rollback()).then(|| self.spec.place(self.step.stack.line));
             let finding = Finding::error(Code::UnexpectedChange, message).address(&address).at(&place);
             Some(finding.evidence(why_forced(change, self.secrets)).hint(hint))
         };
-        self.tolerances.effective(plan).changes.into_iter().filter_map(judge).collect()
+        self.tolerances
+            .effective(plan)
+            .changes
+            .into_iter()
+            .filter(|change| is_judged(change))
+            .filter_map(judge)
+            .collect()
     }
 
     fn miscounted(&self, plan: &Plan) -> Vec<Finding> {

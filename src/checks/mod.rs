@@ -5,6 +5,7 @@ mod attribution;
 mod consumers;
 mod contract;
 mod divergence;
+mod drift;
 mod limits;
 mod movement;
 mod order;
@@ -12,6 +13,7 @@ mod output_assertions;
 mod plan_lints;
 mod risk;
 mod scope;
+mod shown;
 mod state_moves;
 mod step;
 mod summary;
@@ -22,10 +24,12 @@ mod untracked;
 
 pub use allowance::allow_entry;
 pub use attribution::AppliedPlan;
+pub use consumers::still_read;
 pub use contract::{
     Evolution, PublishedOutputs, Revisions, altered_outputs, distinct_reads, moved_states, new_name, type_change,
     undeclared_reads, unused_outputs, unused_references,
 };
+pub use drift::{CommonChange, common_changes, describe_common};
 pub use limits::unprotected;
 pub use movement::{moved, moved_since_baseline};
 pub use order::{Constraint, ExpectedOutputs, Rule, arrange, order_constraints, order_faults};
@@ -34,8 +38,9 @@ pub use risk::rank;
 pub use scope::{
     contract_faults, missing_submodules, moved_state_faults, runbook_faults, scan_faults, unreadable_consumers,
 };
+pub use shown::{planned_values, values_not_shown};
 pub use state_moves::{Turn, in_two_states, late_adoptions, state_move_faults};
 pub use step::StepChecks;
 pub use summary::{describe, details, summarise};
-pub use tolerances::Tolerances;
+pub use tolerances::{EffectiveChanges, Tolerances};
 pub use untracked::{left_by, unrecorded, untracked_resource};

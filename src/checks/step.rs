@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tolerances::Tolerances;
+use crate::config::{AddressPattern, Allow};
 use crate::graph::{Stack, StackGraph};
 use crate::journal::DroppedRead;
 use crate::project::Secrets;
@@ -28,6 +29,17 @@ impl StepChecks<'_> {
 
     pub(super) fn stack(&self) -> &Stack {
         &self.graph.stacks[self.step.stack()]
+    }
+
+    /// All that the step may do: by its own lists, the window's, and the settings'.
+    pub(super) fn allowance(&self) -> Allow {
+        let mut allow = self.step.allow.clone();
+        allow.extend(&self.spec.rules.allow);
+        allow.extend(&self.stack().guards.allow);
+        if self.step.destroy {
+            allow.destroy.push(AddressPattern::new("*"));
+        }
+        allow
     }
 
     /// The key of the step's lists that hold in this direction.

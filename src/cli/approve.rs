@@ -10,7 +10,9 @@ use crate::{commands, ui};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch approve change.yaml --plan 3f9a1c07b2d4e586")]
 pub struct Approve {
-    runbook: Utf8PathBuf,
+    /// A runbook, or a window's name [default: the one that is open]
+    #[arg(value_name = "WINDOW")]
+    window: Option<Utf8PathBuf>,
     /// Approve only if the waiting plan has this digest
     #[arg(long, value_name = "DIGEST")]
     plan: Option<String>,
@@ -21,8 +23,12 @@ pub struct Approve {
 
 impl Approve {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let status =
-            commands::approve(&context.window(&self.runbook)?, self.plan.as_deref(), self.by.as_deref()).await?;
+        let status = commands::approve(
+            &context.any_window(self.window.as_deref()).await?,
+            self.plan.as_deref(),
+            self.by.as_deref(),
+        )
+        .await?;
         context.answer(&[], &status, |page| ui::approval(page, &status));
         Ok(Exit::Done)
     }

@@ -27,7 +27,7 @@ impl Baseline {
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
             ui::baseline(page, &baseline, base);
             page.findings(&baseline.findings);
-            let done = baseline.findings.is_empty();
+            let done = !baseline.has_errors();
             if self.stack.is_none() {
                 ui::baseline_outcome(page, done, &window.commands.to(if done { "run" } else { "baseline" }));
             }

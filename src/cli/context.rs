@@ -9,6 +9,7 @@ use clap::{Args, ColorChoice};
 use serde::Serialize;
 
 use super::Exit;
+use crate::commands::Windows;
 use crate::finding::{Failure, Finding, Result, error, shell_option, shell_word};
 use crate::project::{Options, Project};
 use crate::ui::{self, Live, OutputStyle, Page, Stream};
@@ -83,15 +84,42 @@ impl Context {
     }
 
     pub fn window(&self, runbook: &Utf8Path) -> Result<Window> {
-        Window::load(&locate(runbook)?, &self.options, CommandLine(self.arguments_for(runbook)))
+        Window::load(&locate(runbook)?, &self.options, self.commands_for(runbook))
     }
 
-    /// The runbook and the flags that a further command on it needs, ready to paste.
-    pub fn arguments_for(&self, runbook: &Utf8Path) -> String {
-        let path = |path: &Utf8Path| shell_word(path.as_str());
-        let directory = self.global.directory.iter().map(|directory| format!("-C {}", path(directory)));
-        let engine = self.global.engine.iter().map(|engine| shell_option("--engine", engine));
-        [path(runbook)].into_iter().chain(directory).chain(engine).collect::<Vec<_>>().join(" ")
+    /// The window of a runbook, the one with a name, or the only one that is open.
+    pub async fn any_window(&self, typed: Option<&Utf8Path>) -> Result<Window> {
+        if let Some(runbook) = typed.filter(|path| path.is_file()) {
+            return self.window(runbook);
+        }
+        let (root, flags) = (self.root()?, self.flags());
+        let windows = Windows::at(&root, &self.options, &flags)?;
+        let Some(typed) = typed else { return windows.the_open_one().await };
+        match windows.named(typed.as_str()).await? {
+            Some(window) => Ok(window),
+            None if typed.exists() || typed.as_str().contains(['/', '.']) => self.window(typed),
+            None => Err(windows.unknown(typed.as_str()).await.into()),
+        }
+    }
+
+    pub fn root(&self) -> Result<Utf8PathBuf> {
+        Ok(crate::config::find_root(&crate::files::canonicalize(".")?))
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn commands_for(&self, runbook: &Utf8Path) -> CommandLine {
+        CommandLine { window: shell_word(runbook.as_str()), flags: self.flags(), again: None }
+    }
+
+    /// The flags that a further command needs too, ready to paste, each after a space.
+    pub fn flags(&self) -> String {
+        let directory = self.global.directory.iter().map(|directory| format!(" -C {}", shell_word(directory.as_str())));
+        directory
+            .chain(self.global.engine.iter().map(|engine| format!(" {}", shell_option("--engine", engine))))
+            .collect()
     }
 
     /// Prints a command's result, as JSON or as text.

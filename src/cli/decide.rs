@@ -10,10 +10,14 @@ use crate::{commands, ui};
 
 /// Record what is to become of a window that has stopped part-way
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tforch decide change.yaml resume --reason \"The write was a harmless hotfix.\"")]
+#[command(
+    allow_missing_positional = true,
+    after_help = "Example:\n  tforch decide change.yaml resume --reason \"The write was a harmless hotfix.\""
+)]
 pub struct Decide {
-    /// The runbook of the window that has stopped
-    runbook: Utf8PathBuf,
+    /// A runbook, or a window's name [default: the one that is open]
+    #[arg(value_name = "WINDOW")]
+    window: Option<Utf8PathBuf>,
     decision: Choice,
     /// Why, for the record
     #[arg(long, value_name = "TEXT", value_parser = super::values::not_blank)]
@@ -50,7 +54,8 @@ impl Decide {
         };
         let request =
             DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
-        let status = commands::decide(&context.window(&self.runbook)?, &request, &context.live).await?;
+        let status =
+            commands::decide(&context.any_window(self.window.as_deref()).await?, &request, &context.live).await?;
         context.answer(&status.findings, &status, |page| ui::status(page, &status));
         Ok(Exit::Done)
     }

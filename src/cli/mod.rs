@@ -1,5 +1,6 @@
 //! The command line: arguments in, an exit code out. Each command has a file.
 
+mod apply;
 mod approve;
 mod audit;
 mod baseline;
@@ -9,20 +10,25 @@ mod ci;
 mod completions;
 mod context;
 mod decide;
+mod destroy;
 mod drift;
 mod exit;
 mod graph;
 mod lock;
 mod man;
+mod plan;
 mod plan_window;
 mod readers;
 mod rehearse;
 mod report;
 mod run;
 mod schema;
+mod selection;
+mod stacks;
 mod state;
 mod status;
 mod values;
+mod windows;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -46,11 +52,15 @@ struct Arguments {
 
 const EXAMPLE: &str = "\
 Example:
-  tforch plan-window --base main -o change.yaml
-  tforch run change.yaml";
+  tforch plan
+  tforch apply";
 
 #[derive(Subcommand)]
 enum Command {
+    Plan(plan::Plan),
+    Apply(apply::Apply),
+    Destroy(destroy::Destroy),
+    Stacks(stacks::Stacks),
     Graph(graph::Graph),
     Readers(readers::Readers),
     Check(check::Check),
@@ -59,6 +69,7 @@ enum Command {
     Baseline(baseline::Baseline),
     Rehearse(rehearse::Rehearse),
     Run(run::Run),
+    Windows(windows::Windows),
     Approve(approve::Approve),
     Status(status::Status),
     Audit(audit::Audit),
@@ -116,6 +127,11 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     // One thread is enough, since the work is done by child processes.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         match command {
+            Command::Plan(command) => command.execute(context).await,
+            Command::Apply(command) => command.execute(context).await,
+            Command::Destroy(command) => command.execute(context).await,
+            Command::Stacks(command) => command.execute(context).await,
+            Command::Windows(command) => command.execute(context).await,
             Command::Graph(command) => command.execute(context),
             Command::Readers(command) => command.execute(context),
             Command::Check(command) => command.execute(context).await,

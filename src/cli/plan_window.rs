@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::context::locate;
 use super::{Context, Exit};
-use crate::commands::Verdict;
+use crate::commands::{Since, Verdict};
 use crate::finding::Result;
 use crate::{commands, ui};
 
@@ -18,6 +18,9 @@ pub struct PlanWindow {
     /// The revision that the states were last applied from [default without stacks: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Take the stacks that are behind, each with the commit of its last apply as its base
+    #[arg(long, conflicts_with = "base")]
+    since_applied: bool,
     /// Write the runbook to FILE
     #[arg(short, long, value_name = "FILE")]
     output: Option<Utf8PathBuf>,
@@ -30,13 +33,14 @@ impl PlanWindow {
         if let Some(path) = &target {
             commands::check_runbook_path(&project, path).await?;
         }
-        let mut proposal = commands::propose(&project, &self.stacks, self.base.as_deref(), &context.live).await?;
+        let since = if self.since_applied { Since::LastApplies } else { Since::Revision(self.base.as_deref()) };
+        let mut proposal = commands::propose(&project, &self.stacks, since, &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
             let compose = |name: &str, schema: &str| ui::runbook(&proposal, name, schema);
             let note = commands::save_runbook(&project, &proposal, &path, compose).await?;
             proposal.findings.extend(note);
-            saved = Some((typed.to_string(), format!("tforch run {}", context.arguments_for(&typed))));
+            saved = Some((typed.to_string(), context.commands_for(&typed).to("run")));
         }
         let saved = saved.as_ref().map(|(file, command)| (file.as_str(), command.as_str()));
         context.answer(&proposal.findings, &proposal, |page| ui::proposal(page, &proposal, saved));

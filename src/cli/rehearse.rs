@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
-use crate::finding::{Code, Failure, Result};
+use crate::finding::{Code, Finding, Result};
 use crate::journal::Rehearsal;
 use crate::{commands, ui};
 
@@ -27,7 +27,7 @@ pub struct Rehearse {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     /// One comment for a pull request
     Markdown,
@@ -43,20 +43,23 @@ impl Rehearse {
             Some(path) => commands::rehearse_runbook(&context.window(path)?, base, &context.live).await,
             None => commands::rehearse_change(&context.project()?, base, &context.live).await,
         };
-        let (rehearsal, mut findings) = match rehearsed {
-            // A refusal belongs in the pull request too.
-            Err(Failure(findings))
-                if self.format == Format::Markdown && !findings.iter().any(|it| it.code == Code::Interrupted) =>
-            {
-                (Rehearsal::default(), findings)
-            }
-            rehearsed => rehearsed?,
-        };
-        findings.sort_by_key(|finding| (finding.severity, finding.code));
+        let (rehearsal, findings) = or_refusal(rehearsed, self.format)?;
         context.answer(&findings, &rehearsal, |page| match self.format {
             Format::Text => ui::rehearsal(page, &rehearsal, &findings),
             Format::Markdown => page.document(&ui::comment(&rehearsal, &findings)),
         });
         Ok(Exit::of_findings(&findings))
     }
+}
+
+/// A refusal belongs in the pull request too. The errors come first.
+pub fn or_refusal(rehearsed: Result<(Rehearsal, Vec<Finding>)>, format: Format) -> Result<(Rehearsal, Vec<Finding>)> {
+    let (rehearsal, mut findings) = match rehearsed {
+        Err(failure) if format == Format::Markdown && !failure.has(Code::Interrupted) => {
+            (Rehearsal::default(), failure.0)
+        }
+        rehearsed => rehearsed?,
+    };
+    findings.sort_by_key(|finding| (finding.severity, finding.code));
+    Ok((rehearsal, findings))
 }

@@ -11,7 +11,9 @@ use crate::ui::WindowReport;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch report change.yaml --format html > report.html")]
 pub struct Report {
-    runbook: Utf8PathBuf,
+    /// A runbook, or a window's name [default: the one that is open]
+    #[arg(value_name = "WINDOW")]
+    window: Option<Utf8PathBuf>,
     /// How to show it
     #[arg(long, default_value = "markdown")]
     format: Format,
@@ -26,7 +28,7 @@ enum Format {
 
 impl Report {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let history = commands::report(&context.window(&self.runbook)?).await?;
+        let history = commands::report(&context.any_window(self.window.as_deref()).await?).await?;
         let report = WindowReport::of(&history);
         context.answer(&[], &report, |page| match self.format {
             Format::Markdown => page.document(&report.markdown()),

@@ -3,7 +3,7 @@
 use crate::finding::{Result, error, without_escapes};
 use crate::journal::{Event, Journal};
 use crate::project::operator;
-use crate::window::{Liveness, Window, WindowStatus, rollback_window, status_of, with_lock, with_rollback};
+use crate::window::{Liveness, Waiting, Window, WindowStatus, rollback_window, status_of, with_lock, with_rollback};
 
 /// A shorter start of a digest could fit a plan that the approver has never seen.
 const SHORTEST_DIGEST: usize = 6;
@@ -29,18 +29,23 @@ async fn record_approval(
     by: Option<&str>,
 ) -> Result<WindowStatus> {
     let state = journal.state();
-    let Some((step, plan)) = state.awaiting_approval() else {
+    let Some(Waiting { step, plan, whole_window, .. }) = status_of(window, &state, None, Liveness::Idle).waiting else {
         let finding =
             error!(NothingWaiting, "no plan of the window {} is waiting for approval", window.spec.name.value);
         return Err(finding.hint(format!("`{}` shows what comes next.", window.commands.to("status"))).into());
     };
     if let Some(digest) = digest.filter(|digest| digest.len() < SHORTEST_DIGEST || !plan.digest.starts_with(digest)) {
-        let finding = error!(StalePlan, "the plan that is waiting is {}, not {digest}", plan.digest).step(step);
+        let finding = error!(StalePlan, "the plan that is waiting is {}, not {digest}", plan.digest).step(&step);
         let hint = format!("Read that plan with `{}`, and approve it by its own digest.", window.commands.to("status"));
         return Err(finding.hint(hint).into());
     }
-    let by = name_or_operator(window, by);
-    journal.append(Event::Approved { step: step.clone(), digest: plan.digest.clone(), by, automatic: false }).await?;
+    let (by, digest, automatic) = (name_or_operator(window, by), plan.digest, false);
+    let approval = if whole_window {
+        Event::WindowApproved { digest, by, automatic }
+    } else {
+        Event::Approved { step, digest, by, automatic }
+    };
+    journal.append(approval).await?;
     Ok(status_of(window, &journal.state(), None, Liveness::Idle))
 }
 

@@ -15,6 +15,7 @@ use crate::window::{
 /// It takes no lock and writes no record, and the status has only its findings.
 /// Of one stack, when only the final check remains, it is that stack's part of it, and is recorded.
 pub async fn audit(window: &Window, stack: Option<&str>, observer: &dyn Observer) -> Result<WindowStatus> {
+    window.require_runbook()?;
     let mut state = read_state(window).await?;
     let rollback = rollback_window(window, &state);
     let latest = match &rollback {
@@ -42,7 +43,10 @@ pub async fn audit(window: &Window, stack: Option<&str>, observer: &dyn Observer
         let hint = format!("`{}` shows where it stands.", window.commands.to("status"));
         return Err(finding.hint(hint).into());
     }
-    let findings = FinalCheck { window, executor: &executor, state: &state, lock: None }.of(&stacks).await;
+    let findings =
+        FinalCheck { window, executor: &executor, state: &state, lock: None, converged: &Default::default() }
+            .of(&stacks)
+            .await;
     Rc::make_mut(&mut state).seen = executor.session.seen.take();
     let mut audited = status_of(window, &state, Some(&project.graph), Liveness::Idle);
     for row in &mut audited.states {

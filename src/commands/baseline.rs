@@ -3,7 +3,7 @@
 use crate::executor::{Executor, Observer};
 use crate::finding::{Code, Finding, Result};
 use crate::spec::replace_baseline;
-use crate::window::{Baseline, BaselineMode, Window, check_out_bases, lock_states, with_lock};
+use crate::window::{Baseline, BaselineMode, BaselineRequest, Records, Window, check_out_base, lock_states, with_lock};
 
 /// Takes the baseline again, and records it in the runbook if every stack is clean.
 pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result<Baseline> {
@@ -23,9 +23,12 @@ pub async fn retake_baseline(window: &Window, observer: &dyn Observer) -> Result
                 false => Finding::error(Code::WindowBusy, message).hint(see).into(),
             });
         }
-        let bases = check_out_bases(&project, spec, None)?;
-        let baseline = Baseline::take(&executor, spec, &bases, &spec.stack_ids(), BaselineMode::Record).await?;
-        if baseline.findings.is_empty() {
+        let (base, records) =
+            (check_out_base(&project, spec, None)?, &Records::for_window(window, &executor.session).await?);
+        let request =
+            BaselineRequest { executor: &executor, spec, records, base: base.as_ref(), mode: BaselineMode::Record };
+        let baseline = Baseline::take(request, &spec.stack_ids(), None).await?;
+        if !baseline.has_errors() {
             replace_baseline(&window.path, spec, &baseline.recorded())?;
         }
         Ok(baseline)

@@ -5,9 +5,10 @@ use crate::executor::Observer;
 use crate::files::TforchDir;
 use crate::finding::{Result, without_escapes};
 use crate::journal::{Decision, Event, Journal, Phase, PinnedInputs, Rollback, StateVersions, WindowState};
+use crate::project::{Project, Sources};
 use crate::window::{
-    Liveness, Window, WindowStatus, accept_the_present, deleted_by_decision, plan_rollback, refused, rollback_window,
-    with_lock, with_rollback,
+    Liveness, Records, Window, WindowStatus, accept_the_present, deleted_by_decision, plan_rollback, record_unfinished,
+    refused, rollback_window, with_lock, with_rollback,
 };
 
 #[derive(Clone, Copy)]
@@ -20,6 +21,9 @@ pub struct DecisionRequest<'a> {
 }
 
 pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &dyn Observer) -> Result<WindowStatus> {
+    if matches!(request.decision, Decision::Resume | Decision::Rollback) {
+        window.require_runbook()?;
+    }
     let state = with_lock(window, async |_, journal| {
         let state = journal.state();
         // That lifts the freeze of a window which is not going to be run after all.
@@ -72,13 +76,24 @@ async fn record_decision(
         }
         (Decision::Resume, None) => accepted = Some(pin_afresh(window, &state, pinned, observer).await?),
         (Decision::Rollback, None) => planned = Some(plan_rollback(window, &state, pinned, observer).await?),
-        (Decision::Hold | Decision::Abandon, None) => {}
+        (Decision::Abandon, None) => mark_unfinished(window, &state).await,
+        (Decision::Hold, None) => {}
     }
     if accepted.is_some() || planned.is_some() {
         // A rollback that has applied nothing leaves nothing to keep, and there may never have been one.
         let _ = std::fs::remove_dir_all(TforchDir::rollback(&window.location.folder));
     }
     journal.append(decided(window, request, accepted, planned)).await
+}
+
+/// A run that was killed has not said so in the records. A window must be able to end without them, or without its code.
+async fn mark_unfinished(window: &Window, state: &WindowState) {
+    let mark = async {
+        let project = Project::load(&window.root, &window.options, None)?;
+        let records = Records::load(&window.store, &project, &Sources::new(&project, None)?).await?;
+        record_unfinished(window, &project, state, &records).await
+    };
+    let _ = mark.await;
 }
 
 pub fn decided(

@@ -7,16 +7,21 @@ mod check;
 mod checklist;
 mod decide;
 mod drift;
+mod everyday;
 mod lines;
 mod lock;
 mod per_stack;
 mod plan_afterwards;
 mod plan_window;
+mod reach;
 mod rehearse;
 mod repair_log;
 mod run;
+mod scope;
+mod stacks;
 mod state;
 mod status;
+mod windows;
 
 pub use approve::approve;
 pub use audit::audit;
@@ -25,10 +30,15 @@ pub use check::{Checked, check, freezes};
 pub use checklist::{Checklist, Evidence, Item, Phase, checklist};
 pub use decide::{DecisionRequest, decide};
 pub use drift::{Class, Drifted, Sweep, SweepStatus, Swept, sweep};
+pub use everyday::{EverydayOutcome, EverydayRequest, apply, destroy, plan, resolve_patterns};
 pub use lock::{Holder, LockState, LockStatus, Released, lock_status, release};
 pub use per_stack::{baseline_one_stack, decided_rollback, fitness_for_jobs, rehearse_one_step};
-pub use plan_window::{Proposal, ProposedStep, Verdict, check_runbook_path, propose, rehearse_change, save_runbook};
+pub use plan_window::{
+    Proposal, ProposedStep, Since, Verdict, check_runbook_path, propose, rehearse_change, save_runbook,
+};
 pub use rehearse::rehearse_runbook;
 pub use run::run;
+pub use stacks::{StackRow, forget, stacks};
 pub use state::{Restoration, RestoreRequest, StateDifference, diff, restore};
 pub use status::{WindowHistory, report, status};
+pub use windows::{WindowRow, Windows};

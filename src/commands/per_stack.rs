@@ -7,11 +7,11 @@ use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Failure, Finding, Result, error, note, warning};
 use crate::journal::{DroppedRead, Event, Journal, Rehearsal, StackBaseline, StepRehearsal, WindowState};
 use crate::project::Project;
-use crate::rehearsal::{self, Role, Terms, rehearse};
+use crate::rehearsal::{self, Method, Role, Terms, rehearse};
 use crate::spec::WindowSpec;
 use crate::window::{
-    Baseline, Window, WindowLock, baseline_of_one, basis, check_out_bases, find_stack, find_step, read_state,
-    rehearsal_steps, rollback_window, validate, with_lock,
+    Baseline, BaselineMode, BaselineRequest, Records, Window, WindowLock, baseline_of_one, basis, check_out_base,
+    find_stack, find_step, read_state, rehearsal_steps, rollback_window, validate, with_lock,
 };
 
 /// Refuses a window that separate jobs could not run, and warns of one that they may run wrongly.
@@ -71,16 +71,19 @@ pub async fn baseline_one_stack(whole: &Window, typed: &str, observer: &dyn Obse
     }
     let executor = &window.executor(&project, observer)?;
     executor.engines_of(&[id])?;
-    let bases = check_out_bases(&project, spec, None)?;
-    let mut baseline = baseline_of_one(executor, spec, &bases, id).await?;
+    let (base, records) =
+        (check_out_base(&project, spec, None)?, &Records::for_window(window, &executor.session).await?);
+    let request = BaselineRequest { executor, spec, records, base: base.as_ref(), mode: BaselineMode::Compare };
+    let mut baseline = baseline_of_one(request, id).await?;
     let identity = if spec.has_step(id) { executor.identity(project.stack(id)).await? } else { None };
     let owner = spec.notes.iter().find(|(label, _)| *label == "owner").map(|(_, owner)| owner.clone());
     let taken = StackBaseline {
-        basis: basis(&executor.session, spec, spec.base.as_ref().and(bases.first()).map(|base| &base.commit)),
+        basis: basis(&executor.session, spec, base.as_ref().map(|base| &base.commit)),
         window: spec.name.value.clone(),
         owner: owner.or_else(|| Some(project.operator())),
         state: executor.session.seen.borrow().get(id).cloned(),
         identity,
+        drift: baseline.rows.get(id).map(|row| row.drift.clone()).unwrap_or_default(),
         errors: baseline.findings.iter().filter(|finding| finding.is_error()).cloned().collect(),
     };
     record_for_others(window, whole, executor, Event::BaselineTaken { stack: id.clone(), baseline: taken }).await?;
@@ -127,7 +130,7 @@ pub async fn rehearse_one_step(
     }
     let order: Vec<_> = (0..=index).filter(|at| *at == index || steps[*at].recorded.is_some()).collect();
 
-    let rehearsed = rehearse(executor, steps).await?;
+    let rehearsed = rehearse(executor, steps, Method::default()).await?;
     let terms = |is_unattended| Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended };
     let judge = |is_unattended| rehearsal::report(&executor.session, &rehearsed, &order, terms(is_unattended));
     let ((shown, findings), (_, unattended)) = (judge(false), judge(true));

@@ -5,7 +5,8 @@ use crate::executor::{Executor, Observer};
 use crate::finding::{Failure, Finding, Result};
 use crate::ids::StepId;
 use crate::journal::{DroppedRead, Rehearsal};
-use crate::window::{Window, read_state, rehearse_steps, validate};
+use crate::rehearsal::Method;
+use crate::window::{Records, SpecRehearsal, Window, read_state, validate};
 
 /// Of a window that is part-way through, the steps that are still to come.
 pub async fn rehearse_runbook(
@@ -22,11 +23,15 @@ pub async fn rehearse_runbook(
 
     let revision = base.or(spec.base.as_deref().map(String::as_str));
     let (base, published) = (revision.map(|revision| project.code_at(revision)).transpose()?, Default::default());
-    let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
+    let records =
+        if spec.has_bases { Records::for_window(window, &executor.session).await? } else { Records::default() };
+    let recorded = &records.dropped_reads(&project.graph);
+    let revisions = Revisions { recorded, ..Revisions::new(&project.graph, base.as_ref(), &published) };
     let dropped: Vec<DroppedRead> = revisions.dropped_reads();
     let mut validation = validate(&window.spec, &revisions, &dropped, &|step| !is_done(step.id()));
     let mut findings = Failure::if_errors(std::mem::take(&mut validation.structure))?;
-    let (rehearsal, found) = rehearse_steps(&window.spec, executor, &dropped, false, |id| !is_done(id)).await?;
+    let plans = SpecRehearsal::of(spec, executor, |id| !is_done(id), Method::default(), None).await?;
+    let (rehearsal, found) = plans.judge(&executor.session, &dropped, false);
     findings.extend(validation.beyond(&found));
     findings.extend(base.iter().flat_map(|base| base.version_notes(&project, &applied)).chain(found));
     Ok((rehearsal, findings))

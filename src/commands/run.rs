@@ -7,8 +7,9 @@ use crate::finding::{Code, Result, note};
 use crate::journal::{Event, Journal};
 use crate::tf::Interrupt;
 use crate::window::{
-    AsTyped, Context, Liveness, QUEUE_INTERVAL, RunOptions, Selection, Status, Window, WindowLock, WindowStatus, drive,
-    find_stack, find_step, lock_states, refuse_reuse, rollback_window, status_of, with_lock, with_rollback,
+    AsTyped, Context, Liveness, QUEUE_INTERVAL, Records, RunOptions, Selection, Status, Window, WindowLock,
+    WindowStatus, drive, find_stack, find_step, lock_states, refuse_reuse, rollback_window, status_of, with_lock,
+    with_rollback,
 };
 
 /// An error means that the run never began. A window that stops gives its status.
@@ -65,7 +66,8 @@ async fn run_steps(
     let executor = Engines::new(&project, Some(&spec.file), Some(window.location.folder.join("work")), observer)?;
     executor.engines_of(&options.selection.only(spec).map_or_else(|| spec.stack_ids(), |only| vec![only]))?;
     let others = lock_states(window, lock).await?;
-    let cx = Context::new(window, &executor, journal, &others, &options);
+    let records = Records::for_window(window, &executor.session).await?;
+    let cx = Context::new(window, &executor, journal, &others, &records, &options);
     if cx.before.is_closed() {
         refuse_reuse(window, &executor, &cx.before, cx.only).await?;
     }

@@ -6,10 +6,11 @@ mod stack_rules;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use journal_address::{JournalAddress, JournalPlace, Service};
-pub use patterns::{AddressPattern, OptionalRule, PathPattern, Tolerance};
+pub use patterns::{AddressPattern, Allow, OptionalRule, PathPattern, Tolerance};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stack_rules::{Environments, StackRule};
@@ -21,6 +22,7 @@ use crate::yaml::{Period, Source, Spanned, Version};
 
 pub const FILE_NAME: &str = "tforch.yaml";
 const VERSION: u32 = 1;
+const DEFAULT_PLAN_AGE: Duration = Duration::from_mins(15);
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +61,23 @@ pub struct Config {
     pub journal: JournalPlace,
     /// How long a runner may be silent before it counts as gone.
     pub lease: Option<Spanned<Period>>,
+    /// How old a plan may be and still be reused. With `0s`, none is.
+    reuse_plans: Option<Period>,
+    #[serde(default)]
+    pub windows: WindowRules,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct WindowRules {
+    /// How many finished windows of `apply` and `destroy` are kept.
+    pub keep: NonZeroUsize,
+}
+
+impl Default for WindowRules {
+    fn default() -> Self {
+        Self { keep: const { NonZeroUsize::new(30).unwrap() } }
+    }
 }
 
 /// How many different people must approve a plan. With none, one does, or `--auto-approve`.
@@ -67,6 +86,12 @@ pub struct Config {
 pub struct Approvals {
     pub default: usize,
     pub destructive: usize,
+}
+
+impl Approvals {
+    pub fn needed(&self, is_destructive: bool) -> usize {
+        self.default.max(if is_destructive { self.destructive } else { 0 })
+    }
 }
 
 /// Further resource types for each kind of risk.
@@ -148,6 +173,10 @@ impl Config {
         Ok(config)
     }
 
+    pub fn plan_age(&self) -> Duration {
+        self.reuse_plans.map_or(DEFAULT_PLAN_AGE, |period| period.0)
+    }
+
     /// The rules that match any of a stack's names: its folder and its id.
     fn rules<'a>(&'a self, names: &[&str]) -> impl DoubleEndedIterator<Item = &'a StackRule> {
         self.stacks.iter().map(|rule| &rule.value).filter(|rule| names.iter().any(|name| rule.pattern.matches(name)))
@@ -164,6 +193,7 @@ impl Config {
     pub fn add_guards(&self, guards: &mut Guards, names: &[&str]) {
         for rule in self.rules(names) {
             guards.protect.extend(rule.protect.iter().cloned());
+            guards.allow.extend(&rule.allow);
             guards.identity = rule.identity.clone().or(guards.identity.take());
         }
     }

@@ -85,6 +85,30 @@ impl AddressPattern {
     }
 }
 
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Allow {
+    pub replace: Vec<AddressPattern>,
+    pub destroy: Vec<AddressPattern>,
+    pub forget: Vec<AddressPattern>,
+    /// The `action` blocks that may run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invoke: Vec<AddressPattern>,
+}
+
+impl Allow {
+    pub fn all(&self) -> impl Iterator<Item = &AddressPattern> {
+        self.replace.iter().chain(&self.destroy).chain(&self.forget)
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.replace.extend_from_slice(&other.replace);
+        self.destroy.extend_from_slice(&other.destroy);
+        self.forget.extend_from_slice(&other.forget);
+        self.invoke.extend_from_slice(&other.invoke);
+    }
+}
+
 /// The code of a warning or note that `check` can be told to leave out.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{AddressPattern, OptionalRule, PathPattern, Tolerance};
+use super::{AddressPattern, Allow, OptionalRule, PathPattern, Tolerance};
 use crate::files::relative;
 use crate::finding::Finding;
 use crate::yaml::{Source, Spanned};
@@ -47,6 +47,9 @@ pub struct StackRule {
     /// Never replaced or destroyed, unless `allow` names the exact address.
     #[serde(default)]
     pub(super) protect: Vec<AddressPattern>,
+    /// Replaces and destroys that need no further allowing. It never lifts `protect`.
+    #[serde(default)]
+    pub(super) allow: Allow,
     /// Changes that show on every plan.
     #[serde(default)]
     pub(super) tolerate: Vec<Spanned<Tolerance>>,
@@ -75,10 +78,11 @@ pub struct Settings {
     pub command_prefix: Vec<String>,
 }
 
-/// What a window must not do to one stack.
+/// What a window may and may not do to one stack.
 #[derive(Clone, Debug, Default)]
 pub struct Guards {
     pub protect: Vec<AddressPattern>,
+    pub allow: Allow,
     /// A command that prints the cloud account.
     pub identity: Option<String>,
 }

@@ -42,17 +42,28 @@ pub async fn plan_in(
     let session = executor.session();
     session.secrets.borrow_mut().learn_variables(stack, &request.variables);
     let planned = session.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await;
-    if let Ok(plan) = &planned {
-        session.secrets.borrow_mut().learn_plan(&session.project.graph, stack, plan);
-    }
-    // A plan holds its direct producers' outputs. An error does not, and neither says what those were made from.
-    let shows_values = planned.as_ref().is_ok_and(|plan| {
-        let has_changes = !plan.changes.is_empty() || plan.rewritten_outputs().next().is_some();
-        has_changes || !plan.drift.is_empty() || request.keep_in.is_some()
-    });
-    if shows_values || matches!(planned, Err(EngineError::Failed(_))) {
-        let sources = Vec::from_iter(secret_sources(&session.project.graph, &stack.id, planned.is_ok()));
-        executor.learn_secrets_of(&sources).await;
+    match &planned {
+        Ok(plan) => {
+            session.locked.borrow_mut().extend(request.lock.map(|_| stack.id.clone()));
+            learn_from_plan(executor, stack, plan, request.keep_in.is_some()).await
+        }
+        // An error does not hold the outputs of the direct producers, as a plan does.
+        Err(EngineError::Failed(_)) => learn_sources(executor, stack, false).await,
+        Err(_) => {}
     }
     planned.map_err(|error| explain(session, stack, workdir, &Work::Plan, error))
+}
+
+/// `is_kept` tells that the plan may be shown in full.
+pub async fn learn_from_plan(executor: &dyn Executor, stack: &Stack, plan: &Plan, is_kept: bool) {
+    executor.session().secrets.borrow_mut().learn_plan(&executor.project().graph, stack, plan);
+    if !plan.is_empty() || !plan.drift.is_empty() || is_kept {
+        learn_sources(executor, stack, true).await;
+    }
+}
+
+/// No plan says what its producers' outputs were made from.
+async fn learn_sources(executor: &dyn Executor, stack: &Stack, beyond_producers: bool) {
+    let sources = Vec::from_iter(secret_sources(&executor.project().graph, &stack.id, beyond_producers));
+    executor.learn_secrets_of(&sources).await;
 }

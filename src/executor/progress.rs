@@ -13,8 +13,18 @@ pub trait Observer {
     /// Whether there is a person to ask.
     fn can_ask(&self) -> bool;
 
-    /// Asks whether to apply the plan that was just shown.
-    fn ask(&self, stack: &StackId) -> LocalBoxFuture<'_, Answer>;
+    /// Asks whether to apply what was just shown.
+    fn ask(&self, question: Question) -> LocalBoxFuture<'_, Answer>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Question<'a> {
+    Plan(&'a StackId),
+    /// The whole rehearsal, in which this many stacks change.
+    Window {
+        stacks: usize,
+        destroy: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -50,6 +50,8 @@ impl Executor for Engines<'_> {
     async fn pull(&self, stack: &Stack) -> Result<State> {
         let state = pull_in(&self.session, &*self.workdir(stack).await?, stack).await?;
         self.session.seen.borrow_mut().insert(stack.id.clone(), version_of(&state));
+        let outputs: Json = state.outputs.iter().map(|(name, output)| (name, output.value.clone())).collect();
+        self.session.outputs_seen.borrow_mut().insert(stack.id.clone(), crate::files::digest_of(&outputs));
         Ok(state)
     }
 

@@ -1,14 +1,19 @@
 //! What all the work of one command shares: the project, the observer, and the secrets and states seen so far.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
+use camino_tempfile::Utf8TempDir;
 use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
 
 use super::progress::{Observer, Progress, Work};
-use crate::files::TforchDir;
+use crate::files::{self, TforchDir};
 use crate::finding::{Failure, Finding, Result, error};
+use crate::ids::StackId;
 use crate::journal::StateVersions;
 use crate::project::{Project, Secrets, Sources};
 use crate::tf::{Activity, Interrupt, restore_folders};
@@ -22,7 +27,28 @@ pub struct Session<'a> {
     pub secrets: RefCell<Secrets>,
     /// Where each state was at its latest pull.
     pub seen: RefCell<StateVersions>,
+    /// A digest of each state's outputs at that pull. It covers secrets, so it is never stored.
+    pub outputs_seen: RefCell<HashMap<StackId, String>>,
+    /// The stacks whose locks a plan has had.
+    pub locked: RefCell<HashSet<StackId>>,
+    /// How many applies and commands have been started. Any of them may change what a plan would say.
+    pub writes: Cell<usize>,
+    pub prepared: RefCell<HashMap<StackId, PreparedPlan>>,
     _sharing: File,
+}
+
+/// When a plan was begun.
+#[derive(Clone, Copy)]
+pub struct PlanTime {
+    pub writes: usize,
+    pub at: Timestamp,
+}
+
+/// A plan that was made before its step's turn. It is deleted when this is dropped.
+pub struct PreparedPlan {
+    pub(super) _home: Utf8TempDir,
+    pub folder: Utf8PathBuf,
+    pub made: PlanTime,
 }
 
 pub fn interrupted() -> Failure {
@@ -37,7 +63,47 @@ impl<'a> Session<'a> {
         own.ensure_room(0)?;
         let (sources, interrupt) = (Sources::new(project, runbook)?, Interrupt::listen()?);
         let secrets = Secrets::known_to(project).into();
-        Ok(Self { project, sources, own, observer, interrupt, secrets, seen: RefCell::default(), _sharing })
+        let (seen, outputs_seen, locked, writes, prepared) = Default::default();
+        let session = Self {
+            project,
+            sources,
+            own,
+            observer,
+            interrupt,
+            secrets,
+            seen,
+            outputs_seen,
+            locked,
+            writes,
+            prepared,
+            _sharing,
+        };
+        session.remove_old_plans();
+        Ok(session)
+    }
+
+    fn remove_old_plans(&self) {
+        for file in files::entries(&self.own.plan_cache()) {
+            let written = file.metadata().and_then(|it| it.modified()).ok().and_then(|at| Timestamp::try_from(at).ok());
+            if written.is_some_and(|at| at < Timestamp::now() && !self.is_fresh(at)) {
+                // Another command may have been quicker.
+                let _ = std::fs::remove_file(file);
+            }
+        }
+    }
+
+    /// Whether a plan of that time is young enough to be reused.
+    pub fn is_fresh(&self, at: Timestamp) -> bool {
+        Duration::try_from(Timestamp::now().duration_since(at)).is_ok_and(|age| age < self.project.config.plan_age())
+    }
+
+    pub fn plan_time(&self) -> PlanTime {
+        PlanTime { writes: self.writes.get(), at: Timestamp::now() }
+    }
+
+    /// Whether a plan is fresh, and nothing has been applied or run since.
+    pub fn still_holds(&self, made: PlanTime) -> bool {
+        made.writes == self.writes.get() && self.is_fresh(made.at)
     }
 
     pub fn notify(&self, progress: Progress) {

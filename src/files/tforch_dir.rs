@@ -70,6 +70,20 @@ impl TforchDir {
         self.0.join("claims").join(safe_name(stack))
     }
 
+    /// The record of each stack's last apply, where the journal is local.
+    pub fn records(&self) -> Utf8PathBuf {
+        self.0.join("applied")
+    }
+
+    /// The part of a stack's record that never leaves the checkout.
+    pub fn private_record(&self, stack: &str) -> Utf8PathBuf {
+        self.0.join("applied-inputs").join(format!("{}.json", safe_name(stack)))
+    }
+
+    pub fn plan_cache(&self) -> Utf8PathBuf {
+        self.0.join("plan-cache")
+    }
+
     pub fn runbook_schema(&self) -> Utf8PathBuf {
         self.0.join("runbook.schema.json")
     }

@@ -62,6 +62,10 @@ pub enum Code {
     OrderCycle,
     BaselineDirty,
     BaselineUnchecked,
+    WatchedDrift,
+    OlderCode,
+    StillRead,
+    InvalidRecord,
     HeadUnpublished,
     ForeignWrite,
     LineageChanged,
@@ -122,6 +126,7 @@ impl Code {
                 | InvalidRunbook
                 | InvalidConfig
                 | InvalidJournal
+                | InvalidRecord
                 | JournalUnreachable
                 | InvalidState
                 | UnknownStack

@@ -134,7 +134,8 @@ impl Finding {
     }
 
     pub fn at<'p>(self, place: impl Into<Option<&'p Place>>) -> Self {
-        let Some(place) = place.into() else { return self };
+        // A window with no runbook has no file to point at.
+        let Some(place) = place.into().filter(|place| !place.file.is_empty()) else { return self };
         Self { line: Some(place.line), ..self.file(&place.file) }
     }
 

@@ -123,6 +123,11 @@ impl Repo {
         self.line(&["merge-base", "HEAD", revision]).map(CommitId::from)
     }
 
+    /// The files in which two commits differ.
+    pub fn changed_between(&self, one: &CommitId, other: &CommitId) -> Result<BTreeSet<String>> {
+        self.paths(&["diff", "--name-only", "--no-renames", "--no-relative", "-z", one, other, "--"])
+    }
+
     /// Whether HEAD is this commit, with no tracked file edited.
     pub fn is_at(&self, commit: &CommitId) -> bool {
         self.commit("HEAD").as_deref() == Some(commit)

@@ -15,28 +15,62 @@ pub enum Source {
     Object(Name),
 }
 
-/// By the address of a block, such as `module.db.aws_db_instance.main` or `output.id`, then by argument.
+/// Blocks go by their addresses, such as `module.db.aws_db_instance.main` or `output.id`.
 #[derive(Debug, Default)]
-pub struct Flows(BTreeMap<String, BTreeMap<Name, BTreeSet<Source>>>);
+pub struct Flows {
+    arguments: BTreeMap<String, BTreeMap<Name, BTreeSet<Source>>>,
+    /// The sources of `count` and `for_each`.
+    repetitions: BTreeMap<String, BTreeSet<Source>>,
+}
+
+fn gather_sources(value: &Value, sources: &mut BTreeSet<Source>) {
+    value.visit_unknowns(&mut |unknown| {
+        sources.extend(unknown.origins.iter().map(|(object, name)| match *object {
+            OWN_OBJECT => Source::Object(name.clone()),
+            reference => Source::Output(reference, name.clone()),
+        }));
+    });
+}
 
 impl Flows {
     pub fn add(&mut self, address: &str, argument: &Name, value: &Value) {
-        let sources = self.0.entry(address.into()).or_default().entry(argument.clone()).or_default();
-        value.visit_unknowns(&mut |unknown| {
-            sources.extend(unknown.origins.iter().map(|(object, name)| match *object {
-                OWN_OBJECT => Source::Object(name.clone()),
-                reference => Source::Output(reference, name.clone()),
-            }));
-        });
+        gather_sources(value, self.arguments.entry(address.into()).or_default().entry(argument.clone()).or_default());
+    }
+
+    pub fn add_repetition(&mut self, address: &str, value: &Value) {
+        gather_sources(value, self.repetitions.entry(address.into()).or_default());
+    }
+
+    /// Everything that bears on which instances a block has and, with an `argument`, on that. For a block whose code
+    /// was not there, all that its module is given does.
+    pub fn influences(&self, address: &str, argument: Option<&str>) -> BTreeSet<&Source> {
+        let enclosing = |address: &str| {
+            let modules = address.match_indices('.').map(|(end, _)| &address[..end]);
+            modules.chain([address]).map(String::from).collect::<Vec<_>>()
+        };
+        let repeating =
+            |address: &str| enclosing(address).into_iter().filter_map(|it| self.repetitions.get(&it)).flatten();
+        let mut pending: Vec<_> = repeating(address).collect();
+        match self.has(address) {
+            true => pending.extend(argument.into_iter().flat_map(|it| self.sources(address, Some(it)))),
+            false => pending.extend(enclosing(address).iter().flat_map(|module| self.sources(module, None))),
+        }
+        let mut found = BTreeSet::new();
+        while let Some(source) = pending.pop() {
+            if let (true, Source::Object(object)) = (found.insert(source), source) {
+                pending.extend(self.sources(object, None).into_iter().chain(repeating(object)));
+            }
+        }
+        found
     }
 
     /// Whether the block's code was there to be read.
     pub fn has(&self, address: &str) -> bool {
-        self.0.contains_key(address)
+        self.arguments.contains_key(address)
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.arguments.keys().map(String::as_str)
     }
 
     /// The sources of one argument, or of all. What comes by way of a data source or `each` counts too.
@@ -51,7 +85,7 @@ impl Flows {
 
     fn gather(&self, address: &str, argument: Option<&str>, passes: fn(&str) -> bool) -> BTreeSet<&Source> {
         let of = |address: &str, argument: Option<&str>| -> Vec<&Source> {
-            let arguments = self.0.get(address).into_iter().flatten();
+            let arguments = self.arguments.get(address).into_iter().flatten();
             arguments
                 .filter(|(name, _)| argument.is_none_or(|wanted| ***name == *wanted))
                 .flat_map(|(_, it)| it)

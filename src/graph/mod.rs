@@ -31,7 +31,7 @@ pub use readers::Readers;
 pub use renames::{FormerIds, rename_stacks, renamed_stacks};
 pub use stack::{Backend, Confidence, Edge, Output, Read, Reference, Stack, Target, Variable};
 pub use stack_graph::StackGraph;
-pub use stack_match::StackMatch;
+pub use stack_match::{StackMatch, place};
 pub use topology::{cycles, spread_secrecy};
 
 pub use crate::hcl::Guard;

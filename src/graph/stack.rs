@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use serde::Serialize;
 
-use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress};
+use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Usage};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::{Finding, Place};
@@ -53,6 +53,8 @@ pub struct Stack {
     pub needs_providers: bool,
     /// Its own folder declares a resource or calls a module.
     pub has_resources: bool,
+    /// It has a data source that is no state reference, in its own folder or in a module.
+    pub has_other_data_sources: bool,
     /// The addresses that its `import` blocks name.
     pub import_targets: Vec<String>,
     /// It calls a remote module, whose code is not here or may be another version, so there may be more references.
@@ -226,6 +228,27 @@ impl Stack {
     /// Whether HCP Terraform or its like runs its plans, which then cannot be saved and checked here.
     pub fn runs_remotely(&self) -> bool {
         matches!(&*self.backend.kind, "cloud" | "remote")
+    }
+
+    /// Whether its plan depends on nothing but its code, its inputs, its objects and the states that it reads.
+    pub fn is_closed(&self) -> bool {
+        let reads_states_only = self.references.iter().all(|reference| reference.arguments.is_some());
+        reads_states_only && !self.has_other_data_sources && !self.has_unscanned_modules && !self.has_unknown_paths()
+    }
+
+    /// Whether it reads a file by a path that cannot be worked out.
+    pub fn has_unknown_paths(&self) -> bool {
+        self.inputs.iter().any(|input| input.usage == Usage::Unknown)
+    }
+
+    /// Under other credentials, the same address may lead to another state.
+    pub fn has_same_access(&self, other: &Self) -> bool {
+        (&self.settings.env, &self.settings.command_prefix) == (&other.settings.env, &other.settings.command_prefix)
+    }
+
+    /// Whether every state that it reads is known to be one stack's, or nobody's here.
+    pub fn has_known_producers(&self) -> bool {
+        !self.has_unscanned_modules && self.references.iter().all(|reference| reference.target != Target::Unknown)
     }
 
     /// Its id without the environment.

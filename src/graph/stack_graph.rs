@@ -78,6 +78,10 @@ impl StackGraph {
         }
     }
 
+    pub fn is_ambiguous(&self, typed: &str) -> bool {
+        self.fitting(typed).len() > 1
+    }
+
     /// As `find`, but a folder's name means each of its environments. For commands that change nothing.
     pub fn find_each(&self, typed: &str) -> Result<Vec<&Stack>> {
         self.find(typed).map(|only| vec![only]).or_else(|_| self.find_folder(typed))

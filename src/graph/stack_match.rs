@@ -17,7 +17,8 @@ fn by_location(graph: &StackGraph) -> HashMap<String, &Stack> {
     known.map(|stack| (place(&stack.location), stack)).collect()
 }
 
-pub(super) fn place(location: &Location) -> String {
+/// A text that is the same for two locations only if they are one place.
+pub fn place(location: &Location) -> String {
     format!("{location} {} {}", location.service[0], location.service[1])
 }
 

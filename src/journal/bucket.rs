@@ -95,11 +95,31 @@ impl Bucket {
         Ok(Some(Stored { bytes: bytes.into(), version, written, read_at }))
     }
 
-    /// The content of everything in a folder, in the order of the names.
-    pub async fn get_all(&self, folder: &str) -> Result<Vec<Vec<u8>>> {
-        let keys: Vec<_> = self.list(folder).await?.into_iter().map(|name| format!("{folder}/{name}")).collect();
-        let get = |key: String| async move { self.get(&key).await.map(|it| it.map(|it| it.bytes).unwrap_or_default()) };
-        stream::iter(keys).map(get).buffered(REQUESTS_AT_ONCE).try_collect().await
+    /// The name and the content of everything in a folder, in the order of the names.
+    pub async fn get_named(&self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let get = |name: String| async move {
+            let stored = self.get(&format!("{folder}/{name}")).await?;
+            Ok(stored.map(|stored| (name, stored.bytes)))
+        };
+        let all = stream::iter(self.list(folder).await?).map(get).buffered(REQUESTS_AT_ONCE);
+        all.try_filter_map(|it| async { Ok(it) }).try_collect().await
+    }
+
+    pub async fn subfolders(&self, folder: &str) -> Result<Vec<String>> {
+        let listed = self.client()?.list_with_delimiter(Some(&self.path("list", folder))).await;
+        let prefixes = listed.map_err(|error| self.unreachable(error))?.common_prefixes;
+        Ok(prefixes.iter().filter_map(|prefix| prefix.filename().map(String::from)).collect())
+    }
+
+    /// Deletes from the last name to the first, so that a journal which is left half deleted can still be read.
+    pub async fn delete_folder(&self, folder: &str) -> Result<()> {
+        let client = self.client()?;
+        let listed =
+            client.list(Some(&self.path("delete", folder))).map_ok(|object| object.location).try_collect().await;
+        let mut paths: Vec<Path> = listed.map_err(|error| self.unreachable(error))?;
+        paths.sort_by(|a, b| b.cmp(a));
+        let deleted = client.delete_stream(stream::iter(paths).map(Ok).boxed()).try_collect::<Vec<_>>().await;
+        deleted.map(drop).map_err(|error| self.unreachable(error))
     }
 
     pub async fn list(&self, folder: &str) -> Result<Vec<String>> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::everyday::{Selected, Shown};
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::files;
@@ -13,7 +14,8 @@ use crate::ids::{CommitId, StackId, StepId, WindowName};
 use crate::project::Fingerprint;
 use crate::tf::State;
 
-pub const VERSION: u32 = 1;
+/// The newest. Each record has the oldest version that can say what it says.
+pub const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -74,6 +76,19 @@ pub enum Event {
     /// It follows `opened`. Until a decision, each real plan is held to its conclusive step here.
     Rehearsed {
         rehearsal: Rehearsal,
+    },
+    /// `apply` or `destroy` has worked out its steps, at first or afresh. The window then opens again.
+    Selected {
+        selected: Box<Selected>,
+    },
+    /// It follows `rehearsed`, in a window that takes one approval for all its steps.
+    Shown {
+        shown: Shown,
+    },
+    WindowApproved {
+        digest: String,
+        by: String,
+        automatic: bool,
     },
     Planned {
         step: StepId,
@@ -146,6 +161,21 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// An older tforch must refuse a window of which it would miss a part.
+    pub(super) fn version(&self) -> u32 {
+        match self {
+            Self::Selected { .. } | Self::Shown { .. } | Self::WindowApproved { .. } => 2,
+            Self::Opened { pinned, .. } | Self::Decided { accepted: Some((pinned, _)), .. }
+                if pinned.needs_version_2 =>
+            {
+                2
+            }
+            _ => 1,
+        }
+    }
+}
+
 /// Where a state stood when it was seen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateVersion {
@@ -181,6 +211,9 @@ pub struct StackBaseline {
     pub state: Option<StateVersion>,
     pub identity: Option<String>,
     pub errors: Vec<Finding>,
+    /// As in `PinnedStack`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<String>,
 }
 
 pub type StateVersions = BTreeMap<StackId, StateVersion>;
@@ -209,6 +242,9 @@ pub struct PinnedInputs {
     /// For each stack with a step, the consumers of each of its outputs at the base. It is empty with no base.
     #[serde(rename = "base_readers", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub base_consumers: BTreeMap<StackId, BTreeMap<String, Vec<StackId>>>,
+    /// It has `bases`, or a step that destroys.
+    #[serde(skip)]
+    pub needs_version_2: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -243,6 +279,12 @@ pub struct PinnedStack {
     /// Its id at the base, if its folder has moved since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_id: Option<StackId>,
+    /// Its code differs from `head`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncommitted: bool,
+    /// For a watched stack, a digest of each change that its plan had before the window.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<String>,
 }
 
 /// A read that the applied code makes and the code at head no longer does.

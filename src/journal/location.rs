@@ -24,7 +24,7 @@ pub struct JournalLocation {
     pub(super) bucket: Option<Bucket>,
     pub(super) key: String,
     /// The name of the window's folder, also for its rollback.
-    pub(super) name: String,
+    pub name: String,
 }
 
 /// Sends an apply's events to the store as it goes, without ever holding the apply up.
@@ -111,8 +111,9 @@ impl JournalLocation {
     /// One line for each object. An object is never torn, so one that is empty or cut short is a damaged record.
     pub(super) async fn records(&self, bucket: &Bucket) -> Result<Vec<Vec<u8>>> {
         let folder = format!("{}/records", self.key);
-        let objects = bucket.call(|bucket| async move { bucket.get_all(&folder).await }).await?;
-        let line = |object: Vec<u8>| object.into_iter().filter(|byte| *byte != b'\n').chain([b'\n']).collect();
+        let objects = bucket.call(|bucket| async move { bucket.get_named(&folder).await }).await?;
+        let line =
+            |(_, object): (_, Vec<u8>)| object.into_iter().filter(|byte| *byte != b'\n').chain([b'\n']).collect();
         Ok(objects.into_iter().map(line).collect())
     }
 

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, Write};
 use std::rc::Rc;
 
-use super::event::{Event, Record, VERSION};
+use super::event::{Event, Record};
 use super::location::JournalLocation;
 use super::state::{WindowState, replay};
 use crate::files;
@@ -153,8 +153,8 @@ impl Journal {
 
     fn write(&self, event: Event) -> Result<()> {
         let runbook = self.runbook.clone().filter(|path| self.state().runbook.as_ref() != Some(path));
-        let record =
-            Record { version: VERSION, number: self.state().records + 1, at: jiff::Timestamp::now(), runbook, event };
+        let (version, number) = (event.version(), self.state().records + 1);
+        let record = Record { version, number, at: jiff::Timestamp::now(), runbook, event };
         let mut line = serde_json::to_vec(&record)?;
         line.push(b'\n');
         let refused = |problem| error!(InvalidJournal, "a record was refused: {problem}").into();

@@ -5,6 +5,8 @@ mod bucket;
 mod connection;
 mod damage;
 mod event;
+mod everyday;
+mod last_apply;
 mod lease;
 mod location;
 mod log;
@@ -18,6 +20,10 @@ pub use applies::{OwnApply, applies_of, visible_windows};
 pub use event::{
     ApplyOutcome, Decision, DroppedRead, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, RollbackStep,
     StackBaseline, StartedApply, StateVersion, StateVersions, version_of,
+};
+pub use everyday::{Permissions, PlannedValues, Selected, SelectedStep, Shown, StackSelection};
+pub use last_apply::{
+    LastApply, OutputVersion, OutputVersions, OutputsRead, UnfinishedApply, UnreadableRecords, record_name,
 };
 pub use lease::LeaseRecord;
 pub use location::{EngineLogs, JournalLocation, PLAN_TEXT};

@@ -8,7 +8,7 @@ use crate::config::AddressPattern;
 use crate::ids::StackId;
 use crate::tf::Action;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlanSummary {
     pub digest: String,
     pub folder: String,

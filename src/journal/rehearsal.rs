@@ -26,8 +26,17 @@ pub struct RehearsedStep {
     pub doubt: Option<String>,
     /// Whether any plan could be made.
     pub planned: bool,
+    /// Its plan is one that an earlier command made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reused: bool,
     pub changes: Vec<RehearsedChange>,
     pub outputs: Vec<OutputLine>,
+}
+
+impl RehearsedStep {
+    pub fn may_change(&self) -> bool {
+        !self.conclusive || !self.changes.is_empty() || !self.outputs.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,19 +8,23 @@ use serde::Deserialize;
 use super::event::ApplyOutcome::Finished;
 use super::event::{
     ApplyOutcome, Decision, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, StackBaseline,
-    StartedApply, StateVersion, StateVersions,
+    StartedApply, StateVersion, StateVersions, VERSION,
 };
+use super::everyday::{EverydayState, distinct_approvers};
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
 use crate::finding::{Code, Finding, Result};
-use crate::ids::{StackId, StepId};
-use crate::spec::VERSION;
+use crate::ids::{StackId, StepId, WindowName};
 
 #[derive(Clone, Debug, Default)]
 pub struct WindowState {
     pub records: usize,
     /// From the root. An older journal does not say.
     pub runbook: Option<String>,
+    /// When the last record was made.
+    pub updated: Option<Timestamp>,
+    /// Present for a window of `apply` or `destroy`.
+    pub everyday: Option<EverydayState>,
     pub pinned: Option<PinnedInputs>,
     /// The rehearsal that limits the plans still to come.
     pub rehearsal: Option<Rehearsal>,
@@ -155,15 +159,30 @@ impl StepState {
         self.approval.clone().filter(|(digest, _)| *digest == plan.digest && has_enough).map(|(_, by)| by)
     }
 
-    /// The different people who have approved a plan. Letter case and spaces make nobody a second person.
+    /// The different people who have approved a plan.
     pub fn approvers(&self, digest: &str) -> Vec<String> {
-        let mut seen = std::collections::BTreeSet::new();
-        let names = self.by_hand.iter().filter(|(approved, _)| approved == digest).map(|(_, name)| name.clone());
-        names.filter(|name| seen.insert(name.to_lowercase().split_whitespace().collect::<String>())).collect()
+        distinct_approvers(&self.by_hand, digest)
     }
 }
 
 impl WindowState {
+    pub fn name(&self) -> Option<&WindowName> {
+        let selected = self.everyday.as_ref().map(|everyday| &everyday.selected.name);
+        let examined = self.baselines.values().next().map(|baseline| &baseline.window);
+        selected.or(self.pinned.as_ref().map(|pinned| &pinned.name)).or(examined)
+    }
+
+    /// Whether an apply has started whose step has been neither finished nor given up.
+    pub fn has_step_under_way(&self) -> bool {
+        self.steps.values().any(|step| !matches!(step.phase, Phase::Pending | Phase::Finished))
+    }
+
+    /// The window of `apply` or `destroy`, if it waits for the one approval of all its steps or has just had that.
+    pub fn awaiting_window_approval(&self) -> Option<&EverydayState> {
+        let waits = matches!(self.halt, Halt::Paused) && self.awaiting_approval().is_none();
+        self.everyday.as_ref().filter(|everyday| waits && everyday.shown.is_some())
+    }
+
     pub fn step(&self, id: &StepId) -> StepState {
         self.steps.get(id).cloned().unwrap_or_default()
     }
@@ -291,6 +310,22 @@ impl WindowState {
                 let lapsing =
                     self.steps.values_mut().filter(|step| step.approval_lapses && step.phase == Phase::Pending);
                 lapsing.for_each(|step| step.approval = None);
+                self.everyday.iter_mut().for_each(|everyday| everyday.automatic = None);
+            }
+            Event::Selected { selected } => {
+                require(!self.has_step_under_way(), "the steps cannot change while one is under way")?;
+                let everyday = self.everyday.get_or_insert_default();
+                (everyday.selected, everyday.shown, self.waiting_step) = (*selected, None, None);
+            }
+            Event::Shown { shown } => self.everyday.as_mut().ok_or("the window has a runbook")?.shown = Some(shown),
+            Event::WindowApproved { digest, by, automatic } => {
+                let everyday = self.everyday.as_mut().ok_or("the window has a runbook")?;
+                if automatic { everyday.automatic = Some(by) } else { everyday.by_hand.push((digest, by)) }
+            }
+            Event::Opened { pinned, states } if self.everyday.is_some() && self.has_applied() => {
+                require(!self.has_step_under_way(), "the window cannot open again while a step is under way")?;
+                self.steps.retain(|_, step| !step.applies.is_empty());
+                self.go_on_from(pinned, states);
             }
             Event::Opened { pinned, states } => {
                 require(!self.has_applied(), "the window cannot open again after an apply")?;
@@ -320,6 +355,9 @@ impl WindowState {
                 if let Some(id) = step.clone().filter(|_| needs_decision) {
                     self.steps.entry(id).or_default().has_failed = true;
                 }
+                if self.everyday.is_some() && !needs_decision {
+                    self.prepare_to_select_again(&findings, &seen);
+                }
                 (self.halt, self.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
             }
             Event::RolledBack => self.halt = Halt::RolledBack,
@@ -334,8 +372,36 @@ impl WindowState {
             event => self.advance_step(event, record.at)?,
         }
         self.runbook = record.runbook.or(self.runbook.take());
-        self.records += 1;
+        (self.records, self.updated) = (self.records + 1, Some(record.at));
         Ok(())
+    }
+
+    /// Where `apply` or `destroy` is stopped by a check or a failed apply, the next run rehearses the rest afresh, from the
+    /// state that the failed apply left.
+    fn prepare_to_select_again(&mut self, findings: &[Finding], seen: &StateVersions) {
+        for pinned in self.pinned.iter().flat_map(|pinned| &pinned.steps) {
+            let step = self.steps.get_mut(&pinned.id).filter(|step| step.phase.is_broken_off());
+            if let Some((step, left)) = step.zip(seen.get(&pinned.stack)) {
+                (step.phase, step.plan, step.has_failed) = (Phase::Pending, None, true);
+                self.expected.insert(pinned.stack.clone(), left.clone());
+            }
+        }
+        if findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun()) {
+            self.everyday.iter_mut().for_each(EverydayState::void_approval);
+        }
+    }
+
+    /// Pins the window to the present, and leaves each step that is not finished to be planned again.
+    fn go_on_from(&mut self, pinned: PinnedInputs, states: StateVersions) {
+        for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
+            (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
+            step.has_failed = false;
+        }
+        for (stack, version) in states.iter().chain(&self.seen) {
+            self.baseline.entry(stack.clone()).or_insert_with(|| version.clone());
+        }
+        (self.pinned, self.expected, self.seen) = (Some(pinned), states, StateVersions::new());
+        (self.rehearsal, self.audited) = (None, BTreeSet::new());
     }
 
     fn forget_untracked(&mut self, deleted: Vec<String>) {
@@ -349,6 +415,7 @@ impl WindowState {
 
     fn decide(&mut self, decision: Decision, accepted: Option<(PinnedInputs, StateVersions)>) -> Result<(), String> {
         let halt = std::mem::take(&mut self.halt);
+        self.everyday.iter_mut().for_each(EverydayState::void_approval);
         self.halt = match (decision, accepted, halt) {
             (Decision::Rollback, ..) => {
                 self.steps.values_mut().for_each(|step| step.plan = None);
@@ -363,15 +430,7 @@ impl WindowState {
             }
             (Decision::Resume, None, _) => return Err("a decision to resume names no states".into()),
             (Decision::Resume, Some((pinned, states)), _) => {
-                for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
-                    (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
-                    step.has_failed = false;
-                }
-                for (stack, version) in states.iter().chain(&self.seen) {
-                    self.baseline.entry(stack.clone()).or_insert_with(|| version.clone());
-                }
-                (self.pinned, self.expected, self.seen) = (Some(pinned), states, StateVersions::new());
-                (self.rehearsal, self.audited) = (None, BTreeSet::new());
+                self.go_on_from(pinned, states);
                 Halt::Paused
             }
         };

@@ -24,8 +24,8 @@ const DEFAULT_LEASE_SECONDS: u64 = 60;
 
 #[derive(Clone)]
 pub struct JournalStore {
-    root: Utf8PathBuf,
-    bucket: Option<Bucket>,
+    pub(super) root: Utf8PathBuf,
+    pub(super) bucket: Option<Bucket>,
     lease_seconds: u64,
 }
 
@@ -41,6 +41,20 @@ pub struct KnownWindow {
 impl KnownWindow {
     pub fn window_state(&self) -> &WindowState {
         &self.journals[0].1
+    }
+
+    pub fn location(&self) -> &JournalLocation {
+        &self.journals[0].0
+    }
+
+    /// A window that has never opened is known only by its folder.
+    pub fn name(&self) -> WindowName {
+        self.window_state().name().cloned().unwrap_or_else(|| self.location().name.as_str().into())
+    }
+
+    /// Why its journal cannot be read.
+    pub fn damage(&self) -> Option<Finding> {
+        self.damage.as_ref()?.cause.first().cloned()
     }
 
     /// The error, if this window's journal cannot be read and the stack may be one of its own.
@@ -138,6 +152,29 @@ impl JournalStore {
         local.all_known(folders).await
     }
 
+    /// The place of every journal, also of the closed windows, in the order of their names.
+    pub async fn locations(&self) -> Result<Vec<JournalLocation>> {
+        let mut folders: Vec<_> = match &self.bucket {
+            Some(bucket) => {
+                let names = bucket.call(|bucket| async move { bucket.subfolders("windows").await }).await?;
+                names.iter().map(|name| self.windows_folder().join(name)).collect()
+            }
+            None => files::entries(&self.windows_folder()).filter(|path| path.is_dir()).collect(),
+        };
+        folders.sort();
+        Ok(folders.into_iter().map(|folder| self.location_at(folder)).collect())
+    }
+
+    /// Removes a window's journal, its logs and its plans, here and in the store.
+    pub async fn remove(&self, location: &JournalLocation) -> Result<()> {
+        if let (Some(bucket), key) = (&self.bucket, location.key.clone()) {
+            bucket.call(|bucket| async move { bucket.delete_folder(&key).await }).await?;
+        }
+        // Another checkout may have run it.
+        let _ = std::fs::remove_dir_all(&location.folder);
+        Ok(())
+    }
+
     async fn all_known(&self, folders: impl Iterator<Item = Utf8PathBuf>) -> Result<Vec<KnownWindow>> {
         stream::iter(folders).then(|folder| self.known(self.location_at(folder))).try_collect().await
     }
@@ -146,7 +183,7 @@ impl JournalStore {
         TforchDir::at(&self.root).window("any").with_file_name("")
     }
 
-    async fn known(&self, location: JournalLocation) -> Result<KnownWindow> {
+    pub async fn known(&self, location: JournalLocation) -> Result<KnownWindow> {
         let (holding, (window_state, mut damage)) = (self.holding(&location).await?, read_or_salvage(&location).await?);
         let mut rollback = None;
         if let Some(location) = window_state.rollback.as_ref().map(|rollback| location.rollback(rollback.decision)) {

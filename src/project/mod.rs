@@ -6,4 +6,4 @@ mod sources;
 
 pub use root::{Options, Project, operator};
 pub use secrets::{MASK, Secrets, secret_sources};
-pub use sources::{Fingerprint, Sources, is_first_version};
+pub use sources::{Fingerprint, RecordedInputs, Sources, StackInput, is_first_version};

@@ -58,8 +58,18 @@ impl Project {
 
     /// The working tree's graph once more, with the flows within each stack.
     pub fn traced(&self) -> Result<StackGraph> {
-        let mut graph =
-            Scanner { traces_flows: true, ..self.scanner(&self.root, &self.config, &BTreeSet::new()) }.scan()?;
+        self.trace(false)
+    }
+
+    /// As `traced`, with each variable of a root module as a source in place of its value.
+    pub fn traced_to_variables(&self) -> Result<StackGraph> {
+        self.trace(true)
+    }
+
+    fn trace(&self, traces_variables: bool) -> Result<StackGraph> {
+        let private_files = BTreeSet::new();
+        let scanner = self.scanner(&self.root, &self.config, &private_files);
+        let mut graph = Scanner { traces_flows: true, traces_variables, ..scanner }.scan()?;
         rename_stacks(&mut graph, &self.former_ids);
         Ok(graph)
     }
@@ -79,6 +89,7 @@ impl Project {
             environment: &self.options.environment,
             reads_tofu_files: !self.options.engine.as_ref().or(config.engine.as_ref()).is_some_and(names_terraform),
             traces_flows: false,
+            traces_variables: false,
             jobs: self.options.jobs,
         }
     }

@@ -3,29 +3,26 @@
 //! An unknown value often comes out as it was. So the step is planned once more on that assumption, and a change is
 //! certain only if both plans hold it.
 
-use std::collections::BTreeSet;
-
+use super::model::Certainty;
 use super::step_planner::{Attempt, StepPlanner};
 use crate::executor::PrivateCopy;
 use crate::finding::Result;
 use crate::tf::{Action, Change, Plan, Reason, without_indexes};
 
 impl StepPlanner<'_> {
-    pub async fn uncertain_changes(
-        &mut self,
-        copy: &PrivateCopy,
-        plan: &Plan,
-        is_conclusive: bool,
-    ) -> Result<BTreeSet<String>> {
+    pub async fn certainty(&mut self, copy: &PrivateCopy, plan: &Plan, is_conclusive: bool) -> Result<Certainty> {
         let keys = |changes: Vec<&Change>| changes.into_iter().map(|change| change.key.clone()).collect();
         if !is_conclusive {
-            return Ok(keys(plan.changes.iter().collect()));
+            return Ok(Certainty { uncertain: keys(plan.changes.iter().collect()), is_empty_today: false });
         }
+        let mut is_empty_today = false;
         let mut open: Vec<_> = plan.changes.iter().filter(|change| !is_evident(change)).collect();
         if open.is_empty() || self.unknown_inputs().next().is_none() {
-            return Ok(BTreeSet::new());
-        }
-        if let Attempt::Planned(hoped) = self.attempt(copy, true).await? {
+            open.clear();
+        } else if self.rehearser.method.plans_once {
+            open.retain(|change| self.rests_on_unknown(&change.address));
+        } else if let Attempt::Planned(hoped) = self.attempt(copy, true).await? {
+            is_empty_today = hoped.is_empty() && self.hopes_for_today();
             open.retain(|change| {
                 let again = hoped.changes.iter().find(|other| other.key == change.key && other.action == change.action);
                 let rests_on = |address: &String| self.rests_on_new_unknown(address);
@@ -39,7 +36,22 @@ impl StepPlanner<'_> {
                     }
             });
         }
-        Ok(keys(open))
+        Ok(Certainty { uncertain: keys(open), is_empty_today })
+    }
+
+    /// Whether the second plan is given every output that it reads as that is in the state now.
+    fn hopes_for_today(&self) -> bool {
+        self.inputs.iter().all(|(step, input)| {
+            let outputs = &input.planned_outputs;
+            let other = outputs.planned.iter().filter(|(_, planned)| planned.hoped.is_some()).map(|(name, _)| name);
+            !outputs.is_stateless && other.chain(&outputs.gone).all(|name| self.read_of(*step, name).is_none())
+        })
+    }
+
+    fn rests_on_unknown(&self, address: &str) -> bool {
+        let (flows, address) = (&self.stack.flows, without_indexes(address));
+        let is_unknown = |source| self.planned(source).is_some_and(|(_, planned)| !planned.is_known);
+        !flows.has(&address) || flows.all_sources(&address).into_iter().any(is_unknown)
     }
 
     /// An output that is both new and unknown has no value today, so it was unknown in the second plan too.

@@ -11,6 +11,7 @@ mod model;
 mod overlay;
 mod planned_outputs;
 mod report;
+mod reuse;
 mod routes;
 mod step_planner;
 
@@ -19,17 +20,20 @@ use std::rc::Rc;
 
 use futures_util::future::join_all;
 use model::Rehearser;
-pub use model::{Outcome, RehearsalStep, Rehearsed, Role};
+pub use model::{Method, Outcome, RehearsalStep, Rehearsed, Role};
 pub use report::{Terms, report};
 use tokio::sync::{Semaphore, watch};
 
 use crate::executor::{Executor, Progress, Stage};
 use crate::finding::Result;
-use crate::graph::StackGraph;
 
-pub async fn rehearse<'a>(executor: &dyn Executor, steps: Vec<RehearsalStep<'a>>) -> Result<Rehearsed<'a>> {
+pub async fn rehearse<'a>(
+    executor: &dyn Executor,
+    steps: Vec<RehearsalStep<'a>>,
+    method: Method<'_>,
+) -> Result<Rehearsed<'a>> {
     if steps.is_empty() {
-        return Ok(Rehearsed { steps, outcomes: Vec::new(), traced: StackGraph::default() });
+        return Ok(Rehearsed::default());
     }
     executor.session().notify(Progress::Stage(Stage::Rehearsal));
     let traced = executor.project().traced()?;
@@ -40,6 +44,7 @@ pub async fn rehearse<'a>(executor: &dyn Executor, steps: Vec<RehearsalStep<'a>>
     let rehearser = Rehearser {
         executor,
         graph: &traced,
+        method,
         steps: &steps,
         outcomes,
         turns: Semaphore::new(executor.project().options.jobs),
@@ -52,5 +57,5 @@ pub async fn rehearse<'a>(executor: &dyn Executor, steps: Vec<RehearsalStep<'a>>
     };
     let outcomes = join_all((0..steps.len()).map(perform)).await;
     executor.session().fail_if_interrupted().await?;
-    Ok(Rehearsed { steps, outcomes, traced })
+    Ok(Rehearsed { steps, outcomes, traced: traced.into() })
 }

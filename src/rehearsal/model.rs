@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 
@@ -15,6 +16,7 @@ use crate::spec::ApplyStep;
 use crate::tf::Plan;
 
 /// One step to rehearse.
+#[derive(Clone)]
 pub struct RehearsalStep<'a> {
     pub id: StepId,
     pub stack: &'a StackId,
@@ -23,6 +25,23 @@ pub struct RehearsalStep<'a> {
     pub role: Role,
     /// What another runner has rehearsed of it.
     pub recorded: Option<&'a StepRehearsal>,
+    /// It is planned with `-destroy`.
+    pub destroy: bool,
+}
+
+/// How the plans of a rehearsal are come by.
+#[derive(Clone, Copy, Default)]
+pub struct Method<'a> {
+    /// Leave each plan in the cache.
+    pub keeps: bool,
+    /// Take a plan from the cache, if it is still good.
+    pub reuses: bool,
+    /// Plan a step that needs no overlay in its own folder, so that the step can apply that very plan.
+    pub prepares: bool,
+    /// Tell possible changes from certain ones by the code, and not by a second plan.
+    pub plans_once: bool,
+    /// For a plan that stands in for the baseline's, how long it waits for the state's lock. Others take none.
+    pub lock: Option<&'a dyn Fn(&Stack) -> Option<Duration>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +66,12 @@ pub struct Outcome {
     pub is_passed_over: bool,
     /// The keys of the changes that hang on a value which is unknown until an earlier step is applied.
     pub uncertain: BTreeSet<String>,
+    /// Its plan is one that an earlier command made.
+    pub is_reused: bool,
+    /// An earlier step changes something that it reads.
+    pub is_overlaid: bool,
+    /// A plan of its code, with its producers' outputs as they are today, was empty.
+    pub is_empty_today: bool,
     /// Another runner has a conclusive plan of it.
     pub(super) is_vouched_for: bool,
     /// What the policies say of its plan.
@@ -56,22 +81,31 @@ pub struct Outcome {
     pub(super) inputs: BTreeSet<usize>,
 }
 
+/// As in `Outcome`.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Certainty {
+    pub uncertain: BTreeSet<String>,
+    pub is_empty_today: bool,
+}
+
 pub struct Doubt {
     pub cause: String,
     pub warning: Finding,
 }
 
+#[derive(Default)]
 pub struct Rehearsed<'a> {
     pub steps: Vec<RehearsalStep<'a>>,
     pub outcomes: Vec<Rc<Outcome>>,
     /// The stack graph with its flows.
-    pub(super) traced: StackGraph,
+    pub traced: Rc<StackGraph>,
 }
 
 /// A rehearsal under way. A step waits only for the steps that it reads.
 pub struct Rehearser<'a> {
     pub(super) executor: &'a dyn Executor,
     pub(super) graph: &'a StackGraph,
+    pub(super) method: Method<'a>,
     pub(super) steps: &'a [RehearsalStep<'a>],
     pub(super) outcomes: Vec<watch::Sender<Option<Rc<Outcome>>>>,
     /// A step holds a turn while it has a private copy, except when it waits for another step.
@@ -81,7 +115,7 @@ pub struct Rehearser<'a> {
 
 impl<'a> RehearsalStep<'a> {
     pub fn new(id: StepId, stack: &'a StackId, role: Role) -> Self {
-        Self { id, stack, in_runbook: None, role, recorded: None }
+        Self { id, stack, in_runbook: None, role, recorded: None, destroy: false }
     }
 
     pub(super) fn asserts_unchanged(&self, output: &str) -> bool {
@@ -97,6 +131,37 @@ impl Outcome {
     /// The outputs that its consumers may get another value of.
     pub fn changing_outputs(&self) -> impl Iterator<Item = &String> {
         self.planned_outputs.changing()
+    }
+}
+
+impl<'a> Rehearsed<'a> {
+    /// The outcome of a stack's first step, if that has a conclusive plan.
+    pub fn conclusive(&self, stack: &StackId) -> Option<(&Outcome, &Plan)> {
+        let outcome = &self.outcomes[self.steps.iter().position(|step| step.stack == stack)?];
+        Some((outcome, outcome.plan.as_ref().filter(|_| outcome.is_conclusive())?))
+    }
+
+    /// This rehearsal as that of other steps, with the place of each in it. Nothing, if their order gives other plans.
+    pub fn as_of(&self, wanted: Vec<RehearsalStep<'a>>) -> Option<(Self, Vec<usize>)> {
+        let place = |step: &RehearsalStep| self.steps.iter().position(|it| it.stack == step.stack);
+        let order: Vec<_> = wanted.iter().map(place).collect::<Option<_>>()?;
+        let hears = |consumer: usize, producer: usize| {
+            let (edge, outcome) =
+                (self.traced.edge(self.steps[consumer].stack, self.steps[producer].stack), &self.outcomes[producer]);
+            edge.is_some_and(|edge| {
+                !outcome.is_conclusive() || outcome.changing_outputs().any(|it| edge.may_read(it).is_some())
+            })
+        };
+        for (turn, &first) in order.iter().enumerate() {
+            let is_misplaced =
+                |&then: &usize| then == first || (then < first && (hears(then, first) || hears(first, then)));
+            if self.outcomes[first].is_passed_over || order[turn + 1..].iter().any(is_misplaced) {
+                return None;
+            }
+        }
+        let mut steps = self.steps.clone();
+        order.iter().zip(wanted).for_each(|(at, step)| steps[*at] = step);
+        Some((Self { steps, outcomes: self.outcomes.clone(), traced: self.traced.clone() }, order))
     }
 }
 

@@ -108,6 +108,7 @@ impl Reporter<'_> {
             conclusive: outcome.is_conclusive(),
             doubt: doubt.or_else(|| outcome.plan.is_none().then(|| "its plan fails".into())),
             planned: outcome.plan.is_some(),
+            reused: outcome.is_reused,
             changes: lines.into_iter().zip(outcome.plan.iter().flat_map(|plan| &plan.changes)).map(change).collect(),
             outputs,
         }
@@ -140,6 +141,9 @@ impl Reporter<'_> {
             let checks =
                 StepChecks { graph, spec, step, dropped_reads, tolerances, secrets, uncertain, is_retry: false };
             refusals = checks.plan(plan, &plan.outputs);
+            if spec.is_everyday() && terms.is_unattended {
+                refusals.extend(checks.needs_allowing(plan));
+            }
         }
         let is_risky =
             |it: &Change| matches!(it.action, Action::Replace | Action::Invoke) && tolerances.covers(it).is_none();
@@ -154,11 +158,14 @@ impl Reporter<'_> {
                 findings.extend(refusal);
                 continue;
             }
-            let unchanged =
-                "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.";
-            let action = change.action;
-            let consequence =
-                refusal.as_ref().map_or("", |_| "Its step does not allow that, so the window would stop there. ");
+            let (consequence, unchanged) = match terms.spec.is_some_and(WindowSpec::is_everyday) {
+                true => ("It is protected, so the window would stop there. ", "Its real plan will tell."),
+                false => (
+                    "Its step does not allow that, so the window would stop there. ",
+                    "If the value will come out as it is today, list it under the earlier step's `outputs.unchanged`.",
+                ),
+            };
+            let (action, consequence) = (change.action, refusal.as_ref().map_or("", |_| consequence));
             let refusal = refusal.map(|it| Finding { hint: it.hint.map(|hint| format!("{unchanged} {hint}")), ..it });
             let finding = warning!(
                 PossibleReplace,
@@ -168,7 +175,9 @@ impl Reporter<'_> {
             );
             let warning = finding.stack(&step.stack).step(&step.id).address(&shown.line.address);
             let warning = warning.evidence(chain).hint(format!("{consequence}{unchanged}"));
-            findings.push(refusal.filter(|_| terms.is_unattended).unwrap_or(warning));
+            // The rehearsal of `apply` is read before it is approved, and marks each possible change.
+            let is_shown = refusal.is_none() && terms.spec.is_some_and(WindowSpec::is_everyday);
+            findings.extend(refusal.filter(|_| terms.is_unattended).or((!is_shown).then_some(warning)));
         }
         findings.extend(refusals);
         findings

@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 use serde_json::Value as Json;
 use tokio::sync::SemaphorePermit;
 
-use super::model::{Doubt, Outcome, Rehearser, Role};
+use super::model::{Certainty, Doubt, Outcome, Rehearser, Role};
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
 use crate::executor::{CopyBackend, PrivateCopy, Work, call, plan_in, pull_in};
@@ -21,7 +21,7 @@ pub struct StepPlanner<'a> {
     pub rehearser: &'a Rehearser<'a>,
     pub index: usize,
     pub stack: &'a Stack,
-    routes: Routes,
+    pub routes: Routes,
     /// The outcomes of the earlier steps that it reads.
     pub inputs: BTreeMap<usize, Rc<Outcome>>,
     originals: BTreeMap<Utf8PathBuf, String>,
@@ -65,6 +65,7 @@ pub async fn rehearse_step(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
     if let Some(doubt) = planner.unsure_input().filter(|_| rehearser.steps[index].role == Role::IfReached) {
         return Outcome { doubt: Some(doubt), ..Outcome::default() };
     }
+    planner.take_turn().await;
     let outcome = planner.perform().await.unwrap_or_else(|failure| Outcome { faults: failure.0, ..Outcome::default() });
     Outcome { inputs: planner.inputs.into_keys().collect(), ..outcome }
 }
@@ -78,14 +79,14 @@ impl StepPlanner<'_> {
     }
 
     /// Where this stack may read an output of an earlier step. A read that only the plan showed has no place.
-    fn read_of(&self, step: usize, output: &str) -> Option<Option<&Place>> {
+    pub fn read_of(&self, step: usize, output: &str) -> Option<Option<&Place>> {
         match self.rehearser.graph.edge(&self.stack.id, self.rehearser.steps[step].stack) {
             Some(edge) => edge.may_read(output).map(Some),
             None => self.routes.producers().contains(&step).then_some(None),
         }
     }
 
-    fn is_reached(&self) -> bool {
+    pub fn is_reached(&self) -> bool {
         let reads =
             |step: &usize, input: &Outcome| input.changing_outputs().any(|it| self.read_of(*step, it).is_some());
         self.unsure_input().is_some() || self.inputs.iter().any(|(step, input)| reads(step, input))
@@ -146,13 +147,38 @@ impl StepPlanner<'_> {
     }
 
     async fn perform(&mut self) -> Result<Outcome> {
-        self.take_turn().await;
+        // A plan of nothing would fail on outputs that are gone.
+        if self.rehearser.steps[self.index].destroy && self.rehearser.executor.pull(self.stack).await?.is_empty() {
+            return Ok(Outcome { plan: Some(Plan::default()), ..Outcome::default() });
+        }
+        let slot = self.cache_slot().await;
+        if let Some(outcome) = self.cached_outcome(slot.as_ref()).await? {
+            return Ok(outcome);
+        }
+        let heard = self.inputs.len();
+        let outcome = match self.plan_in_place().await? {
+            Some(plan) => self.conclude(None, plan, Certainty::default()).await?,
+            None => self.perform_in_copy().await?,
+        };
+        // The key does not cover a step that only the plan has shown to be read.
+        slot.iter().filter(|_| self.inputs.len() == heard).for_each(|slot| self.keep(slot, &outcome));
+        Ok(outcome)
+    }
+
+    async fn perform_in_copy(&mut self) -> Result<Outcome> {
         let spent = self.rehearser.spent_copies.borrow_mut().pop();
         let copy =
             self.rehearser.executor.private_copy(self.stack, CopyBackend::Real { spent: spent.map(Box::new) }).await?;
         let outcome = self.perform_in(&copy).await;
         self.rehearser.spent_copies.borrow_mut().push(copy);
         outcome
+    }
+
+    pub fn request(&self) -> PlanRequest<'_> {
+        let step = &self.rehearser.steps[self.index];
+        let variables = step.in_runbook.map(|(_, step)| step.variables()).unwrap_or_default();
+        let lock = self.rehearser.method.lock.and_then(|lock| lock(self.stack));
+        PlanRequest { variables, lock, destroy: step.destroy, ..PlanRequest::default() }
     }
 
     async fn take_turn(&mut self) {
@@ -164,7 +190,11 @@ impl StepPlanner<'_> {
         let (doubt, faults) = match step.role {
             Role::Unseen(reason) => (self.doubt(reason, None).into(), self.faults_in_code(copy).await),
             _ => match self.attempt_until_routed(copy).await? {
-                Attempt::Planned(plan) => return self.conclude(copy, *plan).await,
+                Attempt::Planned(plan) => {
+                    let is_conclusive = self.doubt_of_plan(Some(copy)).is_none();
+                    let certainty = self.certainty(copy, &plan, is_conclusive).await?;
+                    return self.conclude(Some(copy), *plan, certainty).await;
+                }
                 Attempt::Obstructed(reason) => (self.doubt(&reason, None).into(), self.faults_in_code(copy).await),
                 Attempt::Failed(failure) => self.classify_failure(copy, failure).await,
             },
@@ -209,30 +239,45 @@ impl StepPlanner<'_> {
         if let Some(reason) = overlay.write()? {
             return Ok(Attempt::Obstructed(reason));
         }
-        let variables =
-            self.rehearser.steps[self.index].in_runbook.map(|(_, step)| step.variables()).unwrap_or_default();
-        let request = PlanRequest { variables, ..PlanRequest::default() };
-        let planned = plan_in(self.rehearser.executor, &copy.workdir, self.stack, &request).await;
+        let planned = plan_in(self.rehearser.executor, &copy.workdir, self.stack, &self.request()).await;
         Ok(planned.map_or_else(Attempt::Failed, |plan| Attempt::Planned(plan.into())))
     }
 
-    async fn conclude(&mut self, copy: &PrivateCopy, mut plan: Plan) -> Result<Outcome> {
+    pub fn doubt_of_plan(&self, copy: Option<&PrivateCopy>) -> Option<Doubt> {
+        self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy?))
+    }
+
+    /// `copy` is where the plan was made, if that was in one just now.
+    pub async fn conclude(&self, copy: Option<&PrivateCopy>, mut plan: Plan, certainty: Certainty) -> Result<Outcome> {
         let (executor, step) = (self.rehearser.executor, &self.rehearser.steps[self.index]);
-        let doubt = self.unsure_input().or_else(|| self.unknown_provider()).or_else(|| self.reads_own_code(copy));
-        let uncertain = self.uncertain_changes(copy, &plan, doubt.is_none()).await?;
+        let (doubt, Certainty { uncertain, is_empty_today }) = (self.doubt_of_plan(copy), certainty);
+        let is_overlaid = self.is_reached();
+        let is_empty_today = is_empty_today || (plan.is_empty() && !is_overlaid);
         let has_consumers = self.rehearser.steps.len() > self.index + 1
             || self.rehearser.graph.consumers_of(&self.stack.id).next().is_some();
         let needs_types = (has_consumers && PlannedOutputs::needs_types(&plan))
             || plan.outputs.values().any(OutputChange::keeps_value);
-        let state =
-            if needs_types { Some(pull_in(executor.session(), &copy.workdir, self.stack).await?) } else { None };
+        let state = match copy {
+            _ if !needs_types => None,
+            Some(copy) => Some(pull_in(executor.session(), &copy.workdir, self.stack).await?),
+            None => Some(executor.pull(self.stack).await?),
+        };
         if let Some(state) = &state {
             plan.outputs = plan.outputs_against(state);
         }
         let planned_outputs = PlannedOutputs::of_plan(step, self.stack, &plan, state.as_ref());
         let is_judged = doubt.is_none() && !(plan.changes.is_empty() && planned_outputs.is_empty());
         let verdicts = if is_judged { executor.check_policies(self.stack, &plan).await? } else { Vec::new() };
-        Ok(Outcome { plan: Some(plan), verdicts, doubt, uncertain, planned_outputs, ..Outcome::default() })
+        Ok(Outcome {
+            plan: Some(plan),
+            verdicts,
+            doubt,
+            uncertain,
+            is_overlaid,
+            is_empty_today,
+            planned_outputs,
+            ..Outcome::default()
+        })
     }
 
     /// A function that lists or hashes the stack's own code sees the rewritten copy.

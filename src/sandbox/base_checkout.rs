@@ -30,6 +30,10 @@ pub struct BaseCheckout<'a> {
 }
 
 impl BaseCheckout<'_> {
+    pub fn named(self, revision: &str) -> Self {
+        Self { revision: revision.into(), ..self }
+    }
+
     pub fn short_commit(&self) -> &str {
         &self.commit[..7]
     }

@@ -59,6 +59,8 @@ impl Project {
                 if stack.settings.engine != now.settings.engine {
                     stack.settings.engine = now.settings.engine.as_ref().map(from_today);
                 }
+            } else {
+                self.config.add_guards(&mut stack.guards, &[&stack.id, &stack.dir]);
             }
         }
         Ok(project)

@@ -63,8 +63,7 @@ impl<'a> Instance<'a> {
             self.value_of(symbol);
         }
         for block in &module.others {
-            let labels = [&block.kind].into_iter().filter(|kind| &***kind != "resource").chain(&block.labels);
-            let address = self.address(labels.map(|label| &**label));
+            let address = self.address_of(block);
             self.trace.flow(&address, &block.kind, &Value::Null);
             self.each_instance(block, |evaluator, _| {
                 consume(evaluator, &block.body, &|argument, name, value| {
@@ -106,6 +105,11 @@ impl<'a> Instance<'a> {
         calls.collect::<String>() + &words.collect::<Vec<_>>().join(".")
     }
 
+    fn address_of(&self, block: &Block) -> String {
+        let labels = [&block.kind].into_iter().filter(|kind| &***kind != "resource").chain(&block.labels);
+        self.address(labels.map(|label| &**label))
+    }
+
     fn value_of(&self, symbol: Symbol) -> Value {
         let place = match &symbol {
             Symbol::Variable(index) => &self.module.variables[*index].place,
@@ -137,6 +141,9 @@ impl<'a> Instance<'a> {
     }
 
     fn variable(&self, block: &Block) -> Value {
+        if self.trace.scanner.traces_variables && self.call_path.is_empty() {
+            return unknown("it is traced", &block.place, Some((OWN_OBJECT, format!("var.{}", block.label(0)).into())));
+        }
         let mut evaluator = self.evaluator(&block.place);
         let rejects_null = block.body.literal("nullable").and_then(Value::as_bool) == Some(false);
         let given = self.arguments.get(block.label(0)).filter(|value| !(rejects_null && matches!(value, Value::Null)));
@@ -232,6 +239,7 @@ impl<'a> Instance<'a> {
         let is_off = self.guard > Guard::Plain;
         if let Some(count) = block.body.attribute("count") {
             let count = evaluator.attribute(count);
+            self.repeated_by(block, &count);
             let mut at = |index: Value, guard: Guard, dormant: bool| {
                 let names = vec![("count".into(), Value::map([("index".into(), index)]))];
                 evaluator.within(names, guard, |evaluator| build(evaluator, dormant || is_off))
@@ -251,6 +259,7 @@ impl<'a> Instance<'a> {
         }
         let Some(for_each) = block.body.attribute("for_each") else { return build(&mut evaluator, is_off) };
         let collection = evaluator.attribute(for_each);
+        self.repeated_by(block, &collection);
         let (instances, exact) =
             repeat(&mut evaluator, &collection, "each", |evaluator, dormant| build(evaluator, dormant || is_off));
         let named = |(key, instance): &(Value, Value)| Some((key.as_text()?, instance.clone()));
@@ -262,6 +271,12 @@ impl<'a> Instance<'a> {
                 Value::one_of(choices.chain([Value::map([])]).collect(), &collection)
             }
             None => Value::many(instances.into_iter().map(|(_, instance)| instance).collect()),
+        }
+    }
+
+    fn repeated_by(&self, block: &Block, value: &Value) {
+        if self.trace.scanner.traces_flows {
+            self.trace.seen.borrow_mut().flows.add_repetition(&self.address_of(block), value);
         }
     }
 

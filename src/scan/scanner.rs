@@ -22,6 +22,8 @@ pub struct Scanner<'a> {
     pub reads_tofu_files: bool,
     /// Whether to record each stack's flows, which only a rehearsal needs.
     pub traces_flows: bool,
+    /// The root module's variables are sources in those flows, as `var.NAME`, and so have no values.
+    pub traces_variables: bool,
     pub jobs: usize,
 }
 

@@ -54,6 +54,7 @@ pub struct Seen {
     pub module_versions: BTreeMap<String, String>,
     pub needs_providers: bool,
     pub has_unscanned_modules: bool,
+    pub has_other_data_sources: bool,
     pub has_computed_sources: bool,
     pub findings: Vec<Finding>,
     /// For each reference, the outputs that its `defaults` stands in for.
@@ -175,6 +176,9 @@ impl<'a> Trace<'a> {
     pub fn include(&self, module: &Module) {
         let mut seen = self.seen.borrow_mut();
         seen.needs_providers |= module.needs_providers;
+        // A `check` block may hold a data source too.
+        let is_data = |block: &Block| matches!(&*block.kind, "data" | "ephemeral");
+        seen.has_other_data_sources |= module.others.iter().any(|it| is_data(it) || it.body.blocks.iter().any(is_data));
         if !is_installed(&module.dir) {
             seen.code_files.extend(module.code_files.iter().cloned());
             seen.modules.extend((module.dir != self.dir).then(|| module.dir.clone()));

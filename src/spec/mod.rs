@@ -9,5 +9,5 @@ mod window;
 
 pub use baseline_section::{baseline_section, replace_baseline};
 pub use runbook::{Runbook, VERSION, load_runbook, runbook_source};
-pub use step::{Allow, ApplyStep, Command, StepSpec};
-pub use window::{Base, LeftOut, Recorded, Rules, StackSpec, Tree, WindowKind, WindowSpec};
+pub use step::{ApplyStep, Command, StackPath, StepSpec};
+pub use window::{Base, DEFAULT_LOCK_TIMEOUT, LeftOut, Recorded, Rules, StackSpec, Tree, WindowKind, WindowSpec};

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::step::{ApplyStep, Command, StackPath};
-use super::validate::faults;
+use super::validate::{base_faults, faults};
 use super::window::{DEFAULT_LOCK_TIMEOUT, Hours, LeftOut, Recorded, Rules, WindowSpec};
 use crate::files::relative;
 use crate::finding::{Code, Failure, Result};
@@ -33,6 +33,11 @@ pub struct Runbook {
     pub engine: Option<String>,
     /// The git revision that the states were last applied from.
     pub base: Option<Spanned<String>>,
+    /// In place of `base`, the revision of each stack. `plan-window --since-applied` writes them.
+    pub bases: Option<Spanned<BTreeMap<StackPath, String>>>,
+    /// Let every step undo changes that were made outside the code.
+    #[serde(default)]
+    pub reconcile: bool,
     /// The hours in which the first apply may start.
     pub window: Option<Spanned<Hours>>,
     /// How long to wait for a state's lock, or for the journal's store.
@@ -73,11 +78,23 @@ pub fn load_runbook(root: &Utf8Path, path: &Utf8Path) -> Result<WindowSpec> {
         file: source.name.clone(),
         notes: notes.into_iter().filter_map(|(label, text)| Some((label, text?.trim().into()))).collect(),
         out_of_scope,
-        rules: Rules { engine, hours: window, lock_timeout, preflight, is_per_stack: false },
+        rules: Rules {
+            engine,
+            hours: window,
+            lock_timeout,
+            preflight,
+            reconcile: runbook.reconcile,
+            ..Rules::default()
+        },
         ..WindowSpec::new(runbook.steps, runbook.watch, runbook.base)
     };
     for stack in &mut spec.stacks {
         stack.baseline = runbook.baseline.get(&StackPath(stack.id.clone())).map(|recorded| recorded.value.clone());
     }
-    Failure::if_errors(faults(&spec, &source)).map(|_| spec)
+    let mut faults = faults(&spec, &source);
+    if let Some(bases) = runbook.bases {
+        spec.set_bases(&bases.iter().map(|(stack, revision)| (stack.0.clone(), revision.clone())).collect());
+        faults.extend(base_faults(&spec, &bases, &source));
+    }
+    Failure::if_errors(faults).map(|_| spec)
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::output_type::OutputType;
-use crate::config::{AddressPattern, Tolerance};
+use crate::config::{Allow, Tolerance};
 use crate::files::relative;
 use crate::ids::{StackId, StepId};
 use crate::yaml::{Period, Spanned};
@@ -57,6 +57,12 @@ pub struct ApplyStep {
     /// The stack has no state yet.
     #[serde(default)]
     pub new: bool,
+    /// Destroy everything in the stack's state. No `allow` is needed for that, but `protect` holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub destroy: bool,
+    /// Let the step undo changes that were made outside the code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reconcile: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearse: Option<bool>,
     /// With `owner`, tforch pauses while somebody else applies, and then checks the result.
@@ -109,17 +115,6 @@ pub struct OutputAssertions {
     pub retyped: Vec<Spanned<String>>,
 }
 
-#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Allow {
-    pub replace: Vec<AddressPattern>,
-    pub destroy: Vec<AddressPattern>,
-    pub forget: Vec<AddressPattern>,
-    /// The `action` blocks that may run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub invoke: Vec<AddressPattern>,
-}
-
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
@@ -128,12 +123,6 @@ pub struct Command {
     #[serde(default)]
     pub retries: u32,
     pub interval: Option<Period>,
-}
-
-impl Allow {
-    pub fn all(&self) -> impl Iterator<Item = &AddressPattern> {
-        self.replace.iter().chain(&self.destroy).chain(&self.forget)
-    }
 }
 
 impl ApplyStep {

@@ -1,10 +1,12 @@
 //! The faults that a runbook can have in itself, whatever the code and the states hold.
 
-use super::step::ApplyStep;
+use std::collections::BTreeMap;
+
+use super::step::{ApplyStep, StackPath};
 use super::window::WindowSpec;
 use crate::config::Tolerance;
 use crate::finding::Finding;
-use crate::yaml::Source;
+use crate::yaml::{Source, Spanned};
 
 pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
     let mut faults = Vec::new();
@@ -26,6 +28,10 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
             let message = format!("two steps have the id {}", step.id());
             report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
         }
+        if step.destroy && (step.new || step.is_owners() || spec.steps_of(step.stack()).count() > 1) {
+            let hint = "Give the stack this one step, without `new` or `applied_by: owner`.";
+            report(step.stack.line, format!("{} cannot be destroyed in this way", step.stack()), hint);
+        }
         for (line, message) in contradictions(step) {
             report(line, message, "Keep the assertion that is meant, and remove the other.");
         }
@@ -42,6 +48,21 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
     let tolerances = spec.applies().flat_map(|step| &step.tolerate);
     faults.extend(tolerances.filter_map(|tolerance| Tolerance::fault(tolerance, source)));
     faults
+}
+
+pub fn base_faults(
+    spec: &WindowSpec,
+    bases: &Spanned<BTreeMap<StackPath, String>>,
+    source: &Source,
+) -> Option<Finding> {
+    if spec.base.is_some() {
+        let hint = "Keep `base` if every state was applied from that revision, and otherwise `bases`.";
+        return Some(source.fault(bases.line, "the runbook has both `base` and `bases`").hint(hint));
+    }
+    // A misspelt name would leave the stack that is meant unchecked.
+    let stray = bases.keys().find(|stack| spec.stack(stack).is_none() && !spec.is_out_of_scope(stack))?;
+    let message = format!("`bases` names {}, which is neither a step nor watched", stray.0);
+    Some(source.fault(bases.line, message).hint("Correct its name, or remove the line."))
 }
 
 fn contradictions(step: &ApplyStep) -> Vec<(u32, String)> {

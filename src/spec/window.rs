@@ -1,6 +1,6 @@
 //! What a window is to do. A runbook, a rollback and a proposal all become one of these.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::step::{ApplyStep, Command, StackPath, StepSpec};
+use crate::config::Allow;
 use crate::finding::Place;
 use crate::graph::FormerIds;
 use crate::ids::{CommitId, StackId, WindowName};
@@ -25,6 +26,8 @@ pub struct WindowSpec {
     pub notes: Vec<(&'static str, String)>,
     /// The revision that the change as a whole is compared with, to learn which outputs and reads it adds or removes.
     pub base: Option<Spanned<String>>,
+    /// Each stack has a base of its own, or none, from the record of its last apply.
+    pub has_bases: bool,
     pub target: Tree,
     /// Each stack once: those of the steps in their order, then the watched ones.
     pub stacks: Vec<StackSpec>,
@@ -40,6 +43,8 @@ pub enum WindowKind {
     Change,
     /// It undoes another window, under that one's name and lease.
     Rollback,
+    /// `apply` or `destroy` has made it, and it has no runbook.
+    Everyday,
 }
 
 /// The code that a window applies.
@@ -80,6 +85,10 @@ pub struct Rules {
     pub preflight: Vec<Spanned<Command>>,
     /// No one machine can be expected to open every state.
     pub is_per_stack: bool,
+    /// What every step may do, besides its own `allow`. It never lifts `protect`.
+    pub allow: Allow,
+    /// Every step may undo changes that were made outside the code.
+    pub reconcile: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -90,7 +99,7 @@ pub struct Hours {
 }
 
 /// A state as the baseline saw it. A stack with no state has serial 0 and no lineage.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recorded {
     pub serial: u64,
@@ -172,6 +181,31 @@ impl WindowSpec {
 
     pub fn is_rollback(&self) -> bool {
         self.kind == WindowKind::Rollback
+    }
+
+    pub fn is_everyday(&self) -> bool {
+        self.kind == WindowKind::Everyday
+    }
+
+    /// Whether the records of the last applies stand in for one base.
+    pub fn goes_by_records(&self) -> bool {
+        self.has_bases || self.is_everyday()
+    }
+
+    pub fn reconciles(&self, stack: &StackId) -> bool {
+        self.steps_of(stack).any(|step| step.reconcile || self.rules.reconcile)
+    }
+
+    pub fn destroys(&self, stack: &StackId) -> bool {
+        self.steps_of(stack).next_back().is_some_and(|step| step.destroy)
+    }
+
+    /// Gives each stack that is listed, and is not new, its own base.
+    pub fn set_bases(&mut self, bases: &BTreeMap<StackId, String>) {
+        self.has_bases = true;
+        for stack in self.stacks.iter_mut().filter(|stack| stack.base != Base::New) {
+            bases.get(&stack.id).into_iter().for_each(|revision| stack.base = Base::Revision(revision.clone()));
+        }
     }
 
     pub fn place(&self, line: u32) -> Place {

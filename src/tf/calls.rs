@@ -22,12 +22,13 @@ pub struct PlanRequest<'a> {
     pub keep_in: Option<&'a Utf8Path>,
     /// Only its changes matter. One that has none is then not read, and tells nothing of the state or the outputs.
     pub for_changes_only: bool,
+    pub destroy: bool,
 }
 
 impl<'a> PlanRequest<'a> {
     /// A plan that only has to tell whether anything is left to apply.
     pub fn for_changes(variables: BTreeMap<&'a str, &'a Json>, lock: Option<Duration>) -> Self {
-        Self { variables, lock, keep_in: None, for_changes_only: true }
+        Self { variables, lock, for_changes_only: true, ..Self::default() }
     }
 }
 
@@ -102,6 +103,7 @@ impl Workdir {
         let (file, log) = (folder.join(Self::PLAN_FILE), scratch.path().join("plan.log"));
         let mut command = self.command(&["plan", "-input=false", "-json", &lock_argument(request.lock)]);
         command.arg(format!("-out={file}")).args(request.for_changes_only.then_some("-detailed-exitcode"));
+        command.args(request.destroy.then_some("-destroy"));
         self.pass_variables(&mut command, folder, &request.variables)?;
         let session = self.reserved_session(report).await?;
         self.attach_to(&session, &mut command)?;

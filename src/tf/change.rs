@@ -131,6 +131,15 @@ impl Change {
         matches!(self.action, Action::Destroy | Action::Replace) && !self.forgets()
     }
 
+    /// Whether the code sets this argument.
+    pub fn configures(&self, argument: &str) -> bool {
+        self.configured.contains(argument)
+    }
+
+    pub fn has_secret_in(&self, argument: &str) -> bool {
+        self.sensitive.iter().any(|marks| *marks == true || any_true(&marks[argument]))
+    }
+
     pub fn has_unknown_in(&self, argument: &str) -> bool {
         any_true(&self.unknown[argument])
     }

@@ -232,11 +232,21 @@ impl Plan {
         undone.filter(|_| is_edit).map(|it| it.argument().into()).collect()
     }
 
+    /// Whether a change only puts back, or also puts back, what was changed outside the code.
+    pub fn undoes_drift(&self, change: &Change) -> bool {
+        (change.action == Action::Create && self.vanished.contains(&change.address))
+            || !self.drift_undone_by(change).is_empty()
+    }
+
     /// The outputs, with their types compared with those in the state that the plan starts from.
     pub fn outputs_against(&self, state: &State) -> BTreeMap<String, OutputChange> {
         let mut outputs = self.outputs.clone();
         outputs.iter_mut().for_each(|(name, output)| output.compare_type(state.outputs.get(name)));
         outputs
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.rewritten_outputs().next().is_none()
     }
 
     pub fn rewritten_outputs(&self) -> impl Iterator<Item = (&String, &OutputChange)> {

@@ -11,9 +11,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::page::{Tone, inert};
 use super::words::aside;
 use super::{OutputStyle, Page};
-use crate::executor::{Answer, Observer, Progress, Stage, Work};
+use crate::executor::{Answer, Observer, Progress, Question, Stage, Work};
 use crate::finding::{Finding, count};
-use crate::ids::StackId;
 use crate::tf::Activity;
 
 /// How long a log stays silent before it says that work is still going on.
@@ -260,8 +259,12 @@ impl Observer for Live {
         std::io::stdin().is_terminal() && self.style.width.is_some()
     }
 
-    fn ask(&self, stack: &StackId) -> LocalBoxFuture<'_, Answer> {
-        let question = format!("Apply this plan to {stack}?");
+    fn ask(&self, question: Question) -> LocalBoxFuture<'_, Answer> {
+        let question = match question {
+            Question::Plan(stack) => format!("Apply this plan to {stack}?"),
+            Question::Window { stacks, destroy: true } => format!("DESTROY everything in {}?", count(stacks, "stack")),
+            Question::Window { stacks, .. } => format!("Apply these changes to {}?", count(stacks, "stack")),
+        };
         Box::pin(async move {
             loop {
                 match self.prompt(&question, "yes / no / full plan").await.as_str() {

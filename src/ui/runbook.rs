@@ -47,6 +47,13 @@ pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
             .remark(0, "The revision that the states were last applied from.")
             .line(&format!("base: \"{base}\""));
     }
+    if let Some(bases) = &proposal.bases {
+        yaml.line("").remark(0, "The commit that each state was last applied from.");
+        yaml.line(if bases.is_empty() { "bases: {}" } else { "bases:" });
+        for (stack, commit) in bases {
+            yaml.line(&format!("  {}: \"{commit}\"", quote(stack)));
+        }
+    }
     yaml.line("")
         .remark(0, "For the reviewers, and for whoever is on call if it stops:")
         .line("# description: What changes, and why.")

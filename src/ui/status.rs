@@ -10,7 +10,9 @@ use crate::window::{RollbackPreview, StaleConsumer, Status, StepStatus, Waiting,
 pub fn status(page: &mut Page, status: &WindowStatus) {
     let (tone, label) = label(status);
     page.outcome(tone, label, &headline(status));
-    if let Some(waiting) = &status.waiting {
+    if let Some(rehearsal) = status.waiting.iter().filter(|it| it.whole_window).find_map(|it| it.rehearsal.as_ref()) {
+        page.rehearsed_steps(rehearsal);
+    } else if let Some(waiting) = &status.waiting {
         let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
         page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
         if let Some(rehearsal) = &waiting.rehearsal {
@@ -99,8 +101,8 @@ fn headline(status: &WindowStatus) -> String {
         Status::NotStarted if status.findings.is_empty() => format!("{window} has applied nothing."),
         Status::NotStarted => format!("{window} has applied nothing, and no state was touched."),
         Status::Waiting if let Some(waiting) = &status.waiting => match &waiting.approved_by {
-            None => format!("the plan for {} needs {} ({progress}).", waiting.step, lacking(waiting)),
-            Some(by) => format!("the plan for {} is approved by {by}, and not yet applied ({progress}).", waiting.step),
+            None => format!("{} needs {} ({progress}).", subject(status, waiting), lacking(waiting)),
+            Some(by) => format!("{} is approved by {by}, and not yet applied ({progress}).", subject(status, waiting)),
         },
         Status::Waiting if let Some(step) = &status.waiting_for_owner => {
             format!("the owner of {step} is to apply it now ({progress}).")
@@ -117,6 +119,10 @@ fn headline(status: &WindowStatus) -> String {
         ),
         Status::Abandoned => format!("{window} was closed with {progress}."),
     }
+}
+
+fn subject(status: &WindowStatus, waiting: &Waiting) -> String {
+    if waiting.whole_window { format!("the window {}", status.name) } else { format!("the plan for {}", waiting.step) }
 }
 
 fn lacking(waiting: &Waiting) -> String {
@@ -152,12 +158,15 @@ fn next(page: &mut Page, status: &WindowStatus) {
 
 pub fn approval(page: &mut Page, status: &WindowStatus) {
     if let Some(waiting) = &status.waiting {
-        let plan = format!("the plan for {}", waiting.step);
+        let plan = subject(status, waiting);
         match &waiting.approved_by {
             Some(by) => page.outcome(Tone::Good, "Approved:", &format!("{plan}, by {by}.")),
             None => page.outcome(Tone::Caution, "Recorded:", &format!("{plan} still needs {}.", lacking(waiting))),
         };
-        page.gap().plan(&waiting.plan);
+        match waiting.rehearsal.as_ref().filter(|_| waiting.whole_window) {
+            Some(rehearsal) => page.rehearsed_steps(rehearsal),
+            None => page.gap().plan(&waiting.plan),
+        };
     }
     next(page, status);
 }

@@ -2,11 +2,16 @@
 
 use std::rc::Rc;
 
+use futures_util::FutureExt;
+
 use super::actions::{
-    Context, SavedPlan, StateSnapshot, absorb_rewrites, apply, approve, audit_opened, await_owner, begin, finish,
-    leave_to_owner, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
+    Context, Lookahead, SavedPlan, StateSnapshot, absorb_rewrites, apply, approve, approve_window, audit_opened,
+    await_owner, begin, finish, leave_to_owner, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
 };
+use super::hints::with_fitting_hint;
+use super::records::record_unfinished;
 use super::schedule::{Invocation, Next, RunStage, StepAction, StepStage, next};
+use crate::executor::forget_plans;
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::ids::StepId;
 use crate::journal::{Event, Halt, Phase, WindowState};
@@ -14,8 +19,16 @@ use crate::spec::ApplyStep;
 
 /// Gives the state in which the window has come to rest. An error means that the run never began.
 pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
-    let mut run = Invocation { selection: cx.options.selection.clone(), stage: RunStage::New };
-    let mut planning = Planning::default();
+    let mut lookahead = Lookahead::default();
+    let state = take_turns(cx, &mut lookahead).boxed_local().await;
+    // A plan that is under way holds its state's lock.
+    lookahead.finish().await;
+    state
+}
+
+async fn take_turns<'a>(cx: &'a Context<'_>, lookahead: &mut Lookahead<'a>) -> Result<Rc<WindowState>> {
+    let (selection, has_selected) = (cx.options.selection.clone(), cx.survey.is_some());
+    let (mut run, mut planning) = (Invocation { selection, stage: RunStage::New, has_selected }, Planning::default());
     loop {
         let action = next(cx.spec, &cx.state(), &run);
         tracing::debug!("next: {action}");
@@ -23,10 +36,14 @@ pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
         let done = match action {
             Next::Start => start(cx).await.map(|()| RunStage::Started),
             Next::Rejoin(step) => rejoin(cx, &step).await.map(|()| run.stage.clone()),
-            Next::Open => open(cx).await.map(|()| RunStage::Checked),
+            Next::Open => open(cx).await,
             Next::Recheck => recheck(cx).await.map(|()| RunStage::Checked),
+            Next::ApproveWindow => approve_window(cx).await.map(|()| RunStage::Checked),
             Next::Apply(step, action) => {
-                advance(cx, step, action, &mut planning).await.map(|stage| RunStage::InStep(step.id().clone(), stage))
+                let saved = planning.plan.as_ref().and_then(|(_, saved)| saved.as_ref());
+                lookahead.before(cx, step, action, saved).await;
+                let stage = lookahead.beside(advance(cx, step, action, &mut planning)).await;
+                stage.map(|stage| RunStage::InStep(step.id().clone(), stage))
             }
             Next::Audit => audit_opened(cx).await.map(|()| RunStage::Audited),
             Next::Close => {
@@ -62,7 +79,7 @@ async fn advance(cx: &Context<'_>, step: &ApplyStep, action: StepAction, plannin
             leave_to_owner(cx, step, &snapshot.state, saved.as_ref()).await.map(|()| StepStage::Waiting)
         }
         (VerifyUnchanged, Some((snapshot, saved))) => {
-            verify_unchanged(cx, step, &snapshot.state, saved.is_some()).await.map(|()| StepStage::Verified)
+            verify_unchanged(cx, step, &snapshot.state, saved.as_ref()).await.map(|()| StepStage::Verified)
         }
         // Whatever needs a plan and finds none makes one first.
         (Plan | Approve | Apply | LeaveToOwner | VerifyUnchanged, _) => {
@@ -92,10 +109,12 @@ struct Planning {
 async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(found): Failure) -> Rc<WindowState> {
     let mut state = cx.state();
     let is_first = |(at, finding): &(usize, &Finding)| !found[..*at].contains(finding);
-    let mut findings: Vec<_> = found.iter().enumerate().filter(is_first).map(|(_, it)| it.clone()).collect();
+    let findings = found.iter().enumerate().filter(is_first).map(|(_, it)| with_fitting_hint(cx.spec, it.clone()));
+    let mut findings: Vec<_> = findings.collect();
     let broken_off = state.pinned_steps().map(|step| step.id.clone()).find(|id| state.phase(id).is_broken_off());
-    let lasts = findings.iter().any(|finding| finding.is_error() && !finding.code.clears_on_rerun());
-    let needs_decision = state.has_applied() && (broken_off.is_some() || lasts);
+    let needs_decision = needs_decision(cx, &findings);
+    // Whatever stopped the window may be what a reused plan did not see.
+    cx.spec.stack_ids().into_iter().for_each(|stack| forget_plans(cx.session, stack));
     let (step, seen) = (broken_off.or(step.cloned()), cx.session.seen.take());
     let event = Event::Stopped { step: step.clone(), findings: findings.clone(), needs_decision, seen: seen.clone() };
     let has_waited = findings.iter().any(|finding| finding.code == Code::JournalUnreachable);
@@ -103,7 +122,13 @@ async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(found): Failure) 
         Ok(()) if !has_waited => cx.settle().await,
         recorded => recorded,
     };
-    let Err(Failure(unrecorded)) = recorded else { return cx.state() };
+    let Err(Failure(unrecorded)) = recorded else {
+        // While the window is open, it keeps the stack from being forgotten. A decision to abandon it tries again.
+        if !has_waited {
+            let _ = record_unfinished(cx.window, cx.project, &state, cx.records).await;
+        }
+        return cx.state();
+    };
     let needs_decision = cx.state().needs_decision();
     if !findings.iter().any(|finding| unrecorded.iter().any(|other| other.code == finding.code)) {
         findings.extend(unrecorded);
@@ -111,4 +136,17 @@ async fn stop(cx: &Context<'_>, step: Option<&StepId>, Failure(found): Failure) 
     let unsaved = Rc::make_mut(&mut state);
     (unsaved.halt, unsaved.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
     state
+}
+
+fn needs_decision(cx: &Context<'_>, findings: &[Finding]) -> bool {
+    use Code::*;
+    let state = cx.state();
+    let has = |is_such: fn(Code) -> bool| findings.iter().any(|finding| finding.is_error() && is_such(finding.code));
+    let is_broken_off = state.pinned_steps().any(|step| state.phase(&step.id).is_broken_off());
+    let is_lasting = is_broken_off || has(|code| !code.clears_on_rerun());
+    // `apply` rehearses what is left and asks again, which is all that a refused plan or a plain failure needs.
+    let is_settled = if is_broken_off { cx.has_failed_plainly.get() } else { !state.has_step_under_way() };
+    let is_beyond_code =
+        has(|code| matches!(code, ForeignWrite | LineageChanged | ApplyInterrupted | Untracked | NotConverged));
+    state.has_applied() && is_lasting && !(cx.spec.is_everyday() && is_settled && !is_beyond_code)
 }

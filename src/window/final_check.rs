@@ -1,5 +1,6 @@
 //! The final check: every state in the window is planned and pulled once more.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::applied_changes::applied_changes;
@@ -10,7 +11,7 @@ use crate::checks::{describe, in_two_states, moved_since_baseline};
 use crate::executor::{Executor, Progress, Stage};
 use crate::finding::{Finding, Result, error};
 use crate::graph::Stack;
-use crate::ids::StackId;
+use crate::ids::{StackId, StepId};
 use crate::journal::{Halt, WindowState, version_of};
 use crate::spec::ApplyStep;
 use crate::tf::{PlanRequest, object_identity};
@@ -21,6 +22,8 @@ pub struct FinalCheck<'a> {
     pub state: &'a WindowState,
     /// How long a plan waits for a state's lock. Without this it takes none.
     pub lock: Option<Duration>,
+    /// The steps whose plans have just been found empty, with nothing applied or run since.
+    pub converged: &'a BTreeSet<StepId>,
 }
 
 impl FinalCheck<'_> {
@@ -84,13 +87,28 @@ impl FinalCheck<'_> {
         if stack.runs_remotely() || (last_step.is_none() && spec.is_out_of_scope(&stack.id)) {
             return Ok(());
         }
+        // A destroyed stack's state has been found empty, and must only stay where it is.
+        if last_step.is_some_and(|step| {
+            self.converged.contains(step.id()) || (step.destroy && self.state.is_finished(step.id()))
+        }) {
+            return Ok(());
+        }
         let variables = last_step.map(ApplyStep::variables).unwrap_or_default();
-        let plan = self.executor.plan(stack, &PlanRequest::for_changes(variables, self.lock)).await?;
+        let destroy = last_step.is_some_and(|step| step.destroy);
+        let plan = self
+            .executor
+            .plan(stack, &PlanRequest { destroy, ..PlanRequest::for_changes(variables, self.lock) })
+            .await?;
         let tolerances = tolerances_of(Some(spec), stack);
         show_tolerated(session, stack, &tolerances, &plan);
-        let effective = tolerances.effective(&plan);
+        let drift = self.state.pinned_stack(&stack.id).filter(|_| last_step.is_none()).map_or(&[][..], |it| &it.drift);
+        let effective = tolerances.effective(&plan).without(drift, &session.secrets.borrow());
         let (situation, hint) = match last_step {
             _ if effective.is_empty() => return Ok(()),
+            None if !drift.is_empty() => (
+                "is watched, has more than the drift that it had before",
+                "Something that it depends on has changed. Give it a step, or have its owners apply it.",
+            ),
             None => {
                 ("is watched", "Something that it depends on has changed. Give it a step, or have its owners apply it.")
             }

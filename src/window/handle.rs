@@ -2,18 +2,19 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::everyday::{command_words, everyday_spec};
 use crate::checks::runbook_faults;
 use crate::config::{self, Config};
 use crate::executor::{Engines, Observer};
 use crate::files;
-use crate::finding::{Failure, Result, shell_word};
-use crate::journal::{JournalLocation, JournalStore};
+use crate::finding::{Failure, Result, error, shell_word};
+use crate::journal::{JournalLocation, JournalStore, Selected};
 use crate::project::{Options, Project};
-use crate::spec::{Tree, WindowSpec, load_runbook};
+use crate::spec::{Tree, WindowKind, WindowSpec, load_runbook};
 
 pub struct Window {
     pub spec: WindowSpec,
-    /// The runbook.
+    /// The runbook, if it has one.
     pub path: Utf8PathBuf,
     pub root: Utf8PathBuf,
     pub store: JournalStore,
@@ -23,25 +24,51 @@ pub struct Window {
     pub commands: CommandLine,
 }
 
-/// The runbook as it was typed, and the flags that the next command needs too, quoted for a shell.
-#[derive(Clone)]
-pub struct CommandLine(pub String);
+/// The words of a further command on a window, quoted for a shell.
+#[derive(Clone, Default)]
+pub struct CommandLine {
+    /// The runbook as it was typed, or the window's name.
+    pub window: String,
+    /// The flags that every command needs, each after a space.
+    pub flags: String,
+    /// What stands in place of `run`, for a window that has no runbook.
+    pub again: Option<String>,
+}
 
 impl Window {
     /// `path` must be absolute, with the links in its folder resolved.
     pub fn load(path: &Utf8Path, options: &Options, commands: CommandLine) -> Result<Self> {
         let root = config::find_root(path.parent().unwrap_or(path));
         let spec = load_runbook(&root, path)?;
-        // A mistake in the other settings must not hide where a window stands.
-        let may_be_shared = || {
-            std::fs::read(root.join(config::FILE_NAME))
-                .is_ok_and(|bytes| files::decode(&bytes).map_or(true, |text| text.contains("journal")))
-        };
-        let config = Config::load(&root, ".")
-            .or_else(|failure| if may_be_shared() { Err(failure) } else { Ok(Config::default()) })?;
-        let store = JournalStore::new(&root, &config, &options.environment);
-        let location = store.location(&spec.name);
-        Ok(Self { spec, path: path.into(), root, store, location, options: options.clone(), commands })
+        Ok(Self { path: path.into(), ..Self::of(spec, &root, store_at(&root, options)?, options, commands) })
+    }
+
+    /// A window of `apply` or `destroy`. `flags` are those of `CommandLine`.
+    pub fn everyday(selected: &Selected, root: &Utf8Path, store: JournalStore, options: &Options, flags: &str) -> Self {
+        let again = Some(command_words(&selected.selection, &selected.permissions));
+        let commands = CommandLine { window: shell_word(&selected.name), flags: flags.into(), again };
+        Self::of(everyday_spec(selected), root, store, options, commands)
+    }
+
+    pub fn of(
+        spec: WindowSpec,
+        root: &Utf8Path,
+        store: JournalStore,
+        options: &Options,
+        commands: CommandLine,
+    ) -> Self {
+        let (location, path) = (store.location(&spec.name), root.join(&*spec.file));
+        Self { spec, path, root: root.into(), store, location, options: options.clone(), commands }
+    }
+
+    /// Fails for a window that was found by its name, and whose runbook was not.
+    pub fn require_runbook(&self) -> Result<()> {
+        if !self.spec.file.is_empty() || self.spec.kind != WindowKind::Change {
+            return Ok(());
+        }
+        let finding =
+            error!(InvalidRunbook, "the runbook of the window {} is not where it was last run", self.spec.name.value);
+        Err(finding.hint("Name that file in place of the window.").into())
     }
 
     /// The project in the window's target tree, once it is known to have every stack that the spec names.
@@ -61,10 +88,24 @@ impl Window {
     }
 }
 
+/// A mistake in the other settings must not hide where a window stands.
+pub fn store_at(root: &Utf8Path, options: &Options) -> Result<JournalStore> {
+    let may_be_shared = || {
+        std::fs::read(root.join(config::FILE_NAME))
+            .is_ok_and(|bytes| files::decode(&bytes).map_or(true, |text| text.contains("journal")))
+    };
+    let config = Config::load(root, ".")
+        .or_else(|failure| if may_be_shared() { Err(failure) } else { Ok(Config::default()) })?;
+    Ok(JournalStore::new(root, &config, &options.environment))
+}
+
 impl CommandLine {
     /// The command line that does `verb` to the window.
     pub fn to(&self, verb: &str) -> String {
-        format!("tforch {verb} {}", self.0)
+        match self.again.as_ref().filter(|_| verb == "run") {
+            Some(again) => format!("tforch {again}{}", self.flags),
+            None => format!("tforch {verb} {}{}", self.window, self.flags),
+        }
     }
 
     /// The command line that does `verb` to one step or stack.

@@ -10,9 +10,9 @@ use super::handle::Window;
 use super::same_name::{has_runbook_elsewhere, name_clash};
 use super::unsaved::unsaved_in_rollback;
 use crate::files::{self, TforchDir, relative};
-use crate::finding::{Code, Failure, Finding, Result, Severity, error, warning};
-use crate::ids::WindowName;
-use crate::journal::{Journal, KnownWindow, LeaseRecord, OwnApply, WindowState, applies_of};
+use crate::finding::{Code, Failure, Finding, Result, Severity, error, shell_word, warning};
+use crate::ids::{StackId, WindowName};
+use crate::journal::{Journal, KnownWindow, LeaseRecord, OwnApply, applies_of};
 use crate::project::operator;
 
 pub const LOCK_FILE: &str = "lock";
@@ -25,15 +25,26 @@ pub struct WindowLock {
     files: Vec<File>,
 }
 
+/// Keeps other commands in this checkout from the window's folder.
+pub fn lock_here(window: &Window) -> Result<WindowLock> {
+    let (folder, mut lock) = (&window.location.folder, WindowLock::default());
+    TforchDir::create(&window.root)?;
+    files::create_private_dir(folder)?;
+    lock_file(window, &mut lock, &folder.join(LOCK_FILE), &format!("the window {}", window.spec.name.value), true)?;
+    Ok(lock)
+}
+
+/// Whether a command is at work on the window, here or elsewhere. An apply that has outlived its run is not one.
+pub fn has_runner(window: &KnownWindow) -> bool {
+    window.holding.is_some() || files::is_locked(window.location().folder.join(LOCK_FILE))
+}
+
 /// Does work with the window to itself, in this checkout and among all that share its journal.
 pub async fn with_lock<T>(
     window: &Window,
     work: impl AsyncFnOnce(&mut WindowLock, &Journal) -> Result<T>,
 ) -> Result<T> {
-    let (spec, folder, mut lock) = (&window.spec, &window.location.folder, WindowLock::default());
-    TforchDir::create(&window.root)?;
-    files::create_private_dir(folder)?;
-    lock_file(window, &mut lock, &folder.join(LOCK_FILE), &format!("the window {}", spec.name.value), true)?;
+    let (spec, mut lock) = (&window.spec, lock_here(window)?);
     // A rollback runs under the lease of its window.
     let lease = if spec.is_rollback() || !window.location.is_shared() {
         None
@@ -44,7 +55,8 @@ pub async fn with_lock<T>(
         let mut journal = Journal::resume(&window.location).await?;
         name_clash(window, &journal.state()).map_or(Ok(()), Err)?;
         // A copy of the runbook does not take the window from the original.
-        if journal.state().held_stacks().is_empty() || !has_runbook_elsewhere(window, &journal.state()) {
+        let is_its_own = journal.state().held_stacks().is_empty() || !has_runbook_elsewhere(window, &journal.state());
+        if is_its_own && !spec.file.is_empty() {
             journal.belong_to(&spec.file);
         }
         if lease.is_some() {
@@ -107,25 +119,38 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
             let finding = error!(WindowBusy, "the window {} {doing} {}", apply.window, apply.stack);
             Err(finding
                 .stack(&apply.stack)
-                .hint("Run that window's runbook to see what its apply did, and finish or abandon it first.")
+                .hint("Run that window again to see what its apply did, and finish or abandon it first.")
                 .into())
         }
     }
 }
 
-/// The steps' stacks that another window holds part-way through. Shared windows have no runner between their jobs, and
-/// their owners are not at this terminal, so there it is an error.
-pub fn overlaps(window: &Window, others: &[KnownWindow]) -> Vec<Finding> {
-    let overlap = |window_state: &WindowState| {
-        let name =
-            &window_state.pinned().filter(|it| window_state.has_applied() && it.name != window.spec.name.value)?.name;
-        let stack = window_state.held_stacks().into_iter().find(|id| window.spec.has_step(id))?;
-        let severity = if window.location.is_shared() { Severity::Error } else { Severity::Warning };
-        let message = format!("the window {name} is part-way through, and holds {stack}");
-        let finding = Finding::new(severity, Code::WindowBusy, message);
-        Some(finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."))
+/// The stacks among these that another window holds. Between two runbooks that counts once the other is part-way through,
+/// and is an error only for shared windows, which have no runner between their jobs and whose owners are not at this terminal.
+pub fn overlaps(window: &Window, is_applied: impl Fn(&StackId) -> bool, others: &[KnownWindow]) -> Vec<Finding> {
+    let overlap = |other: &KnownWindow| {
+        let (state, name) = (other.window_state(), other.name());
+        let stack = state.held_stacks().into_iter().find(|id| is_applied(id) && name != window.spec.name.value)?;
+        if !window.spec.is_everyday() && state.everyday.is_none() {
+            state.pinned().filter(|_| state.has_applied())?;
+            let severity = if window.location.is_shared() { Severity::Error } else { Severity::Warning };
+            let message = format!("the window {name} is part-way through, and holds {stack}");
+            let finding = Finding::new(severity, Code::WindowBusy, message);
+            return Some(
+                finding.stack(stack).hint("An apply here would stop that window. Finish or abandon it first."),
+            );
+        }
+        let (word, flags) = (shell_word(&name), &window.commands.flags);
+        let hint = match has_runner(other) {
+            true => format!("Wait for it to end. To see where it stands:\ntforch status {word}{flags}"),
+            false => format!(
+                "To see where it stands, and how to go on with it:\ntforch status {word}{flags}\nOr, to close it as it stands:\ntforch decide {word} abandon --reason \"...\"{flags}"
+            ),
+        };
+        let finding = error!(WindowBusy, "the window {name} is open, and holds {stack}").stack(stack);
+        Some(finding.evidence(state.runner.iter().map(|runner| format!("last run by {runner}"))).hint(hint))
     };
-    others.iter().map(KnownWindow::window_state).filter_map(overlap).collect()
+    others.iter().filter_map(overlap).collect()
 }
 
 pub async fn is_locked(window: &Window) -> bool {

@@ -38,8 +38,12 @@ pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&CommitId>) -> S
 /// A stack that is not to be opened here. `known` is what has been found out about it so far.
 pub fn pin_unopened(session: &Session, spec: &WindowSpec, stack: &Stack, known: PinnedStack) -> PinnedStack {
     let fingerprint = if spec.has_step(&stack.id) { session.sources.portable_pin(stack) } else { Fingerprint::new() };
-    let (id, owners) = (stack.id.clone(), stack.owners.clone());
-    PinnedStack { id, owners, fingerprint, engine: None, provisional: true, ..known }
+    let (id, owners, uncommitted) = (stack.id.clone(), stack.owners.clone(), is_uncommitted(session, stack));
+    PinnedStack { id, owners, fingerprint, engine: None, provisional: true, uncommitted, ..known }
+}
+
+fn is_uncommitted(session: &Session, stack: &Stack) -> bool {
+    session.project.repo.is_some() && session.sources.may_differ_from(stack, "HEAD")
 }
 
 /// It fails if the stack's account is another than the known one.
@@ -56,10 +60,11 @@ pub async fn pin_stack(
     let known = PinnedStack { id: stack.id.clone(), owners: stack.owners.clone(), ..known };
     identity_difference(&known, identity.as_deref()).map_or(Ok(()), Err)?;
     let engine = Some(executor.engine(stack)?.to_string());
-    Ok(PinnedStack { fingerprint, identity, engine, provisional: false, ..known })
+    let uncommitted = is_uncommitted(executor.session(), stack);
+    Ok(PinnedStack { fingerprint, identity, engine, provisional: false, uncommitted, ..known })
 }
 
-/// `base` is the commit that the runbook's base stands for.
+/// `base` is the commit that the runbook's base stands for, or that has the code of every stack's own.
 pub fn pin(
     session: &Session,
     spec: &WindowSpec,
@@ -74,8 +79,9 @@ pub fn pin(
         name: spec.name.value.clone(),
         notes: notes.chain(evidence(session, spec)).collect(),
         engine: join(stacks.iter().flat_map(|stack| &stack.engine).collect::<std::collections::BTreeSet<_>>()),
-        basis: basis(session, spec, base.as_ref()),
-        base: spec.base.as_ref().map(|written| written.value.clone()).zip(base),
+        basis: basis(session, spec, base.as_ref().filter(|_| spec.base.is_some())),
+        base: base.map(|commit| (spec.base.as_ref().map_or_else(|| commit.to_string(), |it| it.value.clone()), commit)),
+        needs_version_2: spec.has_bases || spec.applies().any(|step| step.destroy),
         head: session.project.commit("HEAD"),
         steps: pinned_steps(spec),
         scope: scope_digest(spec),
@@ -111,9 +117,12 @@ fn evidence(session: &Session, spec: &WindowSpec) -> Vec<(String, String)> {
         spec.applies().flat_map(|step| step.verify.iter().map(|it| format!("after {}: {}", step.id(), it.run.trim())));
     let policies =
         session.project.config.policies.iter().map(|folder| format!("on each plan: the policies in {folder}"));
-    let changed = session.project.repo.as_ref().and_then(|repo| repo.changed_since("HEAD").ok()).unwrap_or_default();
-    let edited =
-        spec.stack_ids().into_iter().flat_map(|id| session.sources.among(session.project.stack(id), &changed)).cloned();
+    let changed = session.sources.changed_since("HEAD").unwrap_or_default();
+    let edited = spec
+        .stack_ids()
+        .into_iter()
+        .flat_map(|id| session.sources.among(session.project.stack(id), &*changed))
+        .cloned();
     let lists: [(_, Vec<_>); 3] = [
         ("out_of_scope", spec.out_of_scope.iter().map(with_reason).collect()),
         ("checks", preflight.chain(policies).chain(verify).collect()),

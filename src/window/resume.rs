@@ -67,7 +67,11 @@ pub async fn accept_the_present(
         });
     }
     let base = old.base.clone().map(|(_, commit)| commit);
-    let dropped_reads = validate_fix(&window.spec, session, window_state, old, &versions)?;
+    // `apply` selects and validates its steps afresh when it goes on.
+    let dropped_reads = match window.spec.is_everyday() {
+        true => old.dropped_reads.clone(),
+        false => validate_fix(&window.spec, session, window_state, old, &versions)?,
+    };
     let pinned = pin(session, &window.spec, pins, base, dropped_reads);
     Ok((PinnedInputs { base_consumers: old.base_consumers.clone(), ..pinned }, versions))
 }

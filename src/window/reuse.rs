@@ -42,7 +42,7 @@ pub async fn refuse_reuse(
 async fn unapplied_secrets(window: &Window, executor: &dyn Executor, known: &PinnedStack) -> Result<Option<String>> {
     let stack = executor.stack(&known.id);
     let doubtful = executor.session().sources.unverifiable(stack, &known.fingerprint);
-    if doubtful.is_empty() || stack.runs_remotely() {
+    if doubtful.is_empty() || stack.runs_remotely() || window.spec.destroys(&stack.id) {
         return Ok(None);
     }
     let variables = window.spec.steps_of(&stack.id).next_back().map(ApplyStep::variables).unwrap_or_default();

@@ -19,7 +19,7 @@ pub fn validate_resume(
     window_state: &WindowState,
     pinned: &PinnedInputs,
 ) -> Result<()> {
-    let (base, published) = (pinned_base(project, pinned)?, published_in(&window_state.expected));
+    let (base, published) = (pinned_base(spec, project, pinned)?, published_in(&window_state.expected));
     let revisions = Revisions::new(&project.graph, base.as_ref(), &published);
     // A step that has begun is checked to its end, whatever has happened to the code.
     let is_ahead = |step: &ApplyStep| window_state.phase(step.id()) == Phase::Pending;
@@ -37,10 +37,9 @@ pub fn validate_fix(
 ) -> Result<Vec<DroppedRead>> {
     let (project, head) = (session.project, &session.project.graph);
     let pinned_head = old.head.as_ref().filter(|_| !spec.is_rollback());
-    let (base, pinned) = (pinned_base(project, old)?, code_if_present(project, pinned_head)?);
+    let (base, pinned) = (pinned_base(spec, project, old)?, code_if_present(project, pinned_head)?);
     let published = published_in(states);
-    let since =
-        |tree| Revisions { head, base: Option::map(tree, |it: &BaseCheckout| &it.graph), published: &published };
+    let since = |tree| Revisions::new(head, tree, &published);
     let (since_base, since_pinned) = (since(base.as_ref()), since(pinned.as_ref()));
     let is_ahead = |step: &ApplyStep| !window_state.is_finished(step.id());
 
@@ -81,8 +80,9 @@ fn errors_only(findings: Vec<Finding>) -> Result<()> {
     Failure::if_errors(findings.into_iter().filter(Finding::is_error).collect()).map(drop)
 }
 
-pub fn pinned_base<'a>(project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
-    code_if_present(project, pinned.base.as_ref().map(|(_, commit)| commit))
+/// Where each stack has a base of its own, the pinned one says nothing of the stacks around the window.
+fn pinned_base<'a>(spec: &WindowSpec, project: &'a Project, pinned: &PinnedInputs) -> Result<Option<BaseCheckout<'a>>> {
+    code_if_present(project, pinned.base.as_ref().filter(|_| !spec.has_bases).map(|(_, commit)| commit))
 }
 
 /// The shallow clone of a later job may lack a commit. The reads that were dropped since the base are in the journal.

@@ -16,7 +16,7 @@ pub async fn read_state(window: &Window) -> Result<Rc<WindowState>> {
 
 /// The error for a runbook that is not the open window's own.
 pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding> {
-    if window.spec.is_rollback() || window_state.is_closed() {
+    if window.spec.is_rollback() || window.spec.file.is_empty() || window_state.is_closed() {
         return None;
     }
     let held = window_state.held_stacks();
@@ -43,8 +43,8 @@ pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding
 }
 
 fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedInputs) -> bool {
-    let has_other_base =
-        pinned.base.as_ref().map(|(written, _)| written.as_str()) != window.spec.base.as_deref().map(String::as_str);
+    let written = pinned.base.as_ref().map(|(written, _)| written.as_str());
+    let has_other_base = !window.spec.has_bases && written != window.spec.base.as_deref().map(String::as_str);
     if !has_other_base && runbook_differences(&window.spec, pinned).is_empty() {
         return false;
     }

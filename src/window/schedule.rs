@@ -30,6 +30,8 @@ pub type AsTyped = Selection<String, String>;
 pub struct Invocation {
     pub selection: Selection,
     pub stage: RunStage,
+    /// `apply` or `destroy` has just selected the steps, so the window opens with them whatever it has applied.
+    pub has_selected: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +40,8 @@ pub enum RunStage {
     New,
     /// The journal has the record of this run's start.
     Started,
+    /// The window has opened, and its rehearsal needs its one approval.
+    Shown,
     /// The checks that come before any step have passed.
     Checked,
     InStep(StepId, StepStage),
@@ -67,6 +71,8 @@ pub enum Next<'s> {
     Open,
     /// Compare the present with what is pinned, and validate again.
     Recheck,
+    /// Have the whole rehearsal approved.
+    ApproveWindow,
     Apply(&'s ApplyStep, StepAction),
     /// The final check of the stacks that this run opens.
     Audit,
@@ -116,6 +122,8 @@ pub fn next<'s>(spec: &'s WindowSpec, state: &WindowState, run: &Invocation) -> 
         _ if let Some(step) = state.pinned_steps().find(|step| is_unsettled(state.phase(&step.id))) => {
             Next::Rejoin(step.id.clone())
         }
+        RunStage::Started if run.has_selected => Next::Open,
+        RunStage::Shown => Next::ApproveWindow,
         RunStage::Started if state.has_applied() || !starts_at_the_top(spec, selection) => Next::Recheck,
         RunStage::Started => Next::Open,
         RunStage::Checked | RunStage::InStep(..) => next_of_steps(spec, state, run).unwrap_or(Next::Audit),

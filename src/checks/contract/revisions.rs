@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::graph::StackGraph;
 use crate::ids::StackId;
+use crate::journal::DroppedRead;
 use crate::sandbox::BaseCheckout;
 
 /// The names of the outputs in each state that has been looked at.
@@ -14,11 +15,13 @@ pub struct Revisions<'a> {
     pub head: &'a StackGraph,
     pub base: Option<&'a StackGraph>,
     pub published: &'a PublishedOutputs,
+    /// The dropped reads that the records of the last applies tell of, where there is no one base.
+    pub recorded: &'a [DroppedRead],
 }
 
 impl<'a> Revisions<'a> {
     pub fn new(head: &'a StackGraph, base: Option<&'a BaseCheckout>, published: &'a PublishedOutputs) -> Self {
-        Self { head, base: base.map(|base| &base.graph), published }
+        Self { head, base: base.map(|base| &base.graph), published, recorded: &[] }
     }
 
     fn declared_at_base(&self, stack: &StackId, output: &str) -> Option<bool> {
@@ -54,6 +57,7 @@ impl<'a> Revisions<'a> {
         let is_dropped = |&(consumer, producer, output): &(&StackId, &StackId, &str)| {
             consumer != producer && self.head.edge(consumer, producer).is_none_or(|edge| edge.read_of(output).is_none())
         };
-        reads.filter(is_dropped).map(T::from).collect()
+        let recorded = self.recorded.iter().map(|read| (&read.consumer, &read.producer, read.output.as_str()));
+        reads.filter(is_dropped).chain(recorded).map(T::from).collect()
     }
 }

@@ -107,7 +107,7 @@ impl Change {
     }
 
     pub fn revisions(&self) -> Revisions<'_> {
-        Revisions { head: &self.head.graph, base: Some(&self.base.graph), published: &self.published }
+        Revisions { head: &self.head.graph, base: Some(&self.base.graph), published: &self.published, recorded: &[] }
     }
 
     pub fn stack_match(&self) -> StackMatch<'_> {

@@ -2,29 +2,29 @@
 
 mod proposal;
 mod runbook_file;
-mod scope;
 mod verdict;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use proposal::{Draft, step_id};
+use proposal::Draft;
 pub use proposal::{Proposal, ProposedStep};
 pub use runbook_file::{check_runbook_path, save_runbook};
-use scope::Scope;
 pub use verdict::Verdict;
 
-use crate::checks::{Constraint, PublishedOutputs, Revisions, arrange, moved_states, order_constraints};
+use super::reach::{Reach, bases_of, hidden_stacks, record_warnings};
+use super::scope::{Scope, step_id};
+use crate::checks::{Constraint, PublishedOutputs, Revisions, moved_states};
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::graph::StackMatch;
+use crate::graph::{Stack, StackMatch};
 use crate::ids::{CommitId, StackId};
-use crate::journal::{DroppedRead, Rehearsal};
+use crate::journal::{DroppedRead, JournalStore, Rehearsal};
 use crate::project::Project;
-use crate::rehearsal::{RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
+use crate::rehearsal::{Method, RehearsalStep, Rehearsed, Role, Terms, rehearse, report};
 use crate::sandbox::BaseCheckout;
 use crate::spec::{ApplyStep, Rules, WindowSpec};
-use crate::window::{Baseline, BaselineMode, Validation, validate};
+use crate::window::{Baseline, BaselineMode, BaselineRequest, Behind, Records, Validation, validate};
 use crate::yaml::Spanned;
 
 /// There is no runbook yet to say how long to wait.
@@ -33,25 +33,59 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 /// A change, and how far it reaches.
 struct Survey<'a> {
     base: Option<BaseCheckout<'a>>,
+    /// Present in place of `base`, where each stack's record gives its own.
+    by_record: Option<ByRecord>,
     scope: Scope<'a>,
     rehearsed: Rehearsed<'a>,
 }
 
+struct ByRecord {
+    bases: BTreeMap<StackId, String>,
+    /// The stacks that have no state yet.
+    new: Vec<StackId>,
+    dropped_reads: Vec<DroppedRead>,
+    findings: Vec<Finding>,
+}
+
+/// What the stacks are compared with.
+#[derive(Clone, Copy)]
+pub enum Since<'a> {
+    /// Without one, the merge base with the default branch, unless stacks are named.
+    Revision(Option<&'a str>),
+    LastApplies,
+}
+
+/// `run` may take these plans over.
+const KEEPING: Method = Method { keeps: true, reuses: false, prepares: false, plans_once: false, lock: None };
+
 pub async fn propose(
     project: &Project,
     named: &[String],
-    base: Option<&str>,
+    since: Since<'_>,
     observer: &dyn Observer,
 ) -> Result<Proposal> {
     let named = named.iter().map(|name| Ok(&project.graph.find(name)?.id)).collect::<Result<Vec<_>>>()?;
     let executor = Engines::new(project, None, None, observer)?;
-    let survey = Survey::of(&executor, &named, base, |revision| executor.project().check_out(revision)).await?;
+    let records = Records::load(&JournalStore::of(project), project, &executor.session.sources).await;
+    let (survey, records) = match since {
+        // There the records only spare plans.
+        Since::Revision(base) => (
+            Survey::of(&executor, &named, base, |revision| project.check_out(revision), KEEPING).await?,
+            records.unwrap_or_default(),
+        ),
+        Since::LastApplies => {
+            let records = records?;
+            (Survey::since_applied(&executor, &named, &records).await?, records)
+        }
+    };
     let (applied, watched) = (survey.applied(project), survey.scope.watched(&project.graph));
     let stacks = [&applied[..], &watched[..]].concat();
-    let (spec, bases) = (survey.spec(&applied, &watched), survey.base.as_slice());
+    let (spec, base) = (&survey.spec(&applied, &watched), survey.base.as_ref());
     let mut baseline = Baseline::default();
     if !stacks.is_empty() {
-        baseline = Baseline::take(&executor, &spec, bases, &stacks, BaselineMode::Record).await?;
+        let request =
+            BaselineRequest { executor: &executor, spec, records: &records, base, mode: BaselineMode::Record };
+        baseline = Baseline::take(request, &stacks, Some(&survey.rehearsed)).await?;
     }
 
     let published = baseline.published();
@@ -61,7 +95,7 @@ pub async fn propose(
     // The baseline has opened the same stacks, and a plan that lacks an output has been explained.
     let is_new = |found: &Finding| match found.code {
         Code::PlanFailed => !findings.iter().any(|it| it.is_error() && it.stack == found.stack),
-        Code::RehearsalInconclusive => survey.base.is_some(),
+        Code::RehearsalInconclusive => survey.base.is_some() || survey.by_record.is_some(),
         Code::PossibleReplace | Code::DestroyedWhileRead => true,
         _ => !baseline.findings.iter().any(|it| (it.code, &it.stack) == (found.code, &found.stack)),
     };
@@ -69,9 +103,20 @@ pub async fn propose(
     findings.extend(rehearsed.into_iter().chain(std::mem::take(&mut baseline.findings)));
     findings.extend(executor.session().sources.unpublished(&applied)?);
 
-    let (scope, base, order, constraints) = (&survey.scope, survey.base.as_ref(), &order, &constraints);
-    let draft =
-        Draft { executor: &executor, scope, base, revisions: &revisions, order, constraints, rehearsal: &rehearsal };
+    findings.extend(survey.by_record.iter().flat_map(|it| it.findings.clone()));
+
+    let (scope, order, constraints) = (&survey.scope, &order, &constraints);
+    let bases = survey.by_record.as_ref().map(|it| it.bases.clone());
+    let draft = Draft {
+        executor: &executor,
+        scope,
+        base,
+        bases,
+        revisions: &revisions,
+        order,
+        constraints,
+        rehearsal: &rehearsal,
+    };
     draft.finish(&watched, baseline, findings)
 }
 
@@ -82,8 +127,10 @@ pub async fn rehearse_change(
     observer: &dyn Observer,
 ) -> Result<(Rehearsal, Vec<Finding>)> {
     let executor = Engines::new(project, None, None, observer)?;
-    let (survey, published) =
-        (Survey::of(&executor, &[], base, |revision| project.code_at(revision)).await?, BTreeMap::new());
+    let (survey, published) = (
+        Survey::of(&executor, &[], base, |revision| project.code_at(revision), Method::default()).await?,
+        BTreeMap::new(),
+    );
     let revisions = survey.revisions(project, &published);
     let (order, _, mut findings) = survey.arrange(&executor, &revisions);
     let is_rehearsed = |stack: &&StackId| survey.scope.members[stack].outcome.is_some();
@@ -91,7 +138,7 @@ pub async fn rehearse_change(
         survey.report(&executor, &survey.rehearsed, &order, &revisions)
     } else {
         let step = |at| RehearsalStep::new(step_id(&order, at), order[at], Role::Planned);
-        let rehearsed = rehearse(&executor, (0..order.len()).map(step).collect()).await?;
+        let rehearsed = rehearse(&executor, (0..order.len()).map(step).collect(), Method::default()).await?;
         survey.report(&executor, &rehearsed, &order, &revisions)
     };
     findings.extend(rehearsed);
@@ -104,6 +151,7 @@ impl<'a> Survey<'a> {
         named: &[&'a StackId],
         base: Option<&str>,
         lay_out: impl Fn(&str) -> Result<BaseCheckout<'a>>,
+        method: Method<'_>,
     ) -> Result<Self> {
         let is_guessed = base.is_none() && named.is_empty();
         let revision = if is_guessed { Some(merge_base(executor)?.to_string()) } else { base.map(String::from) };
@@ -121,12 +169,35 @@ impl<'a> Survey<'a> {
         }
         executor.engines_of(&scope.applied())?;
         let (head, published) = (&executor.project().graph, &BTreeMap::new());
-        let rehearsed = scope.widen(executor, &Revisions::new(head, base.as_ref(), published)).await?;
-        Ok(Self { base, scope, rehearsed })
+        let rehearsed =
+            scope.widen(executor, &Revisions::new(head, base.as_ref(), published), &|_| true, method).await?;
+        Ok(Self { base, by_record: None, scope, rehearsed })
+    }
+
+    async fn since_applied(executor: &'a dyn Executor, named: &[&'a StackId], records: &Records) -> Result<Self> {
+        let (project, sources) = (executor.project(), &executor.session().sources);
+        let graph = &project.graph;
+        Failure::if_errors(graph.no_stacks().into_iter().chain(hidden_stacks(graph, |_| true)).collect())?;
+        let why = |stack: &'a Stack| match Behind::of(project, sources, records, stack) {
+            behind if behind.is_behind() && !stack.is_in_another_repository => Some((&stack.id, behind.to_string())),
+            _ => named.contains(&&stack.id).then(|| (&stack.id, "you named it".into())),
+        };
+        let seeds = graph.stacks.values().filter_map(why).collect();
+        let reach = Reach::of(executor, records, seeds, &|_| None, KEEPING).await?;
+        let (applied, watched) = (reach.scope.applied(), reach.scope.watched(graph));
+        let removed = records.removed().map(Records::removal_warning);
+        let by_record = ByRecord {
+            bases: bases_of(project, records, applied.iter().chain(&watched).copied()),
+            new: applied.iter().copied().filter(|id| reach.is_new(id)).cloned().collect(),
+            findings: record_warnings(project, records, &reach).into_iter().chain(removed).collect(),
+            dropped_reads: reach.dropped_reads,
+        };
+        Ok(Self { base: None, by_record: Some(by_record), scope: reach.scope, rehearsed: reach.rehearsed })
     }
 
     fn revisions<'r>(&'r self, project: &'r Project, published: &'r PublishedOutputs) -> Revisions<'r> {
-        Revisions::new(&project.graph, self.base.as_ref(), published)
+        let recorded = self.by_record.as_ref().map_or(&[][..], |it| &it.dropped_reads);
+        Revisions { recorded, ..Revisions::new(&project.graph, self.base.as_ref(), published) }
     }
 
     fn applied(&self, project: &Project) -> Vec<&'a StackId> {
@@ -137,11 +208,17 @@ impl<'a> Survey<'a> {
 
     /// The window that these steps would make, before its author has allowed or asserted anything.
     fn spec(&self, order: &[&StackId], watched: &[&StackId]) -> WindowSpec {
-        let steps = order.iter().enumerate().map(|(index, stack)| ApplyStep::new(&step_id(order, index), stack));
+        let steps = order.iter().enumerate().map(|(index, stack)| {
+            let mut step = ApplyStep::new(&step_id(order, index), stack);
+            step.new = self.by_record.as_ref().is_some_and(|it| it.new.contains(stack));
+            step
+        });
         let watch = watched.iter().map(|id| Spanned::unplaced(id.to_string().into())).collect();
         let base = self.base.as_ref().map(|base| Spanned::unplaced(base.revision.clone()));
         let rules = Rules { lock_timeout: LOCK_TIMEOUT, ..Rules::default() };
-        WindowSpec { rules, ..WindowSpec::new(Spanned::unplaced(steps.collect()), watch, base) }
+        let mut spec = WindowSpec { rules, ..WindowSpec::new(Spanned::unplaced(steps.collect()), watch, base) };
+        self.by_record.iter().for_each(|it| spec.set_bases(&it.bases));
+        spec
     }
 
     /// The stack of each step in order, the constraints between them, and what the code alone says against them.
@@ -152,10 +229,7 @@ impl<'a> Survey<'a> {
     ) -> (Vec<&'a StackId>, Vec<Constraint>, Vec<Finding>) {
         let project = executor.project();
         let (applied, watched) = (self.applied(project), self.scope.watched(&project.graph));
-        let mut constraints = order_constraints(revisions, &self.scope.expected_outputs()).0;
-        constraints.extend(self.scope.state_moves(&executor.session().secrets.borrow()));
-        constraints.retain(|it| applied.contains(&&it.consumer) && applied.contains(&&it.producer));
-        let (order, cycle) = arrange(&applied, &constraints, &|stack| self.scope.is_edited(stack));
+        let (order, constraints, cycle) = self.scope.arrange(executor, revisions);
         let Validation { structure, contracts, foreseen } =
             validate(&self.spec(&order, &watched), revisions, &[], &|_| true);
         // What `run` is sure to refuse in the steps' plans is for the runbook's author to allow.

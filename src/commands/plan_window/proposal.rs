@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::scope::{Member, Scope};
 use super::verdict::{Judgement, Verdict, judge};
 use crate::checks::{Constraint, Revisions, Rule};
+use crate::commands::scope::{Member, Scope, step_id};
 use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result, join};
@@ -23,6 +23,9 @@ pub struct Proposal {
     /// The commands that list the steps to take in place of a window.
     pub checklists: Vec<String>,
     pub base: Option<CommitId>,
+    /// With `--since-applied`, the commit that each stack was last applied from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bases: Option<BTreeMap<StackId, String>>,
     /// Absent where the settings choose the engine stack by stack.
     pub engine: Option<&'static str>,
     pub steps: Vec<ProposedStep>,
@@ -66,6 +69,7 @@ pub struct Draft<'a> {
     pub executor: &'a dyn Executor,
     pub scope: &'a Scope<'a>,
     pub base: Option<&'a BaseCheckout<'a>>,
+    pub bases: Option<BTreeMap<StackId, String>>,
     pub revisions: &'a Revisions<'a>,
     pub order: &'a [&'a StackId],
     pub constraints: &'a [Constraint],
@@ -97,6 +101,7 @@ impl Draft<'_> {
             reason,
             checklists,
             base: self.base.map(|base| base.commit.clone()),
+            bases: self.bases.clone(),
             engine: self.order.first().filter(|_| !by_stack).map(engine),
             steps,
             order: self.orderings(),
@@ -150,6 +155,7 @@ impl Draft<'_> {
             (!modules.is_empty() && !new).then(|| format!("its module {} changed", join(modules))),
             (!inputs.is_empty() && !new).then(|| format!("its input {} changed", join(inputs))),
             (member.is_named && member.edited.is_empty()).then(|| "you named it".into()),
+            member.why.clone(),
         ];
         let mut reads: Vec<_> =
             self.constraints.iter().filter(|edge| edge.consumer == stack.id && edge.rule < Rule::Reads).collect();
@@ -185,13 +191,5 @@ impl Draft<'_> {
             required: constraint.is_required(),
         };
         told.into_iter().map(ordering).collect()
-    }
-}
-
-/// The stack's id, with a number from its second step on.
-pub fn step_id(order: &[&StackId], index: usize) -> StepId {
-    match order[..index].iter().filter(|id| **id == order[index]).count() {
-        0 => order[index].as_str().into(),
-        earlier => format!("{}-{}", order[index], earlier + 1).into(),
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::scope::Scope;
 use crate::checks::{Constraint, Evolution, Revisions, Rule, new_name};
+use crate::commands::scope::Scope;
 use crate::finding::{Finding, count, join};
 use crate::ids::StackId;
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
@@ -46,6 +46,7 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
     let gone: Vec<_> = earlier.filter(|id| !revisions.head.stacks.contains_key(*id)).collect();
     let (verdict, reason) = match (&scope.applied()[..], coupling) {
         ([], _) if !gone.is_empty() => (Verdict::Nothing, format!("No stack is left to apply, but the code of {} is gone.", join(&gone))),
+        ([], _) if revisions.base.is_none() => (Verdict::Nothing, "No stack is behind.".into()),
         ([], _) => (Verdict::Nothing, "No stack's code, modules or inputs differ from the base.".into()),
         ([only], _) => {
             let advice = if dangers.is_empty() { "An ordinary apply will do." } else { "It needs no window, but its plan needs a close look." };

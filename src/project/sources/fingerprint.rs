@@ -12,7 +12,7 @@ use crate::graph::{Stack, Usage, is_code_file};
 use crate::tf::users_lock_file;
 
 /// The first version has no such entry. It lacks keyed digests, and the files behind links, locals and templates.
-const VERSION: (&str, &str) = ("$version", "2");
+pub(super) const VERSION: (&str, &str) = ("$version", "2");
 
 impl Sources<'_> {
     /// Everything that a plan of the stack reads, in a form that is safe in a shared store.

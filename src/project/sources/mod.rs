@@ -3,12 +3,15 @@
 mod fingerprint;
 mod links;
 mod private;
+mod recorded;
 
-use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashSet};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
 pub use fingerprint::{Fingerprint, is_first_version};
 use links::Links;
+pub use recorded::{RecordedInputs, StackInput};
 
 use super::root::Project;
 use crate::config::Settings;
@@ -35,6 +38,8 @@ pub struct Sources<'a> {
     products: BTreeSet<&'a Input>,
     links: OnceCell<Links>,
     key: OnceCell<Option<DigestKey>>,
+    /// By commit, the files in which the working tree differed from it when that was first asked.
+    changes: RefCell<HashMap<String, Option<Rc<BTreeSet<String>>>>>,
 }
 
 impl<'a> Sources<'a> {
@@ -57,6 +62,7 @@ impl<'a> Sources<'a> {
             products,
             links: OnceCell::new(),
             key: OnceCell::new(),
+            changes: RefCell::default(),
         })
     }
 

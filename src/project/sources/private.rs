@@ -15,6 +15,7 @@ use crate::graph::{Input, Stack, Usage, is_code_file, is_credential, is_credenti
 /// In place of the digest of a file that is not there.
 pub(super) const ABSENT: &str = "absent";
 
+pub(super) const FILES_AT: &str = "$files at ";
 const SECRET_SETTINGS: &str = "$secrets in tforch.yaml";
 /// Before the path of a lock file, stands for the versions in it. Any `init` may add checksums.
 const LOCKED_VERSIONS: &str = "$versions in ";
@@ -24,7 +25,7 @@ const MOST_BYTES_READ: u64 = 64 << 20;
 
 /// Stands for all the files that a path or a pattern names, so that a folder of thousands is one entry.
 pub fn set_key(input: &Input) -> String {
-    format!("$files at {}{}", input.start, input.end.as_ref().map_or(String::new(), |end| format!("*{end}")))
+    format!("{FILES_AT}{}{}", input.start, input.end.as_ref().map_or(String::new(), |end| format!("*{end}")))
 }
 
 impl Sources<'_> {
@@ -135,7 +136,7 @@ impl Sources<'_> {
         self.key().is_some_and(|key| key.can_compare(stored))
     }
 
-    fn key(&self) -> Option<&DigestKey> {
+    pub fn key(&self) -> Option<&DigestKey> {
         self.key.get_or_init(|| TforchDir::create(&self.project.home).and_then(|own| DigestKey::of(&own)).ok()).as_ref()
     }
 

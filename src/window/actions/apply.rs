@@ -84,6 +84,7 @@ async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan,
     let logs = cx.window.location.folder.join("logs");
     files::create_private_dir(&logs)?;
     let log = logs.join(format!("{:03}-{}.jsonl", cx.state().records + 1, files::safe_name(step.id())));
+    cx.session.writes.update(|writes| writes + 1);
     let intent = async {
         cx.settle().await?;
         cx.session.fail_if_interrupted().await?;

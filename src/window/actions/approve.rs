@@ -1,8 +1,9 @@
 //! Showing a plan, and getting it approved.
 
+use super::approve_window::{ask, why_it_asks_again, window_approvers};
 use super::context::Context;
 use super::staleness::SavedPlan;
-use crate::executor::{Answer, Progress, interrupted};
+use crate::executor::{Answer, Progress, Question};
 use crate::files;
 use crate::finding::Result;
 use crate::graph::Stack;
@@ -16,10 +17,19 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
     if let Some(made_on) = cx.expected(&stack.id).filter(|_| recorded != Some(saved.summary.approvals_needed)) {
         cx.record(Event::Planned { step: step.id().clone(), plan: saved.summary.clone(), made_on }).await?;
     }
+    if cx.state().step(step.id()).approved_by(&saved.summary).is_none() {
+        for by in window_approvers(cx, step, saved) {
+            let (step, digest) = (step.id().clone(), saved.summary.digest.clone());
+            cx.record(Event::Approved { step, digest, by, automatic: false }).await?;
+        }
+    }
     let approver = cx.state().step(step.id()).approved_by(&saved.summary);
     let is_automatic = cx.options.auto_approve && saved.summary.approvals_needed == 0;
     let waits = cx.options.plan_only
         || (approver.is_none() && !is_automatic && (cx.options.auto_approve || !observer.can_ask()));
+    if approver.is_none() && !is_automatic {
+        cx.fail_on_errors(why_it_asks_again(cx, step, saved))?;
+    }
     if cx.options.full_plan {
         observer.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?));
     }
@@ -46,11 +56,7 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
 
 async fn ask_operator(cx: &Context<'_>, stack: &Stack, saved: &SavedPlan) -> Result<bool> {
     loop {
-        let answer = tokio::select! {
-            answer = cx.session.observer.ask(&stack.id) => answer,
-            () = cx.session.interrupt.requested() => return Err(interrupted()),
-        };
-        match answer {
+        match ask(cx, Question::Plan(&stack.id)).await? {
             Answer::ShowFullPlan => cx.session.notify(Progress::FullPlan(&full_plan(cx, stack, saved).await?)),
             answer => return Ok(answer == Answer::Apply),
         }

@@ -14,7 +14,11 @@ pub async fn audit_opened(cx: &Context<'_>) -> Result<()> {
         pin_on_first_use(cx, cx.project.stack(id)).await?;
     }
     let (window, executor, lock) = (cx.window, cx.executor, Some(cx.spec.rules.lock_timeout));
-    cx.session.fail_on_errors(FinalCheck { window, executor, state: &cx.state(), lock }.of(&stacks).await)?;
+    let converged = cx.converged.borrow().clone();
+    let converged =
+        &converged.into_iter().filter(|(_, made)| cx.session.still_holds(*made)).map(|(step, _)| step).collect();
+    cx.session
+        .fail_on_errors(FinalCheck { window, executor, state: &cx.state(), lock, converged }.of(&stacks).await)?;
     let Some(stack) = cx.only else { return Ok(()) };
     cx.record(Event::Audited { stack: stack.clone() }).await
 }

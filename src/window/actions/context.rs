@@ -1,6 +1,6 @@
 //! What every action is given: the window, its journal, and the executor.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 
 use crate::checks::{StepChecks, Tolerances};
-use crate::executor::{Executor, Session};
+use crate::executor::{Executor, PlanTime, Session};
 use crate::finding::{Code, Finding, Result, error, note};
 use crate::graph::Stack;
 use crate::ids::{StackId, StepId};
@@ -16,7 +16,10 @@ use crate::journal::{Event, Journal, KnownWindow, PinnedInputs, StateVersion, Wi
 use crate::project::Project;
 use crate::spec::{ApplyStep, WindowSpec};
 use crate::tf::State;
+use crate::window::everyday::Survey;
 use crate::window::handle::Window;
+use crate::window::hints::with_fitting_hint;
+use crate::window::records::Records;
 use crate::window::schedule::Selection;
 
 pub const QUEUE_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,12 +49,19 @@ pub struct Context<'a> {
     pub journal: &'a Journal,
     /// The windows that may be open, or have left something behind.
     pub others: &'a [KnownWindow],
+    pub records: &'a Records,
+    /// Present if `apply` or `destroy` has just selected the steps.
+    pub survey: Option<&'a Survey<'a>>,
     /// The one stack that may be opened, if not all may.
     pub only: Option<&'a StackId>,
     /// The state that this run found.
     pub before: Rc<WindowState>,
     /// For each step that has had an apply, the state before its first one.
     pub earlier_states: RefCell<HashMap<StepId, Rc<State>>>,
+    /// For each step, when a plan of it was last found empty.
+    pub converged: RefCell<HashMap<StepId, PlanTime>>,
+    /// An apply has failed, and its engine has saved all that it did.
+    pub has_failed_plainly: Cell<bool>,
 }
 
 impl<'a> Context<'a> {
@@ -60,11 +70,27 @@ impl<'a> Context<'a> {
         executor: &'a dyn Executor,
         journal: &'a Journal,
         others: &'a [KnownWindow],
+        records: &'a Records,
         options: &'a RunOptions,
     ) -> Self {
         let (spec, session, before) = (&window.spec, executor.session(), journal.state());
-        let (project, only, earlier_states) = (session.project, options.selection.only(spec), RefCell::default());
-        Self { window, spec, project, executor, session, options, journal, others, only, before, earlier_states }
+        Self {
+            window,
+            spec,
+            project: session.project,
+            executor,
+            session,
+            options,
+            journal,
+            others,
+            records,
+            survey: None,
+            only: options.selection.only(spec),
+            before,
+            earlier_states: RefCell::default(),
+            converged: RefCell::default(),
+            has_failed_plainly: false.into(),
+        }
     }
 
     pub fn state(&self) -> Rc<WindowState> {
@@ -126,7 +152,11 @@ impl<'a> Context<'a> {
 
     /// Fails if the step's checks find an error, and passes their other findings on.
     pub fn check(&self, step: &ApplyStep, check: impl FnOnce(&StepChecks) -> Vec<Finding>) -> Result<()> {
-        let findings = self.with_pinned(|pinned| {
+        self.fail_on_errors(self.with_checks(step, check)?)
+    }
+
+    pub fn with_checks<T>(&self, step: &ApplyStep, check: impl FnOnce(&StepChecks) -> T) -> Result<T> {
+        self.with_pinned(|pinned| {
             check(&StepChecks {
                 graph: &self.session.project.graph,
                 spec: self.spec,
@@ -137,7 +167,10 @@ impl<'a> Context<'a> {
                 uncertain: &BTreeSet::new(),
                 is_retry: self.state().has_begun(step.id()),
             })
-        });
-        self.session.fail_on_errors(findings?)
+        })
+    }
+
+    pub fn fail_on_errors(&self, findings: impl IntoIterator<Item = Finding>) -> Result<()> {
+        self.session.fail_on_errors(findings.into_iter().map(|finding| with_fitting_hint(self.spec, finding)))
     }
 }

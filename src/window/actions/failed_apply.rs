@@ -80,6 +80,13 @@ pub async fn require_success(
         ),
         _ if engine_log.is_copy => format!("Make sure that its engine has ended too. Then look {import}"),
         _ if outcome == ApplyOutcome::CutShort && !interrupted => format!("Look {import}"),
+        (_, Some(_))
+            if cx.spec.is_everyday() && outcome == ApplyOutcome::Failed && !interrupted && untracked.is_empty() =>
+        {
+            cx.has_failed_plainly.set(true);
+            "The stack is partly applied. Fix the cause, and run the same command again. It plans what is left.".into()
+        }
+        _ if cx.spec.is_everyday() => "The stack is partly applied. Resuming plans what is left.".into(),
         (_, state) => {
             let tainted = state.iter().flat_map(|state| &state.objects).filter(|(_, object)| object.tainted);
             let tainted = join(tainted.map(|(address, _)| allow_entry(address, &secrets)));

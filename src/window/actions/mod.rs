@@ -2,17 +2,19 @@
 
 mod apply;
 mod approve;
+mod approve_window;
 mod audit;
 mod backup;
 mod context;
 mod duplicates;
 mod failed_apply;
+mod lookahead;
 mod open;
 mod own_paths;
 mod owner;
 mod per_stack;
 mod plan;
-mod plan_inputs;
+mod record;
 mod rules;
 mod saved_plan;
 mod snapshot;
@@ -23,8 +25,10 @@ mod verify;
 
 pub use apply::{apply, rejoin};
 pub use approve::approve;
+pub use approve_window::approve_window;
 pub use audit::audit_opened;
 pub use context::{Context, QUEUE_INTERVAL, RunOptions};
+pub use lookahead::Lookahead;
 pub use open::open;
 pub use owner::{await_owner, leave_to_owner};
 pub use plan::plan;

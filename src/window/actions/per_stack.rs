@@ -9,7 +9,7 @@ use crate::graph::{Confidence, Stack};
 use crate::ids::StepId;
 use crate::journal::{Event, Rehearsal, StateVersion, StateVersions, WindowState, version_of};
 use crate::tf::Plan;
-use crate::window::baseline::baseline_of_one;
+use crate::window::baseline::{BaselineMode, BaselineRequest, baseline_of_one};
 use crate::window::pins::pin_stack;
 
 /// Adds the baselines that other runners have taken, and gives what speaks against them.
@@ -81,7 +81,9 @@ pub async fn pin_on_first_use(cx: &Context<'_>, stack: &Stack) -> Result<()> {
         // A decision to resume has accepted it as it is.
         None if before.baseline.contains_key(&stack.id) => version_of(&cx.executor.pull(stack).await?),
         None => {
-            cx.session.fail_on_errors(baseline_of_one(cx.executor, cx.spec, &[], &stack.id).await?.findings)?;
+            let (executor, spec, records) = (cx.executor, cx.spec, cx.records);
+            let request = BaselineRequest { executor, spec, records, base: None, mode: BaselineMode::Late };
+            cx.session.fail_on_errors(baseline_of_one(request, &stack.id).await?.findings)?;
             version_of(&cx.executor.pull(stack).await?)
         }
     };

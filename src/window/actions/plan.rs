@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::approve_window::{beyond_what_was_shown, window_approvers};
 use super::backup::{recall_outputs, state_before_first_apply};
 use super::context::Context;
 use super::duplicates::duplicate_creates;
@@ -11,9 +12,9 @@ use super::saved_plan::{new_plan, saved_or_new_plan};
 use super::snapshot::{StateSnapshot, needs_one_snapshot, snapshot, snapshot_after_plan};
 use super::staleness::SavedPlan;
 use super::step::absorb_rewrites;
-use crate::checks::{Tolerances, Turn, late_adoptions, state_move_faults};
+use crate::checks::{StepChecks, Tolerances, Turn, late_adoptions, state_move_faults};
 use crate::executor::Progress;
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, error};
 use crate::spec::ApplyStep;
 use crate::tf::{Action, OutputChange, Plan, State};
 use crate::window::schedule::StepStage;
@@ -26,6 +27,14 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
         let stage = if cx.state().has_begun(step.id()) { StepStage::Unchanged } else { StepStage::Planned(0) };
         return Ok((stage, snapshot(cx, stack).await?, None));
     }
+    if step.destroy {
+        // The code of a stack that has nothing left may no longer plan.
+        let snapshot = snapshot(cx, stack).await?;
+        if snapshot.state.is_empty() {
+            cx.session.notify(Progress::NothingToApply);
+            return Ok((StepStage::Unchanged, snapshot, None));
+        }
+    }
     let (snapshot, saved) = snapshot_and_plan(cx, step).await?;
     let plan = &saved.plan;
     recall_outputs(cx, step, &snapshot.state);
@@ -33,14 +42,9 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
     let private_path = stored_private_path(cx, stack, plan).or_else(|| stored_own_path(cx, stack, plan));
     cx.session.fail_on_errors(duplicate_creates(cx, step, plan).into_iter().chain(private_path))?;
     let outputs = since_first_apply(cx, step, plan, &snapshot.state);
-    cx.check(step, |checks| {
-        let state = cx.state();
-        let rehearsed =
-            state.rehearsal.iter().flat_map(|it| &it.steps).filter(|it| it.id == step.id() && it.conclusive);
-        rehearsed.flat_map(|rehearsed| checks.divergences(plan, rehearsed)).chain(checks.plan(plan, &outputs)).collect()
-    })?;
+    cx.check(step, |checks| [against_rehearsal(cx, checks, &saved), checks.plan(plan, &outputs)].concat())?;
     let tolerances = Tolerances::of_step(stack, Some(step));
-    if tolerances.effective(plan).is_empty() {
+    if tolerances.effective(plan).is_empty() && !step.destroy {
         cx.session.notify(Progress::NothingToApply);
         show_tolerated(cx.session, stack, &tolerances, plan);
         return Ok((StepStage::Unchanged, snapshot, Some(saved)));
@@ -48,6 +52,32 @@ pub async fn plan(cx: &Context<'_>, step: &ApplyStep) -> Result<(StepStage, Stat
     cx.session.fail_on_errors(state_move_findings(cx, step, &saved))?;
     cx.session.fail_on_errors(cx.executor.check_policies(stack, plan).await?)?;
     Ok((StepStage::Planned(saved.summary.approvals_needed), snapshot, Some(saved)))
+}
+
+/// With no runbook, a plan that goes beyond its rehearsal is put to a person, and is refused only if there is none.
+fn against_rehearsal(cx: &Context<'_>, checks: &StepChecks, saved: &SavedPlan) -> Vec<Finding> {
+    let (state, step, plan) = (cx.state(), checks.step, &saved.plan);
+    let rehearsed = state.rehearsal.iter().flat_map(|it| &it.steps).find(|it| it.id == step.id() && it.conclusive);
+    let divergences = rehearsed.map(|rehearsed| checks.divergences(plan, rehearsed)).unwrap_or_default();
+    if !cx.spec.is_everyday() {
+        return divergences;
+    }
+    let is_approved =
+        state.step(step.id()).approvers(&saved.summary.digest).len() >= saved.summary.approvals_needed.max(1);
+    if !cx.options.auto_approve
+        || saved.summary.approvals_needed > 0
+        || is_approved
+        || !window_approvers(cx, step, saved).is_empty()
+    {
+        return Vec::new();
+    }
+    let beyond = beyond_what_was_shown(cx, step, saved).unwrap_or_default();
+    let has_new_drift =
+        divergences.is_empty() && !beyond.is_empty() && plan.changes.iter().any(|it| plan.undoes_drift(it));
+    let finding =
+        error!(PlanDiverged, "the plan of {} would undo drift that is newer than its rehearsal", step.stack());
+    let finding = has_new_drift.then(|| finding.stack(step.stack()).evidence(beyond));
+    divergences.into_iter().chain(finding).chain(checks.needs_allowing(plan)).collect()
 }
 
 /// Where the states have been read before, their secrets are known, and the plan need not wait for them.

@@ -1,11 +1,12 @@
 //! A step's saved plan: making it, keeping it between runs, and dropping it.
 
+use camino::Utf8Path;
 use serde_json::Value as Json;
 
 use super::context::Context;
-use super::plan_inputs::{Origin, PlanInputs};
 use super::staleness::{SavedPlan, changed_inputs, restore_products, staleness, used_outputs};
 use crate::checks::{Tolerances, rank, summarise};
+use crate::executor::{PlanInputs, PlanTime, plan_into};
 use crate::files;
 use crate::finding::{Code, Finding, Result, note, warning};
 use crate::journal::{Event, PlanSummary, version_of};
@@ -49,17 +50,16 @@ pub async fn new_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<SavedPlan> {
     let stack = cx.stack(step);
     let folder = cx.plan_folder(step.id());
     discard_plan(cx, step);
-    files::create_private_dir(&folder)?;
-    let (variables, lock) = (step.variables(), Some(cx.spec.rules.lock_timeout));
-    let request = PlanRequest { variables, lock, keep_in: Some(&folder), for_changes_only: false };
-    // Another environment's plan must not overwrite an archive before its copy is made.
-    let reservation = cx.executor.reserve(stack).await?;
-    let began = fs_err::File::create(folder.join(READS_FILE))?.metadata()?.modified()?;
-    let plan = cx.executor.plan(stack, &request).await?;
-    let root = &cx.project.root;
-    let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
-    let inputs = PlanInputs::record(&plan, cx.session.sources.fingerprint(stack), &origin, &folder)?;
-    drop(reservation);
+    let (plan, inputs, made) = match take_prepared(cx, step).await {
+        Some(prepared) => prepared,
+        None => {
+            let (lock, made) = (Some(cx.spec.rules.lock_timeout), cx.session.plan_time());
+            let request =
+                PlanRequest { variables: step.variables(), lock, destroy: step.destroy, ..PlanRequest::default() };
+            let (plan, inputs) = plan_into(cx.executor, stack, request, &folder).await?;
+            (plan, inputs, made)
+        }
+    };
     let mut reads = plan.state_reads.clone();
     let is_deferred = |read: &StateRead| read.outputs.is_none() && read.arguments.is_some();
     let deferred: Vec<_> = plan.state_reads.iter().filter(|read| is_deferred(read)).collect();
@@ -84,19 +84,45 @@ pub async fn new_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<SavedPlan> {
     let put_off: Vec<_> =
         reads.iter().zip(&plan.state_reads).filter(|(_, it)| it.outputs.is_none()).map(|(read, _)| read).collect();
     files::write_whole(folder.join(READS_FILE), serde_json::json!(put_off).to_string().as_bytes(), 0o600)?;
-    Ok(assemble(cx, step, plan, reads, inputs))
+    Ok(SavedPlan { made: Some(made), ..assemble(cx, step, plan, reads, inputs) })
+}
+
+/// Moves a plan that was made before the step's turn into its folder, if nothing speaks against that plan.
+async fn take_prepared(cx: &Context<'_>, step: &ApplyStep) -> Option<(Plan, PlanInputs, PlanTime)> {
+    let (stack, folder) = (cx.stack(step), cx.plan_folder(step.id()));
+    let prepared = cx.session.prepared.borrow_mut().remove(&stack.id).filter(|it| cx.session.still_holds(it.made))?;
+    let inputs = PlanInputs::load(&prepared.folder)?;
+    let is_outdated = !inputs.changed_inputs(&cx.session.sources.fingerprint(stack)).is_empty();
+    if is_outdated || inputs.changed_files().next().is_some() {
+        return None;
+    }
+    let plan = cx.executor.read_plan(stack, &prepared.folder).await?;
+    files::create_private_dir(folder.parent()?).and_then(|()| fs_err::rename(&prepared.folder, &folder)).ok()?;
+    tracing::info!("{stack}: the step takes the plan that was made before its turn");
+    Some((plan, inputs, prepared.made))
 }
 
 async fn load_plan(cx: &Context<'_>, step: &ApplyStep) -> Option<SavedPlan> {
     let stack = cx.stack(step);
     let folder = Some(cx.plan_folder(step.id())).filter(|folder| folder.join(Workdir::PLAN_FILE).exists())?;
-    let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
     let inputs = PlanInputs::load(&folder)?;
     restore_products(cx, stack, &inputs, &folder);
     let plan = cx.executor.read_plan(stack, &folder).await?;
-    let as_kept = |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
-    let reads = plan.state_reads.iter().map(as_kept).collect();
+    let reads = reads_of(&plan, &folder)?;
     Some(assemble(cx, step, plan, reads, inputs))
+}
+
+fn reads_of(plan: &Plan, folder: &Utf8Path) -> Option<Vec<StateRead>> {
+    let deferred: Vec<StateRead> = serde_json::from_slice(&std::fs::read(folder.join(READS_FILE)).ok()?).ok()?;
+    let as_kept = |read: &StateRead| deferred.iter().find(|kept| kept.address == read.address).unwrap_or(read).clone();
+    Some(plan.state_reads.iter().map(as_kept).collect())
+}
+
+/// What the plan that the step has applied read. An owner's plan is not here.
+pub async fn kept_reads(cx: &Context<'_>, step: &ApplyStep) -> Vec<StateRead> {
+    let (stack, folder) = (cx.stack(step), cx.plan_folder(step.id()));
+    let plan = if stack.references.is_empty() { None } else { cx.executor.read_plan(stack, &folder).await };
+    plan.and_then(|plan| reads_of(&plan, &folder)).unwrap_or_default()
 }
 
 fn assemble(cx: &Context<'_>, step: &ApplyStep, plan: Plan, reads: Vec<StateRead>, inputs: PlanInputs) -> SavedPlan {
@@ -120,12 +146,11 @@ fn assemble(cx: &Context<'_>, step: &ApplyStep, plan: Plan, reads: Vec<StateRead
     // A runbook must not be able to weaken a guard of the settings, so its own `tolerate` does not count.
     let is_destructive =
         Tolerances::of_step(stack, None).effective(&plan).changes.iter().any(|change| change.action <= Action::Forget);
-    let rules = &cx.project.config.approvals;
     let identity = pinned.and_then(|pinned| pinned.identity);
     let digest = identity.iter().fold(digest, |digest, identity| files::digest_of(&(digest, identity)));
     let summary = PlanSummary {
         identity,
-        approvals_needed: rules.default.max(if is_destructive { rules.destructive } else { 0 }),
+        approvals_needed: cx.project.config.approvals.needed(is_destructive || step.destroy),
         digest: digest[..16].into(),
         folder: stack.dir.clone(),
         workspace: stack.settings.workspace.clone().unwrap_or("default".into()),
@@ -135,7 +160,7 @@ fn assemble(cx: &Context<'_>, step: &ApplyStep, plan: Plan, reads: Vec<StateRead
         changes,
         outputs,
     };
-    SavedPlan { plan, summary, folder: cx.plan_folder(step.id()), inputs, reads }
+    SavedPlan { plan, summary, folder: cx.plan_folder(step.id()), inputs, reads, made: None }
 }
 
 pub async fn drop_plan(cx: &Context<'_>, step: &ApplyStep, why: Finding) -> Result<()> {

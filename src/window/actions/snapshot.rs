@@ -68,7 +68,7 @@ pub fn needs_one_snapshot(cx: &Context<'_>, step: &ApplyStep) -> bool {
     let is_guarded = config.approvals.default > 0 || !config.policies.is_empty() || stack.guards.identity.is_some();
     let is_in_sight = |producers: &[StackId]| {
         !producers.is_empty()
-            && producers.iter().all(|id| pulls_producer(cx, stack, id) && has_same_access(stack, cx.project.stack(id)))
+            && producers.iter().all(|id| pulls_producer(cx, stack, id) && stack.has_same_access(cx.project.stack(id)))
     };
     is_automatic && !is_guarded && stack.references.iter().all(|reference| is_in_sight(reference.producers()))
 }
@@ -79,16 +79,11 @@ pub fn confirms_plan(cx: &Context<'_>, snapshot: &StateSnapshot, stack: &Stack, 
         let place = read.arguments.as_ref().map(|it| stack.location_read(&cx.project.root, it));
         snapshot.producers.iter().any(|(producer, outputs)| {
             let producer = cx.project.stack(producer);
-            has_same_access(stack, producer)
+            stack.has_same_access(producer)
                 && place.as_ref().is_some_and(|place| place.is_known() && *place == producer.location)
                 && read.outputs.as_ref() == Some(outputs)
         })
     };
     let is_fresh = snapshot.follows_plan && snapshot.read_at.elapsed() < FRESH_FOR;
     is_fresh && saved.known_reads().all(is_confirmed) && saved.workspace_reads().next().is_none()
-}
-
-/// Under other credentials, the same address may lead to another state.
-fn has_same_access(one: &Stack, other: &Stack) -> bool {
-    (&one.settings.env, &one.settings.command_prefix) == (&other.settings.env, &other.settings.command_prefix)
 }

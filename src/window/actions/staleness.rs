@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
 use super::context::Context;
-use super::plan_inputs::PlanInputs;
+use crate::executor::{PlanInputs, PlanTime};
 use crate::finding::{Code, Finding, Result, join, warning};
 use crate::graph::Stack;
 use crate::journal::{Phase, PlanSummary};
@@ -23,6 +23,8 @@ pub struct SavedPlan {
     pub inputs: PlanInputs,
     /// The plan's reads. For one that is put off until the apply, `outputs` is what it would have seen at plan time.
     pub reads: Vec<StateRead>,
+    /// Absent if an earlier run made it.
+    pub made: Option<PlanTime>,
 }
 
 impl SavedPlan {
@@ -45,7 +47,7 @@ pub async fn staleness(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) ->
     let live = match cx.executor.read_producers(stack, &reads).await {
         // The read may need more of the consumer than its data source, such as the keys to an encrypted state.
         Err(failure) if failure.has(Code::NoAccess) => {
-            let request = PlanRequest { variables: step.variables(), ..Default::default() };
+            let request = PlanRequest { variables: step.variables(), destroy: step.destroy, ..Default::default() };
             let fresh = cx.executor.plan(stack, &request).await?.state_reads;
             let outputs = |read: &&StateRead| fresh.iter().find(|other| other.address == read.address)?.outputs.clone();
             reads.iter().map(outputs).collect::<Option<_>>().ok_or(failure)?
@@ -69,7 +71,10 @@ async fn moved_workspaces(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan)
     if saved.workspace_reads().next().is_none() {
         return Ok(Vec::new());
     }
-    let fresh = cx.executor.plan(stack, &PlanRequest { variables: step.variables(), ..Default::default() }).await?;
+    let fresh = cx
+        .executor
+        .plan(stack, &PlanRequest { variables: step.variables(), destroy: step.destroy, ..Default::default() })
+        .await?;
     let is_same = |read: &DataSource| {
         fresh.data_sources.iter().any(|live| live.address == read.address && live.values == read.values)
     };

@@ -17,10 +17,13 @@ use crate::window::schedule::Selection;
 pub async fn start(cx: &Context<'_>) -> Result<()> {
     let (spec, project) = (cx.spec, cx.project);
     refuse_out_of_turn(cx)?;
-    cx.session.fail_on_errors(overlaps(cx.window, cx.others))?;
+    cx.session.fail_on_errors(overlaps(cx.window, |id| spec.has_step(id), cx.others))?;
     let engine = cx.executor.engines_of(&cx.opened_stacks())?;
     let deleted = deleted_by_run(spec, &cx.options.deleted, &cx.before, cx.others, cx.only)?;
     cx.journal.append(Event::RunBegan { by: project.operator(), only: cx.only.cloned(), deleted }).await?;
+    if let Some(survey) = cx.survey {
+        cx.journal.append(Event::Selected { selected: survey.selected.clone().into() }).await?;
+    }
     cx.session.notify(Progress::Window { name: &spec.name, engine: &engine, notes: &spec.notes });
     project.warning_of_local_journal().into_iter().for_each(|warning| cx.session.remark(warning));
     recall_earlier_states(cx).await;

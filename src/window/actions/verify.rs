@@ -3,7 +3,10 @@
 use super::apply::last_log;
 use super::backup::{recall_outputs, state_before_first_apply};
 use super::context::Context;
+use super::record::record_last_apply;
+use super::saved_plan::kept_reads;
 use super::snapshot::snapshot;
+use super::staleness::SavedPlan;
 use crate::checks::{AppliedPlan, describe};
 use crate::executor::{Progress, quote_output};
 use crate::finding::{Code, Finding, Result, error, shell_word};
@@ -20,6 +23,7 @@ pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
         if is_state_verified { snapshot(cx, stack).await.map(|it| it.state) } else { verify_state(cx, step).await }
     };
     cx.executor.init(stack).await?;
+    let made = cx.session.plan_time();
     let (state, plan) = futures_util::future::join(state, fresh_plan(cx, step)).await;
     let state = state?;
     recall_outputs(cx, step, &state);
@@ -31,16 +35,35 @@ pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
         plan => plan,
     };
     check_convergence(cx, step, plan?).await?;
-    run_verify_commands(cx, step).await
+    check_destroyed(cx, step, &state)?;
+    cx.converged.borrow_mut().insert(step.id().clone(), made);
+    run_verify_commands(cx, step).await?;
+    record_last_apply(cx, step, &state, &kept_reads(cx, step).await).await
 }
 
 /// Tolerated changes were not applied, so it is the state that must meet the assertions.
-pub async fn verify_unchanged(cx: &Context<'_>, step: &ApplyStep, state: &State, was_planned: bool) -> Result<()> {
+pub async fn verify_unchanged(
+    cx: &Context<'_>,
+    step: &ApplyStep,
+    state: &State,
+    saved: Option<&SavedPlan>,
+) -> Result<()> {
+    let was_planned = saved.is_some();
     recall_outputs(cx, step, state);
     let (earlier, nothing) = (state_before_first_apply(cx, step), State::default());
     check_outputs(cx, step, state, earlier.as_deref().unwrap_or(if was_planned { state } else { &nothing }))?;
     check_serial_delta(cx, step, state.serial)?;
-    run_verify_commands(cx, step).await
+    cx.converged.borrow_mut().extend(saved.and_then(|saved| Some((step.id().clone(), saved.made?))));
+    run_verify_commands(cx, step).await?;
+    record_last_apply(cx, step, state, saved.map_or(&[], |saved| &saved.reads)).await
+}
+
+/// A destroyed stack is not planned again, since the outputs that its code reads may be the next to go.
+fn check_destroyed(cx: &Context<'_>, step: &ApplyStep, state: &State) -> Result<()> {
+    let left = state.objects.keys().map(|address| cx.session.mask_address(address));
+    let finding = error!(NotConverged, "{} was destroyed, but its state still holds objects", step.stack());
+    let finding = finding.stack(step.stack()).evidence(left).hint("Resuming destroys what is left.");
+    cx.fail_on_errors((step.destroy && !state.objects.is_empty()).then_some(finding))
 }
 
 /// Pulls the state after a finished apply, and records it if that apply explains it.
@@ -73,7 +96,7 @@ async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
 async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {
     let stack = cx.stack(step);
     let request = PlanRequest::for_changes(step.variables(), Some(cx.spec.rules.lock_timeout));
-    if stack.runs_remotely() { Ok(None) } else { cx.executor.plan(stack, &request).await.map(Some) }
+    if stack.runs_remotely() || step.destroy { Ok(None) } else { cx.executor.plan(stack, &request).await.map(Some) }
 }
 
 fn check_outputs(cx: &Context<'_>, step: &ApplyStep, state: &State, earlier: &State) -> Result<()> {
@@ -128,6 +151,7 @@ async fn run_verify_commands(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
         ("TFORCH_ENGINE", engine.program.as_ref()),
     ];
     for command in &step.verify {
+        cx.session.writes.update(|writes| writes + 1);
         if let Some(refusal) = cx.executor.shell(command, Some(stack), &variables).await? {
             return Err(error!(VerifyFailed, "the check of {} failed: {}", stack.with_owners(), refusal.how)
                 .stack(&stack.id)

@@ -32,8 +32,7 @@ pub fn rollback_constraints(base: &StackGraph, window_state: &WindowState, pinne
             leaving.extend(output.consumers.into_iter().filter(stops).map(leaves));
         }
     }
-    let mut constraints =
-        order_constraints(&Revisions { head: base, base: None, published: &published }, &expected_outputs).0;
+    let mut constraints = order_constraints(&Revisions::new(base, None, &published), &expected_outputs).0;
     // After a rename in one step, the consumer's old code cannot be planned before the old output is back.
     let awaited = constraints.iter().filter(|it| it.rule == Rule::ReadsAdded);
     let awaited: BTreeSet<_> = awaited.map(|it| (&it.consumer, &it.producer)).collect();

@@ -53,8 +53,11 @@ pub fn rollback_preview(
     logs: &EngineLogs,
 ) -> RollbackPreview {
     let changes = applied_changes(state, logs);
-    let no_base =
-        pinned.base.is_none().then(|| "the window has no `base`, so there is no code to roll back to".to_owned());
+    let no_base = pinned.base.is_none().then(|| match spec.has_bases {
+        true => "no one commit has the code that all its stacks were last applied from; revert the code and apply that"
+            .into(),
+        false => "the window has no `base`, so there is no code to roll back to".to_owned(),
+    });
     let obstacle = |(at, AppliedChange { step, stack, change, .. }): (usize, &AppliedChange)| {
         let (effect, address) = (LastingEffect::of(change)?, &change.address);
         // What is imported after a create that failed was there before the window.
@@ -73,7 +76,8 @@ pub fn rollback_preview(
         let consent = if destroys { "to have the rollback DESTROY it" } else { "to accept that" };
         let key = if change.action == Action::Replace { "replace" } else { "destroy" };
         let entry = format!("allow_back: {{{key}: [{}]}}", change.allow_pattern().quoted());
-        let obstacle = format!("{step} {effect} {address}; {consent}, add to the step: {entry}");
+        let remedy = if spec.is_everyday() { String::new() } else { format!("; {consent}, add to the step: {entry}") };
+        let obstacle = format!("{step} {effect} {address}{remedy}");
         (!is_own && !is_listed && !change.is_tolerated()).then_some(obstacle)
     };
     let mut obstacles: Vec<_> = no_base.into_iter().chain(changes.iter().enumerate().filter_map(obstacle)).collect();

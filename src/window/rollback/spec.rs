@@ -6,7 +6,7 @@ use crate::config::AddressPattern;
 use crate::graph::FormerIds;
 use crate::journal::{EngineLogs, PinnedInputs, Rollback, RollbackStep, WindowState};
 use crate::project::MASK;
-use crate::spec::{Allow, ApplyStep, Recorded, Rules, Tree, WindowKind, WindowSpec};
+use crate::spec::{ApplyStep, Recorded, Rules, Tree, WindowKind, WindowSpec};
 use crate::tf::Action;
 use crate::window::applied_changes::applied_changes;
 use crate::window::handle::Window;
@@ -37,11 +37,7 @@ pub(super) fn rollback_spec(
     let step = |RollbackStep { id, stack }: &RollbackStep| {
         let mut step = ApplyStep::new(id, stack);
         for own in forward.steps_of(stack) {
-            let Allow { replace, destroy, forget, invoke } = &own.allow_back;
-            step.allow.replace.extend_from_slice(replace);
-            step.allow.destroy.extend_from_slice(destroy);
-            step.allow.forget.extend_from_slice(forget);
-            step.allow.invoke.extend_from_slice(invoke);
+            step.allow.extend(&own.allow_back);
             step.tolerate.extend_from_slice(&own.tolerate);
             step.applied_by = own.applied_by;
         }

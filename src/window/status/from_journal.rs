@@ -9,7 +9,7 @@ use crate::files::{self, relative};
 use crate::finding::{Finding, error, warning};
 use crate::graph::StackGraph;
 use crate::ids::StackId;
-use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, StartedApply, WindowState};
+use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, PlanSummary, StartedApply, WindowState};
 use crate::window::handle::Window;
 use crate::window::lock::is_locked;
 use crate::window::pins::pinned_steps;
@@ -77,9 +77,11 @@ pub fn status_of(
         approvers: window_state.step(step).approvers(&plan.digest),
         plan: plan.clone(),
         rehearsal: window_state.rehearsal.clone().filter(|_| !window_state.has_applied()),
+        whole_window: false,
         is_here: window.location.plan_folder(step).join(PLAN_TEXT).exists(),
         full_plan: relative::of(&window.root, window.location.plan_folder(step).join(PLAN_TEXT)),
     });
+    let waiting = waiting.or_else(|| whole_window_waiting(window_state));
     let waiting_for_owner = pinned_steps
         .iter()
         .map(|step| step.id.clone())
@@ -116,6 +118,29 @@ pub fn status_of(
     whole.next =
         next_commands(&window.spec, &window.commands, &whole, window_state, whole.is_rolling_back.then_some(true));
     whole
+}
+
+/// The one approval of `apply` or `destroy`, as if all that its rehearsal shows were one plan.
+fn whole_window_waiting(window_state: &WindowState) -> Option<Waiting> {
+    let everyday = window_state.awaiting_window_approval()?;
+    let (shown, rehearsal) = (everyday.shown.as_ref()?, window_state.rehearsal.as_ref()?);
+    let plan = PlanSummary {
+        digest: shown.digest.clone(),
+        approvals_needed: shown.approvals_needed,
+        changes: rehearsal.steps.iter().flat_map(|step| &step.changes).map(|change| change.line.clone()).collect(),
+        outputs: rehearsal.steps.iter().flat_map(|step| step.outputs.clone()).collect(),
+        ..PlanSummary::default()
+    };
+    Some(Waiting {
+        step: rehearsal.steps.iter().find(|step| step.may_change())?.id.clone(),
+        approved_by: everyday.approved_by(),
+        approvers: everyday.approvers(),
+        plan,
+        full_plan: String::new(),
+        whole_window: true,
+        is_here: false,
+        rehearsal: Some(rehearsal.clone()),
+    })
 }
 
 /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.

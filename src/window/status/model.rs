@@ -78,6 +78,9 @@ pub struct Waiting {
     pub plan: PlanSummary,
     /// The file with the engine's own rendering, from the root.
     pub full_plan: String,
+    /// The approval is of the whole rehearsal, and not of one step's plan.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub whole_window: bool,
     /// That file is in this checkout.
     #[serde(skip)]
     pub is_here: bool,

@@ -26,6 +26,7 @@ pub fn next_commands(
             let purpose = "To close the window, each with its own credentials";
             status.unaudited.iter().map(|id| NextCommand::new(commands.with("audit", "--stack", id), purpose)).collect()
         }
+        (Choice::Plain("baseline"), _) if spec.is_everyday() => Vec::new(),
         (Choice::Plain(verb), _) => vec![NextCommand::new(commands.to(verb), purpose)],
         (Choice::Approve(digest), _) => vec![NextCommand::new(commands.with("approve", "--plan", digest), purpose)],
         (Choice::Decide(word, in_json), _) => {
@@ -39,7 +40,7 @@ pub fn next_commands(
     let first = preparations(spec, commands, state)
         .filter(|_| is_preparing)
         .map(|command| NextCommand::new(command, "First, each with its own credentials"));
-    first.chain(choices(status, rollback).into_iter().flat_map(spell)).collect()
+    first.chain(choices(status, rollback, spec.is_everyday()).into_iter().flat_map(spell)).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +63,7 @@ fn preparations(spec: &WindowSpec, commands: &CommandLine, state: &WindowState) 
     baselines.chain(steps.map(|(_, step)| commands.with("rehearse", "--step", step.id())))
 }
 
-fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'static str)> {
+fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> Vec<(Choice<'_>, &'static str)> {
     let (resume, roll_back) = (Choice::Decide("resume", "forward"), Choice::Decide("rollback", "back"));
     let abandon = (Choice::Decide("abandon", "abandon"), "Or, to close the window as it stands");
     let has_only = |code| window.findings.iter().all(|finding| finding.code == code);
@@ -107,6 +108,12 @@ fn choices(window: &WindowStatus, rollback: Option<bool>) -> Vec<(Choice<'_>, &'
         }
         (Status::NotStarted, ..) if window.findings.is_empty() => vec![(Choice::Run, "To open the window")],
         (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To roll back, with an approval at each step")],
+        (Status::Stopped, _, None) if is_everyday && !has_only(Code::Interrupted) => {
+            let can_roll_back = window.rollback.as_ref().is_some_and(|it| it.possible);
+            let roll_back =
+                can_roll_back.then_some((roll_back, "Or, to have the next run apply the earlier code again"));
+            [(Choice::Run, "Once that is fixed")].into_iter().chain(roll_back).chain([abandon]).collect()
+        }
         _ if has_only(Code::Interrupted) => vec![(Choice::Run, "To go on")],
         _ => vec![(Choice::Run, "Once that is fixed")],
     }

@@ -45,6 +45,8 @@ pub enum Status {
     Abandoned,
 }
 
+serde_plain::derive_display_from_serialize!(Status);
+
 /// `is_focus` marks the step that is running, or at which the window stopped.
 pub fn step_row(
     state: &WindowState,
@@ -64,6 +66,7 @@ pub fn step_row(
         Phase::Ended { .. } | Phase::StateVerified if step.has_failed => StepStatus::Failed,
         Phase::Ended { .. } | Phase::StateVerified => StepStatus::Applied,
         Phase::LeftToOwner => StepStatus::Waiting,
+        Phase::Pending if step.has_failed && spec.is_everyday() => StepStatus::Failed,
         Phase::Pending if state.awaiting_approval().is_some_and(|(id, _)| id == pinned.id) => StepStatus::Waiting,
         Phase::Pending => StepStatus::Pending,
     };

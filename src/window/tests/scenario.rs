@@ -5,12 +5,13 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 
 use super::fake::{Call, Fake, Fault, Live, World};
-use crate::executor::{Answer, Observer, Progress, Session};
+use crate::executor::{Answer, Observer, Progress, Question, Session};
 use crate::finding::{Code, Result};
-use crate::ids::StackId;
 use crate::journal::{Event, Halt, Journal, WindowState};
 use crate::testing::{TestProject, consumer, outputs, project};
-use crate::window::{CommandLine, Context, Liveness, RunOptions, Selection, Window, drive, status_of, with_lock};
+use crate::window::{
+    CommandLine, Context, Liveness, Records, RunOptions, Selection, Window, drive, status_of, with_lock,
+};
 
 pub const STACKS: [&str; 3] = ["net", "app", "dns"];
 pub const STEPS: &str = "[{stack: net, verify: [{run: ping}]}, {stack: app}]";
@@ -30,7 +31,7 @@ impl Observer for Nobody {
         false
     }
 
-    fn ask(&self, _: &StackId) -> LocalBoxFuture<'_, Answer> {
+    fn ask(&self, _: Question) -> LocalBoxFuture<'_, Answer> {
         unreachable!("nobody is there to ask")
     }
 }
@@ -51,7 +52,7 @@ impl Scenario {
         let runbook = format!("version: 1\nname: test\nbaseline: {{{baseline}}}\nsteps: {steps}\nwatch: [dns]");
         let (plain, app) = (outputs("id"), consumer("net", "OUTPUTS.id") + &outputs("id"));
         let project = project(&[("net", &plain), ("app", &app), ("dns", &plain), ("runbook.yaml", &runbook)]);
-        let commands = CommandLine("runbook.yaml".into());
+        let commands = CommandLine { window: "runbook.yaml".into(), ..CommandLine::default() };
         let window = Window::load(&project.root.join("runbook.yaml"), &project.options, commands).unwrap();
         let states = STACKS.map(|id| (id.into(), Live { serial: 1, size: 1, other: 1 }));
         Self {
@@ -86,7 +87,7 @@ impl Scenario {
     pub async fn run(&self, options: RunOptions) -> Result<Rc<WindowState>> {
         with_lock(&self.window, async |_, journal| {
             let fake = Fake { session: Session::new(&self.project, None, &Nobody)?, world: &self.world, journal };
-            drive(&Context::new(&self.window, &fake, journal, &[], &options)).await
+            drive(&Context::new(&self.window, &fake, journal, &[], &Records::default(), &options)).await
         })
         .await
     }

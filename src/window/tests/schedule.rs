@@ -47,7 +47,7 @@ fn state_after(spec: &WindowSpec, story: &str) -> WindowState {
 }
 
 fn check(yaml: &str, selection: Selection, stage: RunStage, cases: &[(&str, &str)]) {
-    let (spec, run) = (runbook(yaml), Invocation { selection, stage });
+    let (spec, run) = (runbook(yaml), Invocation { selection, stage, ..Invocation::default() });
     for (story, expected) in cases {
         assert_eq!(next(&spec, &state_after(&spec, story), &run).to_string(), *expected, "after `{story}`, in {run:?}");
     }

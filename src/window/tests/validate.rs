@@ -10,7 +10,7 @@ type Code<'a> = &'a [(&'a str, &'a str)];
 /// The errors in the structure, in the contracts and foreseen, once the steps in `finished` are over.
 fn errors(base: Code, head: Code, yaml: &str, finished: &str) -> [String; 3] {
     let (base, head, published) = (project(base), project(head), Default::default());
-    let revisions = Revisions { head: &head.graph, base: Some(&base.graph), published: &published };
+    let revisions = Revisions { head: &head.graph, base: Some(&base.graph), published: &published, recorded: &[] };
     let found = validate(&runbook(yaml), &revisions, &revisions.dropped_reads(), &|step| step.id() != finished);
     [found.structure, found.contracts, found.foreseen].map(|it| brief(it.into_iter().filter(Finding::is_error)))
 }

@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn reads_version_1_and_no_other() {
         let (folder, sample) =
-            (camino_tempfile::tempdir().unwrap(), include_str!("../../../tests/fixtures/plan-inputs-v1.json"));
+            (camino_tempfile::tempdir().unwrap(), include_str!("../../tests/fixtures/plan-inputs-v1.json"));
         std::fs::write(folder.path().join(FILE_NAME), sample).unwrap();
         let inputs = PlanInputs::load(folder.path()).unwrap();
         assert_eq!(inputs.changed_products().collect::<Vec<_>>(), ["/nowhere/app/code.zip"].map(Utf8Path::new));

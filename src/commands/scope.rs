@@ -9,9 +9,9 @@ use crate::executor::Executor;
 use crate::files::relative;
 use crate::finding::{Finding, Result};
 use crate::graph::{Edge, StackGraph};
-use crate::ids::StackId;
+use crate::ids::{StackId, StepId};
 use crate::project::Secrets;
-use crate::rehearsal::{Outcome, RehearsalStep, Rehearsed, Role, rehearse};
+use crate::rehearsal::{Method, Outcome, RehearsalStep, Rehearsed, Role, rehearse};
 use crate::sandbox::BaseCheckout;
 use crate::tf::{Change, Plan, object_identity};
 
@@ -27,12 +27,18 @@ pub struct Member {
     /// Only its plan can tell whether those matter, as when it reads a file by a path that cannot be worked out.
     is_uncertain: bool,
     pub is_named: bool,
+    /// Why it is taken, where its record says so and not a base.
+    pub why: Option<String>,
     pub expected_outputs: ExpectedOutputs,
     /// Its rehearsal, if it had one.
     pub outcome: Option<Rc<Outcome>>,
 }
 
 impl Member {
+    pub fn because(why: &str) -> Self {
+        Self { why: Some(why.into()), ..Self::default() }
+    }
+
     pub fn plan(&self) -> Option<&Plan> {
         self.outcome.as_ref().filter(|outcome| outcome.is_conclusive())?.plan.as_ref()
     }
@@ -74,6 +80,10 @@ impl<'a> Scope<'a> {
         Ok(Self { members, changed_files })
     }
 
+    pub fn without_base() -> Self {
+        Self { members: BTreeMap::new(), changed_files: BTreeSet::new() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
     }
@@ -87,10 +97,10 @@ impl<'a> Scope<'a> {
     }
 
     /// Plans the members that only may have changed, and lets go of those whose plan is empty.
-    async fn drop_unchanged(&mut self, executor: &'a dyn Executor) -> Result<()> {
+    async fn drop_unchanged(&mut self, executor: &'a dyn Executor, method: Method<'_>) -> Result<()> {
         let uncertain = self.members.iter().filter(|(_, member)| member.is_uncertain).map(|(id, _)| *id);
         let step = |stack: &'a StackId| RehearsalStep::new(stack.as_str().into(), stack, Role::Planned);
-        let rehearsed = rehearse(executor, uncertain.map(step).collect()).await?;
+        let rehearsed = rehearse(executor, uncertain.map(step).collect(), method).await?;
         for (step, outcome) in rehearsed.steps.iter().zip(&rehearsed.outcomes) {
             let tolerances = Tolerances::of_step(executor.stack(step.stack), None);
             let effective =
@@ -103,18 +113,26 @@ impl<'a> Scope<'a> {
     }
 
     /// Rehearses the changed stacks and whatever their changing outputs reach, and takes those consumers in.
-    pub async fn widen(&mut self, executor: &'a dyn Executor, revisions: &Revisions<'_>) -> Result<Rehearsed<'a>> {
-        self.drop_unchanged(executor).await?;
+    pub async fn widen(
+        &mut self,
+        executor: &'a dyn Executor,
+        revisions: &Revisions<'_>,
+        may_join: &dyn Fn(&StackId) -> bool,
+        method: Method<'_>,
+    ) -> Result<Rehearsed<'a>> {
+        self.drop_unchanged(executor, method).await?;
         let graph = &executor.project().graph;
         let role = |id: &StackId| match self.members.get(id) {
             // Its change is still to come, so its plan would say nothing.
-            Some(member) if member.edited.is_empty() => Role::Unseen("it is named, and not yet edited"),
+            Some(member) if member.edited.is_empty() && member.why.is_none() => {
+                Role::Unseen("it is named, and not yet edited")
+            }
             Some(_) => Role::Planned,
             None => Role::IfReached,
         };
-        let stacks = self.downstream(graph, revisions).into_iter();
+        let stacks = self.downstream(graph, revisions, may_join).into_iter();
         let steps = stacks.map(|stack| RehearsalStep::new(stack.as_str().into(), stack, role(stack)));
-        let rehearsed = rehearse(executor, steps.collect()).await?;
+        let rehearsed = rehearse(executor, steps.collect(), method).await?;
         for (step, outcome) in rehearsed.steps.iter().zip(&rehearsed.outcomes).filter(|(_, it)| !it.is_passed_over) {
             let member = self.members.entry(step.stack).or_default();
             let changing = outcome.changing_outputs().filter(|_| outcome.plan.is_some()).cloned().collect();
@@ -126,7 +144,7 @@ impl<'a> Scope<'a> {
         let mut reached = BTreeSet::new();
         let is_unheard = |edge: &Edge, reached: &BTreeSet<&StackId>| {
             let is_late = turn(&edge.consumer) < turn(&edge.producer) || reached.contains(&edge.producer);
-            is_late && !reached.contains(&edge.consumer)
+            is_late && !reached.contains(&edge.consumer) && (turn(&edge.consumer).is_some() || may_join(&edge.consumer))
         };
         while let Some(edge) = graph.edges.iter().find(|edge| self.carries_change(edge) && is_unheard(edge, &reached)) {
             reached.insert(&edge.consumer);
@@ -136,11 +154,16 @@ impl<'a> Scope<'a> {
     }
 
     /// The members and all that read them, at any distance, with producers first.
-    fn downstream(&self, graph: &'a StackGraph, revisions: &Revisions) -> Vec<&'a StackId> {
+    fn downstream(
+        &self,
+        graph: &'a StackGraph,
+        revisions: &Revisions,
+        may_join: &dyn Fn(&StackId) -> bool,
+    ) -> Vec<&'a StackId> {
         let (mut found, mut pending) = (BTreeSet::new(), self.applied());
         while let Some(id) = pending.pop() {
             if found.insert(id) {
-                pending.extend(graph.consumers_of(id).map(|edge| &edge.consumer));
+                pending.extend(graph.consumers_of(id).map(|edge| &edge.consumer).filter(|id| may_join(id)));
             }
         }
         let mut stacks: Vec<_> = found.into_iter().collect();
@@ -152,7 +175,7 @@ impl<'a> Scope<'a> {
         order.into_iter().filter(|id| once.insert(*id)).collect()
     }
 
-    fn carries_change(&self, edge: &Edge) -> bool {
+    pub fn carries_change(&self, edge: &Edge) -> bool {
         let producer = self.members.get(&edge.producer).filter(|_| edge.producer != edge.consumer);
         let Some(Member { expected_outputs, .. }) = producer else { return false };
         let reads_any = !edge.reads.is_empty() || edge.escape.is_some();
@@ -172,11 +195,13 @@ impl<'a> Scope<'a> {
     }
 
     pub fn is_edited(&self, stack: &StackId) -> bool {
-        self.members.get(stack).is_some_and(|member| member.is_named || !member.edited.is_empty())
+        self.members
+            .get(stack)
+            .is_some_and(|member| member.is_named || member.why.is_some() || !member.edited.is_empty())
     }
 
     /// Each stack that forgets what another imports comes after that one.
-    pub fn state_moves(&self, secrets: &Secrets) -> Vec<Constraint> {
+    fn state_moves(&self, secrets: &Secrets) -> Vec<Constraint> {
         let changes = || {
             self.members.iter().flat_map(|(id, it)| {
                 it.outcome.iter().flat_map(|it| &it.plan).flat_map(|it| &it.changes).map(move |it| (*id, it))
@@ -197,7 +222,30 @@ impl<'a> Scope<'a> {
             .collect()
     }
 
-    pub fn expected_outputs(&self) -> BTreeMap<StackId, ExpectedOutputs> {
+    /// The stack of each step in order, the constraints between them, and the cycle that leaves no right order.
+    pub fn arrange(
+        &self,
+        executor: &dyn Executor,
+        revisions: &Revisions,
+    ) -> (Vec<&'a StackId>, Vec<Constraint>, Option<Finding>) {
+        let mut applied = self.applied();
+        applied.sort_by_key(|id| executor.stack(id).rank);
+        let mut constraints = order_constraints(revisions, &self.expected_outputs()).0;
+        constraints.extend(self.state_moves(&executor.session().secrets.borrow()));
+        constraints.retain(|it| self.members.contains_key(&it.consumer) && self.members.contains_key(&it.producer));
+        let (order, cycle) = arrange(&applied, &constraints, &|stack| self.is_edited(stack));
+        (order, constraints, cycle)
+    }
+
+    fn expected_outputs(&self) -> BTreeMap<StackId, ExpectedOutputs> {
         self.members.iter().map(|(&id, member)| (id.clone(), member.expected_outputs.clone())).collect()
+    }
+}
+
+/// The stack's id, with a number from its second step on.
+pub fn step_id(order: &[&StackId], index: usize) -> StepId {
+    match order[..index].iter().filter(|id| **id == order[index]).count() {
+        0 => order[index].as_str().into(),
+        earlier => format!("{}-{}", order[index], earlier + 1).into(),
     }
 }

@@ -1,0 +1,34 @@
+//! `tforch plan`
+
+use super::rehearse::{Format, or_refusal};
+use super::selection::Selection;
+use super::{Context, Exit};
+use crate::finding::Result;
+use crate::window::command_words;
+use crate::{commands, ui};
+
+/// Show what `apply` would do, consumers included; it writes no state and takes no lock
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tforch plan\n  tforch plan 'stacks/*' --env staging")]
+pub struct Plan {
+    #[command(flatten)]
+    selection: Selection,
+    /// How to show it
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+impl Plan {
+    pub async fn execute(self, context: &Context) -> Result<Exit> {
+        let project = context.project()?;
+        let (selection, permissions) = self.selection.resolve(&project)?;
+        let (rehearsal, findings) =
+            or_refusal(commands::plan(&project, &selection, &permissions, &context.live).await, self.format)?;
+        let apply = format!("tforch {}{}", command_words(&selection, &permissions), context.flags());
+        context.answer(&findings, &rehearsal, |page| match self.format {
+            Format::Text => ui::everyday_plan(page, &rehearsal, &findings, &apply),
+            Format::Markdown => page.document(&ui::comment(&rehearsal, &findings)),
+        });
+        Ok(Exit::of_findings(&findings))
+    }
+}

@@ -1,0 +1,12 @@
+//! `plan`, `apply` and `destroy`: a window that is made from the code and the records, with no runbook.
+
+mod destroy;
+mod patterns;
+mod plan;
+mod resume;
+mod run;
+mod survey;
+
+pub use patterns::{Matcher, resolve_patterns};
+pub use plan::plan;
+pub use run::{EverydayOutcome, EverydayRequest, apply, destroy};

@@ -1,0 +1,125 @@
+//! The stacks that a command line means.
+
+use std::collections::BTreeSet;
+
+use crate::config::PathPattern;
+use crate::files::relative;
+use crate::finding::{Result, error, join, nearest};
+use crate::graph::{Stack, StackGraph};
+use crate::ids::StackId;
+use crate::journal::StackSelection;
+
+fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?', '[', '{'])
+}
+
+/// Each name as the ids that it stands for, and each folder of stacks as a pattern, so that one selection has one spelling.
+/// `cwd` is counted from the root. A name that no stack has is left as it is.
+pub fn resolve_patterns(graph: &StackGraph, typed: &[String], cwd: &str) -> Result<BTreeSet<String>> {
+    let mut patterns = BTreeSet::new();
+    for typed in typed.iter().map(|it| relative::as_typed(it)) {
+        let is_path = typed == "." || typed == ".." || typed.starts_with("./") || typed.starts_with("../");
+        let name = relative::join(if is_path { cwd } else { "." }, &typed);
+        let holds = |stack: &Stack| relative::is_within(&stack.dir, &name);
+        match graph.find_each(&name) {
+            Ok(stacks) => patterns.extend(stacks.into_iter().map(|stack| stack.id.to_string())),
+            Err(_) if !has_wildcard(&name) && graph.stacks.values().any(holds) => {
+                patterns.extend([relative::join(&name, "**")])
+            }
+            Err(ambiguous) if graph.is_ambiguous(&name) => return Err(ambiguous),
+            Err(_) => patterns.extend([name]),
+        }
+    }
+    Ok(patterns)
+}
+
+pub struct Matcher<'s> {
+    selection: &'s StackSelection,
+    /// Each as it was written, and as it matches from the root or at any depth.
+    globs: Vec<(&'s String, [PathPattern; 2])>,
+}
+
+impl<'s> Matcher<'s> {
+    /// `gone` are the ids of the stacks that only a record knows, and that may be named too.
+    pub fn new(selection: &'s StackSelection, graph: &StackGraph, gone: &[&StackId]) -> Result<Self> {
+        let compile = |text: String| {
+            PathPattern::try_from(text).map_err(|problem| error!(Usage, "{problem}").hint("Write it like 'stacks/*'."))
+        };
+        let mut matcher = Self { selection, globs: Vec::new() };
+        for pattern in &selection.patterns {
+            if graph.stacks.contains_key(pattern.as_str()) || gone.iter().any(|id| names(pattern, id)) {
+                continue;
+            }
+            if !has_wildcard(pattern) {
+                return Err(graph.unknown_stack(pattern).into());
+            }
+            matcher.globs.push((pattern, [compile(pattern.clone())?, compile(format!("**/{pattern}"))?]));
+        }
+        let ids = || graph.stacks.keys().chain(gone.iter().copied());
+        // A pattern that fits from the root means just that, and not also its namesakes further down.
+        for (_, [rooted, anywhere]) in &mut matcher.globs {
+            if ids().any(|id| fits(rooted, id)) {
+                anywhere.clone_from(rooted);
+            }
+        }
+        if let Some((pattern, _)) = matcher.globs.iter().find(|(_, [_, glob])| !ids().any(|id| fits(glob, id))) {
+            return Err(error!(UnknownStack, "no stack matches {pattern}").hint("`tforch stacks` lists them.").into());
+        }
+        if let Some(env) = selection.env.as_ref().filter(|_| !ids().any(|id| matcher.matches(id))) {
+            let known: BTreeSet<_> = graph.stacks.values().filter_map(|stack| stack.env.as_deref()).collect();
+            let hint = match nearest(env, known.iter().copied()).filter(|meant| meant != env) {
+                Some(meant) => format!("Did you mean {meant}?"),
+                None if known.is_empty() => {
+                    "An environment is listed in tforch.yaml, or is the name of a folder.".into()
+                }
+                None => format!("The environments are {}.", join(known)),
+            };
+            return Err(error!(UnknownStack, "no stack that is selected is in the environment {env}")
+                .hint(hint)
+                .into());
+        }
+        Ok(matcher)
+    }
+
+    pub fn is_in_env(&self, id: &StackId) -> bool {
+        let is_in = |env: &String| match id.rsplit_once('@').filter(|(_, own)| !own.contains('/')) {
+            Some((_, own)) => own == env,
+            None => id.split('/').any(|folder| folder == env),
+        };
+        self.selection.env.as_ref().is_none_or(is_in)
+    }
+
+    pub fn is_named(&self, id: &StackId) -> bool {
+        self.selection.patterns.contains(id.as_str()) && self.is_in_env(id)
+    }
+
+    /// For a stack that only a record knows, a tail of its id names it too.
+    pub fn names_gone(&self, id: &StackId, graph: &StackGraph) -> bool {
+        let unresolved = self.selection.patterns.iter().filter(|it| !graph.stacks.contains_key(it.as_str()));
+        self.is_in_env(id) && unresolved.into_iter().any(|pattern| names(pattern, id))
+    }
+
+    pub fn matches(&self, id: &StackId) -> bool {
+        let is_matched = self.selection.patterns.is_empty() || self.globs.iter().any(|(_, [_, glob])| fits(glob, id));
+        self.is_named(id) || (is_matched && self.is_in_env(id))
+    }
+
+    /// Whether a stack in this folder would be matched, in whatever environment.
+    pub fn covers_folder(&self, dir: &str) -> bool {
+        self.selection.patterns.is_empty() || self.globs.iter().any(|(_, [_, glob])| glob.matches(dir))
+    }
+}
+
+fn folder_of(id: &str) -> &str {
+    id.rsplit_once('@').filter(|(_, env)| !env.contains('/')).map_or(id, |(folder, _)| folder)
+}
+
+fn fits(glob: &PathPattern, id: &StackId) -> bool {
+    glob.matches(id) || glob.matches(folder_of(id))
+}
+
+fn names(pattern: &str, id: &StackId) -> bool {
+    [id, folder_of(id)]
+        .iter()
+        .any(|it| it.strip_suffix(pattern).is_some_and(|rest| rest.is_empty() || rest.ends_with('/')))
+}

@@ -1,0 +1,212 @@
+//! How far an apply reaches by the records: from the stacks that are taken to the consumers of what those change.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::scope::{Member, Scope};
+use crate::checks::{PublishedOutputs, Revisions, scan_faults};
+use crate::executor::Executor;
+use crate::files::relative;
+use crate::finding::{Failure, Finding, Result, error, join, warning};
+use crate::graph::{Stack, StackGraph, place};
+use crate::ids::{CommitId, StackId};
+use crate::journal::DroppedRead;
+use crate::project::Project;
+use crate::rehearsal::{Method, Rehearsed};
+use crate::tf::State;
+use crate::window::{Records, published_versions, stale_outputs};
+
+pub struct Reach<'a> {
+    pub scope: Scope<'a>,
+    pub rehearsed: Rehearsed<'a>,
+    /// Of every member.
+    pub states: BTreeMap<&'a StackId, State>,
+    /// By consumer, what it reads that has changed or is going to.
+    pub left_behind: BTreeMap<&'a StackId, BTreeSet<String>>,
+    pub dropped_reads: Vec<DroppedRead>,
+}
+
+/// Why a consumer may not join, if it may not.
+pub type Bar<'a> = &'a dyn Fn(&Stack) -> Option<String>;
+
+impl<'a> Reach<'a> {
+    /// Each seed comes with the reason for which it is taken.
+    pub async fn of(
+        executor: &'a dyn Executor,
+        records: &Records,
+        seeds: BTreeMap<&'a StackId, String>,
+        bar: Bar<'_>,
+        method: Method<'_>,
+    ) -> Result<Self> {
+        let graph = &executor.project().graph;
+        let (scope, dropped_reads) = (Scope::without_base(), records.dropped_reads(graph));
+        let (rehearsed, states, left_behind) = (Rehearsed::default(), BTreeMap::new(), BTreeMap::new());
+        let mut reach = Self { scope, rehearsed, states, left_behind, dropped_reads };
+        let (mut taken, may_join) = (seeds, |id: &StackId| bar(&graph.stacks[id]).is_none());
+        let mut unopened: Vec<_> = taken.keys().copied().collect();
+        let mut is_rehearsed = false;
+        while !unopened.is_empty() {
+            reach.open(executor, records, &unopened).await?;
+            let stale = unopened.iter().flat_map(|producer| reach.stale_consumers(executor, records, producer));
+            let stale: Vec<_> = stale.filter(|(consumer, _)| !taken.contains_key(consumer)).collect();
+            unopened.clear();
+            for (consumer, why) in stale.into_iter().filter(|(id, _)| !reach.scope.members.contains_key(id)) {
+                if !may_join(consumer) {
+                    reach.left_behind.entry(consumer).or_default().insert(why);
+                } else if taken.insert(consumer, why).is_none() {
+                    unopened.push(consumer);
+                    is_rehearsed = false;
+                }
+            }
+            if unopened.is_empty() && !is_rehearsed {
+                let member = |(id, why): (&&'a StackId, &String)| (*id, Member::because(why));
+                reach.scope.members = taken.iter().map(member).collect();
+                let published = reach.published();
+                let revisions = Revisions { recorded: &reach.dropped_reads, ..Revisions::new(graph, None, &published) };
+                (reach.rehearsed, is_rehearsed) =
+                    (reach.scope.widen(executor, &revisions, &may_join, method).await?, true);
+                unopened.extend(reach.scope.applied().into_iter().filter(|id| !reach.states.contains_key(id)));
+            }
+        }
+        for edge in graph
+            .edges
+            .iter()
+            .filter(|it| reach.scope.carries_change(it) && !reach.scope.members.contains_key(&it.consumer))
+        {
+            let expected = &reach.scope.members[&edge.producer].expected_outputs;
+            let changing = join(expected.changing.iter().filter(|name| edge.may_read(name).is_some()));
+            let why = match expected.unseen {
+                true => format!("{} may change what it reads", edge.producer),
+                false => format!("{} changes {changing}", edge.producer),
+            };
+            reach.left_behind.entry(&edge.consumer).or_default().insert(why);
+        }
+        Ok(reach)
+    }
+
+    /// Pulls the states, each of which must be the one that its record is about.
+    async fn open(&mut self, executor: &dyn Executor, records: &Records, stacks: &[&'a StackId]) -> Result<()> {
+        let mut faults = scan_faults(&executor.project().graph, stacks, &[]);
+        faults.retain(Finding::is_error);
+        Failure::if_errors(faults.into_iter().chain(stacks.iter().filter_map(|id| records.fault(id))).collect())?;
+        executor.engines_of(stacks)?;
+        let pulled = executor.session().each(stacks, async |id| executor.pull(executor.stack(id)).await).await;
+        let mut faults = Vec::new();
+        for (&id, state) in stacks.iter().zip(pulled) {
+            match state {
+                Ok(state) => {
+                    faults.extend(records.other_state(executor.stack(id), state.lineage.as_ref()));
+                    self.states.insert(id, state);
+                }
+                Err(failure) => faults.extend(failure.0),
+            }
+        }
+        faults.dedup();
+        Failure::if_errors(faults).map(drop)
+    }
+
+    /// The consumers that have not read what a state holds now, as when it was applied by hand, each with the reason.
+    fn stale_consumers(
+        &self,
+        executor: &'a dyn Executor,
+        records: &Records,
+        id: &StackId,
+    ) -> Vec<(&'a StackId, String)> {
+        let (project, record) = (executor.project(), records.of(id));
+        let secrets = executor.session().secrets.borrow();
+        let published = published_versions(project.stack(id), &self.states[id], None, record.as_deref(), &secrets);
+        let stale = |edge: &'a crate::graph::Edge| {
+            let outputs = stale_outputs(edge, &*records.of(&edge.consumer)?, &published);
+            (!outputs.is_empty()).then(|| (&edge.consumer, format!("{id} has changed {}", join(outputs))))
+        };
+        project.graph.consumers_of(id).filter_map(stale).collect()
+    }
+
+    pub fn published(&self) -> PublishedOutputs {
+        self.states.iter().map(|(id, state)| ((*id).clone(), state.outputs.keys().cloned().collect())).collect()
+    }
+
+    pub fn is_new(&self, stack: &StackId) -> bool {
+        self.states.get(stack).is_some_and(State::is_empty)
+    }
+}
+
+/// The commit in each stack's record, where git has it.
+pub fn bases_of<'s>(
+    project: &Project,
+    records: &Records,
+    stacks: impl Iterator<Item = &'s StackId>,
+) -> BTreeMap<StackId, String> {
+    let mut is_present = HashMap::<CommitId, bool>::new();
+    let base = |id: &StackId| {
+        let commit = records.of(id).filter(|record| !record.destroyed)?.commit.clone()?;
+        let is_present = *is_present.entry(commit.clone()).or_insert_with(|| project.commit(&commit).is_some());
+        is_present.then(|| (id.clone(), commit.to_string()))
+    };
+    stacks.filter_map(base).collect()
+}
+
+/// The errors in folders that hold no stack, and that may hold one once they are fixed.
+pub fn hidden_stacks(graph: &StackGraph, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
+    let is_hiding = |file: &str| {
+        let dir = relative::parent(file);
+        is_wanted(dir) && graph.stacks.values().all(|stack| stack.dir != dir && !stack.code_files.contains(file))
+    };
+    graph.findings.iter().filter(|it| it.is_error() && it.file.as_deref().is_some_and(is_hiding)).cloned().collect()
+}
+
+/// What the records of the members say against them, and where they cannot vouch for them.
+pub fn record_warnings(project: &Project, records: &Records, reach: &Reach) -> Vec<Finding> {
+    let members = reach.scope.applied();
+    let bases = bases_of(project, records, members.iter().copied());
+    let unchecked = members.iter().filter(|id| !bases.contains_key(**id) && !reach.is_new(id));
+    let (lost, unrecorded): (Vec<&&StackId>, Vec<_>) =
+        unchecked.partition(|id| records.of(id).is_some_and(|it| it.commit.is_some()));
+    let unchecked = |stacks: &[&&StackId], cause: &str, advice: &str| {
+        let finding = warning!(BaselineUnchecked, "{cause} {}, so drift is not looked for", join(stacks));
+        let hint = format!("A change that was made outside the code would be undone, so read each plan. {advice}");
+        Some(finding.stack(stacks.first()?).hint(hint))
+    };
+    let mut findings = Vec::from_iter(unchecked(&unrecorded, "no commit is on record for", "An apply records it."));
+    findings.extend(unchecked(
+        &lost,
+        "git does not have the recorded commit of",
+        "In a shallow clone, fetch more history.",
+    ));
+    findings.extend(older_code(project, &bases));
+    findings.extend(members.iter().flat_map(|id| stranded_consumers(project, records, project.stack(id))));
+    findings
+}
+
+/// A checkout that has not been pulled would undo what others have applied since.
+fn older_code(project: &Project, bases: &BTreeMap<StackId, String>) -> Option<Finding> {
+    let (repo, head) = (project.repo.as_ref()?, project.commit("HEAD")?);
+    let commits: BTreeSet<_> = bases.values().filter(|commit| **commit != *head).collect();
+    let newer: Vec<_> = commits.into_iter().filter(|commit| repo.merge_base(commit).as_ref() == Some(&head)).collect();
+    let stacks: Vec<_> = bases.iter().filter(|(_, commit)| newer.contains(commit)).map(|(id, _)| id).collect();
+    let finding = warning!(OlderCode, "{} was last applied from a commit that is newer than HEAD", join(&stacks));
+    Some(
+        finding
+            .stack(stacks.first()?)
+            .hint("Applying this checkout goes back to older code. If that is not meant, pull first."),
+    )
+}
+
+/// The consumers that still read the place from which a stack's state has moved.
+fn stranded_consumers(project: &Project, records: &Records, producer: &Stack) -> Vec<Finding> {
+    let Some(record) = records.of(&producer.id).filter(|it| it.place != place(&producer.location)) else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for consumer in project.graph.stacks.values() {
+        let stranded =
+            consumer.references.iter().filter(|it| it.producers().is_empty() && place(&it.location) == record.place);
+        findings.extend(stranded.map(|reference| {
+            let (who, old, new) = (consumer.with_owners(), &reference.location, &producer.location);
+            error!(StateMoved, "{who} still reads {producer} at {old}, but that state has moved to {new}")
+                .stack(&consumer.id)
+                .at(&reference.place)
+                .hint("It would fail, or go on reading a copy that is never updated. Point it at the new place.")
+        }));
+    }
+    findings
+}

@@ -1,0 +1,105 @@
+//! Telling drift from what follows from the change at hand, for a stack that has a record.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::checks::{CommonChange, EffectiveChanges, common_changes};
+use crate::executor::Executor;
+use crate::finding::Result;
+use crate::graph::{Source, Stack, StackGraph};
+use crate::journal::LastApply;
+use crate::project::StackInput;
+use crate::tf::{Plan, PlanRequest, without_indexes};
+use crate::window::records::{Records, changed_inputs, stale_reads};
+
+pub struct DriftCheck<'a> {
+    pub executor: &'a dyn Executor,
+    pub records: &'a Records,
+    pub stack: &'a Stack,
+    pub record: &'a LastApply,
+}
+
+impl DriftCheck<'_> {
+    /// What both `earlier`, a plan of the recorded commit, and head would do, and nothing else explains.
+    pub async fn drift(
+        &self,
+        earlier: &Plan,
+        effective: &EffectiveChanges<'_>,
+        rehearsed: Option<&Plan>,
+    ) -> Result<Vec<CommonChange>> {
+        let mut suspects = common_changes(earlier, effective, rehearsed);
+        if !suspects.is_empty() {
+            suspects = self.unexplained(earlier, suspects)?;
+        }
+        if suspects.is_empty() || rehearsed.is_some() {
+            return Ok(suspects);
+        }
+        // Head may not plan before its producers are applied. Then nothing shows that these changes are its own.
+        match self.executor.plan(self.stack, &PlanRequest::for_changes(BTreeMap::new(), None)).await {
+            Ok(head) => self.unexplained(earlier, common_changes(earlier, effective, Some(&head))),
+            Err(_) => Ok(suspects),
+        }
+    }
+
+    fn unexplained(&self, earlier: &Plan, mut changes: Vec<CommonChange>) -> Result<Vec<CommonChange>> {
+        let Self { executor, records, stack, record } = *self;
+        let (session, project) = (executor.session(), executor.project());
+        let attempted = record.unfinished.iter().flat_map(|apply| &apply.addresses).collect::<BTreeSet<_>>();
+        changes.retain(|change| !attempted.contains(&session.mask_address(&change.address)));
+        // What the refresh has found is drift, whatever else has changed.
+        let (found, mut open): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.is_seen_by_refresh);
+
+        let (changed, unsure) = changed_inputs(project, &session.sources, stack, record);
+        // The base has the files that git holds as they were. The others it has as they are now.
+        let is_outside_git =
+            |input: &StackInput| !matches!(input, StackInput::File(file) if session.sources.is_tracked(file));
+        let inputs: Vec<_> = changed.into_iter().chain(unsure).filter(is_outside_git).collect();
+        let has_other_files = inputs.iter().any(|it| matches!(it, StackInput::File(_) | StackInput::Files(_)));
+        let is_unwritten =
+            session.seen.borrow().get(&stack.id).is_some_and(|it| record.is_at(it.serial, it.lineage.as_ref()));
+        // With no write since, only a data source could be behind a change that the refresh has not found.
+        if is_unwritten && (stack.is_closed() || record.uncommitted || record.had_vars || has_other_files) {
+            open.clear();
+        }
+        if !open.is_empty() {
+            let stale =
+                stale_reads(project, records, record, &stack.id, &earlier.state_reads, &session.secrets.borrow());
+            self.drop_influenced(&mut open, &project.traced()?, |traced, source| {
+                let Source::Output(reference, name) = source else { return false };
+                let producers = traced.references[*reference].producers();
+                // No record tells what a state outside the repository had.
+                producers.is_empty() || producers.iter().any(|id| stale.contains(&(id.clone(), name.to_string())))
+            });
+        }
+        let has_other_values =
+            record.had_vars || inputs.iter().any(|it| it.is_variable_file(stack) || *it == StackInput::Settings);
+        let may_differ = |name: &str| {
+            let is_secret = stack.variables.get(name).is_some_and(|it| it.secret)
+                || crate::graph::is_credential(&name.to_lowercase());
+            is_secret || has_other_values || inputs.contains(&StackInput::Variable(name.into()))
+        };
+        if !open.is_empty() && stack.variables.keys().any(|name| may_differ(name)) {
+            self.drop_influenced(
+                &mut open,
+                &project.traced_to_variables()?,
+                |_, source| matches!(source, Source::Object(name) if name.strip_prefix("var.").is_some_and(may_differ)),
+            );
+        }
+        // An output follows the objects, so it is drift only if it changes alone.
+        let objects = found.iter().chain(&open).any(|change| !change.address.starts_with("output."));
+        open.retain(|change| !change.address.starts_with("output.") || objects || earlier.changes.is_empty());
+        Ok(found.into_iter().chain(open).collect())
+    }
+
+    fn drop_influenced(
+        &self,
+        changes: &mut Vec<CommonChange>,
+        graph: &StackGraph,
+        differs: impl Fn(&Stack, &Source) -> bool,
+    ) {
+        let Some(traced) = graph.stacks.get(&self.stack.id) else { return };
+        changes.retain(|change| {
+            let influences = traced.flows.influences(&without_indexes(&change.address), change.argument.as_deref());
+            !influences.into_iter().any(|source| differs(traced, source))
+        });
+    }
+}

@@ -1,0 +1,11 @@
+//! The record of each stack's last apply, and what follows from it.
+
+mod behind;
+mod index;
+mod outputs;
+mod write;
+
+pub use behind::{Behind, OwnChange, changed_inputs};
+pub use index::Records;
+pub use outputs::{published_versions, stale_outputs, stale_reads};
+pub use write::{AppliedStep, record_step, record_unfinished};
