@@ -1,6 +1,4 @@
-//! Windows and drift sweeps on generated repositories, each beside a shell loop. `scripts/bench` runs it, on Linux.
-
-#![allow(clippy::print_stdout)]
+//! A generated repository of applied stacks, and the measuring of a command in it.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -9,38 +7,25 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-const ROUNDS: usize = 3;
-
-/// The written procedure: a baseline of every stack, then each apply with its checks, then a final check.
-const PROCEDURE: &str = r#"
-for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan; $E -chdir=$s state pull; done
-for s in $STACKS; do
-  $E -chdir=$s plan -out=saved.plan; $E -chdir=$s show -json saved.plan; $E -chdir=$s apply saved.plan
-  $E -chdir=$s output -json; $E -chdir=$s plan -detailed-exitcode
-done
-for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -detailed-exitcode; $E -chdir=$s state pull; done"#;
-/// The calls that `drift` makes for a stack with no drift.
-const SWEEP: &str = "for s in $STACKS; do $E -chdir=$s init; $E -chdir=$s plan -lock=false -json -out=saved.plan; $E -chdir=$s show -json saved.plan; done";
-
-struct Repository {
-    folder: tempfile::TempDir,
+pub struct Repository {
+    pub folder: tempfile::TempDir,
     engine: String,
-    stacks: Vec<String>,
+    pub stacks: Vec<String>,
     version: usize,
     server: Option<Child>,
 }
 
 #[derive(Clone, Copy)]
-struct Figures {
-    seconds: f64,
+pub struct Figures {
+    pub seconds: f64,
     /// The part of all processor time that the first process took itself.
-    own_share: f64,
-    own_mebibytes: f64,
+    pub own_share: f64,
+    pub own_mebibytes: f64,
 }
 
 impl Repository {
     /// A binary tree, in which each stack stores its producer's output and passes it on.
-    fn deploy(engine: &str, stacks: usize, is_on_s3: bool, further: &str) -> Self {
+    pub fn deploy(engine: &str, stacks: usize, is_on_s3: bool, further: &str) -> Self {
         let stacks = (0..stacks).map(|at| format!("s{at:03}")).collect();
         let mut repository =
             Self { folder: tempfile::tempdir().unwrap(), engine: engine.into(), stacks, version: 0, server: None };
@@ -81,7 +66,7 @@ impl Repository {
         repository
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &str) {
         let path = self.folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
     }
@@ -104,7 +89,7 @@ impl Repository {
         shell
     }
 
-    fn measure(&self, script: &str) -> Figures {
+    pub fn measure(&self, script: &str) -> Figures {
         let (complaints, started) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
         let mut child = self.command(script).stderr(complaints.reopen().unwrap()).spawn().unwrap();
         let read = |name: &str| fs::read_to_string(format!("/proc/{}/{name}", child.id())).unwrap_or_default();
@@ -125,7 +110,7 @@ impl Repository {
     }
 
     /// Changes the value at the root, which reaches every stack, and has `script` carry that through.
-    fn change(&mut self, script: &str) -> Figures {
+    pub fn change(&mut self, script: &str) -> Figures {
         self.measure(
             "git add . && git -c user.name=bench -c user.email=bench@example.com commit -q --allow-empty -m Base",
         );
@@ -148,73 +133,6 @@ impl Drop for Repository {
     fn drop(&mut self) {
         if let Some(server) = &mut self.server {
             let _ = server.kill().and_then(|()| server.wait());
-        }
-    }
-}
-
-const REHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve";
-const UNREHEARSED: &str = "exec $TFORCH run change.yaml --auto-approve --no-rehearse";
-
-fn show(label: &str, it: Figures, reference: Figures) {
-    let (ratio, share) = (it.seconds / reference.seconds, it.own_share * 100.0);
-    println!("{label:<44}{:>8.2} s{ratio:>7.2} times{share:>6.1}% own CPU{:>7.0} MiB", it.seconds, it.own_mebibytes);
-}
-
-/// The contenders take turns, so that a busy moment slows them alike. The first is the reference.
-fn compare<T: Copy>(title: &str, contenders: &[(&str, T)], mut measure: impl FnMut(T) -> Figures) {
-    let rounds: Vec<Vec<_>> =
-        (0..ROUNDS).map(|_| contenders.iter().map(|(_, contender)| measure(*contender)).collect()).collect();
-    let median = |at: usize| {
-        let mut runs: Vec<_> = rounds.iter().map(|round| round[at]).collect();
-        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        runs[ROUNDS / 2]
-    };
-    (0..contenders.len()).for_each(|at| show(&format!("{title}, {}", contenders[at].0), median(at), median(0)));
-}
-
-fn main() {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let engine = arguments.get(1).map_or("tofu", String::as_str);
-    match arguments.first().map_or("window", String::as_str) {
-        "drift" => {
-            let repository = Repository::deploy(engine, 100, false, "");
-            compare("100 stacks", &[("shell loop", SWEEP), ("drift", "exec $TFORCH drift")], |script| {
-                repository.measure(script)
-            });
-        }
-        "scale" => {
-            let mut repositories = [20, 200].map(|stacks| Repository::deploy(engine, stacks, false, ""));
-            compare("run", &[("20 stacks", 0), ("200 stacks", 1)], |at| repositories[at].change(REHEARSED));
-        }
-        "large" => {
-            let bulk =
-                "resource \"terraform_data\" \"bulk\" {\ncount = 250\ninput = format(\"%0100000d\", count.index)\n}\n";
-            let mut repository = Repository::deploy(engine, 1, false, bulk);
-            let procedure = repository.change(PROCEDURE);
-            repository.measure("$E -chdir=s000 show -json saved.plan >.data/plan.json; du -m .data/plan.json .data/s000.tfstate >.data/sizes");
-            print!("{}", fs::read_to_string(repository.folder.path().join(".data/sizes")).unwrap());
-            show("a large state, shell loop", procedure, procedure);
-            show("a large state, run", repository.change(REHEARSED), procedure);
-
-            let mut repository = Repository::deploy(engine, 1, false, "");
-            let event = format!(
-                r#"{{"type":"provision_progress","hook":{{"resource":{{"addr":"a.b"}},"output":"{}"}}}}"#,
-                "x".repeat(170)
-            );
-            repository.write(
-                ".data/chatty",
-                &format!("#!/bin/sh\n[ $1 != apply ] || yes '{event}' | head -n 4400000\nexec $E \"$@\"\n"),
-            );
-            let chatty = repository.change(&format!("chmod +x .data/chatty; {REHEARSED} --engine .data/chatty"));
-            repository.measure("test $(cat .tforch/windows/*/logs/* | wc -c) -gt 1000000000");
-            show("an apply log of 1 GB", chatty, chatty);
-        }
-        _ => {
-            for (backend, is_on_s3) in [("local", false), ("s3", true)] {
-                let mut repository = Repository::deploy(engine, 20, is_on_s3, "");
-                let contenders = [("shell loop", PROCEDURE), ("run --no-rehearse", UNREHEARSED), ("run", REHEARSED)];
-                compare(&format!("{engine}, {backend}"), &contenders, |script| repository.change(script));
-            }
         }
     }
 }
