@@ -66,7 +66,10 @@ impl Contender {
         self.edits += 1;
         let (repository, mark) = (&self.repository, format!("e{}", self.edits));
         let start = if edited == 0 { String::new() } else { format!("${{{}}}-", self.upstream) };
-        repository.write(&format!("{}/value_override.tf", repository.stacks[edited]), &format!("locals {{ value = \"{start}{mark}\" }}\n"));
+        repository.write(
+            &format!("{}/value_override.tf", repository.stacks[edited]),
+            &format!("locals {{ value = \"{start}{mark}\" }}\n"),
+        );
         repository.measure(COMMIT);
         let figures = repository.measure(&(self.command)(engine));
         repository.measure(&format!("grep -q '{mark}[-\"]' .data/s048.tfstate"));
@@ -74,10 +77,16 @@ impl Contender {
     }
 }
 
-const COMMIT: &str = "git add . && git -c user.name=bench -c user.email=bench@example.com commit -q --allow-empty -m Edit";
+const COMMIT: &str =
+    "git add . && git -c user.name=bench -c user.email=bench@example.com commit -q --allow-empty -m Edit";
 
 pub fn compare_with_terragrunt(engine: &str, has_slow_plans: bool) {
-    let deploy = |command, upstream| Contender { repository: Repository::deploy(engine, STACKS, false, ""), command, upstream, edits: 0 };
+    let deploy = |command, upstream| Contender {
+        repository: Repository::deploy(engine, STACKS, false, ""),
+        command,
+        upstream,
+        edits: 0,
+    };
     let mut contenders = [deploy(terragrunt as fn(&str) -> String, "var.up"), deploy(tforch, UPSTREAM)];
     as_units(&contenders[0].repository);
     for Contender { repository, command, .. } in &contenders {

@@ -111,7 +111,11 @@ fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h P
         |pinned: &PinnedInputs| pinned.steps.iter().any(|step| window_state.phase(&step.id).is_applying());
     match &window_state.pinned {
         _ if window_state.is_closed() => {
-            Err(refused("the window is closed".into(), "For a new change, write a new runbook."))
+            let hint = match window.spec.is_everyday() {
+                true => "For a new change, run `tforch apply`.",
+                false => "For a new change, write a new runbook.",
+            };
+            Err(refused("the window is closed".into(), hint))
         }
         Some(pinned) if is_applying(pinned) => {
             let hint = format!("`{}` waits for it, and checks what it did.", window.commands.to("run"));

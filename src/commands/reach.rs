@@ -125,8 +125,9 @@ impl<'a> Reach<'a> {
         self.states.iter().map(|(id, state)| ((*id).clone(), state.outputs.keys().cloned().collect())).collect()
     }
 
-    pub fn is_new(&self, stack: &StackId) -> bool {
-        self.states.get(stack).is_some_and(State::is_empty)
+    /// A state that has lost the objects of its record is not new: somebody has emptied it.
+    pub fn is_new(&self, records: &Records, stack: &StackId) -> bool {
+        self.states.get(stack).is_some_and(State::is_empty) && records.of(stack).is_none_or(|it| it.resources == 0)
     }
 }
 
@@ -158,7 +159,7 @@ pub fn hidden_stacks(graph: &StackGraph, is_wanted: impl Fn(&str) -> bool) -> Ve
 pub fn record_warnings(project: &Project, records: &Records, reach: &Reach) -> Vec<Finding> {
     let members = reach.scope.applied();
     let bases = bases_of(project, records, members.iter().copied());
-    let unchecked = members.iter().filter(|id| !bases.contains_key(**id) && !reach.is_new(id));
+    let unchecked = members.iter().filter(|id| !bases.contains_key(**id) && !reach.is_new(records, id));
     let (lost, unrecorded): (Vec<&&StackId>, Vec<_>) =
         unchecked.partition(|id| records.of(id).is_some_and(|it| it.commit.is_some()));
     let unchecked = |stacks: &[&&StackId], cause: &str, advice: &str| {
@@ -173,6 +174,12 @@ pub fn record_warnings(project: &Project, records: &Records, reach: &Reach) -> V
         "In a shallow clone, fetch more history.",
     ));
     findings.extend(older_code(project, &bases));
+    let is_down = |id: &StackId| !members.contains(&id) && records.of(id).is_some_and(|record| record.destroyed);
+    let reads = members.iter().flat_map(|id| project.graph.producers_of(id));
+    findings.extend(reads.filter(|edge| is_down(&edge.producer)).map(|edge| {
+        let finding = warning!(WrongOrder, "{} reads {}, which has been destroyed", edge.consumer, edge.producer);
+        finding.stack(&edge.consumer).hint("Select the producer too, or apply it first.")
+    }));
     findings.extend(members.iter().flat_map(|id| stranded_consumers(project, records, project.stack(id))));
     findings
 }
@@ -183,7 +190,7 @@ fn older_code(project: &Project, bases: &BTreeMap<StackId, String>) -> Option<Fi
     let commits: BTreeSet<_> = bases.values().filter(|commit| **commit != *head).collect();
     let newer: Vec<_> = commits.into_iter().filter(|commit| repo.merge_base(commit).as_ref() == Some(&head)).collect();
     let stacks: Vec<_> = bases.iter().filter(|(_, commit)| newer.contains(commit)).map(|(id, _)| id).collect();
-    let finding = warning!(OlderCode, "{} was last applied from a commit that is newer than HEAD", join(&stacks));
+    let finding = warning!(OlderCommit, "{} was last applied from a commit that is newer than HEAD", join(&stacks));
     Some(
         finding
             .stack(stacks.first()?)

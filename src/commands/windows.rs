@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::files;
-use crate::finding::{Finding, Result, error, join, nearest, shell_word};
+use crate::finding::{Code, Finding, Result, error, join, nearest, shell_word};
 use crate::ids::{StackId, WindowName};
 use crate::journal::{JournalLocation, JournalStore, KnownWindow};
 use crate::project::Options;
@@ -21,6 +21,8 @@ pub struct WindowRow {
     pub name: WindowName,
     pub status: Status,
     pub needs_decision: bool,
+    /// A check kept it from starting.
+    pub refused: bool,
     /// It holds its stacks.
     pub open: bool,
     pub runbook: Option<String>,
@@ -65,6 +67,8 @@ impl<'a> Windows<'a> {
                 name: known.name(),
                 status: status.status,
                 needs_decision: status.needs_decision,
+                refused: status.status == Status::NotStarted
+                    && status.findings.iter().any(|finding| finding.code != Code::Interrupted),
                 open: is_open(&known),
                 runbook: state.runbook.clone(),
                 command: state
@@ -99,9 +103,12 @@ impl<'a> Windows<'a> {
         let windows = self.store.windows().await?;
         match windows.iter().filter(|window| is_open(window)).collect::<Vec<_>>()[..] {
             [only] => Ok(self.window(only, only.name())),
-            [] => Err(error!(Usage, "no window is open")
-                .hint("Name a runbook or a window. `tforch windows` lists them.")
-                .into()),
+            [] => {
+                let newest = self.list().await?.0.into_iter().next();
+                let newest = newest.map(|it| format!(" The newest is {}.", it.name)).unwrap_or_default();
+                let hint = format!("Name a runbook or a window. `tforch windows` lists them.{newest}");
+                Err(error!(Usage, "no window is open").hint(hint).into())
+            }
             ref several => {
                 let hint = format!("Name one of {}.", join(several.iter().map(|window| window.name())));
                 Err(error!(Usage, "{} windows are open", several.len()).hint(hint).into())

@@ -63,7 +63,7 @@ pub enum Code {
     BaselineDirty,
     BaselineUnchecked,
     WatchedDrift,
-    OlderCode,
+    OlderCommit,
     StillRead,
     InvalidRecord,
     HeadUnpublished,

@@ -19,7 +19,7 @@ fn by_location(graph: &StackGraph) -> HashMap<String, &Stack> {
 
 /// A text that is the same for two locations only if they are one place.
 pub fn place(location: &Location) -> String {
-    format!("{location} {} {}", location.service[0], location.service[1])
+    format!("{location} {} {}", location.service[0], location.service[1]).trim_end().into()
 }
 
 impl<'a> StackMatch<'a> {

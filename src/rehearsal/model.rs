@@ -41,7 +41,7 @@ pub struct Method<'a> {
     /// Tell possible changes from certain ones by the code, and not by a second plan.
     pub plans_once: bool,
     /// For a plan that stands in for the baseline's, how long it waits for the state's lock. Others take none.
-    pub lock: Option<&'a dyn Fn(&Stack) -> Option<Duration>>,
+    pub lock: Option<LockTimeout<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -180,3 +180,6 @@ impl Rehearser<'_> {
         receiver.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone()).unwrap_or_default()
     }
 }
+
+/// How long a stack's plan waits for the state lock, if it takes that.
+pub type LockTimeout<'a> = &'a dyn Fn(&Stack) -> Option<Duration>;

@@ -4,7 +4,7 @@ use super::Page;
 use super::page::Tone;
 use super::rehearsal::rehearsal;
 use crate::commands::{StackRow, WindowRow};
-use crate::finding::{Finding, count};
+use crate::finding::{Code, Finding, count, note};
 use crate::ids::StackId;
 use crate::journal::Rehearsal;
 
@@ -19,13 +19,24 @@ pub fn everyday_plan(page: &mut Page, planned: &Rehearsal, findings: &[Finding],
     if planned.steps.is_empty() {
         return nothing_to_do(page, NONE_BEHIND, findings);
     }
-    rehearsal(page, planned, findings);
+    let needs_allowing = |it: &Finding| it.code == Code::UnexpectedChange && !it.is_error();
+    let (to_allow, mut others): (Vec<_>, Vec<_>) = findings.iter().cloned().partition(needs_allowing);
+    others.extend(as_one_note(&to_allow));
+    rehearsal(page, planned, &others);
     let purpose = match planned.steps.iter().any(|step| step.may_change()) {
         _ if findings.iter().any(Finding::is_error) => "Once the errors are fixed:",
         true => "To apply it:",
         false => "To record that these stacks are up to date:",
     };
     page.heading("Next").say(2, purpose).verbatim(4, Tone::Strong, apply);
+}
+
+/// The steps have shown each of these changes with its causes.
+fn as_one_note(to_allow: &[Finding]) -> Option<Finding> {
+    let subject = |it: &Finding| Some(format!("{}: {}", it.stack.as_ref()?, it.address.as_ref()?));
+    let note = note!(UnexpectedChange, "with --auto-approve, {} would need allowing", count(to_allow.len(), "change"));
+    let hint = "A person's approval covers them. Otherwise add --allow-replace or --allow-destroy with a pattern of these addresses, or `allow` to a stack rule.";
+    (!to_allow.is_empty()).then(|| note.evidence(to_allow.iter().filter_map(subject)).hint(hint))
 }
 
 fn minute(at: Option<jiff::Timestamp>) -> String {
@@ -53,8 +64,9 @@ pub fn forgotten(page: &mut Page, stack: &StackId) {
 pub fn windows(page: &mut Page, rows: &[WindowRow], findings: &[Finding]) {
     let cells = |row: &WindowRow| {
         let decision = if row.needs_decision { ", needs a decision" } else { "" };
+        let status = if row.refused { "refused".into() } else { format!("{}{decision}", row.status) };
         let source = row.command.as_ref().or(row.runbook.as_ref()).map_or("-", |it| it.trim_start_matches("tforch "));
-        vec![row.name.to_string(), format!("{}{decision}", row.status), minute(row.updated), source.into()]
+        vec![row.name.to_string(), status, minute(row.updated), source.into()]
     };
     match rows.is_empty() {
         true => page.say(0, "There is no window yet. `tforch apply` and `tforch run` each open one."),

@@ -45,7 +45,7 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Option<(&str, &str)
     let unowned = (!unowned.is_empty()).then(|| vec!["no owner in CODEOWNERS".into(), join(unowned)]);
     let owners = proposal.owners_needed.iter().map(|(owner, stacks)| vec![owner.clone(), join(stacks)]);
     page.heading("Owners needed").table(&["Owner", "For"], owners.chain(unowned));
-    baseline(page, &proposal.baseline, proposal.base.as_deref());
+    baseline(page, &proposal.baseline, proposal.base.as_deref(), proposal.bases.is_some());
     page.findings(&proposal.findings).gap();
     let advice =
         if proposal.findings.iter().any(Finding::is_error) { "Fix the errors above, review it" } else { "Review it" };
@@ -91,7 +91,7 @@ pub fn carried_edits(step: &ProposedStep) -> Vec<String> {
     commits.chain(rest).chain(step.uncommitted.then(|| "edits that are not committed".into())).collect()
 }
 
-pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>) {
+pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>, has_bases: bool) {
     if baseline.rows.is_empty() {
         return;
     }
@@ -108,7 +108,8 @@ pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>) {
         ]
     });
     let is_hash = |base: &&str| base.len() >= 40 && base.chars().all(|c| c.is_ascii_hexdigit());
-    let against = base.map_or("the working tree", |base| if is_hash(&base) { &base[..7] } else { base });
+    let without_base = if has_bases { "the code that each was last applied from" } else { "the working tree" };
+    let against = base.map_or(without_base, |base| if is_hash(&base) { &base[..7] } else { base });
     page.heading(&format!("Baseline, against {against}")).table(&["Stack", "Clean", "Serial"], rows);
 }
 

@@ -113,6 +113,9 @@ fn headline(status: &WindowStatus) -> String {
         Status::Waiting | Status::Running => format!("{window} has {progress}."),
         Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {outlook}"),
         Status::Held => format!("{window} is on hold{at}, with {progress}."),
+        Status::Complete if status.steps.iter().all(|step| step.destroys) => {
+            format!("{window} destroyed {}, and every state is verified.", count(applied, "stack"))
+        }
         Status::Complete => format!("{window} applied {}, and every state is verified.", count(applied, "step")),
         Status::RolledBack => format!(
             "{window} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."

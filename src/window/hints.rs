@@ -16,6 +16,9 @@ pub fn with_fitting_hint(spec: &WindowSpec, finding: Finding) -> Finding {
             "Something has changed since the rehearsal: a file, a data source, another state, or the objects themselves. The same command rehearses what is left."
         }
         Code::OutputTypeChanged => "Select its consumers too, or publish the new shape under a new name.",
+        Code::HeadUnpublished => {
+            "A pipeline that applies that branch would undo this. See that the change is merged into it."
+        }
         Code::WrongOrder => "Select the producer too, or apply it first.",
         Code::NotConverged => {
             "If this shows on every plan, list it under `tolerate` in a stack rule of tforch.yaml. Resuming plans the stack once more."

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 
+use super::everyday::command_words;
 use super::handle::Window;
 use super::same_name::{has_runbook_elsewhere, name_clash};
 use super::unsaved::unsaved_in_rollback;
@@ -141,10 +142,13 @@ pub fn overlaps(window: &Window, is_applied: impl Fn(&StackId) -> bool, others: 
             );
         }
         let (word, flags) = (shell_word(&name), &window.commands.flags);
+        let selected = state.everyday.as_ref().filter(|_| !state.needs_decision()).map(|it| &it.selected);
+        let again = selected.map(|it| command_words(&it.selection, &it.permissions));
+        let go_on = again.map(|words| format!("To go on with it:\ntforch {words}{flags}\n")).unwrap_or_default();
         let hint = match has_runner(other) {
             true => format!("Wait for it to end. To see where it stands:\ntforch status {word}{flags}"),
             false => format!(
-                "To see where it stands, and how to go on with it:\ntforch status {word}{flags}\nOr, to close it as it stands:\ntforch decide {word} abandon --reason \"...\"{flags}"
+                "To see where it stands:\ntforch status {word}{flags}\n{go_on}Or, to close it as it stands:\ntforch decide {word} abandon --reason \"...\"{flags}"
             ),
         };
         let finding = error!(WindowBusy, "the window {name} is open, and holds {stack}").stack(stack);

@@ -69,6 +69,8 @@ pub fn validate(
         true => applied.contains(&&it.producer),
         false => revisions.published.contains_key(&it.producer),
     });
+    // What is being destroyed needs no new value.
+    constraints.retain(|it| !spec.has_step(&it.consumer) || spec.steps_of(&it.consumer).any(|step| !step.destroy));
     structure.extend(order_faults(spec, &constraints, is_ahead));
     contracts.extend(renames.into_iter().filter(is_applied));
     let is_unannounced = |finding: &Finding| {

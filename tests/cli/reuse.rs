@@ -35,8 +35,8 @@ fn an_unchanged_stack_is_initialised_once_and_looked_at_once_before_its_apply(s:
     s.widen_range();
     s.runbook(&["net", "app"], "");
     s.run().exits(0);
-    // The baseline, the rehearsal, and the step up to its apply.
-    assert!(calls(&s, "app").starts_with("init state plan plan show plan show state apply"), "{}", calls(&s, "app"));
+    // The rehearsal, the baseline, and the step up to its apply.
+    assert!(calls(&s, "app").starts_with("init state plan show plan plan show state apply"), "{}", calls(&s, "app"));
     assert!(calls(&s, "net").starts_with("init state init plan"), "{}", calls(&s, "net"));
     assert!(!s.text("../calls").contains("probe-"));
     assert_eq!(s.git("status --porcelain"), "M net/main.tf");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::config::PathPattern;
 use crate::files::relative;
-use crate::finding::{Result, error, join, nearest};
+use crate::finding::{Failure, Result, error, join, nearest};
 use crate::graph::{Stack, StackGraph};
 use crate::ids::StackId;
 use crate::journal::StackSelection;
@@ -43,7 +43,8 @@ impl<'s> Matcher<'s> {
     /// `gone` are the ids of the stacks that only a record knows, and that may be named too.
     pub fn new(selection: &'s StackSelection, graph: &StackGraph, gone: &[&StackId]) -> Result<Self> {
         let compile = |text: String| {
-            PathPattern::try_from(text).map_err(|problem| error!(Usage, "{problem}").hint("Write it like 'stacks/*'."))
+            let usage = |problem| Failure::from(error!(Usage, "{problem}").hint("Write it like 'stacks/*'."));
+            PathPattern::try_from(text).map_err(usage)
         };
         let mut matcher = Self { selection, globs: Vec::new() };
         for pattern in &selection.patterns {

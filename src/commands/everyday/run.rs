@@ -12,10 +12,12 @@ use crate::commands::decide::{DecisionRequest, decide};
 use crate::commands::run::{queued, run};
 use crate::commands::windows::prune;
 use crate::executor::{Engines, Executor, Observer};
-use crate::finding::{Failure, Finding, Result, error};
+use crate::finding::{Code, Failure, Finding, Result, error};
 use crate::graph::Stack;
 use crate::ids::StackId;
-use crate::journal::{Decision, JournalStore, KnownWindow, Permissions, Selected, StackSelection, WindowState};
+use crate::journal::{
+    Decision, JournalStore, KnownWindow, LastApply, Permissions, Selected, StackSelection, WindowState,
+};
 use crate::project::{Project, Sources};
 use crate::rehearsal::Method;
 use crate::spec::DEFAULT_LOCK_TIMEOUT;
@@ -222,7 +224,23 @@ impl Attempt<'_> {
                 Context { survey: Some(survey), ..Context::new(window, executor, journal, &others, records, &options) };
             Ok(status_of(window, &*drive(&cx).await?, Some(graph), Liveness::Idle))
         });
-        self.ended(status.await?).await
+        let status = status.await?;
+        self.fail_if_overtaken(&status, records).await?;
+        self.ended(status).await
+    }
+
+    /// A state that another window has applied since the selection was made is no foreign write, and is worth waiting for.
+    async fn fail_if_overtaken(&self, status: &WindowStatus, records: &Records) -> Result<()> {
+        let written = status.findings.iter().filter(|it| it.code == Code::ForeignWrite);
+        let written: Vec<_> = written.filter_map(|it| it.stack.as_ref()).collect();
+        if status.status != Status::NotStarted || written.is_empty() {
+            return Ok(());
+        }
+        let (now, _) = self.store.last_applies().await?;
+        let is_newer = |it: &&LastApply| records.of(&it.stack).is_none_or(|then| then.at != it.at);
+        let Some(record) = now.iter().filter(is_newer).find(|it| written.contains(&&it.stack)) else { return Ok(()) };
+        let finding = error!(WindowBusy, "the window {} has applied {} meanwhile", record.window, record.stack);
+        Err(finding.stack(&record.stack).hint("Nothing was applied here. Run this again.").into())
     }
 
     async fn ended(&self, status: WindowStatus) -> Result<EverydayOutcome> {

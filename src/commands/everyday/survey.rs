@@ -129,7 +129,7 @@ impl<'a> Selector<'a> {
         let step = |stack: &StackId| SelectedStep {
             stack: stack.clone(),
             reason: reason(&reach, &constraints, stack),
-            new: reach.is_new(stack),
+            new: reach.is_new(records, stack),
             retyped: retyped(project, &reach, stack),
             tainted: tainted(executor, records, stack, &reach.states[stack]),
             ..SelectedStep::default()

@@ -188,7 +188,7 @@ impl<'a> Survey<'a> {
         let removed = records.removed().map(Records::removal_warning);
         let by_record = ByRecord {
             bases: bases_of(project, records, applied.iter().chain(&watched).copied()),
-            new: applied.iter().copied().filter(|id| reach.is_new(id)).cloned().collect(),
+            new: applied.iter().copied().filter(|id| reach.is_new(records, id)).cloned().collect(),
             findings: record_warnings(project, records, &reach).into_iter().chain(removed).collect(),
             dropped_reads: reach.dropped_reads,
         };

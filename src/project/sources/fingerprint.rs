@@ -119,7 +119,8 @@ impl Sources<'_> {
                 && !self.is_product(file)
                 && relative::name(file) != LOCK_FILE
         };
-        let files = self.among(stack, self.tracked.iter().chain(self.untracked.iter().filter(is_opened)));
+        let files = self.near(stack, &self.untracked).into_iter().filter(is_opened);
+        let files = self.among(stack, self.near(stack, &self.tracked).into_iter().chain(files));
         let mut keys: BTreeSet<_> = files.into_iter().filter(|file| !self.is_built(file)).cloned().collect();
         for key in self.configuration(stack) {
             match self.is_private_configuration(stack, &key) {

@@ -39,6 +39,11 @@ impl Links {
         links
     }
 
+    /// A file has an alias only at or below one of these.
+    pub fn destinations(&self) -> impl Iterator<Item = &String> {
+        self.by_target.keys().chain(self.by_passage.keys())
+    }
+
     pub fn aliases(&self, file: &str) -> Rc<[Alias]> {
         if let Some(known) = self.found.borrow().get(file) {
             return known.clone();

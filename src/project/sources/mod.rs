@@ -86,6 +86,19 @@ impl<'a> Sources<'a> {
         files.into_iter().filter(belongs).collect()
     }
 
+    /// A quick first cut for `among`, which would take too long over every file for every stack.
+    fn near<'f>(&self, stack: &Stack, files: &'f BTreeSet<String>) -> BTreeSet<&'f String> {
+        let folders = stack.modules.iter().chain([&stack.dir]).chain(&stack.settings.backend_files);
+        let named = folders.chain(stack.inputs.iter().map(|input| &input.start)).chain(self.links().destinations());
+        let mut near = BTreeSet::new();
+        for path in named.map(String::as_str).chain(stack.var_files.iter().map(|file| &file[..])) {
+            let start = if path == "." { "" } else { path };
+            near.extend(files.range(start.to_owned()..).take_while(|file| file.starts_with(start)));
+            near.extend(path.match_indices('/').filter_map(|(at, _)| files.get(&path[..at])));
+        }
+        near
+    }
+
     /// Those of `files` that the stack may read by a path which cannot be worked out. Only a plan can tell.
     pub fn perhaps_among<'f>(&self, stack: &Stack, files: impl IntoIterator<Item = &'f String>) -> Vec<&'f String> {
         let unknown = stack.inputs.iter().filter(|input| input.usage == Usage::Unknown);

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use super::backup::back_up;
 use super::context::Context;
 use super::failed_apply::require_success;
+use super::record::record_apply_started;
 use super::rules::check_hours;
 use super::saved_plan::drop_plan;
 use super::snapshot::{StateSnapshot, confirms_plan};
@@ -92,7 +93,8 @@ async fn start_and_follow(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan,
         let apply = StartedApply::now(digest, version_of(state), log, backup);
         cx.record(Event::ApplyStarted { step: step.id().clone(), apply }).await?;
         // Only the runner whose record the store has taken may start the engine.
-        cx.settle().await
+        cx.settle().await?;
+        record_apply_started(cx).await
     };
     let (plan_folder, variables, lock_timeout) = (&saved.folder, step.variables(), cx.spec.rules.lock_timeout);
     let request = ApplyRequest { stack, plan_folder, variables, lock_timeout, log: &log };

@@ -48,6 +48,12 @@ pub fn is_unattended(cx: &Context<'_>, shown: &Shown) -> bool {
     cx.options.auto_approve && shown.approvals_needed == 0 && !is_approved
 }
 
+/// Whether this run has neither the approval nor anybody to ask for it.
+pub fn will_wait(cx: &Context<'_>, shown: &Shown) -> bool {
+    let is_approved = cx.state().everyday.as_ref().is_some_and(|it| it.is_enough(shown));
+    !is_approved && !is_unattended(cx, shown) && (cx.options.auto_approve || !cx.session.observer.can_ask())
+}
+
 pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
     let Some(shown) = cx.state().everyday.as_ref().and_then(|it| it.shown.clone()) else { return Ok(()) };
     let approved_by = || cx.state().everyday.as_ref().and_then(|it| it.approved_by());
@@ -67,10 +73,9 @@ pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
                 .await;
         }
     }
-    match approved_by() {
-        Some(by) => Ok(cx.session.notify(Progress::Approved { by: &by })),
-        None => cx.conclude(Event::Paused { step: WHOLE_WINDOW.into() }).await,
-    }
+    let Some(by) = approved_by() else { return cx.conclude(Event::Paused { step: WHOLE_WINDOW.into() }).await };
+    cx.session.notify(Progress::Approved { by: &by });
+    Ok(())
 }
 
 async fn ask_operator(cx: &Context<'_>) -> Result<bool> {

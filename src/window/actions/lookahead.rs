@@ -7,6 +7,7 @@ use futures_util::future::{Either, LocalBoxFuture, select};
 use super::context::Context;
 use super::staleness::SavedPlan;
 use crate::executor::prepare_plan;
+use crate::graph::{Input, Usage};
 use crate::ids::StepId;
 use crate::journal::Phase;
 use crate::spec::ApplyStep;
@@ -93,8 +94,12 @@ fn is_independent(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan, next: &
     let (stack, state) = (cx.stack(next), cx.state());
     let is_mild = |action: Action| matches!(action, Action::Create | Action::Update);
     let rehearsed = state.rehearsal.iter().flat_map(|it| &it.steps).find(|it| it.id == next.id() && it.conclusive);
+    let states = || stack.references.iter().map(|it| &it.location).chain([&stack.location]);
+    let is_state_path = |input: &Input| {
+        input.usage == Usage::Mentioned && !input.opened && states().any(|it| it.local_path() == Some(&input.start))
+    };
     stack.is_closed()
-        && stack.inputs.is_empty()
+        && stack.inputs.iter().all(is_state_path)
         && stack.has_known_producers()
         && cx.project.graph.edge(&stack.id, step.stack()).is_none()
         && saved.plan.changes.iter().all(|change| is_mild(change.action) && !change.imports)

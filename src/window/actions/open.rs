@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::approve_window::{is_unattended, to_be_approved};
+use super::approve_window::{is_unattended, to_be_approved, will_wait};
 use super::context::Context;
 use super::per_stack::{recorded_baselines, recorded_rehearsal};
 use super::rules::{check_hours, preflight};
@@ -50,7 +50,8 @@ pub async fn open(cx: &Context<'_>) -> Result<RunStage> {
     states.retain(|id, _| opened.contains(&id));
     let mut findings = cx.survey.map(|survey| survey.findings.clone()).unwrap_or_default();
     findings.extend(unchecked_warning(cx, &baseline));
-    findings.extend(session.sources.unpublished(&applied)?);
+    let kept: Vec<_> = applied.iter().copied().filter(|id| spec.steps_of(id).any(|step| !step.destroy)).collect();
+    findings.extend(session.sources.unpublished(&kept)?);
     let basis = cx.only.map(|_| basis(session, spec, base.map(|base| &base.commit)));
     findings.extend(basis.iter().flat_map(|basis| recorded_baselines(cx, before, basis, &mut states)));
 
@@ -236,7 +237,10 @@ fn judge(
     let shown = if cx.spec.is_everyday() { to_be_approved(cx, plans, pins) } else { None };
     let is_unattended = shown.as_ref().map_or(cx.options.auto_approve, |shown| is_unattended(cx, shown));
     let (rehearsal, findings) = plans.judge(cx.session, dropped, is_unattended);
-    cx.session.notify(Progress::Rehearsed(&rehearsal));
+    // The status of a window that waits shows it.
+    if findings.iter().any(Finding::is_error) || !shown.as_ref().is_some_and(|shown| will_wait(cx, shown)) {
+        cx.session.notify(Progress::Rehearsed(&rehearsal));
+    }
     cx.fail_on_errors(findings).map(|()| (rehearsal, shown))
 }
 

@@ -1,4 +1,4 @@
-//! Recording a step that has passed its checks as its stack's last apply.
+//! Keeping the record of a stack's last apply in step with the window.
 
 use super::backup::state_before_first_apply;
 use super::context::Context;
@@ -7,7 +7,14 @@ use crate::executor::forget_plans;
 use crate::finding::{Finding, Result, warning};
 use crate::spec::ApplyStep;
 use crate::tf::{State, StateRead};
-use crate::window::records::{AppliedStep, record_step};
+use crate::window::records::{AppliedStep, record_step, record_unfinished};
+
+/// A run that is killed cannot say afterwards that the stack is no longer as its record has it.
+pub async fn record_apply_started(cx: &Context<'_>) -> Result<()> {
+    let marked = record_unfinished(cx.window, cx.project, &cx.state(), cx.records).await;
+    // A runbook's step warns of this when it ends.
+    if cx.spec.is_everyday() { marked } else { Ok(()) }
+}
 
 pub async fn record_last_apply(cx: &Context<'_>, step: &ApplyStep, state: &State, reads: &[StateRead]) -> Result<()> {
     absorb_rewrites(cx, cx.stack(step)).await?;

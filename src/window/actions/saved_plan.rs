@@ -119,9 +119,13 @@ fn reads_of(plan: &Plan, folder: &Utf8Path) -> Option<Vec<StateRead>> {
 }
 
 /// What the plan that the step has applied read. An owner's plan is not here.
-pub async fn kept_reads(cx: &Context<'_>, step: &ApplyStep) -> Vec<StateRead> {
+pub async fn kept_reads(cx: &Context<'_>, step: &ApplyStep, known: Option<Plan>) -> Vec<StateRead> {
     let (stack, folder) = (cx.stack(step), cx.plan_folder(step.id()));
-    let plan = if stack.references.is_empty() { None } else { cx.executor.read_plan(stack, &folder).await };
+    let plan = if known.is_some() || stack.references.is_empty() {
+        known
+    } else {
+        cx.executor.read_plan(stack, &folder).await
+    };
     plan.and_then(|plan| reads_of(&plan, &folder)).unwrap_or_default()
 }
 

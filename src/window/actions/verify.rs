@@ -20,12 +20,15 @@ pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
     let is_state_verified = cx.state().phase(step.id()) == Phase::StateVerified;
     let state = async {
-        if is_state_verified { snapshot(cx, stack).await.map(|it| it.state) } else { verify_state(cx, step).await }
+        match is_state_verified {
+            true => snapshot(cx, stack).await.map(|it| (it.state, None)),
+            false => verify_state(cx, step).await.map(|(state, applied)| (state, Some(applied))),
+        }
     };
     cx.executor.init(stack).await?;
     let made = cx.session.plan_time();
     let (state, plan) = futures_util::future::join(state, fresh_plan(cx, step)).await;
-    let state = state?;
+    let (state, applied) = state?;
     recall_outputs(cx, step, &state);
     check_outputs(cx, step, &state, &state_before_first_apply(cx, step).unwrap_or_default())?;
     check_serial_delta(cx, step, state.serial)?;
@@ -38,7 +41,7 @@ pub async fn verify_applied(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     check_destroyed(cx, step, &state)?;
     cx.converged.borrow_mut().insert(step.id().clone(), made);
     run_verify_commands(cx, step).await?;
-    record_last_apply(cx, step, &state, &kept_reads(cx, step).await).await
+    record_last_apply(cx, step, &state, &kept_reads(cx, step, applied).await).await
 }
 
 /// Tolerated changes were not applied, so it is the state that must meet the assertions.
@@ -66,8 +69,8 @@ fn check_destroyed(cx: &Context<'_>, step: &ApplyStep, state: &State) -> Result<
     cx.fail_on_errors((step.destroy && !state.objects.is_empty()).then_some(finding))
 }
 
-/// Pulls the state after a finished apply, and records it if that apply explains it.
-async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
+/// Pulls the state after a finished apply, and records it if that apply explains it. Also gives the plan that was applied.
+async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<(State, Plan)> {
     let stack = cx.stack(step);
     let step_state = cx.state().step(step.id());
     // A backend that cannot be opened now is no reason to give the plan up for lost.
@@ -90,7 +93,7 @@ async fn verify_state(cx: &Context<'_>, step: &ApplyStep) -> Result<State> {
     keep_digests(cx.window, &version, &state.digests());
     cx.record(Event::StateVerified { step: step.id().clone(), state: version }).await?;
     cx.session.notify(Progress::StateVerified { before: apply.before.serial, after: state.serial });
-    Ok(state)
+    Ok((state, plan))
 }
 
 async fn fresh_plan(cx: &Context<'_>, step: &ApplyStep) -> Result<Option<Plan>> {

@@ -58,7 +58,8 @@ impl Records {
             let is_same = |then| !code(then).is_empty() && code(then) == code(&sources.recorded_inputs(stack).shared);
             !record.destroyed && env == stack.env.as_deref() && record.inputs.as_ref().is_some_and(is_same)
         };
-        let tests: [&dyn Fn(&Stack, &LastApply) -> bool; 4] = [
+        type IsItsRecord<'f> = &'f dyn Fn(&Stack, &LastApply) -> bool;
+        let tests: [IsItsRecord; 4] = [
             &|stack, record| stack.location.is_known() && is_at_place(stack, record),
             &has_lineage,
             &|stack, record| stack.id == record.stack,
@@ -106,7 +107,7 @@ impl Records {
         let finding = error!(LineageChanged, "the state of {} {fate}", stack.with_owners()).stack(&stack.id);
         let now = lineage.map_or("no state".into(), |lineage| format!("lineage {lineage}"));
         let evidence = [
-            format!("{} was applied to lineage {recorded}, at {}", record.stack, record.place.trim_end()),
+            format!("{} was applied to lineage {recorded}, at {}", record.stack, record.place),
             format!("{} has {now}", stack.location),
         ];
         Some(finding.evidence(evidence).hint(format!(

@@ -8,6 +8,8 @@ use crate::journal::WindowState;
 use crate::spec::WindowSpec;
 use crate::window::handle::CommandLine;
 
+const EARLIER_CODE: &str = "Or, to have the same command apply the earlier code again";
+
 /// `rollback` is present for the spec of one, and says whether it has started an apply.
 pub fn next_commands(
     spec: &WindowSpec,
@@ -26,7 +28,6 @@ pub fn next_commands(
             let purpose = "To close the window, each with its own credentials";
             status.unaudited.iter().map(|id| NextCommand::new(commands.with("audit", "--stack", id), purpose)).collect()
         }
-        (Choice::Plain("baseline"), _) if spec.is_everyday() => Vec::new(),
         (Choice::Plain(verb), _) => vec![NextCommand::new(commands.to(verb), purpose)],
         (Choice::Approve(digest), _) => vec![NextCommand::new(commands.with("approve", "--plan", digest), purpose)],
         (Choice::Decide(word, in_json), _) => {
@@ -74,7 +75,10 @@ fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> 
         }
         (Status::Running, ..) => vec![(Choice::Plain("status"), "To look again")],
         (_, Some(waiting), _) if waiting.approved_by.is_none() => {
-            vec![(Choice::Approve(&waiting.plan.digest), "To approve this plan"), (Choice::Run, "Then, to apply it")]
+            vec![
+                (Choice::Approve(&waiting.plan.digest), "To approve this plan"),
+                (Choice::Run, if is_everyday { "Then, to carry it out" } else { "Then, to apply it" }),
+            ]
         }
         (_, Some(_), _) => vec![(Choice::Run, "To apply it")],
         _ if window.waiting_for_owner.is_some() => {
@@ -86,13 +90,18 @@ fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> 
                     (roll_back, "To accept the states as they then are"),
                     (Choice::Run, "Then, to go on with the rollback"),
                 ],
+                None if is_everyday => [
+                    (resume, "To accept the states and the code as they then are"),
+                    (Choice::Run, "Then, to go on with a new plan"),
+                ],
                 None => [
                     (resume, "To accept the states, code and runbook as they then are"),
                     (Choice::Run, "Then, to go on with a new plan"),
                 ],
             };
             let can_roll_back = rollback.is_none() && window.rollback.as_ref().is_some_and(|it| it.possible);
-            let roll_back = can_roll_back.then_some((roll_back, "Or, to have the next run apply the base again"));
+            let purpose = if is_everyday { EARLIER_CODE } else { "Or, to have the next run apply the base again" };
+            let roll_back = can_roll_back.then_some((roll_back, purpose));
             let hold = (window.status != Status::Held)
                 .then_some((Choice::Decide("hold", "hold"), "Or, to record that the window stays stopped for now"));
             go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
@@ -104,14 +113,18 @@ fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> 
             abandon,
         ],
         (Status::NotStarted, ..) if window.findings.iter().any(|finding| finding.code == Code::ForeignWrite) => {
-            vec![(Choice::Plain("baseline"), "Once you know what was written"), (Choice::Run, "Then")]
+            let first = "Once you know what was written";
+            if is_everyday {
+                vec![(Choice::Run, first)]
+            } else {
+                vec![(Choice::Plain("baseline"), first), (Choice::Run, "Then")]
+            }
         }
         (Status::NotStarted, ..) if window.findings.is_empty() => vec![(Choice::Run, "To open the window")],
         (Status::Waiting, _, Some(_)) => vec![(Choice::Run, "To roll back, with an approval at each step")],
         (Status::Stopped, _, None) if is_everyday && !has_only(Code::Interrupted) => {
             let can_roll_back = window.rollback.as_ref().is_some_and(|it| it.possible);
-            let roll_back =
-                can_roll_back.then_some((roll_back, "Or, to have the next run apply the earlier code again"));
+            let roll_back = can_roll_back.then_some((roll_back, EARLIER_CODE));
             [(Choice::Run, "Once that is fixed")].into_iter().chain(roll_back).chain([abandon]).collect()
         }
         _ if has_only(Code::Interrupted) => vec![(Choice::Run, "To go on")],

@@ -28,6 +28,8 @@ pub struct StepRow {
     pub approved_by: Option<String>,
     #[serde(skip)]
     pub is_rollback: bool,
+    #[serde(skip)]
+    pub destroys: bool,
 }
 
 serde_plain::derive_display_from_serialize!(StepStatus);
@@ -78,5 +80,6 @@ pub fn step_row(
     let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
     let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
     let (id, stack) = (pinned.id.clone(), pinned.stack.clone());
-    StepRow { id, stack, status, serial_before, serial_after, approved_by, is_rollback: spec.is_rollback() }
+    let destroys = spec.applies().any(|step| *step.id() == id && step.destroy);
+    StepRow { id, stack, status, serial_before, serial_after, approved_by, is_rollback: spec.is_rollback(), destroys }
 }

@@ -29,6 +29,7 @@ pub enum StackProgress {
     Unverified,
     StepsDone(usize, usize),
     Applied,
+    Destroyed,
     Unchanged,
 }
 
@@ -39,6 +40,9 @@ impl StateSummary {
         let done = own.iter().filter(is_done).count();
         let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, state.step(&step.id))) {
             None if own.is_empty() => StackProgress::Watched,
+            None if own.last().is_some_and(|step| step.status == StepStatus::Applied && step.destroys) => {
+                StackProgress::Destroyed
+            }
             None if own.iter().any(|step| step.status == StepStatus::Applied) => StackProgress::Applied,
             None => StackProgress::Unchanged,
             Some((StepStatus::Running, _)) => StackProgress::InProgress,
@@ -76,6 +80,7 @@ impl StateSummary {
             StackProgress::Unverified => "applied, not verified".into(),
             StackProgress::StepsDone(done, of) => format!("{done} of {of} steps done"),
             StackProgress::Applied => "applied".into(),
+            StackProgress::Destroyed => "destroyed".into(),
             StackProgress::Unchanged => "unchanged".into(),
         });
         let words = Vec::from_iter(progress.as_deref().into_iter().chain(self.trouble)).join("; ");
