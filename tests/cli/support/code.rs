@@ -43,3 +43,12 @@ pub fn state_of(stack: &str) -> String {
 pub fn module(name: &str, source: &str) -> String {
     format!("module \"{name}\" {{ source = \"{source}\" }}\n")
 }
+
+pub fn variable(name: &str, body: &str) -> String {
+    format!("variable \"{name}\" {{\n{body}\n}}\n")
+}
+
+/// A real object that a refresh can find changed or gone: the file `.state/NAME.txt`.
+pub fn page(name: &str) -> String {
+    format!("resource \"local_file\" \"{name}\" {{\nfilename = \"../.state/{name}.txt\"\ncontent = \"hello\"\n}}\n")
+}

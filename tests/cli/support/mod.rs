@@ -2,6 +2,7 @@
 
 mod browser;
 mod code;
+mod everyday;
 mod http_backend;
 mod minio;
 mod outcome;
