@@ -96,13 +96,17 @@ fn paused(window: &str) -> Sandbox {
          cp -R {fixtures:?}/base/. . && git add net app && git commit --quiet --message Base
          cp -R {fixtures:?}/{window}/. . && mv own .tforch && mv states .state"
     ));
-    // A plan's digest covers the engine's version, so whichever is installed gives that of the fixtures.
+    pin_engine(&mut s);
+    s
+}
+
+/// A plan's digest covers the engine's version, so whichever is installed gives that of the fixtures.
+fn pin_engine(s: &mut Sandbox) {
     let version = s.shell("\"$REAL_ENGINE\" version | head -1 | sed 's/.* v//'");
     let real = s.environment.insert("REAL_ENGINE", s.home.join("pinned").display().to_string()).unwrap();
     let script =
         format!("#!/bin/sh\n[ \"$1\" = version ] || exec {real:?} \"$@\"\n{real:?} \"$@\" | sed s/{version}/1.11.5/\n");
     s.script("../pinned", &script);
-    s
 }
 
 #[test]
@@ -168,4 +172,46 @@ fn what_version_1_applied_stands_in_the_way_of_a_rollback_as_it_did() {
         json!({"possible": false, "obstacles": obstacles, "undoes": {"net": "revert 2 updates, replace 1 object"}})
     );
     s.tforch("decide runbook.yaml back --reason 'A test.'").exits(2).finds("irreversible", json!({}));
+}
+
+/// Three stacks were applied from `base`. A second `apply` was approved, applied `net`, and failed in `app`.
+fn everyday() -> Sandbox {
+    let mut s = Sandbox::new("tofu");
+    let fixtures = repository().join("tests/fixtures/v2-everyday");
+    // The records name their commits by hashes, which these dates reproduce.
+    s.shell(&format!(
+        "export GIT_AUTHOR_DATE=2026-01-01T00:00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00:00Z
+         cp -R {fixtures:?}/base/. . && git add net app dns && git commit --quiet --message Base
+         cp -R {fixtures:?}/head/. . && git add net app && git commit --quiet --message Change
+         cp -R {fixtures:?}/own .tforch && cp -R {fixtures:?}/states .state"
+    ));
+    pin_engine(&mut s);
+    s
+}
+
+#[test]
+fn records_of_version_1_still_tell_what_is_behind() {
+    let s = everyday();
+    assert_eq!(s.shell("cat .tforch/applied/*.json | grep -c '\"version\": 1'"), "3");
+    let (base, head) = (s.git("rev-parse HEAD~1"), s.git("rev-parse HEAD"));
+    assert_eq!(s.tforch("stacks").exits(0).lacks("invalid-record").list("stacks", "commit"), [&*base, &base, &head]);
+    assert_eq!(s.behind(), ["app"]);
+    assert_eq!(s.listing("app")["why"], "its last apply did not finish; net has changed range");
+    // The digests of what `dns` has read must still match those of the live outputs, or it would be left behind.
+    s.tforch("decide abandon --reason 'A test.'").exits(0);
+    s.expect("plan net --only", 0, &[]).blames("reader-out-of-scope", "app").never_says("dns is left behind");
+    s.edit("dns", "zone", "domain");
+    assert_eq!(s.behind(), ["app", "dns"]);
+}
+
+#[test]
+fn a_window_of_apply_in_a_journal_of_version_2_can_be_finished() {
+    let s = everyday();
+    assert!(s.shell("cat .tforch/windows/apply-*/journal.jsonl").contains("{\"version\":2,"));
+    let status = s.tforch("status").exits(0).blames("apply-failed", "app");
+    assert_eq!(status.list("steps", "status"), ["applied", "failed"]);
+    assert_eq!(status.json()["steps"][0]["approved_by"], "reviewer");
+    s.write("../fine", "");
+    let done = s.expect("apply --auto-approve", 0, &["app"]).lacks("baseline-unchecked").json();
+    assert_eq!((&done["name"], s.behind()), (&status.json()["name"], vec![]));
 }
