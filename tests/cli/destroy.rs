@@ -86,3 +86,20 @@ fn a_runbook_step_destroys_after_its_consumers_and_needs_an_allowance_only_for_w
     assert!(s.resources("app").is_empty() && s.resources("net").is_empty());
     assert_eq!(s.listing("net")["why"], "it was destroyed");
 }
+
+#[test]
+fn a_stack_whose_destroy_has_outlived_its_runner_is_not_taken_for_up_to_date() {
+    let s = Sandbox::new("tofu");
+    s.stack("net", &[], &[resource("core", "")]);
+    s.bring_up();
+    s.hook("after", "net", "touch $HOME/busy; while test -d $HOME && ! test -f $HOME/go; do sleep 0.1; done");
+    let mut run = s.start("destroy net --auto-approve");
+    wait_until("the destroy", || s.home.join("busy").exists());
+    run.kill().unwrap();
+    run.wait().unwrap();
+    s.write("../go", "");
+    wait_until("the engine", || s.tforch("status").json()["status"] != "running");
+    assert_eq!((s.resources("net"), s.behind()), (vec![], vec!["net".into()]));
+    s.expect("apply --auto-approve", 2, &[]).finds("window-busy", json!({}));
+    s.expect("destroy net --auto-approve", 0, &[]);
+}

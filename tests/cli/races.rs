@@ -96,3 +96,14 @@ fn two_commands_in_one_checkout_apply_different_stacks_at_once() {
     s.commit("Begin");
     apply_side_by_side([(&s, "net"), (&s, "dns")]);
 }
+
+#[test]
+fn a_runner_that_is_overtaken_while_it_rehearses_starts_afresh_if_it_may_wait() {
+    let s = Sandbox::new("tofu");
+    s.stack("net", &[], &[resource("core", "")]);
+    s.bring_up();
+    s.add("net", &[resource("more", "")]);
+    s.commit("Add more");
+    s.hook("planned", "net", &format!("cd ..; {:?} apply net --auto-approve", env!("CARGO_BIN_EXE_tforch")));
+    s.expect("apply --auto-approve --wait", 0, &["net"]).lacks("foreign-write");
+}
