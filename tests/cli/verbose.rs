@@ -73,8 +73,11 @@ fn on_a_terminal_the_moving_lines_make_way() {
     let s = Sandbox::new("tofu");
     s.stack("net", &[], &[]);
     s.deploy(&["net"]);
+    // A quick plan may end before its line is drawn.
+    s.hook("planning", "net", "until [ -f \"$HOME/seen\" ]; do sleep 0.05; done");
     let mut terminal = Terminal::start(s.tforch_command("drift -v"));
     terminal.expect("net: planning");
+    s.write("../seen", "");
     let shown = terminal.expect("Z  INFO ");
     let line = shown.rsplit("\x1b[2K").next().unwrap();
     assert!(shown.contains("\x1b[2K") && !line.contains("planning"), "{shown:?}");

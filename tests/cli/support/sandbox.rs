@@ -20,7 +20,7 @@ stack=${PWD##*/}
 echo "$1 $stack" >>"$HOME/calls"
 echo $$ >"$HOME/pid"
 hook() { if [ -f "$HOME/$1-$stack" ]; then mv "$HOME/$1-$stack" "$HOME/hook"; (unset TF_DATA_DIR; sh -e "$HOME/hook") >/dev/null; fi; }
-case "$*" in show*/plans/*) hook planned ;; esac
+case "$*" in plan*) hook planning ;; show*/plans/*) hook planned ;; esac
 [ "$1" = apply ] || exec "$REAL_ENGINE" "$@"
 hook before
 [ -f "$HOME/after-$stack" ] || exec "$REAL_ENGINE" "$@"
@@ -173,7 +173,8 @@ impl Sandbox {
         stacks.iter().for_each(|stack| drop(self.by_hand(stack, "plan -detailed-exitcode -input=false")));
     }
 
-    /// Has the wrapper run a script once, `"before"` or `"after"` the next apply of a stack, or when its step is `"planned"`.
+    /// Has the wrapper run a script once, `"before"` or `"after"` the next apply of a stack, before its next
+    /// `"planning"`, or when its step is `"planned"`.
     pub fn hook(&self, when: &str, stack: &str, script: &str) {
         self.write(&format!("../{when}-{stack}"), script);
     }
