@@ -18,11 +18,21 @@ pub struct CommonChange {
     pub argument: Option<String>,
     /// The refresh has found that the object is not as the state has it.
     pub is_seen_by_refresh: bool,
+    /// One of its new values is no secret, so a secret that has changed does not explain it.
+    pub has_plain_value: bool,
 }
 
 /// What `earlier`, a plan of the code that was last applied, has in common with `head`: the same address, attribute and
 /// new value. With no plan of head, all of it counts.
-pub fn common_changes(earlier: &Plan, effective: &EffectiveChanges, head: Option<&Plan>) -> Vec<CommonChange> {
+pub fn common_changes(
+    earlier: &Plan,
+    effective: &EffectiveChanges,
+    head: Option<&Plan>,
+    secrets: &Secrets,
+) -> Vec<CommonChange> {
+    let is_plain = |it: &Difference| {
+        !it.sensitive && it.after.map(ToString::to_string).is_some_and(|text| secrets.mask(&text) == text)
+    };
     let mut common = Vec::new();
     for &change in &effective.changes {
         let twin = head.map_or(Some(change), |head| head.changes.iter().find(|other| other.key == change.key));
@@ -33,6 +43,7 @@ pub fn common_changes(earlier: &Plan, effective: &EffectiveChanges, head: Option
             action: change.action,
             argument: argument.map(String::from),
             is_seen_by_refresh: argument.map_or(earlier.vanished.contains(&change.address), |it| undone.contains(it)),
+            has_plain_value: false,
         };
         if !is_edit(change) || !is_edit(twin) {
             common.extend((change.action == twin.action).then(|| both(None)));
@@ -50,8 +61,11 @@ pub fn common_changes(earlier: &Plan, effective: &EffectiveChanges, head: Option
             };
             let (ours, theirs) = (change.differences(), twin.differences());
             let shared = ours.iter().filter(is_meant).filter(|it| theirs.iter().any(|other| is_same(it, other)));
-            let arguments: BTreeSet<_> = shared.map(Difference::argument).collect();
-            common.extend(arguments.into_iter().map(|argument| both(Some(argument))));
+            let arguments: BTreeSet<_> = shared.clone().map(Difference::argument).collect();
+            common.extend(arguments.into_iter().map(|argument| CommonChange {
+                has_plain_value: shared.clone().any(|it| it.argument() == argument && is_plain(it)),
+                ..both(Some(argument))
+            }));
         }
     }
     for &(name, change) in &effective.outputs {
@@ -59,7 +73,13 @@ pub fn common_changes(earlier: &Plan, effective: &EffectiveChanges, head: Option
         let theirs = twin.map(OutputChange::differences).unwrap_or_default();
         if change.differences().iter().any(|it| theirs.iter().any(|other| is_same(it, other))) {
             let (address, argument) = (format!("output.{name}"), Some("value".into()));
-            common.push(CommonChange { address, action: Action::Update, argument, is_seen_by_refresh: false });
+            common.push(CommonChange {
+                address,
+                action: Action::Update,
+                argument,
+                is_seen_by_refresh: false,
+                has_plain_value: false,
+            });
         }
     }
     common

@@ -23,12 +23,13 @@ pub struct Destroy {
 impl Destroy {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
-        let selection = StackSelection { destroy: true, ..stack_selection(&project, &self.patterns, self.env)? };
+        let gone = commands::gone_stacks(&project).await?;
+        let selection = StackSelection { destroy: true, ..stack_selection(&project, &gone, &self.patterns, self.env)? };
         let request = self.running.request(context, selection, Permissions::default());
         Ok(answer(
             context,
             commands::destroy(&project, &request, &context.live).await?,
-            "no stack that is selected has anything left.",
+            "no stack that was taken has anything left.",
         ))
     }
 }

@@ -5,7 +5,7 @@ use crate::commands::{self, EverydayOutcome, EverydayRequest};
 use crate::config::AddressPattern;
 use crate::files::{self, relative};
 use crate::finding::Result;
-use crate::journal::{Permissions, StackSelection};
+use crate::journal::{LastApply, Permissions, StackSelection};
 use crate::project::Project;
 use crate::ui;
 
@@ -50,10 +50,15 @@ pub struct Running {
     deleted: Vec<String>,
 }
 
-pub fn stack_selection(project: &Project, typed: &[String], env: Option<String>) -> Result<StackSelection> {
+pub fn stack_selection(
+    project: &Project,
+    gone: &[LastApply],
+    typed: &[String],
+    env: Option<String>,
+) -> Result<StackSelection> {
     let cwd = relative::of(&project.root, files::canonicalize(".")?);
     Ok(StackSelection {
-        patterns: commands::resolve_patterns(&project.graph, typed, &cwd)?,
+        patterns: commands::resolve_patterns(&project.graph, gone, typed, &cwd)?,
         env,
         ..StackSelection::default()
     })
@@ -65,7 +70,7 @@ impl Selection {
         let [allow_replace, allow_destroy] =
             [allow_replace, allow_destroy].map(|list| list.iter().map(|it| AddressPattern::new(it)).collect());
         let permissions = Permissions { auto_approve: false, allow_replace, allow_destroy, reconcile };
-        Ok((StackSelection { all, only, ..stack_selection(project, &patterns, env)? }, permissions))
+        Ok((StackSelection { all, only, ..stack_selection(project, &[], &patterns, env)? }, permissions))
     }
 }
 

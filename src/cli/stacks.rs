@@ -29,7 +29,7 @@ impl Stacks {
             return Ok(Exit::Done);
         }
         let (rows, findings) =
-            commands::stacks(&project, &stack_selection(&project, &self.patterns, self.env)?).await?;
+            commands::stacks(&project, &stack_selection(&project, &[], &self.patterns, self.env)?).await?;
         context.answer(&findings, serde_json::json!({"stacks": rows}), |page| ui::stacks(page, &rows, &findings));
         Ok(Exit::Done)
     }

@@ -14,6 +14,7 @@ mod per_stack;
 mod plan_afterwards;
 mod plan_window;
 mod reach;
+mod record_checks;
 mod rehearse;
 mod repair_log;
 mod run;
@@ -30,7 +31,7 @@ pub use check::{Checked, check, freezes};
 pub use checklist::{Checklist, Evidence, Item, Phase, checklist};
 pub use decide::{DecisionRequest, decide};
 pub use drift::{Class, Drifted, Sweep, SweepStatus, Swept, sweep};
-pub use everyday::{EverydayOutcome, EverydayRequest, apply, destroy, plan, resolve_patterns};
+pub use everyday::{EverydayOutcome, EverydayRequest, apply, destroy, gone_stacks, plan, resolve_patterns};
 pub use lock::{Holder, LockState, LockStatus, Released, lock_status, release};
 pub use per_stack::{baseline_one_stack, decided_rollback, fitness_for_jobs, rehearse_one_step};
 pub use plan_window::{

@@ -6,8 +6,8 @@ use super::scope::{Member, Scope};
 use crate::checks::{PublishedOutputs, Revisions, scan_faults};
 use crate::executor::Executor;
 use crate::files::relative;
-use crate::finding::{Failure, Finding, Result, error, join, warning};
-use crate::graph::{Stack, StackGraph, place};
+use crate::finding::{Failure, Finding, Result, join};
+use crate::graph::{Stack, StackGraph};
 use crate::ids::{CommitId, StackId};
 use crate::journal::DroppedRead;
 use crate::project::Project;
@@ -89,6 +89,7 @@ impl<'a> Reach<'a> {
         faults.retain(Finding::is_error);
         Failure::if_errors(faults.into_iter().chain(stacks.iter().filter_map(|id| records.fault(id))).collect())?;
         executor.engines_of(stacks)?;
+        stacks.iter().for_each(|id| records.find_later_commit(&executor.session().sources, executor.stack(id)));
         let pulled = executor.session().each(stacks, async |id| executor.pull(executor.stack(id)).await).await;
         let mut faults = Vec::new();
         for (&id, state) in stacks.iter().zip(pulled) {
@@ -153,67 +154,4 @@ pub fn hidden_stacks(graph: &StackGraph, is_wanted: impl Fn(&str) -> bool) -> Ve
         is_wanted(dir) && graph.stacks.values().all(|stack| stack.dir != dir && !stack.code_files.contains(file))
     };
     graph.findings.iter().filter(|it| it.is_error() && it.file.as_deref().is_some_and(is_hiding)).cloned().collect()
-}
-
-/// What the records of the members say against them, and where they cannot vouch for them.
-pub fn record_warnings(project: &Project, records: &Records, reach: &Reach) -> Vec<Finding> {
-    let members = reach.scope.applied();
-    let bases = bases_of(project, records, members.iter().copied());
-    let unchecked = members.iter().filter(|id| !bases.contains_key(**id) && !reach.is_new(records, id));
-    let (lost, unrecorded): (Vec<&&StackId>, Vec<_>) =
-        unchecked.partition(|id| records.of(id).is_some_and(|it| it.commit.is_some()));
-    let unchecked = |stacks: &[&&StackId], cause: &str, advice: &str| {
-        let finding = warning!(BaselineUnchecked, "{cause} {}, so drift is not looked for", join(stacks));
-        let hint = format!("A change that was made outside the code would be undone, so read each plan. {advice}");
-        Some(finding.stack(stacks.first()?).hint(hint))
-    };
-    let mut findings = Vec::from_iter(unchecked(&unrecorded, "no commit is on record for", "An apply records it."));
-    findings.extend(unchecked(
-        &lost,
-        "git does not have the recorded commit of",
-        "In a shallow clone, fetch more history.",
-    ));
-    findings.extend(older_code(project, &bases));
-    let is_down = |id: &StackId| !members.contains(&id) && records.of(id).is_some_and(|record| record.destroyed);
-    let reads = members.iter().flat_map(|id| project.graph.producers_of(id));
-    findings.extend(reads.filter(|edge| is_down(&edge.producer)).map(|edge| {
-        let finding = warning!(WrongOrder, "{} reads {}, which has been destroyed", edge.consumer, edge.producer);
-        finding.stack(&edge.consumer).hint("Select the producer too, or apply it first.")
-    }));
-    findings.extend(members.iter().flat_map(|id| stranded_consumers(project, records, project.stack(id))));
-    findings
-}
-
-/// A checkout that has not been pulled would undo what others have applied since.
-fn older_code(project: &Project, bases: &BTreeMap<StackId, String>) -> Option<Finding> {
-    let (repo, head) = (project.repo.as_ref()?, project.commit("HEAD")?);
-    let commits: BTreeSet<_> = bases.values().filter(|commit| **commit != *head).collect();
-    let newer: Vec<_> = commits.into_iter().filter(|commit| repo.merge_base(commit).as_ref() == Some(&head)).collect();
-    let stacks: Vec<_> = bases.iter().filter(|(_, commit)| newer.contains(commit)).map(|(id, _)| id).collect();
-    let finding = warning!(OlderCommit, "{} was last applied from a commit that is newer than HEAD", join(&stacks));
-    Some(
-        finding
-            .stack(stacks.first()?)
-            .hint("Applying this checkout goes back to older code. If that is not meant, pull first."),
-    )
-}
-
-/// The consumers that still read the place from which a stack's state has moved.
-fn stranded_consumers(project: &Project, records: &Records, producer: &Stack) -> Vec<Finding> {
-    let Some(record) = records.of(&producer.id).filter(|it| it.place != place(&producer.location)) else {
-        return Vec::new();
-    };
-    let mut findings = Vec::new();
-    for consumer in project.graph.stacks.values() {
-        let stranded =
-            consumer.references.iter().filter(|it| it.producers().is_empty() && place(&it.location) == record.place);
-        findings.extend(stranded.map(|reference| {
-            let (who, old, new) = (consumer.with_owners(), &reference.location, &producer.location);
-            error!(StateMoved, "{who} still reads {producer} at {old}, but that state has moved to {new}")
-                .stack(&consumer.id)
-                .at(&reference.place)
-                .hint("It would fail, or go on reading a copy that is never updated. Point it at the new place.")
-        }));
-    }
-    findings
 }

@@ -146,6 +146,32 @@ impl Repo {
         self.paths(&["ls-tree", "-r", "-z", "--name-only", commit])
     }
 
+    pub fn has_path(&self, commit: &CommitId, path: &str) -> bool {
+        self.line(&["rev-parse", "--verify", "--quiet", &format!("{commit}:{}", self.name_from_top(path))]).is_some()
+    }
+
+    /// The latest commit in HEAD's history that has a path.
+    pub fn last_with(&self, path: &str) -> Option<CommitId> {
+        let pathspec = format!(":(top,literal){}", self.name_from_top(path));
+        let touched = self.line(&["log", "--max-count=1", "--format=%H %P", "HEAD", "--", &pathspec])?;
+        touched.split_whitespace().map(CommitId::from).find(|commit| self.has_path(commit, path))
+    }
+
+    /// The commits since one in HEAD's history that touch these paths, the oldest first.
+    pub fn touching<'p>(&self, since: &CommitId, paths: impl Iterator<Item = &'p String>) -> Vec<CommitId> {
+        let paths: Vec<_> = paths.map(|path| format!(":(top,literal){}", self.name_from_top(path))).collect();
+        let range = format!("{since}..HEAD");
+        let arguments = ["rev-list", "--reverse", &range, "--"].into_iter().chain(paths.iter().map(String::as_str));
+        self.line(&Vec::from_iter(arguments)).unwrap_or_default().lines().map(CommitId::from).collect()
+    }
+
+    /// A file as a checkout of the commit would have it.
+    pub fn file_at(&self, commit: &CommitId, file: &str) -> Option<Vec<u8>> {
+        let object = format!("{commit}:{}", self.name_from_top(file));
+        let done = self.command().args(["cat-file", "--filters", &object]).output().ok()?;
+        done.status.success().then_some(done.stdout)
+    }
+
     /// The parents of the latest commits, within a year, that added or removed `text` in code or in settings.
     pub fn before_edits_of(&self, text: &str, most: usize) -> Result<Vec<CommitId>> {
         let (search, limit) = (format!("-S{text}"), format!("--max-count={most}"));

@@ -19,6 +19,14 @@ pub fn is_credential(setting: &str) -> bool {
     !harmless && (words.iter().any(|word| setting.contains(word)) || keys.contains(&setting))
 }
 
+/// As `is_credential`, for a variable or an output that is not marked, and that may only be about a secret.
+pub fn may_be_secret(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    let is_about_one =
+        ["_name", "_names", "_arn", "_arns", "_ttl", "_length", "_days"].iter().any(|end| name.ends_with(end));
+    is_credential(&name) && !is_about_one && !matches!(value, "true" | "false")
+}
+
 /// As `is_credential`, for a key of the object that is the setting `outer`, such as a header or a variable.
 pub fn is_credential_in(outer: &str, name: &str) -> bool {
     let name = name.to_lowercase().replace('-', "_");

@@ -18,7 +18,9 @@ mod stack_match;
 mod topology;
 
 pub use backends::{StateAddress, is_identifying, key_setting, missing_lock_setting};
-pub use credentials::{is_credential, is_credential_in, looks_generated, secrets_in_urls, written_credentials};
+pub use credentials::{
+    is_credential, is_credential_in, looks_generated, may_be_secret, secrets_in_urls, written_credentials,
+};
 pub use data_stores::{is_data_store, without_version};
 pub use evident_type::{EvidentType, TypeChange, TypeName};
 pub use flows::{Flows, OWN_OBJECT, Source, is_data_source};

@@ -51,11 +51,16 @@ pub struct LastApply {
 pub type OutputVersions = BTreeMap<String, OutputVersion>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(untagged)]
 pub enum OutputVersion {
-    Digest(String),
-    /// For a secret: the serial at which it last changed, or may have.
-    Serial(u64),
+    Plain {
+        digest: String,
+    },
+    /// The state in which it last changed, or may have. A state that is made anew counts its serials anew.
+    Secret {
+        serial: u64,
+        lineage: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

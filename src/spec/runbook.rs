@@ -50,7 +50,7 @@ pub struct Runbook {
     pub baseline: BTreeMap<StackPath, Spanned<Recorded>>,
     /// Applied in this order, one at a time.
     pub steps: Spanned<Vec<ApplyStep>>,
-    /// Stacks that are never applied, whose states must not move and whose plans must stay empty.
+    /// Stacks that are never applied, whose states must not move and whose plans must not change.
     #[serde(default)]
     pub watch: Vec<Spanned<StackPath>>,
     /// Consumers that are knowingly left for later.

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::workdir::{Report, Result, lock_argument};
 use super::{EngineError, LockHolder, State, Workdir};
-use crate::files;
 
 impl Workdir {
     pub async fn pull(&self, report: Report<'_>) -> Result<State> {
@@ -13,16 +12,17 @@ impl Workdir {
             return Ok(State::default());
         }
         let file = self.setup.local_state.as_ref().and_then(|path| std::fs::read(path).ok());
-        let (digest, stored) = (file.as_ref().map(files::digest), file.and_then(|bytes| State::parse(&bytes)));
-        let stored = match stored {
-            Some(state) if *self.verified_state.borrow() == digest => return Ok(state),
+        let stored = match file.and_then(|bytes| State::parse(&bytes)) {
+            Some(state) if state.lineage.is_some() && *self.verified_lineage.borrow() == state.lineage => {
+                return Ok(state);
+            }
             stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
         };
-        self.verified_state.take();
+        self.verified_lineage.take();
         let printed = self.output(self.backend_command(&["state", "pull", "-no-color"])?, report).await?;
         let state = State::read(&printed)?;
         let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
-        self.verified_state.replace(digest.filter(|_| agrees));
+        self.verified_lineage.replace(state.lineage.clone().filter(|_| agrees));
         Ok(state)
     }
 

@@ -59,8 +59,8 @@ pub struct Workdir {
     pub(super) initialised: Cell<bool>,
     pub(super) lacks_workspace: Cell<bool>,
     pub(super) plan_errors: Cell<Vec<Diagnostic>>,
-    /// The digest of a local state file, of which the engine has printed just what the file says.
-    pub(super) verified_state: RefCell<Option<String>>,
+    /// The lineage in a local state file, once the engine has printed just what the file says. Then the file is the state.
+    pub(super) verified_lineage: RefCell<Option<String>>,
 }
 
 impl Workdir {
@@ -77,7 +77,7 @@ impl Workdir {
             initialised: Cell::new(false),
             lacks_workspace: Cell::new(false),
             plan_errors: Cell::default(),
-            verified_state: RefCell::default(),
+            verified_lineage: RefCell::default(),
         })
     }
 

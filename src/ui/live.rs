@@ -211,7 +211,7 @@ impl Observer for Live {
             }
             Progress::Stage(Stage::Rehearsal) => self.section("Rehearsing", ""),
             Progress::Rehearsed(rehearsal) => {
-                self.finish();
+                self.section("Rehearsal", &format!(" of {}", count(rehearsal.steps.len(), "step")));
                 self.show(|page| page.rehearsed_steps(rehearsal))
             }
             Progress::Stage(Stage::Audit { stacks }) => {

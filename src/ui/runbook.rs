@@ -71,7 +71,7 @@ pub fn runbook(proposal: &Proposal, name: &str, schema: &str) -> String {
         write_step(&mut yaml, proposal, step);
     }
     if !proposal.watch.is_empty() {
-        yaml.line("").remark(0, "They read a step's outputs, but none that changes. Their states must not move, and their plans must stay empty.").line("watch:");
+        yaml.line("").remark(0, "They read a step's outputs, but none that changes. Their states must not move, and their plans must not change.").line("watch:");
         for stack in &proposal.watch {
             yaml.line(&format!("  - {}", quote(stack)));
         }

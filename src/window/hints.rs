@@ -1,11 +1,14 @@
 //! Most hints tell what to write in the runbook. A window of `apply` or `destroy` has none.
 
 use crate::finding::{Code, Finding};
-use crate::spec::WindowSpec;
+use crate::spec::{Tree, WindowSpec};
 
 pub fn with_fitting_hint(spec: &WindowSpec, finding: Finding) -> Finding {
     let hint = match finding.code {
         _ if !spec.is_everyday() => return finding,
+        Code::ProtectedResource if matches!(spec.target, Tree::Commit { .. }) => {
+            "`protect` holds as it is today and as it was at the commit whose code is used. If this is meant, put the folder back, take the object out of `protect` in tforch.yaml, and destroy it there."
+        }
         Code::ProtectedResource => {
             "Neither a flag nor an approval lifts `protect`. If this is meant, take the object out of `protect` in tforch.yaml."
         }
@@ -18,6 +21,9 @@ pub fn with_fitting_hint(spec: &WindowSpec, finding: Finding) -> Finding {
         Code::OutputTypeChanged => "Select its consumers too, or publish the new shape under a new name.",
         Code::HeadUnpublished => {
             "A pipeline that applies that branch would undo this. See that the change is merged into it."
+        }
+        Code::SilentFallback if finding.is_error() => {
+            "Keep the output. Or take the read out of the consumer's code, and apply that with this change or before it."
         }
         Code::WrongOrder => "Select the producer too, or apply it first.",
         Code::NotConverged => {

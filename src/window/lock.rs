@@ -18,6 +18,9 @@ use crate::project::operator;
 
 pub const LOCK_FILE: &str = "lock";
 
+const MOST_LOOKS: u32 = 40;
+const LOOK_INTERVAL: std::time::Duration = std::time::Duration::from_millis(250);
+
 const NO_LOCKS: &str = "tforch needs file locks in .tforch. On a network file system, check its lock service, or use a checkout on a local disk.";
 
 /// If the process dies, the kernel releases these, and the lease runs out.
@@ -99,17 +102,7 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
     for id in window.spec.stack_ids() {
         lock_file(window, lock, &own.stack_lock(id), id, window.spec.has_step(id))?;
     }
-    // Our own lease was written first, so of two runners that start together at least one sees the other.
-    let windows = window.store.windows().await?;
-    let unreadable = |other: &KnownWindow| window.spec.applies().find_map(|it| other.unreadable_hold(it.stack()));
-    Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
-    for other in windows.iter().flat_map(|window| &window.holding).filter(|it| it.window != window.spec.name.value) {
-        let applied = other.applied.iter().filter(|id| window.spec.stack_ids().contains(id));
-        let mut shared = applied.chain(other.watched.iter().filter(|id| window.spec.has_step(id)));
-        if let Some(id) = shared.next() {
-            return Err(other.busy(id).stack(id).into());
-        }
-    }
+    let windows = without_rivals(window).await?;
     // A lock ends with its run, whereas an apply may outlive that, or leave objects outside the state.
     let is_in_the_way =
         |it: &OwnApply| it.is_unsettled && it.window != window.spec.name.value && window.spec.has_step(&it.stack);
@@ -123,6 +116,34 @@ pub async fn lock_states(window: &Window, lock: &mut WindowLock) -> Result<Vec<K
                 .hint("Run that window again to see what its apply did, and finish or abandon it first.")
                 .into())
         }
+    }
+}
+
+/// The other windows, once none of them has a runner on one of this window's states.
+async fn without_rivals(window: &Window) -> Result<Vec<KnownWindow>> {
+    let (spec, mut looks) = (&window.spec, 0);
+    loop {
+        // Our own lease was written first, so of two runners that start together at least one sees the other.
+        let windows = window.store.windows().await?;
+        let unreadable = |other: &KnownWindow| spec.applies().find_map(|it| other.unreadable_hold(it.stack()));
+        Failure::if_errors(windows.iter().filter_map(unreadable).collect())?;
+        let rival = |known: &KnownWindow| {
+            let other = known.holding.as_ref().filter(|it| it.window != spec.name.value)?;
+            let applied = other.applied.iter().filter(|id| spec.stack_ids().contains(id));
+            let id = applied.chain(other.watched.iter().filter(|id| spec.has_step(id))).next()?;
+            // Each `apply` has a name of its own, so all could give way. The first name waits for the others to do so.
+            let may_give_way =
+                spec.is_everyday() && other.window > spec.name.value && known.window_state().held_stacks().is_empty();
+            Some((other.busy(id).stack(id), may_give_way))
+        };
+        let Some((busy, may_give_way)) = windows.iter().filter_map(rival).min_by_key(|(_, may)| *may) else {
+            return Ok(windows);
+        };
+        looks += 1;
+        if !may_give_way || looks == MOST_LOOKS {
+            return Err(busy.into());
+        }
+        tokio::time::sleep(LOOK_INTERVAL).await;
     }
 }
 

@@ -46,7 +46,7 @@ pub use lock::{
 };
 pub use names::{find_stack, find_step};
 pub use pins::basis;
-pub use records::{Behind, OwnChange, Records, published_versions, record_unfinished, stale_outputs};
+pub use records::{Behind, Records, published_versions, record_unfinished, stale_outputs};
 pub use rehearse::{SpecRehearsal, rehearsal_steps};
 pub use resume::{accept_the_present, refused};
 pub use reuse::refuse_reuse;

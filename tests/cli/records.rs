@@ -62,7 +62,10 @@ fn a_secret_is_rotated_by_name_and_leaves_neither_a_value_nor_a_digest(mut s: Sa
     assert_eq!(after["inputs"], before["inputs"]);
     assert_eq!(
         after["published"],
-        json!({"key": {"serial": s.state("vault")["serial"]}, "fixed": {"serial": before["serial"]}})
+        json!({
+            "key": {"serial": s.state("vault")["serial"], "lineage": before["lineage"]},
+            "fixed": {"serial": before["serial"], "lineage": before["lineage"]},
+        })
     );
     assert_eq!(s.behind(), ["app"]);
     s.expect("apply --auto-approve", 0, &["app"]).never_says("planted-");

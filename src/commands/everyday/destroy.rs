@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::patterns::Matcher;
+use super::patterns::{Matcher, folder_of};
 use crate::checks::{Constraint, Rule, arrange, still_read};
 use crate::commands::reach::hidden_stacks;
+use crate::commands::record_checks::lost_protection;
 use crate::executor::Executor;
 use crate::finding::{Code, Failure, Finding, Result, error, shell_word};
 use crate::graph::{Stack, place};
 use crate::ids::{CommitId, StackId};
-use crate::journal::{LastApply, SelectedStep, StackSelection};
-use crate::project::Project;
+use crate::journal::{JournalStore, LastApply, SelectedStep, StackSelection};
+use crate::project::{Project, Sources};
 use crate::window::Records;
 
 pub struct Targets<'a> {
@@ -19,6 +20,8 @@ pub struct Targets<'a> {
     present: Vec<&'a StackId>,
     /// Their folders are gone, so each needs the code of its recorded commit.
     removed: Vec<&'a LastApply>,
+    /// What there is to say of the selection.
+    pub findings: Vec<Finding>,
 }
 
 /// Stacks that one tree has the code of, with consumers first.
@@ -29,13 +32,17 @@ pub struct Group {
     pub has_more: bool,
 }
 
+/// The records of the stacks that are no longer in the code, which `destroy` alone may name.
+pub async fn gone_stacks(project: &Project) -> Result<Vec<LastApply>> {
+    let records = Records::load(&JournalStore::of(project), project, &Sources::new(project, None)?).await?;
+    Ok(records.into_unclaimed())
+}
+
 impl<'a> Targets<'a> {
     pub fn of(project: &'a Project, records: &'a Records, selection: &StackSelection) -> Result<Self> {
         let graph = &project.graph;
         // A stack that a broken file hides only seems to be gone, and may be a consumer.
-        Failure::if_errors(hidden_stacks(graph, |dir| {
-            records.removed().any(|it| it.stack.split('@').next() == Some(dir))
-        }))?;
+        Failure::if_errors(hidden_stacks(graph, |dir| records.removed().any(|it| folder_of(&it.stack) == dir)))?;
         let sparse = graph.findings.iter().filter(|finding| finding.code == Code::SparseCheckout);
         Failure::if_errors(
             sparse.map(|it| Finding { severity: crate::finding::Severity::Error, ..it.clone() }).collect(),
@@ -49,7 +56,7 @@ impl<'a> Targets<'a> {
         let former = renamed.iter().map(|(old, _)| old).filter(|old| !graph.stacks.contains_key(*old));
         let matcher = Matcher::new(selection, graph, &Vec::from_iter(records.unclaimed_ids().chain(former)))?;
         if let Some((old, now)) =
-            renamed.iter().find(|(old, _)| !graph.stacks.contains_key(old) && matcher.names_gone(old, graph))
+            renamed.iter().find(|(old, _)| !graph.stacks.contains_key(old) && matcher.is_named(old))
         {
             return Err(lives_on(old, project.stack(now)).into());
         }
@@ -62,10 +69,15 @@ impl<'a> Targets<'a> {
                 .zip(project.repo.as_ref())
                 .is_some_and(|(commit, repo)| repo.merge_base(commit).as_ref() == Some(commit))
         };
-        let is_meant =
-            |it: &&LastApply| matcher.names_gone(&it.stack, graph) || (matcher.matches(&it.stack) && was_here(it));
-        let present = graph.stacks.values().filter(is_taken).map(|stack| &stack.id).collect();
-        Ok(Self { project, records, present, removed: records.removed().filter(is_meant).collect() })
+        let is_meant = |it: &&LastApply| matcher.is_named(&it.stack) || (matcher.matches(&it.stack) && was_here(it));
+        let present: Vec<_> = graph.stacks.values().filter(is_taken).map(|stack| &stack.id).collect();
+        let (removed, passed_over): (Vec<_>, Vec<_>) =
+            records.removed().filter(|it| matcher.matches(&it.stack)).partition(is_meant);
+        let why = "its commit is not in the history of HEAD, so a wildcard does not take it";
+        let mut findings: Vec<_> =
+            passed_over.into_iter().map(|it| Records::removal_warning(it).evidence([why.to_owned()])).collect();
+        findings.extend(present.iter().filter_map(|id| lost_protection(project, records, project.stack(id))));
+        Ok(Self { project, records, present, removed, findings })
     }
 
     pub fn contains(&self, stack: &StackId) -> bool {
@@ -174,7 +186,17 @@ impl<'a> Targets<'a> {
         let finding =
             finding.stack(&record.stack).evidence(record.commit.iter().map(|commit| format!("its commit: {commit}")));
         let hint = "Fetch that commit. Or put the folder back, destroy the stack, and then delete the folder again.";
-        record.commit.as_ref().and_then(|commit| self.project.commit(commit)).ok_or_else(|| finding.hint(hint).into())
+        let (dir, recorded) = (folder_of(&record.stack), record.commit.as_ref());
+        // A new stack is often applied before its folder is committed.
+        let commit = recorded.zip(self.project.repo.as_ref()).and_then(|(commit, repo)| {
+            let commit = repo.commit(commit)?;
+            if !record.uncommitted || dir == "." || repo.has_path(&commit, dir) {
+                Some(commit)
+            } else {
+                repo.last_with(dir)
+            }
+        });
+        commit.ok_or_else(|| finding.hint(hint).into())
     }
 }
 

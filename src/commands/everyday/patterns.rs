@@ -7,20 +7,30 @@ use crate::files::relative;
 use crate::finding::{Failure, Result, error, join, nearest};
 use crate::graph::{Stack, StackGraph};
 use crate::ids::StackId;
-use crate::journal::StackSelection;
+use crate::journal::{LastApply, StackSelection};
 
 fn has_wildcard(pattern: &str) -> bool {
     pattern.contains(['*', '?', '[', '{'])
 }
 
 /// Each name as the ids that it stands for, and each folder of stacks as a pattern, so that one selection has one spelling.
-/// `cwd` is counted from the root. A name that no stack has is left as it is.
-pub fn resolve_patterns(graph: &StackGraph, typed: &[String], cwd: &str) -> Result<BTreeSet<String>> {
+/// `cwd` is counted from the root. A name that no stack has is left as it is. `gone` are the records whose stacks are not
+/// in the code, where those may be named too.
+pub fn resolve_patterns(
+    graph: &StackGraph,
+    gone: &[LastApply],
+    typed: &[String],
+    cwd: &str,
+) -> Result<BTreeSet<String>> {
     let mut patterns = BTreeSet::new();
     for typed in typed.iter().map(|it| relative::as_typed(it)) {
         let is_path = typed == "." || typed == ".." || typed.starts_with("./") || typed.starts_with("../");
         let name = relative::join(if is_path { cwd } else { "." }, &typed);
         let holds = |stack: &Stack| relative::is_within(&stack.dir, &name);
+        if let Some(ids) = gone_stacks_named(graph, gone, &name)? {
+            patterns.extend(ids);
+            continue;
+        }
         match graph.find_each(&name) {
             Ok(stacks) => patterns.extend(stacks.into_iter().map(|stack| stack.id.to_string())),
             Err(_) if !has_wildcard(&name) && graph.stacks.values().any(holds) => {
@@ -31,6 +41,26 @@ pub fn resolve_patterns(graph: &StackGraph, typed: &[String], cwd: &str) -> Resu
         }
     }
     Ok(patterns)
+}
+
+/// A name that was meant for a deleted stack must never fall to a present one, also when it is typed a second time.
+fn gone_stacks_named(graph: &StackGraph, gone: &[LastApply], name: &str) -> Result<Option<Vec<String>>> {
+    let fitting: Vec<_> = gone.iter().filter(|record| names(name, &record.stack)).collect();
+    if fitting.is_empty() || graph.stacks.contains_key(name) {
+        return Ok(None);
+    }
+    if fitting.iter().any(|record| *record.stack == *name && !record.destroyed) {
+        return Ok(Some(vec![name.into()]));
+    }
+    let present = graph.stacks.values().filter(|it| names(name, &it.id) || relative::is_within(&it.dir, name));
+    let is_one_folder = fitting.iter().all(|it| folder_of(&it.stack) == folder_of(&fitting[0].stack));
+    let ids = fitting.iter().map(|record| &record.stack);
+    if is_one_folder && present.clone().next().is_none() {
+        return Ok(Some(ids.map(ToString::to_string).collect()));
+    }
+    let finding = error!(UnknownStack, "{name} could be several stacks, and not all of them are in the code");
+    let choices = join(present.map(|it| &it.id).chain(ids).filter(|id| ***id != *name));
+    Err(finding.hint(format!("Name the ones that you mean in full: {choices}.")).into())
 }
 
 pub struct Matcher<'s> {
@@ -48,7 +78,7 @@ impl<'s> Matcher<'s> {
         };
         let mut matcher = Self { selection, globs: Vec::new() };
         for pattern in &selection.patterns {
-            if graph.stacks.contains_key(pattern.as_str()) || gone.iter().any(|id| names(pattern, id)) {
+            if graph.stacks.contains_key(pattern.as_str()) || gone.iter().any(|id| id.as_str() == pattern) {
                 continue;
             }
             if !has_wildcard(pattern) {
@@ -94,12 +124,6 @@ impl<'s> Matcher<'s> {
         self.selection.patterns.contains(id.as_str()) && self.is_in_env(id)
     }
 
-    /// For a stack that only a record knows, a tail of its id names it too.
-    pub fn names_gone(&self, id: &StackId, graph: &StackGraph) -> bool {
-        let unresolved = self.selection.patterns.iter().filter(|it| !graph.stacks.contains_key(it.as_str()));
-        self.is_in_env(id) && unresolved.into_iter().any(|pattern| names(pattern, id))
-    }
-
     pub fn matches(&self, id: &StackId) -> bool {
         let is_matched = self.selection.patterns.is_empty() || self.globs.iter().any(|(_, [_, glob])| fits(glob, id));
         self.is_named(id) || (is_matched && self.is_in_env(id))
@@ -111,7 +135,7 @@ impl<'s> Matcher<'s> {
     }
 }
 
-fn folder_of(id: &str) -> &str {
+pub fn folder_of(id: &str) -> &str {
     id.rsplit_once('@').filter(|(_, env)| !env.contains('/')).map_or(id, |(folder, _)| folder)
 }
 

@@ -1,6 +1,6 @@
 //! Which open window a selection goes on with, and whether its steps have to be selected afresh.
 
-use crate::finding::Result;
+use crate::finding::{Finding, Result, warning};
 use crate::ids::{StackId, WindowName};
 use crate::journal::{KnownWindow, StackSelection, WindowState};
 use crate::project::{Project, Sources};
@@ -41,6 +41,19 @@ pub fn keeps_its_steps(state: &WindowState, project: &Project) -> Result<bool> {
         project.graph.stacks.get(&pin.id).is_some_and(|stack| !sources.differences(stack, &pin.fingerprint).is_empty())
     };
     Ok(!state.pinned.iter().flat_map(|pinned| &pinned.stacks).any(is_edited))
+}
+
+/// The same command from a checkout that has not been pulled would drop the change that a window was opened for.
+pub fn taken_over(project: &Project, open: &WindowState) -> Option<Finding> {
+    let (commit, repo) = (open.pinned()?.head.as_ref()?, project.repo.as_ref()?);
+    let finding = warning!(
+        OlderCommit,
+        "the window was opened at {}, which HEAD does not have, and now goes on with the code here",
+        &commit[..7]
+    );
+    let finding = finding.evidence(open.runner.iter().map(|runner| format!("last run by {runner}")));
+    (repo.merge_base(commit).as_ref() != Some(commit))
+        .then(|| finding.hint("If that is somebody else's change, pull first."))
 }
 
 /// The names sort by their times, and two runners that start in one second still differ.

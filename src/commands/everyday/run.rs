@@ -132,7 +132,7 @@ impl Attempt<'_> {
         }
         let Some(group) = group else {
             self.withdraw(open).await?;
-            return Ok((EverydayOutcome::NothingToDo(Vec::new()), false));
+            return Ok((EverydayOutcome::NothingToDo(targets.findings), false));
         };
         blank.commit = group.commit;
         let selected = with_steps(blank, group.steps, open);
@@ -143,7 +143,7 @@ impl Attempt<'_> {
         let project = earlier.as_ref().unwrap_or(today);
         let executor = &Engines::new(project, None, Some(window.location.folder.join("work")), self.observer)?;
         let records = Records::load(&self.store, project, &executor.session.sources).await?;
-        let survey = Survey { selected, rehearsed: None, findings: Vec::new() };
+        let survey = Survey { selected, rehearsed: None, findings: targets.findings.clone() };
         let outcome = self.open(executor, &records, &survey, open).await?;
         has_done_present.update(|done| done || survey.selected.commit.is_none());
         Ok((outcome, group.has_more))

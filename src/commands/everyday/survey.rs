@@ -5,19 +5,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::patterns::Matcher;
+use super::resume::taken_over;
 use crate::checks::{Constraint, Revisions, Rule};
-use crate::commands::reach::{Reach, bases_of, hidden_stacks, record_warnings};
+use crate::commands::reach::{Reach, bases_of, hidden_stacks};
+use crate::commands::record_checks::record_faults;
 use crate::commands::scope::step_id;
 use crate::executor::Executor;
 use crate::finding::{Failure, Finding, Result, join, note, shell_word, warning};
-use crate::graph::{Kind, Stack};
+use crate::graph::{Edge, Kind, Stack};
 use crate::ids::StackId;
 use crate::journal::{Selected, SelectedStep, StackSelection, WindowState};
 use crate::project::{Project, Sources};
 use crate::rehearsal::Method;
 use crate::spec::Recorded;
 use crate::tf::State;
-use crate::window::{Behind, OwnChange, Records, Survey};
+use crate::window::{Behind, Records, Survey};
 
 pub type Seeds<'a> = BTreeMap<&'a StackId, String>;
 
@@ -101,14 +103,30 @@ impl<'a> Selector<'a> {
     }
 
     fn bar(&self, consumer: &Stack) -> Option<String> {
-        let unselected = |own: &OwnChange| format!("it was not selected, and is behind by itself: {own}");
+        let unselected = |own| format!("it was not selected, and is behind by itself: {own}");
         match () {
             () if self.selection.only => Some("--only leaves it out".into()),
             () if !self.matcher.is_in_env(&consumer.id) => Some("it is outside the environment".into()),
             () => Self::set_apart(consumer)
                 .map(String::from)
-                .or_else(|| self.behind(consumer).own.as_ref().map(unselected)),
+                .or_else(|| self.behind(consumer).by_itself().map(unselected)),
         }
+    }
+
+    /// The likely causes of a plan that fails: producers that are behind, and were not selected.
+    fn awaited_producers(&self, reach: &Reach) -> Vec<Finding> {
+        let (members, graph) = (&reach.scope.members, &self.project.graph);
+        let unplanned = members.iter().filter(|(_, member)| member.plan().is_none());
+        let reads =
+            unplanned.flat_map(|(id, _)| graph.producers_of(id)).filter(|it| !members.contains_key(&it.producer));
+        let awaited = |Edge { consumer, producer, .. }: &Edge| {
+            let why = self.behind(self.project.stack(producer)).by_itself()?;
+            Some(
+                warning!(WrongOrder, "{consumer} reads {producer}, which is behind and not selected: {why}")
+                    .stack(consumer),
+            )
+        };
+        reads.filter_map(awaited).collect()
     }
 
     /// Rehearses the seeds and what they reach. `blank` has the window's name, selection and permissions.
@@ -142,7 +160,7 @@ impl<'a> Selector<'a> {
             ..blank
         };
         let lineages: Vec<_> = reach.states.values().filter_map(|state| state.lineage.as_ref()).collect();
-        let mut findings = [self.remarks(&lineages), record_warnings(project, records, &reach)].concat();
+        let mut findings = [self.remarks(&lineages), record_faults(executor.session(), records, &reach)].concat();
         findings.extend(reach.left_behind.iter().map(|(id, causes)| {
             let (stack, command) = (project.stack(id), format!("tforch apply {}", shell_word(id)));
             let why = self.bar(stack).unwrap_or_else(|| "it reads itself back".into());
@@ -151,7 +169,8 @@ impl<'a> Selector<'a> {
                 .evidence(causes.iter().cloned())
                 .hint(format!("It keeps the old values until it is applied:\n{command}"))
         }));
-        findings.extend(cycle);
+        findings.extend(cycle.into_iter().chain(self.awaited_producers(&reach)));
+        findings.extend(open.and_then(|open| taken_over(project, open)));
         let selected = with_steps(selected, order.iter().map(|id| step(id)).collect(), open);
         Ok(Survey { selected, rehearsed: Some(reach.rehearsed), findings })
     }

@@ -12,9 +12,10 @@ pub use proposal::{Proposal, ProposedStep};
 pub use runbook_file::{check_runbook_path, save_runbook};
 pub use verdict::Verdict;
 
-use super::reach::{Reach, bases_of, hidden_stacks, record_warnings};
+use super::reach::{Reach, bases_of, hidden_stacks};
 use super::scope::{Scope, step_id};
 use crate::checks::{Constraint, PublishedOutputs, Revisions, moved_states};
+use crate::commands::record_checks::record_faults;
 use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Code, Failure, Finding, Result};
 use crate::graph::{Stack, StackMatch};
@@ -189,7 +190,7 @@ impl<'a> Survey<'a> {
         let by_record = ByRecord {
             bases: bases_of(project, records, applied.iter().chain(&watched).copied()),
             new: applied.iter().copied().filter(|id| reach.is_new(records, id)).cloned().collect(),
-            findings: record_warnings(project, records, &reach).into_iter().chain(removed).collect(),
+            findings: record_faults(executor.session(), records, &reach).into_iter().chain(removed).collect(),
             dropped_reads: reach.dropped_reads,
         };
         Ok(Self { base: None, by_record: Some(by_record), scope: reach.scope, rehearsed: reach.rehearsed })

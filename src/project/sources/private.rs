@@ -10,7 +10,9 @@ use super::links::resolve;
 use super::{LOCK_FILE, Sources, VARIABLE};
 use crate::config::Settings;
 use crate::files::{self, DigestKey, TforchDir, relative};
-use crate::graph::{Input, Stack, Usage, is_code_file, is_credential, is_credential_in, secrets_in_urls};
+use crate::graph::{
+    Input, Stack, Usage, is_code_file, is_credential, is_credential_in, may_be_secret, secrets_in_urls,
+};
 
 /// In place of the digest of a file that is not there.
 pub(super) const ABSENT: &str = "absent";
@@ -63,10 +65,11 @@ impl Sources<'_> {
     /// Whether code, a variable file or a variable that the engine loads may hold a secret that git does not.
     pub(super) fn is_private_configuration(&self, stack: &Stack, key: &str) -> bool {
         if key.starts_with('$') {
-            return key.strip_prefix(VARIABLE).is_some_and(|name| is_credential(&name.to_lowercase()));
+            let value = self.variable(key).map_or("", String::as_str);
+            return key.strip_prefix(VARIABLE).is_some_and(|name| may_be_secret(name, value));
         }
         if self.is_in_git(key) {
-            return false;
+            return self.has_uncommitted_secret(stack, key);
         }
         let real = resolve(&self.project.root, key).1;
         let may_hold_secrets = || {
@@ -78,6 +81,17 @@ impl Sources<'_> {
             true => is_ignored,
             false => !self.untracked.contains(&real) || may_hold_secrets(),
         }
+    }
+
+    /// A variable file may be committed with a placeholder, which each user then fills in.
+    fn has_uncommitted_secret(&self, stack: &Stack, file: &str) -> bool {
+        let is_secret = |word: &str| stack.variables.get(word).is_some_and(|it| it.secret || may_be_secret(word, ""));
+        let names_secret =
+            |text: String| text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(is_secret);
+        !is_code_file(relative::name(file))
+            && stack.variables.keys().any(|name| is_secret(name))
+            && self.changed_since("HEAD").is_some_and(|changed| changed.contains(file))
+            && files::read_text(self.project.root.join(file)).is_ok_and(names_secret)
     }
 
     fn is_in_git(&self, file: &str) -> bool {

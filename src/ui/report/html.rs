@@ -25,10 +25,10 @@ impl WindowReport<'_> {
 
 /// The class in `page.css` that colours the state's box.
 fn colour(state: &StateStatus) -> &'static str {
-    use StackProgress::{Applied, InProgress, NotApplied, PlanWaiting, StepsDone, Unchanged, Watched};
+    use StackProgress::{Applied, Destroyed, InProgress, NotApplied, PlanWaiting, StepsDone, Unchanged, Watched};
     match state.summary.progress.filter(|_| state.summary.trouble.is_none()) {
         _ if state.summary.is_rolled_back() => "undone",
-        Some(Applied) => "good",
+        Some(Applied | Destroyed) => "good",
         Some(Watched | Unchanged) => "still",
         Some(NotApplied | PlanWaiting | InProgress | StepsDone(..)) => "pending",
         _ => "bad",

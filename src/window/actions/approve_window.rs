@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::staleness::SavedPlan;
+use super::step::check_code;
 use crate::checks::{Tolerances, planned_values, values_not_shown};
 use crate::executor::{Answer, Progress, Question, interrupted};
 use crate::files::digest_of;
@@ -34,7 +35,9 @@ pub fn to_be_approved(cx: &Context<'_>, rehearsal: &SpecRehearsal, pins: &[Pinne
         // A provisioner's command is in the code and not in the plan.
         let code = cx.session.sources.approval_fingerprint(stack, None);
         let pin = pins.iter().find(|pin| pin.id == stack.id).map(|pin| (&pin.identity, &pin.engine));
-        let changes = effective.map(|it| digest_of(&(it.changes, it.outputs)));
+        // The digest is printed, so a secret must not go into it.
+        let changes =
+            effective.map(|it| digest_of(&(it.digests("", &cx.session.secrets.borrow()), values.get(&step.id))));
         covered.push((&step.id, step.destroy, changes, code, pin));
     }
     let (digest, approvals_needed) =
@@ -63,6 +66,11 @@ pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
     }
     if approved_by().is_none() && !cx.options.auto_approve && cx.session.observer.can_ask() {
         if ask_operator(cx).await? {
+            // Or an edit that was made while the question stood would stop the window only at its own step.
+            cx.spec
+                .applies()
+                .filter(|step| !cx.state().is_finished(step.id()))
+                .try_for_each(|step| check_code(cx, cx.stack(step)))?;
             cx.record(approval(cx.project.operator(), false)).await?;
         } else if !cx.state().has_applied() {
             // Or a change that nobody wants would keep its stacks frozen.

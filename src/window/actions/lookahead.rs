@@ -22,7 +22,7 @@ pub struct Lookahead<'a> {
 }
 
 impl<'a> Lookahead<'a> {
-    /// Starts the next step's plan as early as this action allows, or waits for this step's own.
+    /// Waits for this step's own plan, and starts the next step's as early as this action allows.
     pub async fn before(
         &mut self,
         cx: &'a Context<'_>,
@@ -31,7 +31,7 @@ impl<'a> Lookahead<'a> {
         saved: Option<&SavedPlan>,
     ) {
         if self.step == Some(step.id()) {
-            return self.finish().await;
+            self.finish().await;
         }
         let Some(next) = following(cx, step).filter(|next| self.step != Some(next.id())) else { return };
         let writes = match action {

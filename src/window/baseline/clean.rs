@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::drift::DriftCheck;
 use crate::checks::{EffectiveChanges, describe, describe_common};
 use crate::executor::{Executor, Session};
-use crate::finding::{Code, Finding, Result, error, warning};
+use crate::finding::{Code, Finding, Result, error, join, warning};
 use crate::graph::Stack;
 use crate::journal::LastApply;
 use crate::rehearsal::Rehearsed;
@@ -136,7 +136,16 @@ impl CleanCheck<'_> {
         let hint = format!(
             "Find out who changed it. To keep the change, put it into the code. To undo it, {consent}. If it shows on every plan, list it under `tolerate`."
         );
-        let evidence = describe_common(&drift, &executor.session().secrets.borrow());
+        let mut evidence = describe_common(&drift, &executor.session().secrets.borrow());
+        let is_certain = drift.iter().all(|it| it.is_seen_by_refresh);
+        let files = if is_certain { Vec::new() } else { check.changed_files() };
+        evidence.extend(
+            (!is_certain && !stack.is_closed())
+                .then(|| "the cause may also be a data source that gives another value".into()),
+        );
+        evidence.extend(
+            (!files.is_empty()).then(|| format!("the cause may also be {}, which git does not hold", join(&files))),
+        );
         Ok((!drift.is_empty()).then(|| finding.stack(&stack.id).evidence(evidence).hint(hint)))
     }
 

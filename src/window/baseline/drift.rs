@@ -26,7 +26,9 @@ impl DriftCheck<'_> {
         effective: &EffectiveChanges<'_>,
         rehearsed: Option<&Plan>,
     ) -> Result<Vec<CommonChange>> {
-        let mut suspects = common_changes(earlier, effective, rehearsed);
+        let common =
+            |head: Option<&Plan>| common_changes(earlier, effective, head, &self.executor.session().secrets.borrow());
+        let mut suspects = common(rehearsed);
         if !suspects.is_empty() {
             suspects = self.unexplained(earlier, suspects)?;
         }
@@ -34,10 +36,25 @@ impl DriftCheck<'_> {
             return Ok(suspects);
         }
         // Head may not plan before its producers are applied. Then nothing shows that these changes are its own.
-        match self.executor.plan(self.stack, &PlanRequest::for_changes(BTreeMap::new(), None)).await {
-            Ok(head) => self.unexplained(earlier, common_changes(earlier, effective, Some(&head))),
+        match &self.executor.plan(self.stack, &PlanRequest::for_changes(BTreeMap::new(), None)).await {
+            Ok(head) => self.unexplained(earlier, common(Some(head))),
             Err(_) => Ok(suspects),
         }
+    }
+
+    /// Those that may differ from the record. The base has them as they are now, and only git's files as they were.
+    fn inputs_outside_git(&self) -> Vec<StackInput> {
+        let session = self.executor.session();
+        let (changed, unsure) = changed_inputs(session.project, &session.sources, self.stack, self.record);
+        let is_in_git =
+            |input: &StackInput| matches!(input, StackInput::File(file) if session.sources.is_tracked(file));
+        changed.into_iter().chain(unsure).filter(|input| !is_in_git(input)).collect()
+    }
+
+    /// Unlike a variable, such a file cannot be traced to the arguments that it reaches.
+    pub fn changed_files(&self) -> Vec<StackInput> {
+        let is_file = |it: &StackInput| matches!(it, StackInput::File(_) | StackInput::Files(_));
+        self.inputs_outside_git().into_iter().filter(is_file).collect()
     }
 
     fn unexplained(&self, earlier: &Plan, mut changes: Vec<CommonChange>) -> Result<Vec<CommonChange>> {
@@ -48,12 +65,7 @@ impl DriftCheck<'_> {
         // What the refresh has found is drift, whatever else has changed.
         let (found, mut open): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.is_seen_by_refresh);
 
-        let (changed, unsure) = changed_inputs(project, &session.sources, stack, record);
-        // The base has the files that git holds as they were. The others it has as they are now.
-        let is_outside_git =
-            |input: &StackInput| !matches!(input, StackInput::File(file) if session.sources.is_tracked(file));
-        let inputs: Vec<_> = changed.into_iter().chain(unsure).filter(is_outside_git).collect();
-        let has_other_files = inputs.iter().any(|it| matches!(it, StackInput::File(_) | StackInput::Files(_)));
+        let (inputs, has_other_files) = (self.inputs_outside_git(), !self.changed_files().is_empty());
         let is_unwritten =
             session.seen.borrow().get(&stack.id).is_some_and(|it| record.is_at(it.serial, it.lineage.as_ref()));
         // With no write since, only a data source could be behind a change that the refresh has not found.
@@ -63,26 +75,30 @@ impl DriftCheck<'_> {
         if !open.is_empty() {
             let stale =
                 stale_reads(project, records, record, &stack.id, &earlier.state_reads, &session.secrets.borrow());
-            self.drop_influenced(&mut open, &project.traced()?, |traced, source| {
+            self.drop_influenced(&mut open, &project.traced()?, |traced, source, change| {
                 let Source::Output(reference, name) = source else { return false };
                 let producers = traced.references[*reference].producers();
                 // No record tells what a state outside the repository had.
-                producers.is_empty() || producers.iter().any(|id| stale.contains(&(id.clone(), name.to_string())))
+                producers.is_empty()
+                    || producers.iter().map(|id| (id.clone(), name.to_string())).any(|read| {
+                        stale.changed.contains(&read) || (!change.has_plain_value && stale.secrets.contains(&read))
+                    })
             });
         }
         let has_other_values =
             record.had_vars || inputs.iter().any(|it| it.is_variable_file(stack) || *it == StackInput::Settings);
-        let may_differ = |name: &str| {
-            let is_secret = stack.variables.get(name).is_some_and(|it| it.secret)
-                || crate::graph::is_credential(&name.to_lowercase());
-            is_secret || has_other_values || inputs.contains(&StackInput::Variable(name.into()))
+        let may_differ = |name: &str, has_plain_value: bool| {
+            let is_unrecorded = match stack.variables.get(name).is_some_and(|it| it.secret) {
+                true => !has_plain_value,
+                false => crate::graph::is_credential(&name.to_lowercase()),
+            };
+            is_unrecorded || has_other_values || inputs.contains(&StackInput::Variable(name.into()))
         };
-        if !open.is_empty() && stack.variables.keys().any(|name| may_differ(name)) {
-            self.drop_influenced(
-                &mut open,
-                &project.traced_to_variables()?,
-                |_, source| matches!(source, Source::Object(name) if name.strip_prefix("var.").is_some_and(may_differ)),
-            );
+        if !open.is_empty() && stack.variables.keys().any(|name| may_differ(name, false)) {
+            self.drop_influenced(&mut open, &project.traced_to_variables()?, |_, source, change| {
+                let Source::Object(name) = source else { return false };
+                name.strip_prefix("var.").is_some_and(|name| may_differ(name, change.has_plain_value))
+            });
         }
         // An output follows the objects, so it is drift only if it changes alone.
         let objects = found.iter().chain(&open).any(|change| !change.address.starts_with("output."));
@@ -94,12 +110,12 @@ impl DriftCheck<'_> {
         &self,
         changes: &mut Vec<CommonChange>,
         graph: &StackGraph,
-        differs: impl Fn(&Stack, &Source) -> bool,
+        differs: impl Fn(&Stack, &Source, &CommonChange) -> bool,
     ) {
         let Some(traced) = graph.stacks.get(&self.stack.id) else { return };
         changes.retain(|change| {
             let influences = traced.flows.influences(&without_indexes(&change.address), change.argument.as_deref());
-            !influences.into_iter().any(|source| differs(traced, source))
+            !influences.into_iter().any(|source| differs(traced, source, change))
         });
     }
 }

@@ -84,6 +84,6 @@ fn vouches(check: &CleanCheck, record: &LastApply, base: &str, plan: &Plan) -> b
     let is_plain =
         record.inputs.is_some() && !record.had_vars && !record.had_tolerances && !has_secret_input && !reads_outside;
     let stale =
-        || stale_reads(session.project, check.records, record, &stack.id, &plan.state_reads, &session.secrets.borrow());
-    has_its_code && unsure.is_empty() && is_plain && stale().is_empty()
+        stale_reads(session.project, check.records, record, &stack.id, &plan.state_reads, &session.secrets.borrow());
+    has_its_code && unsure.is_empty() && is_plain && stale.changed.is_empty() && stale.secrets.is_empty()
 }

@@ -89,6 +89,9 @@ impl Baseline {
     pub async fn pull(request: BaselineRequest<'_>, stacks: &[&StackId]) -> Result<Self> {
         let (session, mut baseline) = (request.executor.session(), Self::default());
         let stacks: Vec<_> = stacks.iter().filter_map(|id| request.spec.stack(id)).collect();
+        for it in stacks.iter().filter(|_| request.spec.has_bases && !request.spec.is_everyday()) {
+            request.records.find_later_commit(&session.sources, request.executor.stack(&it.id));
+        }
         for (stack, result) in stacks.iter().zip(session.each(&stacks, async |it| pull_one(request, it).await).await) {
             match result {
                 Ok((row, fault)) => {

@@ -83,6 +83,12 @@ impl Behind {
         Self { own, unsure, outputs }
     }
 
+    /// The reasons that do not lie with its producers.
+    pub fn by_itself(&self) -> Option<String> {
+        let unsure = (!self.unsure.is_empty()).then(|| format!("{} may have changed", first_few(&self.unsure)));
+        self.own.iter().map(OwnChange::to_string).chain(unsure).reduce(|one, other| format!("{one}; {other}"))
+    }
+
     pub fn is_behind(&self) -> bool {
         self.own.is_some() || !self.unsure.is_empty() || !self.outputs.is_empty()
     }
@@ -99,6 +105,11 @@ pub fn changed_inputs(
     let now = sources.recorded_inputs(stack);
     let names: BTreeSet<_> = then.keys().chain(now.shared.keys()).collect();
     let mut changed: BTreeSet<_> = names.into_iter().filter(|name| then.get(*name) != now.shared.get(*name)).collect();
+    changed.retain(|name| {
+        !record.commit.as_ref().zip(then.get(*name)).is_some_and(|(commit, digest)| {
+            sources.has_other_line_endings(&StackInput::named(stack, name), commit, digest)
+        })
+    });
     let private = if now.private.is_empty() { Fingerprint::new() } else { PrivateInputs::of(project, record) };
     let mut unsure = Vec::new();
     for (name, digest) in &now.private {
@@ -139,9 +150,8 @@ impl fmt::Display for OwnChange {
 
 impl fmt::Display for Behind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unsure = (!self.unsure.is_empty()).then(|| format!("{} may have changed", first_few(&self.unsure)));
         let outputs = self.outputs.iter().map(|(producer, names)| format!("{producer} has changed {}", join(names)));
-        let reasons: Vec<_> = self.own.iter().map(OwnChange::to_string).chain(unsure).chain(outputs).collect();
+        let reasons: Vec<_> = self.by_itself().into_iter().chain(outputs).collect();
         f.write_str(&reasons.join("; "))
     }
 }

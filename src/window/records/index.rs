@@ -152,6 +152,16 @@ impl Records {
         dropped
     }
 
+    /// Code is often applied first and committed then. That commit is the one from which to tell drift.
+    pub fn find_later_commit(&self, sources: &Sources, stack: &Stack) {
+        let Some(record) = self.of(&stack.id).filter(|record| record.uncommitted) else { return };
+        let found = record.commit.as_ref().zip(record.inputs.as_ref());
+        if let Some(commit) = found.and_then(|(since, inputs)| sources.later_commit(stack, since, inputs)) {
+            let record = LastApply { commit: Some(commit), uncommitted: false, ..LastApply::clone(&record) };
+            self.by_stack.borrow_mut().insert(stack.id.clone(), record.into());
+        }
+    }
+
     /// Stores a stack's record, and removes those that it takes the place of.
     pub(super) async fn save(&self, store: &JournalStore, graph: &StackGraph, mut record: LastApply) -> Result<()> {
         let is_same_state = |it: &&LastApply| it.lineage.is_some() && it.lineage == record.lineage;
@@ -174,6 +184,10 @@ impl Records {
         let unclaimed = self.unclaimed.iter().any(|record| record.stack == stack);
         let own = (unclaimed || self.unreadable.contains_key(&record_name(stack))).then(|| stack.clone());
         self.of(stack).map(|record| record.stack.clone()).into_iter().chain(own).collect()
+    }
+
+    pub fn into_unclaimed(self) -> Vec<LastApply> {
+        self.unclaimed
     }
 
     pub fn unclaimed_ids(&self) -> impl Iterator<Item = &StackId> {

@@ -5,7 +5,7 @@ mod index;
 mod outputs;
 mod write;
 
-pub use behind::{Behind, OwnChange, changed_inputs};
+pub use behind::{Behind, changed_inputs};
 pub use index::Records;
 pub use outputs::{published_versions, stale_outputs, stale_reads};
 pub use write::{AppliedStep, record_step, record_unfinished};

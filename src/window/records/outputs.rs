@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use super::index::Records;
-use crate::graph::{Edge, Stack};
+use crate::graph::{Edge, Stack, may_be_secret};
 use crate::ids::StackId;
 use crate::journal::{LastApply, OutputVersion, OutputVersions, OutputsRead, StateVersion};
 use crate::project::{Project, Secrets};
@@ -21,7 +21,7 @@ pub fn published_versions(
 ) -> OutputVersions {
     let version = |name: &String, value: &Json, is_marked: bool| {
         if !is_marked && !is_secret(stack, name, value, secrets) {
-            return OutputVersion::Digest(StateVersion::output_digest(value));
+            return OutputVersion::Plain { digest: StateVersion::output_digest(value) };
         }
         // Only the very state that was recorded can show that a secret is still the same.
         let is_unchanged = |record: &&LastApply| {
@@ -29,8 +29,8 @@ pub fn published_versions(
             before.into_iter().chain([state]).any(|it| record.is_at(it.serial, it.lineage.as_ref()) && was(it))
         };
         match record.filter(is_unchanged).and_then(|record| record.published.get(name)) {
-            Some(kept @ OutputVersion::Serial(_)) => kept.clone(),
-            _ => OutputVersion::Serial(state.serial),
+            Some(kept @ OutputVersion::Secret { .. }) => kept.clone(),
+            _ => OutputVersion::Secret { serial: state.serial, lineage: state.lineage.clone() },
         }
     };
     state.outputs.iter().map(|(name, output)| (name.clone(), version(name, &output.value, output.sensitive))).collect()
@@ -38,7 +38,9 @@ pub fn published_versions(
 
 fn is_secret(producer: &Stack, name: &str, value: &Json, secrets: &Secrets) -> bool {
     let text = value.to_string();
-    producer.outputs.get(name).is_some_and(|output| output.secret) || secrets.mask(&text) != text
+    producer.outputs.get(name).is_some_and(|output| output.secret)
+        || secrets.mask(&text) != text
+        || may_be_secret(name, &text)
 }
 
 /// What a plan with these reads got on one edge. Where it does not show that, the producer's record stands in.
@@ -60,9 +62,11 @@ pub fn outputs_read(
     let recorded = record.as_ref().map(|record| record.published.clone()).unwrap_or_default();
     let version = |(name, value): (&String, &Json)| {
         let version = match recorded.get(name) {
-            Some(secret @ OutputVersion::Serial(_)) => secret.clone(),
-            other if is_secret(producer, name, value, secrets) => other.cloned().unwrap_or(OutputVersion::Serial(0)),
-            _ => OutputVersion::Digest(StateVersion::output_digest(value)),
+            Some(secret @ OutputVersion::Secret { .. }) => secret.clone(),
+            other if is_secret(producer, name, value, secrets) => {
+                other.cloned().unwrap_or(OutputVersion::Secret { serial: 0, lineage: None })
+            }
+            _ => OutputVersion::Plain { digest: StateVersion::output_digest(value) },
         };
         (name.clone(), version)
     };
@@ -81,7 +85,14 @@ pub fn stale_outputs(edge: &Edge, consumer: &LastApply, published: &OutputVersio
     names.into_iter().filter(is_stale).cloned().collect()
 }
 
-/// Each producer and output of which a plan with these reads may have got another value than the stack's record has.
+/// The outputs, each with its producer, of which a plan may have got another value than the stack's record has.
+#[derive(Default)]
+pub struct StaleReads {
+    pub changed: BTreeSet<(StackId, String)>,
+    /// The records show no change, but they cannot show that a secret was changed by hand.
+    pub secrets: BTreeSet<(StackId, String)>,
+}
+
 pub fn stale_reads(
     project: &Project,
     records: &Records,
@@ -89,15 +100,15 @@ pub fn stale_reads(
     consumer: &StackId,
     reads: &[StateRead],
     secrets: &Secrets,
-) -> BTreeSet<(StackId, String)> {
-    let mut stale = BTreeSet::new();
+) -> StaleReads {
+    let mut stale = StaleReads::default();
     for edge in project.graph.producers_of(consumer) {
-        let now = outputs_read(project, records, edge, reads, secrets).outputs;
-        // A secret may have been changed by hand, which no record shows.
-        let secret = now.iter().filter(|(_, it)| matches!(it, OutputVersion::Serial(_))).map(|(name, _)| name.clone());
+        let (now, of_producer) =
+            (outputs_read(project, records, edge, reads, secrets).outputs, |name| (edge.producer.clone(), name));
+        let secret = now.iter().filter(|(_, it)| matches!(it, OutputVersion::Secret { .. }));
+        stale.secrets.extend(secret.map(|(name, _)| of_producer(name.clone())));
         let unread = edge.outputs().into_iter().map(String::from).filter(|_| reads.is_empty());
-        let names = stale_outputs(edge, record, &now).into_iter().chain(secret).chain(unread);
-        stale.extend(names.map(|name| (edge.producer.clone(), name)));
+        stale.changed.extend(stale_outputs(edge, record, &now).into_iter().chain(unread).map(of_producer));
     }
     stale
 }
