@@ -183,7 +183,7 @@ fn what_a_record_cannot_vouch_for_leaves_a_stack_behind() {
     s.expect("run change.yaml --auto-approve", 0, &["db"]);
     assert_eq!(s.behind(), ["db"]);
     s.commit("Something newer");
-    s.expect("apply --auto-approve", 0, &["db"]).lacks("baseline-dirty").lacks("older-code");
+    s.expect("apply --auto-approve", 0, &["db"]).lacks("baseline-dirty").lacks("older-commit");
     s.git("reset --quiet --hard HEAD~1");
-    s.expect("plan db", 0, &[]).blames("older-code", "db");
+    s.expect("plan db", 0, &[]).blames("older-commit", "db");
 }
