@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -34,6 +35,8 @@ pub struct Project {
     pub former_ids: FormerIds,
     /// With `engine` also taken from the runbook.
     pub options: Options,
+    /// Asking git for it takes a process.
+    pub operator: OnceLock<String>,
 }
 
 impl Project {
@@ -43,8 +46,8 @@ impl Project {
         let config = Config::load(&root, ".")?;
         let engine = options.engine.clone().or_else(|| runbook_engine.map(|it| engine_from(&root, it)));
         let (options, (graph, former_ids)) = (Options { engine, ..options.clone() }, Default::default());
-        let mut project =
-            Self { repo: Repo::holding(&root), home: root.clone(), root, config, graph, former_ids, options };
+        let (repo, operator) = (Repo::holding(&root), OnceLock::new());
+        let mut project = Self { repo, home: root.clone(), root, config, graph, former_ids, options, operator };
         project.graph = project.scan(&project.root, &project.config, &BTreeSet::new())?;
         let invalid = project.graph.findings.iter().filter(|finding| finding.code == Code::InvalidConfig);
         Failure::if_errors(invalid.cloned().collect())?;
@@ -173,7 +176,7 @@ impl Project {
     }
 
     pub fn operator(&self) -> String {
-        operator(&self.home, &self.options)
+        self.operator.get_or_init(|| operator(&self.home, &self.options)).clone()
     }
 }
 

@@ -48,6 +48,7 @@ impl Project {
             graph: Default::default(),
             former_ids: former_ids.clone(),
             options: self.options.clone(),
+            operator: self.operator.clone(),
         };
         project.graph = project.scan(&project.root, &project.config, &Default::default())?;
         rename_stacks(&mut project.graph, former_ids);

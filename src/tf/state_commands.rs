@@ -13,9 +13,8 @@ impl Workdir {
         }
         let file = self.setup.local_state.as_ref().and_then(|path| std::fs::read(path).ok());
         let stored = match file.and_then(|bytes| State::parse(&bytes)) {
-            Some(state) if state.lineage.is_some() && *self.verified_lineage.borrow() == state.lineage => {
-                return Ok(state);
-            }
+            // An encrypted file seems to be empty.
+            Some(state) if !state.is_empty() && self.is_the_engines_file(&state) => return Ok(state),
             stored => stored.map(|state| (state.serial, state.digests(), state.lineage)),
         };
         self.verified_lineage.take();
@@ -24,6 +23,17 @@ impl Workdir {
         let agrees = stored.is_some_and(|stored| stored == (state.serial, state.digests(), state.lineage.clone()));
         self.verified_lineage.replace(state.lineage.clone().filter(|_| agrees));
         Ok(state)
+    }
+
+    /// Whether `init` has set the local backend up on the file that this was read from, or the engine has printed its state.
+    fn is_the_engines_file(&self, stored: &State) -> bool {
+        let is_plain = self.setup.workspace.is_none() && self.setup.command_prefix.is_empty();
+        let set_up = || {
+            let (_, settings) = self.backend_in_use().filter(|(kind, _)| is_plain && kind == "local")?;
+            self.dir.join(settings["path"].as_str()?).canonicalize_utf8().ok()
+        };
+        (stored.lineage.is_some() && *self.verified_lineage.borrow() == stored.lineage)
+            || set_up().is_some_and(|file| self.setup.local_state == Some(file))
     }
 
     /// Takes the lock and lets it go at once. No engine has a command that only looks at it, and this one writes nothing.

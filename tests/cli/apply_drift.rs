@@ -108,3 +108,36 @@ fn an_apply_from_uncommitted_code_hides_no_drift_afterwards() {
     resize_by_hand(&s, "site");
     assert!(drift(&s, "").to_string().contains("terraform_data.size"));
 }
+
+#[test]
+fn drift_is_found_in_code_that_was_applied_first_and_committed_then() {
+    let s = Sandbox::new("tofu");
+    s.stack("app", &[], &[holder("size", "\"small\"")]);
+    s.bring_up();
+    s.edit("app", "small", "large");
+    s.expect("apply --auto-approve", 0, &["app"]);
+    resize_by_hand(&s, "app");
+    s.add("app", &[resource("more", "")]);
+    s.expect("plan", 0, &[]).blames("baseline-unchecked", "app");
+    s.edit("app", &resource("more", ""), "");
+    s.commit("Grow");
+    s.add("app", &[resource("more", "")]);
+    s.commit("Add more");
+    assert_eq!(drift(&s, ""), json!(["update terraform_data.size (input)"]));
+    s.edit("app", "large", "by hand");
+    s.expect("apply --auto-approve", 0, &["app"]).lacks("baseline-unchecked");
+}
+
+#[test]
+fn a_secret_explains_its_own_new_value_and_not_the_one_beside_it() {
+    let mut s = Sandbox::new("tofu");
+    let variables = [variable("password", "sensitive = true"), variable("replicas", "default = 2")];
+    s.stack("app", &[], &[variables.concat(), holder("service", "{ login = var.password, replicas = var.replicas }")]);
+    s.environment.insert("TF_VAR_password", "planted-secret-61c0de".into());
+    s.bring_up();
+    s.by_hand("app", "apply -auto-approve -var replicas=10");
+    assert_eq!(drift(&s, "app"), json!(["update terraform_data.service (input)"]));
+    s.by_hand("app", "apply -auto-approve");
+    s.environment.insert("TF_VAR_password", "planted-secret-9f27ab".into());
+    s.expect("apply app --auto-approve", 0, &["app"]);
+}

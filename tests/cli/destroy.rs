@@ -103,3 +103,37 @@ fn a_stack_whose_destroy_has_outlived_its_runner_is_not_taken_for_up_to_date() {
     s.expect("apply --auto-approve", 2, &[]).finds("window-busy", json!({}));
     s.expect("destroy net --auto-approve", 0, &[]);
 }
+
+#[test]
+fn the_name_of_a_deleted_stack_never_falls_to_another() {
+    let s = Sandbox::new("tofu");
+    let stacks = ["app", "prod/app", "prod/db", "staging/db"];
+    for stack in stacks {
+        let state = format!("path = {:?}", s.root.join(format!(".state/{}.tfstate", stack.replace('/', "-"))));
+        s.write(&format!("{stack}/main.tf"), backend("local", &state) + &resource("core", ""));
+    }
+    s.bring_up();
+    s.git("rm -qr app prod/db staging/db");
+    s.commit("Drop three stacks");
+    s.expect("destroy db --auto-approve", 1, &[]).finds("unknown-stack", json!({})).says("prod/db, staging/db");
+    s.expect("destroy app --auto-approve", 0, &["app"]);
+    s.expect("destroy app --auto-approve", 1, &[]).says("prod/app");
+    s.expect("destroy staging/db --auto-approve", 0, &["db"]);
+    assert_eq!(stacks.map(|stack| s.resources(&stack.replace('/', "-")).len()), [0, 1, 1, 0]);
+}
+
+#[test]
+fn a_consumer_that_was_applied_before_it_was_committed_is_destroyed_before_its_output_goes() {
+    let s = Sandbox::new("terraform");
+    s.stack("net", &[], &[output("range", "1")]);
+    s.bring_up();
+    s.stack("app", &["net"], &[holder("firewall", &read("net", "range"))]);
+    s.expect("apply --auto-approve", 0, &["app"]);
+    s.commit("Add app");
+    s.git("rm -qr app");
+    s.edit("net", "\"range\"", "\"other\"");
+    s.commit("Drop app, and the output that it read");
+    s.expect("apply --auto-approve", 2, &[]).blames("missing-output", "net").says("tforch destroy app");
+    s.expect("destroy app --auto-approve", 0, &["app"]);
+    s.expect("apply --auto-approve", 0, &["net"]);
+}

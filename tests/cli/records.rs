@@ -190,3 +190,82 @@ fn what_a_record_cannot_vouch_for_leaves_a_stack_behind() {
     s.git("reset --quiet --hard HEAD~1");
     s.expect("plan db", 0, &[]).blames("older-commit", "db");
 }
+
+#[test]
+fn a_secret_of_a_state_that_was_made_anew_is_another_secret() {
+    let s = Sandbox::new("tofu");
+    s.stack("vault", &[], &[resource("core", ""), secret_output("key", "terraform_data.core.id")]);
+    s.stack("app", &["vault"], &[holder("login", &read("vault", "key"))]);
+    s.bring_up();
+    s.shell("rm .state/vault.tfstate*");
+    s.tforch("stacks --forget vault").exits(0);
+    s.expect("apply vault --only --auto-approve", 0, &["vault"]);
+    assert_eq!(s.behind(), ["app"]);
+}
+
+#[test]
+fn what_is_only_about_a_secret_is_recorded_and_a_placeholder_that_was_filled_in_is_not() {
+    let mut s = Sandbox::new("terraform");
+    s.stack("app", &[], &[variable("password", "sensitive = true"), variable("token_ttl", ""), resource("core", "")]);
+    s.write("app/terraform.tfvars", "password = \"CHANGEME\"\n");
+    s.commit("Begin");
+    s.replace("app/terraform.tfvars", "CHANGEME", "planted-secret-61c0de");
+    s.environment.insert("TF_VAR_token_ttl", "30".into());
+    s.expect("apply --auto-approve", 0, &["app"]);
+    assert_eq!((&s.record("app")["inputs"]["./terraform.tfvars"], s.behind()), (&json!("private"), vec![]));
+    s.environment.insert("TF_VAR_token_ttl", "60".into());
+    assert_eq!(s.listing("app")["why"], "TF_VAR_token_ttl changed");
+}
+
+#[test]
+fn the_line_endings_that_git_gives_a_checkout_are_no_change() {
+    let s = Sandbox::new("tofu");
+    s.recorded_pair();
+    s.shell("git config core.autocrlf true; rm net/main.tf app/main.tf; git checkout -q .");
+    assert!(s.text("net/main.tf").contains("\r\n") && s.behind().is_empty());
+    s.widen_range();
+    assert_eq!(s.behind(), ["net"]);
+}
+
+#[test]
+fn a_renamed_folder_does_not_shed_its_protection() {
+    let s = Sandbox::new("tofu");
+    s.stack("db", &[], &[resource("core", "triggers_replace = 1")]);
+    s.write("tforch.yaml", "version: 1\nstacks:\n  - {match: db, protect: [terraform_data.core]}\n");
+    s.bring_up();
+    s.git("mv db store");
+    s.expect("destroy store --auto-approve", 1, &[]).blames("invalid-config", "store");
+    s.expect("apply store --auto-approve", 1, &[]).blames("invalid-config", "store");
+    s.replace("tforch.yaml", "match: db", "match: store");
+    s.expect("apply store --auto-approve", 0, &[]);
+}
+
+#[test]
+fn a_branch_that_lacks_what_was_applied_is_warned_and_a_squashed_one_is_not() {
+    let s = Sandbox::new("tofu");
+    s.recorded_pair();
+    s.git("checkout -qb wider");
+    s.widen_range();
+    s.bring_up();
+    s.git("checkout -q main");
+    s.write("notes.md", "Elsewhere");
+    s.commit("Take notes");
+    s.expect("plan", 0, &[]).blames("older-commit", "net");
+    s.git("merge -q --squash wider");
+    s.commit("Widen the range");
+    s.expect("plan net", 0, &[]).lacks("older-commit");
+}
+
+#[test]
+fn a_consumer_whose_input_may_have_changed_does_not_join_unasked() {
+    let s = Sandbox::new("tofu");
+    s.pair_of_stacks();
+    s.write(".gitignore", s.text(".gitignore") + "*.auto.tfvars\n");
+    s.add("app", &[variable("size", ""), holder("size", "var.size")]);
+    s.write("app/own.auto.tfvars", "size = 1\n");
+    s.bring_up();
+    // As in another checkout.
+    s.shell("rm -r .tforch/applied-inputs");
+    s.widen_range();
+    s.expect("apply net --auto-approve", 0, &["net"]).blames("reader-out-of-scope", "app");
+}
