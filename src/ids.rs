@@ -30,3 +30,8 @@ ids! {
     /// A commit's full hash, as opposed to a revision that somebody wrote.
     CommitId,
 }
+
+/// The folder in a stack's id, for a stack that the graph may no longer have.
+pub fn folder_of(id: &str) -> &str {
+    id.rsplit_once('@').filter(|(_, env)| !env.contains('/')).map_or(id, |(folder, _)| folder)
+}

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::everyday::folder_of;
 use super::reach::{Reach, bases_of};
 use crate::config::{self, Guards};
 use crate::executor::Session;
 use crate::finding::{Finding, error, join, shell_word, warning};
 use crate::graph::{Stack, place};
-use crate::ids::{CommitId, StackId};
+use crate::ids::{CommitId, StackId, folder_of};
 use crate::journal::LastApply;
 use crate::project::{Project, Sources};
 use crate::window::Records;

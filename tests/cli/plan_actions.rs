@@ -79,6 +79,8 @@ fn a_replace_that_forgets_destroys_nothing_and_needs_both_allowances(mut s: Sand
 
 fn a_format_that_is_not_known_is_refused_by_name(mut s: Sandbox) {
     s.stack("app", &[], &[resource("idle", "")]);
+    // A local state is read from its file, and not through the engine.
+    s.move_to("app", &[], "http", &HttpBackend::start().settings(true));
     s.deploy(&["app"]);
     s.add("app", &[resource("extra", "")]);
     s.runbook(&["app"], "");

@@ -37,7 +37,7 @@ fn an_unchanged_stack_is_initialised_once_and_looked_at_once_before_its_apply(s:
     s.run().exits(0);
     // The rehearsal, the baseline, and the step up to its apply.
     assert!(calls(&s, "app").starts_with("init state plan show plan plan show state apply"), "{}", calls(&s, "app"));
-    assert!(calls(&s, "net").starts_with("init state init plan"), "{}", calls(&s, "net"));
+    assert!(calls(&s, "net").starts_with("init state plan show init plan"), "{}", calls(&s, "net"));
     assert!(!s.text("../calls").contains("probe-"));
     assert_eq!(s.git("status --porcelain"), "M net/main.tf");
 }
@@ -57,7 +57,7 @@ fn the_base_has_its_own_init_where_a_module_differs_or_a_link_leads_elsewhere() 
     s.runbook(&["linked", "nested"], "");
     // With the working tree's modules, neither would be clean.
     s.tforch("baseline change.yaml").exits(0);
-    assert_eq!([calls(&s, "linked"), calls(&s, "nested")], ["init state init plan"; 2]);
+    assert_eq!([calls(&s, "linked"), calls(&s, "nested")], ["init init plan"; 2]);
 }
 
 #[test]

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::patterns::{Matcher, folder_of};
+use super::patterns::Matcher;
 use crate::checks::{Constraint, Rule, arrange, still_read};
 use crate::commands::reach::hidden_stacks;
 use crate::commands::record_checks::lost_protection;
 use crate::executor::Executor;
 use crate::finding::{Code, Failure, Finding, Result, error, shell_word};
 use crate::graph::{Stack, place};
-use crate::ids::{CommitId, StackId};
+use crate::ids::{CommitId, StackId, folder_of};
 use crate::journal::{JournalStore, LastApply, SelectedStep, StackSelection};
 use crate::project::{Project, Sources};
 use crate::window::Records;

@@ -6,7 +6,7 @@ use crate::config::PathPattern;
 use crate::files::relative;
 use crate::finding::{Failure, Result, error, join, nearest};
 use crate::graph::{Stack, StackGraph};
-use crate::ids::StackId;
+use crate::ids::{StackId, folder_of};
 use crate::journal::{LastApply, StackSelection};
 
 fn has_wildcard(pattern: &str) -> bool {
@@ -133,10 +133,6 @@ impl<'s> Matcher<'s> {
     pub fn covers_folder(&self, dir: &str) -> bool {
         self.selection.patterns.is_empty() || self.globs.iter().any(|(_, [_, glob])| glob.matches(dir))
     }
-}
-
-pub fn folder_of(id: &str) -> &str {
-    id.rsplit_once('@').filter(|(_, env)| !env.contains('/')).map_or(id, |(folder, _)| folder)
 }
 
 fn fits(glob: &PathPattern, id: &StackId) -> bool {
