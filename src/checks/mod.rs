@@ -21,6 +21,7 @@ mod summary;
 mod tests;
 mod tolerances;
 mod untracked;
+mod values;
 
 pub use allowance::allow_entry;
 pub use attribution::AppliedPlan;
@@ -41,6 +42,7 @@ pub use scope::{
 pub use shown::{planned_values, values_not_shown};
 pub use state_moves::{Turn, in_two_states, late_adoptions, state_move_faults};
 pub use step::StepChecks;
-pub use summary::{describe, details, summarise};
+pub use summary::{describe, summarise};
 pub use tolerances::{EffectiveChanges, Tolerances};
 pub use untracked::{left_by, unrecorded, untracked_resource};
+pub use values::{value_changes, value_lines};

@@ -8,17 +8,15 @@ use super::allowance::secret_pattern;
 use super::plan_lints::renames;
 use super::risk::risk_of;
 use super::tolerances::{EffectiveChanges, Tolerances};
+use super::values::{mask_path, value_changes};
 use crate::config::Tolerance;
 use crate::finding::{forced_by, join};
 use crate::ids::StackId;
 use crate::journal::{ChangeLine, OutputLine, Remark};
-use crate::project::{MASK, Project, Secrets};
+use crate::project::{Project, Secrets};
 use crate::tf::{Action, Change, Difference, OutputChange, Plan, Reason, object_identity};
 
-const LONGEST_VALUE: usize = 60;
-const MOST_DETAILS: usize = 6;
 const MOST_TRIGGERS: usize = 3;
-const UNKNOWN: &str = "(known after apply)";
 
 pub fn summarise(
     project: &Project,
@@ -48,13 +46,7 @@ pub fn summarise(
         action: change.action,
         forced_by: change.forced_by.iter().map(|path| mask_path(path, secrets)).collect(),
         remarks: review(change),
-        details: match change.action {
-            Action::Update | Action::Replace => details(forcing_first(change), secrets),
-            Action::Invoke => {
-                details(change.differences(), secrets).iter().map(|line| line.replacen(": null -> ", ": ", 1)).collect()
-            }
-            _ => Vec::new(),
-        },
+        values: value_changes(forcing_first(change), secrets),
     };
     let output = |(name, change): (&String, &OutputChange)| OutputLine {
         name: name.clone(),
@@ -66,10 +58,7 @@ pub fn summarise(
                 false => Remark::Text(format!("the same value, now as {}", type_name(kind))),
             }))
             .collect(),
-        details: match output_action(change) {
-            Action::Update => details(change.differences(), secrets),
-            _ => Vec::new(),
-        },
+        values: value_changes(change.differences(), secrets),
     };
     (plan.changes.iter().map(change).collect(), plan.rewritten_outputs().map(output).collect())
 }
@@ -128,53 +117,9 @@ fn remarks(change: &Change, secrets: &Secrets) -> Vec<Remark> {
 }
 
 fn forcing_first(change: &Change) -> Vec<Difference<'_>> {
-    let mut differences = change.differences();
+    let mut differences = change.attribute_differences();
     differences.sort_by_key(|difference| !change.forced_by.iter().any(|forced| difference.path.starts_with(forced)));
     differences
-}
-
-/// The first part of a path is an argument's name. A later one may be a map's key, which is a value.
-fn mask_path(path: &str, secrets: &Secrets) -> String {
-    let (argument, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
-    format!("{argument}{}", secrets.mask(rest))
-}
-
-pub fn details(differences: Vec<Difference>, secrets: &Secrets) -> Vec<String> {
-    let line = |difference: &Difference| {
-        let show =
-            |value: &Json| if difference.sensitive { MASK.into() } else { shorten(secrets.mask(&value.to_string())) };
-        let after = difference.after.map(|after| with_unknowns(after, difference.unknown));
-        let label = if difference.path.is_empty() {
-            String::new()
-        } else if difference.is_in_output {
-            format!("{}: ", secrets.mask(&difference.path))
-        } else {
-            format!("{}: ", mask_path(&difference.path, secrets))
-        };
-        format!(
-            "{label}{} -> {}",
-            show(difference.before),
-            after.map_or(UNKNOWN.into(), |after| show(&after).replace(&format!("\"{UNKNOWN}\""), UNKNOWN))
-        )
-    };
-    let more =
-        differences.len().checked_sub(MOST_DETAILS).filter(|more| *more > 0).map(|more| format!("... and {more} more"));
-    differences.iter().take(MOST_DETAILS).map(line).chain(more).collect()
-}
-
-fn with_unknowns(value: &Json, marks: &Json) -> Json {
-    match (value, marks) {
-        (_, Json::Bool(true)) => UNKNOWN.into(),
-        (Json::Array(items), _) => items.iter().enumerate().map(|(at, item)| with_unknowns(item, &marks[at])).collect(),
-        (Json::Object(fields), Json::Object(marked)) => {
-            fields.keys().chain(marked.keys()).map(|name| (name, with_unknowns(&value[name], &marks[name]))).collect()
-        }
-        _ => value.clone(),
-    }
-}
-
-fn shorten(text: String) -> String {
-    text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }
 
 /// An object's field names are left out, since they may come from a secret.

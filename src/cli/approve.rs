@@ -3,10 +3,11 @@
 use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
+use crate::commands::ApprovalRequest;
 use crate::finding::Result;
 use crate::{commands, ui};
 
-/// Approve the plan that is waiting; the next run applies it
+/// Approve the plan or the command that is waiting, or confirm a manual step; the next run goes on from there
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tforch approve change.yaml --plan 3f9a1c07b2d4e586")]
 pub struct Approve {
@@ -16,6 +17,9 @@ pub struct Approve {
     /// Approve only if the waiting plan has this digest
     #[arg(long, value_name = "DIGEST")]
     plan: Option<String>,
+    /// Approve or confirm only if this is the step that waits
+    #[arg(long, value_name = "STEP")]
+    step: Option<String>,
     /// The name to record [default: your git user name]
     #[arg(long, value_name = "NAME", value_parser = super::values::not_blank)]
     by: Option<String>,
@@ -23,12 +27,9 @@ pub struct Approve {
 
 impl Approve {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
-        let status = commands::approve(
-            &context.any_window(self.window.as_deref()).await?,
-            self.plan.as_deref(),
-            self.by.as_deref(),
-        )
-        .await?;
+        let request =
+            ApprovalRequest { digest: self.plan.as_deref(), step: self.step.as_deref(), by: self.by.as_deref() };
+        let status = commands::approve(&context.any_window(self.window.as_deref()).await?, request).await?;
         context.answer(&[], &status, |page| ui::approval(page, &status));
         Ok(Exit::Done)
     }

@@ -28,6 +28,9 @@ pub struct Decide {
     /// An object that an apply made and did not record, and that you have deleted; may be repeated
     #[arg(long, value_name = "[STACK:]ADDRESS")]
     deleted: Vec<String>,
+    /// Take the command or the wait at which the window stands as done, and do not run it again
+    #[arg(long)]
+    skip: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,8 +55,13 @@ impl Decide {
             Choice::Hold => Decision::Hold,
             Choice::Abandon => Decision::Abandon,
         };
-        let request =
-            DecisionRequest { decision, reason: &self.reason, by: self.by.as_deref(), deleted: &self.deleted };
+        let request = DecisionRequest {
+            decision,
+            reason: &self.reason,
+            by: self.by.as_deref(),
+            deleted: &self.deleted,
+            skip: self.skip,
+        };
         let status =
             commands::decide(&context.any_window(self.window.as_deref()).await?, &request, &context.live).await?;
         context.answer(&status.findings, &status, |page| ui::status(page, &status));

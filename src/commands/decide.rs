@@ -3,12 +3,14 @@
 use super::approve::name_or_operator;
 use crate::executor::Observer;
 use crate::files::TforchDir;
-use crate::finding::{Result, without_escapes};
-use crate::journal::{Decision, Event, Journal, Phase, PinnedInputs, Rollback, StateVersions, WindowState};
+use crate::finding::{Result, error, without_escapes};
+use crate::ids::StepId;
+use crate::journal::{Decision, Event, Journal, Phase, PinnedInputs, Rollback, StateVersions, TaskPhase, WindowState};
 use crate::project::{Project, Sources};
+use crate::spec::TaskKind;
 use crate::window::{
-    Liveness, Records, Window, WindowStatus, accept_the_present, deleted_by_decision, plan_rollback, record_unfinished,
-    refused, rollback_window, with_lock, with_rollback,
+    Liveness, Notifier, Records, Window, WindowStatus, accept_the_present, deleted_by_decision, plan_rollback,
+    record_unfinished, refused, rollback_window, with_lock, with_rollback,
 };
 
 #[derive(Clone, Copy)]
@@ -18,17 +20,23 @@ pub struct DecisionRequest<'a> {
     pub by: Option<&'a str>,
     /// Unrecorded objects that have been deleted by hand, and so may be created again.
     pub deleted: &'a [String],
+    /// Take the command or the wait at which the window stands as done.
+    pub skip: bool,
 }
 
 pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &dyn Observer) -> Result<WindowStatus> {
     if matches!(request.decision, Decision::Resume | Decision::Rollback) {
         window.require_runbook()?;
+    } else if request.skip {
+        return Err(error!(Usage, "--skip is for a window that goes on")
+            .hint("Decide `resume`, or leave --skip out.")
+            .into());
     }
     let state = with_lock(window, async |_, journal| {
         let state = journal.state();
         // That lifts the freeze of a window which is not going to be run after all.
         if request.decision == Decision::Abandon && !state.has_applied() && !state.held_stacks().is_empty() {
-            journal.append(decided(window, request, None, None)).await?;
+            journal.append(decided(window, request, None, None, None)).await?;
         } else if let Some(rollback) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
             let record = async |_: &mut _, its: &_| {
                 record_decision(window, journal, Some((&rollback, its)), request, observer).await
@@ -39,7 +47,13 @@ pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &d
         }
         Ok(journal.state())
     });
-    with_rollback(window, &*state.await?, None, Liveness::Idle, None).await
+    let state = state.await?;
+    if state.is_closed() {
+        let notifier = Notifier::of(window);
+        notifier.closed(window, &state);
+        notifier.finish(window, observer).await;
+    }
+    with_rollback(window, &state, None, Liveness::Idle, None).await
 }
 
 async fn record_decision(
@@ -56,6 +70,7 @@ async fn record_decision(
     let deleted = deleted_by_decision(&window.spec, request.deleted, &state, rollback_state.as_deref())?;
     let request = &DecisionRequest { deleted: &deleted, ..*request };
     let (mut accepted, mut planned) = (None, None);
+    let skipped = request.skip.then(|| step_to_skip(request.decision, &state, begun)).transpose()?;
     match (request.decision, begun) {
         (Decision::Resume, Some(_)) => {
             let hint = "Decide `rollback` to go on with it, or abandon the window and plan a new one.";
@@ -64,13 +79,15 @@ async fn record_decision(
         (decision, Some((rollback, journal))) => {
             let state = journal.state();
             let pinned = decidable(rollback, &state)?;
-            if decision == Decision::Rollback && state.needs_decision() {
+            if decision == Decision::Rollback && (state.needs_decision() || request.skip) {
                 let accepted = Some(pin_afresh(rollback, &state, pinned, observer).await?);
                 let resume = DecisionRequest { decision: Decision::Resume, ..*request };
-                journal.append(decided(window, &resume, accepted, None)).await?;
+                journal.append(decided(window, &resume, accepted, None, skipped.clone())).await?;
             }
         }
-        (Decision::Resume, None) if !state.needs_decision() && state.rollback.is_none() && !is_with_owner => {
+        (Decision::Resume, None)
+            if !state.needs_decision() && state.rollback.is_none() && !is_with_owner && !request.skip =>
+        {
             let hint = format!("Go on with `{}`.", window.commands.to("run"));
             return Err(refused("the window is not waiting for a decision".into(), &hint));
         }
@@ -79,11 +96,35 @@ async fn record_decision(
         (Decision::Abandon, None) => mark_unfinished(window, &state).await,
         (Decision::Hold, None) => {}
     }
+    // A step that the edited runbook no longer has needs no skipping.
+    let is_kept = |id: &StepId| window.spec.task(id).is_some_and(|task| task.kind() != TaskKind::Manual);
+    let skipped = skipped.filter(is_kept);
     if accepted.is_some() || planned.is_some() {
         // A rollback that has applied nothing leaves nothing to keep, and there may never have been one.
         let _ = std::fs::remove_dir_all(TforchDir::rollback(&window.location.folder));
     }
-    journal.append(decided(window, request, accepted, planned)).await
+    journal.append(decided(window, request, accepted, planned, skipped.filter(|_| begun.is_none()))).await
+}
+
+/// Only what the window has come to can be skipped, so that nothing is passed over that nobody has looked at.
+fn step_to_skip(decision: Decision, state: &WindowState, rollback: Option<(&Window, &Journal)>) -> Result<StepId> {
+    let rollback = rollback.map(|(_, journal)| journal.state());
+    let latest = rollback.as_deref().unwrap_or(state);
+    let task = latest.turn().and_then(|id| latest.pinned_task(id));
+    let hint = match task {
+        _ if decision == Decision::Rollback && rollback.is_none() => {
+            "With `rollback`, --skip is for an `undo` that has failed."
+        }
+        Some(task) if task.kind == TaskKind::Manual => "A manual step is confirmed with `tforch approve`.",
+        Some(task) if latest.task(&task.id).phase != TaskPhase::Pending || latest.has_begun(&task.id) => {
+            return Ok(task.id.clone());
+        }
+        Some(_) => {
+            "The next step has not begun. To leave it out, remove it from the runbook, and decide without --skip."
+        }
+        None => "A step that applies a stack cannot be skipped. Decide without --skip.",
+    };
+    Err(refused("the window does not stand at a command or a wait that could be skipped".into(), hint))
 }
 
 /// A run that was killed has not said so in the records. A window must be able to end without them, or without its code.
@@ -101,9 +142,11 @@ pub fn decided(
     request: &DecisionRequest,
     accepted: Option<(PinnedInputs, StateVersions)>,
     rollback: Option<Rollback>,
+    skipped: Option<StepId>,
 ) -> Event {
     let (reason, by) = (without_escapes(request.reason), name_or_operator(window, request.by));
-    Event::Decided { decision: request.decision, reason, by, accepted, deleted: request.deleted.to_vec(), rollback }
+    let (decision, deleted) = (request.decision, request.deleted.to_vec());
+    Event::Decided { decision, reason, by, accepted, deleted, rollback, skipped }
 }
 
 fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h PinnedInputs> {
@@ -120,6 +163,10 @@ fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h P
         Some(pinned) if is_applying(pinned) => {
             let hint = format!("`{}` waits for it, and checks what it did.", window.commands.to("run"));
             Err(refused("an apply of this window is still running, or has not been looked at".into(), &hint))
+        }
+        Some(_) if let Some(task) = window_state.running_command() => {
+            let hint = format!("`{}` waits for it, and records how it ended.", window.commands.to("run"));
+            Err(refused(format!("the command of {} is still running, or has not been looked at", task.id), &hint))
         }
         Some(pinned) if window_state.has_applied() => Ok(pinned),
         _ => Err(refused(

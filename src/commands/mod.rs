@@ -24,7 +24,7 @@ mod state;
 mod status;
 mod windows;
 
-pub use approve::approve;
+pub use approve::{ApprovalRequest, approve};
 pub use audit::audit;
 pub use baseline::retake_baseline;
 pub use check::{Checked, check, freezes};

@@ -7,8 +7,8 @@ use crate::executor::{Engines, Executor, Observer};
 use crate::finding::{Failure, Finding, Result, error, note, warning};
 use crate::journal::{DroppedRead, Event, Journal, Rehearsal, StackBaseline, StepRehearsal, WindowState};
 use crate::project::Project;
-use crate::rehearsal::{self, Method, Role, Terms, rehearse};
-use crate::spec::WindowSpec;
+use crate::rehearsal::{self, Method, Role, Terms, list_tasks, rehearse};
+use crate::spec::{StepSpec, WindowSpec};
 use crate::window::{
     Baseline, BaselineMode, BaselineRequest, Records, Window, WindowLock, baseline_of_one, basis, check_out_base,
     find_stack, find_step, read_state, rehearsal_steps, rollback_window, validate, with_lock,
@@ -100,7 +100,13 @@ pub async fn rehearse_one_step(
     let rollback = open_rollback(whole).await?;
     let window = rollback.as_ref().unwrap_or(whole);
     let (project, spec, id) = (window.project()?, &window.spec, find_step(&window.spec, "--step", typed)?);
+    if let Some(task) = spec.task(id) {
+        let mut rehearsal = Rehearsal::default();
+        list_tasks(&window.executor(&project, observer)?.session, spec, &[task], &mut rehearsal);
+        return Ok((Rehearsal { point_of_no_return: None, ..rehearsal }, Vec::new()));
+    }
     let mut steps = rehearsal_steps(spec);
+    let tasks_before: Vec<_> = spec.steps_before(id).iter().filter_map(StepSpec::as_task).collect();
     let index = steps.iter().take_while(|step| step.id != id).count();
     let (window_state, own) = (read_state(window).await?, steps[index].stack);
     if let Some(note) = past_opening(&window.spec, &window_state) {
@@ -133,7 +139,7 @@ pub async fn rehearse_one_step(
     let rehearsed = rehearse(executor, steps, Method::default()).await?;
     let terms = |is_unattended| Terms { spec: Some(spec), dropped_reads: &dropped, is_unattended };
     let judge = |is_unattended| rehearsal::report(&executor.session, &rehearsed, &order, terms(is_unattended));
-    let ((shown, findings), (_, unattended)) = (judge(false), judge(true));
+    let ((mut shown, findings), (_, unattended)) = (judge(false), judge(true));
     let Some(step) = shown.steps.last().cloned() else { return Ok((shown, findings)) };
 
     let planned_outputs = rehearsed.planned_outputs_for_others(index, &later, &executor.session.secrets.borrow());
@@ -141,6 +147,7 @@ pub async fn rehearse_one_step(
     let faults = validation.beyond(&findings).into_iter().filter(Finding::is_error);
     let all = faults.chain(findings.iter().cloned()).chain(project.warning_of_local_journal()).collect();
     let piece = StepRehearsal { basis, index, step, point_of_no_return, planned_outputs, findings, unattended };
+    list_tasks(&executor.session, spec, &tasks_before, &mut shown);
     record_for_others(window, whole, executor, Event::StepRehearsed { rehearsal: piece.into() }).await?;
     Ok((shown, all))
 }

@@ -2,23 +2,25 @@
 
 use std::time::Duration;
 
-use crate::executor::{Engines, Executor, Observer, Progress, interrupted};
+use crate::executor::{Executor, Observer, Progress, interrupted};
 use crate::finding::{Code, Result, note};
 use crate::journal::{Event, Journal};
 use crate::tf::Interrupt;
 use crate::window::{
-    AsTyped, Context, Liveness, QUEUE_INTERVAL, Records, RunOptions, Selection, Status, Window, WindowLock,
+    AsTyped, Context, Liveness, Notifier, QUEUE_INTERVAL, Records, RunOptions, Selection, Status, Window, WindowLock,
     WindowStatus, drive, find_stack, find_step, lock_states, refuse_reuse, rollback_window, status_of, with_lock,
     with_rollback,
 };
 
 /// An error means that the run never began. A window that stops gives its status.
 pub async fn run(window: &Window, options: RunOptions<AsTyped>, observer: &dyn Observer) -> Result<WindowStatus> {
-    let interrupt = Interrupt::listen()?;
-    let attempt = async || {
-        with_lock(window, async |lock, journal| run_either_way(window, lock, journal, &options, observer).await).await
-    };
-    if options.waits { queued(observer, &interrupt, attempt).await } else { attempt().await }
+    let (interrupt, notifier) = (Interrupt::listen()?, Notifier::of(window));
+    let run =
+        async |lock: &mut _, journal: &_| run_either_way(window, lock, journal, &options, &notifier, observer).await;
+    let attempt = async || with_lock(window, &run).await;
+    let status = if options.waits { queued(observer, &interrupt, attempt).await } else { attempt().await };
+    notifier.finish(window, observer).await;
+    status
 }
 
 async fn run_either_way(
@@ -26,22 +28,26 @@ async fn run_either_way(
     lock: &mut WindowLock,
     journal: &Journal,
     options: &RunOptions<AsTyped>,
+    notifier: &Notifier,
     observer: &dyn Observer,
 ) -> Result<WindowStatus> {
     if journal.state().rollback.is_none() {
-        return run_steps(window, lock, journal, options, observer).await;
+        return run_steps(window, lock, journal, options, notifier, observer).await;
     }
     let is_due = !journal.state().is_closed() && !journal.state().needs_decision();
     let mut status = None;
     if let Some(rollback) = rollback_window(window, &journal.state()).filter(|_| is_due) {
         let run = async |lock: &mut WindowLock, journal: &Journal| match journal.state().is_closed() {
             true => Ok(None),
-            false => run_steps(&rollback, lock, journal, options, observer).await.map(Some),
+            false => run_steps(&rollback, lock, journal, options, notifier, observer).await.map(Some),
         };
         status = with_lock(&rollback, run).await?;
     }
     if is_due && status.as_ref().is_none_or(|status| status.status == Status::Complete) {
         journal.append(Event::RolledBack).await?;
+        if status.is_none() {
+            notifier.closed(window, &journal.state());
+        }
     }
     with_rollback(window, &journal.state(), None, Liveness::Idle, status).await
 }
@@ -51,6 +57,7 @@ async fn run_steps(
     lock: &mut WindowLock,
     journal: &Journal,
     typed: &RunOptions<AsTyped>,
+    notifier: &Notifier,
     observer: &dyn Observer,
 ) -> Result<WindowStatus> {
     let (spec, project) = (&window.spec, window.project()?);
@@ -63,11 +70,13 @@ async fn run_steps(
     let RunOptions { plan_only, auto_approve, rehearses, waits, full_plan, .. } = *typed;
     let deleted = typed.deleted.clone();
     let options = RunOptions { selection, deleted, plan_only, auto_approve, rehearses, waits, full_plan };
-    let executor = Engines::new(&project, Some(&spec.file), Some(window.location.folder.join("work")), observer)?;
-    executor.engines_of(&options.selection.only(spec).map_or_else(|| spec.stack_ids(), |only| vec![only]))?;
+    let executor = window.lasting_executor(&project, "work", observer)?;
+    executor
+        .engines_of(&options.selection.only(spec).map_or_else(|| spec.stack_ids(), |only| only.iter().collect()))?;
     let others = lock_states(window, lock).await?;
     let records = Records::for_window(window, &executor.session).await?;
-    let cx = Context::new(window, &executor, journal, &others, &records, &options);
+    let cx =
+        Context { notifier: Some(notifier), ..Context::new(window, &executor, journal, &others, &records, &options) };
     if cx.before.is_closed() {
         refuse_reuse(window, &executor, &cx.before, cx.only).await?;
     }

@@ -134,7 +134,7 @@ impl<'a> Windows<'a> {
         if let Some(everyday) = &state.everyday {
             return Window::everyday(&everyday.selected, self.root, store, self.options, self.flags);
         }
-        let steps = state.pinned_steps().map(|step| ApplyStep::new(&step.id, &step.stack)).collect();
+        let steps = state.pinned_steps().map(|step| ApplyStep::new(&step.id, &step.stack).into()).collect();
         let spec = WindowSpec {
             name: Spanned::unplaced(known.name()),
             ..WindowSpec::new(Spanned::unplaced(steps), Vec::new(), None)

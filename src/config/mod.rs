@@ -1,6 +1,7 @@
 //! `tforch.yaml`: the settings that hold for a whole repository.
 
 mod journal_address;
+mod notify;
 mod patterns;
 mod stack_rules;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use journal_address::{JournalAddress, JournalPlace, Service};
+pub use notify::{Notify, NotifyEvent};
 pub use patterns::{AddressPattern, Allow, OptionalRule, PathPattern, Tolerance};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,6 +67,9 @@ pub struct Config {
     reuse_plans: Option<Period>,
     #[serde(default)]
     pub windows: WindowRules,
+    /// Who is told how each window goes.
+    #[serde(default)]
+    pub notify: Vec<Spanned<Notify>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -86,11 +91,15 @@ impl Default for WindowRules {
 pub struct Approvals {
     pub default: usize,
     pub destructive: usize,
+    /// Whoever runs a window cannot approve in it, so every plan needs another person.
+    pub separate: bool,
+    /// Keep each change's values, masked, in a shared journal, so that an approver in another checkout sees them.
+    pub share_values: bool,
 }
 
 impl Approvals {
     pub fn needed(&self, is_destructive: bool) -> usize {
-        self.default.max(if is_destructive { self.destructive } else { 0 })
+        self.default.max(if is_destructive { self.destructive } else { 0 }).max(self.separate.into())
     }
 }
 
@@ -159,6 +168,7 @@ impl Config {
         let config: Self = source.parse(&source.read(&path)?, VERSION)?;
         let mut faults: Vec<_> = config.stacks.iter().flat_map(|rule| StackRule::faults(rule, &source)).collect();
         faults.extend(config.edges.iter().filter_map(|edge| Placeholders::fault(&edge.producer, edge.line, &source)));
+        faults.extend(config.notify.iter().filter_map(|entry| Notify::fault(entry, &source)));
         for (name, path) in &config.repositories {
             if name.is_empty() || name.contains([':', '/', '@']) {
                 let finding = source.fault(path.line, format!("`{name}` cannot name a repository"));

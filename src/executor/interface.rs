@@ -18,8 +18,8 @@ use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::project::Project;
 use crate::sandbox::BaseCheckout;
-use crate::spec::Command;
-use crate::tf::{Apply, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead};
+use crate::spec::{Command, Poll};
+use crate::tf::{Apply, Detached, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead};
 
 /// All text comes back masked, and every failure as findings.
 #[async_trait(?Send)]
@@ -76,6 +76,21 @@ pub trait Executor {
         variables: &[(&str, &OsStr)],
     ) -> Result<Option<CommandFailure>>;
 
+    /// As `shell`, until it passes or its time is up.
+    async fn poll(
+        &self,
+        poll: &Poll,
+        stack: Option<&Stack>,
+        variables: &[(&str, &OsStr)],
+    ) -> Result<Option<CommandFailure>>;
+
+    /// Starts a command that must not be repeated. `intent` is as for an apply.
+    async fn start_command(
+        &self,
+        request: &CommandRequest<'_>,
+        intent: LocalBoxFuture<'_, Result<()>>,
+    ) -> Result<Detached>;
+
     /// What the stack's `identity` command prints, with the credentials that its engine gets.
     async fn identity(&self, stack: &Stack) -> Result<Option<String>>;
 
@@ -109,6 +124,14 @@ pub struct ApplyRequest<'a> {
     pub variables: BTreeMap<&'a str, &'a Json>,
     pub lock_timeout: Duration,
     pub log: &'a Utf8Path,
+}
+
+pub struct CommandRequest<'a> {
+    pub script: &'a str,
+    pub stack: Option<&'a Stack>,
+    pub variables: &'a [(&'a str, &'a OsStr)],
+    /// Private, and for this one attempt.
+    pub folder: &'a Utf8Path,
 }
 
 pub enum CopyBackend {

@@ -1,10 +1,11 @@
 //! What a window reports while it works, and the one question that it asks. All text in it is already masked.
 
 use futures_util::future::LocalBoxFuture;
+use jiff::Timestamp;
 
 use crate::finding::Finding;
 use crate::ids::{StackId, StepId, WindowName};
-use crate::journal::{PlanSummary, Rehearsal};
+use crate::journal::{PinnedTask, PlanSummary, Rehearsal};
 use crate::tf::Activity;
 
 pub trait Observer {
@@ -20,6 +21,10 @@ pub trait Observer {
 #[derive(Clone, Copy)]
 pub enum Question<'a> {
     Plan(&'a StackId),
+    /// Whether to run the command of this step.
+    Command(&'a StepId),
+    /// Whether this manual step has been done.
+    Manual(&'a StepId),
     /// The whole rehearsal, in which this many stacks change.
     Window {
         stacks: usize,
@@ -36,22 +41,57 @@ pub enum Answer {
 
 /// A `Remark` is a warning or a note, reported when it arises.
 pub enum Progress<'a> {
-    Window { name: &'a WindowName, engine: &'a str, notes: &'a [(&'a str, String)] },
+    Window {
+        name: &'a WindowName,
+        engine: &'a str,
+        notes: &'a [(&'a str, String)],
+    },
     Stage(Stage),
-    Step { number: usize, of: usize, id: &'a StepId, stack: &'a StackId, owners: &'a [String], reason: Option<&'a str> },
-    WorkBegan { subject: &'a str, work: &'a Work },
-    Activity { subject: &'a str, work: &'a Work, activity: Activity },
-    WorkEnded { subject: &'a str, work: &'a Work },
+    Step {
+        number: usize,
+        of: usize,
+        id: &'a StepId,
+        stack: Option<&'a StackId>,
+        owners: &'a [String],
+        reason: Option<&'a str>,
+    },
+    WorkBegan {
+        subject: &'a str,
+        work: &'a Work,
+    },
+    Activity {
+        subject: &'a str,
+        work: &'a Work,
+        activity: Activity,
+    },
+    WorkEnded {
+        subject: &'a str,
+        work: &'a Work,
+    },
     Remark(&'a Finding),
     Rehearsed(&'a Rehearsal),
     Plan(&'a PlanSummary),
     FullPlan(&'a str),
-    Approved { by: &'a str },
+    Approved {
+        by: &'a str,
+    },
     NothingToApply,
-    StateVerified { before: u64, after: u64 },
-    AppliedByOwner { before: u64, after: u64 },
+    StateVerified {
+        before: u64,
+        after: u64,
+    },
+    AppliedByOwner {
+        before: u64,
+        after: u64,
+    },
     Converged,
-    CommandPassed { command: &'a str },
+    CommandPassed {
+        command: &'a str,
+    },
+    CommandOutput(&'a str),
+    /// The command or the instruction that a question is about.
+    Task(&'a PinnedTask),
+    TaskDone(&'a str),
 }
 
 #[derive(Clone, Copy)]
@@ -79,5 +119,15 @@ pub enum Work {
         command: String,
         attempt: u32,
         attempts: u32,
+    },
+    /// The command of a `run` step, which an earlier run may have started.
+    Task {
+        command: String,
+        is_rejoined: bool,
+    },
+    /// For a time, or for a command to pass before then.
+    Wait {
+        command: Option<String>,
+        until: Timestamp,
     },
 }

@@ -12,10 +12,10 @@ use serde_json::Value as Json;
 use super::backend::lock_setting_to_add;
 use super::base_plan::plan_base;
 use super::calls::{call, plan_in, pull_in};
-use super::commands::{CommandFailure, run_command};
+use super::commands::{CommandFailure, poll_command, run_command};
 use super::engines::Engines;
 use super::failures::{explain, refuse_stray_state};
-use super::interface::{ApplyRequest, CopyBackend, Executor, Initialised};
+use super::interface::{ApplyRequest, CommandRequest, CopyBackend, Executor, Initialised};
 use super::policies::judge_by_policy;
 use super::private_copy::{PrivateCopy, lay_out_copy};
 use super::programs::identity;
@@ -26,9 +26,10 @@ use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::journal::version_of;
 use crate::sandbox::BaseCheckout;
-use crate::spec::Command;
+use crate::spec::{Command, Poll};
 use crate::tf::{
-    Activity, Apply, Engine, EngineError, EngineLog, Plan, PlanRequest, Reservation, State, StateRead, Workdir,
+    Activity, Apply, Detached, Engine, EngineError, EngineLog, Plan, PlanRequest, Reservation, State, StateRead,
+    Workdir,
 };
 
 #[async_trait(?Send)]
@@ -125,22 +126,30 @@ impl Executor for Engines<'_> {
         stack: Option<&Stack>,
         variables: &[(&str, &OsStr)],
     ) -> Result<Option<CommandFailure>> {
-        let session = &self.session;
-        let Some(stack) = stack else {
-            let prepare = |shell: &mut std::process::Command| {
-                shell.current_dir(&session.project.home).envs(variables.iter().copied());
-                Ok(())
-            };
-            return run_command(session, "preflight", command, prepare).await;
-        };
-        let workdir = self.workdir(stack).await?;
-        let hold = workdir.users_session(&mut waiting(session, stack)).await;
-        let hold = hold.map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))?;
-        let prepare = |shell: &mut std::process::Command| workdir.prepare(&hold, shell.envs(variables.iter().copied()));
-        let failure = run_command(session, &stack.id, command, prepare).await;
-        drop(hold);
-        workdir.distrust();
-        failure
+        let (place, subject) = (self.command_place(stack, variables).await?, stack.map_or("preflight", |it| &it.id));
+        run_command(&self.session, subject, command, |shell| place.prepare(shell)).await
+    }
+
+    async fn poll(
+        &self,
+        poll: &Poll,
+        stack: Option<&Stack>,
+        variables: &[(&str, &OsStr)],
+    ) -> Result<Option<CommandFailure>> {
+        let place = self.command_place(stack, variables).await?;
+        poll_command(&self.session, poll, |shell| place.prepare(shell)).await
+    }
+
+    async fn start_command(
+        &self,
+        request: &CommandRequest<'_>,
+        intent: LocalBoxFuture<'_, Result<()>>,
+    ) -> Result<Detached> {
+        let mut place = self.command_place(request.stack, request.variables).await?;
+        let mut shell = Detached::shell(request.script, request.folder);
+        place.prepare(&mut shell)?;
+        intent.await?;
+        Ok(Detached::start(shell, request.folder, place.hold.take())?)
     }
 
     async fn identity(&self, stack: &Stack) -> Result<Option<String>> {
@@ -190,6 +199,46 @@ impl Executor for Engines<'_> {
                 self.consulted.borrow_mut().insert(stack.id.clone());
             }
         }
+    }
+}
+
+/// Where one of the user's commands runs: in a stack's folder, which is then held, or at the root.
+struct CommandPlace<'a> {
+    root: &'a Utf8Path,
+    workdir: Option<Rc<Workdir>>,
+    hold: Option<crate::tf::Session>,
+    variables: &'a [(&'a str, &'a OsStr)],
+}
+
+impl Engines<'_> {
+    async fn command_place<'a>(
+        &'a self,
+        stack: Option<&Stack>,
+        variables: &'a [(&'a str, &'a OsStr)],
+    ) -> Result<CommandPlace<'a>> {
+        let session = &self.session;
+        let mut place = CommandPlace { root: &session.project.home, workdir: None, hold: None, variables };
+        if let Some(stack) = stack {
+            let workdir = self.workdir(stack).await?;
+            let hold = workdir.users_session(&mut waiting(session, stack)).await;
+            place.hold = Some(hold.map_err(|error| explain(session, stack, &workdir, &Work::Plan, error))?);
+            place.workdir = Some(workdir);
+        }
+        Ok(place)
+    }
+}
+
+impl CommandPlace<'_> {
+    fn prepare(&self, shell: &mut std::process::Command) -> std::io::Result<()> {
+        shell.current_dir(self.root).envs(self.variables.iter().copied());
+        self.workdir.iter().zip(&self.hold).try_for_each(|(workdir, hold)| workdir.prepare(hold, shell))
+    }
+}
+
+/// The command may have run the engine in that folder.
+impl Drop for CommandPlace<'_> {
+    fn drop(&mut self) {
+        self.workdir.iter().for_each(|workdir| workdir.distrust());
     }
 }
 

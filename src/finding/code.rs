@@ -100,6 +100,9 @@ pub enum Code {
     ContractBroken,
     NotConverged,
     VerifyFailed,
+    CommandFailed,
+    CommandInterrupted,
+    NotifyFailed,
     SerialDelta,
     Interrupted,
     ApplyInterrupted,
@@ -112,6 +115,7 @@ pub enum Code {
     UnsupportedBackend,
     NothingWaiting,
     DecisionRefused,
+    ApprovalRefused,
     IgnoredSetting,
     RunbookReplaced,
 }

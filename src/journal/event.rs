@@ -1,4 +1,4 @@
-//! The records of a journal, as they are stored. No record holds a value from a plan or a state.
+//! The records of a journal, as they are stored. No record holds a secret, and `values` says when one holds any value.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::everyday::{Selected, Shown};
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
+use super::task::{CommandOutcome, PinnedTask, interleave};
 use crate::files;
 use crate::finding::Finding;
 use crate::ids::{CommitId, StackId, StepId, WindowName};
@@ -41,6 +42,9 @@ pub enum Event {
         /// Objects that an earlier window left unrecorded, and that the operator has deleted.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         deleted: Vec<String>,
+        /// The settings keep this person from approving, so any approval that they have given lapses.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        separate: bool,
     },
     /// One stack's baseline, taken under its own credentials before the window opens.
     #[serde(rename = "examined")]
@@ -129,6 +133,21 @@ pub enum Event {
     FilesRewritten {
         files: Fingerprint,
     },
+    /// A step with no stack has begun to wait: for time to pass, for a person, or for the approval of its command.
+    WaitBegan {
+        step: StepId,
+        approvals_needed: usize,
+    },
+    /// Synced to disk before the command is started.
+    CommandStarted {
+        step: StepId,
+        /// From the root.
+        log: String,
+    },
+    CommandEnded {
+        step: StepId,
+        outcome: CommandOutcome,
+    },
     StepFinished {
         step: StepId,
     },
@@ -152,6 +171,9 @@ pub enum Event {
         deleted: Vec<String>,
         #[serde(rename = "way_back", default, skip_serializing_if = "Option::is_none")]
         rollback: Option<Rollback>,
+        /// A command or a wait that is taken as done.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        skipped: Option<StepId>,
     },
     /// The rollback, which has a journal of its own, is complete.
     RolledBack,
@@ -166,8 +188,10 @@ impl Event {
     pub(super) fn version(&self) -> u32 {
         match self {
             Self::Selected { .. } | Self::Shown { .. } | Self::WindowApproved { .. } => 2,
+            Self::WaitBegan { .. } | Self::CommandStarted { .. } | Self::CommandEnded { .. } => 2,
+            Self::RunBegan { separate: true, .. } => 2,
             Self::Opened { pinned, .. } | Self::Decided { accepted: Some((pinned, _)), .. }
-                if pinned.needs_version_2 =>
+                if pinned.needs_version_2 || !pinned.tasks.is_empty() =>
             {
                 2
             }
@@ -228,7 +252,10 @@ pub struct PinnedInputs {
     /// The base as the runbook writes it, and the commit that this was.
     pub base: Option<(String, CommitId)>,
     pub head: Option<CommitId>,
+    /// Those that apply a stack.
     pub steps: Vec<PinnedStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<PinnedTask>,
     pub stacks: Vec<PinnedStack>,
     /// A digest of `watch` and `out_of_scope`.
     pub scope: String,
@@ -245,6 +272,14 @@ pub struct PinnedInputs {
     /// It has `bases`, or a step that destroys.
     #[serde(skip)]
     pub needs_version_2: bool,
+}
+
+impl PinnedInputs {
+    /// The id and the digest of each step, of whatever kind, in their order.
+    pub fn order(&self) -> Vec<(&StepId, &str)> {
+        let tasks = self.tasks.iter().map(|task| (task.position, (&task.id, task.digest.as_str())));
+        interleave(self.steps.iter().map(|step| (&step.id, step.digest.as_str())), tasks)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -316,6 +351,8 @@ pub struct StartedApply {
 pub struct Rollback {
     pub commit: CommitId,
     pub steps: Vec<RollbackStep>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<RollbackTask>,
     /// Where each of its states was when it was decided.
     pub states: StateVersions,
     /// The number of the record that decided it, which replay fills in.
@@ -342,6 +379,14 @@ impl StartedApply {
 pub struct RollbackStep {
     pub id: StepId,
     pub stack: StackId,
+}
+
+/// The `undo` of one of the window's steps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RollbackTask {
+    pub undoes: StepId,
+    /// Its place among the rollback's steps of every kind.
+    pub position: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

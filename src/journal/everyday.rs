@@ -106,8 +106,16 @@ impl EverydayState {
 }
 
 /// Letter case and spaces make nobody a second person.
+fn person(name: &str) -> String {
+    name.to_lowercase().split_whitespace().collect()
+}
+
+pub fn is_same_person(one: &str, other: &str) -> bool {
+    person(one) == person(other)
+}
+
 pub(super) fn distinct_approvers(approvals: &[(String, String)], digest: &str) -> Vec<String> {
     let mut seen = BTreeSet::new();
     let names = approvals.iter().filter(|(approved, _)| approved == digest).map(|(_, name)| name.clone());
-    names.filter(|name| seen.insert(name.to_lowercase().split_whitespace().collect::<String>())).collect()
+    names.filter(|name| seen.insert(person(name))).collect()
 }

@@ -94,6 +94,11 @@ impl JournalLocation {
         self.folder.join("logs").join(Utf8Path::new(recorded).file_name().unwrap_or("none"))
     }
 
+    /// Where a command that writes this log keeps what it needs while it runs.
+    pub fn command_folder(&self, log: &str) -> Utf8PathBuf {
+        self.folder.join("commands").join(self.log(log).file_stem().unwrap_or("command"))
+    }
+
     pub fn plan_folder(&self, step: &StepId) -> Utf8PathBuf {
         self.folder.join("plans").join(files::safe_name(step))
     }

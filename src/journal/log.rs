@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::event::{Event, Record};
 use super::location::JournalLocation;
 use super::state::{WindowState, replay};
+use super::values::withhold_values;
 use crate::files;
 use crate::finding::{Code, Failure, Place, Result, error};
 
@@ -24,6 +25,8 @@ pub struct Journal {
     is_cut_off: Cell<bool>,
     /// The path that the next record gives for the runbook, if that is new.
     runbook: Option<String>,
+    /// Its records may hold the values of plans.
+    pub keeps_values: Cell<bool>,
 }
 
 fn lines_of(bytes: &[u8]) -> Vec<Vec<u8>> {
@@ -82,7 +85,8 @@ impl Journal {
             }
         }
         let (lines, state, sent) = (lines.into(), Rc::new(window_state).into(), sent.into());
-        Ok(Self { location: location.clone(), lines, state, sent, late, is_cut_off: false.into(), runbook: None })
+        let (is_cut_off, runbook, keeps_values) = Default::default();
+        Ok(Self { location: location.clone(), lines, state, sent, late, is_cut_off, runbook, keeps_values })
     }
 
     /// Reads a journal, to add to it. The caller must hold the window's lock, and its lease.
@@ -151,10 +155,14 @@ impl Journal {
         Ok(())
     }
 
-    fn write(&self, event: Event) -> Result<()> {
+    fn write(&self, mut event: Event) -> Result<()> {
+        let at = jiff::Timestamp::now();
+        if !self.keeps_values.get() {
+            withhold_values(&mut event, &self.location, at)?;
+        }
         let runbook = self.runbook.clone().filter(|path| self.state().runbook.as_ref() != Some(path));
         let (version, number) = (event.version(), self.state().records + 1);
-        let record = Record { version, number, at: jiff::Timestamp::now(), runbook, event };
+        let record = Record { version, number, at, runbook, event };
         let mut line = serde_json::to_vec(&record)?;
         line.push(b'\n');
         let refused = |problem| error!(InvalidJournal, "a record was refused: {problem}").into();

@@ -15,13 +15,15 @@ mod rehearsal;
 mod state;
 mod store;
 mod store_clock;
+mod task;
+mod values;
 
 pub use applies::{OwnApply, applies_of, visible_windows};
 pub use event::{
     ApplyOutcome, Decision, DroppedRead, Event, PinnedInputs, PinnedStack, PinnedStep, Record, Rollback, RollbackStep,
-    StackBaseline, StartedApply, StateVersion, StateVersions, version_of,
+    RollbackTask, StackBaseline, StartedApply, StateVersion, StateVersions, version_of,
 };
-pub use everyday::{Permissions, PlannedValues, Selected, SelectedStep, Shown, StackSelection};
+pub use everyday::{Permissions, PlannedValues, Selected, SelectedStep, Shown, StackSelection, is_same_person};
 pub use last_apply::{
     LastApply, OutputVersion, OutputVersions, OutputsRead, UnfinishedApply, UnreadableRecords, record_name,
 };
@@ -29,8 +31,12 @@ pub use lease::LeaseRecord;
 pub use location::{EngineLogs, JournalLocation, PLAN_TEXT};
 pub use log::Journal;
 pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
-pub use rehearsal::{Planned, PlannedOutputs, Rehearsal, RehearsedChange, RehearsedStep, StepRehearsal};
+pub use rehearsal::{
+    Planned, PlannedOutputs, Rehearsal, RehearsalRow, RehearsedChange, RehearsedStep, RehearsedTask, StepRehearsal,
+};
 #[cfg(test)]
 pub use state::replay;
 pub use state::{DecisionMade, Deletion, Halt, Phase, StepState, WindowState};
 pub use store::{JournalStore, KnownWindow};
+pub use task::{CommandOutcome, PinnedTask, TaskPhase, interleave};
+pub use values::{BeforeAndAfter, ValueChange, restore_values};

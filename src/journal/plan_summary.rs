@@ -1,9 +1,10 @@
-//! A plan as the journal stores it and a reviewer reads it: addresses and actions, and no values.
+//! A plan as the journal stores it and a reviewer reads it: addresses, actions and the paths that change.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::values::ValueChange;
 use crate::config::AddressPattern;
 use crate::ids::StackId;
 use crate::tf::Action;
@@ -45,9 +46,8 @@ pub struct ChangeLine {
     /// What names it in `allow`, where its key is secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allow_as: Option<AddressPattern>,
-    /// Values, for the screen only.
-    #[serde(skip)]
-    pub details: Vec<String>,
+    #[serde(default)]
+    pub values: Vec<ValueChange>,
 }
 
 impl ChangeLine {
@@ -101,8 +101,8 @@ pub struct OutputLine {
     #[serde(rename = "readers")]
     pub consumers: Vec<StackId>,
     pub remarks: Vec<Remark>,
-    #[serde(skip)]
-    pub details: Vec<String>,
+    #[serde(default)]
+    pub values: Vec<ValueChange>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]

@@ -5,14 +5,99 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::plan_summary::{ChangeLine, OutputLine};
+use super::task::interleave;
 use crate::finding::Finding;
 use crate::ids::{StackId, StepId};
+use crate::spec::TaskKind;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "StoredRehearsal", into = "StoredRehearsal")]
 pub struct Rehearsal {
+    /// Those that apply a stack.
     pub steps: Vec<RehearsedStep>,
+    /// The others, each with its place among all.
+    pub tasks: Vec<(usize, RehearsedTask)>,
     /// The first step that applying the earlier code would not undo, and why, as a sentence.
     pub point_of_no_return: Option<String>,
+}
+
+/// In JSON, the steps of every kind are one list.
+#[derive(Serialize, Deserialize)]
+struct StoredRehearsal {
+    steps: Vec<RehearsalRow<RehearsedStep, RehearsedTask>>,
+    point_of_no_return: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RehearsalRow<Apply, Task> {
+    Task(Task),
+    Apply(Apply),
+}
+
+impl RehearsalRow<&RehearsedStep, &RehearsedTask> {
+    pub fn id(&self) -> &StepId {
+        match self {
+            Self::Task(task) => &task.id,
+            Self::Apply(step) => &step.id,
+        }
+    }
+}
+
+impl Rehearsal {
+    pub fn rows(&self) -> Vec<RehearsalRow<&RehearsedStep, &RehearsedTask>> {
+        let tasks = self.tasks.iter().map(|(at, task)| (*at, RehearsalRow::Task(task)));
+        interleave(self.steps.iter().map(RehearsalRow::Apply), tasks)
+    }
+
+    pub fn step_count(&self) -> usize {
+        self.steps.len() + self.tasks.len()
+    }
+}
+
+impl From<Rehearsal> for StoredRehearsal {
+    fn from(Rehearsal { steps, tasks, point_of_no_return }: Rehearsal) -> Self {
+        let tasks = tasks.into_iter().map(|(at, task)| (at, RehearsalRow::Task(task)));
+        Self { steps: interleave(steps.into_iter().map(RehearsalRow::Apply), tasks), point_of_no_return }
+    }
+}
+
+impl From<StoredRehearsal> for Rehearsal {
+    fn from(stored: StoredRehearsal) -> Self {
+        let mut rehearsal = Self { point_of_no_return: stored.point_of_no_return, ..Self::default() };
+        for (at, row) in stored.steps.into_iter().enumerate() {
+            match row {
+                RehearsalRow::Apply(step) => rehearsal.steps.push(step),
+                RehearsalRow::Task(task) => rehearsal.tasks.push((at, task)),
+            }
+        }
+        rehearsal
+    }
+}
+
+/// A step that a rehearsal lists, and does not take.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RehearsedTask {
+    pub id: StepId,
+    pub kind: TaskKind,
+    #[serde(rename = "in")]
+    pub stack: Option<StackId>,
+    /// As in `PinnedTask`.
+    pub text: String,
+    pub undo: Option<String>,
+    /// The keys of a step that applies a stack, for a script that reads every entry alike.
+    #[serde(flatten)]
+    pub blank: NoPlan,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NoPlan {
+    stack: (),
+    owners: [(); 0],
+    conclusive: bool,
+    planned: bool,
+    changes: [(); 0],
+    outputs: [(); 0],
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

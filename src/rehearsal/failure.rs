@@ -90,7 +90,9 @@ impl StepPlanner<'_> {
                 outcome.plan.as_ref().is_some_and(|it| it.changes.is_empty() && outcome.planned_outputs.is_empty());
             !outcome.is_passed_over && !is_idle
         });
-        if earlier.is_empty() || !failure.has(Code::PlanFailed) {
+        if (earlier.is_empty() && self.rehearser.steps[self.index].tasks_before.is_empty())
+            || !failure.has(Code::PlanFailed)
+        {
             return (None, faults);
         }
         let modules = Modules::read(copy.workdir.modules(), copy.workdir.engine().is_tofu);
@@ -164,6 +166,7 @@ impl StepPlanner<'_> {
             let writes_no_files = || {
                 let mut steps = self.rehearser.steps[..self.index].iter().filter_map(|step| step.in_runbook);
                 steps.all(|(_, step)| step.verify.is_empty())
+                    && self.rehearser.steps[self.index].tasks_before.is_empty()
                     && !earlier.iter().flat_map(|outcome| &outcome.plan).any(may_write_files)
             };
             file.is_some_and(|file| executor.session().sources.is_tracked(&file) || writes_no_files())

@@ -14,6 +14,7 @@ mod report;
 mod reuse;
 mod routes;
 mod step_planner;
+mod tasks;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -22,6 +23,7 @@ use futures_util::future::join_all;
 use model::Rehearser;
 pub use model::{Method, Outcome, RehearsalStep, Rehearsed, Role};
 pub use report::{Terms, report};
+pub use tasks::list_tasks;
 use tokio::sync::{Semaphore, watch};
 
 use crate::executor::{Executor, Progress, Stage};

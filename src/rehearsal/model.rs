@@ -12,7 +12,7 @@ use crate::finding::Finding;
 use crate::graph::{Stack, StackGraph};
 use crate::ids::{StackId, StepId};
 use crate::journal::{PlannedOutputs, StepRehearsal};
-use crate::spec::ApplyStep;
+use crate::spec::{ApplyStep, Task};
 use crate::tf::Plan;
 
 /// One step to rehearse.
@@ -27,6 +27,8 @@ pub struct RehearsalStep<'a> {
     pub recorded: Option<&'a StepRehearsal>,
     /// It is planned with `-destroy`.
     pub destroy: bool,
+    /// The commands, waits and manual steps that are still to be taken before it.
+    pub tasks_before: Vec<&'a Task>,
 }
 
 /// How the plans of a rehearsal are come by.
@@ -115,7 +117,7 @@ pub struct Rehearser<'a> {
 
 impl<'a> RehearsalStep<'a> {
     pub fn new(id: StepId, stack: &'a StackId, role: Role) -> Self {
-        Self { id, stack, in_runbook: None, role, recorded: None, destroy: false }
+        Self { id, stack, in_runbook: None, role, recorded: None, destroy: false, tasks_before: Vec::new() }
     }
 
     pub(super) fn asserts_unchanged(&self, output: &str) -> bool {

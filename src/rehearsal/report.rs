@@ -2,6 +2,7 @@
 
 use super::causes::{holds, participle};
 use super::model::{Outcome, Rehearsed};
+use super::tasks::first_without_undo;
 use crate::checks::{
     StepChecks, Tolerances, Turn, in_two_states, plan_lints, rank, state_move_faults, summarise, unprotected,
 };
@@ -36,7 +37,13 @@ pub fn report(session: &Session, rehearsed: &Rehearsed, order: &[usize], terms: 
         };
         findings.extend(reporter.destroyed_while_read(&later));
         let recorded = rehearsed.steps[index].recorded.and_then(|it| it.point_of_no_return.clone());
-        let earliest = rehearsal.point_of_no_return.or(recorded);
+        let tasks = &rehearsed.steps[index].tasks_before;
+        let number = |at: usize| {
+            let is_earlier = |other: &&usize| rehearsed.steps[**other].tasks_before.len() <= at;
+            order.iter().filter(is_earlier).count() + at + 1
+        };
+        let command = first_without_undo(tasks, number).filter(|_| !terms.spec.is_some_and(WindowSpec::is_rollback));
+        let earliest = rehearsal.point_of_no_return.or(recorded).or(command);
         rehearsal.point_of_no_return = earliest.or_else(|| reporter.irreversible(&rehearsal.steps));
         rehearsal.steps.push(step);
     }
@@ -246,7 +253,7 @@ impl Reporter<'_> {
         let unseen = unseen.map(|step| format!(" It may come as early as {}, which is inconclusive.", step.id));
         Some(format!(
             "step {}, {}, where {} {verb} {}.{}",
-            earlier.len() + 1,
+            earlier.len() + self.rehearsed.steps[self.index].tasks_before.len() + 1,
             self.rehearsed.steps[self.index].id,
             self.session.secrets.borrow().mask_address(&change.address),
             participle(action),

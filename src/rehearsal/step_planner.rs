@@ -207,7 +207,8 @@ impl StepPlanner<'_> {
     /// What `validate` finds, unless that is only a missing file, which an earlier step may write.
     pub async fn faults_in_code(&self, copy: &PrivateCopy) -> Vec<Finding> {
         let (session, workdir) = (self.rehearser.executor.session(), &copy.workdir);
-        let validate = async |report: &mut dyn FnMut(_)| workdir.validate(self.index > 0, report).await;
+        let is_later = self.index > 0 || !self.rehearser.steps[self.index].tasks_before.is_empty();
+        let validate = async |report: &mut dyn FnMut(_)| workdir.validate(is_later, report).await;
         call(session, workdir, self.stack, Work::Validate, validate).await.map_or_else(|it| it.0, |()| Vec::new())
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 
-use super::runbook::{Runbook, VERSION, runbook_source};
+use super::runbook::{Runbook, VERSION, parse_runbook, runbook_source};
 use super::window::{Recorded, WindowSpec};
 use crate::files;
 use crate::finding::Result;
@@ -25,11 +25,13 @@ pub fn baseline_section(baseline: &BTreeMap<StackId, Recorded>) -> String {
 pub fn replace_baseline(path: &Utf8Path, spec: &WindowSpec, baseline: &BTreeMap<StackId, Recorded>) -> Result<()> {
     let (section, source) = (baseline_section(baseline), runbook_source(spec.file.clone()));
     let reads_back = |text: &String| {
-        let read = source.parse::<Runbook>(&files::decode(text.as_bytes()).unwrap_or_default(), VERSION);
-        read.is_ok_and(|read| {
+        let text = files::decode(text.as_bytes()).unwrap_or_default();
+        let has_baseline = source.parse::<Runbook>(&text, VERSION).is_ok_and(|read| {
             let written = read.baseline.iter().map(|(stack, recorded)| (stack.0.clone(), recorded.value.clone()));
-            written.eq(baseline.clone()) && files::digest_of(&read.steps) == files::digest_of(&spec.steps)
-        })
+            written.eq(baseline.clone())
+        });
+        let steps = parse_runbook(&source, &text).map(|read| files::digest_of(&read.steps));
+        has_baseline && steps.is_ok_and(|steps| steps == files::digest_of(&spec.steps))
     };
     let old = String::from_utf8(fs_err::read(path)?).ok();
     let Some(new) = old.and_then(|old| splice(&old, &section)).filter(reads_back) else {

@@ -7,9 +7,11 @@ use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::step::{ApplyStep, Command, StackPath};
+use super::step::{Command, StackPath, StepSpec};
 use super::validate::{base_faults, faults};
 use super::window::{DEFAULT_LOCK_TIMEOUT, Hours, LeftOut, Recorded, Rules, WindowSpec};
+use super::written_step::{WrittenKeys, WrittenStep};
+use crate::config::Notify;
 use crate::files::relative;
 use crate::finding::{Code, Failure, Result};
 use crate::ids::WindowName;
@@ -48,14 +50,17 @@ pub struct Runbook {
     /// Written by `plan-window` and `baseline`.
     #[serde(default)]
     pub baseline: BTreeMap<StackPath, Spanned<Recorded>>,
-    /// Applied in this order, one at a time.
-    pub steps: Spanned<Vec<ApplyStep>>,
+    /// Taken in this order, one at a time.
+    steps: Spanned<Vec<WrittenStep>>,
     /// Stacks that are never applied, whose states must not move and whose plans must not change.
     #[serde(default)]
     pub watch: Vec<Spanned<StackPath>>,
     /// Consumers that are knowingly left for later.
     #[serde(default)]
     pub out_of_scope: Vec<LeftOut>,
+    /// Who is told how the window goes, besides those in tforch.yaml.
+    #[serde(default)]
+    notify: Vec<Spanned<Notify>>,
 }
 
 pub const VERSION: u32 = 1;
@@ -67,7 +72,20 @@ pub fn runbook_source(name: Arc<str>) -> Source {
 /// The spec of a runbook that is valid in itself. Whether its stacks exist is for the window to check.
 pub fn load_runbook(root: &Utf8Path, path: &Utf8Path) -> Result<WindowSpec> {
     let source = runbook_source(relative::of(root, path).into());
-    let runbook: Runbook = source.parse(&source.read(path)?, VERSION)?;
+    parse_runbook(&source, &source.read(path)?)
+}
+
+pub fn parse_runbook(source: &Source, text: &str) -> Result<WindowSpec> {
+    let runbook: Runbook = source.parse(text, VERSION)?;
+    let steps = steps_of_one_kind(runbook.steps, source, text)?;
+    let mut watch = runbook.watch;
+    // A command gets its stack's outputs, so that state must not move either.
+    for stack in steps.iter().filter_map(|step| step.as_task()?.within.as_ref()) {
+        let is_applied = steps.iter().filter_map(StepSpec::as_apply).any(|step| step.stack() == stack.0);
+        if !is_applied && watch.iter().all(|watched| watched.value != stack.value) {
+            watch.push(stack.clone());
+        }
+    }
     let Runbook { name, description, ticket, owner, risk, recovery, engine, window, preflight, out_of_scope, .. } =
         runbook;
     let notes =
@@ -84,17 +102,38 @@ pub fn load_runbook(root: &Utf8Path, path: &Utf8Path) -> Result<WindowSpec> {
             lock_timeout,
             preflight,
             reconcile: runbook.reconcile,
+            notify: runbook.notify,
             ..Rules::default()
         },
-        ..WindowSpec::new(runbook.steps, runbook.watch, runbook.base)
+        ..WindowSpec::new(steps, watch, runbook.base)
     };
     for stack in &mut spec.stacks {
         stack.baseline = runbook.baseline.get(&StackPath(stack.id.clone())).map(|recorded| recorded.value.clone());
     }
-    let mut faults = faults(&spec, &source);
+    let mut faults = faults(&spec, source);
+    faults.extend(spec.rules.notify.iter().filter_map(|entry| Notify::fault(entry, source)));
     if let Some(bases) = runbook.bases {
         spec.set_bases(&bases.iter().map(|(stack, revision)| (stack.0.clone(), revision.clone())).collect());
-        faults.extend(base_faults(&spec, &bases, &source));
+        faults.extend(base_faults(&spec, &bases, source));
     }
     Failure::if_errors(faults).map(|_| spec)
+}
+
+fn steps_of_one_kind(
+    written: Spanned<Vec<WrittenStep>>,
+    source: &Source,
+    text: &str,
+) -> Result<Spanned<Vec<StepSpec>>> {
+    #[derive(Deserialize)]
+    struct Keys {
+        steps: Vec<WrittenKeys>,
+    }
+    let (keys, mut steps, mut faults) = (source.parse::<Keys>(text, VERSION)?.steps, Vec::new(), Vec::new());
+    for (step, keys) in written.value.into_iter().zip(&keys) {
+        match step.into_spec(keys, source) {
+            Ok(step) => steps.push(step),
+            Err(Failure(found)) => faults.extend(found),
+        }
+    }
+    Failure::if_errors(faults).map(|_| Spanned { value: steps, line: written.line })
 }

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::output_type::OutputType;
+use super::task::Task;
 use crate::config::{Allow, Tolerance};
 use crate::files::relative;
 use crate::ids::{StackId, StepId};
@@ -18,14 +19,49 @@ use crate::yaml::{Period, Spanned};
 #[serde(untagged)]
 pub enum StepSpec {
     /// Plan one stack, apply that plan, and verify the result.
-    Apply(ApplyStep),
+    Apply(Box<ApplyStep>),
+    Task(Task),
 }
 
 impl StepSpec {
     pub fn id(&self) -> &StepId {
         match self {
             Self::Apply(step) => step.id(),
+            Self::Task(task) => &task.id,
         }
+    }
+
+    /// The stack that it applies, or that its command runs in.
+    pub fn stack(&self) -> Option<&StackId> {
+        match self {
+            Self::Apply(step) => Some(step.stack()),
+            Self::Task(task) => task.stack(),
+        }
+    }
+
+    pub fn line(&self) -> u32 {
+        match self {
+            Self::Apply(step) => step.stack.line,
+            Self::Task(task) => task.id.line,
+        }
+    }
+
+    pub(super) fn id_line(&self) -> u32 {
+        self.as_apply().and_then(|step| step.id.as_ref()).map_or(self.line(), |id| id.line)
+    }
+
+    pub fn as_apply(&self) -> Option<&ApplyStep> {
+        if let Self::Apply(step) = self { Some(step) } else { None }
+    }
+
+    pub fn as_task(&self) -> Option<&Task> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
+}
+
+impl From<ApplyStep> for StepSpec {
+    fn from(step: ApplyStep) -> Self {
+        Self::Apply(step.into())
     }
 }
 
@@ -43,47 +79,31 @@ impl From<String> for StackPath {
     }
 }
 
-#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename = "Step", deny_unknown_fields)]
+/// `WrittenStep` says what each key means.
+#[derive(Debug, Default, Serialize)]
 pub struct ApplyStep {
-    /// Defaults to the stack's id, and is needed when a stack has several steps.
-    #[schemars(with = "Option<Spanned<String>>")]
-    id: Option<Spanned<StepId>>,
+    pub(super) id: Option<Spanned<StepId>>,
     #[serde(skip)]
-    default_id: std::sync::OnceLock<StepId>,
+    pub(super) default_id: std::sync::OnceLock<StepId>,
     pub stack: Spanned<StackPath>,
-    #[serde(skip_serializing)]
+    #[serde(skip)]
     pub reason: Option<String>,
-    /// The stack has no state yet.
-    #[serde(default)]
     pub new: bool,
-    /// Destroy everything in the stack's state. No `allow` is needed for that, but `protect` holds.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub destroy: bool,
-    /// Let the step undo changes that were made outside the code.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reconcile: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearse: Option<bool>,
-    /// With `owner`, tforch pauses while somebody else applies, and then checks the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied_by: Option<Applier>,
-    #[serde(default)]
     pub vars: BTreeMap<String, Spanned<serde_json::Value>>,
-    #[serde(default)]
     pub expect: Expect,
-    #[serde(default)]
     pub outputs: OutputAssertions,
-    /// Any other replace, destroy, forget or invocation of an action stops the run.
-    #[serde(default)]
     pub allow: Allow,
-    /// As `allow`, for the rollback. It may be added at a stop.
-    #[serde(default, skip_serializing)]
+    #[serde(skip)]
     pub allow_back: Allow,
-    #[serde(default)]
     pub tolerate: Vec<Spanned<Tolerance>>,
-    /// Commands that must pass in the stack's folder after the apply.
-    #[serde(default)]
     pub verify: Vec<Spanned<Command>>,
 }
 
@@ -145,10 +165,6 @@ impl ApplyStep {
 
     pub fn is_owners(&self) -> bool {
         self.applied_by == Some(Applier::Owner)
-    }
-
-    pub(super) fn id_line(&self) -> u32 {
-        self.id.as_ref().map_or(self.stack.line, |id| id.line)
     }
 
     pub fn variables(&self) -> BTreeMap<&str, &serde_json::Value> {

@@ -23,11 +23,16 @@ pub fn faults(spec: &WindowSpec, source: &Source) -> Vec<Finding> {
         let hint = "A window that runs past midnight ends on the next date.";
         report(hours.line, "the window ends before it starts".into(), hint);
     }
-    for (index, step) in spec.applies().enumerate() {
-        if spec.applies().take(index).any(|earlier| earlier.id() == step.id()) {
-            let message = format!("two steps have the id {}", step.id());
-            report(step.id_line(), message, "When a stack has several steps, give each an `id` of its own.");
+    for (index, step) in spec.steps.iter().enumerate() {
+        if spec.steps[..index].iter().any(|earlier| earlier.id() == step.id()) {
+            let hint = match step.as_apply() {
+                Some(_) => "When a stack has several steps, give each an `id` of its own.",
+                None => "Give each an `id` of its own.",
+            };
+            report(step.id_line(), format!("two steps have the id {}", step.id()), hint);
         }
+    }
+    for step in spec.applies() {
         if step.destroy && (step.new || step.is_owners() || spec.steps_of(step.stack()).count() > 1) {
             let hint = "Give the stack this one step, without `new` or `applied_by: owner`.";
             report(step.stack.line, format!("{} cannot be destroyed in this way", step.stack()), hint);

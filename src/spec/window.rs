@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::step::{ApplyStep, Command, StackPath, StepSpec};
-use crate::config::Allow;
+use super::task::Task;
+use crate::config::{Allow, Notify};
 use crate::finding::Place;
 use crate::graph::FormerIds;
-use crate::ids::{CommitId, StackId, WindowName};
+use crate::ids::{CommitId, StackId, StepId, WindowName};
 use crate::yaml::{Moment, Spanned};
 
 pub const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -89,6 +90,7 @@ pub struct Rules {
     pub allow: Allow,
     /// Every step may undo changes that were made outside the code.
     pub reconcile: bool,
+    pub notify: Vec<Spanned<Notify>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -117,25 +119,38 @@ pub struct LeftOut {
 
 impl WindowSpec {
     /// A window in which every stack that is not new has the same base.
-    pub fn new(steps: Spanned<Vec<ApplyStep>>, watch: Vec<Spanned<StackPath>>, base: Option<Spanned<String>>) -> Self {
-        let mut seen = BTreeSet::new();
-        let ids = steps.iter().map(ApplyStep::stack).chain(watch.iter().map(|id| &id.0)).filter(|id| seen.insert(*id));
+    pub fn new(steps: Spanned<Vec<StepSpec>>, watch: Vec<Spanned<StackPath>>, base: Option<Spanned<String>>) -> Self {
+        let (mut seen, applies) = (BTreeSet::new(), || steps.iter().filter_map(StepSpec::as_apply));
+        let ids = applies().map(ApplyStep::stack).chain(watch.iter().map(|id| &id.0)).filter(|id| seen.insert(*id));
         let stack = |id: &StackId| {
             let base = match &base {
-                _ if steps.iter().any(|step| step.new && step.stack() == id) => Base::New,
+                _ if applies().any(|step| step.new && step.stack() == id) => Base::New,
                 Some(revision) => Base::Revision(revision.value.clone()),
                 None => Base::Unknown,
             };
             StackSpec { id: id.clone(), base, baseline: None, identity: None }
         };
         let stacks = ids.map(stack).collect();
-        let steps = Spanned { line: steps.line, value: steps.value.into_iter().map(StepSpec::Apply).collect() };
         Self { stacks, steps, watch, base, ..Self::default() }
     }
 
     /// The steps that apply a stack, in their order.
     pub fn applies(&self) -> impl DoubleEndedIterator<Item = &ApplyStep> + Clone {
-        self.steps.iter().map(|StepSpec::Apply(step)| step)
+        self.steps.iter().filter_map(StepSpec::as_apply)
+    }
+
+    /// The other steps, each with its place among all.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = (usize, &Task)> {
+        self.steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.as_task()?)))
+    }
+
+    pub fn task(&self, id: &StepId) -> Option<&Task> {
+        self.tasks().map(|(_, task)| task).find(|task| task.id.value == id)
+    }
+
+    /// The steps of every kind that come before this one.
+    pub fn steps_before(&self, id: &StepId) -> &[StepSpec] {
+        &self.steps[..self.steps.iter().take_while(|step| step.id() != id).count()]
     }
 
     /// A step's place among `applies`.

@@ -1,6 +1,7 @@
 //! One planned change to a resource or an output, and the attributes in which it consists.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -146,8 +147,19 @@ impl Change {
 
     /// What differs, leaving out attributes that the provider will merely compute afresh.
     pub fn differences(&self) -> Vec<Difference<'_>> {
+        self.differences_between(&self.before, &self.after)
+    }
+
+    /// As `differences`, but attribute by attribute also for an object that is created or destroyed.
+    pub fn attribute_differences(&self) -> Vec<Difference<'_>> {
+        static NOTHING: LazyLock<Json> = LazyLock::new(|| Json::Object(Default::default()));
+        let [before, after] = [&self.before, &self.after].map(|it| if it.is_null() { &*NOTHING } else { it });
+        if self.action == Action::Forget { Vec::new() } else { self.differences_between(before, after) }
+    }
+
+    fn differences_between<'a>(&'a self, before: &'a Json, after: &'a Json) -> Vec<Difference<'a>> {
         let mut found = Vec::new();
-        let trees = [&self.before, &self.after, &self.unknown, &self.sensitive[0], &self.sensitive[1]];
+        let trees = [before, after, &self.unknown, &self.sensitive[0], &self.sensitive[1]];
         compare(String::new(), trees, &mut found);
         found.retain(|it| it.after.is_some() || it.path.contains(['.', '[']) || self.configured.contains(&it.path));
         found

@@ -38,7 +38,7 @@ pub(super) fn signal_group(pid: u32, signal: Signal) {
 }
 
 /// What a child has written. It does not move the file's position, which a daemon that the child left behind shares.
-pub(super) fn contents(file: &File) -> io::Result<Vec<u8>> {
+pub fn contents(file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?];
     file.read_exact_at(&mut bytes, 0).map(|()| bytes)
 }
@@ -70,6 +70,25 @@ impl Supervised {
         let folder = command.get_current_dir().unwrap_or(".".as_ref());
         tracing::info!("[{pid}] {program}{} (in {})", shown_arguments(command, first), folder.display());
         Ok(Self { pid, child })
+    }
+
+    /// For a child that no signal is passed on to. If the future is dropped first, its whole group is killed.
+    pub async fn wait_or_kill(mut self) -> io::Result<ExitStatus> {
+        struct Group(Option<u32>);
+        impl Drop for Group {
+            fn drop(&mut self) {
+                self.0.into_iter().for_each(|pid| signal_group(pid, Signal::KILL));
+            }
+        }
+        let mut group = Group(Some(self.pid));
+        let status = self.child.wait().await;
+        group.0.take();
+        status
+    }
+
+    /// For a child that has said its last word.
+    pub(super) async fn reap(mut self) {
+        let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
     }
 
     /// Waits for the end, calling `tick` now and then with whether an interrupt was passed on.

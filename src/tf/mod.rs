@@ -4,6 +4,7 @@ mod apply;
 mod calls;
 mod change;
 mod child;
+mod detached;
 mod environment;
 mod events;
 mod folder;
@@ -33,7 +34,8 @@ pub use change::{
     Action, Change, Difference, OutputChange, Published, Reason, any_true, is_within, object_identity, resource_type,
     without_indexes,
 };
-pub use child::Supervised;
+pub use child::{Ending, Supervised, contents};
+pub use detached::{Detached, Notes};
 pub use environment::ignored_variables;
 pub use events::{Activity, Completed, Diagnostic, EngineLog};
 pub use folder::{WATCHER_FLAG, restore_folders, users_lock_file, watch};

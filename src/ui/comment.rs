@@ -2,11 +2,12 @@
 
 use super::markdown::{block, code, sentence, text};
 use super::plan::{is_dangerous, read_by};
-use super::rehearsal::{NOT_SEEN, outline, remarks};
+use super::rehearsal::{NOT_SEEN, NOT_TAKEN, outline, remarks, task_outline};
 use super::words::aside;
 use crate::checks::rank;
 use crate::finding::{Code, Finding, Severity, count, join};
-use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+use crate::journal::{Rehearsal, RehearsalRow, RehearsedChange, RehearsedStep, RehearsedTask};
+use crate::spec::TaskKind;
 use crate::tf::Action;
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the closing lines.
@@ -51,7 +52,7 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
         (rehearsal.steps.iter().filter(|step| !step.conclusive).count(), "inconclusive step"),
     ];
     let alarms = tallies.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
-    let headline = join([count(rehearsal.steps.len(), "step")].into_iter().chain(alarms));
+    let headline = join([count(rehearsal.step_count(), "step")].into_iter().chain(alarms));
     let mut comment = Comment { text: format!("{MARKER}\n## Rehearsal: {headline}\n"), ..Comment::default() };
     let point = rehearsal.point_of_no_return.iter().map(|point| format!("\n**Point of no return:** {}\n", text(point)));
     comment.section(MOST_BYTES / 16, ("", ""), point);
@@ -67,13 +68,31 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
     comment.section(MOST_BYTES / 16, ("\n### Access control and networking\n\n", ""), sensitive.iter().map(danger));
     let versions = findings.iter().filter(|it| it.code == Code::VersionChanged);
     comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).chain(versions).map(finding));
-    let row = |(index, step): (usize, &RehearsedStep)| {
+    let task = |task: &RehearsedTask| {
+        format!(
+            "- {} {}\n{}",
+            code(&task.id),
+            text(&task_outline(task)),
+            block(2, "", &Vec::from_iter(task.text.lines().map(String::from)))
+        )
+    };
+    let tasks = rehearsal.tasks.iter().map(|(_, task)| task).filter(|task| task.kind != TaskKind::Wait);
+    comment.section(MOST_BYTES / 8, ("\n### Commands and manual steps\n\n", ""), tasks.map(task));
+    let row = |(index, row): (usize, RehearsalRow<&RehearsedStep, &RehearsedTask>)| {
+        let step = match row {
+            RehearsalRow::Apply(step) => step,
+            RehearsalRow::Task(task) => {
+                let outline = text(&task_outline(task).replace('\n', " "));
+                return format!("| {} | {} | | {outline} | not taken |\n", index + 1, text(&task.id));
+            }
+        };
         let sureness = if step.conclusive { "conclusive" } else { "**inconclusive**" };
         let (id, owners) = (text(&step.id), text(&join(&step.owners)));
         format!("| {} | {id} | {owners} | {} | {sureness} |\n", index + 1, outline(step))
     };
     let header = "\n### Steps\n\n| | Step | Owners | Plan | Rehearsal |\n|---|---|---|---|---|\n";
-    comment.section(MOST_BYTES, (header, ""), rehearsal.steps.iter().enumerate().map(row));
+    comment.section(MOST_BYTES, (header, ""), rehearsal.rows().into_iter().enumerate().map(row));
+    comment.section(MOST_BYTES, ("\n", ""), rehearsal.tasks.first().map(|_| format!("{NOT_TAKEN}\n")));
     for step in &rehearsal.steps {
         let others = step.changes.iter().filter(|change| !is_dangerous(change.line.action));
         let others = others.map(|it| entry(it.line.action, &it.line.address, remarks(it, step)));

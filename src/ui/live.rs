@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::LocalBoxFuture;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use jiff::Timestamp;
 
 use super::page::{Tone, inert};
-use super::words::aside;
+use super::words::{aside, time_left};
 use super::{OutputStyle, Page};
 use crate::executor::{Answer, Observer, Progress, Question, Stage, Work};
 use crate::finding::{Finding, count};
+use crate::spec::TaskKind;
 use crate::tf::Activity;
 
 /// How long a log stays silent before it says that work is still going on.
@@ -34,6 +36,9 @@ struct Task {
     began: Instant,
     last_word: Instant,
     is_stopping: bool,
+    is_engine: bool,
+    /// The end of a wait.
+    until: Option<Timestamp>,
     resources: BTreeMap<String, (Instant, Option<ProgressBar>)>,
 }
 
@@ -135,14 +140,20 @@ impl Live {
             Work::Command { command, attempt, attempts } => {
                 format!("running `{}`, attempt {attempt} of {attempts}", command.trim())
             }
+            Work::Task { command, is_rejoined: false } => format!("running `{command}`"),
+            Work::Task { command, .. } => format!("following `{command}`, which an earlier run started"),
+            Work::Wait { command: None, .. } => "waiting".into(),
+            Work::Wait { command: Some(command), .. } => format!("waiting until `{command}` passes"),
         };
-        let is_notable = matches!(work, Work::Plan | Work::Apply | Work::Command { .. });
-        if *work == Work::Rejoin || (is_notable && self.board.is_none()) {
-            self.say(2, &label);
+        let until = if let Work::Wait { until, .. } = work { Some(*until) } else { None };
+        let is_notable = matches!(work, Work::Plan | Work::Apply | Work::Command { .. } | Work::Wait { .. });
+        if matches!(work, Work::Rejoin | Work::Task { .. }) || (is_notable && self.board.is_none()) {
+            self.say(2, &format!("{label}{}", aside(until.map(time_left), "")));
         }
         let (line, now) = (self.moving_line(2, &label, None), Instant::now());
-        let (detail, resources) = Default::default();
-        let task = Task { label, detail, line, began: now, last_word: now, is_stopping: false, resources };
+        let (detail, resources, is_stopping) = Default::default();
+        let is_engine = !matches!(work, Work::Task { .. });
+        let task = Task { label, detail, line, began: now, last_word: now, is_stopping, is_engine, until, resources };
         let replaced = self.tasks.borrow_mut().insert((subject.into(), work.clone()), task);
         self.remove_line(replaced.and_then(|task| task.line));
     }
@@ -151,7 +162,10 @@ impl Live {
         match activity {
             Activity::Stopping if !task.is_stopping => {
                 task.is_stopping = true;
-                let advice = " The engine is finishing what it began, and will save its state. Do not kill it.";
+                let advice = match task.is_engine {
+                    true => " The engine is finishing what it began, and will save its state. Do not kill it.",
+                    false => " The command has been sent the signal, and is followed to its end.",
+                };
                 self.show(|page| page.labelled(2, Tone::Caution, "Stopping.", advice));
             }
             Activity::Tick | Activity::Stopping => self.tick(task),
@@ -181,7 +195,8 @@ impl Live {
 
     fn tick(&self, task: &mut Task) {
         if let Some(line) = &task.line {
-            line.set_message(inert(&format!("{}{}", task.label, task.detail)));
+            let left = task.until.map(|until| format!("{}: ", time_left(until))).unwrap_or_default();
+            line.set_message(inert(&format!("{left}{}{}", task.label, task.detail)));
             task.resources.values().filter_map(|(_, line)| line.as_ref()).chain([line]).for_each(ProgressBar::tick);
         } else if task.last_word.elapsed() >= HEARTBEAT {
             task.last_word = Instant::now();
@@ -189,7 +204,8 @@ impl Live {
                 self.say(4, &format!("still {text} ({})", elapsed(began.elapsed())));
             }
             if task.resources.is_empty() {
-                self.say(2, &format!("{}{} ({})", task.label, task.detail, elapsed(task.began.elapsed())));
+                let time = task.until.map_or_else(|| elapsed(task.began.elapsed()), time_left);
+                self.say(2, &format!("{}{} ({time})", task.label, task.detail));
             }
         }
     }
@@ -200,7 +216,10 @@ impl Observer for Live {
         let passed = |text: &str| self.show(|page| page.labelled(2, Tone::Good, "ok ", text));
         match progress {
             Progress::Window { name, engine, notes } => {
-                self.section(&format!("Window {name}"), &format!(", with {engine}"));
+                self.section(
+                    &format!("Window {name}"),
+                    &if engine.is_empty() { String::new() } else { format!(", with {engine}") },
+                );
                 notes.iter().for_each(|(label, text)| {
                     self.show(|page| page.labelled(2, Tone::Faint, &format!("{label}: "), text))
                 });
@@ -211,14 +230,15 @@ impl Observer for Live {
             }
             Progress::Stage(Stage::Rehearsal) => self.section("Rehearsing", ""),
             Progress::Rehearsed(rehearsal) => {
-                self.section("Rehearsal", &format!(" of {}", count(rehearsal.steps.len(), "step")));
+                self.section("Rehearsal", &format!(" of {}", count(rehearsal.step_count(), "step")));
                 self.show(|page| page.rehearsed_steps(rehearsal))
             }
             Progress::Stage(Stage::Audit { stacks }) => {
                 self.section("Final check", &format!(" of {}", count(stacks, "state")))
             }
             Progress::Step { number, of, id, stack, owners, reason } => {
-                let stack = if id.as_str() == stack.as_str() { String::new() } else { format!(" in {stack}") };
+                let stack =
+                    stack.filter(|it| it.as_str() != id.as_str()).map(|it| format!(" in {it}")).unwrap_or_default();
                 let owners = aside(owners, ", ");
                 self.section(&format!("Step {number} of {of}: {id}"), &format!("{stack}{owners}"));
                 reason.into_iter().for_each(|reason| self.say(2, reason.trim()));
@@ -252,6 +272,12 @@ impl Observer for Live {
             Progress::AppliedByOwner { before, after } => passed(&format!("serial {before} -> {after}, by its owner")),
             Progress::Converged => passed("a fresh plan is empty"),
             Progress::CommandPassed { command } => passed(command.trim()),
+            Progress::CommandOutput(text) => {
+                self.show(|page| text.lines().fold(page, |page, line| page.verbatim(4, Tone::Plain, line)))
+            }
+            Progress::Task(task) if task.kind == TaskKind::Manual => self.show(|page| page.instruction(&task.text)),
+            Progress::Task(task) => self.show(|page| page.command(&task.text)),
+            Progress::TaskDone(text) => passed(text),
         }
     }
 
@@ -260,17 +286,21 @@ impl Observer for Live {
     }
 
     fn ask(&self, question: Question) -> LocalBoxFuture<'_, Answer> {
+        let has_plan = !matches!(question, Question::Command(_) | Question::Manual(_));
         let question = match question {
+            Question::Command(step) => format!("Run the command of {step}?"),
+            Question::Manual(step) => format!("Is {step} done?"),
             Question::Plan(stack) => format!("Apply this plan to {stack}?"),
             Question::Window { stacks, destroy: true } => format!("DESTROY everything in {}?", count(stacks, "stack")),
             Question::Window { stacks, .. } => format!("Apply these changes to {}?", count(stacks, "stack")),
         };
         Box::pin(async move {
             loop {
-                match self.prompt(&question, "yes / no / full plan").await.as_str() {
+                match self.prompt(&question, if has_plan { "yes / no / full plan" } else { "yes / no" }).await.as_str()
+                {
                     "y" | "yes" => return Answer::Apply,
                     "n" | "no" | "q" => return Answer::NotNow,
-                    "f" | "full" | "full plan" | "plan" => return Answer::ShowFullPlan,
+                    "f" | "full" | "full plan" | "plan" if has_plan => return Answer::ShowFullPlan,
                     _ => {}
                 }
             }

@@ -3,8 +3,9 @@
 use super::Page;
 use super::page::Tone;
 use super::words::aside;
+use crate::checks::value_lines;
 use crate::finding::{forced_by, join};
-use crate::journal::{ChangeLine, OutputLine, PlanSummary};
+use crate::journal::{ChangeLine, OutputLine, PlanSummary, ValueChange};
 use crate::tf::Action;
 
 /// Other changes beyond this many of a kind are counted, not listed. Dangerous ones are always listed.
@@ -62,7 +63,7 @@ impl Page {
     pub(super) fn plan(&mut self, plan: &PlanSummary) -> &mut Self {
         self.labelled(2, Tone::Strong, &format!("Plan {}:", plan.digest), &format!(" {}", tally(&plan.changes)));
         let show = |page: &mut Self, it: &ChangeLine, _: Option<&_>| {
-            page.change(it.action, &it.address, remarks(it), &it.details)
+            page.change(it.action, &it.address, remarks(it), &it.values)
         };
         self.changes(&plan.changes, |change| change, show);
         self.outputs(&plan.outputs);
@@ -78,10 +79,30 @@ impl Page {
         self.say(2, &format!("Made in {folder} with {engine}, workspace {workspace}, {variables}{account}."))
     }
 
+    /// What a manual step asks of a person.
+    pub(super) fn instruction(&mut self, text: &str) -> &mut Self {
+        self.labelled(2, Tone::Caution, "To do: ", text)
+    }
+
+    /// A command that is to be approved.
+    pub(super) fn command(&mut self, text: &str) -> &mut Self {
+        text.lines()
+            .fold(self.labelled(2, Tone::Strong, "Command:", ""), |page, line| page.verbatim(4, Tone::Plain, line))
+    }
+
+    pub(super) fn where_values_are(&mut self, plan: &PlanSummary) -> &mut Self {
+        let mut values =
+            plan.changes.iter().flat_map(|it| &it.values).chain(plan.outputs.iter().flat_map(|it| &it.values));
+        match values.any(|change| change.values.is_none()) {
+            true => self.say(2, "The values are in the checkout that made the plan. `approvals: {share_values: true}` in tforch.yaml shares them."),
+            false => self,
+        }
+    }
+
     pub(super) fn outputs(&mut self, outputs: &[OutputLine]) {
         for output in outputs {
             let remarks = read_by(output).into_iter().chain(output.remarks.iter().map(ToString::to_string));
-            self.change(output.action, &format!("output.{}", output.name), remarks, &output.details);
+            self.change(output.action, &format!("output.{}", output.name), remarks, &output.values);
         }
     }
 
@@ -90,7 +111,7 @@ impl Page {
         action: Action,
         address: &str,
         remarks: impl IntoIterator<Item = String>,
-        details: &[String],
+        values: &[ValueChange],
     ) {
         let (tone, word) = match action {
             _ if is_dangerous(action) && !address.starts_with("output.") => {
@@ -100,7 +121,8 @@ impl Page {
             Action::Update => (Tone::Caution, action.to_string()),
             _ => (Tone::Good, action.to_string()),
         };
+        let values = if action == Action::Destroy { &[] } else { values };
         self.labelled(4, tone, &format!("{word:<8}"), &format!("{address}{}", aside(remarks, "; ")))
-            .say_each(14, details);
+            .say_each(14, value_lines(values, matches!(action, Action::Create | Action::Invoke)));
     }
 }

@@ -6,9 +6,23 @@ use super::plan::{self, is_dangerous, tally};
 use super::words::aside;
 use crate::finding::{Code, Finding, count};
 use crate::ids::StepId;
-use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
+use crate::journal::{Rehearsal, RehearsalRow, RehearsedChange, RehearsedStep, RehearsedTask};
+use crate::spec::TaskKind;
 
 pub const NOT_SEEN: &str = "Coupling outside state references, such as parameter stores, tags and DNS, is not seen.";
+
+pub const NOT_TAKEN: &str =
+    "No command, wait or manual step is taken in a rehearsal, and a later plan may depend on one.";
+
+/// "runs a command in stacks/database".
+pub fn task_outline(task: &RehearsedTask) -> String {
+    let within = task.stack.as_ref().map(|stack| format!(" in {stack}")).unwrap_or_default();
+    match task.kind {
+        TaskKind::Run => format!("runs a command{within}"),
+        TaskKind::Wait => format!("waits {}{within}", task.text),
+        TaskKind::Manual => "waits for a person".into(),
+    }
+}
 
 /// "2 to add, 1 to destroy", or why there is no plan.
 pub fn outline(step: &RehearsedStep) -> String {
@@ -26,15 +40,21 @@ pub fn remarks(change: &RehearsedChange, step: &RehearsedStep) -> Vec<String> {
 
 impl Page {
     pub(super) fn rehearsed_steps(&mut self, rehearsal: &Rehearsal) -> &mut Self {
-        for (index, step) in rehearsal.steps.iter().enumerate() {
+        for (index, row) in rehearsal.rows().into_iter().enumerate() {
+            let step = match row {
+                RehearsalRow::Apply(step) => step,
+                RehearsalRow::Task(task) => {
+                    self.gap().task(&format!("{}. {}", index + 1, task.id), task);
+                    continue;
+                }
+            };
             let summary = format!("{}: {}", aside(&step.owners, ", "), outline(step));
             self.gap().labelled(2, Tone::Strong, &format!("{}. {}", index + 1, step.id), &summary);
             if let Some(doubt) = &step.doubt {
                 self.labelled(4, Tone::Caution, "inconclusive:", &format!(" {doubt}"));
             }
             let show = |page: &mut Self, change: &RehearsedChange, next: Option<&RehearsedChange>| {
-                let details = if change.because.is_empty() { &change.line.details[..] } else { &[] };
-                page.change(change.line.action, &change.line.address, remarks(change, step), details);
+                page.change(change.line.action, &change.line.address, remarks(change, step), &change.line.values);
                 // The instances of one block have one cause.
                 let is_told_next = next.is_some_and(|next| next.because == change.because);
                 for link in change.because.iter().filter(|_| !is_told_next) {
@@ -47,7 +67,20 @@ impl Page {
         self.gap().point_of_no_return(rehearsal).say(2, NOT_SEEN)
     }
 
+    fn task(&mut self, label: &str, task: &RehearsedTask) {
+        self.labelled(2, Tone::Strong, label, &format!(": {}", task_outline(task)));
+        if task.kind != TaskKind::Wait {
+            self.labelled(4, Tone::Caution, &format!("{:<8}", task.kind.to_string()), &task.text);
+        }
+        if let Some(undo) = &task.undo {
+            self.labelled(4, Tone::Faint, "undo    ", undo);
+        }
+    }
+
     fn point_of_no_return(&mut self, rehearsal: &Rehearsal) -> &mut Self {
+        if !rehearsal.tasks.is_empty() {
+            self.say(2, NOT_TAKEN);
+        }
         match &rehearsal.point_of_no_return {
             Some(point) => self.labelled(2, Tone::Danger, "Point of no return:", &format!(" {point}")),
             None if rehearsal.steps.iter().any(|step| step.doubt.is_some()) => self
@@ -59,7 +92,14 @@ impl Page {
     /// What the steps after the first to wait for approval may do, for whoever is about to let the window begin.
     pub(super) fn later_steps(&mut self, rehearsal: &Rehearsal, waiting: &StepId) -> &mut Self {
         self.heading("Later steps, as rehearsed");
-        for step in rehearsal.steps.iter().skip_while(|step| step.id != waiting).skip(1) {
+        for row in rehearsal.rows().into_iter().skip_while(|row| row.id() != waiting).skip(1) {
+            let step = match row {
+                RehearsalRow::Apply(step) => step,
+                RehearsalRow::Task(task) => {
+                    self.task(&task.id, task);
+                    continue;
+                }
+            };
             let doubt = step.doubt.as_ref().map(|doubt| format!("; inconclusive: {doubt}")).unwrap_or_default();
             self.labelled(2, Tone::Strong, &step.id, &format!(": {}{doubt}", outline(step)));
             for change in step.changes.iter().filter(|change| is_dangerous(change.line.action)) {
@@ -71,12 +111,12 @@ impl Page {
 }
 
 pub fn rehearsal(page: &mut Page, rehearsal: &Rehearsal, findings: &[Finding]) {
-    if rehearsal.steps.is_empty() {
+    if rehearsal.step_count() == 0 {
         page.say(0, "No stack's code, modules or inputs differ from the base, so there is nothing to rehearse.")
             .findings(findings);
         return;
     }
-    let title = format!("Rehearsal of {}.", count(rehearsal.steps.len(), "step"));
+    let title = format!("Rehearsal of {}.", count(rehearsal.step_count(), "step"));
     page.outcome(Tone::Strong, &title, "No state was written or locked.");
     // The list of steps has shown the chain behind each possible replace.
     let brief = |finding: &Finding| match finding.code {

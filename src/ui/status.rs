@@ -2,29 +2,31 @@
 
 use super::Page;
 use super::page::Tone;
-use super::words::{or_dash, serial};
+use super::words::{aside, or_dash, serial, time_left};
 use crate::finding::{Code, Finding, count, join};
 use crate::journal::Decision;
-use crate::window::{RollbackPreview, StaleConsumer, Status, StepStatus, Waiting, WindowStatus};
+use crate::window::{RollbackPreview, StaleConsumer, Status, StepRow, StepStatus, Waiting, WindowStatus};
 
 pub fn status(page: &mut Page, status: &WindowStatus) {
     let (tone, label) = label(status);
     page.outcome(tone, label, &headline(status));
     if let Some(rehearsal) = status.waiting.iter().filter(|it| it.whole_window).find_map(|it| it.rehearsal.as_ref()) {
         page.rehearsed_steps(rehearsal);
+        status.waiting.iter().for_each(|waiting| _ = page.where_values_are(&waiting.plan));
     } else if let Some(waiting) = &status.waiting {
         let place = if waiting.is_here { &waiting.full_plan } else { "on the runner that made it" };
-        page.gap().plan(&waiting.plan).verbatim(2, Tone::Plain, &format!("The full plan: {place}"));
+        if !task(page.gap(), waiting) {
+            page.plan(&waiting.plan)
+                .verbatim(2, Tone::Plain, &format!("The full plan: {place}"))
+                .where_values_are(&waiting.plan);
+        }
         if let Some(rehearsal) = &waiting.rehearsal {
             page.later_steps(rehearsal, &waiting.step);
         }
     }
     page.findings(&status.findings);
-    let repeats_a_stack = status.steps.iter().any(|step| *step.id != *step.stack);
-    if repeats_a_stack {
-        let rows =
-            status.steps.iter().map(|step| vec![step.id.to_string(), step.stack.to_string(), step.status.to_string()]);
-        page.heading("Steps").table(&["Step", "Stack", "Status"], rows);
+    if status.steps.iter().any(|step| step.stack.as_deref() != Some(&*step.id)) {
+        page.heading("Steps").table(&["Step", "Stack", "Status"], status.steps.iter().map(step_row));
     }
     let heading = if status.status == Status::Complete { "Final check" } else { "Where each state stands" };
     states(page, status, heading);
@@ -36,7 +38,8 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
             Decision::Hold => "hold",
             Decision::Abandon => "abandon",
         };
-        page.gap().say(0, &format!("{} decided to {decision}: {}", made.by, made.reason));
+        let skipped = made.skipped.as_ref().map(|step| format!(", with {step} taken as done")).unwrap_or_default();
+        page.gap().say(0, &format!("{} decided to {decision}{skipped}: {}", made.by, made.reason));
     }
     if matches!(status.status, Status::Stopped | Status::Held) {
         page.gap();
@@ -45,6 +48,28 @@ pub fn status(page: &mut Page, status: &WindowStatus) {
         }
     }
     next(page, status);
+}
+
+/// Shows the command or the instruction that waits, and says whether there is one.
+fn task(page: &mut Page, waiting: &Waiting) -> bool {
+    match (&waiting.run, &waiting.manual) {
+        (Some(command), _) => page.command(command).say(
+            2,
+            &format!("It runs in {}.", if waiting.plan.folder == "." { "the root" } else { &waiting.plan.folder }),
+        ),
+        (_, Some(text)) => page.instruction(text),
+        _ => return false,
+    };
+    true
+}
+
+fn step_row(step: &StepRow) -> Vec<String> {
+    let Some(task) = &step.task else {
+        return vec![step.id.to_string(), step.stack.as_deref().unwrap_or_default().into(), step.status.to_string()];
+    };
+    let within = task.within.as_ref().map(|stack| format!(" in {stack}")).unwrap_or_default();
+    let remark = task.until.map(time_left).or(task.skipped.then(|| "skipped".into()));
+    vec![step.id.to_string(), format!("({}{within})", task.kind), format!("{}{}", step.status, aside(remark, ""))]
 }
 
 fn consequences(page: &mut Page, stale: &[StaleConsumer], rollback: Option<&RollbackPreview>) {
@@ -60,6 +85,7 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], rollback: Option<&Roll
     }
     if let Some(rollback) = rollback {
         let undoings = rollback.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
+        let undoings = undoings.chain(rollback.undo_steps.iter().map(|step| format!("{step}: take its `undo`")));
         match rollback.possible {
             true => page.heading("Rolling back is possible. It would").say_each(2, undoings),
             false => page.heading("Rolling back is not possible").say_each(2, &rollback.obstacles),
@@ -88,7 +114,10 @@ fn label(status: &WindowStatus) -> (Tone, &'static str) {
 fn progress(status: &WindowStatus) -> String {
     let rollback: Vec<_> = status.steps.iter().filter(|step| step.is_rollback).collect();
     let (steps, way) = if rollback.is_empty() { (status.steps.iter().collect(), "") } else { (rollback, " back") };
-    let done = steps.iter().filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged)).count();
+    let done = steps
+        .iter()
+        .filter(|step| matches!(step.status, StepStatus::Applied | StepStatus::Unchanged | StepStatus::Done))
+        .count();
     format!("{done} of {}{way} done", count(steps.len(), "step"))
 }
 
@@ -101,6 +130,15 @@ fn headline(status: &WindowStatus) -> String {
         Status::NotStarted if status.findings.is_empty() => format!("{window} has applied nothing."),
         Status::NotStarted => format!("{window} has applied nothing, and no state was touched."),
         Status::Waiting if let Some(waiting) = &status.waiting => match &waiting.approved_by {
+            None if waiting.manual.is_some() => {
+                format!("the step {} is for a person to do ({progress}).", waiting.step)
+            }
+            Some(by) if waiting.manual.is_some() => {
+                format!("the step {} is confirmed by {by} ({progress}).", waiting.step)
+            }
+            Some(by) if waiting.run.is_some() => {
+                format!("{} is approved by {by}, and not yet run ({progress}).", subject(status, waiting))
+            }
             None => format!("{} needs {} ({progress}).", subject(status, waiting), lacking(waiting)),
             Some(by) => format!("{} is approved by {by}, and not yet applied ({progress}).", subject(status, waiting)),
         },
@@ -116,7 +154,13 @@ fn headline(status: &WindowStatus) -> String {
         Status::Complete if status.steps.iter().all(|step| step.destroys) => {
             format!("{window} destroyed {}, and every state is verified.", count(applied, "stack"))
         }
+        Status::Complete if status.steps.iter().any(|step| step.task.is_some()) => {
+            format!("{window} has {progress}, and every state is verified.")
+        }
         Status::Complete => format!("{window} applied {}, and every state is verified.", count(applied, "step")),
+        Status::RolledBack if status.steps.iter().all(|step| step.status != StepStatus::Applied) => {
+            format!("{window} has undone its steps, and applied no stack.")
+        }
         Status::RolledBack => format!(
             "{window} has applied its base again. The working tree still has the change: revert it, or a pipeline may apply it."
         ),
@@ -125,7 +169,11 @@ fn headline(status: &WindowStatus) -> String {
 }
 
 fn subject(status: &WindowStatus, waiting: &Waiting) -> String {
-    if waiting.whole_window { format!("the window {}", status.name) } else { format!("the plan for {}", waiting.step) }
+    match (waiting.whole_window, &waiting.run) {
+        (true, _) => format!("the window {}", status.name),
+        (_, Some(_)) => format!("the command of {}", waiting.step),
+        _ => format!("the plan for {}", waiting.step),
+    }
 }
 
 fn lacking(waiting: &Waiting) -> String {
@@ -139,6 +187,9 @@ fn lacking(waiting: &Waiting) -> String {
 }
 
 fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
+    if status.states.is_empty() {
+        return;
+    }
     let rows = status.states.iter().map(|it| {
         let delta = it.delta.map_or("-".into(), |delta| if delta == 0 { "0".into() } else { format!("{delta:+}") });
         let (owners, summary) = (or_dash(&it.owners, "\n"), it.summary.to_string().replace("; ", ";\n"));
@@ -163,12 +214,16 @@ pub fn approval(page: &mut Page, status: &WindowStatus) {
     if let Some(waiting) = &status.waiting {
         let plan = subject(status, waiting);
         match &waiting.approved_by {
+            Some(by) if waiting.manual.is_some() => {
+                page.outcome(Tone::Good, "Confirmed:", &format!("the step {}, by {by}.", waiting.step))
+            }
             Some(by) => page.outcome(Tone::Good, "Approved:", &format!("{plan}, by {by}.")),
             None => page.outcome(Tone::Caution, "Recorded:", &format!("{plan} still needs {}.", lacking(waiting))),
         };
         match waiting.rehearsal.as_ref().filter(|_| waiting.whole_window) {
             Some(rehearsal) => page.rehearsed_steps(rehearsal),
-            None => page.gap().plan(&waiting.plan),
+            None if waiting.manual.is_some() || task(page.gap(), waiting) => page,
+            None => page.plan(&waiting.plan),
         };
     }
     next(page, status);

@@ -17,6 +17,12 @@ pub fn serial(serial: Option<u64>) -> String {
     serial.map_or("-".into(), |serial| serial.to_string())
 }
 
+/// "4m 10s left", in whole seconds that are rounded up.
+pub fn time_left(until: jiff::Timestamp) -> String {
+    let milliseconds = u64::try_from(until.duration_since(jiff::Timestamp::now()).as_millis()).unwrap_or_default();
+    format!("{} left", humantime::format_duration(std::time::Duration::from_secs(milliseconds.div_ceil(1000))))
+}
+
 pub fn time(at: jiff::Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

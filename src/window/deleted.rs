@@ -14,15 +14,15 @@ pub fn deleted_flag(stack: &StackId, address: &str) -> String {
 }
 
 /// The full names of the untracked resources that a run's flags mean. A run is often repeated with the same flags, so each
-/// counts once. `only` is the one stack that the run opens.
+/// counts once. `only` are the stacks that the run opens.
 pub fn deleted_by_run(
     spec: &WindowSpec,
     typed: &[String],
     state: &WindowState,
     others: &[KnownWindow],
-    only: Option<&StackId>,
+    only: Option<&[StackId]>,
 ) -> Result<Vec<String>> {
-    let is_applied = |stack: &StackId| spec.has_step(stack) && only.is_none_or(|only| only == stack);
+    let is_applied = |stack: &StackId| spec.has_step(stack) && only.is_none_or(|only| only.contains(stack));
     let mut untracked: Vec<_> = left_by(others).into_iter().map(|(_, it)| it).chain(state.untracked.clone()).collect();
     untracked.retain(|object| object.stack.as_ref().is_some_and(is_applied));
     let stacks: Vec<_> = spec.stack_ids().into_iter().filter(|stack| is_applied(stack)).collect();

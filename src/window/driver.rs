@@ -6,7 +6,8 @@ use futures_util::FutureExt;
 
 use super::actions::{
     Context, Lookahead, SavedPlan, StateSnapshot, absorb_rewrites, apply, approve, approve_window, audit_opened,
-    await_owner, begin, finish, leave_to_owner, open, plan, recheck, rejoin, start, verify_applied, verify_unchanged,
+    await_owner, begin, finish, leave_to_owner, open, plan, recheck, rejoin, rejoin_command, start, take_task,
+    verify_applied, verify_unchanged,
 };
 use super::hints::with_fitting_hint;
 use super::records::record_unfinished;
@@ -23,6 +24,9 @@ pub async fn drive(cx: &Context<'_>) -> Result<Rc<WindowState>> {
     let state = take_turns(cx, &mut lookahead).boxed_local().await;
     // A plan that is under way holds its state's lock.
     lookahead.finish().await;
+    if let Some((notifier, state)) = cx.notifier.zip(state.as_ref().ok()) {
+        notifier.came_to_rest(cx.window, &cx.before, state);
+    }
     state
 }
 
@@ -32,10 +36,17 @@ async fn take_turns<'a>(cx: &'a Context<'_>, lookahead: &mut Lookahead<'a>) -> R
     loop {
         let action = next(cx.spec, &cx.state(), &run);
         tracing::debug!("next: {action}");
-        let step = if let Next::Apply(step, _) = action { Some(step.id()) } else { None };
+        let step = match &action {
+            Next::Apply(step, _) => Some(step.id().clone()),
+            Next::Task(task) => Some(task.id.value.clone()),
+            Next::RejoinCommand(step) => Some(step.clone()),
+            _ => None,
+        };
+        let is_opening = matches!(action, Next::Open);
         let done = match action {
             Next::Start => start(cx).await.map(|()| RunStage::Started),
             Next::Rejoin(step) => rejoin(cx, &step).await.map(|()| run.stage.clone()),
+            Next::RejoinCommand(step) => rejoin_command(cx, &step).await.map(|()| run.stage.clone()),
             Next::Open => open(cx).await,
             Next::Recheck => recheck(cx).await.map(|()| RunStage::Checked),
             Next::ApproveWindow => approve_window(cx).await.map(|()| RunStage::Checked),
@@ -45,6 +56,7 @@ async fn take_turns<'a>(cx: &'a Context<'_>, lookahead: &mut Lookahead<'a>) -> R
                 let stage = lookahead.beside(advance(cx, step, action, &mut planning)).await;
                 stage.map(|stage| RunStage::InStep(step.id().clone(), stage))
             }
+            Next::Task(task) => take_task(cx, task).await.map(|stage| RunStage::InStep(task.id.value.clone(), stage)),
             Next::Audit => audit_opened(cx).await.map(|()| RunStage::Audited),
             Next::Close => {
                 let states = cx.state().expected.clone();
@@ -53,10 +65,17 @@ async fn take_turns<'a>(cx: &'a Context<'_>, lookahead: &mut Lookahead<'a>) -> R
             Next::Pause(step) => cx.conclude(Event::Paused { step }).await.map(|()| run.stage.clone()),
             Next::Halt => return Ok(cx.state()),
         };
+        match (cx.notifier, &step) {
+            (Some(notifier), Some(step)) if cx.state().is_finished(step) => {
+                notifier.step_done(cx.window, &cx.before, &cx.state(), step)
+            }
+            (Some(notifier), None) if is_opening && done.is_ok() => notifier.opened(cx.window, &cx.before, &cx.state()),
+            _ => {}
+        }
         match done {
             Ok(stage) => run.stage = stage,
             Err(failure) if run.stage == RunStage::New => return Err(failure),
-            Err(failure) => return Ok(stop(cx, step, failure).await),
+            Err(failure) => return Ok(stop(cx, step.as_ref(), failure).await),
         }
     }
 }
@@ -143,7 +162,10 @@ fn needs_decision(cx: &Context<'_>, findings: &[Finding]) -> bool {
     let state = cx.state();
     let has = |is_such: fn(Code) -> bool| findings.iter().any(|finding| finding.is_error() && is_such(finding.code));
     let is_broken_off = state.pinned_steps().any(|step| state.phase(&step.id).is_broken_off());
-    let is_lasting = is_broken_off || has(|code| !code.clears_on_rerun());
+    let is_repeatable = state.turn().and_then(|id| state.pinned_task(id)).is_some_and(|task| task.repeatable);
+    let is_tried_again = |code| is_repeatable && matches!(code, CommandFailed | CommandInterrupted);
+    let is_lasting = is_broken_off
+        || findings.iter().any(|it| it.is_error() && !it.code.clears_on_rerun() && !is_tried_again(it.code));
     // `apply` rehearses what is left and asks again, which is all that a refused plan or a plain failure needs.
     let is_settled = if is_broken_off { cx.has_failed_plainly.get() } else { !state.has_step_under_way() };
     let is_beyond_code =

@@ -42,7 +42,11 @@ pub fn everyday_spec(selected: &Selected) -> WindowSpec {
             .map_or(Tree::Working, |commit| Tree::Commit { commit, former_ids: BTreeMap::new() }),
         out_of_scope: selected.left_behind.iter().cloned().map(left_out).collect(),
         rules: Rules { lock_timeout: DEFAULT_LOCK_TIMEOUT, allow, reconcile, ..Rules::default() },
-        ..WindowSpec::new(Spanned::unplaced(selected.steps.iter().map(step).collect()), Vec::new(), None)
+        ..WindowSpec::new(
+            Spanned::unplaced(selected.steps.iter().map(step).map(Into::into).collect()),
+            Vec::new(),
+            None,
+        )
     };
     spec.set_bases(&selected.bases);
     spec.stacks.iter_mut().for_each(|stack| stack.baseline = selected.baseline.get(&stack.id).cloned());

@@ -86,6 +86,16 @@ impl Window {
     pub fn executor<'a>(&'a self, project: &'a Project, observer: &'a dyn Observer) -> Result<Engines<'a>> {
         Engines::new(project, Some(&self.spec.file), None, observer)
     }
+
+    /// Its data folders are in `folder` of the window's own, where an apply or a command that outlives the run finds them.
+    pub fn lasting_executor<'a>(
+        &'a self,
+        project: &'a Project,
+        folder: &str,
+        observer: &'a dyn Observer,
+    ) -> Result<Engines<'a>> {
+        Engines::new(project, Some(&self.spec.file), Some(self.location.folder.join(folder)), observer)
+    }
 }
 
 /// A mistake in the other settings must not hide where a window stands.

@@ -193,7 +193,8 @@ pub fn lock_warning(window: &Window) -> Option<Finding> {
 /// Saved plans and data folders hold secrets, and are of no use once the window is closed.
 pub fn tidy_up(window: &Window) {
     let code = unsaved_in_rollback(window).is_none().then_some("back/code");
-    for name in ["work", "plans", "seen", "back/work", "back/plans", "back/seen"].into_iter().chain(code) {
+    let names = ["work", "plans", "seen", "values", "commands"];
+    for name in names.into_iter().flat_map(|name| [name.into(), format!("back/{name}")]).chain(code.map(String::from)) {
         // Each exists only if it was needed.
         let _ = std::fs::remove_dir_all(window.location.folder.join(name));
     }

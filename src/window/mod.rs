@@ -15,6 +15,7 @@ mod handle;
 mod hints;
 mod lock;
 mod names;
+mod notify;
 mod pins;
 mod records;
 mod rehearse;
@@ -45,6 +46,7 @@ pub use lock::{
     WindowLock, has_runner, lock_here, lock_states, lock_warning, locking_window, overlaps, tidy_up, with_lock,
 };
 pub use names::{find_stack, find_step};
+pub use notify::Notifier;
 pub use pins::basis;
 pub use records::{Behind, Records, published_versions, record_unfinished, stale_outputs};
 pub use rehearse::{SpecRehearsal, rehearsal_steps};
@@ -54,8 +56,8 @@ pub use rollback::{RollbackPreview, plan_rollback, rollback_window};
 pub use same_name::{name_clash, read_state};
 pub use schedule::{AsTyped, Selection};
 pub use status::{
-    Liveness, StackProgress, StaleConsumer, StateStatus, StateSummary, Status, StepStatus, Waiting, WindowStatus,
-    liveness, status_of, trouble, with_rollback,
+    Liveness, StackProgress, StaleConsumer, StateStatus, StateSummary, Status, StepRow, StepStatus, Waiting,
+    WindowStatus, liveness, status_of, trouble, with_rollback,
 };
 pub use tolerated::tolerances_of;
 pub use validate::{Validation, same_subject, validate};

@@ -2,7 +2,7 @@
 
 use crate::finding::{Failure, Result, error, join, nearest};
 use crate::ids::{StackId, StepId};
-use crate::spec::{ApplyStep, WindowSpec};
+use crate::spec::WindowSpec;
 
 /// What the ids of a rollback's steps begin with.
 pub const ROLLBACK_PREFIX: &str = "back:";
@@ -16,7 +16,7 @@ pub fn find_step<'s>(spec: &'s WindowSpec, flag: &str, typed: &str) -> Result<&'
 /// One of the window's stacks, by its id, a tail of that, or one of its steps.
 pub fn find_stack<'s>(spec: &'s WindowSpec, typed: &str) -> Result<&'s StackId> {
     let (ids, step) = (Vec::from_iter(spec.stacks.iter().map(|it| it.id.as_str())), find_step(spec, "", typed).ok());
-    let of_step = || spec.applies().find(|it| Some(it.id()) == step).map(ApplyStep::stack);
+    let of_step = || spec.steps.iter().find(|it| Some(it.id()) == step)?.stack().filter(|id| spec.stack(id).is_some());
     let found = by_tail(&ids, typed).map(|at| &spec.stacks[at].id);
     found.or_else(of_step).ok_or_else(|| unknown("--stack", typed, "stack", &ids))
 }

@@ -7,9 +7,9 @@ use crate::files::digest_of;
 use crate::finding::{Code, Finding, Result, error, join};
 use crate::graph::{Stack, StackGraph, StackMatch};
 use crate::ids::{CommitId, StackId};
-use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep};
+use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep, PinnedTask};
 use crate::project::Fingerprint;
-use crate::spec::{LeftOut, WindowSpec};
+use crate::spec::{LeftOut, StepSpec, Task, TaskAction, WindowSpec};
 
 pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
     let steps = spec.applies();
@@ -23,6 +23,29 @@ pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
         .collect()
 }
 
+pub fn pinned_tasks(spec: &WindowSpec, mask: impl Fn(&str) -> String) -> Vec<PinnedTask> {
+    let pin = |(position, task): (usize, &Task)| {
+        let (limit, repeatable) = match &task.action {
+            TaskAction::Run { timeout, repeatable, .. } => (timeout.map(|period| period.0), *repeatable),
+            TaskAction::Wait(length) => (Some(length.0), false),
+            TaskAction::Poll(poll) => (Some(poll.limit()), false),
+            TaskAction::Manual(_) => (None, false),
+        };
+        PinnedTask {
+            id: task.id.value.clone(),
+            kind: task.kind(),
+            position,
+            stack: task.stack().cloned(),
+            reason: task.reason.clone(),
+            text: mask(&task.text()),
+            digest: digest_of(task),
+            repeatable,
+            limit: limit.and_then(|limit| limit.as_millis().try_into().ok()),
+        }
+    };
+    spec.tasks().map(pin).collect()
+}
+
 fn scope_digest(spec: &WindowSpec) -> String {
     digest_of(&(&spec.watch, &spec.out_of_scope))
 }
@@ -31,7 +54,7 @@ fn scope_digest(spec: &WindowSpec) -> String {
 pub fn basis(session: &Session, spec: &WindowSpec, base: Option<&CommitId>) -> String {
     let stacks = spec.stacks.iter().map(|stack| session.project.stack(&stack.id));
     let code: Vec<_> = stacks.map(|stack| session.sources.portable_fingerprint(stack)).collect();
-    let steps: Vec<_> = spec.applies().map(digest_of).collect();
+    let steps: Vec<_> = spec.steps.iter().map(digest_of).collect();
     digest_of(&(steps, scope_digest(spec), base, code))
 }
 
@@ -84,6 +107,7 @@ pub fn pin(
         needs_version_2: spec.has_bases || spec.applies().any(|step| step.destroy),
         head: session.project.commit("HEAD"),
         steps: pinned_steps(spec),
+        tasks: pinned_tasks(spec, |text| session.mask(text)),
         scope: scope_digest(spec),
         dropped_reads,
         base_consumers: Default::default(),
@@ -137,16 +161,19 @@ fn changed(message: String) -> Finding {
 }
 
 pub fn runbook_differences(spec: &WindowSpec, pinned: &PinnedInputs) -> Vec<Finding> {
-    let now = pinned_steps(spec);
-    let differs =
-        |index: &usize| now.get(*index).map(|step| &step.digest) != pinned.steps.get(*index).map(|step| &step.digest);
-    let finding = match (0..now.len().max(pinned.steps.len())).find(differs) {
-        Some(index) => {
-            let step = pinned.steps.get(index).unwrap_or_else(|| &now[index]);
-            let line = spec.applies().nth(index).map_or(spec.steps.line, |step| step.stack.line);
+    let (then, now) = (pinned.order(), &spec.steps);
+    let differs = |at: &usize| now.get(*at).map(digest_of).as_deref() != then.get(*at).map(|(_, digest)| *digest);
+    let finding = match (0..now.len().max(then.len())).find(differs) {
+        Some(at) => {
+            let id = then.get(at).map_or_else(|| now[at].id(), |(id, _)| *id);
+            let stack = match then.get(at) {
+                Some(_) => pinned.steps.iter().find(|step| step.id == id).map(|step| &step.stack),
+                None => now[at].stack(),
+            };
             let finding =
-                changed(format!("the runbook's steps differ from those that the window opened with, at {}", step.id));
-            finding.stack(&step.stack).step(&step.id).at(&spec.place(line))
+                changed(format!("the runbook's steps differ from those that the window opened with, at {id}"));
+            let line = now.get(at).map_or(spec.steps.line, StepSpec::line);
+            Finding { stack: stack.cloned(), ..finding.step(id).at(&spec.place(line)) }
         }
         None if scope_digest(spec) == pinned.scope => return Vec::new(),
         None => {
@@ -179,10 +206,10 @@ pub fn code_differences(
 pub fn engine_differences(
     executor: &dyn Executor,
     pinned: &PinnedInputs,
-    only: Option<&StackId>,
+    only: Option<&[StackId]>,
 ) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only == it.id)) {
+    for pin in pinned.stacks.iter().filter(|it| !it.provisional && only.is_none_or(|only| only.contains(&it.id))) {
         let Some(stack) = executor.project().graph.stacks.get(&pin.id) else { continue };
         // An older journal names the engines of all its stacks together.
         let (then, now) = (pin.engine.as_ref().unwrap_or(&pinned.engine), executor.engine(stack)?.to_string());

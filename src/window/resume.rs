@@ -7,7 +7,7 @@ use super::state_digests::keep_digests;
 use super::unsaved::refuse_unsaved_state;
 use crate::executor::Executor;
 use crate::finding::{Code, Failure, Finding, Result};
-use crate::journal::{PinnedInputs, PinnedStep, StateVersions, WindowState, version_of};
+use crate::journal::{Phase, PinnedInputs, PinnedStep, PinnedTask, StateVersions, WindowState, version_of};
 
 pub async fn accept_the_present(
     window: &Window,
@@ -22,7 +22,12 @@ pub async fn accept_the_present(
         let why = format!("the step {} has been applied, and is no longer in the runbook", gone.id);
         return Err(refused(why, "Put it back: the window's record depends on it."));
     }
-    let is_ahead = |step: &&PinnedStep| !window_state.is_finished(&step.id);
+    let is_kept = |old: &PinnedTask| window.spec.task(&old.id).is_some_and(|task| task.kind() == old.kind);
+    if let Some(gone) = old.tasks.iter().find(|task| window_state.has_begun(&task.id) && !is_kept(task)) {
+        let why = format!("the command of {} has been run, and that step is no longer in the runbook", gone.id);
+        return Err(refused(why, "Put it back: the window's record depends on it. To go on without it, add --skip."));
+    }
+    let is_ahead = |step: &&PinnedStep| window_state.phase(&step.id) != Phase::Finished;
     for PinnedStep { stack, .. } in old.steps.iter().filter(is_ahead) {
         let has_step = steps.iter().filter(is_ahead).any(|kept| kept.stack == stack);
         let is_kept = has_step || window.spec.watched().any(|it| it == stack) || window.spec.is_out_of_scope(stack);

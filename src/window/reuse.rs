@@ -14,10 +14,10 @@ pub async fn refuse_reuse(
     window: &Window,
     executor: &dyn Executor,
     state: &WindowState,
-    only: Option<&StackId>,
+    only: Option<&[StackId]>,
 ) -> Result<()> {
     let Some(pinned) = &state.pinned else { return Ok(()) };
-    let is_wanted = |id: &StackId| only.is_none_or(|only| only == id);
+    let is_wanted = |id: &StackId| only.is_none_or(|only| only.contains(id));
     let differences =
         [runbook_differences(&window.spec, pinned), code_differences(executor.session(), pinned, is_wanted)];
     let mut evidence: Vec<_> = differences.into_iter().flatten().map(with_files).collect();

@@ -22,7 +22,7 @@ pub fn name_clash(window: &Window, window_state: &WindowState) -> Option<Finding
     let held = window_state.held_stacks();
     let evidence = match window_state.pinned() {
         Some(pinned) if is_other_change(window, window_state, pinned) => {
-            format!("its steps: {}", join(pinned.steps.iter().map(|step| &step.id)))
+            format!("its steps: {}", join(pinned.order().into_iter().map(|(id, _)| id)))
         }
         None if !held.is_empty()
             && !is_edited_in_place(window, window_state)
@@ -55,7 +55,7 @@ fn is_other_change(window: &Window, window_state: &WindowState, pinned: &PinnedI
         None if !window_state.has_applied() && is_edited_in_place(window, window_state) => false,
         // Another branch or another checkout may have a different file at the same path.
         None => {
-            !pinned.steps.iter().any(is_kept)
+            !(pinned.steps.iter().any(is_kept) || pinned.tasks.iter().any(|task| window.spec.task(&task.id).is_some()))
                 || (has_other_base && !pinned.steps.iter().filter(is_applied).all(is_kept))
         }
     }

@@ -4,7 +4,7 @@
 
 use crate::ids::{StackId, StepId};
 use crate::journal::{Halt, Phase, WindowState};
-use crate::spec::{ApplyStep, StepSpec, WindowSpec};
+use crate::spec::{ApplyStep, StepSpec, Task, WindowSpec};
 
 /// What a `paused` record names in place of a step.
 const FINAL_CHECK: &str = "the final check";
@@ -67,6 +67,8 @@ pub enum Next<'s> {
     Start,
     /// Follow an apply that an earlier run started, or report one that broke off.
     Rejoin(StepId),
+    /// The same, for the command of a `run` step.
+    RejoinCommand(StepId),
     /// Validate, take the baseline, rehearse, and pin the window's inputs.
     Open,
     /// Compare the present with what is pinned, and validate again.
@@ -74,6 +76,8 @@ pub enum Next<'s> {
     /// Have the whole rehearsal approved.
     ApproveWindow,
     Apply(&'s ApplyStep, StepAction),
+    /// Take a step that applies no stack, as far as it goes without a person.
+    Task(&'s Task),
     /// The final check of the stacks that this run opens.
     Audit,
     Close,
@@ -96,13 +100,14 @@ pub enum StepAction {
 }
 
 impl Selection {
-    /// The one stack that may be opened, if not all may.
-    pub fn only<'s>(&'s self, spec: &'s WindowSpec) -> Option<&'s StackId> {
-        match self {
-            Self::All | Self::Until(_) => None,
-            Self::Step(id) => spec.applies().find(|step| step.id() == id).map(ApplyStep::stack),
+    /// The window's stacks that may be opened, if not all may. That is one, or none for a step that has no stack.
+    pub fn only<'s>(&'s self, spec: &'s WindowSpec) -> Option<&'s [StackId]> {
+        let stack = match self {
+            Self::All | Self::Until(_) => return None,
+            Self::Step(id) => spec.steps.iter().find(|step| step.id() == id).and_then(StepSpec::stack),
             Self::Audit(stack) => Some(stack),
-        }
+        };
+        Some(stack.filter(|id| spec.stack(id).is_some()).map_or(&[], std::slice::from_ref))
     }
 
     /// Whether it is one step, and that is finished.
@@ -121,6 +126,9 @@ pub fn next<'s>(spec: &'s WindowSpec, state: &WindowState, run: &Invocation) -> 
         _ if !matches!(state.halt, Halt::None) => Next::Halt,
         _ if let Some(step) = state.pinned_steps().find(|step| is_unsettled(state.phase(&step.id))) => {
             Next::Rejoin(step.id.clone())
+        }
+        _ if let Some(task) = state.running_command().or(state.broken_command()) => {
+            Next::RejoinCommand(task.id.clone())
         }
         RunStage::Started if run.has_selected => Next::Open,
         RunStage::Shown => Next::ApproveWindow,
@@ -162,11 +170,14 @@ fn next_of_steps<'s>(spec: &'s WindowSpec, state: &WindowState, run: &Invocation
             RunStage::InStep(id, stage) if id == step.id() => Some(*stage),
             _ => None,
         };
-        let action = match (step, state.phase(step.id())) {
+        let action = match (step, state.is_finished(step.id())) {
             _ if !is_selected => continue,
-            (_, Phase::Finished) if !is_last => continue,
-            (_, Phase::Finished) => None,
-            (StepSpec::Apply(step), phase) => next_of_apply(step, phase, stage).map(|it| Next::Apply(step, it)),
+            (_, true) if !is_last => continue,
+            (_, true) => None,
+            (StepSpec::Apply(step), _) => {
+                next_of_apply(step, state.phase(step.id()), stage).map(|it| Next::Apply(step, it))
+            }
+            (StepSpec::Task(task), _) => (stage != Some(StepStage::Waiting)).then_some(Next::Task(task)),
         };
         return Some(action.unwrap_or_else(|| Next::Pause(step.id().clone())));
     }
@@ -190,11 +201,12 @@ fn next_of_apply(step: &ApplyStep, phase: Phase, stage: Option<StepStage>) -> Op
     })
 }
 
-/// A step's `vars` may be secret, so only its id is shown.
+/// A step's `vars` or its command may be secret, so only its id is shown.
 impl std::fmt::Display for Next<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Apply(step, action) => write!(f, "{action:?}({:?})", step.id()),
+            Self::Task(task) => write!(f, "Task({:?})", task.id.value),
             other => write!(f, "{other:?}"),
         }
     }

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::fixture::{Fixture, PLAIN, SECRET, secret_address};
 use crate::checks::describe;
+use crate::checks::value_lines;
 use crate::journal::{ChangeLine, Remark};
 use crate::testing::{ChangeJson, PlanJson, change, consumer, outputs, plan, steps};
 use crate::tf::Action;
@@ -60,7 +61,7 @@ fn an_action_shows_its_settings_and_its_first_three_triggers() {
             (0..times).fold(PlanJson::empty(), |plan, at| plan.invocation("action.a.b", &format!("vpc.a[{at}]"))),
         )
     };
-    assert_eq!(invoked(1).details, ["command: \"ls\""]);
+    assert_eq!(value_lines(&invoked(1).values, true), ["command: \"ls\""]);
     for (times, has_more) in [(3, false), (4, true)] {
         let remark = invoked(times).remarks[0].to_string();
         assert_eq!((remark.matches("vpc.a").count(), remark.contains("more")), (3, has_more));
@@ -89,11 +90,13 @@ fn only_an_object_that_enters_or_leaves_the_state_is_identified() {
 fn details_put_what_forces_a_replace_first_and_stay_short() {
     let with = |count: usize, value: u32| (0..count).map(|at| (format!("a{at}"), value)).collect::<Json>();
     let details = |count| line(change("delete create", "vpc.a").values(with(count, 1), with(count, 2)).forced_by("a1"));
-    assert_eq!(details(2).details, ["a1: 1 -> 2", "a0: 1 -> 2"]);
-    assert_eq!([6, 7, 20].map(|count| details(count).details.len()), [6, 7, 7]);
+    let shown = |line: ChangeLine| value_lines(&line.values, false);
+    assert_eq!(shown(details(2)), ["a1: 1 -> 2", "a0: 1 -> 2"]);
+    assert_eq!([6, 7, 20].map(|count| shown(details(count)).len()), [6, 7, 7]);
     let long = line(change("update", "vpc.a").values(json!({"a": 1}), json!({"a": "x".repeat(500)})));
-    assert!((60..80).contains(&long.details[0].len()));
-    assert!(line(change("create", "vpc.a")).details.is_empty());
+    assert!((60..80).contains(&shown(long)[0].len()));
+    let created = line(change("create", "vpc.a").values(Json::Null, json!({"a": 1, "unset": null})));
+    assert_eq!(json!(created.values), json!([{"path": "a", "before": null, "after": 1}]));
 }
 
 #[test]
@@ -125,9 +128,9 @@ fn an_output_is_shown_with_its_action_and_its_consumers() {
         .partly_known_output("id", json!(1), json!([{"a": 1}]), json!([{"b": true}]))
         .output("same", json!(1), json!(1));
     let (_, lines) = step.summary(&plan.build());
-    let shown: Vec<_> = lines.iter().map(|it| (&*it.name, it.action, it.consumers.len(), it.details.len())).collect();
-    assert_eq!(shown, [("arn", Action::Create, 0, 0), ("gone", Action::Destroy, 0, 0), ("id", Action::Update, 1, 1)]);
-    assert_eq!(lines[2].details, ["1 -> [{\"a\":1,\"b\":(known after apply)}]"]);
+    let shown: Vec<_> = lines.iter().map(|it| (&*it.name, it.action, it.consumers.len(), it.values.len())).collect();
+    assert_eq!(shown, [("arn", Action::Create, 0, 1), ("gone", Action::Destroy, 0, 1), ("id", Action::Update, 1, 1)]);
+    assert_eq!(value_lines(&lines[2].values, false), ["1 -> [{\"a\":1,\"b\":(known after apply)}]"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::checks::details;
+use crate::checks::{value_changes, value_lines};
 use crate::executor::Session;
 use crate::graph::{Source, Stack};
 use crate::ids::StackId;
@@ -245,7 +245,7 @@ impl Classifier<'_> {
             address: secrets.mask_address(address),
             class,
             summary,
-            attributes: details(differences, &secrets),
+            attributes: value_lines(&value_changes(differences, &secrets), false),
             next_apply,
             undone: false,
             readers: consumers.cloned().collect(),

@@ -23,8 +23,8 @@ use crate::rehearsal::Method;
 use crate::spec::DEFAULT_LOCK_TIMEOUT;
 use crate::tf::Interrupt;
 use crate::window::{
-    Context, Liveness, Records, RunOptions, Status, Survey, Window, WindowStatus, drive, lock_here, lock_states,
-    overlaps, status_of, with_lock,
+    Context, Liveness, Notifier, Records, RunOptions, Status, Survey, Window, WindowStatus, drive, lock_here,
+    lock_states, overlaps, status_of, with_lock,
 };
 
 pub struct EverydayRequest {
@@ -183,6 +183,7 @@ impl Attempt<'_> {
             reason: "Nothing is left to apply.",
             by: None,
             deleted: &[],
+            skip: false,
         };
         decide(&self.window(&self.stored(state)), &request, self.observer).await.map(drop)
     }
@@ -213,6 +214,7 @@ impl Attempt<'_> {
     ) -> Result<EverydayOutcome> {
         let (window, graph) = (&self.window(&survey.selected), &executor.project().graph);
         Failure::if_errors(runbook_faults(&window.spec, graph))?;
+        let notifier = Notifier::of(window);
         let status = with_lock(window, async |lock, journal| {
             if journal.state().records != open.map_or(0, |state| state.records) {
                 let finding =
@@ -220,11 +222,16 @@ impl Attempt<'_> {
                 return Err(finding.hint("Run this again.").into());
             }
             let (others, options) = (lock_states(window, lock).await?, self.options());
-            let cx =
-                Context { survey: Some(survey), ..Context::new(window, executor, journal, &others, records, &options) };
+            let cx = Context {
+                survey: Some(survey),
+                notifier: Some(&notifier),
+                ..Context::new(window, executor, journal, &others, records, &options)
+            };
             Ok(status_of(window, &*drive(&cx).await?, Some(graph), Liveness::Idle))
         });
-        let status = status.await?;
+        let status = status.await;
+        notifier.finish(window, self.observer).await;
+        let status = status?;
         self.fail_if_overtaken(&status, records).await?;
         self.ended(status).await
     }

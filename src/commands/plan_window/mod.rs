@@ -217,7 +217,8 @@ impl<'a> Survey<'a> {
         let watch = watched.iter().map(|id| Spanned::unplaced(id.to_string().into())).collect();
         let base = self.base.as_ref().map(|base| Spanned::unplaced(base.revision.clone()));
         let rules = Rules { lock_timeout: LOCK_TIMEOUT, ..Rules::default() };
-        let mut spec = WindowSpec { rules, ..WindowSpec::new(Spanned::unplaced(steps.collect()), watch, base) };
+        let mut spec =
+            WindowSpec { rules, ..WindowSpec::new(Spanned::unplaced(steps.map(Into::into).collect()), watch, base) };
         self.by_record.iter().for_each(|it| spec.set_bases(&it.bases));
         spec
     }

@@ -1,5 +1,6 @@
 //! What has happened in a window, and the questions that are asked of it.
 
+mod task_transition;
 mod transition;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,8 +14,10 @@ use super::event::{
 use super::everyday::{EverydayState, distinct_approvers};
 use super::plan_summary::PlanSummary;
 use super::rehearsal::{Rehearsal, StepRehearsal};
+use super::task::{PinnedTask, TaskPhase, TaskState};
 use crate::finding::{Code, Finding};
 use crate::ids::{StackId, StepId, WindowName};
+use crate::spec::TaskKind;
 pub use transition::replay;
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +32,7 @@ pub struct WindowState {
     pub pinned: Option<PinnedInputs>,
     /// The rehearsal that limits the plans still to come.
     pub rehearsal: Option<Rehearsal>,
+    pub rehearsed_at: Timestamp,
     pub baseline: StateVersions,
     /// Where each state must be, if only this window has written to it.
     pub expected: StateVersions,
@@ -37,6 +41,8 @@ pub struct WindowState {
     pub halt: Halt,
     /// Who ran it last.
     pub runner: Option<String>,
+    /// That person may not approve.
+    pub has_separate_approvers: bool,
     pub decisions: Vec<DecisionMade>,
     pub deleted: Vec<Deletion>,
     /// Present from a decision to roll back until one to resume.
@@ -54,6 +60,7 @@ pub struct WindowState {
     /// The step whose plan was last left waiting for approval, if nothing has been applied since.
     waiting_step: Option<StepId>,
     steps: BTreeMap<StepId, StepState>,
+    tasks: BTreeMap<StepId, TaskState>,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -61,6 +68,8 @@ pub struct DecisionMade {
     pub decision: Decision,
     pub reason: String,
     pub by: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<StepId>,
 }
 
 /// An operator's word that an object which no state records has been deleted.
@@ -105,6 +114,7 @@ pub struct StepState {
     pub phase: Phase,
     /// The saved plan, and the state that it was made on.
     pub plan: Option<(PlanSummary, StateVersion)>,
+    pub planned_at: Timestamp,
     /// The digest that was approved, and by whom.
     pub approval: Option<(String, String)>,
     approval_lapses: bool,
@@ -193,6 +203,40 @@ impl WindowState {
         self.pinned.iter().flat_map(|pinned| &pinned.steps)
     }
 
+    pub fn pinned_tasks(&self) -> impl DoubleEndedIterator<Item = &PinnedTask> + Clone {
+        self.pinned.iter().flat_map(|pinned| &pinned.tasks)
+    }
+
+    pub fn pinned_task(&self, id: &StepId) -> Option<&PinnedTask> {
+        self.pinned_tasks().find(|task| task.id == id)
+    }
+
+    pub fn task(&self, id: &StepId) -> TaskState {
+        self.tasks.get(id).cloned().unwrap_or_default()
+    }
+
+    /// The first step, of any kind, that is not finished.
+    pub fn turn(&self) -> Option<&StepId> {
+        self.pinned.as_ref()?.order().into_iter().map(|(id, _)| id).find(|id| !self.is_finished(id))
+    }
+
+    /// A command that has started, and whose end has not been recorded.
+    pub fn running_command(&self) -> Option<&PinnedTask> {
+        self.pinned_tasks().find(|task| matches!(self.task(&task.id).phase, TaskPhase::Running { .. }))
+    }
+
+    /// A command that has not ended well, and that may not be run again without a decision.
+    pub fn broken_command(&self) -> Option<&PinnedTask> {
+        self.pinned_tasks().find(|task| !task.repeatable && matches!(self.task(&task.id).phase, TaskPhase::Ended(_)))
+    }
+
+    /// The manual step or the command at which the window has paused for a person.
+    pub fn awaiting_person(&self) -> Option<&PinnedTask> {
+        let task = self.pinned_task(self.turn()?).filter(|task| task.kind != TaskKind::Wait)?;
+        let waits = matches!(self.task(&task.id).phase, TaskPhase::Waiting { .. });
+        (waits && matches!(self.halt, Halt::Paused)).then_some(task)
+    }
+
     pub fn pinned_stack(&self, id: &StackId) -> Option<&PinnedStack> {
         self.pinned.as_ref()?.stacks.iter().find(|stack| stack.id == id)
     }
@@ -202,15 +246,20 @@ impl WindowState {
     }
 
     pub fn has_begun(&self, step: &StepId) -> bool {
-        !self.applies_of(step).is_empty()
+        !self.applies_of(step).is_empty() || self.tasks.get(step).is_some_and(|task| !task.runs.is_empty())
     }
 
     pub fn is_finished(&self, step: &StepId) -> bool {
-        self.phase(step) == Phase::Finished
+        match self.pinned_task(step) {
+            Some(_) => self.task(step).phase == TaskPhase::Finished,
+            None => self.phase(step) == Phase::Finished,
+        }
     }
 
+    /// A command that has started counts as an apply.
     pub fn has_applied(&self) -> bool {
         self.steps.values().any(|step| !step.applies.is_empty())
+            || self.tasks.values().any(|task| !task.runs.is_empty())
     }
 
     pub fn applies(&self) -> impl Iterator<Item = &StartedApply> {
@@ -251,7 +300,7 @@ impl WindowState {
     }
 
     pub fn has_only_audit_left(&self) -> bool {
-        self.pinned.as_ref().is_some_and(|it| it.steps.iter().all(|step| self.phase(&step.id) == Phase::Finished))
+        self.pinned.is_some() && self.turn().is_none()
     }
 
     pub fn needs_decision(&self) -> bool {
@@ -266,9 +315,9 @@ impl WindowState {
 
     /// The step whose saved plan waits for approval. Later steps may still have plans from an earlier opening.
     pub fn awaiting_approval(&self) -> Option<(&StepId, &PlanSummary)> {
-        let next = self.pinned.as_ref()?.steps.iter().find(|step| self.phase(&step.id) != Phase::Finished)?;
-        let waits = matches!(self.halt, Halt::Paused) && self.waiting_step.as_ref() == Some(&next.id);
-        let step = self.steps.get(&next.id).filter(|step| waits && step.phase == Phase::Pending)?;
-        Some((&next.id, &step.plan.as_ref()?.0))
+        let next = self.turn()?;
+        let waits = matches!(self.halt, Halt::Paused) && self.waiting_step.as_ref() == Some(next);
+        let step = self.steps.get(next).filter(|step| waits && step.phase == Phase::Pending)?;
+        Some((next, &step.plan.as_ref()?.0))
     }
 }

@@ -11,7 +11,9 @@ use crate::journal::event::ApplyOutcome::Finished;
 use crate::journal::event::{
     ApplyOutcome, Decision, Event, PinnedInputs, Record, Rollback, StartedApply, StateVersions, VERSION,
 };
-use crate::journal::everyday::EverydayState;
+use crate::journal::everyday::{EverydayState, is_same_person};
+use crate::journal::task::TaskPhase;
+use crate::spec::TaskKind;
 
 impl WindowState {
     /// Takes one more record in, or says why it cannot follow the ones before.
@@ -46,7 +48,13 @@ impl WindowState {
                 *pinned = stack;
             }
             Event::Audited { stack } => self.audited.extend([stack]),
-            Event::RunBegan { by, only, deleted } => {
+            Event::RunBegan { by, only, deleted, separate } => {
+                self.has_separate_approvers = separate;
+                if separate {
+                    self.void_approvals_of(&by);
+                }
+                let due = self.tasks.values_mut().filter(|task| task.phase != TaskPhase::Finished);
+                due.for_each(|task| task.automatic = None);
                 self.is_per_stack |= only.is_some();
                 self.forget_untracked(deleted);
                 (self.runner, self.halt, self.seen) = (Some(by), Halt::None, StateVersions::new());
@@ -72,12 +80,13 @@ impl WindowState {
             }
             Event::Opened { pinned, states } => {
                 require(!self.has_applied(), "the window cannot open again after an apply")?;
+                self.keep_tasks_of(&pinned);
                 self.steps.retain(|id, _| pinned.steps.iter().any(|step| step.id == *id));
                 self.steps.values_mut().for_each(|step| (step.phase, step.after) = (Phase::Pending, None));
                 (self.baseline, self.expected, self.pinned) = (states.clone(), states, Some(pinned));
                 (self.rehearsal, self.audited) = (None, BTreeSet::new());
             }
-            Event::Rehearsed { rehearsal } => self.rehearsal = Some(rehearsal),
+            Event::Rehearsed { rehearsal } => (self.rehearsal, self.rehearsed_at) = (Some(rehearsal), record.at),
             Event::FilesRewritten { files } => {
                 let fingerprints = self.pinned.iter_mut().flat_map(|pinned| &mut pinned.stacks);
                 for (file, digest) in fingerprints.flat_map(|stack| &mut stack.fingerprint) {
@@ -95,7 +104,7 @@ impl WindowState {
                 };
                 let untracked: Vec<_> = findings.iter().filter(is_new).cloned().collect();
                 self.untracked.extend(untracked);
-                if let Some(id) = step.clone().filter(|_| needs_decision) {
+                if let Some(id) = step.clone().filter(|id| needs_decision && self.pinned_task(id).is_none()) {
                     self.steps.entry(id).or_default().has_failed = true;
                 }
                 if self.everyday.is_some() && !needs_decision {
@@ -104,12 +113,18 @@ impl WindowState {
                 (self.halt, self.seen) = (Halt::Stopped { step, findings, needs_decision, held: false }, seen);
             }
             Event::RolledBack => self.halt = Halt::RolledBack,
-            Event::Decided { decision, reason, by, accepted, deleted, rollback } => {
+            Event::Decided { decision, reason, by, accepted, deleted, rollback, skipped } => {
                 self.decide(decision, accepted)?;
+                if let Some(id) = &skipped {
+                    let is_skippable = self.pinned_task(id).is_some_and(|task| task.kind != TaskKind::Manual);
+                    require(is_skippable, "only a command or a wait can be skipped")?;
+                    self.finish_task(id);
+                    self.tasks.entry(id.clone()).or_default().is_skipped = true;
+                }
                 self.forget_untracked(deleted);
                 let rollback = rollback.map(|rollback| Rollback { decision: record.number, ..rollback });
                 self.rollback = rollback.or(self.rollback.take()).filter(|_| decision != Decision::Resume);
-                self.decisions.push(DecisionMade { decision, reason, by });
+                self.decisions.push(DecisionMade { decision, reason, by, skipped });
             }
             Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
             event => self.advance_step(event, record.at)?,
@@ -134,8 +149,35 @@ impl WindowState {
         }
     }
 
+    /// Whoever runs the window cannot also be the one who approves. To confirm a manual step is no approval.
+    fn void_approvals_of(&mut self, runner: &str) {
+        let withdraw = |approvals: &mut Vec<(String, String)>| {
+            let before = approvals.len();
+            approvals.retain(|(_, name)| !is_same_person(name, runner));
+            approvals.len() < before
+        };
+        for step in self.steps.values_mut().filter(|step| step.phase == Phase::Pending) {
+            if withdraw(&mut step.by_hand) {
+                let digest = step.approval.take().map(|(digest, _)| digest);
+                let names = digest.iter().flat_map(|digest| step.approvers(digest)).collect::<Vec<_>>();
+                step.approval = digest.filter(|_| !names.is_empty()).map(|digest| (digest, names.join(", ")));
+            }
+        }
+        let commands = self.pinned.iter().flat_map(|pinned| &pinned.tasks).filter(|task| task.kind == TaskKind::Run);
+        for command in commands {
+            if let Some(task) = self.tasks.get_mut(&command.id).filter(|task| task.phase != TaskPhase::Finished) {
+                withdraw(&mut task.by_hand);
+            }
+        }
+        if let Some(everyday) = &mut self.everyday {
+            withdraw(&mut everyday.by_hand);
+        }
+    }
+
     /// Pins the window to the present, and leaves each step that is not finished to be planned again.
     fn go_on_from(&mut self, pinned: PinnedInputs, states: StateVersions) {
+        self.keep_tasks_of(&pinned);
+        self.retry_commands();
         for step in self.steps.values_mut().filter(|step| step.phase != Phase::Finished) {
             (step.phase, step.plan, step.approval, step.by_hand) = (Phase::Pending, None, None, Vec::new());
             step.has_failed = false;
@@ -189,15 +231,27 @@ impl WindowState {
         | Event::ApplySpawned { step: id, .. }
         | Event::ApplyEnded { step: id, .. }
         | Event::StateVerified { step: id, .. }
+        | Event::WaitBegan { step: id, .. }
+        | Event::CommandStarted { step: id, .. }
+        | Event::CommandEnded { step: id, .. }
         | Event::StepFinished { step: id }) = &event
         else {
             return Err("the event belongs to no step".into());
         };
+        let id = &id.clone();
+        if let Some(task) = self.pinned_task(id) {
+            return self.advance_task(id, task.kind, event, at);
+        }
+        if matches!(event, Event::ApplyStarted { .. } | Event::LeftToOwner { .. }) {
+            self.reopen_tasks_after(id);
+        }
         let pinned = self.pinned_steps().find(|step| step.id == *id);
         let stack = pinned.ok_or_else(|| format!("the window has no step {id}"))?.stack.clone();
         let step = self.steps.entry(id.clone()).or_default();
         match (event, step.phase) {
-            (Event::Planned { plan, made_on, .. }, Phase::Pending) => step.plan = Some((plan, made_on)),
+            (Event::Planned { plan, made_on, .. }, Phase::Pending) => {
+                (step.plan, step.planned_at) = (Some((plan, made_on)), at)
+            }
             (Event::PlanDropped { .. }, Phase::Pending) => step.plan = None,
             (Event::Approved { digest, by, automatic, .. }, Phase::Pending) => {
                 step.by_hand.extend((!automatic).then(|| (digest.clone(), by.clone())));

@@ -14,12 +14,14 @@ use percent_encoding::percent_decode_str;
 use readings::{Reading, base64_words};
 use serde_json::Value as Json;
 
-use super::root::Project;
+use super::root::{Options, Project};
+use crate::config::Notify;
 use crate::files::{self, DigestKey, TforchDir};
 use crate::finding::Code;
 use crate::graph::{Stack, StackGraph, is_credential, looks_generated, secrets_in_urls};
 use crate::ids::StackId;
 use crate::tf::{Plan, State};
+use crate::yaml::Spanned;
 
 pub const MASK: &str = "(sensitive)";
 /// A secret this long is masked anywhere, and a shorter one only as a whole word.
@@ -79,7 +81,16 @@ impl Secrets {
                 false => {}
             }
         }
-        secrets
+        secrets.with_webhooks(&project.config.notify, &project.options)
+    }
+
+    /// The URL of a webhook is all that it takes to post there.
+    pub fn with_webhooks(mut self, entries: &[Spanned<Notify>], options: &Options) -> Self {
+        for url in entries.iter().filter_map(|entry| options.environment.get(entry.webhook_env.as_ref()?)) {
+            let path = url.trim().splitn(4, '/').nth(3).filter(|path| path.len() >= UNMISTAKABLE);
+            path.into_iter().chain([url.trim()]).for_each(|part| self.learn_text(part));
+        }
+        self
     }
 
     /// With the part that counts in `USER:PASSWORD`, `Bearer TOKEN`, a URL or a connection string.

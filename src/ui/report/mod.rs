@@ -6,14 +6,14 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use timeline::{pinned_steps, word};
+use timeline::{ending, pinned_steps, word};
 
 use super::markdown::text;
 use super::plan::tally;
 use super::words::{serial, time};
 use crate::commands::WindowHistory;
 use crate::finding::join;
-use crate::journal::{ChangeLine, Event, PinnedStack, PinnedStep, WindowState};
+use crate::journal::{ChangeLine, Event, PinnedStack, PinnedStep, PinnedTask, WindowState, interleave};
 use crate::window::{StateStatus, Status, StepStatus};
 
 #[derive(Serialize)]
@@ -120,7 +120,7 @@ fn summary(history: &WindowHistory) -> Vec<Vec<String>> {
 }
 
 fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
-    let row = |(window_state, step): (&WindowState, &PinnedStep)| {
+    let row = |window_state: &WindowState, step: &PinnedStep| {
         let status = history.status.steps.iter().find(|it| it.id == step.id);
         let plans = window_state.applies_of(&step.id).iter().flat_map(|it| &it.plan);
         let plans = plans.map(|plan| format!("{}: {}", plan.digest, tally(&plan.changes)));
@@ -133,7 +133,26 @@ fn steps(history: &WindowHistory) -> Vec<Vec<String>> {
             status.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
         ]
     };
-    pinned_steps(history).map(row).collect()
+    let task_row = |window_state: &WindowState, task: &PinnedTask| {
+        let (status, state) = (history.status.steps.iter().find(|it| it.id == task.id), window_state.task(&task.id));
+        let endings = state.runs.iter().filter_map(|run| run.outcome).map(|outcome| format!("It {}.", ending(outcome)));
+        let skipped = state.is_skipped.then(|| "A decision took it as done.".into());
+        let lines: Vec<_> =
+            [format!("{}: {}", task.kind, task.text)].into_iter().chain(endings).chain(skipped).collect();
+        vec![
+            task.id.to_string(),
+            task.stack.as_deref().unwrap_or_default().into(),
+            task.reason.clone().unwrap_or_default(),
+            word(status.map_or(StepStatus::Pending, |it| it.status)),
+            lines.join("\n"),
+            status.and_then(|it| it.approved_by.clone()).unwrap_or_default(),
+        ]
+    };
+    let rows = |state: &WindowState| {
+        let tasks = state.pinned_tasks().map(|task| (task.position, task_row(state, task)));
+        interleave(state.pinned_steps().map(|step| row(state, step)), tasks)
+    };
+    history.journals.iter().flat_map(|(state, _)| rows(state)).collect()
 }
 
 fn changes(history: &WindowHistory) -> Vec<Vec<String>> {
@@ -199,6 +218,13 @@ fn files(history: &WindowHistory) -> Vec<Vec<String>> {
             let log = if apply.is_owners() { "with its owner".into() } else { apply.log };
             rows.push(vec![step.id.to_string(), log, apply.backup.unwrap_or("there was no state".into())]);
         }
+    }
+    for (window_state, task) in
+        history.journals.iter().flat_map(|(it, _)| it.pinned_tasks().map(move |task| (it, task)))
+    {
+        rows.extend(
+            window_state.task(&task.id).runs.into_iter().map(|run| vec![task.id.to_string(), run.log, "-".into()]),
+        );
     }
     rows
 }

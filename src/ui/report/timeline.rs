@@ -5,7 +5,8 @@ use serde::Serialize;
 use crate::commands::WindowHistory;
 use crate::finding::{count, join};
 use crate::ids::{StackId, StepId};
-use crate::journal::{ApplyOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
+use crate::journal::{ApplyOutcome, CommandOutcome, Event, PinnedStep, Record, StateVersion, WindowState};
+use crate::spec::TaskKind;
 use crate::ui::plan::tally;
 use crate::ui::words::time;
 
@@ -30,7 +31,20 @@ fn records(history: &WindowHistory) -> Vec<&Record> {
     merged.into_iter().chain(rollback).collect()
 }
 
+pub fn ending(outcome: CommandOutcome) -> String {
+    match outcome {
+        CommandOutcome::Succeeded => "exited with 0".into(),
+        CommandOutcome::Exited(code) => format!("exited with {code}"),
+        CommandOutcome::TimedOut => "ran out of time".into(),
+        CommandOutcome::Killed(signal) => format!("died of the signal {signal}"),
+        CommandOutcome::Interrupted => "was stopped by a signal".into(),
+        CommandOutcome::Unknown => "left no exit status".into(),
+        CommandOutcome::NeverBegan => "could not be started".into(),
+    }
+}
+
 pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {
+    let kind_of = |id: &StepId| history.journals.iter().find_map(|(state, _)| state.pinned_task(id)).map(|it| it.kind);
     let tell = |event: &Event| {
         Some(match event {
             Event::RunBegan { by, only: None, .. } => format!("{by} began a run"),
@@ -42,21 +56,31 @@ pub fn events(history: &WindowHistory) -> Vec<Vec<String>> {
             Event::LeftToOwner { step, .. } => format!("{step}: handed to its owner to apply"),
             Event::Audited { stack } => format!("The final check of {stack} passed"),
             Event::Opened { states, .. } => format!("The baseline of {} passed", count(states.len(), "state")),
-            Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.steps.len(), "step")),
+            Event::Rehearsed { rehearsal } => format!("{} rehearsed", count(rehearsal.step_count(), "step")),
             Event::Selected { selected } => format!("{} selected", count(selected.steps.len(), "step")),
             Event::Shown { shown } => format!("The rehearsal {} was put up for approval", shown.digest),
             Event::WindowApproved { digest, by, .. } => format!("{by} approved the rehearsal {digest}"),
             Event::Planned { step, plan, .. } => format!("{step}: plan {}, {}", plan.digest, tally(&plan.changes)),
             Event::PlanDropped { step } => format!("{step}: the plan was dropped as stale"),
+            Event::Approved { step, by, .. } if kind_of(step) == Some(TaskKind::Manual) => {
+                format!("{step}: {by} confirmed it")
+            }
             Event::Approved { step, digest, by, .. } => format!("{step}: {by} approved {digest}"),
             Event::ApplyStarted { step, .. } => format!("{step}: the apply started"),
             Event::ApplyEnded { step, outcome } => format!("{step}: the apply ended: {}", word(outcome)),
             Event::StateVerified { step, state } => {
                 format!("{step}: serial {} is verified", state.serial)
             }
+            Event::WaitBegan { step, .. } => format!("{step}: began to wait"),
+            Event::CommandStarted { step, .. } => format!("{step}: the command started"),
+            Event::CommandEnded { step, outcome } => format!("{step}: the command {}", ending(*outcome)),
+            Event::StepFinished { step } if kind_of(step).is_some() => format!("{step}: done"),
             Event::StepFinished { step } => format!("{step}: every check passed"),
             Event::Paused { step } => format!("Paused at {step}"),
             Event::Stopped { findings, .. } => format!("Stopped: {}", join(findings.iter().map(|it| it.code))),
+            Event::Decided { by, skipped: Some(step), .. } => {
+                format!("{by} decided to go on, and to take {step} as done")
+            }
             Event::Decided { decision, by, .. } => format!("{by} decided: {}", word(decision)),
             Event::Closed { .. } => "The final check passed".into(),
             Event::RolledBack => "Rolled back".into(),

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::template::workflow;
 use crate::files::{digest, safe_name};
-use crate::ids::StackId;
 use crate::project::Project;
+use crate::spec::{StepSpec, TaskKind};
 use crate::window::Window;
 
 /// The name of a stack's environment and concurrency group. GitHub ignores case in both, and limits their length.
@@ -32,23 +32,30 @@ pub fn drift(project: &Project, shards: u16) -> String {
     workflow(include_str!("drift.yml"), context! { root => project.path_in_checkout(&project.root), shards })
 }
 
+/// The environment of the steps that run in no stack.
+const STEPS_LABEL: &str = "tforch-steps";
+
 /// One job of a window.
 #[derive(Serialize)]
 struct Job<'a> {
     kind: &'static str,
+    /// What its name begins with.
+    title: &'static str,
     id: String,
     needs: Vec<String>,
-    stack: &'a StackId,
+    /// Empty for a step that has none.
+    stack: &'a str,
     label: String,
     step: &'a str,
     by_owner: bool,
 }
 
-pub fn window(project: &Project, window: &Window) -> String {
+pub fn window<'a>(project: &Project, window: &'a Window) -> String {
     let runbook = &window.spec;
-    let job = |kind: &'static str, at: usize, stack, step, needs| {
+    let job = |kind: &'static str, at: usize, stack: &'a str, step, needs| {
         let id = format!("{}-{}", kind.to_lowercase(), at + 1);
-        Job { kind, id, needs, stack, label: label(stack), step, by_owner: false }
+        let label = if stack.is_empty() { STEPS_LABEL.into() } else { label(stack) };
+        Job { kind, title: kind, id, needs, stack, label, step, by_owner: false }
     };
     let ids = |jobs: &[Job]| jobs.iter().map(|job| job.id.clone()).collect::<Vec<_>>();
     let stacks = || runbook.stack_ids().into_iter().enumerate();
@@ -58,14 +65,29 @@ pub fn window(project: &Project, window: &Window) -> String {
         jobs.push(job("Rehearse", at, step.stack(), step.id(), latest));
         latest = ids(&jobs[jobs.len() - 1..]);
     }
-    for (at, step) in runbook.applies().enumerate() {
-        let plan = job("Plan", at, step.stack(), step.id(), latest);
-        let apply = job("Apply", at, step.stack(), step.id(), vec![plan.id.clone()]);
+    for (at, step) in runbook.steps.iter().enumerate() {
+        let stack = step.stack().map_or("", |id| id);
+        let titles = match step {
+            StepSpec::Apply(_) => ["Plan", "Apply"],
+            StepSpec::Task(task) if task.kind() == TaskKind::Run => ["Show", "Run"],
+            StepSpec::Task(task) if task.kind() == TaskKind::Manual => ["Show", "Confirm"],
+            StepSpec::Task(_) => {
+                jobs.push(job("Wait", at, stack, step.id(), latest));
+                latest = ids(&jobs[jobs.len() - 1..]);
+                continue;
+            }
+        };
+        let plan = Job { title: titles[0], ..job("Plan", at, stack, step.id(), latest) };
+        let apply = Job { title: titles[1], ..job("Apply", at, stack, step.id(), vec![plan.id.clone()]) };
         // An apply is skipped when its plan is empty, so the next job needs both.
         latest = vec![plan.id.clone(), apply.id.clone()];
-        jobs.extend([plan, Job { by_owner: step.is_owners(), ..apply }]);
+        jobs.extend([plan, Job { by_owner: step.as_apply().is_some_and(|step| step.is_owners()), ..apply }]);
     }
     jobs.extend(stacks().map(|(at, id)| job("Audit", at, id, id.as_str(), latest.clone())));
     let (name, runbook) = (&*runbook.name.value, project.path_in_checkout(&window.path));
-    workflow(include_str!("window.yml"), context! { name, runbook, digest => &digest(name)[..12], jobs => Serde(jobs) })
+    let has_steps_label = jobs.iter().any(|job| job.stack.is_empty());
+    workflow(
+        include_str!("window.yml"),
+        context! { name, runbook, has_steps_label, digest => &digest(name)[..12], jobs => Serde(jobs) },
+    )
 }

@@ -3,6 +3,9 @@
 #
 # Give each stack's environment its reviewers and the credentials that may write its state. The one that ends in
 # ".plan" needs no reviewers: its credentials may read and lock that state. All of them need the journal.
+{% if has_steps_label %}
+# A command, a wait or a manual step that is in no stack has "tforch-steps" and "tforch-steps.plan" in the same way.
+{% endif %}
 # A script begins with `exec`, since a cancellation signals only a step's first process.
 name: << "Window " ~ name >>
 
@@ -24,7 +27,7 @@ env:
 jobs:
 {% for job in jobs %}
   << job.id | safe >>:
-    name: << job.kind ~ " " ~ job.step >>
+    name: << job.title ~ " " ~ job.step >>
     {% if job.needs %}
     needs: [<< job.needs | join(", ") | safe >>]
     {% endif %}
@@ -36,7 +39,7 @@ jobs:
     environment: << job.label ~ ".plan" >>
     {% endif %}
     {# The owner's own pipeline needs the state's group while this job waits for its approval. #}
-    {% if not job.by_owner %}
+    {% if job.stack and not job.by_owner %}
     concurrency:
       group: << "tforch/" ~ job.label >>
       cancel-in-progress: false
@@ -53,6 +56,8 @@ jobs:
       - run: exec tforch rehearse "$RUNBOOK" --step="$STEP" --format markdown >>"$GITHUB_STEP_SUMMARY"
       {% elif job.kind == "Audit" %}
       - run: exec tforch audit "$RUNBOOK" --stack="$STACK"
+      {% elif job.kind == "Wait" %}
+      - run: exec tforch run "$RUNBOOK" --step="$STEP" --wait
       {% elif job.kind == "Plan" %}
       - run: exec tforch run "$RUNBOOK" --step="$STEP" --plan-only --full-plan --wait
       - id: plan
@@ -68,7 +73,7 @@ jobs:
       - name: Approve the plan that was reviewed, and no other
         env:
           DIGEST: ${{ needs.<< job.needs[0] | safe >>.outputs.digest }}
-        run: exec tforch approve "$RUNBOOK" --plan="$DIGEST" --by="the environment of $STACK"
+        run: exec tforch approve "$RUNBOOK" --plan="$DIGEST" --by="the environment of $<< ("STACK" if job.stack else "STEP") | safe >>"
       - id: apply
         run: exec tforch run "$RUNBOOK" --step="$STEP" --wait
       - name: Wait for an apply that outlasted the cancellation, and record it

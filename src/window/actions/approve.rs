@@ -25,8 +25,7 @@ pub async fn approve(cx: &Context<'_>, step: &ApplyStep, saved: &SavedPlan) -> R
     }
     let approver = cx.state().step(step.id()).approved_by(&saved.summary);
     let is_automatic = cx.options.auto_approve && saved.summary.approvals_needed == 0;
-    let waits = cx.options.plan_only
-        || (approver.is_none() && !is_automatic && (cx.options.auto_approve || !observer.can_ask()));
+    let waits = cx.options.plan_only || (approver.is_none() && !is_automatic && !cx.may_ask_for_approval());
     if approver.is_none() && !is_automatic {
         cx.fail_on_errors(why_it_asks_again(cx, step, saved))?;
     }

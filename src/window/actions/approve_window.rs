@@ -54,7 +54,7 @@ pub fn is_unattended(cx: &Context<'_>, shown: &Shown) -> bool {
 /// Whether this run has neither the approval nor anybody to ask for it.
 pub fn will_wait(cx: &Context<'_>, shown: &Shown) -> bool {
     let is_approved = cx.state().everyday.as_ref().is_some_and(|it| it.is_enough(shown));
-    !is_approved && !is_unattended(cx, shown) && (cx.options.auto_approve || !cx.session.observer.can_ask())
+    !is_approved && !is_unattended(cx, shown) && !cx.may_ask_for_approval()
 }
 
 pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
@@ -64,7 +64,7 @@ pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
     if is_unattended(cx, &shown) {
         return cx.record(approval(format!("{} (--auto-approve)", cx.project.operator()), true)).await;
     }
-    if approved_by().is_none() && !cx.options.auto_approve && cx.session.observer.can_ask() {
+    if approved_by().is_none() && cx.may_ask_for_approval() {
         if ask_operator(cx).await? {
             // Or an edit that was made while the question stood would stop the window only at its own step.
             cx.spec
@@ -75,9 +75,17 @@ pub async fn approve_window(cx: &Context<'_>) -> Result<()> {
         } else if !cx.state().has_applied() {
             // Or a change that nobody wants would keep its stacks frozen.
             let (reason, by) = ("It was declined at the prompt.".into(), cx.project.operator());
-            let (accepted, deleted, rollback) = Default::default();
+            let (accepted, deleted, rollback, skipped) = Default::default();
             return cx
-                .conclude(Event::Decided { decision: Decision::Abandon, reason, by, accepted, deleted, rollback })
+                .conclude(Event::Decided {
+                    decision: Decision::Abandon,
+                    reason,
+                    by,
+                    accepted,
+                    deleted,
+                    rollback,
+                    skipped,
+                })
                 .await;
         }
     }

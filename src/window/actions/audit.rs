@@ -19,6 +19,6 @@ pub async fn audit_opened(cx: &Context<'_>) -> Result<()> {
         &converged.into_iter().filter(|(_, made)| cx.session.still_holds(*made)).map(|(step, _)| step).collect();
     cx.session
         .fail_on_errors(FinalCheck { window, executor, state: &cx.state(), lock, converged }.of(&stacks).await)?;
-    let Some(stack) = cx.only else { return Ok(()) };
+    let Some([stack]) = cx.only else { return Ok(()) };
     cx.record(Event::Audited { stack: stack.clone() }).await
 }

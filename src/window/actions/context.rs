@@ -19,6 +19,7 @@ use crate::tf::State;
 use crate::window::everyday::Survey;
 use crate::window::handle::Window;
 use crate::window::hints::with_fitting_hint;
+use crate::window::notify::Notifier;
 use crate::window::records::Records;
 use crate::window::schedule::Selection;
 
@@ -52,8 +53,9 @@ pub struct Context<'a> {
     pub records: &'a Records,
     /// Present if `apply` or `destroy` has just selected the steps.
     pub survey: Option<&'a Survey<'a>>,
-    /// The one stack that may be opened, if not all may.
-    pub only: Option<&'a StackId>,
+    pub notifier: Option<&'a Notifier>,
+    /// The stacks that may be opened, if not all may.
+    pub only: Option<&'a [StackId]>,
     /// The state that this run found.
     pub before: Rc<WindowState>,
     /// For each step that has had an apply, the state before its first one.
@@ -74,6 +76,8 @@ impl<'a> Context<'a> {
         options: &'a RunOptions,
     ) -> Self {
         let (spec, session, before) = (&window.spec, executor.session(), journal.state());
+        session.secrets.replace(session.secrets.take().with_webhooks(&spec.rules.notify, &window.options));
+        journal.keeps_values.set(window.location.is_shared() && session.project.config.approvals.share_values);
         Self {
             window,
             spec,
@@ -85,6 +89,7 @@ impl<'a> Context<'a> {
             others,
             records,
             survey: None,
+            notifier: None,
             only: options.selection.only(spec),
             before,
             earlier_states: RefCell::default(),
@@ -102,11 +107,16 @@ impl<'a> Context<'a> {
     }
 
     pub fn opens(&self, stack: &StackId) -> bool {
-        self.only.is_none_or(|only| only == stack)
+        self.only.is_none_or(|only| only.contains(stack))
     }
 
     pub fn opened_stacks(&self) -> Vec<&'a StackId> {
-        self.only.map_or_else(|| self.spec.stack_ids(), |only| vec![only])
+        self.only.map_or_else(|| self.spec.stack_ids(), |only| only.iter().collect())
+    }
+
+    /// Whether the person at the terminal is there to approve, and may.
+    pub fn may_ask_for_approval(&self) -> bool {
+        !self.options.auto_approve && !self.project.config.approvals.separate && self.session.observer.can_ask()
     }
 
     /// Where the stack's state must be, if only this window has written to it.

@@ -70,7 +70,7 @@ impl<'a> Lookahead<'a> {
 
 /// The step after this one, if this run goes straight on to it and nothing has to come before its plan.
 fn following<'a>(cx: &Context<'a>, step: &ApplyStep) -> Option<&'a ApplyStep> {
-    let next = cx.spec.applies().nth(cx.spec.position(step) + 1)?;
+    let next = cx.spec.steps.get(cx.spec.steps_before(step.id()).len() + 1)?.as_apply()?;
     let is_selected = match &cx.options.selection {
         Selection::All => true,
         Selection::Until(last) => last != step.id(),

@@ -8,6 +8,7 @@ use crate::finding::{Finding, Result, error, join, warning};
 use crate::graph::{Confidence, Stack};
 use crate::ids::StepId;
 use crate::journal::{Event, Rehearsal, StateVersion, StateVersions, WindowState, version_of};
+use crate::rehearsal::list_tasks;
 use crate::tf::Plan;
 use crate::window::baseline::{BaselineMode, BaselineRequest, baseline_of_one};
 use crate::window::pins::pin_stack;
@@ -46,10 +47,12 @@ pub fn recorded_rehearsal(cx: &Context<'_>, before: &WindowState, basis: &str) -
     if pieces.is_empty() && before.rehearsal.is_some() && before.pinned().is_some_and(|pinned| pinned.basis == basis) {
         return Ok(before.rehearsal.clone());
     }
-    let rehearsal = Rehearsal {
+    let mut rehearsal = Rehearsal {
         steps: pieces.iter().map(|piece| piece.step.clone()).collect(),
         point_of_no_return: pieces.iter().find_map(|piece| piece.point_of_no_return.clone()),
+        tasks: Vec::new(),
     };
+    list_tasks(cx.session, cx.spec, &Vec::from_iter(cx.spec.tasks().map(|(_, task)| task)), &mut rehearsal);
     let found =
         pieces.iter().flat_map(|piece| if cx.options.auto_approve { &piece.unattended } else { &piece.findings });
     let then =

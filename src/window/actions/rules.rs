@@ -8,8 +8,9 @@ pub async fn preflight(cx: &Context<'_>) -> Result<()> {
     if !cx.spec.rules.preflight.is_empty() {
         cx.session.notify(Progress::Stage(Stage::Preflight));
     }
-    let engine = cx.executor.engine(cx.project.stack(cx.only.unwrap_or(&cx.spec.stacks[0].id)))?;
-    let variables = [("TFORCH_WINDOW", cx.spec.name.value.as_ref()), ("TFORCH_ENGINE", engine.program.as_ref())];
+    let engine = cx.opened_stacks().first().map(|id| cx.executor.engine(cx.project.stack(id))).transpose()?;
+    let mut variables = vec![("TFORCH_WINDOW", cx.spec.name.value.as_ref())];
+    variables.extend(engine.iter().map(|engine| ("TFORCH_ENGINE", engine.program.as_ref())));
     for command in &cx.spec.rules.preflight {
         if let Some(refusal) = cx.executor.shell(command, None, &variables).await? {
             cx.executor.learn_secrets_of(&cx.opened_stacks()).await;
@@ -21,7 +22,7 @@ pub async fn preflight(cx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The hours limit only the first apply. Later, stopping half-way would be worse than running over.
+/// The hours limit only the first apply or command. Later, stopping half-way would be worse than running over.
 pub fn check_hours(cx: &Context<'_>) -> Result<()> {
     let Some(hours) = &cx.spec.rules.hours else { return Ok(()) };
     let now = jiff::Timestamp::now();

@@ -5,14 +5,15 @@ use super::context::Context;
 use super::rules::preflight;
 use super::staleness::restore_built_files;
 use crate::executor::Progress;
-use crate::finding::{Result, error};
-use crate::journal::Event;
+use crate::finding::{Finding, Result, error, warning};
+use crate::journal::{Event, is_same_person};
 use crate::spec::StepSpec;
 use crate::window::deleted::deleted_by_run;
 use crate::window::lock::overlaps;
 use crate::window::pins::{code_differences, engine_differences, runbook_differences};
 use crate::window::revalidate::validate_resume;
 use crate::window::schedule::Selection;
+use crate::window::status::waiting_of;
 
 pub async fn start(cx: &Context<'_>) -> Result<()> {
     let (spec, project) = (cx.spec, cx.project);
@@ -20,14 +21,24 @@ pub async fn start(cx: &Context<'_>) -> Result<()> {
     cx.session.fail_on_errors(overlaps(cx.window, |id| spec.has_step(id), cx.others))?;
     let engine = cx.executor.engines_of(&cx.opened_stacks())?;
     let deleted = deleted_by_run(spec, &cx.options.deleted, &cx.before, cx.others, cx.only)?;
-    cx.journal.append(Event::RunBegan { by: project.operator(), only: cx.only.cloned(), deleted }).await?;
+    let (only, separate) = (cx.only.and_then(<[_]>::first).cloned(), project.config.approvals.separate);
+    cx.journal.append(Event::RunBegan { by: project.operator(), only, deleted, separate }).await?;
     if let Some(survey) = cx.survey {
         cx.journal.append(Event::Selected { selected: survey.selected.clone().into() }).await?;
     }
     cx.session.notify(Progress::Window { name: &spec.name, engine: &engine, notes: &spec.notes });
     project.warning_of_local_journal().into_iter().for_each(|warning| cx.session.remark(warning));
+    own_approval(cx).into_iter().for_each(|warning| cx.session.remark(warning));
     recall_earlier_states(cx).await;
     Ok(())
+}
+
+fn own_approval(cx: &Context<'_>) -> Option<Finding> {
+    let (operator, waiting) = (cx.project.operator(), waiting_of(cx.window, &cx.before)?);
+    let is_own = waiting.manual.is_none() && waiting.approvers.iter().any(|name| is_same_person(name, &operator));
+    let finding = warning!(ApprovalRefused, "the approval by {operator} lapses, since {operator} now runs the window");
+    let hint = "tforch.yaml has `approvals.separate`, so one person approves and another runs.";
+    (is_own && cx.project.config.approvals.separate).then(|| finding.step(&waiting.step).hint(hint))
 }
 
 fn refuse_out_of_turn(cx: &Context<'_>) -> Result<()> {

@@ -15,10 +15,10 @@ use crate::window::pins::{code_differences, identity_difference};
 pub async fn begin(cx: &Context<'_>, step: &ApplyStep) -> Result<()> {
     let stack = cx.stack(step);
     cx.session.notify(Progress::Step {
-        number: cx.spec.steps.iter().take_while(|other| other.id() != step.id()).count() + 1,
+        number: cx.spec.steps_before(step.id()).len() + 1,
         of: cx.spec.steps.len(),
         id: step.id(),
-        stack: &stack.id,
+        stack: Some(&stack.id),
         owners: &stack.owners,
         reason: step.reason.as_deref(),
     });

@@ -8,6 +8,7 @@ mod preview;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod undo;
 
 pub use plan::plan_rollback;
 pub use preview::{RollbackPreview, rollback_preview};

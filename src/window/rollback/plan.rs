@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::order::rollback_constraints;
 use super::preview::rollback_preview;
 use super::spec::former_ids;
+use super::undo::{applied_after, has_undo, place_undos, taken_tasks};
 use crate::checks::{arrange, unrecorded, untracked_resource};
-use crate::executor::{Executor, Observer, Session};
+use crate::executor::{Executor, Observer, Progress, Session};
 use crate::finding::{Finding, Result, error, warning};
 use crate::graph::Stack;
 use crate::ids::StackId;
@@ -28,15 +29,29 @@ pub async fn plan_rollback(
     observer: &dyn Observer,
 ) -> Result<Rollback> {
     let preview = rollback_preview(&window.spec, window_state, pinned, &window.location.unfinished_logs(window_state));
-    let Some((_, commit)) = pinned.base.as_ref().filter(|_| preview.possible) else {
+    if !preview.possible {
         return Err(irreversible(preview.obstacles).into());
-    };
+    }
+    let (undone, left): (Vec<_>, Vec<_>) =
+        taken_tasks(window_state, pinned).into_iter().partition(|task| has_undo(&window.spec, task));
+    for task in left {
+        let finding =
+            warning!(LeftStanding, "the manual step {} has no `undo`, so the rollback passes over it", task.id);
+        let hint = "Undo it by hand. Or give the step an `undo` with the instruction, and decide again.";
+        observer.notify(Progress::Remark(&finding.step(&task.id).evidence([task.text.clone()]).hint(hint)));
+    }
+    let undos: Vec<_> = undone.into_iter().map(|task| (task, applied_after(pinned, task))).collect();
+    let commit = pinned.base.as_ref().map(|(_, commit)| commit.clone()).unwrap_or_default();
+    let mut rollback = Rollback { commit, steps: Vec::new(), tasks: Vec::new(), states: BTreeMap::new(), decision: 0 };
+    if preview.undoes.is_empty() {
+        return Ok(Rollback { tasks: place_undos(&[], &undos, &[]).1, ..rollback });
+    }
     let today = Project::load(&window.root, &window.options, window.spec.rules.engine.as_deref())?;
     let session = Session::new(&today, Some(&window.spec.file), observer)?;
     let last_first = pinned.steps.iter().rev().map(|step| &step.stack);
     let begun: Vec<_> = last_first.filter(|id| preview.undoes.contains_key(*id)).collect();
     let home = session.own.scratch()?;
-    let project = today.rooted_at(commit, &home.path().join("code"), &begun, &former_ids(pinned))?;
+    let project = today.rooted_at(&rollback.commit, &home.path().join("code"), &begun, &former_ids(pinned))?;
     let executor = window.executor(&project, observer)?;
     // A stack's code in the working tree tells where the window wrote only if it is still the window's.
     let as_pinned = |id: &StackId| {
@@ -67,15 +82,18 @@ pub async fn plan_rollback(
             ),
         }
     }
-    let (order, cycle) = arrange(&stacks, &rollback_constraints(&project.graph, window_state, pinned), &|_| true);
+    let constraints = rollback_constraints(&project.graph, window_state, pinned);
+    let (order, cycle) = arrange(&stacks, &constraints, &|_| true);
     obstacles.extend(cycle.into_iter().flat_map(|cycle| cycle.evidence));
     if !obstacles.is_empty() {
         return Err(irreversible(obstacles).into());
     }
     project.refuse_private_states(&stacks)?;
-    let mut rollback = Rollback { commit: commit.clone(), steps: Vec::new(), states: BTreeMap::new(), decision: 0 };
+    let (order, tasks) = place_undos(&order, &undos, &constraints);
+    rollback.tasks = tasks;
     for (at, &id) in order.iter().enumerate() {
-        let again = if order[..at].contains(&id) { "-2" } else { "" };
+        let times = order[..=at].iter().filter(|other| **other == id).count();
+        let again = if times > 1 { format!("-{times}") } else { String::new() };
         rollback.steps.push(RollbackStep { id: format!("{ROLLBACK_PREFIX}{id}{again}").into(), stack: id.clone() });
     }
     if window_state.is_per_stack {

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::undo::{has_undo, taken_tasks};
 use crate::finding::{count, join};
-use crate::ids::StackId;
+use crate::ids::{StackId, StepId};
 use crate::journal::{ChangeLine, EngineLogs, PinnedInputs, WindowState};
-use crate::spec::WindowSpec;
+use crate::spec::{TaskKind, WindowSpec};
 use crate::tf::Action;
 use crate::window::applied_changes::{AppliedChange, applied_changes};
 
@@ -17,6 +18,9 @@ pub struct RollbackPreview {
     pub obstacles: Vec<String>,
     /// For each stack that it would apply, what it would undo there.
     pub undoes: BTreeMap<StackId, String>,
+    /// The steps whose `undo` it would take.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undo_steps: Vec<StepId>,
 }
 
 /// What applying the earlier code would not undo. It would answer a change to the state alone by destroying or
@@ -53,7 +57,7 @@ pub fn rollback_preview(
     logs: &EngineLogs,
 ) -> RollbackPreview {
     let changes = applied_changes(state, logs);
-    let no_base = pinned.base.is_none().then(|| match spec.has_bases {
+    let no_base = (pinned.base.is_none() && state.applies().next().is_some()).then(|| match spec.has_bases {
         true => "no one commit has the code that all its stacks were last applied from; revert the code and apply that"
             .into(),
         false => "the window has no `base`, so there is no code to roll back to".to_owned(),
@@ -82,6 +86,11 @@ pub fn rollback_preview(
     };
     let mut obstacles: Vec<_> = no_base.into_iter().chain(changes.iter().enumerate().filter_map(obstacle)).collect();
     obstacles.dedup();
+    let (undone, lasting): (Vec<_>, Vec<_>) = taken_tasks(state, pinned).into_iter().partition(|it| has_undo(spec, it));
+    obstacles.extend(lasting.iter().filter(|task| task.kind == TaskKind::Run).map(|task| {
+        format!("{} ran a command, and has no `undo`; add to the step `undo: COMMAND`, or `undo: \"true\"` if nothing has to be undone", task.id)
+    }));
+    let undo_steps = undone.into_iter().map(|task| task.id.clone()).collect();
     let undoing = |stack: &StackId| {
         if pinned.stacks.iter().any(|it| it.id == stack && it.new) {
             return "nothing: it is new since the base, and is left in place".into();
@@ -105,5 +114,5 @@ pub fn rollback_preview(
     };
     let applied = pinned.steps.iter().filter(|step| state.has_begun(&step.id));
     let undoes = applied.map(|step| (step.stack.clone(), undoing(&step.stack))).collect();
-    RollbackPreview { possible: obstacles.is_empty(), obstacles, undoes }
+    RollbackPreview { possible: obstacles.is_empty(), obstacles, undoes, undo_steps }
 }

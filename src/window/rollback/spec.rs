@@ -4,17 +4,20 @@ use std::collections::BTreeSet;
 
 use crate::config::AddressPattern;
 use crate::graph::FormerIds;
-use crate::journal::{EngineLogs, PinnedInputs, Rollback, RollbackStep, WindowState};
+use crate::ids::StepId;
+use crate::journal::{EngineLogs, PinnedInputs, Rollback, RollbackStep, WindowState, interleave};
 use crate::project::MASK;
-use crate::spec::{ApplyStep, Recorded, Rules, Tree, WindowKind, WindowSpec};
+use crate::spec::{ApplyStep, Recorded, Rules, StepSpec, Task, TaskAction, Tree, WindowKind, WindowSpec};
 use crate::tf::Action;
 use crate::window::applied_changes::applied_changes;
 use crate::window::handle::Window;
+use crate::window::names::ROLLBACK_PREFIX;
 use crate::yaml::Spanned;
 
-/// There is none if no stack has anything to roll back to.
+/// There is none if nothing is to be undone.
 pub fn rollback_window(window: &Window, state: &WindowState) -> Option<Window> {
-    let rollback = state.rollback.as_ref().filter(|rollback| !rollback.steps.is_empty())?;
+    let rollback =
+        state.rollback.as_ref().filter(|rollback| !(rollback.steps.is_empty() && rollback.tasks.is_empty()))?;
     Some(Window {
         spec: rollback_spec(&window.spec, state, rollback, &window.location.unfinished_logs(state)),
         path: window.path.clone(),
@@ -47,18 +50,24 @@ pub(super) fn rollback_spec(
         let outputs: BTreeSet<_> =
             applies.flat_map(|it| &it.plan).flat_map(|it| &it.outputs).map(|it| &it.name).collect();
         step.outputs.retyped = outputs.into_iter().cloned().map(Spanned::unplaced).collect();
-        step
+        StepSpec::from(step)
     };
+    let undos = rollback.tasks.iter().map(|task| (task.position, StepSpec::Task(undo_of(forward, &task.undoes))));
+    let steps = interleave(rollback.steps.iter().map(step), undos);
     let former_ids = state.pinned.as_ref().map(former_ids).unwrap_or_default();
-    let Rules { ref engine, lock_timeout, .. } = forward.rules;
+    let (engine, notify) = (forward.rules.engine.clone(), forward.rules.notify.clone());
+    let (lock_timeout, is_per_stack) = (forward.rules.lock_timeout, state.is_per_stack);
     let mut spec = WindowSpec {
         name: Spanned::unplaced(forward.name.value.clone()),
         kind: WindowKind::Rollback,
         file: forward.file.clone(),
         notes: forward.notes.iter().filter(|(label, _)| !["description", "risk"].contains(label)).cloned().collect(),
-        target: Tree::Commit { commit: rollback.commit.clone(), former_ids },
-        rules: Rules { engine: engine.clone(), lock_timeout, is_per_stack: state.is_per_stack, ..Rules::default() },
-        ..WindowSpec::new(Spanned::unplaced(rollback.steps.iter().map(step).collect()), Vec::new(), None)
+        target: match rollback.steps.is_empty() {
+            true => Tree::Working,
+            false => Tree::Commit { commit: rollback.commit.clone(), former_ids },
+        },
+        rules: Rules { engine, lock_timeout, is_per_stack, notify, ..Rules::default() },
+        ..WindowSpec::new(Spanned::unplaced(steps), Vec::new(), None)
     };
     for stack in &mut spec.stacks {
         stack.baseline =
@@ -66,6 +75,20 @@ pub(super) fn rollback_spec(
         stack.identity = state.pinned_stack(&stack.id).and_then(|it| it.identity.clone());
     }
     spec
+}
+
+/// An `undo` that has been taken out of the runbook since the decision falls to a person.
+fn undo_of(forward: &WindowSpec, id: &StepId) -> Task {
+    let (task, undo) = forward.task(id).and_then(|task| Some((task, task.undo.as_ref()?))).unzip();
+    let action = match task.map(|task| &task.action).zip(undo) {
+        Some((TaskAction::Run { timeout, .. }, undo)) => {
+            TaskAction::Run { command: undo.value.clone(), timeout: *timeout, repeatable: false }
+        }
+        Some((_, undo)) => TaskAction::Manual(undo.value.clone()),
+        None => TaskAction::Manual(format!("Undo the step {id} by hand. The runbook no longer has its `undo`.")),
+    };
+    let id = Spanned { value: format!("{ROLLBACK_PREFIX}{id}").into(), line: undo.map_or(1, |undo| undo.line) };
+    Task { id, within: task.and_then(|task| task.within.clone()), action, reason: None, undo: None }
 }
 
 pub fn former_ids(pinned: &PinnedInputs) -> FormerIds {

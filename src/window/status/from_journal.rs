@@ -1,18 +1,20 @@
 //! A window's status, from its journal and its logs.
 
-use super::model::{Liveness, StateStatus, Waiting, WindowStatus};
+use super::model::{Liveness, StateStatus, WindowStatus};
 use super::next_commands::next_commands;
 use super::stale_consumers::stale_consumers;
-use super::steps::{Status, StepStatus, step_row};
+use super::steps::{Status, StepStatus, step_row, task_row};
 use super::summary::StateSummary;
-use crate::files::{self, relative};
+use super::waiting::waiting_of;
+use crate::files;
 use crate::finding::{Finding, error, warning};
 use crate::graph::StackGraph;
 use crate::ids::StackId;
-use crate::journal::{EngineLogs, Halt, PLAN_TEXT, Phase, PinnedStep, PlanSummary, StartedApply, WindowState};
+use crate::journal::{EngineLogs, Halt, Phase, PinnedStep, StartedApply, WindowState, interleave};
+use crate::tf::Detached;
 use crate::window::handle::Window;
 use crate::window::lock::is_locked;
-use crate::window::pins::pinned_steps;
+use crate::window::pins::{pinned_steps, pinned_tasks};
 use crate::window::rollback::rollback_preview;
 use crate::window::unsaved::unsaved_in_rollback;
 
@@ -40,17 +42,19 @@ pub fn status_of(
     };
     let pinned = window_state.pinned();
     let pinned_steps = pinned.map_or_else(|| pinned_steps(&window.spec), |pinned| pinned.steps.clone());
-    let first_unfinished =
-        pinned_steps.iter().find(|step| !window_state.is_finished(&step.id)).map(|step| step.id.clone());
+    // Before the window opens, the secrets in a step's text are not known.
+    let pinned_tasks = pinned.map_or_else(|| pinned_tasks(&window.spec, |_| String::new()), |it| it.tasks.clone());
+    let focus = if is_running && pinned.is_some() { window_state.turn() } else { stopped_at.as_ref() };
     let step = |step: &PinnedStep| {
-        let focus = if is_running && pinned.is_some() { &first_unfinished } else { &stopped_at };
-        let mut whole = step_row(window_state, &window.spec, step, status, focus.as_ref() == Some(&step.id));
+        let mut whole = step_row(window_state, &window.spec, step, status, focus == Some(&step.id));
         if status == Status::NotStarted {
             (whole.status, whole.serial_after) = (StepStatus::Pending, None);
         }
         whole
     };
-    let steps: Vec<_> = pinned_steps.iter().map(step).collect();
+    let tasks = pinned_tasks.iter();
+    let tasks = tasks.map(|it| (it.position, task_row(window_state, &window.spec, it, status, focus == Some(&it.id))));
+    let steps = interleave(pinned_steps.iter().map(step), tasks);
     let owners_of = |id: &StackId| {
         graph.and_then(|graph| graph.stacks.get(id)).map(|stack| stack.owners.clone()).unwrap_or_default()
     };
@@ -62,7 +66,8 @@ pub fn status_of(
         let recorded = || Some(window.spec.stack(&stack)?.baseline.as_ref()?.serial);
         let baseline_serial =
             if pinned.is_some() { window_state.baseline.get(&stack).map(|version| version.serial) } else { recorded() };
-        let is_in_doubt = steps.iter().any(|step| step.stack == stack && window_state.phase(&step.id).is_unverified());
+        let is_in_doubt =
+            pinned_steps.iter().any(|step| step.stack == stack && window_state.phase(&step.id).is_unverified());
         let expected = window_state.expected.get(&stack).filter(|_| pinned.is_some() && !is_in_doubt);
         let has_moved = window_state.seen.get(&stack) != window_state.expected.get(&stack);
         let seen = window_state.seen.get(&stack).filter(|_| !is_in_doubt || has_moved);
@@ -71,17 +76,7 @@ pub fn status_of(
         let summary = StateSummary::of(window_state, &steps, &findings, &stack);
         StateStatus { stack, owners, baseline_serial, final_serial, delta, summary }
     };
-    let waiting = window_state.awaiting_approval().map(|(step, plan)| Waiting {
-        step: step.clone(),
-        approved_by: window_state.step(step).approved_by(plan),
-        approvers: window_state.step(step).approvers(&plan.digest),
-        plan: plan.clone(),
-        rehearsal: window_state.rehearsal.clone().filter(|_| !window_state.has_applied()),
-        whole_window: false,
-        is_here: window.location.plan_folder(step).join(PLAN_TEXT).exists(),
-        full_plan: relative::of(&window.root, window.location.plan_folder(step).join(PLAN_TEXT)),
-    });
-    let waiting = waiting.or_else(|| whole_window_waiting(window_state));
+    let waiting = waiting_of(window, window_state);
     let waiting_for_owner = pinned_steps
         .iter()
         .map(|step| step.id.clone())
@@ -120,29 +115,6 @@ pub fn status_of(
     whole
 }
 
-/// The one approval of `apply` or `destroy`, as if all that its rehearsal shows were one plan.
-fn whole_window_waiting(window_state: &WindowState) -> Option<Waiting> {
-    let everyday = window_state.awaiting_window_approval()?;
-    let (shown, rehearsal) = (everyday.shown.as_ref()?, window_state.rehearsal.as_ref()?);
-    let plan = PlanSummary {
-        digest: shown.digest.clone(),
-        approvals_needed: shown.approvals_needed,
-        changes: rehearsal.steps.iter().flat_map(|step| &step.changes).map(|change| change.line.clone()).collect(),
-        outputs: rehearsal.steps.iter().flat_map(|step| step.outputs.clone()).collect(),
-        ..PlanSummary::default()
-    };
-    Some(Waiting {
-        step: rehearsal.steps.iter().find(|step| step.may_change())?.id.clone(),
-        approved_by: everyday.approved_by(),
-        approvers: everyday.approvers(),
-        plan,
-        full_plan: String::new(),
-        whole_window: true,
-        is_here: false,
-        rehearsal: Some(rehearsal.clone()),
-    })
-}
-
 /// The stop of a run that recorded none. Of another runner's apply, the uploaded events are all that there is.
 fn unexplained_end(window_state: &WindowState, logs: &EngineLogs) -> Finding {
     let applying = window_state.pinned_steps().find(|step| window_state.phase(&step.id).is_applying());
@@ -172,15 +144,18 @@ fn leftovers(window: &Window, window_state: &WindowState) -> Vec<Finding> {
     untracked.chain(unsaved).collect()
 }
 
-/// Whether a run is at work, or an apply that has outlived its run.
+/// Whether a run is at work, or an apply or a command that has outlived its run.
 pub async fn liveness(window: &Window, window_state: &WindowState) -> Liveness {
     let is_alive = |apply: &StartedApply| files::is_locked(window.location.log(&apply.log));
     let mut applying = window_state.pinned_steps().filter(|it| window_state.phase(&it.id).is_applying());
     let is_applying = applying.any(|step| window_state.applies_of(&step.id).last().is_some_and(is_alive));
+    let command = window_state.running_command().and_then(|task| window_state.task(&task.id).runs.pop());
+    let has_command = command.is_some_and(|run| Detached::adopt(window.location.command_folder(&run.log)).is_running());
     let may_run = window_state.runner.is_some() && matches!(window_state.halt, Halt::None);
-    match (is_applying || may_run) && is_locked(window).await {
+    match (is_applying || has_command || may_run) && is_locked(window).await {
         true => Liveness::Run,
         false if is_applying => Liveness::ApplyOnly,
+        false if has_command => Liveness::CommandOnly,
         false => Liveness::Idle,
     }
 }

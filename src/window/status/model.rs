@@ -54,6 +54,8 @@ pub enum Liveness {
     Run,
     /// An apply that has outlived its run.
     ApplyOnly,
+    /// The same of a command.
+    CommandOnly,
 }
 
 #[derive(Serialize)]
@@ -68,7 +70,7 @@ pub struct StateStatus {
     pub summary: StateSummary,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Waiting {
     pub step: StepId,
     pub approved_by: Option<String>,
@@ -81,6 +83,15 @@ pub struct Waiting {
     /// The approval is of the whole rehearsal, and not of one step's plan.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub whole_window: bool,
+    /// The command that waits for approval, in place of a plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// The instruction of a manual step that waits to be confirmed, in place of a plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manual: Option<String>,
+    /// Whoever runs the window may not approve.
+    #[serde(skip)]
+    pub separate: bool,
     /// That file is in this checkout.
     #[serde(skip)]
     pub is_here: bool,

@@ -5,7 +5,7 @@ use super::steps::Status;
 use crate::finding::{Code, Finding};
 use crate::ids::StackId;
 use crate::journal::WindowState;
-use crate::spec::WindowSpec;
+use crate::spec::{TaskKind, WindowSpec};
 use crate::window::handle::CommandLine;
 
 const EARLIER_CODE: &str = "Or, to have the same command apply the earlier code again";
@@ -30,6 +30,7 @@ pub fn next_commands(
         }
         (Choice::Plain(verb), _) => vec![NextCommand::new(commands.to(verb), purpose)],
         (Choice::Approve(digest), _) => vec![NextCommand::new(commands.with("approve", "--plan", digest), purpose)],
+        (Choice::Confirm(step), _) => vec![NextCommand::new(commands.with("approve", "--step", step), purpose)],
         (Choice::Decide(word, in_json), _) => {
             let [command, in_json] =
                 [word, in_json].map(|it| format!("{} {it} --reason \"...\"", commands.to("decide")));
@@ -49,6 +50,7 @@ enum Choice<'a> {
     Run,
     Plain(&'static str),
     Approve(&'a str),
+    Confirm(&'a str),
     Decide(&'static str, &'static str),
 }
 
@@ -67,45 +69,79 @@ fn preparations(spec: &WindowSpec, commands: &CommandLine, state: &WindowState) 
 fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> Vec<(Choice<'_>, &'static str)> {
     let (resume, roll_back) = (Choice::Decide("resume", "forward"), Choice::Decide("rollback", "back"));
     let abandon = (Choice::Decide("abandon", "abandon"), "Or, to close the window as it stands");
+    let stopped_at = window.steps.iter().find(|step| Some(&step.id) == window.stopped_at.as_ref());
+    let is_its_fault =
+        window.findings.iter().any(|it| matches!(it.code, Code::CommandFailed | Code::CommandInterrupted));
+    let failed_task = stopped_at.and_then(|step| step.task.as_ref()).map(|task| task.kind).filter(|_| is_its_fault);
+    let skip = match rollback {
+        Some(_) => (Choice::Decide("rollback --skip", "back --skip"), "Or, to take the step as done"),
+        None => (Choice::Decide("resume --skip", "forward --skip"), "Or, to take the step as done"),
+    };
     let has_only = |code| window.findings.iter().all(|finding| finding.code == code);
     match (window.status, &window.waiting, rollback) {
         (Status::Complete | Status::RolledBack | Status::Abandoned, ..) => Vec::new(),
         (Status::Running, ..) if window.liveness == Liveness::ApplyOnly => {
             vec![(Choice::Run, "To wait for the apply that is still running, and check it")]
         }
-        (Status::Running, ..) => vec![(Choice::Plain("status"), "To look again")],
-        (_, Some(waiting), _) if waiting.approved_by.is_none() => {
-            vec![
-                (Choice::Approve(&waiting.plan.digest), "To approve this plan"),
-                (Choice::Run, if is_everyday { "Then, to carry it out" } else { "Then, to apply it" }),
-            ]
+        (Status::Running, ..) if window.liveness == Liveness::CommandOnly => {
+            vec![(Choice::Run, "To wait for the command that is still running, and go on")]
         }
+        (Status::Running, ..) => vec![(Choice::Plain("status"), "To look again")],
+        (_, Some(waiting), _) if waiting.manual.is_some() => match waiting.approved_by {
+            None => vec![
+                (Choice::Confirm(&waiting.step), "Once it is done, to confirm that"),
+                (Choice::Run, "Then, to go on"),
+            ],
+            Some(_) => vec![(Choice::Run, "To go on")],
+        },
+        (_, Some(waiting), _) if waiting.approved_by.is_none() => {
+            let purposes = match (waiting.run.is_some(), waiting.separate) {
+                (true, true) => ["For somebody else to approve this command", "Then, to run it"],
+                (true, false) => ["To approve this command", "Then, to run it"],
+                (false, separate) => [
+                    if separate { "For somebody else to approve this plan" } else { "To approve this plan" },
+                    if is_everyday { "Then, to carry it out" } else { "Then, to apply it" },
+                ],
+            };
+            [Choice::Approve(&waiting.plan.digest), Choice::Run].into_iter().zip(purposes).collect()
+        }
+        (_, Some(waiting), _) if waiting.run.is_some() => vec![(Choice::Run, "To run it")],
         (_, Some(_), _) => vec![(Choice::Run, "To apply it")],
         _ if window.waiting_for_owner.is_some() => {
             vec![(Choice::Run, "Once its owner has applied it, to check the result"), abandon]
         }
         _ if window.needs_decision => {
             let go_on = match rollback {
-                Some(_) => [
+                _ if let Some(kind) = failed_task => {
+                    let again = if kind == TaskKind::Run { "To have the command run again" } else { "To wait again" };
+                    let decision = if rollback.is_some() { roll_back } else { resume };
+                    vec![(decision, again), skip, (Choice::Run, "Then, to go on")]
+                }
+                Some(_) => vec![
                     (roll_back, "To accept the states as they then are"),
                     (Choice::Run, "Then, to go on with the rollback"),
                 ],
-                None if is_everyday => [
+                None if is_everyday => vec![
                     (resume, "To accept the states and the code as they then are"),
                     (Choice::Run, "Then, to go on with a new plan"),
                 ],
-                None => [
+                None => vec![
                     (resume, "To accept the states, code and runbook as they then are"),
                     (Choice::Run, "Then, to go on with a new plan"),
                 ],
             };
             let can_roll_back = rollback.is_none() && window.rollback.as_ref().is_some_and(|it| it.possible);
-            let purpose = if is_everyday { EARLIER_CODE } else { "Or, to have the next run apply the base again" };
+            let purpose = match window.rollback.as_ref().is_some_and(|it| it.undoes.is_empty()) {
+                _ if is_everyday => EARLIER_CODE,
+                true => "Or, to have the next run undo what was done",
+                false => "Or, to have the next run apply the base again",
+            };
             let roll_back = can_roll_back.then_some((roll_back, purpose));
             let hold = (window.status != Status::Held)
                 .then_some((Choice::Decide("hold", "hold"), "Or, to record that the window stays stopped for now"));
             go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
         }
+        (Status::Stopped, ..) if failed_task.is_some() => vec![(Choice::Run, "To try it again"), skip, abandon],
         (Status::Stopped, _, Some(false)) => vec![
             (Choice::Run, "Once that is fixed"),
             (roll_back, "Or, to plan the rollback again from the states as they now are"),

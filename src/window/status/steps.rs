@@ -1,10 +1,11 @@
 //! Where a window and each of its steps stand.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::ids::{StackId, StepId};
-use crate::journal::{ApplyOutcome, Phase, PinnedStep, WindowState};
-use crate::spec::WindowSpec;
+use crate::journal::{ApplyOutcome, CommandOutcome, Phase, PinnedStep, PinnedTask, TaskPhase, WindowState};
+use crate::spec::{TaskKind, WindowSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -14,6 +15,8 @@ pub enum StepStatus {
     Running,
     Applied,
     Unchanged,
+    /// Of a step that applies no stack.
+    Done,
     Failed,
     Unknown,
 }
@@ -21,7 +24,10 @@ pub enum StepStatus {
 #[derive(Serialize)]
 pub struct StepRow {
     pub id: StepId,
-    pub stack: StackId,
+    /// The stack that it applies.
+    pub stack: Option<StackId>,
+    #[serde(flatten)]
+    pub task: Option<TaskRow>,
     pub status: StepStatus,
     pub serial_before: Option<u64>,
     pub serial_after: Option<u64>,
@@ -30,6 +36,17 @@ pub struct StepRow {
     pub is_rollback: bool,
     #[serde(skip)]
     pub destroys: bool,
+}
+
+#[derive(Serialize)]
+pub struct TaskRow {
+    pub kind: TaskKind,
+    #[serde(rename = "in")]
+    pub within: Option<StackId>,
+    /// When a wait that has begun is over, or gives up.
+    pub until: Option<Timestamp>,
+    /// A decision has taken it as done.
+    pub skipped: bool,
 }
 
 serde_plain::derive_display_from_serialize!(StepStatus);
@@ -79,7 +96,41 @@ pub fn step_row(
     let serial_after = seen.or(step.after.as_ref()).map(|version| version.serial);
     let serial_before = step.applies.first().map(|apply| apply.before.serial).or(serial_after);
     let approved_by = step.approval.filter(|_| !step.applies.is_empty()).map(|(_, by)| by);
-    let (id, stack) = (pinned.id.clone(), pinned.stack.clone());
+    let (id, stack) = (pinned.id.clone(), Some(pinned.stack.clone()));
     let destroys = spec.applies().any(|step| *step.id() == id && step.destroy);
-    StepRow { id, stack, status, serial_before, serial_after, approved_by, is_rollback: spec.is_rollback(), destroys }
+    let is_rollback = spec.is_rollback();
+    StepRow { id, stack, task: None, status, serial_before, serial_after, approved_by, is_rollback, destroys }
+}
+
+/// As `step_row`.
+pub fn task_row(
+    state: &WindowState,
+    spec: &WindowSpec,
+    pinned: &PinnedTask,
+    window: Status,
+    is_focus: bool,
+) -> StepRow {
+    let task = state.task(&pinned.id);
+    let status = match task.phase {
+        TaskPhase::Finished => StepStatus::Done,
+        TaskPhase::Waiting { .. } if window == Status::Running && pinned.kind == TaskKind::Wait => StepStatus::Waiting,
+        _ if is_focus && window == Status::Running => StepStatus::Running,
+        TaskPhase::Ended(CommandOutcome::Exited(_) | CommandOutcome::TimedOut) => StepStatus::Failed,
+        TaskPhase::Running { .. } | TaskPhase::Ended(_) => StepStatus::Unknown,
+        TaskPhase::Waiting { .. } if is_focus && state.needs_decision() => StepStatus::Failed,
+        TaskPhase::Waiting { .. } if !state.is_closed() => StepStatus::Waiting,
+        _ => StepStatus::Pending,
+    };
+    let until = task.deadline(pinned).filter(|_| pinned.kind == TaskKind::Wait && status == StepStatus::Waiting);
+    StepRow {
+        id: pinned.id.clone(),
+        stack: None,
+        task: Some(TaskRow { kind: pinned.kind, within: pinned.stack.clone(), until, skipped: task.is_skipped }),
+        status,
+        serial_before: None,
+        serial_after: None,
+        approved_by: task.approved_by(pinned).filter(|_| status == StepStatus::Done || !task.runs.is_empty()),
+        is_rollback: spec.is_rollback(),
+        destroys: false,
+    }
 }

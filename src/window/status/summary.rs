@@ -35,7 +35,7 @@ pub enum StackProgress {
 
 impl StateSummary {
     pub fn of(state: &WindowState, steps: &[StepRow], findings: &[Finding], stack: &StackId) -> Self {
-        let own: Vec<_> = steps.iter().filter(|step| step.stack == stack).collect();
+        let own: Vec<_> = steps.iter().filter(|step| step.stack.as_ref() == Some(stack)).collect();
         let is_done = |step: &&&StepRow| state.is_finished(&step.id) && step.status != StepStatus::Pending;
         let done = own.iter().filter(is_done).count();
         let progress = match own.iter().find(|step| !is_done(step)).map(|step| (step.status, state.step(&step.id))) {

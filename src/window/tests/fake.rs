@@ -12,15 +12,17 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
-use crate::executor::{ApplyRequest, CommandFailure, CopyBackend, Executor, Initialised, PrivateCopy, Session};
+use crate::executor::{
+    ApplyRequest, CommandFailure, CommandRequest, CopyBackend, Executor, Initialised, PrivateCopy, Session,
+};
 use crate::finding::{Failure, Finding, Result, error};
 use crate::graph::Stack;
 use crate::ids::StackId;
 use crate::journal::{Journal, version_of};
 use crate::sandbox::BaseCheckout;
-use crate::spec::Command;
+use crate::spec::{Command, Poll};
 use crate::testing::{PlanJson, StateJson, change};
-use crate::tf::{Apply, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead, Workdir};
+use crate::tf::{Apply, Detached, Engine, EngineLog, Plan, PlanRequest, Reservation, State, StateRead, Workdir};
 
 const ADDRESS: &str = "terraform_data.main";
 const PLAN_JSON: &str = "plan.json";
@@ -208,6 +210,23 @@ impl Executor for Fake<'_> {
 
     async fn shell(&self, _: &Command, stack: Option<&Stack>, _: &[(&str, &OsStr)]) -> Result<Option<CommandFailure>> {
         self.call("shell", stack.map_or("", |stack| &stack.id)).await.map(|()| None)
+    }
+
+    async fn poll(&self, _: &Poll, stack: Option<&Stack>, _: &[(&str, &OsStr)]) -> Result<Option<CommandFailure>> {
+        self.call("poll", stack.map_or("", |stack| &stack.id)).await.map(|()| None)
+    }
+
+    /// The command is a real one, since only its shell can leave what a later run reads.
+    async fn start_command(
+        &self,
+        request: &CommandRequest<'_>,
+        intent: LocalBoxFuture<'_, Result<()>>,
+    ) -> Result<Detached> {
+        intent.await?;
+        self.call("start_command", "").await?;
+        let mut shell = Detached::shell(request.script, request.folder);
+        shell.current_dir(&self.session.project.root);
+        Ok(Detached::start(shell, request.folder, None)?)
     }
 
     async fn identity(&self, stack: &Stack) -> Result<Option<String>> {

@@ -151,8 +151,8 @@ fn a_window_closes_once_every_stack_has_had_its_final_check() {
 #[test]
 fn a_selection_of_one_step_opens_that_steps_stack() {
     let spec = runbook(&steps("a b a"));
-    assert_eq!(step("a-2").only(&spec), Some(&"a".into()));
-    assert_eq!(step("b").only(&spec), Some(&"b".into()));
-    assert_eq!(Selection::Audit("b".into()).only(&spec), Some(&"b".into()));
+    assert_eq!(step("a-2").only(&spec), Some(&["a".into()][..]));
+    assert_eq!(step("b").only(&spec), Some(&["b".into()][..]));
+    assert_eq!(Selection::Audit("b".into()).only(&spec), Some(&["b".into()][..]));
     assert_eq!(Selection::Until("b".into()).only(&spec), None);
 }
