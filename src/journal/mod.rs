@@ -30,7 +30,7 @@ pub use last_apply::{
 pub use lease::LeaseRecord;
 pub use location::{EngineLogs, JournalLocation, PLAN_TEXT};
 pub use log::Journal;
-pub use plan_summary::{ChangeLine, OutputLine, PlanSummary, Remark, Risk};
+pub use plan_summary::{BeforeAndAfter, ChangeLine, OutputLine, PlanSummary, Remark, Risk, ValueChange};
 pub use rehearsal::{
     Planned, PlannedOutputs, Rehearsal, RehearsalRow, RehearsedChange, RehearsedStep, RehearsedTask, StepRehearsal,
 };
@@ -39,4 +39,4 @@ pub use state::replay;
 pub use state::{DecisionMade, Deletion, Halt, Phase, StepState, WindowState};
 pub use store::{JournalStore, KnownWindow};
 pub use task::{CommandOutcome, PinnedTask, TaskPhase, interleave};
-pub use values::{BeforeAndAfter, ValueChange, restore_values};
+pub use values::restore_values;

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
-use super::values::ValueChange;
 use crate::config::AddressPattern;
 use crate::ids::StackId;
 use crate::tf::Action;
@@ -157,6 +157,23 @@ impl From<String> for Remark {
                 .unwrap_or(Self::Text(stored)),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValueChange {
+    pub path: String,
+    #[serde(flatten)]
+    pub values: Option<BeforeAndAfter>,
+}
+
+/// A secret is the text `(sensitive)`, and what only the apply will tell is `(known after apply)`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BeforeAndAfter {
+    // Serde would take a missing key for a null.
+    #[serde(deserialize_with = "Json::deserialize")]
+    pub before: Json,
+    #[serde(deserialize_with = "Json::deserialize")]
+    pub after: Json,
 }
 
 #[cfg(test)]

@@ -5,31 +5,12 @@
 
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
 use super::event::Event;
 use super::location::JournalLocation;
-use super::plan_summary::{ChangeLine, OutputLine, PlanSummary};
+use super::plan_summary::{ChangeLine, OutputLine, PlanSummary, ValueChange};
 use super::rehearsal::{Rehearsal, RehearsedStep};
 use crate::files;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ValueChange {
-    pub path: String,
-    #[serde(flatten)]
-    pub values: Option<BeforeAndAfter>,
-}
-
-/// A secret is the text `(sensitive)`, and what only the apply will tell is `(known after apply)`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BeforeAndAfter {
-    // Serde would take a missing key for a null.
-    #[serde(deserialize_with = "Json::deserialize")]
-    pub before: Json,
-    #[serde(deserialize_with = "Json::deserialize")]
-    pub after: Json,
-}
 
 /// What has a list of values for each of its changes.
 pub trait HasValues {

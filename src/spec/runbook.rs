@@ -7,7 +7,8 @@ use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::step::{Command, StackPath, StepSpec};
+use super::stack_path::StackPath;
+use super::step::{Command, StepSpec};
 use super::validate::{base_faults, faults};
 use super::window::{DEFAULT_LOCK_TIMEOUT, Hours, LeftOut, Recorded, Rules, WindowSpec};
 use super::written_step::{WrittenKeys, WrittenStep};

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::output_type::OutputType;
+use super::stack_path::StackPath;
 use super::task::Task;
 use crate::config::{Allow, Tolerance};
-use crate::files::relative;
 use crate::ids::{StackId, StepId};
 use crate::yaml::{Period, Spanned};
 
@@ -62,20 +62,6 @@ impl StepSpec {
 impl From<ApplyStep> for StepSpec {
     fn from(step: ApplyStep) -> Self {
         Self::Apply(step.into())
-    }
-}
-
-/// A stack's id, however its path was typed: `./stacks/orders/` is `stacks/orders`.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, derive_more::Deref,
-)]
-#[serde(from = "String")]
-#[schemars(with = "String", rename = "StackId")]
-pub struct StackPath(pub StackId);
-
-impl From<String> for StackPath {
-    fn from(text: String) -> Self {
-        Self(relative::join(".", &relative::as_typed(&text)).into())
     }
 }
 

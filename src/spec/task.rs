@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::step::StackPath;
+use super::stack_path::StackPath;
 use crate::ids::{StackId, StepId};
 use crate::yaml::{Period, Spanned};
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::step::{ApplyStep, StackPath};
+use super::stack_path::StackPath;
+use super::step::ApplyStep;
 use super::window::WindowSpec;
 use crate::config::Tolerance;
 use crate::finding::Finding;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::step::{ApplyStep, Command, StackPath, StepSpec};
+use super::stack_path::StackPath;
+use super::step::{ApplyStep, Command, StepSpec};
 use super::task::Task;
 use crate::config::{Allow, Notify};
 use crate::finding::Place;

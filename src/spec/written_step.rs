@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 
-use super::step::{Applier, ApplyStep, Command, Expect, OutputAssertions, StackPath, StepSpec};
+use super::stack_path::StackPath;
+use super::step::{Applier, ApplyStep, Command, Expect, OutputAssertions, StepSpec};
 use super::task::{Poll, Task, TaskAction};
 use crate::config::{Allow, Tolerance};
 use crate::finding::Result;

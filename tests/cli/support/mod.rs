@@ -9,9 +9,11 @@ mod outcome;
 mod postgres;
 mod sandbox;
 mod scrub;
+mod tasks;
 mod teams;
 mod terminal;
 mod tools;
+mod webhook;
 
 pub use code::*;
 pub use http_backend::HttpBackend;
@@ -19,9 +21,11 @@ pub use minio::Minio;
 pub use outcome::Outcome;
 pub use postgres::Postgres;
 pub use sandbox::Sandbox;
+pub use tasks::note;
 pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
+pub use webhook::Webhook;
 
 /// Makes a test for each engine out of a function that takes a sandbox.
 macro_rules! on_both_engines {
