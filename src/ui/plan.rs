@@ -94,7 +94,7 @@ impl Page {
         let mut values =
             plan.changes.iter().flat_map(|it| &it.values).chain(plan.outputs.iter().flat_map(|it| &it.values));
         match values.any(|change| change.values.is_none()) {
-            true => self.say(2, "The values are in the checkout that made the plan. `approvals: {share_values: true}` in tforch.yaml shares them."),
+            true => self.say(2, "The values are in the checkout that made the plan. `approvals: {share_values: true}` in tforch.yaml shares those of later plans."),
             false => self,
         }
     }

@@ -63,7 +63,8 @@ fn a_shared_journal_gets_values_only_if_the_settings_say_so() {
     assert!(!teams.stored().contains("192.0.2.0"));
 
     s.write("tforch.yaml", s.text("tforch.yaml") + "approvals: {share_values: true}\n");
+    s.edit("app", "192.0.2.0/24", "192.0.2.0/25");
     s.commit("Share the values");
     s.tforch("run change.yaml").exits(4);
-    assert_eq!(input(&teams.runner(None).tforch("status change.yaml"), "firewall")["after"], "192.0.2.0/24");
+    assert_eq!(input(&teams.runner(None).tforch("status change.yaml"), "firewall")["after"], "192.0.2.0/25");
 }

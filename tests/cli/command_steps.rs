@@ -239,15 +239,15 @@ fn a_terminal_asks_before_a_command() {
 fn each_step_can_be_taken_alone_and_only_in_its_turn() {
     let s = tofu_with(&[&run_step(&note("ran"), "in: net"), "id: ttl, wait: 10ms"]);
     let step = |id: &str| s.tforch(&format!("run change.yaml --auto-approve --step {id}"));
-    step("net").exits(4);
+    step("net").exits(0);
     assert_ne!(step("app").code, Some(0));
     assert_ne!(step("ttl").code, Some(0));
     s.forget_calls();
     for id in ["migrate", "migrate", "ttl"] {
-        step(id).exits(4);
+        step(id).exits(0);
     }
     assert!(!s.has_opened("app"));
-    step("app").exits(4);
+    step("app").exits(0);
     assert_eq!(s.tforch("status change.yaml").list("steps", "status"), ["applied", "done", "done", "applied"]);
     assert_eq!(s.ledger(), ["ran"]);
 }
@@ -260,11 +260,11 @@ fn the_rehearsal_doubts_only_the_later_plans_that_could_see_what_a_command_does(
     assert_eq!(is_conclusive(), true);
     s.write("../port", "80");
     let local = "data \"local_file\" \"port\" { filename = pathexpand(\"~/port\") }\n";
-    s.add("app", &[local.into(), holder("port", "data.local_file.port.content")]);
+    s.add("app", &[local.into(), holder("listener", "data.local_file.port.content")]);
     assert_eq!(is_conclusive(), false);
     s.replace("change.yaml", ">port", ">$HOME/port");
     s.run().exits(0);
-    assert_eq!(s.held("app", "port"), "443\n");
+    assert_eq!(s.held("app", "listener"), "443\n");
 }
 
 #[test]

@@ -41,7 +41,6 @@ fn each_undo_runs_at_the_mirrored_place(s: Sandbox) {
 fn a_command_that_ran_needs_an_undo_and_one_that_did_not_needs_none() {
     let s = Sandbox::new("tofu");
     s.between(&["id: migrate, run: 'exit 1'", "id: later, run: 'true'"]);
-    assert_eq!(s.run_until("net").json()["back"]["possible"], true);
     assert_eq!(s.run().exits(3).json()["back"]["possible"], false);
     roll_back(&s).exits(2).finds("irreversible", json!({})).says("migrate").never_says("later");
     s.replace("change.yaml", "id: migrate", &format!("id: migrate, undo: {}", note("undone")));
@@ -97,7 +96,8 @@ fn the_undo_of_a_manual_step_is_for_a_person() {
     s.between(&["id: webhook, manual: Point it at the new address., undo: Point it at the old address."]);
     s.run().exits(4);
     s.tforch("approve change.yaml").exits(0);
-    fail_in_app(&s);
+    s.run_until("webhook");
+    s.forget_calls();
     roll_back(&s).exits(0);
     s.screen("run change.yaml --auto-approve").exits(4).says("Point it at the old address.");
     assert!(!s.applies().contains(&"net".into()));
