@@ -145,6 +145,7 @@ need_test_tools() {
   need_terraform_1_15
   need minio minio-server "$minio_version"
   need postgres postgresql 18.6
+  need psql postgresql 18.6
   need conftest conftest 0.68.0
   need mc minio-client 2025.08.13.08.35.41 is_minio_client
   need actionlint actionlint 1.7.12

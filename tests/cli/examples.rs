@@ -1,4 +1,4 @@
-//! Every runbook in `runbooks/`, run on the example repository.
+//! The runbooks in `runbooks/` that are for `examples/shop`, and the manual's scripts, run on that repository.
 
 use serde_json::json;
 

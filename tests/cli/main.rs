@@ -55,6 +55,7 @@ mod review;
 mod rollback;
 mod s3;
 mod scanning;
+mod schema_migration;
 mod scripts;
 mod secret_inputs;
 mod secrets;

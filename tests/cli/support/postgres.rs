@@ -14,7 +14,7 @@ const NOBODY: u32 = 65534;
 
 pub struct Postgres {
     server: Child,
-    port: u16,
+    pub port: u16,
     _folder: TempDir,
 }
 
@@ -52,6 +52,9 @@ impl Postgres {
                 .unwrap(),
         )
         .exits(0);
+        // Any user that a test creates has to give its password.
+        let rules = "host all tester 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
+        std::fs::write(folder.path().join("data/pg_hba.conf"), rules).unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let address = ["-h", "127.0.0.1", "-p", &port.to_string()].map(String::from);
         let server = command(programs.join("postgres"))
@@ -70,6 +73,11 @@ impl Postgres {
                 .success()
         });
         Self { server, port, _folder: folder }
+    }
+
+    /// The start of a shell command that connects as the superuser, and prints bare rows.
+    pub fn psql(&self, database: &str) -> String {
+        format!("{:?} -XAtq -v ON_ERROR_STOP=1 -h 127.0.0.1 -p {} -U tester -d {database}", tool("psql"), self.port)
     }
 
     pub fn state_of(&self, stack: &str) -> String {

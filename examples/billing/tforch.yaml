@@ -1,0 +1,2 @@
+# This file marks the root. Nothing else in it is needed for this repository.
+version: 1
