@@ -36,7 +36,10 @@ impl Notify {
     }
 
     pub fn fault(entry: &Spanned<Self>, source: &Source) -> Option<Finding> {
-        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
         let (message, hint) = match (&entry.run, &entry.webhook_env) {
             (Some(_), Some(_)) => {
                 ("an entry of `notify` has both `run` and `webhook_env`", "Make each an entry of its own.")

@@ -1,11 +1,13 @@
 //! What the journal keeps of a step that applies no stack.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::everyday::distinct_approvers;
+use crate::files;
 use crate::ids::{StackId, StepId};
 use crate::spec::TaskKind;
 
@@ -22,6 +24,8 @@ pub struct PinnedTask {
     pub text: String,
     /// Of everything that the runbook says about the step.
     pub digest: String,
+    /// The digest of each file that its command names.
+    pub scripts: BTreeMap<String, String>,
     pub repeatable: bool,
     /// The longest that it may take, in milliseconds.
     pub limit: Option<u64>,
@@ -29,8 +33,8 @@ pub struct PinnedTask {
 
 impl PinnedTask {
     /// What an approval names, as long as a plan's digest.
-    pub fn short_digest(&self) -> &str {
-        self.digest.get(..16).unwrap_or(&self.digest)
+    pub fn short_digest(&self) -> String {
+        files::digest_of(&(&self.digest, &self.scripts))[..16].into()
     }
 }
 
@@ -90,7 +94,7 @@ pub struct TaskState {
 
 impl TaskState {
     pub fn approvers(&self, pinned: &PinnedTask) -> Vec<String> {
-        distinct_approvers(&self.by_hand, pinned.short_digest())
+        distinct_approvers(&self.by_hand, &pinned.short_digest())
     }
 
     /// Who has approved or confirmed it, if they are enough.

@@ -237,8 +237,10 @@ impl Observer for Live {
                 self.section("Final check", &format!(" of {}", count(stacks, "state")))
             }
             Progress::Step { number, of, id, stack, owners, reason } => {
-                let stack =
-                    stack.filter(|it| it.as_str() != id.as_str()).map(|it| format!(" in {it}")).unwrap_or_default();
+                let stack = stack
+                    .filter(|it| id.rsplit(':').next() != Some(it.as_str()))
+                    .map(|it| format!(" in {it}"))
+                    .unwrap_or_default();
                 let owners = aside(owners, ", ");
                 self.section(&format!("Step {number} of {of}: {id}"), &format!("{stack}{owners}"));
                 reason.into_iter().for_each(|reason| self.say(2, reason.trim()));

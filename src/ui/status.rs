@@ -151,6 +151,7 @@ fn headline(status: &WindowStatus) -> String {
         Status::Waiting | Status::Running => format!("{window} has {progress}."),
         Status::Stopped => format!("{window} is part-way through{at}, with {progress}. {outlook}"),
         Status::Held => format!("{window} is on hold{at}, with {progress}."),
+        Status::Complete if status.states.is_empty() => format!("{window} has {progress}."),
         Status::Complete if status.steps.iter().all(|step| step.destroys) => {
             format!("{window} destroyed {}, and every state is verified.", count(applied, "stack"))
         }

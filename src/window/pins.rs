@@ -7,7 +7,7 @@ use crate::files::digest_of;
 use crate::finding::{Code, Finding, Result, error, join};
 use crate::graph::{Stack, StackGraph, StackMatch};
 use crate::ids::{CommitId, StackId};
-use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep, PinnedTask};
+use crate::journal::{DroppedRead, PinnedInputs, PinnedStack, PinnedStep, PinnedTask, WindowState};
 use crate::project::Fingerprint;
 use crate::spec::{LeftOut, StepSpec, Task, TaskAction, WindowSpec};
 
@@ -23,7 +23,8 @@ pub fn pinned_steps(spec: &WindowSpec) -> Vec<PinnedStep> {
         .collect()
 }
 
-pub fn pinned_tasks(spec: &WindowSpec, mask: impl Fn(&str) -> String) -> Vec<PinnedTask> {
+/// With no session the secrets are not known, so each text is left out.
+pub fn pinned_tasks(spec: &WindowSpec, session: Option<&Session>) -> Vec<PinnedTask> {
     let pin = |(position, task): (usize, &Task)| {
         let (limit, repeatable) = match &task.action {
             TaskAction::Run { timeout, repeatable, .. } => (timeout.map(|period| period.0), *repeatable),
@@ -37,13 +38,25 @@ pub fn pinned_tasks(spec: &WindowSpec, mask: impl Fn(&str) -> String) -> Vec<Pin
             position,
             stack: task.stack().cloned(),
             reason: task.reason.clone(),
-            text: mask(&task.text()),
+            text: session.map(|session| session.mask(&task.text())).unwrap_or_default(),
+            scripts: session.map(|session| scripts_of(session, spec, task)).unwrap_or_default(),
             digest: digest_of(task),
             repeatable,
             limit: limit.and_then(|limit| limit.as_millis().try_into().ok()),
         }
     };
     spec.tasks().map(pin).collect()
+}
+
+/// An `undo` may be corrected at any time, and a wait's command changes nothing.
+fn scripts_of(session: &Session, spec: &WindowSpec, task: &Task) -> Fingerprint {
+    let stack = task.stack().and_then(|id| session.project.graph.stacks.get(id));
+    match &task.action {
+        TaskAction::Run { command, .. } if !spec.is_rollback() => {
+            session.sources.named_by(command, stack.map_or(".", |stack| &stack.dir))
+        }
+        _ => Fingerprint::new(),
+    }
 }
 
 fn scope_digest(spec: &WindowSpec) -> String {
@@ -107,7 +120,7 @@ pub fn pin(
         needs_version_2: spec.has_bases || spec.applies().any(|step| step.destroy),
         head: session.project.commit("HEAD"),
         steps: pinned_steps(spec),
-        tasks: pinned_tasks(spec, |text| session.mask(text)),
+        tasks: pinned_tasks(spec, Some(session)),
         scope: scope_digest(spec),
         dropped_reads,
         base_consumers: Default::default(),
@@ -201,6 +214,16 @@ pub fn code_differences(
         (!files.is_empty()).then(|| finding.stack(&stack.id).evidence(files))
     };
     pinned.stacks.iter().filter(|pin| is_wanted(&pin.id)).filter_map(difference).collect()
+}
+
+/// The commands that are still to run, and whose scripts have changed.
+pub fn script_differences(session: &Session, state: &WindowState) -> Vec<Finding> {
+    let difference = |task: &PinnedTask| {
+        let (file, _) = task.scripts.iter().find(|(file, digest)| session.sources.file_digest(file) != **digest)?;
+        let message = format!("{file}, which the command of {} names, changed after the window opened", task.id);
+        Some(changed(message).step(&task.id).file(file))
+    };
+    state.pinned_tasks().filter(|task| !state.is_finished(&task.id)).filter_map(difference).collect()
 }
 
 pub fn engine_differences(

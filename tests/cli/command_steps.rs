@@ -292,3 +292,40 @@ fn a_step_that_is_not_of_one_whole_kind_is_refused_with_its_line() {
     s.steps(&["stack: net", "id: x, run: 'true', in: nte"], "");
     s.tforch("check change.yaml").exits(1).finds("unknown-stack", json!({"line": 6}));
 }
+
+#[test]
+fn an_approval_and_an_open_window_are_pinned_to_the_scripts_that_a_command_names() {
+    let s = Sandbox::new("tofu");
+    let write = |file: &str, word: &str| s.script(file, &format!("#!/bin/sh\n{}\n", note(word)));
+    ["bin/first one", "second.sh"].iter().for_each(|file| write(file, "reviewed"));
+    s.deployed_pair();
+    s.write("out.log", "");
+    s.steps(
+        &[r#"id: a, run: '"bin/first one" >>out.log'"#, "id: b, in: net, run: 'sh ../second.sh; cat ../out.log'"],
+        "",
+    );
+    let approved = s.tforch("run change.yaml").exits(4).json()["waiting"]["digest"].clone();
+    s.tforch("approve change.yaml").exits(0);
+    write("bin/first one", "first");
+    assert_ne!(s.tforch("run change.yaml").exits(4).json()["waiting"]["digest"], approved);
+    s.run_until("a");
+    write("second.sh", "second");
+    s.run().exits(3).finds("config-changed", json!({"step": "b", "file": "second.sh"}));
+    s.resume().exits(0);
+    // The one has run, and the other is no script.
+    write("bin/first one", "again");
+    s.write("out.log", "more");
+    s.run().exits(0);
+    assert_eq!(s.ledger(), ["first", "second"]);
+}
+
+#[test]
+fn an_unattended_run_goes_only_through_commands_that_an_approver_was_shown() {
+    for (flag, waiting) in [("", "app"), ("--no-rehearse", "migrate")] {
+        let s = tofu_with(&[&run_step(&note("ran"), "")]);
+        let run = || s.tforch(&format!("run change.yaml {flag}")).exits(4).json()["waiting"]["step"].clone();
+        assert_eq!(run(), "net");
+        s.tforch("approve change.yaml").exits(0);
+        assert_eq!((run(), s.ledger().len()), (json!(waiting), usize::from(waiting == "app")));
+    }
+}

@@ -39,7 +39,7 @@ fn a_command_is_told_of_each_event_once() {
     }
     let told = told(&s);
     assert_eq!(events(&told), ["opened", "waiting net", "step-done net", "stopped migrate", "step-done app", "closed"]);
-    assert_eq!((&told[1]["window"], &told[1]["owners"]), (&json!("change"), &json!(["@acme/net"])));
+    assert_eq!((&told[1]["window"], &told[1]["owners"]), (&json!("change"), &json!(["@acme/net"])), "{:#}", told[1]);
     assert!(told[1]["next"].to_string().contains("tforch approve change.yaml"), "{}", told[1]);
     assert_eq!(told[3]["findings"][0]["code"], "command-failed");
 

@@ -22,6 +22,15 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
     teams.make_keys(&[("net", &[]), ("app", &["net"]), ("idle", &[])]);
     s.widen_range();
     teams.publish(&["idle", &format!("net, id: {}", Value::from(ODD)), "app"], "");
+    let steps = [
+        "{id: migrate, in: net, run: 'jq -r .range $TFORCH_OUTPUTS >>$HOME/ledger'}",
+        "{id: ttl, wait: 10ms}",
+        "{id: flip, manual: Flip it.}",
+        "{stack: app}\nnotify: [{webhook_env: CHAT, events: [closed]}]",
+    ];
+    s.replace("change.yaml", "{stack: app}", &steps.join("\n  - "));
+    s.commit("Add steps");
+    let chat = Webhook::start(Some(200));
     s.write(".github/actions/tforch/action.yml", s.screen("ci github --setup").exits(0).says("setup-terraform").stdout);
     for (name, arguments) in [("window", "change.yaml"), ("review", "--pull-request"), ("drift", "--drift --shards 2")]
     {
@@ -34,6 +43,7 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
     let ids =
         text.split_once("\njobs:").unwrap().1.lines().filter_map(|line| line.strip_prefix("  ")?.strip_suffix(':'));
     let (mut outputs, mut applies, mut summary) = (BTreeMap::new(), Vec::new(), String::new());
+    let mut summaries = String::new();
     for id in ids.filter(|id| !id.starts_with(' ')) {
         let job = &workflow["jobs"][id];
         let plan = job["needs"][0].as_str().unwrap_or_default();
@@ -41,7 +51,8 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
             continue;
         }
         let environment = job["environment"].as_str().unwrap();
-        let runner = teams.runner(Some(if id == "report" { "nobody" } else { environment.trim_end_matches(".plan") }));
+        let key = environment.trim_end_matches(".plan");
+        let runner = teams.runner(Some(if key.starts_with("tforch-") { "nobody" } else { key }));
         let folders = [std::path::Path::new(env!("CARGO_BIN_EXE_tforch")), &tool("jq")]
             .map(|it| it.parent().unwrap().display().to_string());
         for step in job["steps"].as_array().unwrap().iter().filter(|step| !step["if"].to_string().contains("cancelled"))
@@ -56,7 +67,7 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
                 shell.env(
                     name,
                     output.map_or_else(
-                        || value.replace("${{ '${{' }}", "${{"),
+                        || value.replace("${{ secrets.CHAT }}", &chat.url).replace("${{ '${{' }}", "${{"),
                         |it: String| String::clone(&outputs[&it]),
                     ),
                 );
@@ -76,11 +87,17 @@ fn the_jobs_of_a_window_complete_it_each_in_a_fresh_clone() {
                 .filter_map(|line| line.split_once('='))
                 .map(|(name, value)| (format!("{id}.{name}"), value.to_owned())),
         );
-        applies.extend(runner.applies().into_iter().map(|stack| (stack, environment)));
+        applies.extend(runner.applies().into_iter().chain(runner.ledger()).map(|stack| (stack, environment)));
         summary = written("GITHUB_STEP_SUMMARY");
+        summaries += if job["name"].as_str().unwrap().starts_with("Rehearse") { "" } else { &summary };
         assert!(!runner.root.join("pwned").exists());
     }
-    assert_eq!(applies, [("net".to_owned(), "net"), ("app".to_owned(), "app")]);
+    assert_eq!(applies, [("net".to_owned(), "net"), ("10.0.0.0/8".to_owned(), "net"), ("app".to_owned(), "app")]);
+    assert_eq!(chat.posted().len(), 1);
+    assert!(
+        summaries.contains(r#"input: "10.0.0.0/16" -> "10.0.0.0/8""#) && summaries.contains("Flip it."),
+        "{summaries}"
+    );
     assert!(summary.contains("| Status | complete |"), "{summary}");
 
     s.write("tforch.yaml", "version: 1\n");

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::private::{ABSENT, set_key};
+use super::private::set_key;
 use super::{LOCK_FILE, SETTINGS, Sources, VARIABLE, is_loaded_name};
 use crate::files::{self, DigestKey, TforchDir, relative};
 use crate::graph::{Stack, Usage, is_code_file};
@@ -144,7 +144,7 @@ impl Sources<'_> {
     fn plain_digest(&self, stack: &Stack, key: &str) -> String {
         match key {
             SETTINGS => files::digest_of(&self.without_secrets(&stack.settings)),
-            _ => self.content(key).map_or_else(|| ABSENT.into(), files::digest),
+            _ => self.file_digest(key),
         }
     }
 

@@ -4,6 +4,7 @@ mod fingerprint;
 mod links;
 mod private;
 mod recorded;
+mod scripts;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -85,9 +85,11 @@ pub fn window<'a>(project: &Project, window: &'a Window) -> String {
     }
     jobs.extend(stacks().map(|(at, id)| job("Audit", at, id, id.as_str(), latest.clone())));
     let (name, runbook) = (&*runbook.name.value, project.path_in_checkout(&window.path));
+    let notify = project.config.notify.iter().chain(&window.spec.rules.notify);
+    let webhooks: BTreeSet<_> = notify.filter_map(|entry| entry.webhook_env.as_ref()).collect();
     let has_steps_label = jobs.iter().any(|job| job.stack.is_empty());
     workflow(
         include_str!("window.yml"),
-        context! { name, runbook, has_steps_label, digest => &digest(name)[..12], jobs => Serde(jobs) },
+        context! { name, runbook, has_steps_label, webhooks => Serde(webhooks), digest => &digest(name)[..12], jobs => Serde(jobs) },
     )
 }

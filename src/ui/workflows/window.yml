@@ -48,6 +48,10 @@ jobs:
     env:
       STACK: << job.stack >>
       STEP: << job.step >>
+      {# The settings allow only letters, digits and underscores in such a name. #}
+      {% for name in webhooks %}
+      << name >>: ${{ secrets.<< name | safe >> }}
+      {% endfor %}
     steps:
       << prepare() >>
       {% if job.kind == "Baseline" %}

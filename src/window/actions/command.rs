@@ -19,7 +19,7 @@ use crate::journal::{CommandOutcome, Event, PinnedTask, TaskPhase};
 use crate::project::Project;
 use crate::spec::Task;
 use crate::tf::{Detached, Notes};
-use crate::window::pins::{code_differences, identity_difference};
+use crate::window::pins::{code_differences, identity_difference, script_differences};
 use crate::window::schedule::StepStage;
 use crate::window::state_digests::pull_unmoved;
 
@@ -79,6 +79,7 @@ pub async fn run_command(cx: &Context<'_>, task: &Task, pinned: &PinnedTask, scr
     check_hours(cx)?;
     // What cannot be undone must not begin while a later step is sure to be stopped.
     cx.fail_on_errors(cx.with_pinned(|pinned| code_differences(cx.session, pinned, |id| cx.opens(id)))?)?;
+    cx.fail_on_errors(script_differences(cx.session, &cx.state()))?;
     let (step, location) = (&pinned.id, &cx.window.location);
     let log = location.log(&format!("{:03}-{}.log", cx.state().records + 1, files::safe_name(step)));
     let (log, folder) = (relative::of(&cx.window.root, &log), &location.command_folder(log.as_str()));
@@ -111,19 +112,26 @@ pub async fn run_command(cx: &Context<'_>, task: &Task, pinned: &PinnedTask, scr
     require_success(cx, pinned, said?).map(|()| StepStage::Verified)
 }
 
-/// Once the window has begun, an unattended run goes through its commands: they were shown with its first approval.
+fn was_shown(cx: &Context<'_>, task: &PinnedTask) -> bool {
+    cx.state()
+        .rehearsal
+        .iter()
+        .flat_map(|it| &it.tasks)
+        .any(|(_, shown)| shown.id == task.id && shown.text == task.text)
+}
+
+/// Once the window has begun, an unattended run goes through the commands that were shown with its first approval.
 async fn approve(cx: &Context<'_>, task: &PinnedTask) -> Result<bool> {
     let (state, approvals_needed) = (|| cx.state().task(&task.id), cx.project.config.approvals.needed(false));
     let (step, is_waiting) = (&task.id, matches!(state().phase, TaskPhase::Waiting { .. }));
-    let approval =
-        |by, automatic| Event::Approved { step: step.clone(), digest: task.short_digest().into(), by, automatic };
+    let approval = |by, automatic| Event::Approved { step: step.clone(), digest: task.short_digest(), by, automatic };
     if approvals_needed == 0 && !cx.options.plan_only && state().approved_by(task).is_none() {
         if cx.options.auto_approve {
             return cx
                 .record(approval(format!("{} (--auto-approve)", cx.project.operator()), true))
                 .await
                 .map(|()| true);
-        } else if cx.state().has_applied() && !is_waiting && !cx.may_ask_for_approval() {
+        } else if cx.state().has_applied() && was_shown(cx, task) && !is_waiting && !cx.may_ask_for_approval() {
             return Ok(true);
         }
     }

@@ -10,7 +10,7 @@ use crate::journal::{Event, is_same_person};
 use crate::spec::StepSpec;
 use crate::window::deleted::deleted_by_run;
 use crate::window::lock::overlaps;
-use crate::window::pins::{code_differences, engine_differences, runbook_differences};
+use crate::window::pins::{code_differences, engine_differences, runbook_differences, script_differences};
 use crate::window::revalidate::validate_resume;
 use crate::window::schedule::Selection;
 use crate::window::status::waiting_of;
@@ -54,8 +54,9 @@ pub async fn recheck(cx: &Context<'_>) -> Result<()> {
     let state = cx.state();
     let mut differences = cx.with_pinned(|pinned| {
         let code = code_differences(cx.session, pinned, |id| cx.opens(id));
+        let scripts = script_differences(cx.session, &state);
         engine_differences(cx.executor, pinned, cx.only)
-            .map(|engines| [runbook_differences(cx.spec, pinned), code, engines].concat())
+            .map(|engines| [runbook_differences(cx.spec, pinned), code, scripts, engines].concat())
     })??;
     for difference in differences.iter_mut().filter(|_| !state.has_applied()) {
         difference.hint = Some("Nothing has been applied, so begin again at the first step.".into());

@@ -75,7 +75,7 @@ async fn await_person(cx: &Context<'_>, task: &PinnedTask) -> Result<StepStage> 
     if confirmed_by().is_none() && !cx.options.plan_only && cx.session.observer.can_ask() {
         cx.session.notify(Progress::Task(task));
         if ask(cx, Question::Manual(&task.id)).await? == Answer::Apply {
-            let (step, digest, by) = (task.id.clone(), task.short_digest().into(), cx.project.operator());
+            let (step, digest, by) = (task.id.clone(), task.short_digest(), cx.project.operator());
             cx.record(Event::Approved { step, digest, by, automatic: false }).await?;
         }
     }

@@ -135,7 +135,7 @@ pub fn is_left_behind(state: &State, window_state: &WindowState, id: &StackId) -
 }
 
 pub fn irreversible(obstacles: Vec<String>) -> Finding {
-    error!(Irreversible, "applying the base would not undo this window")
+    error!(Irreversible, "a rollback would not undo this window")
         .evidence(obstacles)
         .hint("Fix the cause and resume, or abandon the window and plan the repair as a new one.")
 }

@@ -42,8 +42,7 @@ pub fn status_of(
     };
     let pinned = window_state.pinned();
     let pinned_steps = pinned.map_or_else(|| pinned_steps(&window.spec), |pinned| pinned.steps.clone());
-    // Before the window opens, the secrets in a step's text are not known.
-    let pinned_tasks = pinned.map_or_else(|| pinned_tasks(&window.spec, |_| String::new()), |it| it.tasks.clone());
+    let pinned_tasks = pinned.map_or_else(|| pinned_tasks(&window.spec, None), |it| it.tasks.clone());
     let focus = if is_running && pinned.is_some() { window_state.turn() } else { stopped_at.as_ref() };
     let step = |step: &PinnedStep| {
         let mut whole = step_row(window_state, &window.spec, step, status, focus == Some(&step.id));

@@ -36,7 +36,7 @@ fn plan(window: &Window, state: &WindowState) -> Option<Waiting> {
 fn task(window: &Window, state: &WindowState) -> Option<Waiting> {
     let pinned = state.awaiting_person()?;
     let (task, text) = (state.task(&pinned.id), |kind| (pinned.kind == kind).then(|| pinned.text.clone()));
-    let (digest, folder) = (pinned.short_digest().into(), pinned.stack.as_deref().unwrap_or(".").into());
+    let (digest, folder) = (pinned.short_digest(), pinned.stack.as_deref().unwrap_or(".").into());
     Some(Waiting {
         approved_by: task.approved_by(pinned),
         approvers: task.approvers(pinned),

@@ -33,3 +33,26 @@ async fn a_journal_that_is_cut_at_any_record_resumes_and_repeats_no_apply() {
     let whole = Scenario::new(STEPS).run_all().await.records;
     assert_eq!(Vec::from_iter(cuts), Vec::from_iter(0..whole));
 }
+
+#[tokio::test]
+async fn a_kill_at_any_call_repeats_no_command() {
+    let steps =
+        "[{stack: net}, {id: migrate, in: net, run: 'echo x >>ran'}, {id: up, wait: {run: ping}}, {stack: app}]";
+    let calls = Scenario::calls_of(steps).await;
+    assert!(["start_command", "poll"].iter().all(|name| calls.iter().any(|call| call.name == *name)));
+    for (at, call) in calls.iter().enumerate().filter(|(_, call)| !matches!(call.name, "spawn" | "engine")) {
+        let scenario = Scenario::new(steps);
+        assert!(scenario.run_with(at, Fault::Kill).await.is_none());
+        let state = scenario.run_all().await;
+        let context = format!("killed before {call:?}: {:?}", state.halt);
+        // Its intent is recorded, and nothing proves that it never began.
+        if call.name == "start_command" {
+            assert_eq!(stop_codes(&state), [Code::CommandInterrupted], "{context}");
+            assert!(state.needs_decision() && scenario.says_what_to_do_next(&state), "{context}");
+            assert_eq!((&*scenario.applies(), &*scenario.written("ran")), ("net", ""), "{context}");
+        } else {
+            assert!(matches!(state.halt, Halt::Complete), "{context}");
+            assert_eq!((&*scenario.applies(), &*scenario.written("ran")), ("net app", "x\n"), "{context}");
+        }
+    }
+}

@@ -64,7 +64,11 @@ impl Scenario {
 
     /// The calls of a run in which nothing goes wrong.
     pub async fn calls_of_a_whole_run() -> Vec<Call> {
-        let scenario = Self::new(STEPS);
+        Self::calls_of(STEPS).await
+    }
+
+    pub async fn calls_of(steps: &str) -> Vec<Call> {
+        let scenario = Self::new(steps);
         scenario.run_all().await;
         scenario.world.calls.take()
     }
@@ -107,6 +111,11 @@ impl Scenario {
         let file = self.window.location.folder.join("journal.jsonl");
         let text = std::fs::read_to_string(&file).unwrap_or_default();
         std::fs::write(file, text.split_inclusive('\n').take(records).collect::<String>()).unwrap();
+    }
+
+    /// What commands have written to this file at the root.
+    pub fn written(&self, file: &str) -> String {
+        std::fs::read_to_string(self.project.root.join(file)).unwrap_or_default()
     }
 
     pub fn applies(&self) -> String {

@@ -1,5 +1,6 @@
 //! Seeded tests: a few rounds here, and hundreds in `scripts/bench`.
 
+mod command_kills;
 mod kills;
 mod rehearsal;
 mod repository;
