@@ -39,14 +39,14 @@ fn a_command_is_told_of_each_event_once() {
     }
     let told = told(&s);
     assert_eq!(events(&told), ["opened", "waiting net", "step-done net", "stopped migrate", "step-done app", "closed"]);
-    assert_eq!((&told[1]["window"], &told[1]["owners"]), (&json!("change"), &json!(["@acme/net"])), "{:#}", told[1]);
+    assert_eq!((&told[1]["window"], &told[1]["owners"]), (&json!("change"), &json!(["@acme/net"])));
     assert!(told[1]["next"].to_string().contains("tforch approve change.yaml"), "{}", told[1]);
     assert_eq!(told[3]["findings"][0]["code"], "command-failed");
 
     // A script that was written against the sample must still find all that it has.
     let sample = std::fs::read(repository().join("tests/fixtures/notification-v1.json")).unwrap();
     for (key, value) in serde_json::from_slice::<Value>(&sample).unwrap().as_object().unwrap() {
-        assert_eq!(&told[1][key], value, "{key}");
+        assert_eq!(told[3].get(key), Some(value), "{key}");
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Message {
 impl Message {
     pub fn of(event: NotifyEvent, window: &Window, step: Option<&StepId>, status: WindowStatus) -> Self {
         let row = status.steps.iter().find(|row| Some(&row.id) == step);
-        let stack = row.and_then(|row| row.stack.as_ref().or(row.task.as_ref()?.within.as_ref()));
+        let stack = row.and_then(|row| row.stack.as_ref().or_else(|| row.task.as_ref()?.within.as_ref()));
         let is_whole = step.is_none() || status.waiting.as_ref().is_some_and(|it| it.whole_window);
         let is_concerned =
             |id| is_whole || stack == Some(id) || status.findings.iter().any(|it| it.stack.as_ref() == Some(id));
