@@ -1,12 +1,18 @@
 //! Strict reading and safe writing of YAML, shared by the runbook and `tforch.yaml`.
 
+mod aliases;
 mod diagnosis;
 mod numbers;
+mod outline;
+mod outline_reader;
 mod scalars;
 mod source;
 
 use std::borrow::Cow;
 
+pub use aliases::without_aliases;
+pub use outline::{Entry, Line, Outline};
+pub use outline_reader::read_outline;
 pub use scalars::{Moment, Period, Version, comment, quote};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
