@@ -37,9 +37,9 @@ impl PlanWindow {
         let mut proposal = commands::propose(&project, &self.stacks, since, &context.live).await?;
         let mut saved = None;
         if let Some((typed, path)) = self.output.zip(target).filter(|_| proposal.verdict != Verdict::Nothing) {
-            let compose = |name: &str, schema: &str| ui::runbook(&proposal, name, schema);
-            let note = commands::save_runbook(&project, &proposal, &path, compose).await?;
-            proposal.findings.extend(note);
+            let compose = |name: &str, schema: &str, allows: &_| ui::runbook(&proposal, name, schema, allows);
+            let findings = commands::save_runbook(&project, &proposal, &path, compose).await?;
+            proposal.findings.extend(findings);
             saved = Some((typed.to_string(), context.commands_for(&typed).to("run")));
         }
         let saved = saved.as_ref().map(|(file, command)| (file.as_str(), command.as_str()));

@@ -2,6 +2,7 @@
 
 mod baseline_section;
 mod output_type;
+pub mod remarks;
 mod runbook;
 mod step;
 mod task;
@@ -10,7 +11,7 @@ mod window;
 mod written_step;
 
 pub use baseline_section::{baseline_section, replace_baseline};
-pub use runbook::{Runbook, VERSION, load_runbook, runbook_source};
+pub use runbook::{Runbook, VERSION, load_runbook, parse_runbook, runbook_source};
 pub use step::{ApplyStep, Command, StackPath, StepSpec};
 pub use task::{DEFAULT_CHECK_TIMEOUT, Poll, Task, TaskAction, TaskKind};
 pub use window::{Base, DEFAULT_LOCK_TIMEOUT, LeftOut, Recorded, Rules, StackSpec, Tree, WindowKind, WindowSpec};

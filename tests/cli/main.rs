@@ -53,6 +53,7 @@ mod report;
 mod reuse;
 mod review;
 mod rollback;
+mod runbook_merge;
 mod s3;
 mod scanning;
 mod scripts;

@@ -118,8 +118,9 @@ fn a_replace_is_suggested_and_never_allowed_and_an_edited_runbook_is_kept() {
     s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.core"}));
 
     s.replace("change.yaml", "# ticket: CHG-0000", "ticket: MINE-1");
-    propose(&s).exits(0).finds("runbook-replaced", json!({}));
-    assert!(s.shell("cat .tforch/replaced/*").contains("MINE-1"));
+    propose(&s).exits(0).lacks("runbook-replaced");
+    assert!(s.text("change.yaml").contains("\nticket: MINE-1\n"));
+    s.refuses(2).finds("unexpected-change", json!({"address": "terraform_data.core"}));
 }
 
 #[test]

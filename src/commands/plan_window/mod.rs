@@ -1,5 +1,6 @@
 //! From a change in the working tree to a proposed window.
 
+mod merge;
 mod proposal;
 mod runbook_file;
 mod verdict;

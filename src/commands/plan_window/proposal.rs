@@ -63,6 +63,8 @@ pub struct Ordering {
     pub reason: String,
     /// False for a mere preference.
     pub required: bool,
+    #[serde(skip)]
+    pub rule: Rule,
 }
 
 pub struct Draft<'a> {
@@ -189,6 +191,7 @@ impl Draft<'_> {
             then: constraint.direction().1.clone(),
             reason: format!("{} {}", constraint.consumer, constraint.reason()),
             required: constraint.is_required(),
+            rule: constraint.rule,
         };
         told.into_iter().map(ordering).collect()
     }

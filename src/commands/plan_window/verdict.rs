@@ -1,4 +1,6 @@
 //! Does this change need a window at all?
+//!
+//! `spec/remarks.rs` knows a verdict in a runbook by how its sentences begin, so a new sentence is listed there too.
 
 use std::collections::BTreeSet;
 
