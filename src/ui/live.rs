@@ -195,7 +195,8 @@ impl Live {
 
     fn tick(&self, task: &mut Task) {
         if let Some(line) = &task.line {
-            let left = task.until.map(|until| format!("{}: ", time_left(until))).unwrap_or_default();
+            // It comes first, since a long line is cut at its end.
+            let left = task.until.map(|until| format!("({}) ", time_left(until))).unwrap_or_default();
             line.set_message(inert(&format!("{left}{}{}", task.label, task.detail)));
             task.resources.values().filter_map(|(_, line)| line.as_ref()).chain([line]).for_each(ProgressBar::tick);
         } else if task.last_word.elapsed() >= HEARTBEAT {

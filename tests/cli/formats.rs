@@ -215,3 +215,15 @@ fn a_window_of_apply_in_a_journal_of_version_2_can_be_finished() {
     let done = s.expect("apply --auto-approve", 0, &["app"]).lacks("baseline-unchecked").json();
     assert_eq!((&done["name"], s.behind()), (&status.json()["name"], vec![]));
 }
+
+/// The run was killed during its command, after a manual step and an apply. The command has since left its exit status.
+#[test]
+fn a_window_with_commands_in_a_journal_of_version_2_can_be_finished() {
+    let mut s = with_fixtures("v2-steps");
+    pin_engine(&mut s);
+    assert_eq!(s.tforch("status runbook.yaml").exits(0).json()["steps"][0]["approved_by"], "on-call");
+    assert!(s.shell("cat .tforch/windows/steps/values/v1-*.json").contains("\"before\""));
+    let done = s.tforch("run runbook.yaml --auto-approve").exits(0);
+    assert_eq!(done.list("steps", "status"), ["done", "applied", "done", "done", "applied"]);
+    assert_eq!((s.applies(), s.ledger()), (vec!["app".into()], vec![]));
+}

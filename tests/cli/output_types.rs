@@ -30,6 +30,7 @@ fn a_change_of_type_alone_reaches_the_readers(s: Sandbox) {
     let refusal = s.refuses(2).finds("contract-broken", json!({"output": "tags"})).says("its type changes");
     assert_eq!(refusal.list("findings", "code").iter().filter(|code| *code == "contract-broken").count(), 1);
 
+    s.shell("rm change.yaml");
     let proposal = s.tforch("plan-window --base main -o change.yaml").exits(0);
     let mut steps = proposal.list("steps", "stack");
     steps.sort();

@@ -32,7 +32,7 @@ fn each_undo_runs_at_the_mirrored_place(s: Sandbox) {
     roll_back(&s).exits(0);
     s.run().exits(5);
     // `app` lets go of its own change first, and takes the old range once `net` publishes that again.
-    assert_eq!(s.applies(), ["app", "unmiddle", "net", "unfirst", "app"]);
+    assert_eq!(s.applies(), ["app", "unmiddle", "net", "app", "unfirst"]);
     s.git("stash --quiet");
     s.assert_converged(&["net", "app"]);
 }

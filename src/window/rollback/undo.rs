@@ -51,6 +51,10 @@ pub fn place_undos<'s>(
                 stacks.push(next);
             }
         }
+        // Those that go back a second time need not wait for the undo.
+        let (again, others) = rest.split_at(rest.iter().take_while(|id| later.contains(id)).count());
+        stacks.extend(again);
+        rest = others;
         tasks.push(RollbackTask { undoes: task.id.clone(), position: stacks.len() + tasks.len() });
     }
     ([&stacks, rest].concat(), tasks)
