@@ -16,6 +16,7 @@ mod stack;
 mod stack_graph;
 mod stack_match;
 mod topology;
+mod unit;
 
 pub use backends::{StateAddress, is_identifying, key_setting, missing_lock_setting};
 pub use credentials::{
@@ -35,5 +36,6 @@ pub use stack::{Backend, Confidence, Edge, Output, Read, Reference, Stack, Targe
 pub use stack_graph::StackGraph;
 pub use stack_match::{StackMatch, place};
 pub use topology::{cycles, spread_secrecy};
+pub use unit::{Dependency, Unit, UnitSource};
 
 pub use crate::hcl::Guard;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use serde::Serialize;
 
-use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Usage};
+use super::{Dependency, EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Unit, Usage};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::{Finding, Place};
@@ -59,6 +59,8 @@ pub struct Stack {
     pub import_targets: Vec<String>,
     /// It calls a remote module, whose code is not here or may be another version, so there may be more references.
     pub has_unscanned_modules: bool,
+    /// Present if Terragrunt runs it.
+    pub unit: Option<Box<Unit>>,
 }
 
 #[derive(Debug)]
@@ -103,13 +105,15 @@ pub struct Variable {
     pub ephemeral: bool,
 }
 
-/// One instance of a data source that reads a state.
+/// One instance of a data source that reads a state, or a unit's dependency.
 #[derive(Debug)]
 pub struct Reference {
+    /// The block's label. That of a dependency is `dependency.LABEL`, or `dependencies` for a bare path.
     pub name: Name,
     pub place: Place,
+    pub dependency: Option<Box<Dependency>>,
     pub location: Location,
-    /// Its `config` and `workspace`, which may hold secrets. Absent for `tfe_outputs`.
+    /// Its `config` and `workspace`, which may hold secrets. Absent for `tfe_outputs` and for a dependency.
     pub arguments: Option<[Value; 2]>,
     /// The location without the guess that `terraform.workspace` is `default`, if it rests on that.
     pub in_any_workspace: Option<Box<Location>>,

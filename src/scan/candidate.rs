@@ -129,6 +129,7 @@ impl Candidate {
             has_other_data_sources: seen.has_other_data_sources,
             import_targets: module.import_targets(),
             has_unscanned_modules: seen.has_unscanned_modules,
+            unit: None,
         };
         let findings = seen.findings;
         Self { stack, is_stack, has_own_state, folder: index, other_workspaces, misplaced_rule, findings }

@@ -130,6 +130,7 @@ impl<'a> Trace<'a> {
         seen.references.push(Reference {
             in_any_workspace: in_any_workspace.map(Box::new),
             name: block.label(1).into(),
+            dependency: None,
             arguments: (!is_workspace_outputs).then(|| [argument("config"), argument("workspace")]),
             place: block.place.clone(),
             location,
