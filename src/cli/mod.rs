@@ -85,6 +85,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(ended) = crate::tf::run_as_shim() {
+        let complain =
+            |error| drop(std::io::Write::write_all(&mut std::io::stderr(), format!("tforch: {error}\n").as_bytes()));
+        return ended.map_err(complain).unwrap_or(1).into();
+    }
     if let [_, flag, root] = &std::env::args_os().collect::<Vec<_>>()[..]
         && flag == crate::tf::WATCHER_FLAG
         && let Some(root) = root.to_str()

@@ -3,11 +3,11 @@
 use super::calls::plan_in;
 use super::engine_pins::init_earlier_code;
 use super::engines::Engines;
-use super::redirection::{check_redirection, redirect};
+use super::redirection::{check_redirection, redirect, values_in_use};
 use crate::finding::{Code, Result};
 use crate::graph::Stack;
 use crate::sandbox::BaseCheckout;
-use crate::tf::{Plan, PlanRequest, Setup, Workdir};
+use crate::tf::{Plan, PlanRequest, Setup};
 
 /// Plans the code that `stack` had at base against the state that it has at head.
 pub async fn plan_base(
@@ -20,9 +20,14 @@ pub async fn plan_base(
     let (dir, has_moved) = (base.root().join(&then.dir), then.dir != stack.dir);
     // A path in the backend's settings holds only in its own folder. The state is the same, or the id would not be.
     let keeps_backend = has_moved && then.location.is_known();
-    let backend_values = if keeps_backend { None } else { redirect(engines, &dir, then, stack).await? };
+    let backend_values = match then.unit {
+        // Its settings are computed from its own folder, which here is a private one.
+        Some(_) => Some(values_in_use(engines, stack).await?),
+        None if keeps_backend => None,
+        None => redirect(engines, &dir, then, stack).await?,
+    };
     let is_redirected = backend_values.is_some();
-    let (at_base, mut at_head) = (engines.setup(then)?, engines.setup(stack)?);
+    let (at_base, mut at_head) = (engines.engine_setup(then)?, engines.engine_setup(stack)?);
     if keeps_backend {
         at_head.backend_files = then.settings.backend_files.iter().map(|file| base.root().join(file)).collect();
         at_head.backend_values = at_base.backend_values.clone();
@@ -40,11 +45,12 @@ pub async fn plan_base(
         needs_variables_early: at_base.needs_variables_early,
         backend_values: backend_values.unwrap_or(at_head.backend_values),
         provider_cache: at_base.provider_cache,
+        unit: engines.unit(&base.graph, &base.root(), then)?,
         ..at_head
     };
     let private = engines.session.own.scratch()?;
-    let workdir = Workdir::new(dir, private.path().into(), setup)?;
     let planned = async {
+        let workdir = engines.open(stack, dir, private.path().into(), setup).await?;
         if is_redirected {
             init_earlier_code(&engines.session, &workdir, stack).await?;
             check_redirection(engines, &workdir, stack)?;

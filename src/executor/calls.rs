@@ -4,6 +4,7 @@ use super::failures::explain;
 use super::interface::Executor;
 use super::progress::Work;
 use super::session::Session;
+use super::units::{learn_unit_secrets, refuse_mocks};
 use crate::finding::Result;
 use crate::graph::Stack;
 use crate::project::secret_sources;
@@ -16,7 +17,9 @@ pub async fn call<T>(
     work: Work,
     task: impl AsyncFnOnce(&mut dyn FnMut(Activity)) -> Result<T, EngineError>,
 ) -> Result<T> {
-    session.watched(&stack.id, work.clone(), task).await.map_err(|error| explain(session, stack, workdir, &work, error))
+    let done = session.watched(&stack.id, work.clone(), task).await;
+    learn_unit_secrets(session, stack, workdir);
+    done.map_err(|error| explain(session, stack, workdir, &work, error))
 }
 
 pub async fn init_in(session: &Session<'_>, workdir: &Workdir, stack: &Stack) -> Result<()> {
@@ -42,16 +45,22 @@ pub async fn plan_in(
     let session = executor.session();
     session.secrets.borrow_mut().learn_variables(stack, &request.variables);
     let planned = session.watched(&stack.id, Work::Plan, async |report| workdir.plan(request, report).await).await;
+    learn_unit_secrets(session, stack, workdir);
     match &planned {
         Ok(plan) => {
             session.locked.borrow_mut().extend(request.lock.map(|_| stack.id.clone()));
             learn_from_plan(executor, stack, plan, request.keep_in.is_some()).await
         }
         // An error does not hold the outputs of the direct producers, as a plan does.
-        Err(EngineError::Failed(_)) => learn_sources(executor, stack, false).await,
+        Err(EngineError::Failed(_) | EngineError::Terragrunt(_)) => learn_sources(executor, stack, false).await,
         Err(_) => {}
     }
-    planned.map_err(|error| explain(session, stack, workdir, &Work::Plan, error))
+    let plan = planned.map_err(|error| explain(session, stack, workdir, &Work::Plan, error))?;
+    // A plan to destroy takes its values from the state, and its dependencies may be gone already.
+    if request.keep_in.is_some() && !request.destroy {
+        refuse_mocks(stack, workdir)?;
+    }
+    Ok(plan)
 }
 
 /// `is_kept` tells that the plan may be shown in full.

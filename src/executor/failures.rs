@@ -2,14 +2,20 @@
 
 use super::progress::Work;
 use super::session::{Session, interrupted};
+use super::units::learn_unit_secrets;
 use crate::files::relative;
-use crate::finding::{Failure, Finding, Result, error, shell_word};
+use crate::finding::{Failure, Finding, Place, Result, error, shell_word};
 use crate::graph::Stack;
 use crate::project::Project;
 use crate::tf::{EngineError, LockHolder, State, Workdir};
 
 pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &Work, error: EngineError) -> Failure {
+    learn_unit_secrets(session, stack, workdir);
     let said = match error {
+        EngineError::Terragrunt(said) => {
+            return terragrunt_failed(stack, work).evidence(session.secrets.borrow().mask_lines(&said)).into();
+        }
+        EngineError::RefusedArgument { block, flag } => return refused_argument(session, stack, &block, &flag).into(),
         EngineError::Io(error) => return error.into(),
         EngineError::Interrupted => return interrupted(),
         EngineError::Locked(holder) => return lock_held(stack, &holder).into(),
@@ -47,6 +53,28 @@ pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &W
             .hint("Fix what the engine reports."),
     };
     finding.stack(id).evidence(said).into()
+}
+
+fn terragrunt_failed(stack: &Stack, work: &Work) -> Finding {
+    let finding = match work {
+        Work::Plan => error!(PlanFailed, "Terragrunt cannot plan {stack}"),
+        Work::ReadProducers => error!(NoAccess, "Terragrunt cannot read the dependencies of {stack} again"),
+        _ => error!(NoAccess, "Terragrunt cannot prepare {stack}"),
+    };
+    finding.stack(&stack.id).hint("Fix what it reports. To see it by hand, run `terragrunt render` in that folder.")
+}
+
+fn refused_argument(session: &Session<'_>, stack: &Stack, block: &str, flag: &str) -> Finding {
+    let place = stack.unit.iter().flat_map(|unit| &unit.config_files).find_map(|file| {
+        let text = crate::files::read_text(session.project.root.join(&**file)).ok()?;
+        let line = text.lines().position(|line| line.contains("extra_arguments") && line.contains(block))?;
+        Some(Place::new(file, u32::try_from(line + 1).ok()?))
+    });
+    let finding = error!(
+        PlanFailed,
+        "the `extra_arguments` \"{block}\" of {stack} has {flag}, which would change its plan unseen"
+    );
+    finding.stack(&stack.id).at(&place).hint("Take it out, or take `plan` and `apply` out of that block's `commands`.")
 }
 
 fn init_hint(engine: &str, said: &[String]) -> String {

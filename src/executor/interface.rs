@@ -36,6 +36,11 @@ pub trait Executor {
 
     fn engine(&self, stack: &Stack) -> Result<Rc<Engine>>;
 
+    /// The folder in which the engine has planned the stack.
+    fn engine_dir(&self, stack: &Stack) -> camino::Utf8PathBuf {
+        self.project().root.join(&stack.dir)
+    }
+
     /// Runs `init`, unless that has been done.
     async fn init(&self, stack: &Stack) -> Result<Initialised>;
 

@@ -22,6 +22,8 @@ mod real;
 mod redirection;
 mod rego;
 mod session;
+mod stand_ins;
+mod units;
 
 pub use backups::{Backup, BackupReason, Backups, Repair};
 pub use calls::{call, learn_from_plan, plan_in, pull_in};
@@ -36,5 +38,7 @@ pub use prepared::{plan_into, prepare_plan};
 pub use private_copy::PrivateCopy;
 pub use progress::{Answer, Observer, Progress, Question, Stage, Work};
 pub use session::{PlanTime, Session, interrupted};
+pub use stand_ins::{GUESSES, StandIns, sample};
+pub use units::refuse_mocks;
 #[cfg(test)]
 pub use {commands::CommandFailure, interface::Initialised};

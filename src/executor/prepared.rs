@@ -23,7 +23,7 @@ pub async fn plan_into(
     let began = fs_err::File::create(folder.join("began"))?.metadata()?.modified()?;
     let plan = executor.plan(stack, &PlanRequest { keep_in: Some(folder), ..request }).await?;
     let root = &executor.project().root;
-    let origin = Origin { root, stack_dir: &root.join(&stack.dir), began };
+    let origin = Origin { root, stack_dir: &executor.engine_dir(stack), began };
     let inputs = PlanInputs::record(&plan, executor.session().sources.fingerprint(stack), &origin, folder)?;
     Ok((plan, inputs))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value as Json;
 
@@ -40,6 +40,11 @@ impl Executor for Engines<'_> {
 
     fn engine(&self, stack: &Stack) -> Result<Rc<Engine>> {
         self.program(stack)
+    }
+
+    fn engine_dir(&self, stack: &Stack) -> Utf8PathBuf {
+        let prepared = self.workdirs.borrow().get(&stack.id).map(|workdir| workdir.dir().into());
+        prepared.unwrap_or_else(|| self.session.project.root.join(&stack.dir))
     }
 
     async fn init(&self, stack: &Stack) -> Result<Initialised> {
@@ -107,6 +112,11 @@ impl Executor for Engines<'_> {
         let hold = workdir.reserved_session(&mut waiting(session, stack)).await;
         let hold = hold.map_err(|error| explain(session, stack, &workdir, &Work::Apply, error))?;
         intent.await?;
+        // A unit whose backend or generated code comes from outputs may have been prepared with others.
+        let rests_on_outputs =
+            |id: &StackId| self.stack(id).unit.as_ref().is_some_and(|unit| !unit.other_origins.is_empty());
+        let workdirs = self.workdirs.borrow();
+        workdirs.iter().filter(|(id, _)| **id != stack.id && rests_on_outputs(id)).for_each(|(_, it)| it.distrust());
         Ok(workdir.start_apply(hold, request.plan_folder, &request.variables, request.lock_timeout, request.log)?)
     }
 
@@ -154,7 +164,7 @@ impl Executor for Engines<'_> {
 
     async fn identity(&self, stack: &Stack) -> Result<Option<String>> {
         let Some(script) = &stack.guards.identity else { return Ok(None) };
-        identity(&self.session, stack, &self.setup(stack)?.command_prefix, script).await.map(Some)
+        identity(&self.session, stack, &self.engine_setup(stack)?.command_prefix, script).await.map(Some)
     }
 
     async fn check_policies(&self, stack: &Stack, plan: &Plan) -> Result<Vec<Finding>> {
@@ -163,12 +173,17 @@ impl Executor for Engines<'_> {
 
     async fn private_copy(&self, stack: &Stack, backend: CopyBackend) -> Result<PrivateCopy> {
         let (project, own) = (self.session.project, &self.session.own);
-        let lay_out = |home, is_detached| lay_out_copy(project, stack, self.setup(stack)?, home, is_detached);
         if let CopyBackend::Real { spent } = backend {
             refuse_stray_state(project, stack)?;
             // A plan may have left something behind that cannot be cleared away.
-            let reused = spent.and_then(|spent| lay_out(spent.into_home(), false).ok());
-            let copy = reused.map_or_else(|| lay_out(own.scratch()?, false), Ok)?;
+            let reused = match spent.filter(|_| stack.unit.is_none()) {
+                Some(spent) => lay_out_copy(self, stack, spent.into_home(), false).await.ok(),
+                None => None,
+            };
+            let copy = match reused {
+                Some(copy) => copy,
+                None => lay_out_copy(self, stack, own.scratch()?, false).await?,
+            };
             if !self.inherits_init(&copy.workdir, stack)? {
                 self.init_checked(&copy.workdir, stack).await?;
             }
@@ -177,7 +192,7 @@ impl Executor for Engines<'_> {
                 return Ok(copy);
             }
         }
-        let copy = lay_out(own.scratch()?, true)?;
+        let copy = lay_out_copy(self, stack, own.scratch()?, true).await?;
         self.init_unchecked(&copy.workdir, stack).await.map(|()| copy)
     }
 
@@ -189,7 +204,7 @@ impl Executor for Engines<'_> {
                 refuse_stray_state(self.session.project, stack).ok()?;
                 let private = self.session.own.scratch().ok()?;
                 let dir = self.session.project.root.join(&stack.dir);
-                let workdir = Workdir::new(dir, private.path().into(), self.setup(stack).ok()?).ok()?;
+                let workdir = self.open(stack, dir, private.path().into(), self.setup(stack).ok()?).await.ok()?;
                 workdir.init(&mut |_| {}).await.ok()?;
                 workdir.pull(&mut |_| {}).await.ok()
             };

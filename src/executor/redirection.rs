@@ -38,10 +38,15 @@ pub async fn redirect(
     if old.kind != new.kind {
         override_backend(dir, &new.kind, "{}")?;
     }
+    values_in_use(engines, stack).await.map(Some)
+}
+
+/// The settings of the backend as the engine has set it up at head.
+pub async fn values_in_use(engines: &Engines<'_>, stack: &Stack) -> Result<BTreeMap<String, Json>> {
     // A `cloud` block takes no values from outside.
     let in_use = engines.workdir(stack).await?.backend_in_use().filter(|(kind, _)| kind != "cloud");
     let values = in_use.iter().filter_map(|(_, settings)| settings.as_object()).flatten();
-    Ok(Some(values.filter(|(_, value)| !value.is_null()).map(|(name, it)| (name.clone(), it.clone())).collect()))
+    Ok(values.filter(|(_, value)| !value.is_null()).map(|(name, it)| (name.clone(), it.clone())).collect())
 }
 
 /// A setting that only the base has still counts, and may lead elsewhere.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
 
+mod constant;
 mod editing;
 mod eval;
 mod functions;
@@ -20,8 +21,10 @@ mod types;
 mod unknown;
 mod value;
 
+pub use constant::evaluate_constant;
 pub use editing::{
     BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in,
+    unknown_input,
 };
 pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
 pub use parse::{ParseError, parse_expression, parse_template, read_file};

@@ -11,7 +11,7 @@ use crate::executor::PrivateCopy;
 use crate::files::relative;
 use crate::finding::{Code, Failure, Finding, Place, join};
 use crate::graph::Target;
-use crate::hcl::{Name, stand_in};
+use crate::hcl::{Name, stand_in, unknown_input};
 use crate::tf::{Change, Diagnostic, Plan};
 
 /// The starts of summaries that blame the code or its variables, whatever the world holds.
@@ -73,6 +73,7 @@ impl StepPlanner<'_> {
         let errors = copy.workdir.take_plan_errors();
         let restore = |line: &String| {
             line.replace(&format!("local.{}", stand_in("")), "data.terraform_remote_state.")
+                .replace(&format!("local.{}", unknown_input("")), "var.")
                 .replace(&copy.path_prefix, "")
         };
         let place = errors.iter().find_map(|error| self.place_of(error));
@@ -101,7 +102,8 @@ impl StepPlanner<'_> {
             let is_function_argument = error.summary.starts_with("Invalid function argument");
             let bytes = error.bytes();
             let site = place.as_ref().map(|(file, line)| Site { file, line: *line, bytes, is_function_argument });
-            let sources = modules.dependencies(site.as_ref());
+            let mut sources = modules.dependencies(site.as_ref());
+            sources.overlaid.extend(self.has_unknown_variables.then_some(None));
             self.explanation(error, &sources, self.may_look_outside(&sources, copy, &earlier))
         };
         let causes: Option<Vec<_>> = errors.iter().map(explain).collect();

@@ -15,6 +15,8 @@ mod reuse;
 mod routes;
 mod step_planner;
 mod tasks;
+mod unit_inputs;
+mod unknown_parts;
 
 use std::cell::RefCell;
 use std::rc::Rc;

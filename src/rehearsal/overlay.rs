@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::routes::{Route, Routes};
+use super::unit_inputs::UnknownInputs;
 use crate::executor::PrivateCopy;
 use crate::files;
 use crate::finding::{Result, join};
@@ -25,6 +26,7 @@ pub struct Overlay<'a> {
     pub planned_outputs: &'a BTreeMap<usize, &'a PlannedOutputs>,
     /// Whether unknown values take the value that they have today.
     pub hopes: bool,
+    pub unknown_inputs: &'a UnknownInputs,
 }
 
 /// The empty state that is read in place of a producer's that does not exist yet.
@@ -33,14 +35,23 @@ pub fn stub(copy: &PrivateCopy, producer: usize) -> Utf8PathBuf {
 }
 
 impl Overlay<'_> {
+    /// Puts the code back as it was before an earlier `write`.
+    pub fn undo(copy: &PrivateCopy, originals: &mut BTreeMap<Utf8PathBuf, String>) -> Result<()> {
+        let home = files::canonicalize(copy.home())?;
+        for folder in copy.module_folders().iter().filter(|folder| folder.starts_with(&home)) {
+            for name in [VALUES_FILE, REDIRECTS_FILE] {
+                // Each is there only if an earlier pass needed it.
+                let _ = std::fs::remove_file(folder.join(name));
+            }
+        }
+        std::mem::take(originals).iter().try_for_each(|(path, text)| replace(path, text))
+    }
+
     /// Gives the reason, if some code cannot be rewritten.
     pub fn write(&mut self) -> Result<Option<String>> {
         let home = files::canonicalize(self.copy.home())?;
         for folder in self.copy.module_folders() {
             let is_private = folder.starts_with(&home);
-            if is_private {
-                self.restore(&folder)?;
-            }
             let outline = Outline::of(&folder, self.copy.workdir.engine().is_tofu);
             let is_heard =
                 |name: &&String| self.routes.of(name).iter().any(|route| self.planned_outputs(route).is_some());
@@ -62,15 +73,6 @@ impl Overlay<'_> {
         route.producer.and_then(|index| Some((index, *self.planned_outputs.get(&index)?)))
     }
 
-    fn restore(&self, folder: &Utf8Path) -> Result<()> {
-        for name in [VALUES_FILE, REDIRECTS_FILE] {
-            // Each is there only if an earlier pass needed it.
-            let _ = std::fs::remove_file(folder.join(name));
-        }
-        let mut originals = self.originals.iter().filter(|(path, _)| path.parent() == Some(folder));
-        originals.try_for_each(|(path, text)| replace(path, text))
-    }
-
     fn rewrite(
         &mut self,
         folder: &Utf8Path,
@@ -88,7 +90,10 @@ impl Overlay<'_> {
         let keys =
             texts.iter().filter(|_| has_unknowns && !references.is_empty()).flat_map(|(_, text)| text.split('"'));
         let looked_up = &keys.filter(|key| crate::hcl::is_identifier(key)).map(String::from).collect();
-        let redirection = Redirection { references, looked_up, path_prefix: &self.copy.path_prefix };
+        let is_root = files::canonicalize(self.copy.workdir.dir())? == folder;
+        let inputs = if is_root { self.unknown_inputs } else { &UnknownInputs::default() };
+        let redirection =
+            Redirection { references, variables: &inputs.variables, looked_up, path_prefix: &self.copy.path_prefix };
         for (name, text) in texts.into_iter().filter(|(_, text)| redirection.concerns(text)) {
             let new = if name.ends_with(".json") { redirection.json(&text) } else { redirection.native(&text) };
             let Some(new) = new else { return Ok(Some(format!("its file {name} cannot be rewritten"))) };
@@ -96,13 +101,13 @@ impl Overlay<'_> {
             self.originals.entry(folder.join(&**name)).or_insert(text);
             rewritten.push(new);
         }
-        if references.is_empty() {
+        if references.is_empty() && inputs.variables.is_empty() {
             return Ok(None);
         }
         if !outline.is_whole {
             return Ok(Some("one of its files cannot be read".into()));
         }
-        let (mut values, mut redirects) = (String::new(), String::new());
+        let (mut values, mut redirects) = (inputs.locals.clone(), inputs.overrides.clone());
         for name in references {
             values += &format!("  {} = {}\n", stand_in(name), self.stand_in(name, outline.state_references[name]));
             match self.redirect(name, folder, outline)? {
@@ -114,7 +119,7 @@ impl Overlay<'_> {
                 }
             }
         }
-        for (index, planned_outputs) in self.planned_outputs {
+        for (index, planned_outputs) in self.planned_outputs.iter().filter(|_| !references.is_empty()) {
             let planned = planned_outputs.planned.iter().filter_map(|(name, planned)| {
                 Some(format!("{} = {}", quoted(name), if self.hopes { planned.hoped.as_ref()? } else { &planned.code }))
             });

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::model::{RehearsalStep, Rehearsed};
+use super::unknown_parts::UNKNOWN;
 use crate::finding::join;
 use crate::graph::{Source, Stack};
 use crate::hcl::quoted;
@@ -12,9 +13,6 @@ use crate::ids::StackId;
 use crate::journal::{Planned, PlannedOutputs};
 use crate::project::Secrets;
 use crate::tf::{OutputChange, Plan, State, any_true};
-
-/// No engine can know this while planning, nor its type. A made-up value would fail validation and pick branches.
-const UNKNOWN: &str = "jsondecode(timestamp())";
 
 impl Rehearsed<'_> {
     /// Whether an output is made from a state that no stack here writes, of which any value may be a secret.

@@ -10,10 +10,11 @@ use tokio::sync::SemaphorePermit;
 use super::model::{Certainty, Doubt, Outcome, Rehearser, Role};
 use super::overlay::{Overlay, stub};
 use super::routes::Routes;
-use crate::executor::{CopyBackend, PrivateCopy, Work, call, plan_in, pull_in};
+use super::unit_inputs::{Prepared, UnitInputs};
+use crate::executor::{CopyBackend, PrivateCopy, Work, call, plan_in, pull_in, refuse_mocks};
 use crate::files::relative;
 use crate::finding::{Failure, Finding, Place, Result, warning};
-use crate::graph::{Source, Stack};
+use crate::graph::{Reference, Source, Stack};
 use crate::journal::{Planned, PlannedOutputs};
 use crate::tf::{OutputChange, Plan, PlanRequest};
 
@@ -24,6 +25,8 @@ pub struct StepPlanner<'a> {
     pub routes: Routes,
     /// The outcomes of the earlier steps that it reads.
     pub inputs: BTreeMap<usize, Rc<Outcome>>,
+    /// The latest attempt gave the engine an unknown value through `inputs`.
+    pub has_unknown_variables: bool,
     originals: BTreeMap<Utf8PathBuf, String>,
     turn: Option<SemaphorePermit<'a>>,
 }
@@ -46,7 +49,8 @@ pub async fn rehearse_step(rehearser: &Rehearser<'_>, index: usize) -> Outcome {
     }
     let (stack, routes) = (rehearser.stack(index), Routes::from_scan(rehearser, index));
     let (inputs, originals) = Default::default();
-    let mut planner = StepPlanner { rehearser, index, stack, routes, inputs, originals, turn: None };
+    let mut planner =
+        StepPlanner { rehearser, index, stack, routes, inputs, originals, has_unknown_variables: false, turn: None };
     let producers = rehearser.graph.producers_of(&stack.id).iter().map(|edge| &edge.producer).chain([&stack.id]);
     planner.hear_from(producers.filter_map(|id| rehearser.latest_of(id, index)).collect()).await;
     if rehearser.steps[index].role == Role::IfReached && !planner.is_reached() {
@@ -138,7 +142,9 @@ impl StepPlanner<'_> {
             }
             let is_changing = |name: &str| input.changing_outputs().any(|changing| changing == name);
             let mut references =
-                self.stack.references.iter().filter(|it| it.arguments.is_none() && it.producers().contains(step.stack));
+                self.stack.references.iter().filter(|it| {
+                    it.arguments.is_none() && it.dependency.is_none() && it.producers().contains(step.stack)
+                });
             let through_api =
                 references.find(|it| it.escape.is_some() || it.reads.iter().any(|read| is_changing(&read.output)))?;
             let cause = format!("it reads {} through tfe_outputs, which cannot be overlaid", step.id);
@@ -233,15 +239,39 @@ impl StepPlanner<'_> {
     }
 
     pub async fn attempt(&mut self, copy: &PrivateCopy, hopes: bool) -> Result<Attempt> {
+        Overlay::undo(copy, &mut self.originals)?;
+        let unknown_inputs = &match self.prepare_unit(copy, hopes).await? {
+            Prepared::Ready(inputs) => inputs,
+            Prepared::Failed(failure) => return Ok(Attempt::Failed(failure)),
+            Prepared::Obstructed(reason) => return Ok(Attempt::Obstructed(reason)),
+        };
+        self.has_unknown_variables = !unknown_inputs.variables.is_empty();
         let planned_outputs =
             self.inputs.iter().map(|(index, input)| (*index, &input.planned_outputs)).filter(|(_, it)| !it.is_empty());
         let (originals, planned_outputs) = (&mut self.originals, &planned_outputs.collect());
-        let mut overlay = Overlay { copy, originals, routes: &self.routes, planned_outputs, hopes };
+        let mut overlay = Overlay { copy, originals, routes: &self.routes, planned_outputs, hopes, unknown_inputs };
         if let Some(reason) = overlay.write()? {
             return Ok(Attempt::Obstructed(reason));
         }
         let planned = plan_in(self.rehearser.executor, &copy.workdir, self.stack, &self.request()).await;
         Ok(planned.map_or_else(Attempt::Failed, |plan| Attempt::Planned(plan.into())))
+    }
+
+    async fn prepare_unit(&self, copy: &PrivateCopy, hopes: bool) -> Result<Prepared> {
+        let Some(unit) = copy.workdir.unit() else { return Ok(Prepared::Ready(Default::default())) };
+        let planned = |(index, reference): (usize, &Reference)| {
+            let step = reference.producers().iter().find_map(|id| self.rehearser.latest_of(id, self.index))?;
+            Some((index, &self.inputs.get(&step)?.planned_outputs)).filter(|(_, it)| !it.is_empty())
+        };
+        let dependencies = self.stack.references.iter().enumerate().filter(|(_, it)| it.dependency.is_some());
+        let (executor, planned) = (self.rehearser.executor, dependencies.filter_map(planned).collect());
+        let prepared = UnitInputs { executor, stack: self.stack, copy, unit, planned, hopes }.prepare().await?;
+        // Its real plan would be refused.
+        if matches!(prepared, Prepared::Ready(_)) && !hopes && !self.request().destroy && self.unsure_input().is_none()
+        {
+            refuse_mocks(self.stack, &copy.workdir)?;
+        }
+        Ok(prepared)
     }
 
     pub fn doubt_of_plan(&self, copy: Option<&PrivateCopy>) -> Option<Doubt> {

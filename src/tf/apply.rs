@@ -6,14 +6,14 @@ use std::io;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::process::Signal;
 use serde_json::Value as Json;
 
-use super::child::{TICK, signal_group};
+use super::child::TICK;
 use super::events::Follower;
 use super::folder::is_running;
+use super::terragrunt::{Call, engine_of, wait_for_engine};
 use super::workdir::lock_argument;
-use super::{Activity, EngineLog, Interrupt, Session, Supervised, Workdir};
+use super::{Activity, EngineLog, Interrupt, Plan, Session, Supervised, Workdir};
 use crate::files;
 
 pub struct Apply {
@@ -43,7 +43,10 @@ impl Workdir {
         command.arg(folder.join(Self::PLAN_FILE));
         let output = files::append_private(log)?.into_file();
         output.lock()?;
-        let child = self.spawn(command, output.try_clone()?, output.try_clone()?)?;
+        // Terragrunt works the inputs out again. The plan has the ones that were approved, and lacks only ephemeral ones.
+        let planned = self.unit.as_ref().and_then(|_| std::fs::read(folder.join(Self::PLAN_JSON)).ok());
+        let planned = planned.filter(|_| !self.setup.needs_variables_early).and_then(|json| Plan::parse(&json));
+        let child = self.spawn_logged(&session, command, (log, &output), &planned.unwrap_or_default().variables)?;
         Ok(Apply { pid: Some(child.pid), child: Some((child, session, output)), log: log.into() })
     }
 }
@@ -67,7 +70,8 @@ impl Apply {
                 follower.tick(stopping, report);
                 so_far(&follower.log);
             };
-            let ending = child.wait(interrupt, None, tick).await?;
+            let ending = wait_for_engine(child, &self.log, interrupt, tick).await?;
+            Call::of_log(&self.log).remove();
             // A daemon that a wrapper has left behind would keep it locked.
             let _ = log.unlock();
             return Ok((follower.finish(report), Some(ending.status), ending.interrupted));
@@ -76,17 +80,18 @@ impl Apply {
         while files::is_locked(&self.log) {
             if !interrupted && interrupt.is_requested().await {
                 interrupted = true;
-                self.pid.into_iter().for_each(|pid| signal_group(pid, Signal::INT));
+                self.pid.into_iter().for_each(|pid| Call::interrupt(&self.log, pid));
             }
             follower.tick(interrupted, report);
             so_far(&follower.log);
             // Only a daemon can be left. Without the engine's last word, it may be the wrapper alone that has died.
             let has_concluded = follower.log.applied || follower.log.has_errors();
-            if has_concluded && self.pid.is_some_and(|pid| !is_running(pid)) {
+            if has_concluded && self.pid.is_some_and(|pid| !is_running(pid)) && engine_of(&self.log).is_none() {
                 break;
             }
             tokio::time::sleep(TICK).await;
         }
+        Call::of_log(&self.log).remove();
         Ok((follower.finish(report), None, interrupted))
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use super::child::contents;
 use super::events::{Diagnostic, Follower};
+use super::terragrunt::{Call, wait_for_engine};
 use super::workdir::{Report, Result, lock_argument};
 use super::{Activity, EngineError, Plan, Session, Workdir, plain_text};
 use crate::files;
@@ -47,7 +48,9 @@ impl Finished {
 
 impl Workdir {
     pub const PLAN_FILE: &str = "plan.bin";
-    const PLAN_JSON: &str = "plan.json";
+    pub(super) const PLAN_JSON: &str = "plan.json";
+    /// What a unit's dependencies gave to its plan, which the plan itself does not tell.
+    const DEPENDENCIES: &str = "dependencies.json";
     const SPENT_PLAN: &str = "spent.bin";
 
     async fn run(&self, command: Command, report: Report<'_>) -> Result<Finished> {
@@ -66,12 +69,8 @@ impl Workdir {
         }
         let (printed, complaints) = (contents(&stdout)?, contents(&stderr)?);
         let said = plain_text(&complaints);
-        // Source snippets are numbered lines of the user's code, which may hold a credential.
-        let is_snippet =
-            |line: &str| line.trim_start().split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
         let lines = said.lines().skip_while(|line| said.contains("Error") && !line.contains("Error"));
-        let mut lines: Vec<String> =
-            lines.filter(|line| !line.trim().is_empty() && !is_snippet(line)).map(String::from).collect();
+        let mut lines: Vec<String> = lines.filter(|line| super::is_worth_quoting(line)).map(String::from).collect();
         if lines.is_empty() {
             lines.push(format!("the engine ended with {}", ending.status));
         }
@@ -105,14 +104,21 @@ impl Workdir {
         command.arg(format!("-out={file}")).args(request.for_changes_only.then_some("-detailed-exitcode"));
         command.args(request.destroy.then_some("-destroy"));
         self.pass_variables(&mut command, folder, &request.variables)?;
+        let unit = self.unit.as_ref().filter(|_| !self.plans_directly.get());
+        if let Some(unit) = unit {
+            unit.read_dependencies(report).await?;
+        }
+        let reads = self.unit.as_ref().map(|unit| serde_json::json!(unit.reads()).to_string());
         let session = self.reserved_session(report).await?;
         self.attach_to(&session, &mut command)?;
         // Planning in a workspace creates it.
         self.assume_workspace();
         let output = files::append_private(&log)?.into_file();
         let mut follower = Follower::open(&log)?;
-        let child = self.spawn(command, output.try_clone()?, output)?;
-        let ending = child.wait(&self.setup.interrupt, None, |stopping| follower.tick(stopping, report)).await?;
+        let child = self.spawn_logged(&session, command, (&log, &output), &[])?;
+        let ending =
+            wait_for_engine(child, &log, &self.setup.interrupt, |stopping| follower.tick(stopping, report)).await?;
+        unit.into_iter().for_each(|unit| unit.learn_from(&Call::of_log(&log)));
         drop(session);
         let events = follower.finish(report);
         if ending.interrupted {
@@ -133,6 +139,9 @@ impl Workdir {
         if request.for_changes_only && !has_changes && events.planned && !events.has_changes {
             return Ok(Plan::default());
         }
+        if let Some(reads) = reads {
+            files::write_whole(folder.join(Self::DEPENDENCIES), reads.as_bytes(), 0o600)?;
+        }
         let printed = self.show(&file, report).await?;
         if request.keep_in.is_some() && !self.setup.keeps_plans_sealed {
             files::write_whole(folder.join(Self::PLAN_JSON), &printed, 0o600)?;
@@ -143,7 +152,11 @@ impl Workdir {
     async fn show(&self, file: &Utf8Path, report: Report<'_>) -> Result<Vec<u8>> {
         let mut show = self.backend_command(&["show", "-json", "-no-color"])?;
         show.arg(file);
-        self.output(show, report).await
+        let printed = self.output(show, report).await?;
+        Ok(match self.unit {
+            Some(_) => Plan::with_dependencies(&printed, &fs_err::read(file.with_file_name(Self::DEPENDENCIES))?),
+            None => printed,
+        })
     }
 
     /// The plan that is kept in a folder, also after it has been spent.

@@ -94,9 +94,20 @@ impl Supervised {
     /// Waits for the end, calling `tick` now and then with whether an interrupt was passed on.
     /// Only a child with a time `limit` is ever killed. An engine that may hold a lock has none.
     pub async fn wait(
+        self,
+        interrupt: &Interrupt,
+        limit: Option<Duration>,
+        tick: impl FnMut(bool),
+    ) -> io::Result<Ending> {
+        self.wait_passing(interrupt, limit, |pid| signal_group(pid, Signal::INT), tick).await
+    }
+
+    /// `pass_on` gets the child's process id, and sends the interrupt.
+    pub(super) async fn wait_passing(
         mut self,
         interrupt: &Interrupt,
         limit: Option<Duration>,
+        pass_on: impl Fn(u32),
         mut tick: impl FnMut(bool),
     ) -> io::Result<Ending> {
         let started = Instant::now();
@@ -113,7 +124,7 @@ impl Supervised {
                 }
                 () = interrupt.requested(), if signalled.is_none() => {
                     (interrupted, signalled) = (true, Some(Instant::now()));
-                    signal_group(self.pid, Signal::INT);
+                    pass_on(self.pid);
                 }
                 () = tokio::time::sleep(TICK) => {}
             }

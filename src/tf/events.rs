@@ -321,7 +321,11 @@ impl EngineLog {
     pub fn complaints(&self) -> Vec<String> {
         let gap = |count: usize, what: &str| (count > 0).then(|| format!("({count} {what} are left out)"));
         if self.has_errors() {
-            self.errors.iter().flat_map(Diagnostic::lines).chain(gap(self.errors_left_out, "further errors")).collect()
+            let of_terragrunt = self.plain_lines.iter().filter_map(|line| line.strip_prefix("terragrunt: "));
+            let of_terragrunt = of_terragrunt.filter(|line| super::is_worth_quoting(line)).map(String::from);
+            let errors =
+                self.errors.iter().flat_map(Diagnostic::lines).chain(gap(self.errors_left_out, "further errors"));
+            errors.chain(of_terragrunt).collect()
         } else {
             gap(self.lines_left_out, "earlier lines").into_iter().chain(self.plain_lines.iter().cloned()).collect()
         }

@@ -17,7 +17,12 @@ impl Workdir {
     /// Both must have the same backend settings, and `original` must not be initialised again while this one is in use.
     pub fn inherit_init(&self, original: &Self) -> io::Result<bool> {
         // What `init` evaluates may come from files that lie anywhere.
-        if self.setup.needs_variables_early || !original.is_initialised() || !self.has_code_of(original) {
+        if self.setup.needs_variables_early
+            || self.unit.is_some()
+            || original.unit.is_some()
+            || !original.is_initialised()
+            || !self.has_code_of(original)
+        {
             return Ok(false);
         }
         let (ours, theirs) = (self.provider_lock.users(), original.provider_lock.in_use());

@@ -13,6 +13,7 @@ use crate::files;
 
 impl Workdir {
     pub async fn init(&self, report: Report<'_>) -> Result<()> {
+        self.prepare_again(report).await?;
         // With a new data folder, `init` takes the local workspaces for states to migrate. So the backend is set up
         // from an empty folder, and the real one only has its modules and providers installed.
         let apart = self.setup.local_backend_block.as_ref().filter(|_| self.dir.join("terraform.tfstate.d").exists());

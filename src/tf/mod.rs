@@ -22,6 +22,8 @@ mod reservation;
 mod setup;
 mod state;
 mod state_commands;
+mod terragrunt;
+mod units;
 mod workdir;
 mod written_files;
 
@@ -47,15 +49,35 @@ pub use reservation::Session;
 use serde_json::value::RawValue;
 pub use setup::Setup;
 pub use state::{Object, State, StateRead};
+pub use terragrunt::{Outputs, Terragrunt, Unit, UnitSetup, published, run_as_shim, values_of};
 pub use workdir::{Reservation, Workdir};
 
 #[derive(Debug)]
 pub enum EngineError {
     /// The engine said no, in these words. They may hold secrets.
     Failed(Vec<String>),
+    /// Terragrunt or one of its hooks said no, in these words. They may hold secrets too.
+    Terragrunt(Vec<String>),
+    /// A block of `extra_arguments` would change a plan unseen.
+    RefusedArgument {
+        block: String,
+        flag: String,
+    },
     Locked(Box<LockHolder>),
     Interrupted,
     Io(io::Error),
+}
+
+impl EngineError {
+    fn from_terragrunt(said: &str) -> Self {
+        Self::Terragrunt(said.lines().filter(|line| is_worth_quoting(line)).map(String::from).collect())
+    }
+}
+
+/// Source snippets are numbered lines of the user's code, which may hold a credential.
+fn is_worth_quoting(line: &str) -> bool {
+    let is_snippet = line.trim_start().split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+    !line.trim().is_empty() && !is_snippet
 }
 
 impl From<io::Error> for EngineError {

@@ -33,6 +33,8 @@ pub struct Plan {
     pub secrets: Vec<Json>,
     /// Covers the changes and the variables.
     pub digest: String,
+    /// The names of the variables that it has a value for.
+    pub variables: Vec<String>,
 }
 
 /// One instance of a data source, as the plan saw it.
@@ -47,6 +49,10 @@ pub struct DataSource {
 /// A plan is known by having one of these. A wrapper's log line may be JSON too.
 const SECTIONS: [&str; 4] = ["format_version", "planned_values", "resource_changes", "configuration"];
 
+fn is_plan(document: &Document) -> bool {
+    SECTIONS.iter().any(|name| document.fields.contains_key(*name))
+}
+
 impl Plan {
     pub fn parse(printed: &[u8]) -> Option<Self> {
         Self::read(printed).ok()
@@ -54,7 +60,6 @@ impl Plan {
 
     pub fn read(printed: &[u8]) -> Result<Self, EngineError> {
         let cut_off = || EngineError::Failed(vec!["`show -json` printed no whole plan".into()]);
-        let is_plan = |it: &Document| SECTIONS.iter().any(|name| it.fields.contains_key(*name));
         let found = super::documents(printed).flatten().find(is_plan).ok_or_else(cut_off)?;
         check_format(found.fields.get("format_version").map(|version| version.get()))?;
         // The parser's own message would quote a value, which may be a secret.
@@ -93,8 +98,17 @@ impl Plan {
         plan.vanished =
             plan.drift.iter().filter(|it| it.action == Action::Destroy).map(|it| it.address.clone()).collect();
         plan.side_steps += document.checks.into_iter().flatten().filter_map(|check| check.instances).flatten().count();
+        plan.state_reads.extend(document.tforch_dependencies);
+        let given = document.variables.as_object().into_iter().flatten().filter(|(_, it)| !it["value"].is_null());
+        plan.variables = given.map(|(name, _)| name.clone()).collect();
         plan.digest = digest_of(&(&plan.changes, &plan.outputs, &document.variables));
         Ok(plan)
+    }
+
+    /// What `show -json` printed, with a unit's reads as a further field, so that they go wherever the document does.
+    pub(super) fn with_dependencies(printed: &[u8], reads: &[u8]) -> Vec<u8> {
+        let found = super::documents(printed).flatten().find(is_plan);
+        found.map_or(printed.into(), |found| [b"{\"tforch_dependencies\":", reads, b",", &found.text[1..]].concat())
     }
 
     fn add_prior_module(&mut self, module: Module) {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
-use super::Reason;
+use super::{Reason, StateRead};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,8 @@ pub struct PlanJson {
     pub deferred_action_invocations: Option<Vec<Deferred>>,
     pub deferred_changes: Option<Vec<Deferred>>,
     pub checks: Option<Vec<Check>>,
+    /// tforch adds it for a Terragrunt unit.
+    pub tforch_dependencies: Vec<StateRead>,
 }
 
 #[derive(Default, Deserialize)]

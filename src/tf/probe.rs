@@ -4,15 +4,28 @@ use std::io::Write;
 
 use serde_json::{Value as Json, json};
 
-use super::{EngineError, PlanRequest, State, StateRead, Workdir};
+use super::{EngineError, PlanRequest, State, StateRead, Workdir, values_of};
 use crate::files;
 
 /// Settings that name a file from the consumer's folder, with their defaults.
 const PATH_SETTINGS: [(&str, &str); 2] = [("path", "terraform.tfstate"), ("workspace_dir", "terraform.tfstate.d")];
 
 impl Workdir {
-    /// The live outputs behind each read, in order. It plans a configuration that holds only those data sources.
+    /// The live outputs behind each read, in order.
     pub async fn read_producers(&self, reads: &[&StateRead]) -> Result<Vec<Json>, EngineError> {
+        let (dependencies, states): (Vec<_>, Vec<_>) = reads.iter().partition(|read| read.is_dependency());
+        let (mut states, mut live) = (self.read_states(&states).await?.into_iter(), std::collections::BTreeMap::new());
+        if let Some(unit) = self.unit.as_ref().filter(|_| !dependencies.is_empty()) {
+            unit.read_dependencies(&mut |_| {}).await?;
+            live = unit.live_outputs();
+        }
+        let next =
+            |read: &&StateRead| if read.is_dependency() { live.get(&read.name).map(values_of) } else { states.next() };
+        Ok(reads.iter().map(next).map(Option::unwrap_or_default).collect())
+    }
+
+    /// It plans a configuration that holds only those data sources.
+    async fn read_states(&self, reads: &[&StateRead]) -> Result<Vec<Json>, EngineError> {
         if let Some(unchanged) = reads.iter().map(|read| self.unchanged_on_disk(read)).collect() {
             return Ok(unchanged);
         }

@@ -110,7 +110,7 @@ impl Engine {
 }
 
 /// Runs a short command from code that cannot wait asynchronously, on a thread that can.
-fn run_blocking(command: Command) -> io::Result<(Ending, String, String)> {
+pub(super) fn run_blocking(command: Command) -> io::Result<(Ending, String, String)> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let wait = async {
         let interrupt = Interrupt::listen()?;
@@ -122,7 +122,7 @@ fn run_blocking(command: Command) -> io::Result<(Ending, String, String)> {
     Ok((ending, plain_text(&contents(&stdout)?), plain_text(&contents(&stderr)?)))
 }
 
-fn find_program(name: &str, search_path: &str) -> Option<Utf8PathBuf> {
+pub(super) fn find_program(name: &str, search_path: &str) -> Option<Utf8PathBuf> {
     let runs =
         |path: &Utf8PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let found = match name.contains('/') {

@@ -183,6 +183,12 @@ impl Workdir {
 
     /// Sets a user's command up to run in the folder, where the engine then finds this backend and these providers.
     pub fn prepare(&self, session: &Session, command: &mut Command) -> io::Result<()> {
+        if let Some(unit) = &self.unit {
+            // It gets what it would by hand, and none of the inputs.
+            super::environment::pass_environment(command, &self.setup.inherited, &self.setup.environment);
+            command.current_dir(&unit.setup.dir).env("PWD", &unit.setup.dir).env("TFORCH_ENGINE_DIR", &self.dir);
+            return session.cover(command);
+        }
         self.set_environment(command);
         self.attach_to(session, command)
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use camino::Utf8PathBuf;
 use serde_json::Value as Json;
 
-use super::{Engine, Interrupt};
+use super::{Engine, Interrupt, UnitSetup};
 use crate::files::TforchDir;
 
 #[derive(Clone)]
@@ -44,6 +44,8 @@ pub struct Setup {
     pub keeps_plans_sealed: bool,
     /// The settings in a `backend "local"` block, as JSON.
     pub local_backend_block: Option<String>,
+    /// Present if Terragrunt runs the engine.
+    pub unit: Option<Rc<UnitSetup>>,
 }
 
 impl Setup {
@@ -58,6 +60,7 @@ impl Setup {
             lock_file_keep: None,
             users_folder: None,
             local_state: None,
+            unit: None,
             ..self.clone()
         }
     }

@@ -24,7 +24,7 @@ pub struct State {
     pub text: String,
 }
 
-/// One instance of `terraform_remote_state`.
+/// One instance of `terraform_remote_state`, or a unit's dependency, which has no arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateRead {
     pub address: String,
@@ -33,6 +33,12 @@ pub struct StateRead {
     pub arguments: Option<Json>,
     /// What the plan saw. Absent when the read is put off until the apply.
     pub outputs: Option<Json>,
+}
+
+impl StateRead {
+    pub fn is_dependency(&self) -> bool {
+        self.address.starts_with("dependency.")
+    }
 }
 
 #[derive(Debug, Serialize)]

@@ -14,6 +14,7 @@ use serde_json::Value as Json;
 use super::environment::pass_environment;
 use super::folder::{Folder, Hold, MODULES_IN_PLACE};
 use super::provider_lock::ProviderLock;
+use super::terragrunt::{Launcher, Unit};
 use super::{Activity, Diagnostic, Engine, EngineError, EngineLog, LockHolder, Setup, Supervised};
 use crate::files;
 
@@ -61,13 +62,29 @@ pub struct Workdir {
     pub(super) plan_errors: Cell<Vec<Diagnostic>>,
     /// The lineage in a local state file, once the engine has printed just what the file says. Then the file is the state.
     pub(super) verified_lineage: RefCell<Option<String>>,
+    pub(super) unit: Option<Unit>,
+    /// Terragrunt has prepared the folder, and no `init` has followed yet.
+    pub(super) is_prepared: Cell<bool>,
+    /// It plans with what Terragrunt was last seen to set, and not through Terragrunt.
+    pub(super) plans_directly: Cell<bool>,
 }
 
 impl Workdir {
     pub fn new(dir: Utf8PathBuf, private: Utf8PathBuf, setup: Setup) -> io::Result<Self> {
         files::create_private_dir(&private)?;
         let folder = Folder::new(&setup.own, &dir);
+        let launcher = || Launcher {
+            engine: setup.engine.program.clone(),
+            command_prefix: setup.command_prefix.clone(),
+            inherited: setup.inherited.clone(),
+            environment: setup.environment.clone(),
+            workspace: setup.workspace.clone(),
+            interrupt: setup.interrupt.clone(),
+        };
         Ok(Self {
+            unit: setup.unit.clone().map(|unit| Unit::new(unit, launcher(), &private)).transpose()?,
+            is_prepared: Cell::new(false),
+            plans_directly: Cell::new(false),
             provider_lock: ProviderLock::new(folder.clone(), &setup),
             folder,
             reservation: RefCell::default(),
@@ -83,7 +100,20 @@ impl Workdir {
 
     /// The same engine and environment in a private folder that needs no `init`.
     pub(super) fn beside(&self, dir: &Utf8Path) -> io::Result<Self> {
-        Self::new(dir.into(), dir.join("private"), self.setup.bare())
+        let mut setup = self.setup.bare();
+        setup
+            .environment
+            .extend(self.unit.iter().flat_map(Unit::environment).filter(|(name, _)| !name.starts_with("TF_")));
+        Self::new(dir.into(), dir.join("private"), setup)
+    }
+
+    /// Where the engine runs, which for a unit may be Terragrunt's copy of its code.
+    pub fn dir(&self) -> &Utf8Path {
+        &self.dir
+    }
+
+    pub fn unit(&self) -> Option<&Unit> {
+        self.unit.as_ref()
     }
 
     pub fn engine(&self) -> &Engine {
@@ -92,6 +122,7 @@ impl Workdir {
 
     pub(super) fn set_environment(&self, command: &mut Command) {
         pass_environment(command, &self.setup.inherited, &self.setup.environment);
+        command.envs(self.unit.iter().flat_map(Unit::environment));
         command.envs(self.setup.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
         command.current_dir(&self.dir).env("PWD", &self.dir).env("TF_DATA_DIR", self.data());
     }

@@ -10,7 +10,7 @@ use ::hcl::edit::expr::{Expression, ObjectKey};
 use ::hcl::edit::structure::{Block, Body};
 use ::hcl::edit::{Span, parser};
 pub use failed::failed_expressions;
-pub use redirect::{Redirection, stand_in};
+pub use redirect::{Redirection, stand_in, unknown_input};
 pub use selections::{Selection, selections};
 
 use super::layout::{Start, with_lines_joined};

@@ -16,6 +16,8 @@ const SOURCE_TYPE: &str = "terraform_remote_state";
 pub struct Redirection<'a> {
     /// The state references whose mentions go to the local value that `stand_in` names.
     pub references: &'a BTreeSet<String>,
+    /// The variables whose mentions go to the local value that `unknown_input` names.
+    pub variables: &'a BTreeSet<String>,
     /// A `lookup` gives an unknown if anything in its map is one. With these keys it becomes an index, which does not.
     pub looked_up: &'a BTreeSet<String>,
     /// What the copy's absolute paths have in front of the original's.
@@ -25,6 +27,11 @@ pub struct Redirection<'a> {
 /// The name of the local value that takes a state reference's place.
 pub fn stand_in(reference: &str) -> String {
     format!("tforch_state_{reference}")
+}
+
+/// The name of the local value that takes the place of a variable whose value is not wholly known.
+pub fn unknown_input(variable: &str) -> String {
+    format!("tforch_input_{variable}")
 }
 
 struct Finder<'a> {
@@ -37,6 +44,7 @@ struct Finder<'a> {
 impl Redirection<'_> {
     pub fn concerns(&self, text: &str) -> bool {
         (!self.references.is_empty() && (text.contains(SOURCE_TYPE) || text.contains("lookup")))
+            || self.variables.iter().any(|name| text.contains(name))
             || text.contains("abspath")
             || text.contains("path.cwd")
     }
@@ -101,9 +109,18 @@ impl Finder<'_> {
 
 impl Visit for Finder<'_> {
     fn visit_block(&mut self, block: &Block) {
-        // The backend has been initialised as it is written.
-        if block.ident.as_str() != "terraform" {
-            visit::visit_block(self, block);
+        match block.ident.as_str() {
+            // The backend has been initialised as it is written.
+            "terraform" => {}
+            // An engine puts off a validation of what is unknown. Here it would judge the value that stands in.
+            "validation" => {
+                let (span, edits) = (self.span(block, "validation"), self.edits.len());
+                visit::visit_block(self, block);
+                if self.edits.drain(edits..).any(|(_, new)| new.contains(&unknown_input(""))) {
+                    self.edits.push((span.clone(), self.line_breaks(span)));
+                }
+            }
+            _ => visit::visit_block(self, block),
         }
     }
 
@@ -124,6 +141,10 @@ impl Visit for Finder<'_> {
                 let range = self.span(traversal, "data").start..self.span(&traversal.operators[1], "").end;
                 // A mention can have line breaks only where they are allowed after it too.
                 self.edits.push((range.clone(), format!("local.{}{}", stand_in(name), self.line_breaks(range))));
+            }
+            (Some("var"), [name, ..]) if self.redirection.variables.contains(*name) => {
+                let range = self.span(traversal, "var").start..self.span(&traversal.operators[0], "").end;
+                self.edits.push((range.clone(), format!("local.{}{}", unknown_input(name), self.line_breaks(range))));
             }
             (Some("path"), ["cwd"]) => {
                 let span = self.span(traversal, "path");
@@ -162,7 +183,7 @@ mod tests {
     #[test]
     fn only_mentions_change_and_no_line_moves() {
         let (references, looked_up) = (&["n".into()].into(), &["k".into()].into());
-        let redirection = Redirection { references, looked_up, path_prefix: "/p" };
+        let redirection = Redirection { references, variables: &Default::default(), looked_up, path_prefix: "/p" };
         let before = "a = lookup(\n  data.terraform_remote_state.n.outputs,\n  \"k\", abspath(path.cwd))\n\
                       b = \"data.terraform_remote_state.n ${data.terraform_remote_state.n2.outputs.x}\"\n\
                       depends_on = [data.terraform_remote_state.n]\n";

@@ -178,7 +178,7 @@ impl Secrets {
         }
     }
 
-    fn learn(&mut self, value: &Json) {
+    pub fn learn(&mut self, value: &Json) {
         match value {
             Json::String(text) => self.learn_text(text),
             Json::Number(number) if number.to_string().len() >= SHORTEST_WORD => self.learn_text(&number.to_string()),

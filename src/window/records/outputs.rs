@@ -56,7 +56,7 @@ pub fn outputs_read(
         let mut references = consumer.references.iter().filter(|reference| *reference.name == read.name);
         let place = read.arguments.as_ref().map(|it| consumer.location_read(&project.root, it));
         references.any(|it| it.producers().contains(&producer.id))
-            && place.is_some_and(|it| it.may_be(&producer.location, &[]))
+            && (read.is_dependency() || place.is_some_and(|it| it.may_be(&producer.location, &[])))
     };
     let record = records.of(&producer.id);
     let recorded = record.as_ref().map(|record| record.published.clone()).unwrap_or_default();
