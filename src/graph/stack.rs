@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use serde::Serialize;
 
-use super::{Dependency, EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Unit, Usage};
+use super::{Dependency, EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Unit, UnitSource, Usage};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::{Finding, Place};
@@ -144,7 +144,8 @@ impl Reference {
 
     /// Whether the reference is unresolved, and nothing that is known of it rules this producer out.
     pub fn could_read(&self, producer: &Stack) -> bool {
-        self.target == Target::Unknown && producer.location.may_be(&self.location, &[])
+        let is_of_its_kind = self.dependency.is_none() || producer.unit.is_some();
+        self.target == Target::Unknown && is_of_its_kind && producer.location.may_be(&self.location, &[])
     }
 
     /// Whether a finding is about this reference.
@@ -173,6 +174,8 @@ pub struct Edge {
     pub consumer: StackId,
     pub producer: StackId,
     pub confidence: Confidence,
+    /// At least one of its references is a Terragrunt dependency.
+    pub is_dependency: bool,
     pub references: BTreeSet<Place>,
     pub reads: BTreeSet<Read>,
     /// If set, any output may be read.
@@ -236,8 +239,28 @@ impl Stack {
 
     /// Whether its plan depends on nothing but its code, its inputs, its objects and the states that it reads.
     pub fn is_closed(&self) -> bool {
-        let reads_states_only = self.references.iter().all(|reference| reference.arguments.is_some());
-        reads_states_only && !self.has_other_data_sources && !self.has_unscanned_modules && !self.has_unknown_paths()
+        let reads_states_only = self.references.iter().all(|it| it.arguments.is_some() || it.dependency.is_some());
+        let is_open_unit =
+            self.unit.as_ref().is_some_and(|it| it.has_outside_values || it.has_hooks || it.has_unread_code);
+        reads_states_only
+            && !is_open_unit
+            && !self.has_other_data_sources
+            && !self.has_unscanned_modules
+            && !self.has_unknown_paths()
+    }
+
+    /// Whether none of the code that declares its outputs is here, as with a unit whose source is remote.
+    pub fn has_unknown_outputs(&self) -> bool {
+        self.unit.as_ref().is_some_and(|unit| !unit.is_module_read)
+    }
+
+    /// Whether it may declare outputs beyond `outputs`, in code that Terragrunt downloads or generates.
+    pub fn may_have_other_outputs(&self) -> bool {
+        self.unit.as_ref().is_some_and(|it| !it.is_module_read || it.has_unread_code || it.source == UnitSource::Remote)
+    }
+
+    pub fn may_declare(&self, output: &str) -> bool {
+        self.outputs.contains_key(output) || self.may_have_other_outputs()
     }
 
     /// Whether it reads a file by a path that cannot be worked out.

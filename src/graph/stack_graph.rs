@@ -41,7 +41,8 @@ impl StackGraph {
 
     /// Whether some of the stack's code cannot be read, so that it may declare and read more than is seen.
     pub fn is_partly_read(&self, stack: &Stack) -> bool {
-        self.findings.iter().take_while(|finding| finding.is_error()).any(|finding| {
+        let errors = self.findings.iter().take_while(|finding| finding.is_error());
+        errors.filter(|finding| finding.code != Code::MissingUnit).any(|finding| {
             match (&finding.stack, &finding.file) {
                 (Some(id), _) => *id == stack.id,
                 (None, file) => file.as_ref().is_some_and(|file| stack.code_files.contains(file.as_str())),
@@ -59,9 +60,9 @@ impl StackGraph {
     pub fn no_stacks(&self) -> Option<Finding> {
         self.stacks.is_empty().then_some(())?;
         let hint = match self.findings.iter().any(|finding| finding.code == Code::TerragruntFolder) {
-            true => "These folders are run by Terragrunt, whose `dependency` blocks tforch does not read.",
+            true => "Units that a terragrunt.stack.hcl generates are seen after `terragrunt stack generate`.",
             false => {
-                "A stack is a folder with a backend block, a state file or a state reference. Check the folder that you are in, and `exclude` in tforch.yaml."
+                "A stack is a folder with a backend block, a state file, a state reference or a terragrunt.hcl. Check the folder that you are in, and `exclude` in tforch.yaml."
             }
         };
         Some(error!(NoStacks, "there is no stack here, so nothing was checked").hint(hint))
@@ -140,6 +141,7 @@ impl Finding {
         match self.code {
             Code::ParseError | Code::LimitExceeded => true,
             Code::TerragruntFolder | Code::SparseCheckout | Code::MissingSubmodule => true,
+            Code::MissingFile => self.is_error(),
             code => code == Code::UnscannedModule && self.severity == Severity::Warning,
         }
     }

@@ -6,6 +6,8 @@ use crate::hcl::{Name, Origin, Value};
 
 #[derive(Debug)]
 pub struct Unit {
+    /// Its `terragrunt.hcl`, or `terragrunt.hcl.json`.
+    pub file: Name,
     /// Its own configuration, and each one that it includes or reads. They are among the stack's `code_files` too.
     pub config_files: BTreeSet<Name>,
     pub source: UnitSource,
@@ -14,6 +16,16 @@ pub struct Unit {
     /// The outputs that reach anything else that the engine gets: a `generate` block, the backend, `source`, a hook or
     /// `extra_arguments`.
     pub other_origins: BTreeSet<Origin>,
+    /// False if none of its module's code is here. With a `Remote` source it is true where the checkout has a folder
+    /// that the source may be, or is another revision of.
+    pub is_module_read: bool,
+    /// One of its configurations, or code that it generates, cannot be read.
+    pub has_unread_code: bool,
+    /// A value comes from `run_cmd`, sops, a cloud account, the clock, or one of `environment_variables`.
+    pub has_outside_values: bool,
+    pub has_hooks: bool,
+    /// The names that it gives to `get_env`, apart from those that its settings have.
+    pub environment_variables: BTreeSet<Name>,
 }
 
 /// Where the unit's root module is.

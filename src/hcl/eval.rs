@@ -47,6 +47,10 @@ pub trait Host {
     fn mention_template(&self, _template: Template, _variables: &Value, _place: &Place) {}
     /// The code marks a value as sensitive.
     fn mention_secret(&self, _value: &Value) {}
+    /// The result of a function that the host has of its own.
+    fn function(&self, _name: &str, _arguments: &[Value], _evaluator: &Evaluator) -> Option<Value> {
+        None
+    }
     fn read_file(&self, path: &str) -> Option<String>;
     fn budget(&self) -> &Budget;
 }
@@ -78,6 +82,10 @@ pub struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub fn new(host: &'a dyn Host, place: Place, guard: Guard) -> Self {
         Self { host, place, guard, bindings: Vec::new() }
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
     }
 
     fn at_line(&mut self, line: u32) -> &mut Self {
@@ -338,7 +346,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The unknown result of an operation on these values.
-    pub(super) fn give_up(&self, values: &[Value], reason: &str) -> Value {
+    pub fn give_up(&self, values: &[Value], reason: &str) -> Value {
         values.iter().for_each(|value| self.escape(value));
         Value::unknown_from(values, || self.unknown(reason))
     }

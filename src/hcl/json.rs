@@ -22,8 +22,23 @@ pub fn parse_code(file: &Name, text: &str) -> Result<Body, ParseError> {
     document.body("", root)
 }
 
+pub fn parse_terragrunt(file: &Name, text: &str) -> Result<Body, ParseError> {
+    let (document, root) = Document::parse(file, text)?;
+    Document { label_count: terragrunt_label_count, ..document }.body("", root)
+}
+
+fn terragrunt_label_count(parent: &str, name: &str, raw: &RawValue) -> Option<usize> {
+    let is_path = |(name, value): &(String, &RawValue)| name == "path" && value.get().starts_with('"');
+    match (parent, name) {
+        ("", "include") => Some(usize::from(!members(raw).iter().any(is_path))),
+        ("", "dependency" | "generate" | "feature") => Some(1),
+        ("", "locals" | "terraform" | "remote_state" | "dependencies") => Some(0),
+        _ => None,
+    }
+}
+
 /// JSON does not tell a block from an object, so the grammar of the enclosing block has to.
-fn label_count(parent: &str, name: &str) -> Option<usize> {
+fn label_count(parent: &str, name: &str, _: &RawValue) -> Option<usize> {
     match (parent, name) {
         ("", "resource" | "data" | "ephemeral") | ("check", "data") => Some(2),
         ("", "variable" | "output" | "module" | "provider" | "check") => Some(1),
@@ -37,6 +52,7 @@ struct Document<'a> {
     file: &'a Name,
     text: &'a str,
     line_ends: Vec<usize>,
+    label_count: fn(&str, &str, &RawValue) -> Option<usize>,
 }
 
 impl<'a> Document<'a> {
@@ -52,7 +68,7 @@ impl<'a> Document<'a> {
             return Err(ParseError::at(1, "the file must hold one JSON object"));
         }
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        Ok((Self { file, text, line_ends }, serde_json::from_str(text).map_err(explain)?))
+        Ok((Self { file, text, line_ends, label_count }, serde_json::from_str(text).map_err(explain)?))
     }
 
     fn place(&self, raw: &RawValue) -> Place {
@@ -63,7 +79,7 @@ impl<'a> Document<'a> {
     fn body(&self, kind: &str, object: &RawValue) -> Result<Body, ParseError> {
         let mut body = Body::default();
         for (name, raw) in members(object).into_iter().filter(|(name, _)| name != "//") {
-            let value = match (label_count(kind, &name), kind, name.as_str()) {
+            let value = match ((self.label_count)(kind, &name, raw), kind, name.as_str()) {
                 (Some(labels), ..) => {
                     body.blocks.extend(self.blocks(&name, &[], labels, raw)?);
                     continue;

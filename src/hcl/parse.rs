@@ -40,7 +40,13 @@ pub fn read_file(path: &Utf8Path, file: &Name) -> Result<Body, ParseError> {
         return Err(ParseError::limit(1, format!("it is larger than {} MiB", MOST_BYTES >> 20)));
     }
     let text = files::decode(&bytes).map_err(|line| ParseError::at(line as usize, "the text is not UTF-8"))?;
-    match path.as_str() {
+    parse_file(path.as_str(), file, text)
+}
+
+/// The ending of `path` tells the syntax.
+pub fn parse_file(path: &str, file: &Name, text: String) -> Result<Body, ParseError> {
+    match path {
+        name if name.ends_with(".hcl.json") => json::parse_terragrunt(file, &text),
         name if name.ends_with(".tf.json") || name.ends_with(".tofu.json") => json::parse_code(file, &text),
         name if name.ends_with(".json") => json::parse_values(file, &text),
         _ => parse_body(file, text),

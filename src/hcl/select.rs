@@ -33,7 +33,7 @@ impl Evaluator<'_> {
     }
 
     /// The element of `subject` at `key`, with `guard` on top of the one in force.
-    pub(super) fn select(&self, subject: &Value, key: &Value, guard: Guard) -> Value {
+    pub fn select(&self, subject: &Value, key: &Value, guard: Guard) -> Value {
         let any_of = |values: Vec<Value>| {
             self.charge(subject);
             Value::one_of(values, key)

@@ -161,6 +161,22 @@ impl Expr {
         }
     }
 
+    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Literal(_) | Self::Name(..) => Vec::new(),
+            Self::Template(parts) | Self::Tuple(parts) => parts.iter_mut().collect(),
+            Self::Join(inner) | Self::Select(inner, ..) | Self::Unary(_, inner) => vec![inner],
+            Self::Object(items) => items.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
+            Self::Call(call) => call.arguments.iter_mut().collect(),
+            Self::Conditional(parts) => parts.iter_mut().collect(),
+            Self::Binary(_, parts) => parts.iter_mut().collect(),
+            Self::For(each) => {
+                let For { collection, value, key, filter, .. } = &mut **each;
+                [collection, value].into_iter().chain(key).chain(filter).collect()
+            }
+        }
+    }
+
     /// Whether it is made of literals alone.
     fn is_constant(&self) -> bool {
         matches!(self, Self::Literal(_) | Self::Tuple(_) | Self::Object(_))

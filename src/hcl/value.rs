@@ -148,7 +148,7 @@ impl Value {
         Self::SomeOf(share(elements))
     }
 
-    pub(super) fn merged(parts: Vec<Value>) -> Self {
+    pub fn merged(parts: Vec<Value>) -> Self {
         Self::Merged(share(parts))
     }
 

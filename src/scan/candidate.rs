@@ -1,7 +1,10 @@
 //! Evaluating one state of a folder that nothing calls as a module.
 
+use std::collections::BTreeMap;
+
 use super::bodies::{Arguments, settings_of};
 use super::catalog::Catalog;
+use super::given::Given;
 use super::instance::Instance;
 use super::module::{Module, variable_of};
 use super::trace::Trace;
@@ -10,7 +13,7 @@ use super::variants::{Folder, Variant};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, warning};
 use crate::graph::{Backend, EvidentType, Kind, Location, Output, Stack};
-use crate::hcl::{Block, Expr, Guard, Name, Step, Value};
+use crate::hcl::{Block, Expr, Guard, Step, Value};
 
 /// It is a stack if it shows signs of a state, or if a reference finds it.
 pub struct Candidate {
@@ -29,16 +32,32 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn read(catalog: &Catalog, folder: &Folder, index: usize, variant: Variant) -> Self {
+        Self::read_given(catalog, folder, index, variant, None)
+    }
+
+    /// With `given`, the folder's module is that of a Terragrunt unit.
+    pub fn read_given(
+        catalog: &Catalog,
+        folder: &Folder,
+        index: usize,
+        variant: Variant,
+        mut given: Option<Given>,
+    ) -> Self {
         let (scanner, module) = (folder.scanner, folder.module);
-        let trace = Trace::new(catalog, &variant, module);
-        let (top, nothing) = (Place::new(&module.code_files[0], 1), Arguments::new());
+        let mut trace = Trace::new(catalog, &variant, module);
+        trace.seen = given.as_mut().map(|given| std::mem::take(&mut given.seen)).unwrap_or_default().into();
+        let given = given.as_ref();
+        trace.cached_unit = given.filter(|given| given.runs_in_cache).map(|given| given.dir.as_str());
+        trace.workspace = given.and_then(|given| given.workspace.clone()).unwrap_or(trace.workspace);
+        let top = given.map_or_else(|| Place::new(&module.code_files[0], 1), |given| given.top.clone());
+        let (dir, nothing) = (given.map_or(&module.dir, |given| &given.dir), Arguments::new());
         let bare = Instance::new(&trace, module, "", &nothing, Guard::Plain);
         let evaluate = |assignments: &Assignments| -> Arguments {
             let values = assignments.values.iter();
             values.map(|(name, value)| (name.clone(), bare.evaluator(&top).evaluate(value))).collect()
         };
         let (variables, backend_values) =
-            (Assignments::of_variables(scanner, module, &variant), Assignments::of_backend(scanner, &variant));
+            (Assignments::of_variables(scanner, module, &variant, given), Assignments::of_backend(scanner, &variant));
         let arguments = evaluate(&variables);
 
         trace.include(module);
@@ -46,26 +65,31 @@ impl Candidate {
         let output = |(block, (name, value))| (name, output(&trace, &instance, module, block, value));
         let outputs = module.outputs.iter().zip(instance.evaluate()).map(output).collect();
         let block = module.backend.as_ref();
-        let kind: Name = block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)).into();
+        let kind = Value::text(block.map_or("local", |block| block.labels.first().unwrap_or(&block.kind)));
         let written =
             block.map_or(Value::Null, |block| settings_of(&mut instance.evaluator(&block.place), &block.body));
-        // Without a backend block, an engine takes no backend settings.
-        let given = written.as_map().map(|written| written.clone().into_iter().chain(evaluate(&backend_values)));
-        let completed = Value::map(given.into_iter().flatten());
-        let place = block.map(|block| block.place.clone());
-        let locate =
-            |workspace: &Value| trace.locate(&Value::Text(kind.clone()), &completed, workspace, place.as_ref());
+        let (kind, written, place) = match given.and_then(|given| given.backend_over(&written)) {
+            Some((kind, settings, place)) => (kind, settings, Some(place)),
+            None => (kind, written, block.map(|block| block.place.clone())),
+        };
+        let completed = match &written {
+            Value::Map(written) => Value::map(BTreeMap::clone(written).into_iter().chain(evaluate(&backend_values))),
+            // Without a backend block, an engine takes no backend settings.
+            Value::Null => Value::map([]),
+            unknown => unknown.clone(),
+        };
+        let locate = |workspace: &Value| trace.locate(&kind, &completed, workspace, place.as_ref());
         let location = locate(&trace.workspace);
-        let default_file = relative::join(&module.dir, "terraform.tfstate");
+        let default_file = relative::join(dir, "terraform.tfstate");
         let names_default_state_file =
-            block.is_some() && &*kind == "local" && locate(&Value::Null).local_path() == Some(&default_file);
+            place.is_some() && kind == Value::text("local") && locate(&Value::Null).local_path() == Some(&default_file);
         let other_workspaces = variant
             .may_have_workspaces
             .then(|| Box::new(locate(&Value::unknown("the workspace is not listed", place.clone()))));
 
         let mut seen = trace.seen.take();
         seen.findings.extend(variables.faults.into_iter().chain(backend_values.faults));
-        if trace.budget.is_spent() {
+        if trace.budget.is_spent() || given.is_some_and(|given| given.is_spent) {
             let message = format!("{} takes too long to evaluate, so its reads are not all seen", variant.id);
             let hint = "Look for very large products of lists, or very long chains of locals.";
             seen.findings.push(Finding::error(Code::LimitExceeded, message).stack(&variant.id).at(&top).hint(hint));
@@ -76,13 +100,17 @@ impl Candidate {
             false => [scanner.real_root, scanner.root].iter().any(|root| root.join(&default_file).exists()),
         };
         let has_own_state = block.is_some()
+            || given.is_some()
             || has_state()
             || location.local_path().is_some_and(|path| scanner.real_root.join(path).exists());
         // A pattern that lists environments may also match a library of modules, so the list alone makes no stack.
         let is_stack = has_own_state || !seen.references.is_empty();
-        let misplaced_rule = misplaced_backend_rule(&variant, module, is_stack, &top);
+        let misplaced_rule = misplaced_backend_rule(&variant, module, is_stack, &top).filter(|_| place.is_none());
         let mut owners: Vec<String> = Vec::new();
-        for owner in module.code_files.iter().flat_map(|file| folder.repo.owners_of(file)) {
+        let own_code = module.code_files.iter().filter(|_| module.dir == *dir);
+        for owner in
+            given.map(|given| &given.top.file).into_iter().chain(own_code).flat_map(|file| folder.repo.owners_of(file))
+        {
             owners.extend((!owners.contains(owner)).then(|| owner.clone()));
         }
         let variable = |block: &Block| (block.label(0).into(), variable_of(block));
@@ -94,7 +122,7 @@ impl Candidate {
         seen.references.shrink_to_fit();
         let stack = Stack {
             id: variant.id,
-            dir: module.dir.clone(),
+            dir: dir.clone(),
             env: variant.env,
             rank: variant.rank,
             is_in_another_repository: folder.repo.name.is_some(),
@@ -103,7 +131,7 @@ impl Candidate {
             guards: variant.guards,
             module_versions: seen.module_versions,
             backend: Backend {
-                kind,
+                kind: kind.as_text().unwrap_or("unknown".into()),
                 written: written.to_json().map(|json| json.to_string()),
                 settings: completed,
                 is_computed,

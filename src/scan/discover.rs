@@ -10,7 +10,7 @@ use super::listing::{Listing, SKIPPED, TERRAGRUNT_FILES};
 use super::module::Module;
 use super::scanner::Repository;
 use crate::files::relative;
-use crate::finding::{Code, Finding, warning};
+use crate::finding::{Finding, warning};
 use crate::graph::is_code_file;
 
 /// Left to itself, rayon makes a few large jobs, and one thread then finishes the last of them alone.
@@ -19,8 +19,16 @@ pub const FOLDERS_PER_JOB: usize = 16;
 #[derive(Default)]
 pub struct Found {
     pub modules: Vec<Arc<Module>>,
+    pub terragrunt: Vec<TerragruntFolder>,
     pub findings: Vec<Finding>,
     links: Vec<String>,
+}
+
+pub struct TerragruntFolder {
+    /// It may have no code.
+    pub module: Arc<Module>,
+    /// Which of Terragrunt's files are in it.
+    pub names: Vec<&'static str>,
 }
 
 /// A walk over one repository. Git's ignore rules are not applied, because an engine loads ignored files too.
@@ -58,10 +66,13 @@ impl Walk<'_> {
         let folders = below(&listing.folders);
         found.links = below(&listing.links);
         found.findings.extend(listing.fault.as_ref().map(|cause| unreadable(dir, cause)));
-        let terragrunt_files = listing.files.iter().filter(|name| TERRAGRUNT_FILES.contains(&name.as_str()));
-        found.findings.extend(terragrunt_files.map(|name| terragrunt(&relative::join(dir, name))));
-        if listing.files.iter().any(|name| is_code_file(name)) {
-            found.modules.push(self.catalog.listed_module(dir, listing));
+        let names: Vec<_> =
+            TERRAGRUNT_FILES.into_iter().filter(|name| listing.files.iter().any(|it| it == name)).collect();
+        let has_code = listing.files.iter().any(|name| is_code_file(name));
+        if has_code || !names.is_empty() {
+            let module = self.catalog.listed_module(dir, listing);
+            found.modules.extend(has_code.then(|| module.clone()));
+            found.terragrunt.extend((!names.is_empty()).then_some(TerragruntFolder { module, names }));
         }
         let folders = folders.par_iter().with_max_len(FOLDERS_PER_JOB);
         merge(found, folders.map(|folder| self.visit(folder)).reduce(Found::default, merge))
@@ -70,17 +81,10 @@ impl Walk<'_> {
 
 fn merge(mut first: Found, second: Found) -> Found {
     first.modules.extend(second.modules);
+    first.terragrunt.extend(second.terragrunt);
     first.findings.extend(second.findings);
     first.links.extend(second.links);
     first
-}
-
-fn terragrunt(file: &str) -> Finding {
-    let message = format!(
-        "{} is run by Terragrunt, whose `dependency` blocks and generated backends are not read",
-        relative::parent(file)
-    );
-    Finding::note(Code::TerragruntFolder, message).file(file)
 }
 
 fn unreadable(folder: &str, cause: &str) -> Finding {

@@ -7,14 +7,13 @@ use super::bodies::{Arguments, arguments_of, consume, consume_blocks, repeat, se
 use super::module::{Module, declared_type, position, variable_of};
 use super::templates;
 use super::trace::Trace;
-use crate::files::{self, relative};
+use crate::files::relative;
 use crate::finding::Place;
 use crate::graph::{OWN_OBJECT, REFERENCE_TYPES, secrets_in_urls};
 use crate::hcl::{Block, Budget, Evaluator, Guard, Host, Name, Origin, Piece, Reason, Template, Unknown, Value};
 
 /// A larger `count` is evaluated once, for any index.
 const MOST_COUNTED: i64 = 64;
-const LARGEST_DATA_FILE: u64 = 1 << 20;
 
 pub struct Instance<'a> {
     trace: &'a Trace<'a>,
@@ -333,12 +332,11 @@ impl Host for Instance<'_> {
     }
 
     fn read(&self, object: usize, attribute: &Name, place: &Place, guard: Guard) -> Value {
-        self.trace.read(object, attribute, place, guard);
-        unknown(format!("it is the output {attribute} of another state"), place, Some((object, attribute.clone())))
+        self.trace.read(object, attribute, place, guard)
     }
 
     fn escape(&self, object: usize, place: &Place) {
-        self.trace.seen.borrow_mut().references[object].escape.get_or_insert_with(|| place.clone());
+        self.trace.escape(object, place);
     }
 
     fn mention_path(&self, path: &Value, opens: bool) {
@@ -356,9 +354,11 @@ impl Host for Instance<'_> {
     fn read_file(&self, path: &str) -> Option<String> {
         // Only the repository's own files are opened, so that a scan cannot be made to quote a private one.
         let file = relative::of(self.trace.scanner.real_root, relative::join(&self.trace.absolute_dir, path));
-        let path = self.trace.scanner.locate(&file).filter(|_| relative::is_within(&file, "."))?;
-        path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_DATA_FILE)?;
-        files::read_text(&path).ok()
+        relative::is_within(&file, ".").then_some(())?;
+        // Terragrunt copies a unit's files over its module's.
+        let copied = self.trace.cached_unit.filter(|_| relative::is_within(&file, self.trace.dir));
+        let copied = copied.map(|unit| relative::join(unit, &relative::between(self.trace.dir, &file)));
+        copied.iter().chain([&file]).find_map(|file| self.trace.scanner.read_data(file))
     }
 
     fn budget(&self) -> &Budget {

@@ -6,7 +6,13 @@ use crate::files::TFORCH_DIR;
 
 /// These hold copies of code, never stacks of their own.
 pub const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", TFORCH_DIR];
-pub const TERRAGRUNT_FILES: [&str; 3] = ["terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl"];
+/// Of the two, Terragrunt takes the first that it finds.
+pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+pub const STACK_FILE: &str = "terragrunt.stack.hcl";
+/// The folder in which a stack file's units are generated, and the file that it adds to such a unit.
+pub const GENERATED_UNITS: &str = ".terragrunt-stack";
+pub const ADDED_FILE: &str = "terragrunt.autoinclude.hcl";
+pub const TERRAGRUNT_FILES: [&str; 4] = [UNIT_FILES[0], UNIT_FILES[1], STACK_FILE, ADDED_FILE];
 
 /// The names in one folder, sorted.
 #[derive(Default)]

@@ -10,7 +10,7 @@ use crate::finding::{Finding, Place, error};
 use crate::graph::{CODE_ENDINGS, Lint, Outline, REFERENCE_TYPES, Repetition, Variable, is_code_file};
 use crate::hcl::{self, Attribute, Block, Body, Expr, Name, ParseError, Step, Type, Value};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Module {
     pub dir: String,
     pub code_files: Vec<Name>,
@@ -95,12 +95,32 @@ impl Module {
             }
             module.code_files.push(file);
         }
-        for blocks in [&mut module.variables, &mut module.outputs, &mut module.calls, &mut module.references] {
+        module.sorted()
+    }
+
+    /// The module with further files, by their names. Each takes the place of one of the same name.
+    pub fn with_files(&self, mut files: Vec<(Name, Body)>) -> Self {
+        let mut module = self.clone();
+        let stays = |place: &Place| !files.iter().any(|(name, _)| **name == *relative::name(&place.file));
+        let Self { variables, outputs, calls, references, others, .. } = &mut module;
+        for blocks in [variables, outputs, calls, references, others] {
+            blocks.retain(|block| stays(&block.place));
+        }
+        module.locals.retain(|_, local| stays(&local.place));
+        module.backend = module.backend.filter(|block| stays(&block.place));
+        files.sort_by_key(|(name, _)| is_override(name));
+        for (name, body) in files {
+            body.blocks.into_iter().for_each(|block| module.add(block, is_override(&name)));
+        }
+        module.sorted()
+    }
+
+    fn sorted(mut self) -> Self {
+        for blocks in [&mut self.variables, &mut self.outputs, &mut self.calls, &mut self.references] {
             blocks.sort_by(|a, b| a.labels.cmp(&b.labels));
             blocks.shrink_to_fit();
         }
-
-        module
+        self
     }
 
     fn add(&mut self, mut block: Block, overrides: bool) {

@@ -8,6 +8,7 @@ use super::candidate::Candidate;
 use super::catalog::Catalog;
 use super::discover::{FOLDERS_PER_JOB, Walk};
 use super::scanner::{Repository, Scanner};
+use super::terragrunt::Estate;
 use super::variants::Folder;
 use super::{link, sparse};
 use crate::config::{self, Config};
@@ -57,21 +58,26 @@ impl Scanner<'_> {
 
     fn scan_repositories(&self, repos: &[Repository]) -> StackGraph {
         let catalog = Catalog::new(self);
-        let (mut modules, mut findings) = (Vec::new(), Vec::new());
+        let (mut modules, mut terragrunt, mut findings) = (Vec::new(), Vec::new(), Vec::new());
         for repo in repos {
             let found = Walk { catalog: &catalog, repo, repos }.run();
             modules.extend(found.modules.into_iter().map(|module| (repo, module)));
+            terragrunt.extend(found.terragrunt.into_iter().map(|folder| (repo, folder)));
             findings.extend(found.findings);
         }
         let callees: HashSet<String> = modules.par_iter().flat_map_iter(|(_, module)| module.local_callees()).collect();
         let called: HashSet<String> = callees.iter().flat_map(|dir| [dir.clone(), catalog.real_name(dir)]).collect();
-        let roots = modules.iter().filter(|(_, module)| !called.contains(&module.dir) && !module.code_files.is_empty());
+        let estate = Estate::read(&catalog, &terragrunt, &called);
+        findings.extend(estate.findings);
+        let is_root = |dir: &String| !called.contains(dir) && !estate.folders.contains(dir);
+        let roots = modules.iter().filter(|(_, module)| is_root(&module.dir) && !module.code_files.is_empty());
         let roots: Vec<_> = roots.map(|(repo, module)| Folder { scanner: self, repo, module }).collect();
 
         let read = |at: usize, variant| Candidate::read(&catalog, &roots[at], at, variant);
         let read_all = |at: usize| roots[at].variants().into_iter().map(move |variant| read(at, variant));
         let mut candidates: Vec<_> =
             (0..roots.len()).into_par_iter().with_max_len(FOLDERS_PER_JOB).flat_map_iter(read_all).collect();
+        candidates.extend(estate.units);
         drop_computed_callees(&mut candidates, &called);
         for round in 0.. {
             let named = link::named_workspaces(&candidates);
@@ -86,7 +92,7 @@ impl Scanner<'_> {
         let (faults, lints) = catalog.faults_and_lints();
         findings.extend(faults);
         drop(roots);
-        drop(modules);
+        drop((modules, terragrunt));
         let mut graph = link::link(candidates, repos);
         // From here on one thread is enough, so another can free the syntax trees.
         let trees = catalog.into_trees();

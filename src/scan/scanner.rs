@@ -6,8 +6,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::module::Module;
 use crate::config::Config;
-use crate::files::relative;
+use crate::files::{self, relative};
 use crate::git::{CodeOwners, Repo};
+
+const LARGEST_DATA_FILE: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
@@ -33,6 +35,13 @@ impl Scanner<'_> {
         let is_private = || self.private_files.iter().any(|private| relative::is_within(file, private));
         let own = Some(self.root.join(file)).filter(|path| path.is_file());
         own.or_else(|| is_private().then(|| self.real_root.join(file)).filter(|path| path.is_file()))
+    }
+
+    /// The text of a file that a function reads, unless it is too large to be worth following.
+    pub(super) fn read_data(&self, file: &str) -> Option<String> {
+        let path = self.locate(file)?;
+        path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_DATA_FILE)?;
+        files::read_text(&path).ok()
     }
 
     /// The sorted names of the files beside a module's code. Those that git ignores come from the working tree.
@@ -61,6 +70,11 @@ impl<'a> Repository<'a> {
         let top = Repo::holding(&real).map_or(real, |git| git.top().to_owned());
         let owners = CodeOwners::load(&top);
         Self { name, folder: folder.into(), config, owners, top: top.as_str().into(), root }
+    }
+
+    /// The top of its checkout, as an absolute path.
+    pub fn top(&self) -> &str {
+        &self.top
     }
 
     /// The id of a folder that is counted from this repository.

@@ -12,7 +12,7 @@ use super::variants::Variant;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, error};
 use crate::graph::{Flows, Input, Location, Read, Reference, StateAddress, Target, is_credential_in, secrets_in_urls};
-use crate::hcl::{Block, Budget, Guard, Name, Reason, Value};
+use crate::hcl::{Block, Budget, Guard, Name, Piece, Reason, Unknown, Value};
 
 /// Past this many different sets of arguments, a module is evaluated once more, for any arguments. That bounds
 /// modules which each call the next twice.
@@ -32,6 +32,8 @@ pub struct Trace<'a> {
     /// The stack's folder in the working tree, which is where an engine resolves relative paths.
     pub absolute_dir: String,
     pub workspace: Value,
+    /// The folder of the unit, if Terragrunt runs the engine in a copy of `dir` in that unit's cache.
+    pub cached_unit: Option<&'a str>,
     pub budget: Budget,
     pub seen: RefCell<Seen>,
     installed: OnceCell<HashMap<String, String>>,
@@ -74,6 +76,7 @@ impl<'a> Trace<'a> {
             dir: &module.dir,
             absolute_dir: relative::join(scanner.real_root.as_str(), &module.dir),
             workspace: Value::text(variant.settings.workspace.as_deref().unwrap_or("default")),
+            cached_unit: None,
             budget: Budget::default(),
             seen: RefCell::default(),
             installed: OnceCell::new(),
@@ -90,8 +93,27 @@ impl<'a> Trace<'a> {
     pub fn locate(&self, backend: &Value, settings: &Value, workspace: &Value, place: Option<&Place>) -> Location {
         self.keep_credentials("", settings);
         let (root, environment) = (self.scanner.real_root.as_str(), &self.variant.settings.env);
+        let in_cache = self.in_cache(backend, settings, place);
+        let settings = in_cache.as_ref().unwrap_or(settings);
         let address = StateAddress { backend, settings, workspace, environment, dir: &self.absolute_dir, root, place };
         address.locate().hiding(&self.seen.borrow().sensitive_texts)
+    }
+
+    /// The settings of a local backend with their relative paths starting in Terragrunt's cache, if they do.
+    fn in_cache(&self, backend: &Value, settings: &Value, place: Option<&Place>) -> Option<Value> {
+        let unit = self.cached_unit.filter(|_| backend.as_text().as_deref() == Some("local"))?;
+        let mut settings = if *settings == Value::Null { BTreeMap::new() } else { settings.as_map()?.clone() };
+        let cache =
+            Value::text(&format!("{}/.terragrunt-cache/", relative::join(self.scanner.real_root.as_str(), unit)));
+        let copy = Value::unknown("a relative path starts in Terragrunt's cache", place.cloned());
+        for (name, default) in [("path", "terraform.tfstate"), ("workspace_dir", "terraform.tfstate.d")] {
+            let path = settings.get(name).filter(|it| **it != Value::Null).cloned().unwrap_or(Value::text(default));
+            if matches!(path.pieces().first(), Some(Piece::Text(start)) if !start.starts_with('/')) {
+                let parts = [&cache, &copy, &Value::text("/"), &path];
+                settings.insert(name.into(), Value::concatenate(parts.into_iter().flat_map(Value::pieces)));
+            }
+        }
+        Some(Value::map(settings))
     }
 
     fn keep_credentials(&self, outer: &str, settings: &Value) {
@@ -148,16 +170,32 @@ impl<'a> Trace<'a> {
         Value::map(settings.chain(holders.iter().map(|&name| (name.into(), outputs.clone()))))
     }
 
-    pub fn read(&self, reference: usize, output: &Name, place: &Place, guard: Guard) {
+    /// Registers a unit's dependency, and gives its outputs. `fallbacks` stands in for those that it has.
+    pub fn add_reference(&self, reference: Reference, fallbacks: Value) -> Value {
         let mut seen = self.seen.borrow_mut();
-        let has_default = seen.defaults[reference].as_map().is_some_and(|defaults| defaults.contains_key(output));
-        let reference = &mut seen.references[reference];
+        seen.defaults.push(fallbacks);
+        seen.references.push(reference);
+        Value::Tracked(seen.references.len() - 1)
+    }
+
+    pub fn escape(&self, reference: usize, place: &Place) {
+        self.seen.borrow_mut().references[reference].escape.get_or_insert_with(|| place.clone());
+    }
+
+    /// Notes a read, and gives the value that the code sees.
+    pub fn read(&self, index: usize, output: &Name, place: &Place, guard: Guard) -> Value {
+        let mut seen = self.seen.borrow_mut();
+        let has_default = seen.defaults[index].as_map().is_some_and(|defaults| defaults.contains_key(output));
+        let reference = &mut seen.references[index];
         let guard = match () {
             () if has_default => guard.max(Guard::Fallback),
             () if reference.dormant => guard.max(Guard::Conditional),
             () => guard,
         };
         reference.reads.insert(Read { output: output.clone(), place: place.clone(), guard });
+        let (reason, origins) =
+            (format!("it is the output {output} of another state").into(), vec![(index, output.clone())]);
+        Value::Unknown(Unknown { reason, place: Some(place.clone()), fails: false, origins }.into())
     }
 
     pub fn flow(&self, address: &str, argument: &Name, value: &Value) {

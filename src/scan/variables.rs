@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
+use super::bodies::Arguments;
+use super::given::Given;
 use super::module::{Module, declared_type, parse_fault};
 use super::scanner::Scanner;
 use super::variants::Variant;
@@ -22,8 +24,9 @@ pub struct Assignments {
 }
 
 impl Assignments {
-    pub fn of_variables(scanner: &Scanner, module: &Module, variant: &Variant) -> Self {
+    pub fn of_variables(scanner: &Scanner, module: &Module, variant: &Variant, given: Option<&Given>) -> Self {
         let mut assignments = Self::default();
+        assignments.add_values(given.map(|given| &given.inputs));
         let inherited =
             scanner.environment.range("TF_VAR_".to_owned()..).take_while(|(key, _)| key.starts_with("TF_VAR_"));
         for (name, text) in
@@ -35,14 +38,24 @@ impl Assignments {
                 assignments.values.insert(name.into(), parsed.unwrap_or(Expr::Literal(Value::text(text))));
             }
         }
-        let names = scanner.files_beside(module);
+        let mut names = scanner.files_beside(module);
+        names.extend(given.iter().flat_map(|it| it.files_beside.iter().chain(it.generated_values.keys())).cloned());
         let standard =
             names.iter().filter(|name| matches!(name.as_str(), "terraform.tfvars" | "terraform.tfvars.json"));
         let automatic =
             names.iter().filter(|name| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json"));
         for name in standard.chain(automatic) {
+            if let Some(body) = given.and_then(|given| given.generated_values.get(name)) {
+                assignments.values.extend(entries(body.clone()));
+                continue;
+            }
+            let dir = given.filter(|given| given.files_beside.contains(name)).map_or(&module.dir, |given| &given.dir);
             // A dangling link to a file that each user creates is common, and no fault.
-            assignments.read(scanner, &relative::join(&module.dir, name));
+            assignments.read(scanner, &relative::join(dir, name));
+        }
+        assignments.add_values(given.map(|given| &given.vars));
+        for file in given.iter().flat_map(|given| &given.var_files) {
+            assignments.read(scanner, file);
         }
         assignments.add_listed(scanner, &variant.id, &variant.settings.var_files, &variant.settings.vars);
         assignments
@@ -52,6 +65,10 @@ impl Assignments {
         let mut assignments = Self::default();
         assignments.add_listed(scanner, &variant.id, &variant.settings.backend_files, &variant.settings.backend);
         assignments
+    }
+
+    fn add_values(&mut self, values: Option<&Arguments>) {
+        self.values.extend(values.into_iter().flatten().map(|(name, it)| (name.clone(), Expr::Literal(it.clone()))));
     }
 
     fn add_listed(&mut self, scanner: &Scanner, stack: &StackId, files: &[String], values: &BTreeMap<String, Json>) {

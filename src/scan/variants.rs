@@ -57,6 +57,16 @@ impl Folder<'_> {
         [single].into_iter().chain(workspaces.iter().map(|name| self.workspace(name))).collect()
     }
 
+    /// Those of a Terragrunt unit, whose backend no file beside it completes.
+    pub fn listed_variants(&self) -> Vec<Variant> {
+        let own_name = relative::between(&self.repo.folder, &self.module.dir);
+        let listed = self.scanner.config.environments(&self.repo.id_of(&own_name));
+        match listed.or_else(|| self.repo.config.environments(&own_name)) {
+            Some(environments) if !environments.names.is_empty() => self.variants(),
+            _ => vec![self.variant(None, Settings::default())],
+        }
+    }
+
     pub fn workspace(&self, name: &str) -> Variant {
         self.variant(Some(name), Settings { workspace: Some(name.into()), ..self.with_var_files(name) })
     }

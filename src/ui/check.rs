@@ -68,9 +68,8 @@ fn conclude(page: &mut Page, checked: &Checked) {
         let references = count(unresolved, "unresolved reference");
         page.say(2, &format!("What is read through {references} was not checked. See `tforch graph`."));
     }
-    let units = checked.findings.iter().filter(|finding| finding.code == Code::TerragruntFolder).count();
-    if units > 0 && checked.stacks > 0 {
-        page.say(2, &format!("What {} read through `dependency` was not checked.", count(units, "Terragrunt folder")));
+    if checked.findings.iter().any(|finding| finding.code == Code::TerragruntFolder) && checked.stacks > 0 {
+        page.say(2, "Some of Terragrunt's configuration is not seen, and was not checked. See `tforch graph`.");
     }
 }
 

@@ -23,8 +23,11 @@ pub fn undeclared_reads(head: &StackGraph, stack_match: Option<&StackMatch>) -> 
             let rivals = || references.clone().flat_map(|reference| reference.producers()).map(|id| &head.stacks[id]);
             let then = stack_match.and_then(|stack_match| stack_match.then(producer));
             let is_removed = then.is_some_and(|then| then.outputs.contains_key(&read.output));
-            let may_be_declared =
-                |stack: &Stack| head.is_partly_read(stack) || (!is_removed && stack.outputs.contains_key(&read.output));
+            let may_be_declared = |stack: &Stack| {
+                head.is_partly_read(stack)
+                    || stack.has_unknown_outputs()
+                    || (!is_removed && stack.may_declare(&read.output))
+            };
             if rivals().any(may_be_declared) {
                 continue;
             }

@@ -10,7 +10,8 @@ pub fn unused_references(graph: &StackGraph) -> Vec<Finding> {
     let mut blocks = BTreeMap::<&Place, (bool, &Stack, &Reference)>::new();
     for stack in graph.stacks.values() {
         let may_read_more = graph.is_partly_read(stack);
-        for reference in &stack.references {
+        // A dependency that is not read still gives an order.
+        for reference in stack.references.iter().filter(|reference| reference.dependency.is_none()) {
             let is_read = may_read_more || !reference.reads.is_empty() || reference.escape.is_some();
             blocks.entry(&reference.place).or_insert((false, stack, reference)).0 |= is_read;
         }

@@ -19,7 +19,8 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Value]) -> Value {
     if let ("sensitive", [value]) = (name, arguments) {
         evaluator.host.mention_secret(value);
     }
-    choice::call(evaluator, name, arguments)
+    (evaluator.host.function(name, arguments, evaluator))
+        .or_else(|| choice::call(evaluator, name, arguments))
         .or_else(|| collections::call(evaluator, name, arguments))
         .or_else(|| strings::call(evaluator, name, arguments))
         .or_else(|| file(evaluator, name, arguments))

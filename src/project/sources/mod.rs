@@ -125,7 +125,7 @@ impl<'a> Sources<'a> {
     fn is_passed_over(&self, file: &str) -> bool {
         self.passed_over.contains(file)
             || [".tfstate", ".tfstate.backup", ".tfstate.lock.info"].iter().any(|ending| file.ends_with(ending))
-            || file.split('/').any(|part| matches!(part, ".terraform" | ".git" | TFORCH_DIR))
+            || file.split('/').any(|part| matches!(part, ".terraform" | ".terragrunt-cache" | ".git" | TFORCH_DIR))
     }
 
     /// Whether the code or the settings lead to the file.
@@ -159,7 +159,9 @@ impl<'a> Sources<'a> {
         let mut above = std::iter::successors(Some(relative::parent(file)), |folder| {
             (*folder != ".").then(|| relative::parent(folder))
         });
-        !is_for_others
+        // Terragrunt copies a unit's whole folder to where the engine runs.
+        let is_copied = stack.unit.is_some() && stack.dir != "." && relative::is_within(file, &stack.dir);
+        (!is_for_others || is_copied)
             && !is_hidden
             && above
                 .find(|folder| self.code_folders.contains(folder))
@@ -179,6 +181,7 @@ impl<'a> Sources<'a> {
     fn configuration(&self, stack: &Stack) -> BTreeSet<String> {
         let mut keys: BTreeSet<String> = stack.var_files.iter().map(|file| file.to_string()).collect();
         keys.extend(stack.settings.backend_files.iter().cloned());
+        keys.extend(stack.unit.iter().flat_map(|unit| &unit.config_files).map(|file| file.to_string()));
         keys.extend((stack.settings != Settings::default()).then(|| SETTINGS.into()));
         for folder in stack.modules.iter().chain([&stack.dir]) {
             let entries = std::fs::read_dir(self.project.root.join(folder)).into_iter().flatten().flatten();

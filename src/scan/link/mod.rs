@@ -4,6 +4,7 @@ mod findings;
 mod index;
 mod resolution;
 mod rules;
+mod units;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,7 @@ use index::Index;
 use rayon::prelude::*;
 use resolution::Resolution;
 use rules::Rules;
+use units::Units;
 
 use super::candidate::Candidate;
 use super::scanner::Repository;
@@ -28,8 +30,12 @@ pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
 pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph {
     drop_wrong_guesses(&mut candidates);
     let (index, rules) = (Index::of(&candidates), Rules::new(repos, &candidates));
+    let units = Units::of(&candidates);
     let resolve = |candidate: &Candidate| {
-        let found = |reference: &Reference| index.resolve(&candidate.stack, &reference.location);
+        let found = |reference: &Reference| match &reference.dependency {
+            Some(dependency) => units.resolve(&candidate.stack, dependency),
+            None => index.resolve(&candidate.stack, &reference.location),
+        };
         // A rule that settles the open instance of a name leaves alone those that the code settles.
         let has_open_namesake = |reference: &Reference| {
             let mut namesakes = candidate.stack.references.iter().filter(|other| other.name == reference.name);
@@ -39,7 +45,9 @@ pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph 
             (Some(_), exact @ Resolution::Producers(_, Confidence::Exact)) if has_open_namesake(reference) => exact,
             (Some(stated), _) => stated,
             (None, exact @ Resolution::Producers(_, Confidence::Exact)) => exact,
-            (None, _) if rules.is_external(&reference.location) => Resolution::DeclaredExternal,
+            (None, _) if reference.dependency.is_none() && rules.is_external(&reference.location) => {
+                Resolution::DeclaredExternal
+            }
             (None, found) => found,
         };
         candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
@@ -86,6 +94,11 @@ impl Links {
                 Target::Stacks(producers.iter().map(|&at| candidates[at].stack.id.clone()).collect())
             }
             _ if reference.is_phantom => Target::Nothing,
+            _ if reference.dependency.is_some() => {
+                let is_external = matches!(resolution, Resolution::DeclaredExternal);
+                findings.push(units::unlinked(stack, reference, is_external));
+                if is_external { Target::Elsewhere } else { Target::Unknown }
+            }
             Resolution::External | Resolution::DeclaredExternal => {
                 findings.push(findings::external(stack, reference));
                 if matches!(resolution, Resolution::External) { Target::Nothing } else { Target::Elsewhere }
@@ -128,6 +141,7 @@ fn new_edge(consumer: &Stack, producer: &Stack) -> Edge {
 
 fn extend(edge: &mut Edge, reference: &Reference, confidence: Confidence, producer: &Stack) {
     edge.confidence = edge.confidence.min(confidence);
+    edge.is_dependency |= reference.dependency.is_some();
     edge.references.insert(reference.place.clone());
     let happens = |read: &&Read| read.guard != Guard::IfPresent || producer.outputs.contains_key(&read.output);
     edge.reads.extend(reference.reads.iter().filter(happens).cloned());

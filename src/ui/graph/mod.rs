@@ -37,6 +37,8 @@ struct StackEntry<'a> {
 struct EdgeEntry<'a> {
     consumer: &'a StackId,
     producer: &'a StackId,
+    /// `dependency` if a Terragrunt block makes it, and otherwise `state`.
+    kind: &'static str,
     outputs: BTreeSet<&'a str>,
     /// The outputs whose every read has a fallback.
     fallbacks: Vec<&'a str>,
@@ -95,6 +97,7 @@ fn edge_entry<'a>(graph: &'a StackGraph, edge: &'a Edge) -> EdgeEntry<'a> {
     EdgeEntry {
         consumer: &edge.consumer,
         producer: &edge.producer,
+        kind: if edge.is_dependency { "dependency" } else { "state" },
         outputs,
         fallbacks,
         reads_all_at: edge.escape.as_ref(),

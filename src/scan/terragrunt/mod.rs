@@ -1,0 +1,18 @@
+//! Reading Terragrunt's units as stacks, without running anything. `estate.rs` has the order of the work.
+
+mod config;
+mod dependencies;
+mod estate;
+mod files;
+mod functions;
+mod generated;
+mod handover;
+mod includes;
+mod merging;
+mod reading;
+mod scope;
+mod source;
+mod stack_files;
+mod unit;
+
+pub use estate::Estate;
