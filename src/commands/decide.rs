@@ -1,11 +1,13 @@
 //! `decide`: what is to become of a window that has stopped.
 
 use super::approve::name_or_operator;
-use crate::executor::Observer;
+use crate::executor::{Observer, Progress};
 use crate::files::TforchDir;
-use crate::finding::{Result, error, without_escapes};
+use crate::finding::{Result, error, warning, without_escapes};
 use crate::ids::StepId;
-use crate::journal::{Decision, Event, Journal, Phase, PinnedInputs, Rollback, StateVersions, TaskPhase, WindowState};
+use crate::journal::{
+    Decision, Event, Journal, Phase, PinnedInputs, PinnedTask, Rollback, StateVersions, TaskPhase, WindowState,
+};
 use crate::project::{Project, Sources};
 use crate::spec::TaskKind;
 use crate::window::{
@@ -35,7 +37,20 @@ pub async fn decide(window: &Window, request: &DecisionRequest<'_>, observer: &d
     let state = with_lock(window, async |_, journal| {
         let state = journal.state();
         // That lifts the freeze of a window which is not going to be run after all.
-        if request.decision == Decision::Abandon && !state.has_applied() && !state.held_stacks().is_empty() {
+        if request.decision == Decision::Abandon
+            && !state.has_applied()
+            && (!state.held_stacks().is_empty() || !confirmed(&state).is_empty())
+        {
+            for task in confirmed(&state) {
+                let undo = window.spec.task(&task.id).and_then(|task| task.undo.as_ref());
+                let hint = if undo.is_some() {
+                    "Follow its `undo` in the runbook."
+                } else {
+                    "Undo it by hand, if it is not to stay."
+                };
+                let finding = warning!(LeftStanding, "the manual step {} has been done, and is not undone", task.id);
+                observer.notify(Progress::Remark(&finding.step(&task.id).evidence([task.text.clone()]).hint(hint)));
+            }
             journal.append(decided(window, request, None, None, None)).await?;
         } else if let Some(rollback) = decidable(window, &state).map(|_| rollback_window(window, &state))? {
             let record = async |_: &mut _, its: &_| {
@@ -76,6 +91,10 @@ async fn record_decision(
             let hint = "Decide `rollback` to go on with it, or abandon the window and plan a new one.";
             return Err(refused("the rollback has started an apply".into(), hint));
         }
+        (Decision::Resume, None) if let Some(task) = rollback.and_then(|(_, it)| confirmed(&it.state()).pop()) => {
+            let hint = "Run it to go on with the rollback, or abandon the window and plan a new one.";
+            return Err(refused(format!("the rollback has begun: a person has done its step {}", task.id), hint));
+        }
         (decision, Some((rollback, journal))) => {
             let state = journal.state();
             let pinned = decidable(rollback, &state)?;
@@ -104,6 +123,13 @@ async fn record_decision(
         let _ = std::fs::remove_dir_all(TforchDir::rollback(&window.location.folder));
     }
     journal.append(decided(window, request, accepted, planned, skipped.filter(|_| begun.is_none()))).await
+}
+
+/// The manual steps that a person has confirmed.
+fn confirmed(state: &WindowState) -> Vec<PinnedTask> {
+    let is_confirmed =
+        |task: &&PinnedTask| task.kind == TaskKind::Manual && state.task(&task.id).approved_by(task).is_some();
+    state.pinned_tasks().filter(is_confirmed).cloned().collect()
 }
 
 /// Only what the window has come to can be skipped, so that nothing is passed over that nobody has looked at.
@@ -183,5 +209,20 @@ async fn pin_afresh(
     observer: &dyn Observer,
 ) -> Result<(PinnedInputs, StateVersions)> {
     let project = window.project()?;
-    accept_the_present(window, &window.executor(&project, observer)?, window_state, old).await
+    let (mut pinned, states) =
+        accept_the_present(window, &window.executor(&project, observer)?, window_state, old).await?;
+    // The report must tell what was done, and not what the runbook now says.
+    for task in pinned.tasks.iter_mut().filter(|task| window_state.is_finished(&task.id)) {
+        let Some(done) = window_state.pinned_task(&task.id).filter(|done| done.kind == task.kind) else { continue };
+        if done.digest != task.digest {
+            let finding = warning!(
+                ConfigChanged,
+                "the step {} has been edited since it was done, and is not taken again",
+                task.id
+            );
+            observer.notify(Progress::Remark(&finding.step(&task.id).hint("To take it again, give it a new `id`.")));
+        }
+        (task.text, task.stack) = (done.text.clone(), done.stack.clone());
+    }
+    Ok((pinned, states))
 }

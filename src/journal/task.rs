@@ -88,6 +88,8 @@ pub struct TaskState {
     pub(super) by_hand: Vec<(String, String)>,
     /// By `--auto-approve`, which holds for one run only.
     pub(super) automatic: Option<String>,
+    /// Who had approved or confirmed it when it ended. The runbook may have been edited since.
+    pub(super) finished_by: Option<String>,
     /// A decision has taken it as done.
     pub is_skipped: bool,
 }
@@ -100,7 +102,8 @@ impl TaskState {
     /// Who has approved or confirmed it, if they are enough.
     pub fn approved_by(&self, pinned: &PinnedTask) -> Option<String> {
         let names = self.approvers(pinned);
-        (names.len() >= self.approvals_needed.max(1)).then(|| names.join(", ")).or(self.automatic.clone())
+        let by_hand = (names.len() >= self.approvals_needed.max(1)).then(|| names.join(", "));
+        self.finished_by.clone().or(by_hand).or(self.automatic.clone())
     }
 
     /// When a wait that has begun is over, or gives up.

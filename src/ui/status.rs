@@ -85,7 +85,12 @@ fn consequences(page: &mut Page, stale: &[StaleConsumer], rollback: Option<&Roll
     }
     if let Some(rollback) = rollback {
         let undoings = rollback.undoes.iter().map(|(stack, undoing)| format!("{stack}: {undoing}"));
-        let undoings = undoings.chain(rollback.undo_steps.iter().map(|step| format!("{step}: take its `undo`")));
+        let undoings = undoings.chain(
+            rollback
+                .undo_steps
+                .iter()
+                .map(|step| format!("{step}: take its `undo`, at the mirrored place among those")),
+        );
         match rollback.possible {
             true => page.heading("Rolling back is possible. It would").say_each(2, undoings),
             false => page.heading("Rolling back is not possible").say_each(2, &rollback.obstacles),

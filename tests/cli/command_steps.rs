@@ -329,3 +329,40 @@ fn an_unattended_run_goes_only_through_commands_that_an_approver_was_shown() {
         assert_eq!((run(), s.ledger().len()), (json!(waiting), usize::from(waiting == "app")));
     }
 }
+
+#[test]
+fn a_command_that_was_added_after_the_approval_needs_its_own() {
+    let s = tofu_with(&[&run_step(&note("shown"), "")]);
+    s.tforch("run change.yaml").exits(4);
+    s.tforch("approve change.yaml").exits(0);
+    s.replace(
+        "change.yaml",
+        "  - {stack: app}",
+        &format!("  - {{id: later, run: {}}}\n  - {{stack: app}}", note("unseen")),
+    );
+    assert_eq!(s.tforch("run change.yaml").exits(4).json()["waiting"]["step"], "later");
+    assert_eq!(s.ledger(), ["shown"]);
+}
+
+#[test]
+fn no_command_starts_after_a_write_to_any_state_of_the_window() {
+    let taint = "id: taint, in: net, run: '\"$TFORCH_ENGINE\" taint terraform_data.core'";
+    let s = tofu_with(&[taint, &run_step(&note("ran"), "")]);
+    s.run().exits(3).blames("foreign-write", "net").says("or the command of taint did");
+
+    let write = format!("id: busy, wait: {{run: {}}}", json!(s.by_hand_script("app", "taint terraform_data.idle")));
+    let other = tofu_with(&[&write.replace(s.root.to_str().unwrap(), "$PWD"), &run_step(&note("ran"), "")]);
+    other.run().exits(3).blames("foreign-write", "app");
+    assert!(s.ledger().is_empty() && other.ledger().is_empty());
+}
+
+#[test]
+fn the_report_tells_what_ran_and_not_what_the_runbook_says_later() {
+    let s = tofu_with(&[&run_step(&note("old"), "")]);
+    s.run_until("migrate");
+    s.replace("change.yaml", "echo old", "echo new");
+    s.run().exits(3);
+    s.resume().exits(0).finds("config-changed", json!({"severity": "warning", "step": "migrate"}));
+    s.run().exits(0);
+    s.screen("report change.yaml").says("echo old").never_says("echo new");
+}

@@ -13,7 +13,10 @@ fn keys(schema: &Value) -> Vec<String> {
 #[test]
 fn every_key_of_a_schema_is_in_its_reference() {
     let s = Sandbox::new("tofu");
-    for (format, pages) in [("runbook", &["runbook"][..]), ("config", &["configuration", "runbook", "review"])] {
+    for (format, pages) in [
+        ("runbook", &["runbook", "steps", "notifications"][..]),
+        ("config", &["configuration", "runbook", "review", "notifications"]),
+    ] {
         let schema = s.screen(&format!("schema {format}")).exits(0).json();
         let text: String = pages
             .iter()

@@ -98,9 +98,14 @@ fn the_undo_of_a_manual_step_is_for_a_person() {
     s.tforch("approve change.yaml").exits(0);
     s.run_until("webhook");
     s.forget_calls();
+    // A corrected word does not make it a step that nobody has done.
+    s.replace("change.yaml", "the new address", "the new host");
+    s.run().exits(3);
+    s.resume().exits(0);
     roll_back(&s).exits(0);
     s.screen("run change.yaml --auto-approve").exits(4).says("Point it at the old address.");
     assert!(!s.applies().contains(&"net".into()));
     s.tforch("approve change.yaml").exits(0);
+    s.resume().exits(2).says("back:webhook");
     s.run().exits(5);
 }

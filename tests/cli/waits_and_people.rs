@@ -126,3 +126,19 @@ fn the_text_of_a_step_stays_text() {
         assert!(!outside_code.replace("\\<", "").contains("<script>alert"), "{}", shown.stdout);
     }
 }
+
+#[test]
+fn a_manual_step_that_is_taken_again_starts_the_wait_after_it_again() {
+    let s = tofu_with(&[]);
+    s.steps(&[MANUAL, &format!("id: up, wait: {{run: {}}}", note("asked")), "stack: net", "stack: app"], "");
+    for waits in 1..=2 {
+        s.tforch("run change.yaml").exits(4);
+        s.tforch("approve change.yaml --step webhook").exits(0);
+        s.tforch("run change.yaml").exits(4);
+        assert_eq!(s.ledger().len(), waits);
+        s.replace("change.yaml", "the webhook", "the webhook again");
+    }
+    s.tforch("decide change.yaml abandon --reason 'Not tonight.'")
+        .exits(0)
+        .finds("left-standing", json!({"step": "webhook"}));
+}

@@ -61,6 +61,8 @@ pub struct WindowState {
     waiting_step: Option<StepId>,
     steps: BTreeMap<StepId, StepState>,
     tasks: BTreeMap<StepId, TaskState>,
+    /// The digests of the commands in the rehearsal that stood when a person gave the window's first approval.
+    pub shown_commands: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]

@@ -45,19 +45,34 @@ impl WindowState {
                 }
             }
             (Event::StepFinished { .. }, Waiting { .. }, TaskKind::Wait) => self.finish_task(id),
-            (Event::StepFinished { .. }, Waiting { .. }, TaskKind::Manual) if is_confirmed => self.finish_task(id),
+            (Event::StepFinished { .. }, Waiting { .. }, TaskKind::Manual) if is_confirmed => {
+                self.finish_task(id);
+                self.reopen_tasks_after(id);
+            }
             (_, phase, _) => return Err(format!("it cannot happen to a `{kind}` step that is {phase:?}")),
         }
         Ok(())
     }
 
+    /// Until its first apply a window is rehearsed afresh with each run, so the latest rehearsal may be one that nobody saw.
+    pub(super) fn note_shown_commands(&mut self, event: &Event) {
+        let Event::Approved { step, automatic: false, .. } = event else { return };
+        if !self.has_applied() && self.pinned_task(step).is_none_or(|task| task.kind != TaskKind::Manual) {
+            let shown =
+                self.rehearsal.iter().flat_map(|it| &it.tasks).filter_map(|(_, task)| self.pinned_task(&task.id));
+            self.shown_commands = shown.map(|task| task.short_digest()).collect();
+        }
+    }
+
     /// A plan that was saved before this step was done says nothing of the world after it.
     pub(super) fn finish_task(&mut self, id: &StepId) {
-        self.tasks.entry(id.clone()).or_default().phase = TaskPhase::Finished;
+        let by = self.pinned_task(id).and_then(|pinned| self.task(id).approved_by(pinned));
+        let task = self.tasks.entry(id.clone()).or_default();
+        (task.phase, task.finished_by) = (TaskPhase::Finished, by);
         self.steps.values_mut().filter(|step| step.phase == Phase::Pending).for_each(|step| step.plan = None);
     }
 
-    /// A wait or a person's work counts only if it came after the applies and commands above it.
+    /// A wait or a person's work counts only if it came after the applies, commands and manual steps above it.
     pub(super) fn reopen_tasks_after(&mut self, id: &StepId) {
         let Some(pinned) = self.pinned.as_ref().filter(|pinned| !pinned.tasks.is_empty()) else { return };
         let position = pinned.order().iter().position(|(other, _)| *other == id);

@@ -127,7 +127,10 @@ impl WindowState {
                 self.decisions.push(DecisionMade { decision, reason, by, skipped });
             }
             Event::Closed { states } => (self.expected, self.halt) = (states, Halt::Complete),
-            event => self.advance_step(event, record.at)?,
+            event => {
+                self.note_shown_commands(&event);
+                self.advance_step(event, record.at)?
+            }
         }
         self.runbook = record.runbook.or(self.runbook.take());
         (self.records, self.updated) = (self.records + 1, Some(record.at));

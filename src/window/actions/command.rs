@@ -10,9 +10,10 @@ use serde_json::Value as Json;
 use super::approve_window::ask;
 use super::context::Context;
 use super::rules::check_hours;
+use super::snapshot::check_states;
 use crate::executor::{Answer, CommandRequest, Executor, Progress, Question, Work, follow_command};
 use crate::files::{self, relative};
-use crate::finding::{Failure, Finding, Result, error};
+use crate::finding::{Code, Failure, Finding, Result, error};
 use crate::graph::Stack;
 use crate::ids::StepId;
 use crate::journal::{CommandOutcome, Event, PinnedTask, TaskPhase};
@@ -80,6 +81,7 @@ pub async fn run_command(cx: &Context<'_>, task: &Task, pinned: &PinnedTask, scr
     // What cannot be undone must not begin while a later step is sure to be stopped.
     cx.fail_on_errors(cx.with_pinned(|pinned| code_differences(cx.session, pinned, |id| cx.opens(id)))?)?;
     cx.fail_on_errors(script_differences(cx.session, &cx.state()))?;
+    check_states(cx).await?;
     let (step, location) = (&pinned.id, &cx.window.location);
     let log = location.log(&format!("{:03}-{}.log", cx.state().records + 1, files::safe_name(step)));
     let (log, folder) = (relative::of(&cx.window.root, &log), &location.command_folder(log.as_str()));
@@ -109,15 +111,15 @@ pub async fn run_command(cx: &Context<'_>, task: &Task, pinned: &PinnedTask, scr
     if cx.state().running_command().is_none() {
         let _ = std::fs::remove_dir_all(folder);
     }
-    require_success(cx, pinned, said?).map(|()| StepStage::Verified)
-}
-
-fn was_shown(cx: &Context<'_>, task: &PinnedTask) -> bool {
-    cx.state()
-        .rehearsal
-        .iter()
-        .flat_map(|it| &it.tasks)
-        .any(|(_, shown)| shown.id == task.id && shown.text == task.text)
+    require_success(cx, pinned, said?)?;
+    let blame = |finding: &mut Finding| {
+        if finding.code == Code::ForeignWrite {
+            finding.message = format!("{}, or the command of {step} did", finding.message);
+            finding.hint =
+                Some("If the command is meant to write that state, decide to resume. It is not run again.".into());
+        }
+    };
+    check_states(cx).await.map(|_| StepStage::Verified).map_err(|failure| failure.amend(blame))
 }
 
 /// Once the window has begun, an unattended run goes through the commands that were shown with its first approval.
@@ -131,7 +133,11 @@ async fn approve(cx: &Context<'_>, task: &PinnedTask) -> Result<bool> {
                 .record(approval(format!("{} (--auto-approve)", cx.project.operator()), true))
                 .await
                 .map(|()| true);
-        } else if cx.state().has_applied() && was_shown(cx, task) && !is_waiting && !cx.may_ask_for_approval() {
+        } else if cx.state().has_applied()
+            && cx.state().shown_commands.contains(&task.short_digest())
+            && !is_waiting
+            && !cx.may_ask_for_approval()
+        {
             return Ok(true);
         }
     }

@@ -51,6 +51,16 @@ pub async fn snapshot(cx: &Context<'_>, stack: &Stack) -> Result<StateSnapshot> 
     }
 }
 
+/// Fails if any state that this run may open has moved, and otherwise tells how many there are.
+pub async fn check_states(cx: &Context<'_>) -> Result<usize> {
+    let known: Vec<_> = cx.opened_stacks().into_iter().filter_map(|id| Some((id, cx.expected(id)?))).collect();
+    let pull = async |(id, expected): &(&StackId, _)| {
+        pull_unmoved(cx.window, cx.executor, cx.project.stack(id), Some(expected)).await.map(drop)
+    };
+    let failures = cx.session.each(&known, pull).await.into_iter().filter_map(Result::err);
+    Failure::if_errors(failures.flat_map(|failure| failure.0).collect()).map(|_| known.len())
+}
+
 /// For when the step's plan is already made.
 pub async fn snapshot_after_plan(cx: &Context<'_>, stack: &Stack) -> Result<StateSnapshot> {
     Ok(StateSnapshot { follows_plan: true, ..snapshot(cx, stack).await? })

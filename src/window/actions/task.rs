@@ -4,13 +4,12 @@ use super::approve_window::ask;
 use super::command::{CommandSetting, run_command};
 use super::context::Context;
 use super::per_stack::pin_on_first_use;
+use super::snapshot::check_states;
 use crate::executor::{Answer, Progress, Question, quote_output, wait_until};
-use crate::finding::{Failure, Result, error};
-use crate::ids::StackId;
+use crate::finding::{Result, error};
 use crate::journal::{Event, PinnedTask, TaskPhase};
 use crate::spec::{Poll, Task, TaskAction};
 use crate::window::schedule::StepStage;
-use crate::window::state_digests::pull_unmoved;
 
 pub async fn take_task(cx: &Context<'_>, task: &Task) -> Result<StepStage> {
     let id = &task.id.value;
@@ -81,20 +80,9 @@ async fn await_person(cx: &Context<'_>, task: &PinnedTask) -> Result<StepStage> 
     }
     let Some(by) = confirmed_by() else { return Ok(StepStage::Waiting) };
     cx.session.notify(Progress::TaskDone(&format!("confirmed by {by}")));
-    check_states(cx).await?;
-    cx.record(Event::StepFinished { step: task.id.clone() }).await.map(|()| StepStage::Verified)
-}
-
-/// A person may take hours, and may have done more than was asked.
-async fn check_states(cx: &Context<'_>) -> Result<()> {
-    let known: Vec<_> = cx.opened_stacks().into_iter().filter_map(|id| Some((id, cx.expected(id)?))).collect();
-    let pull = async |(id, expected): &(&StackId, _)| {
-        pull_unmoved(cx.window, cx.executor, cx.project.stack(id), Some(expected)).await.map(drop)
-    };
-    let failures = cx.session.each(&known, pull).await.into_iter().filter_map(Result::err);
-    Failure::if_errors(failures.flat_map(|failure| failure.0).collect())?;
-    if !known.is_empty() {
+    // A person may take hours, and may have done more than was asked.
+    if check_states(cx).await? > 0 {
         cx.session.notify(Progress::TaskDone("no state has moved meanwhile"));
     }
-    Ok(())
+    cx.record(Event::StepFinished { step: task.id.clone() }).await.map(|()| StepStage::Verified)
 }

@@ -141,7 +141,11 @@ fn choices(window: &WindowStatus, rollback: Option<bool>, is_everyday: bool) -> 
                 .then_some((Choice::Decide("hold", "hold"), "Or, to record that the window stays stopped for now"));
             go_on.into_iter().chain(roll_back).chain(hold).chain([abandon]).collect()
         }
-        (Status::Stopped, ..) if failed_task.is_some() => vec![(Choice::Run, "To try it again"), skip, abandon],
+        (Status::Stopped, ..) if failed_task.is_some() => {
+            let can_roll_back = window.rollback.as_ref().is_some_and(|it| it.possible);
+            let roll_back = can_roll_back.then_some((roll_back, "Or, to have the next run undo what was done"));
+            [(Choice::Run, "To try it again"), skip].into_iter().chain(roll_back).chain([abandon]).collect()
+        }
         (Status::Stopped, _, Some(false)) => vec![
             (Choice::Run, "Once that is fixed"),
             (roll_back, "Or, to plan the rollback again from the states as they now are"),

@@ -122,6 +122,7 @@ pub fn task_row(
         _ => StepStatus::Pending,
     };
     let until = task.deadline(pinned).filter(|_| pinned.kind == TaskKind::Wait && status == StepStatus::Waiting);
+    let until = until.filter(|until| *until > jiff::Timestamp::now());
     StepRow {
         id: pinned.id.clone(),
         stack: None,
