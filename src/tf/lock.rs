@@ -78,13 +78,18 @@ impl LockHolder {
 }
 
 /// An engine that is running in a folder or in a private copy of it, where the system has /proc to tell.
-pub fn engine_process_in(folder: &Utf8Path) -> Option<u32> {
+pub fn engine_process_in(folder: &Utf8Path, is_unit: bool) -> Option<u32> {
     let tail = folder.canonicalize_utf8().ok()?.strip_prefix("/").ok()?.to_owned();
     let is_engine = |process: &Utf8PathBuf| {
         std::fs::read_to_string(process.join("comm"))
             .is_ok_and(|name| name.starts_with("tofu") || name.trim() == "terraform")
     };
-    let is_there = |process: &Utf8PathBuf| process.join("cwd").read_link().is_ok_and(|cwd| cwd.ends_with(&tail));
+    // Terragrunt runs it in a cache below the folder. In one of tforch's, nothing tells whose it is.
+    let is_folder = |cwd: Utf8PathBuf| {
+        let cache = cwd.as_str().split_once("/.terragrunt-cache/").map(|(unit, _)| Utf8Path::new(unit));
+        cache.unwrap_or(&cwd).ends_with(&tail) || (is_unit && cwd.as_str().contains("/terragrunt/download/"))
+    };
+    let is_there = |process: &Utf8PathBuf| process.join("cwd").read_link_utf8().is_ok_and(is_folder);
     let mut there = crate::files::entries("/proc".into()).filter(is_engine).filter(is_there);
     there.find_map(|process| process.file_name()?.parse().ok())
 }

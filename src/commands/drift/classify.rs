@@ -83,6 +83,12 @@ pub fn differences(session: &Session, stack: &Stack, plan: &Plan, state: Option<
             stale.extend(names.filter(|name| seen[name] != live[name]).map(|name| (&*read.name, &**name)));
         }
     }
+    // A unit's state has no copy of its dependencies' outputs. One whose value is nowhere in it may be new.
+    for read in plan.state_reads.iter().filter(|read| read.is_dependency()) {
+        let is_held = |leaf: &String| state.is_some_and(|state| state.text.contains(leaf));
+        let outputs = read.outputs.iter().filter_map(Json::as_object).flatten();
+        stale.extend(outputs.filter(|(_, it)| !leaves(it).iter().all(is_held)).map(|(name, _)| (&*read.name, &**name)));
+    }
     let tolerances = tolerances_of(None, stack);
     let is_ignorable = |drift: &Change| {
         drift.action == Action::Update

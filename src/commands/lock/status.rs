@@ -113,7 +113,7 @@ async fn identify(project: &Project, stack: &Stack, record: LockHolder, process:
     let may_be_here = is_here || record.who.is_empty();
     let running =
         applies.iter().find(|apply| apply.stack == stack.id && (may_be_here || apply.is_leased) && apply.is_alive());
-    let neighbour = || engine_process_in(&root.join(&stack.dir)).filter(|_| may_be_here);
+    let neighbour = || engine_process_in(&root.join(&stack.dir), stack.unit.is_some()).filter(|_| may_be_here);
     let (alive, evidence) = match (process, running, apply) {
         (Some(pid), ..) => (Some(true), format!("process {pid} on this machine holds it")),
         _ if &*stack.backend.kind == "pg" => (

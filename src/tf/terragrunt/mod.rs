@@ -6,6 +6,7 @@
 
 mod arguments;
 mod call;
+mod generated;
 mod outputs;
 mod program;
 mod shim;

@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 
 use super::arguments::{only, refused};
 use super::call::{Call, EngineRun, Instructions, MARKER, Read, SHIM, SUPERVISOR};
+use super::generated::GeneratedFiles;
 use super::outputs::{Outputs, values_of};
 use super::program::Terragrunt;
 use crate::files;
@@ -52,6 +53,7 @@ pub struct Unit {
     launcher: Launcher,
     home: Utf8PathBuf,
     known: RefCell<Known>,
+    generated: Rc<GeneratedFiles>,
 }
 
 #[derive(Default)]
@@ -71,14 +73,14 @@ impl Unit {
     pub fn new(setup: Rc<UnitSetup>, launcher: Launcher, private: &Utf8Path) -> io::Result<Self> {
         let home = files::canonicalize(private)?.join("terragrunt");
         files::create_private_dir(home.join("download"))?;
-        Ok(Self { setup, launcher, home, known: RefCell::default() })
+        Ok(Self { generated: GeneratedFiles::in_folder(&setup.dir), setup, launcher, home, known: RefCell::default() })
     }
 
     pub fn environment(&self) -> BTreeMap<String, String> {
         self.known.borrow().environment.clone()
     }
 
-    /// Nothing removes it.
+    /// With no value, the engine is not given it.
     pub fn set_input(&self, name: &str, value: Option<String>) {
         let (environment, name) = (&mut self.known.borrow_mut().environment, format!("{VARIABLE}{name}"));
         environment.remove(&name);
@@ -264,7 +266,11 @@ impl Unit {
         report: Report<'_>,
     ) -> Result<Utf8PathBuf> {
         let instructions = Instructions { own: vec![verb.into()], ..instructions };
+        let before = self.generated.listing();
         let (ended, result) = self.run(&self.setup.dir, &instructions, report).await?;
+        if ended.call.received().is_some_and(|it| !it.dir.starts_with(&self.home)) {
+            self.generated.note_since(&before);
+        }
         let Some(mut received) = ended.call.received().filter(|it| it.is_accepted) else {
             let skipped = "It did not run the engine. Look for `skip`, or for an `exclude` or `engine` block.";
             return Err(result.err().unwrap_or_else(|| EngineError::from_terragrunt(skipped)));

@@ -24,7 +24,13 @@ struct Tally {
 /// Plans and applies a stack, and gives the action on each resource and output.
 fn apply(s: &Sandbox, stack: &str) -> BTreeMap<String, &'static str> {
     let script = "plan -input=false -out=../../plan >&2; \"$REAL_ENGINE\" apply ../../plan >&2; \"$REAL_ENGINE\" show -json ../../plan";
-    let plan: Value = serde_json::from_str(&s.by_hand(stack, script)).unwrap();
+    let shown = match s.root.join("root.hcl").exists() {
+        true => ["plan -out=$HOME/plan", "apply $HOME/plan", "show -json $HOME/plan"].map(|it| s.terragrunt(stack, it))
+            [2]
+        .clone(),
+        false => s.by_hand(stack, script),
+    };
+    let plan: Value = serde_json::from_str(shown.lines().last().unwrap()).unwrap();
     let action = |change: &Value| match (change["actions"][0].as_str().unwrap(), change["actions"][1].is_string()) {
         (_, true) => Some("replace"),
         ("create", _) => Some("create"),
@@ -65,10 +71,18 @@ fn compare(step: &Value, real: &BTreeMap<String, &str>, tally: &mut Tally) -> Re
     Ok(())
 }
 
-fn change_one_repository(engine: &'static str, seed: u64, changes: u64, tally: &mut Tally) {
-    let (s, mut repository) = (Sandbox::new(engine), RandomRepository::new(seed));
+fn change_one_repository(engine: &'static str, has_units: bool, seed: u64, changes: u64, tally: &mut Tally) {
+    let s = if has_units { Sandbox::for_units(engine, "terragrunt") } else { Sandbox::new(engine) };
+    let mut repository = RandomRepository::new(seed, has_units);
     repository.write(&s);
-    s.deploy(&repository.names().iter().map(String::as_str).collect::<Vec<_>>());
+    for name in repository.names() {
+        if has_units {
+            s.terragrunt(&name, "apply -auto-approve")
+        } else {
+            s.by_hand(&name, "apply -auto-approve -input=false")
+        };
+    }
+    s.commit("Deploy");
     for number in 0..changes {
         while s.git("status --porcelain").is_empty() {
             repository.edit();
@@ -95,7 +109,7 @@ fn change_one_repository(engine: &'static str, seed: u64, changes: u64, tally: &
             } else if let Err(fault) = compare(step, &real, tally) {
                 panic!(
                     "seed {seed}, change {number}, {name}: {fault}\n{}\n{}",
-                    s.shell("git diff; tail -n+1 s*/*.tf*"),
+                    s.shell("git diff; tail -n+1 $(git ls-files)"),
                     rehearsed.stdout
                 );
             }
@@ -106,24 +120,34 @@ fn change_one_repository(engine: &'static str, seed: u64, changes: u64, tally: &
 }
 
 #[allow(clippy::print_stdout)]
-fn rehearsals_match_what_then_happens(engine: &'static str, first_seed: u64) {
+fn rehearsals_match_what_then_happens(engine: &'static str, has_units: bool, first_seed: u64) {
     let (wanted, mut tally) = (setting("TFORCH_TEST_CHANGES", 3), Tally::default());
     for seed in (first_seed + setting("TFORCH_TEST_SEED", 1) * 1000..)
         .step_by(2)
         .take(wanted.div_ceil(CHANGES_TO_ONE_ESTATE) as usize)
     {
-        change_one_repository(engine, seed, CHANGES_TO_ONE_ESTATE.min(wanted - tally.changes), &mut tally);
+        change_one_repository(engine, has_units, seed, CHANGES_TO_ONE_ESTATE.min(wanted - tally.changes), &mut tally);
     }
-    println!("{engine}: {tally:?}");
+    println!("{engine}, units: {has_units}, {tally:?}");
     assert!(tally.real_changes_foreseen > 0);
 }
 
 #[test]
 fn tofu() {
-    rehearsals_match_what_then_happens("tofu", 0);
+    rehearsals_match_what_then_happens("tofu", false, 0);
 }
 
 #[test]
 fn terraform() {
-    rehearsals_match_what_then_happens("terraform", 1);
+    rehearsals_match_what_then_happens("terraform", false, 1);
+}
+
+#[test]
+fn units_on_tofu() {
+    rehearsals_match_what_then_happens("tofu", true, 0);
+}
+
+#[test]
+fn units_on_terraform() {
+    rehearsals_match_what_then_happens("terraform", true, 1);
 }

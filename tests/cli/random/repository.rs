@@ -1,5 +1,7 @@
 //! Seeded repositories, and edits to them, that use every way of reading an output and many kinds of value.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -45,6 +47,8 @@ pub struct RandomRepository {
     dice: Dice,
     stacks: Vec<Stack>,
     made: usize,
+    /// Its stacks are Terragrunt units, which read each other through `inputs`.
+    has_units: bool,
 }
 
 const TEXTS: [&str; 5] = [r#""a""#, r#""b""#, r#""$${x} %%{y}""#, r#""é\n\"q\"\\""#, r#""""#];
@@ -61,8 +65,8 @@ const OTHERS: [&str; 9] = [
 ];
 
 impl RandomRepository {
-    pub fn new(seed: u64) -> Self {
-        let mut repository = Self { dice: Dice(seed), stacks: Vec::new(), made: 0 };
+    pub fn new(seed: u64, has_units: bool) -> Self {
+        let mut repository = Self { dice: Dice(seed), stacks: Vec::new(), made: 0, has_units };
         (0..3 + repository.dice.below(2)).for_each(|_| repository.add_stack());
         repository
     }
@@ -178,6 +182,16 @@ impl RandomRepository {
             outputs.filter(|(_, it)| class == Class::Any || it.0 == class).map(|(index, _)| index).collect();
         let (stack, name) = (format!("s{producer}"), format!("o{}", self.dice.pick(&fitting)));
         let whole = match self.dice.below(7) {
+            way if self.has_units => {
+                let way = match (class, way) {
+                    (Class::Text, 0..=2) => "text",
+                    (Class::Text, 3) => "computed",
+                    (Class::Texts, 0..=3) => "list",
+                    (_, 6) => "tried",
+                    _ => "wrapped",
+                };
+                format!("var.{way}_{stack}_{name}{}", if matches!(way, "tried" | "wrapped") { ".it" } else { "" })
+            }
             0 => format!("data.terraform_remote_state.all[\"{stack}\"].outputs.{name}"),
             1 => format!("module.{stack}.outputs.{name}"),
             2 => format!("lookup(local.{stack}, \"{name}\", null)"),
@@ -191,13 +205,18 @@ impl RandomRepository {
     /// The stack's code in the native syntax, and in JSON.
     fn code(&self, at: usize) -> [String; 2] {
         let (mut native, mut in_json) = (backend("local", &state_of(&format!("s{at}"))), serde_json::Map::new());
-        for producer in (0..at).map(|index| format!("s{index}")) {
+        let producers = if self.has_units { 0 } else { at };
+        if self.has_units {
+            native.clear();
+        }
+        for producer in (0..producers).map(|index| format!("s{index}")) {
             native += &reference(&producer, "local", &state_of(&producer)).replace("backend =", "count = 1\nbackend =");
             native += &format!("locals {{ {producer} = one(data.terraform_remote_state.{producer}[*].outputs) }}\n");
             native += &format!("module \"{producer}\" {{\nsource = \"../reader\"\nname = \"{producer}\"\n}}\n");
         }
         let all = format!("for_each = toset({:?})\nbackend =", &self.names()[..at]);
-        native += &reference("all", "local", &state_of("${each.key}")).replace("backend =", &all).repeat(at.min(1));
+        native +=
+            &reference("all", "local", &state_of("${each.key}")).replace("backend =", &all).repeat(producers.min(1));
         for it in &self.stacks[at].resources {
             let arguments = [("input", &it.input.1), ("triggers_replace", &it.trigger)]
                 .into_iter()
@@ -226,11 +245,42 @@ impl RandomRepository {
     pub fn write(&self, s: &Sandbox) {
         let reader = reference("it", "local", &state_of("${var.name}"))
             + &output("outputs", "data.terraform_remote_state.it.outputs");
-        s.write("reader/main.tf", reader + "variable \"name\" {}\n");
+        if !self.has_units {
+            s.write("reader/main.tf", reader + "variable \"name\" {}\n");
+        }
         for (at, name) in self.names().iter().enumerate() {
             let [native, json] = self.code(at);
-            s.write(&format!("{name}/main.tf"), native);
-            s.write(&format!("{name}/more.tf.json"), json);
+            if self.has_units {
+                write_unit(s, name, &native, &json);
+            } else {
+                s.write(&format!("{name}/main.tf"), native);
+                s.write(&format!("{name}/more.tf.json"), json);
+            }
         }
     }
+}
+
+/// Each variable that the code names says by its name which output it gets, and in what way.
+fn write_unit(s: &Sandbox, name: &str, native: &str, json: &str) {
+    let mentions = [native, json].into_iter().flat_map(|code| code.split("var.").skip(1));
+    let variables: BTreeSet<_> =
+        mentions.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next()).collect();
+    let (mut blocks, mut inputs, mut producers) = (vec![native.to_owned()], String::new(), BTreeSet::new());
+    for name in variables {
+        let [way, producer, output] = name.split('_').collect::<Vec<_>>()[..] else { unreachable!("{name}") };
+        let read = format!("dependency.{producer}.outputs.{output}");
+        let (kind, value) = match way {
+            "text" => ("string", read),
+            "computed" => ("string", format!("{read} == \"a\" ? \"first\" : upper({read})")),
+            "list" => ("list(string)", read),
+            "tried" => ("any", format!("{{ it = try({read}, null) }}")),
+            _ => ("any", format!("{{ it = {read} }}")),
+        };
+        blocks.push(variable(name, &format!("type = {kind}")));
+        inputs += &format!("{name} = {value}\n");
+        producers.insert(producer);
+    }
+    let dependencies: String = producers.into_iter().map(|producer| depends_on(producer, "")).collect();
+    s.live_unit(name, &blocks, &format!("{dependencies}inputs = {{\n{inputs}}}"));
+    s.write(&format!("modules/{name}/more.tf.json"), json);
 }

@@ -13,6 +13,8 @@ mod tasks;
 mod teams;
 mod terminal;
 mod tools;
+#[macro_use]
+mod units;
 mod webhook;
 
 pub use code::*;
@@ -25,6 +27,7 @@ pub use tasks::note;
 pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
+pub use units::{ALLOW, depends_on};
 pub use webhook::Webhook;
 
 /// Makes a test for each engine out of a function that takes a sandbox.
