@@ -24,7 +24,37 @@ fn name(layer: usize, index: usize) -> String {
     format!("layer-{layer}/stack-{index:04}")
 }
 
-/// Writes the graph twice: as Terraform code, and as Terragrunt units. Each stack past the first layer has two producers.
+/// What every unit includes: a backend whose key comes from the unit's path, a generated provider, and shared inputs.
+const ROOT: &str = r#"locals {
+  bucket = "states"
+  region = "eu-west-1"
+}
+remote_state {
+  backend  = "s3"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { bucket = local.bucket, key = "${path_relative_to_include()}.tfstate", region = local.region }
+}
+generate "provider" {
+  path      = "provider.tf"
+  if_exists = "overwrite"
+  contents  = <<-EOT
+    provider "aws" {
+      region = "${local.region}"
+    }
+  EOT
+}
+inputs = { name = path_relative_to_include() }
+"#;
+const UNIT: &str = r#"include "root" {
+  path = find_in_parent_folders("root.hcl")
+}
+terraform {
+  source = "../../modules//service"
+}
+"#;
+
+/// Writes the graph twice: as Terraform code, and as Terragrunt units.
+/// Each stack past the first layer has two producers.
 fn generate(root: &Path, stacks: usize) {
     let width = stacks / LAYERS;
     let write = |path: String, text: &str| {
@@ -34,13 +64,15 @@ fn generate(root: &Path, stacks: usize) {
     let module = "variable \"name\" {}\nvariable \"upstream\" {}\nresource \"terraform_data\" \"it\" {\n  input = [var.name, var.upstream]\n}\n\
                   output \"id\" {\n  value = terraform_data.it.id\n}\n";
     write("code/modules/service/main.tf".into(), module);
+    write("units/modules/service/main.tf".into(), module);
+    write("units/root.hcl".into(), ROOT);
     for (layer, index) in (0..LAYERS).flat_map(|layer| (0..width).map(move |index| (layer, index))) {
         let id = name(layer, index);
         let mut code = format!(
             "terraform {{\n  backend \"s3\" {{\n    bucket = \"states\"\n    key    = \"{id}.tfstate\"\n  }}\n}}\n"
         );
         code += "variable \"bucket\" {\n  default = \"states\"\n}\n";
-        let (mut unit, mut reads) = (String::new(), Vec::new());
+        let (mut unit, mut reads, mut inputs) = (UNIT.to_owned(), Vec::new(), Vec::new());
         for (label, other) in [("left", index), ("right", (index * 7 + 1) % width)].into_iter().filter(|_| layer > 0) {
             let producer = name(layer - 1, other);
             code += &format!(
@@ -48,13 +80,17 @@ fn generate(root: &Path, stacks: usize) {
             );
             unit += &format!("dependency \"{label}\" {{\n  config_path = \"../../{producer}\"\n}}\n");
             reads.push(format!("data.terraform_remote_state.{label}.outputs.id"));
+            inputs.push(format!("dependency.{label}.outputs.id"));
         }
         code += &format!(
             "module \"service\" {{\n  source   = \"../../modules/service\"\n  name     = \"{id}\"\n  upstream = [{}]\n}}\n",
             reads.join(", ")
         );
         write(format!("code/{id}/main.tf"), &(code + "output \"id\" {\n  value = module.service.id\n}\n"));
-        write(format!("units/{id}/terragrunt.hcl"), &unit);
+        write(
+            format!("units/{id}/terragrunt.hcl"),
+            &format!("{unit}inputs = {{ upstream = [{}] }}\n", inputs.join(", ")),
+        );
     }
 }
 
@@ -115,25 +151,30 @@ fn main() {
         generate(&root, stacks);
         root
     });
-    let (mut few, mut many, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut few, mut many, mut units, mut theirs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     // The programs take turns, so that a busy moment slows them alike.
     for round in 0..ROUNDS {
         few.push(measure(tforch, "graph --json", &small.join("code")));
         many.push(measure(tforch, "graph --json", &large.join("code")));
+        units.push(measure(tforch, "graph --json", &large.join("units")));
         theirs.extend(
             (round < 3).then(|| measure("terragrunt", "find --dag --dependencies --json", &large.join("units"))),
         );
     }
-    let [few, many, theirs] = [few, many, theirs].map(summarise);
-    assert!(edges(&many).len() == 9_000 && edges(&many) == edges(&theirs), "the two programs found different graphs");
-    for (label, figures) in
-        [("tforch, 500 stacks", &few), ("tforch, 5,000 stacks", &many), ("terragrunt, 5,000 stacks", &theirs)]
-    {
+    let [few, many, units, theirs] = [few, many, units, theirs].map(summarise);
+    let is_same = edges(&many) == edges(&theirs) && edges(&units) == edges(&theirs);
+    assert!(edges(&many).len() == 9_000 && is_same, "the two programs found different graphs");
+    for (label, figures) in [
+        ("tforch, 500 stacks", &few),
+        ("tforch, 5,000 stacks", &many),
+        ("tforch, 5,000 units", &units),
+        ("terragrunt, 5,000 units", &theirs),
+    ] {
         println!("{label:<26}{:>8.3} s{:>8.0} MiB", figures.seconds, figures.mebibytes);
     }
     println!(
-        "tforch is {:.1} times as fast, and ten times the stacks cost {:.1} times the time",
-        theirs.seconds / many.seconds,
+        "On the same units tforch is {:.1} times as fast, and ten times the stacks cost {:.1} times the time",
+        theirs.seconds / units.seconds,
         many.seconds / few.seconds
     );
     let commit = "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -q";

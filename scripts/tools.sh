@@ -88,6 +88,19 @@ need_terraform_1_5() {
   fi
 }
 
+is_terragrunt_1_0_6() { have "$1" && [[ $("$1" --version 2>/dev/null) == *1.0.6 ]]; }
+
+# Terragrunt's flags and variables differ between 0.x and 1.x, and both are supported.
+need_terragrunt_0_85() {
+  have terragrunt-0.85 && return
+  if installer >/dev/null; then
+    install_package terragrunt 0.85.1
+    ln -sf "$tools/terragrunt-0.85.1/bin/terragrunt" "$tools/bin/terragrunt-0.85"
+  else
+    missing+=("terragrunt-0.85: Terragrunt 0.85.1, on the PATH under that name")
+  fi
+}
+
 # Midnight Commander has the same name.
 is_minio_client() { have "$1" && [[ $("$1" --version 2>/dev/null) == *RELEASE* ]]; }
 
@@ -157,6 +170,8 @@ need_test_tools() {
   need_provider archive 2.8.0
   need_provider external 2.4.0
   need_terraform_1_5
+  need terragrunt terragrunt 1.0.6 is_terragrunt_1_0_6
+  need_terragrunt_0_85
   need_browser
   report_missing
 }

@@ -19,7 +19,7 @@ impl StepChecks<'_> {
         let (assertions, stack) = (&self.step.outputs, self.stack());
         let names = assertions.present.iter().chain(&assertions.unchanged).map(|name| name.as_str());
         let mut undeclared: Vec<_> = names.chain(assertions.types.keys().map(String::as_str)).collect();
-        undeclared.retain(|name| !stack.outputs.contains_key(*name) && !self.graph.is_partly_read(stack));
+        undeclared.retain(|name| !stack.may_declare(name) && !self.graph.is_partly_read(stack));
         let broken = self.failed_assertions(&BTreeMap::new()).into_iter();
         let broken = broken.filter(|finding| finding.output.as_deref().is_some_and(|name| undeclared.contains(&name)));
         broken.map(|finding| finding.step(self.step.id())).collect()
@@ -36,6 +36,7 @@ impl StepChecks<'_> {
         };
         let published = |name: &str| outputs.get(name).filter(|output| !output.is_unpublished());
         let absence = |name: &str| match stack.outputs.contains_key(name) {
+            false if stack.may_have_other_outputs() => "it is not published",
             true => "it is null, and a null output is not published",
             false => "the stack does not declare it",
         };

@@ -18,7 +18,8 @@ pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
         faults.extend(graph.findings.iter().filter(|finding| finding.is_error()).cloned());
     }
     for step in spec.applies() {
-        let Some(stack) = graph.stacks.get(step.stack()).filter(|stack| !has_broken_file(graph, &stack.id)) else {
+        let is_all_read = |stack: &&Stack| !has_broken_file(graph, &stack.id) && !stack.may_have_other_outputs();
+        let Some(stack) = graph.stacks.get(step.stack()).filter(is_all_read) else {
             continue;
         };
         // An engine only warns of a value for a variable that does not exist.
@@ -36,7 +37,8 @@ pub fn runbook_faults(spec: &WindowSpec, graph: &StackGraph) -> Vec<Finding> {
 }
 
 fn has_broken_file(graph: &StackGraph, stack: &StackId) -> bool {
-    graph.findings.iter().any(|finding| finding.is_error() && concerns(graph, finding, stack))
+    let mut errors = graph.findings.iter().filter(|finding| finding.is_error() && finding.code != Code::MissingUnit);
+    errors.any(|finding| concerns(graph, finding, stack))
 }
 
 fn concerns(graph: &StackGraph, finding: &Finding, id: &StackId) -> bool {
@@ -63,9 +65,11 @@ pub fn scan_faults(graph: &StackGraph, applied: &[&StackId], watched: &[&StackId
             Code::ParseError | Code::LimitExceeded | Code::DuplicateState | Code::MissingFile if in_window(finding) => {
                 Severity::Error
             }
+            Code::MissingUnit if in_window(finding) => finding.severity,
             // Any of the missing stacks may read the window's.
             Code::SparseCheckout => Severity::Error,
-            Code::ParseError | Code::LimitExceeded => Severity::Warning,
+            Code::ParseError | Code::LimitExceeded | Code::TerragruntFolder => Severity::Warning,
+            Code::MissingFile if finding.hides_code() => Severity::Warning,
             Code::UnresolvedReference if in_window(finding) || could_read_a_step(finding) => Severity::Warning,
             _ => return None,
         };

@@ -22,7 +22,7 @@ impl Readers {
         let names = join(stacks.iter().map(|stack| &stack.id));
         let mut findings = readers.doubts.clone();
         // After a typo in the name, "nobody reads it" would be a dangerous answer.
-        if let Some(output) = output.filter(|output| !stack.outputs.contains_key(*output)) {
+        if let Some(output) = output.filter(|output| !stack.may_declare(output)) {
             let finding =
                 warning!(MissingOutput, "{stack} declares no output {output}").stack(&stack.id).output(output);
             let meant = nearest(output, stack.outputs.keys().map(|name| &**name));

@@ -122,8 +122,7 @@ pub fn lost_protection(project: &Project, records: &Records, stack: &Stack) -> O
 /// A consumer whose folder is deleted can be destroyed only while the outputs that its code reads are there.
 fn reads_of_removed(records: &Records, reach: &Reach, producer: &Stack) -> Vec<Finding> {
     let is_removed = |name: &&String| {
-        !producer.outputs.contains_key(name.as_str())
-            && reach.states.get(&producer.id).is_some_and(|it| it.outputs.contains_key(*name))
+        !producer.may_declare(name) && reach.states.get(&producer.id).is_some_and(|it| it.outputs.contains_key(*name))
     };
     let fault = |gone: &LastApply| {
         let name = gone.read.get(&producer.id)?.named.iter().find(is_removed)?;

@@ -175,7 +175,17 @@ impl Repo {
     /// The parents of the latest commits, within a year, that added or removed `text` in code or in settings.
     pub fn before_edits_of(&self, text: &str, most: usize) -> Result<Vec<CommitId>> {
         let (search, limit) = (format!("-S{text}"), format!("--max-count={most}"));
-        let code = ["*.tf", "*.tofu", "*.tf.json", "*.tofu.json", "*.tfvars", "*backend*", "*tforch.yaml"];
+        let code = [
+            "*.tf",
+            "*.tofu",
+            "*.tf.json",
+            "*.tofu.json",
+            "*.tfvars",
+            "*.hcl",
+            "*.hcl.json",
+            "*backend*",
+            "*tforch.yaml",
+        ];
         let options = ["log", "--since=1.year", "--no-renames", "--format=%P", &search, &limit, "HEAD", "--"];
         let log = self.ask(&[&options[..], &code].concat())?;
         Ok(log.lines().filter_map(|parents| parents.split_whitespace().next()).map(CommitId::from).collect())

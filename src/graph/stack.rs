@@ -263,6 +263,19 @@ impl Stack {
         self.outputs.contains_key(output) || self.may_have_other_outputs()
     }
 
+    /// Whether a unit gives what it reads here only to variables that are marked as secret.
+    pub fn marks_as_secret(&self, read: &Read) -> bool {
+        let holds_it = |value: &Value| {
+            let is_it = |(at, output): &Origin| *output == read.output && self.references[*at].reads.contains(read);
+            let mut holds = false;
+            value.visit_unknowns(&mut |unknown| holds |= unknown.origins.iter().any(is_it));
+            holds
+        };
+        let inputs = self.unit.iter().flat_map(|unit| unit.inputs.as_map()).flatten();
+        let names: Vec<_> = inputs.filter(|(_, value)| holds_it(value)).map(|(name, _)| name).collect();
+        !names.is_empty() && names.iter().all(|name| self.variables.get(*name).is_none_or(|variable| variable.secret))
+    }
+
     /// Whether it reads a file by a path that cannot be worked out.
     pub fn has_unknown_paths(&self) -> bool {
         self.inputs.iter().any(|input| input.usage == Usage::Unknown)

@@ -24,6 +24,7 @@ pub use editing::{
     BlockText, Editable, Redirection, Selection, failed_expressions, is_identifier, quoted, selections, stand_in,
 };
 pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
+pub use functions::set_of;
 pub use parse::{ParseError, parse_expression, parse_file, parse_template, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};
 pub use types::Type;

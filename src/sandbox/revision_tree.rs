@@ -252,7 +252,9 @@ impl RevisionTree {
         for entry in walk(&real) {
             let copy: PathBuf = own.join(entry.path().strip_prefix(&real)?).components().collect();
             let name = entry.file_name().to_string_lossy();
-            let is_code = [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending));
+            let is_code = [".tf", ".tf.json", ".tofu", ".tofu.json", "terragrunt.hcl", "terragrunt.hcl.json"]
+                .iter()
+                .any(|ending| name.ends_with(ending));
             // Code that git would take in is part of the change. A lock file fits the working tree's providers.
             let stays_behind = (is_code && !self.is_ignored(path)) || name == ".terraform.lock.hcl";
             if stays_behind || copy.symlink_metadata().is_ok() || !self.holds_parent_of(&copy)? {

@@ -73,6 +73,8 @@ mod stores;
 mod syntax;
 mod unchecked_code;
 mod undo;
+mod units_check;
+mod units_graph;
 mod validation;
 mod verbose;
 mod waits_and_people;

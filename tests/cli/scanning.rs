@@ -301,7 +301,7 @@ fn files_are_loaded_as_each_engine_loads_them() {
     s.write("wrapped/terragrunt.hcl", "dependency \"one\" {}\n");
     s.shell("ln -s ../elsewhere linked && ln -s one again && ln -s .. one/up && mkdir wrapped/.terragrunt-cache && cp -R old wrapped/.terragrunt-cache");
 
-    let graph = s.tforch("graph").exits(0).finds("terragrunt-folder", json!({"file": "wrapped/terragrunt.hcl"}));
+    let graph = s.tforch("graph").exits(0).finds("unresolved-reference", json!({"file": "wrapped/terragrunt.hcl"}));
     assert_eq!(
         graph.edges(),
         ["forked <- two: a", "json <- one: b", "linked <- two: a", "old <- one: c", "overridden <- two: a"]

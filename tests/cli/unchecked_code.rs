@@ -7,11 +7,11 @@ use crate::support::*;
 #[test]
 fn a_check_that_saw_no_stack_fails() {
     let s = Sandbox::new("tofu");
-    s.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\n");
+    s.write("live/terragrunt.stack.hcl", "unit \"app\" {\n  source = \"../units/app\"\n  path = \"app\"\n}\n");
     s.commit("Base");
-    s.screen("check --base main").exits(2).says("no-stacks").says("Terragrunt").never_says("Passed");
+    s.screen("check --base main").exits(2).says("no-stacks").says("terragrunt stack generate").never_says("Passed");
     s.stack("net", &[], &[]);
-    s.screen("check --base main").exits(0).says("1 Terragrunt folder");
+    s.screen("check --base main").exits(0).says("Terragrunt's configuration is not seen");
     s.commit("Add a stack");
     s.shell("rm -r net");
     s.tforch("check --base main").lacks("no-stacks").blames("stack-removed", "net");

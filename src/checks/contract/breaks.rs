@@ -6,14 +6,16 @@ use crate::graph::{Edge, Guard, Read, StackGraph};
 
 /// The broken reads on one edge. `consumer_is_planned` tells that the consumer's code at head is going to run.
 pub fn broken_reads(revisions: &Revisions, edge: &Edge, consumer_is_planned: bool) -> Vec<Finding> {
-    let undeclared = edge.outputs().into_iter().filter(|output| !revisions.declares(&edge.producer, output));
+    let producer = &revisions.head.stacks[&edge.producer];
+    let is_undeclared = |output: &&str| !producer.may_declare(output) || revisions.removes(&edge.producer, output);
+    let undeclared = edge.outputs().into_iter().filter(is_undeclared);
     let report = |read: &Read| {
         let removed = revisions.removes(&edge.producer, &read.output);
         let cause = if removed { "which this change removes" } else { "which is not declared there" };
         let is_sure_to_fail = read.guard == Guard::Plain && consumer_is_planned;
         let mut finding = broken_read(revisions.head, edge, read, cause);
         finding.severity = if removed || is_sure_to_fail { Severity::Error } else { Severity::Warning };
-        let declared = revisions.head.stacks[&edge.producer].outputs.keys().map(|name| &**name);
+        let declared = producer.outputs.keys().map(|name| &**name);
         match nearest(&read.output, declared).filter(|_| !removed) {
             Some(meant) => finding.hint(format!("Did you mean {meant}?")),
             None if removed => finding.hint(format!(

@@ -90,7 +90,7 @@ pub fn altered_outputs(stack_match: &StackMatch) -> Vec<Finding> {
     let (head, mut findings) = (stack_match.head, Vec::new());
     for edge in head.edges.iter().filter(|edge| edge.consumer != edge.producer) {
         let (consumer, producer) = (&head.stacks[&edge.consumer], &head.stacks[&edge.producer]);
-        let Some(then) = stack_match.then(producer) else { continue };
+        let Some(then) = stack_match.then(producer).filter(|_| !producer.has_unknown_outputs()) else { continue };
         // A consumer that comes with this change was written for the outputs as they are now.
         let earlier = stack_match.then(consumer).and_then(|consumer| stack_match.base.edge(&consumer.id, &then.id));
         let named = distinct_reads(edge).into_iter().map(|read| (&read.output, &read.place, "reads"));
@@ -124,7 +124,7 @@ fn possible_consumers(stack_match: &StackMatch) -> Vec<Finding> {
     let references =
         stacks.clone().flat_map(|consumer| consumer.references.iter().map(move |reference| (consumer, reference)));
     for (consumer, reference) in references.filter(|(_, reference)| reference.target == Target::Unknown) {
-        let producers = stacks.clone().filter(|it| reference.could_read(it));
+        let producers = stacks.clone().filter(|it| reference.could_read(it) && !it.has_unknown_outputs());
         for (producer, then) in producers.filter_map(|it| Some((it, stack_match.then(it)?))) {
             let is_removed =
                 |it: &&Read| then.outputs.contains_key(&it.output) && !producer.outputs.contains_key(&it.output);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::graph::StackGraph;
+use crate::graph::{Stack, StackGraph};
 use crate::ids::StackId;
 use crate::journal::DroppedRead;
 use crate::sandbox::BaseCheckout;
@@ -43,9 +43,12 @@ impl<'a> Revisions<'a> {
     }
 
     pub fn removes(&self, stack: &StackId, output: &str) -> bool {
-        let existed =
-            self.declared_at_base(stack, output) == Some(true) || self.is_published(stack, output) == Some(true);
-        existed && !self.declares(stack, output)
+        let now = self.head.stacks.get(stack);
+        // What a state has may come from code that is not here.
+        let is_in_state =
+            self.is_published(stack, output) == Some(true) && !now.is_some_and(Stack::may_have_other_outputs);
+        let existed = self.declared_at_base(stack, output) == Some(true) || is_in_state;
+        existed && !self.declares(stack, output) && !now.is_some_and(Stack::has_unknown_outputs)
     }
 
     /// The consumer, the producer and the output of each read at base that head no longer makes.

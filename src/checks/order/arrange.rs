@@ -33,7 +33,7 @@ pub fn arrange<'a>(
         let (from, to) = match constraint.rule {
             Rule::ReadsAdded | Rule::StopsReading | Rule::MovesObject => (first[before], first[after]),
             Rule::ReadsChanged => (first[before], last[after]),
-            Rule::MayChange | Rule::Reads => (last[before], last[after]),
+            Rule::MayChange | Rule::Reads | Rule::Follows => (last[before], last[after]),
         };
         if !has_path_connecting(&graph, to, from, None) {
             graph.add_edge(from, to, Some(constraint));

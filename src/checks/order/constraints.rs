@@ -21,6 +21,8 @@ pub enum Rule {
     MayChange,
     /// Nothing on the edge changes.
     Reads,
+    /// A Terragrunt dependency from which nothing is read.
+    Follows,
 }
 
 #[derive(Debug)]
@@ -65,6 +67,7 @@ impl Constraint {
             Rule::ReadsChanged => format!("reads {outputs}, which {producer} changes"),
             Rule::MayChange => format!("reads {outputs}, which {producer} may change"),
             Rule::Reads => format!("reads {outputs}, which {producer} leaves as it is"),
+            Rule::Follows => format!("depends on {producer}"),
         }
     }
 }
@@ -82,6 +85,9 @@ pub fn order_constraints(
         if edge.escape.is_some() {
             outputs.extend(revisions.head.stacks[&edge.producer].outputs.keys().map(|name| &**name));
             outputs.extend(expected.changing.iter().map(String::as_str));
+        }
+        if outputs.is_empty() && edge.is_dependency {
+            by_rule.entry((&edge.consumer, &edge.producer, Rule::Follows)).or_default();
         }
         for output in outputs {
             let is_needed = edge.read_of(output).is_some_and(|read| read.guard < Guard::Fallback);

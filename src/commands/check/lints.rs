@@ -83,7 +83,9 @@ impl Lints<'_> {
         for edge in self.graph.edges.iter().filter(|edge| edge.consumer != edge.producer) {
             let (consumer, outputs) = (&self.graph.stacks[&edge.consumer], &self.graph.stacks[&edge.producer].outputs);
             let is_sensitive = |name: &str| outputs.get(name).is_some_and(|output| output.sensitive);
-            let reads = distinct_reads(edge).into_iter().filter(|read| is_sensitive(&read.output));
+            let reads = distinct_reads(edge)
+                .into_iter()
+                .filter(|read| is_sensitive(&read.output) && !consumer.marks_as_secret(read));
             for read in reads.filter(|read| told.insert((&read.place, &read.output))) {
                 let finding = warning!(
                     SensitiveRead,

@@ -107,11 +107,13 @@ fn excuse_old_faults(
 /// A pass says that no consumer breaks, which takes having seen the consumers.
 fn fail_for_unseen_code(findings: &mut Vec<Finding>, head: &StackGraph, stack_match: Option<&StackMatch>) {
     let loses_outputs = |stack_match: &StackMatch, then: &Stack| {
-        then.outputs.keys().any(|name| stack_match.heir(then).is_none_or(|now| !now.outputs.contains_key(name)))
+        then.outputs.keys().any(|name| {
+            stack_match.heir(then).is_none_or(|now| !now.outputs.contains_key(name) && !now.has_unknown_outputs())
+        })
     };
     let removes_outputs = stack_match.is_some_and(|it| it.base.stacks.values().any(|then| loses_outputs(it, then)));
     for finding in findings.iter_mut() {
-        let is_unread = finding.code == Code::MissingSubmodule
+        let is_unread = matches!(finding.code, Code::MissingSubmodule | Code::TerragruntFolder)
             || (matches!(finding.code, Code::ParseError | Code::LimitExceeded) && finding.at_base);
         if is_unread && removes_outputs {
             finding.evidence.push("the change removes an output that this code may read".into());

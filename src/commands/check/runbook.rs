@@ -20,7 +20,7 @@ pub fn check_runbook(spec: &WindowSpec, project: &Project, base: Option<&BaseChe
     let mut published = BTreeMap::new();
     for (stack_match, stack) in stack_match.iter().flat_map(|it| head.stacks.values().map(move |stack| (it, stack))) {
         let then = if stack.is_in_another_repository { Some(stack) } else { stack_match.then(stack) };
-        let outputs = then.into_iter().flat_map(|then| &then.outputs);
+        let outputs = then.into_iter().filter(|_| !stack.has_unknown_outputs()).flat_map(|then| &then.outputs);
         let names = outputs.filter(|(_, it)| it.known != Some(Value::Null)).map(|(name, _)| name.to_string());
         published.insert(stack.id.clone(), names.collect());
     }

@@ -9,7 +9,7 @@ use super::item::{Edit, Splice};
 use crate::commands::lines::{Lines, quotable};
 use crate::files::relative;
 use crate::finding::{Place, Result};
-use crate::graph::Stack;
+use crate::graph::{Stack, is_code_file};
 use crate::hcl::{BlockText, Editable};
 use crate::project::{Project, Secrets};
 
@@ -52,11 +52,15 @@ impl<'a> CodeBase<'a> {
         self.loaders.get(&self.real_name(file)).into_iter().flatten().map(|(name, stacks)| (*name, &stacks[..]))
     }
 
-    /// The files of the module that this one is part of.
+    /// The files of the module that this one is part of. Each of Terragrunt's files stands alone.
     pub fn siblings(&self, file: &str) -> BTreeSet<&'a str> {
+        let is_code = |file: &str| is_code_file(relative::name(file));
         let stacks = self.loaders(file).filter(|(name, _)| *name == file).flat_map(|(_, stacks)| stacks.first());
         let files = stacks.flat_map(|stack| stack.code_files.iter().map(|other| &**other));
-        files.filter(|other| relative::parent(other) == relative::parent(file)).collect()
+        files
+            .filter(|other| relative::parent(other) == relative::parent(file))
+            .filter(|other| *other == file || (is_code(other) && is_code(file)))
+            .collect()
     }
 
     pub fn open(&self, file: &str) -> Result<Rc<Editable>, Refusal> {

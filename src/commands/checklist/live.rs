@@ -49,6 +49,9 @@ async fn objection(executor: &dyn Executor, stack: &Stack, state: &State, proofs
     for proof in proofs {
         let mut reads = state.reads.iter();
         let fact = match proof {
+            Proof::Publishes(name) if !state.outputs.contains_key(name) && stack.has_unknown_outputs() => {
+                Some(format!("{name} is not in the state"))
+            }
             Proof::Publishes(name) if !state.outputs.contains_key(name) => {
                 let plan = executor.plan(stack, &PlanRequest::default()).await?;
                 // An output that is null here is never published, and no apply would change that.

@@ -16,7 +16,9 @@ use serde::Serialize;
 
 use crate::checks::Evolution;
 use crate::executor::Observer;
+use crate::files::relative;
 use crate::finding::{Finding, Result, error, join, shell_word};
+use crate::graph::{Stack, StackGraph, is_code_file};
 use crate::project::Project;
 
 #[derive(Serialize)]
@@ -51,7 +53,7 @@ pub async fn checklist(
     let producers = match evolution.new_key {
         Some(_) => vec![project.graph.find(stack)?],
         // The environments of a folder share its code, so an output changes in all of them or in none.
-        None => project.graph.find_folder(stack)?,
+        None => with_sharers(&project.graph, project.graph.find_folder(stack)?),
     };
     let name = if evolution.new_key.is_some() { &producers[0].id } else { producers[0].folder_id() };
     let subject = Subject { project, code: CodeBase::of(project), producers, is_thorough: is_asked.is_some() };
@@ -85,6 +87,20 @@ pub async fn checklist(
         command,
         findings,
     })
+}
+
+/// Units that have one module as their source share its outputs, as the environments of a folder do.
+fn with_sharers<'a>(graph: &'a StackGraph, mut stacks: Vec<&'a Stack>) -> Vec<&'a Stack> {
+    let module = |stack: &'a Stack| {
+        let mut files = stack.outputs.values().map(|output| &*output.place.file);
+        files
+            .find(|file| is_code_file(relative::name(file)) && relative::parent(file) != stack.dir)
+            .map(relative::parent)
+    };
+    if let Some((dir, shared)) = stacks.first().and_then(|first| Some((&first.dir, module(first)?))) {
+        stacks.extend(graph.stacks.values().filter(|other| other.dir != *dir && module(other) == Some(shared)));
+    }
+    stacks
 }
 
 impl Checklist {

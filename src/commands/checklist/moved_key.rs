@@ -11,7 +11,7 @@ use super::item::{Edit, Item, Phase, Proof, Splice};
 use super::rewrite::Subject;
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Result, join};
-use crate::graph::{Location, Reference, Stack, StackGraph, Target, key_setting};
+use crate::graph::{Location, Reference, Stack, StackGraph, Target, is_code_file, key_setting};
 use crate::hcl::quoted;
 
 struct Move<'a> {
@@ -84,6 +84,8 @@ impl Move<'_> {
     fn leads_to(&self, reference: &Reference, place: &Location) -> bool {
         let stacks = &self.subject.project.graph.stacks;
         match &reference.target {
+            // Terragrunt asks the unit itself, wherever its state is.
+            _ if reference.dependency.is_some() => false,
             Target::Stacks(ids) => ids.iter().any(|id| stacks[id].location == *place),
             Target::Nothing | Target::Elsewhere => !reference.is_phantom && reference.location.may_be(place, &[]),
             Target::Unknown => false,
@@ -92,6 +94,7 @@ impl Move<'_> {
 
     fn doubts(&self, graph: &StackGraph) -> Vec<Finding> {
         let is_near = |reference: &Reference| match &self.old {
+            _ if reference.dependency.is_some() => false,
             Some(old) => reference.target == Target::Unknown && reference.location.may_be(old, &[]),
             None => {
                 matches!(reference.target, Target::Unknown | Target::Nothing) && reference.location.is_beside(&self.new)
@@ -239,6 +242,9 @@ impl Move<'_> {
         let mut edits = Vec::new();
         if !self.has_moved() {
             let splices = code.belongs_to(&place.file, |stack| stack.id == producer.id).and_then(|()| {
+                if !is_code_file(relative::name(&place.file)) {
+                    return Err("Terragrunt generates the backend".into());
+                }
                 code.with_block("backend", &place, |_, block| {
                     let is_final = !producer.settings.backend.contains_key(self.setting)
                         && producer.settings.backend_files.is_empty();
@@ -263,6 +269,7 @@ impl Move<'_> {
         let text = format!("Move the state itself to {}", self.new);
         let mut item = Item::new(Phase::Contract, producer, text, edits, vec![Proof::PlanIsEmpty]);
         let engine = self.subject.project.engine_name(producer).unwrap_or("terraform");
+        let engine = if producer.unit.is_some() { "terragrunt" } else { engine };
         item.advice.push(format!(
             "Before the edit, run `{engine} init` in {}. After it, and before any plan, run `{engine} init -migrate-state` there, and agree to overwrite the repeated outputs. Then delete what is left at the old key.",
             producer.dir

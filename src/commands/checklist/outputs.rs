@@ -61,7 +61,7 @@ pub fn items(subject: &Subject, changes: &[Names], findings: &mut Vec<Finding>) 
 
 /// After a typo in a name, a list with every box ticked would be a dangerous answer.
 fn check_names(producer: &Stack, (old, new): &Names, earlier: &[StackGraph]) -> Result<Option<Finding>> {
-    let Some(old) = old.as_deref() else { return Ok(None) };
+    let Some(old) = old.as_deref().filter(|_| !producer.has_unknown_outputs()) else { return Ok(None) };
     let successor = new.as_deref().and_then(|new| Some((new, producer.outputs.get(new)?)));
     let existed =
         || earlier.iter().filter_map(|then| then.stacks.get(&producer.id)).any(|then| then.outputs.contains_key(old));
@@ -106,7 +106,8 @@ fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item
             Edit::new(&place, format!("declare the output {new}"), Err("only you know its value".into()))
         }
     };
-    let edits = added.iter().filter(|(_, new)| !producer.outputs.contains_key(*new)).map(edit).collect();
+    let edits = unseen_edit(subject, producer, format!("declare {}", join(added.iter().map(|(_, new)| new))))
+        .unwrap_or_else(|| added.iter().filter(|(_, new)| !producer.outputs.contains_key(*new)).map(edit).collect());
     let text = join(added.iter().map(|(old, new)| old.map_or(new.to_string(), |old| format!("{new} beside {old}"))));
     let proofs = added.iter().map(|(_, new)| Proof::Publishes(new.to_string())).collect();
     let mut item = Item::new(Phase::Expand, producer, format!("Publish {text}, and apply"), edits, proofs);
@@ -122,6 +123,14 @@ fn expand(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<Item
         });
     }
     Some(item)
+}
+
+/// The edits for a unit whose module is not here. The code cannot tell that they are made, but the state can.
+fn unseen_edit(subject: &Subject, producer: &Stack, action: String) -> Option<Vec<Edit>> {
+    let unit = producer.unit.as_ref().filter(|_| producer.has_unknown_outputs())?;
+    let refusal = "its module is not here, so only --live can tell that this is done";
+    let edit = Edit::new(&Place::new(&unit.file, 1), format!("{action} in its module"), Err(refusal.into()));
+    Some(if subject.is_thorough { Vec::new() } else { vec![edit] })
 }
 
 fn migrate(subject: &Subject, consumer: &Stack, changes: &[&Names]) -> Item {
@@ -157,7 +166,11 @@ fn migrate(subject: &Subject, consumer: &Stack, changes: &[&Names]) -> Item {
         for (place, splices) in
             blocks.into_iter().filter_map(|(place, it)| Some((place, subject.rename_default(old, it, new?)?)))
         {
-            let action = format!("carry the entry for {old} in `defaults` over");
+            let is_dependency = references().any(|it| it.place == *place && it.dependency.is_some());
+            let action = format!(
+                "carry the entry for {old} in `{}` over",
+                if is_dependency { "mock_outputs" } else { "defaults" }
+            );
             edits.push(subject.code.line_edit(place, action, splices, &names));
         }
         tasks.push(task);
@@ -181,7 +194,8 @@ fn contract(subject: &Subject, producer: &Stack, changes: &[Names]) -> Option<It
         let place = &producer.outputs.get(*old)?.place;
         Some(Edit::new(place, format!("delete the output {old}"), subject.delete_output(old, place)))
     };
-    let (edits, proofs) =
-        (removed.iter().filter_map(edit).collect(), removed.iter().map(|old| Proof::Lacks(old.to_string())).collect());
+    let edits = unseen_edit(subject, producer, format!("delete {}", join(&removed)))
+        .unwrap_or_else(|| removed.iter().filter_map(edit).collect());
+    let proofs = removed.iter().map(|old| Proof::Lacks(old.to_string())).collect();
     Some(Item::new(Phase::Contract, producer, format!("Remove {}, and apply", join(&removed)), edits, proofs))
 }

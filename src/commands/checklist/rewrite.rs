@@ -120,11 +120,16 @@ impl Subject<'_> {
         if is_computed == Ok(true) { Err(refusal.into()) } else { Ok(()) }
     }
 
-    /// Gives the new name the entry in a reference's `defaults`, if that has the old name and not the new.
+    /// Gives the new name the entry in a reference's `defaults` or `mock_outputs`, if that has the old name and not the new.
     pub fn rename_default(&self, old: &str, reference: &Reference, new: &str) -> Option<Result<Vec<Splice>, Refusal>> {
         let place = &reference.place;
-        let find =
-            |key| self.code.with_block("data", place, |_, block| Ok(block.entry("defaults", key))).ok().flatten();
+        let (kind, attribute) =
+            if reference.dependency.is_some() { ("dependency", "mock_outputs") } else { ("data", "defaults") };
+        let find = |key| self.code.with_block(kind, place, |_, block| Ok(block.entry(attribute, key))).ok().flatten();
+        let mocks = reference.dependency.as_ref().and_then(|dependency| dependency.mocks.as_map());
+        if mocks.is_some_and(|mocks| mocks.contains_key(old) && !mocks.contains_key(new)) && find(old).is_none() {
+            return Some(Err("the mocks are computed, or come from an included file".into()));
+        }
         let (key, value) = find(old).filter(|_| find(new).is_none())?;
         let is_rewritten = |read: &Read| {
             self.rename_read(old, &read.place, new).is_ok_and(|splices| !self.names_again(old, &read.place, &splices))

@@ -78,6 +78,11 @@ struct Flow<'a> {
     found: BTreeMap<(usize, usize), Selection>,
 }
 
+/// The outputs of a Terragrunt dependency, under the name that its reference has.
+fn dependency(label: &str) -> Shape {
+    Shape::Outputs([format!("dependency.{label}")].into())
+}
+
 pub fn selections(files: &[&Editable], source_types: &[&str]) -> Vec<Selection> {
     let mut flow = Flow { files, source_types, ..Flow::default() };
     for (index, file) in files.iter().enumerate() {
@@ -136,6 +141,18 @@ impl Flow<'_> {
         };
         let root = traversal.expr.as_variable().map(|name| name.as_str()).filter(|name| self.bound(name).is_none());
         let (shape, taken) = match (root, word(0), word(1)) {
+            (Some("dependency"), Some(label), Some("outputs")) => (dependency(label), 2),
+            // Another file's block, by way of `read_terragrunt_config` or an exposed `include`.
+            (Some("local" | "include"), ..)
+                if let Some(at) =
+                    (0..2).find(|&at| word(at) == Some("dependency") && word(at + 2) == Some("outputs"))
+                    && let Some(label) = word(at + 1) =>
+            {
+                (dependency(label), at + 3)
+            }
+            (Some("dependency"), Some(label), _) => {
+                (Shape::Fields(BTreeMap::from([("outputs".into(), dependency(label))]).into()), 1)
+            }
             (Some("local"), Some(name), _) => (self.local(name), 1),
             (Some("data"), Some(kind), Some(name)) if self.source_types.contains(&kind) => (self.source(kind, name), 2),
             _ => (self.shape(&traversal.expr), 0),

@@ -7,7 +7,7 @@ mod collections;
 mod strings;
 mod yaml;
 
-pub(super) use collections::set_of;
+pub use collections::set_of;
 
 use super::{Evaluator, Piece, Template, Value};
 

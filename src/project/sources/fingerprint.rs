@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::private::set_key;
-use super::{LOCK_FILE, SETTINGS, Sources, VARIABLE, is_loaded_name};
+use super::{LOCK_FILE, SETTINGS, Sources, VARIABLE, is_copied, is_loaded_name};
 use crate::files::{self, DigestKey, TforchDir, relative};
 use crate::graph::{Stack, Usage, is_code_file};
 use crate::tf::users_lock_file;
@@ -115,7 +115,7 @@ impl Sources<'_> {
     fn plain_keys(&self, stack: &Stack) -> BTreeSet<String> {
         let is_opened = |file: &&String| {
             let is_code = self.links().aliases(file).iter().any(|alias| is_code_file(relative::name(&alias.path)));
-            (is_code || stack.inputs.iter().any(|input| input.opened && input.covers(file)))
+            (is_code || is_copied(stack, file) || stack.inputs.iter().any(|input| input.opened && input.covers(file)))
                 && !self.is_product(file)
                 && relative::name(file) != LOCK_FILE
         };
@@ -132,8 +132,12 @@ impl Sources<'_> {
     }
 
     fn portable_keys(&self, stack: &Stack) -> BTreeSet<String> {
-        let is_shared =
-            |key: &String| key == SETTINGS || self.tracked.contains(key) || is_code_file(relative::name(key));
+        let is_shared = |key: &String| {
+            key == SETTINGS
+                || self.tracked.contains(key)
+                || is_code_file(relative::name(key))
+                || stack.code_files.contains(key.as_str())
+        };
         self.plain_keys(stack).into_iter().filter(is_shared).collect()
     }
 

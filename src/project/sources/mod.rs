@@ -81,7 +81,7 @@ impl<'a> Sources<'a> {
             };
             !self.is_passed_over(file)
                 && (self.is_named(stack, file, is_tracked)
-                    || (is_tracked && self.is_in_own_folder(stack, file))
+                    || ((is_tracked || is_copied(stack, file)) && self.is_in_own_folder(stack, file))
                     || self.links().aliases(file).iter().any(by_alias))
         };
         files.into_iter().filter(belongs).collect()
@@ -159,9 +159,7 @@ impl<'a> Sources<'a> {
         let mut above = std::iter::successors(Some(relative::parent(file)), |folder| {
             (*folder != ".").then(|| relative::parent(folder))
         });
-        // Terragrunt copies a unit's whole folder to where the engine runs.
-        let is_copied = stack.unit.is_some() && stack.dir != "." && relative::is_within(file, &stack.dir);
-        (!is_for_others || is_copied)
+        (!is_for_others || is_copied(stack, file))
             && !is_hidden
             && above
                 .find(|folder| self.code_folders.contains(folder))
@@ -201,10 +199,11 @@ impl<'a> Sources<'a> {
 
     /// Lines of evidence for code and variable files that the base cannot have, because git does not know of them.
     pub fn untracked_configuration(&self, stack: &Stack) -> Vec<String> {
-        let untracked = self
-            .configuration(stack)
-            .into_iter()
-            .filter(|file| self.untracked.contains(file) && !is_code_file(relative::name(file)));
+        let untracked = self.configuration(stack).into_iter().filter(|file| {
+            self.untracked.contains(file)
+                && !is_code_file(relative::name(file))
+                && !stack.code_files.contains(file.as_str())
+        });
         untracked
             .map(|file| {
                 format!("{file} is untracked, so it counts as part of the change; if it is private, have git ignore it")
@@ -234,6 +233,14 @@ impl<'a> Sources<'a> {
 fn is_loaded_name(name: &str) -> bool {
     let name_without_json = name.strip_suffix(".json").unwrap_or(name);
     is_code_file(name) || name_without_json == "terraform.tfvars" || name_without_json.ends_with(".auto.tfvars")
+}
+
+/// Whether Terragrunt copies the file to where the engine runs. It writes the lock file back by itself.
+fn is_copied(stack: &Stack, file: &str) -> bool {
+    stack.unit.is_some()
+        && stack.dir != "."
+        && relative::is_within(file, &stack.dir)
+        && relative::name(file) != LOCK_FILE
 }
 
 fn is_own_folder(stack: &Stack, folder: &str) -> bool {

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
+use regex_automata::meta::Regex;
+
 use crate::files::relative;
 use crate::finding::Finding;
 use crate::hcl::{self, Attribute, Block, Body, Name};
@@ -60,11 +62,19 @@ pub struct ConfigFiles<'a> {
     entries: Memo<Entry>,
     /// The code of `generate` blocks, by its text.
     pub generated: Memo<Option<Arc<Body>>>,
+    pub patterns: Memo<Option<Arc<Regex>>>,
 }
 
 impl<'a> ConfigFiles<'a> {
     pub fn new(scanner: &'a Scanner<'a>, found: HashSet<String>) -> Self {
-        Self { scanner, found, parsed: Memo::default(), entries: Memo::default(), generated: Memo::default() }
+        Self {
+            scanner,
+            found,
+            parsed: Memo::default(),
+            entries: Memo::default(),
+            generated: Memo::default(),
+            patterns: Memo::default(),
+        }
     }
 
     pub fn was_found(&self, file: &str) -> bool {
@@ -92,6 +102,10 @@ impl<'a> ConfigFiles<'a> {
     }
 
     pub fn entry(&self, path: &str) -> Entry {
+        // Some find the top of the checkout by this name, which another revision's tree does not have.
+        if relative::name(path) == ".git" {
+            return if self.scanner.real_root.join(path).exists() { Entry::Folder } else { Entry::Absent };
+        }
         self.entries.get(path, || match self.scanner.locate(path) {
             Some(_) => Entry::File,
             None if self.scanner.root.join(path).is_dir() => Entry::Folder,

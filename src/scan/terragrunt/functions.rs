@@ -6,7 +6,7 @@ use super::merging;
 use super::reading::setting;
 use crate::files::relative;
 use crate::finding::Place;
-use crate::hcl::{self, Evaluator, Guard, Host, Name, Piece, Value};
+use crate::hcl::{self, Evaluator, Guard, Host, Name, Value};
 
 /// A template may render itself, with other variables.
 const DEEPEST_TEMPLATE: usize = 32;
@@ -38,7 +38,14 @@ impl Scope<'_> {
                 reading.note_path(dir, path);
                 path.clone()
             }
-            ("mark_glob_as_read", [.., pattern]) => unknown_file(&without_wildcards(pattern)),
+            ("mark_glob_as_read", [.., Value::Text(pattern)]) => {
+                reading.note_pattern(dir, pattern);
+                evaluator.give_up(arguments, "mark_glob_as_read() is not evaluated here")
+            }
+            ("fileset", [Value::Text(folder), Value::Text(pattern)]) => {
+                reading.list_files(self.file().dir(), folder, pattern)?
+            }
+            ("regex" | "regexall" | "replace", _) => reading.match_pattern(name, arguments, place)?,
             ("fileexists", [Value::Text(path)]) => {
                 let file = Some(reading.resolve(self.file().dir(), path)).filter(|it| reading.is_in_checkout(it))?;
                 let entry = Some(reading.files.entry(&file)).filter(|entry| *entry != Entry::Folder)?;
@@ -121,6 +128,10 @@ impl Scope<'_> {
                 None => reading.files.config_at(&folder),
             };
             if let Some(path) = found {
+                // A file that only marks a folder has to be there when another revision is read.
+                if reading.files.entry(&path) == Entry::File {
+                    reading.note_file(&path);
+                }
                 return Value::text(&reading.absolute(&path));
             }
         }
@@ -165,13 +176,4 @@ impl Scope<'_> {
             |config: &Value| ["locals", "inputs"].iter().any(|it| setting(config, it).as_ref() == Some(value));
         value.as_map().is_some() && notes.read.values().flatten().any(|config| config == value || is_section(config))
     }
-}
-
-/// The part of a pattern before its first wildcard, and a gap.
-fn without_wildcards(pattern: &Value) -> Value {
-    let Some((text, at)) = pattern.as_text().and_then(|it| Some((it.clone(), it.find(['*', '?', '[', '{'])?))) else {
-        return pattern.clone();
-    };
-    let start = if at == 0 { "./" } else { &text[..at] };
-    Value::concatenate([vec![Piece::Text(start.into())], Value::unknown("it is a pattern", None).pieces()].concat())
 }

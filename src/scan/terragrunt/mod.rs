@@ -9,6 +9,7 @@ mod generated;
 mod handover;
 mod includes;
 mod merging;
+mod patterns;
 mod reading;
 mod scope;
 mod source;

@@ -109,8 +109,7 @@ fn edge_entry<'a>(graph: &'a StackGraph, edge: &'a Edge) -> EdgeEntry<'a> {
 
 pub fn graph(page: &mut Page, graph: &GraphDocument) {
     if graph.stacks.is_empty() {
-        let text =
-            "No stacks were found. A stack is a folder of .tf files with a backend, a state or a state reference.";
+        let text = "No stacks were found. A stack is a folder of .tf files with a backend, a state or a state reference, or a Terragrunt unit.";
         page.say(0, text);
         return;
     }

@@ -4,6 +4,7 @@ mod command_kills;
 mod kills;
 mod rehearsal;
 mod repository;
+mod unit_edges;
 
 /// A number from the environment.
 fn setting(name: &str, default: u64) -> u64 {

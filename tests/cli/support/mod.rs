@@ -13,6 +13,7 @@ mod tasks;
 mod teams;
 mod terminal;
 mod tools;
+mod unit_code;
 mod webhook;
 
 pub use code::*;
@@ -25,6 +26,7 @@ pub use tasks::note;
 pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
+pub use unit_code::{INCLUDE_ROOT, dependency};
 pub use webhook::Webhook;
 
 /// Makes a test for each engine out of a function that takes a sandbox.
