@@ -51,6 +51,10 @@ pub trait Host {
     fn function(&self, _name: &str, _arguments: &[Value], _evaluator: &Evaluator) -> Option<Value> {
         None
     }
+    /// Whether a collection whose shape is not known must hold the origins of all that decides its shape.
+    fn keeps_causes(&self) -> bool {
+        false
+    }
     fn read_file(&self, path: &str) -> Option<String>;
     fn budget(&self) -> &Budget;
 }
@@ -77,11 +81,13 @@ pub struct Evaluator<'a> {
     pub(super) place: Place,
     pub(super) guard: Guard,
     bindings: Vec<(Name, Value)>,
+    /// The origins of the names that have been evaluated, if the host keeps causes.
+    pub(super) causes: Vec<Origin>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(host: &'a dyn Host, place: Place, guard: Guard) -> Self {
-        Self { host, place, guard, bindings: Vec::new() }
+        Self { host, place, guard, bindings: Vec::new(), causes: Vec::new() }
     }
 
     pub fn place(&self) -> &Place {
@@ -116,7 +122,11 @@ impl<'a> Evaluator<'a> {
             return self.unknown("the code takes too long to evaluate");
         }
         budget.depth.set(budget.depth.get() + 1);
-        let value = self.dispatch(expression);
+        let earlier_causes = self.causes.len();
+        let mut value = self.dispatch(expression);
+        if !value.is_known() && self.host.keeps_causes() {
+            value = self.with_causes(expression, value, earlier_causes);
+        }
         budget.depth.set(budget.depth.get() - 1);
         if value.weight() > HEAVIEST {
             self.escape(&value);

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
 
+mod causes;
 mod editing;
 mod eval;
 mod functions;

@@ -183,6 +183,7 @@ fn generated_code_and_the_units_own_files_lie_over_the_source() {
 fn a_shared_configuration_or_one_in_a_called_module_is_no_unit() {
     let s = estate();
     s.shell("mv root.hcl terragrunt.hcl; sed -i.bak 's/\"root.hcl\"//' live/*/terragrunt.hcl");
+    s.write("variables.tf", variable("shared", ""));
     s.write("modules/part/terragrunt.hcl", "");
     s.write("modules/part/main.tf", output("x", "1"));
     assert_eq!(s.tforch("graph").exits(0).list("stacks", "id"), ["live/app", "live/net", "modules/part"]);

@@ -17,4 +17,5 @@ mod scope;
 mod state_moves;
 mod summary;
 mod tolerances;
+mod units;
 mod untracked;

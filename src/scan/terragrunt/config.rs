@@ -35,6 +35,7 @@ pub struct Part {
 pub enum Symbol {
     Local(usize, Name),
     Field(usize, Name),
+    Merged(Name),
     Dependency(Name),
     Feature(Name),
     Values,
@@ -83,6 +84,10 @@ impl<'a> Config<'a> {
 
     /// A top-level attribute or block, merged over all the parts. Null if none has it.
     pub fn merged(&self, name: &str) -> Value {
+        self.once(Symbol::Merged(name.into()), &self.scope(OWN).top(), || self.merge(name))
+    }
+
+    fn merge(&self, name: &str) -> Value {
         self.merged_scopes().fold(Value::Null, |upper, scope| {
             let lower = scope.field(name);
             match (name, scope.own().strategy) {
@@ -114,7 +119,7 @@ impl<'a> Config<'a> {
     pub fn as_value(&self) -> Value {
         self.evaluate();
         let names = self.merged_scopes().flat_map(|scope| scope.field_names());
-        let fields = names.map(|name| (name.clone(), self.merged(name)));
+        let fields = names.cloned().chain(["inputs".into()]).map(|name| (name.clone(), self.merged(&name)));
         let own = [("locals".into(), self.scope(OWN).locals()), ("dependency".into(), self.dependencies())];
         Value::map(fields.chain(own).chain([("feature".into(), self.features())]))
     }

@@ -86,7 +86,7 @@ fn drop_other_configurations(units: &mut Vec<UnitCandidate>, called: &HashSet<St
         let Stack { dir, unit: Some(unit), .. } = &it.candidate.stack else { return false };
         let has_source = unit.source != UnitSource::Own;
         let is_shared = is_included.get(&*unit.file).is_some_and(|&is_included| is_included || !has_source);
-        let is_other = if it.has_code { called.contains(dir) && !has_source } else { is_shared };
+        let is_other = (called.contains(dir) && !has_source) || (is_shared && !it.has_code);
         !is_other || needed.contains(&*unit.file)
     };
     let mut verdicts = units.iter().map(is_unit).collect::<Vec<_>>().into_iter();

@@ -23,7 +23,7 @@ pub fn variables(config: &Config, inputs: &Value, module: &Module, may_have_othe
         evaluator.escape(inputs);
     }
     let value = |name: &Name| match inputs {
-        Value::Map(_) | Value::Null => setting(inputs, name),
+        Value::Map(_) | Value::Null | Value::Unknown(_) => setting(inputs, name),
         _ => Some(evaluator.select(inputs, &Value::Text(name.clone()), Guard::IfPresent)).filter(|it| !it.fails()),
     };
     let names = module.variables.iter().filter_map(|variable| variable.labels.first());

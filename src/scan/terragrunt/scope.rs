@@ -97,6 +97,10 @@ impl Host for Scope<'_> {
         self.call(name, arguments, evaluator)
     }
 
+    fn keeps_causes(&self) -> bool {
+        true
+    }
+
     fn budget(&self) -> &Budget {
         &self.config.reading.trace.budget
     }

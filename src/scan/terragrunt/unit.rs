@@ -24,7 +24,7 @@ pub struct UnitCandidate {
     pub candidate: Candidate,
     /// The files that it includes.
     pub included: BTreeSet<Name>,
-    /// Its own folder holds code.
+    /// The code in its own folder makes or publishes something, and does not only declare variables for others.
     pub has_code: bool,
     /// Where its `source` is written.
     pub source_place: Place,
@@ -102,7 +102,9 @@ impl UnitCandidate {
             has_hooks,
             environment_variables: variables,
         }));
-        Self { candidate, included, has_code: !own.code_files.is_empty(), source_place: source.place }
+        let has_resources = own.others.iter().any(|block| &*block.kind == "resource");
+        let has_code = has_resources || !own.calls.is_empty() || !own.outputs.is_empty();
+        Self { candidate, included, has_code, source_place: source.place }
     }
 }
 

@@ -41,14 +41,15 @@ fn path(s: &Sandbox, dice: &mut Dice, name: &str, from: &str, to: &str) -> (Stri
     }
 }
 
-/// The blocks by which the unit at `from` depends on some of the earlier ones. Labels repeat between files.
-fn dependencies(s: &Sandbox, dice: &mut Dice, file: &str, from: &str, earlier: &[String]) -> String {
+/// The blocks by which the unit at `from` depends on some of the earlier ones.
+fn dependencies(s: &Sandbox, dice: &mut Dice, file: &str, from: &str, earlier: &[String], prefix: &str) -> String {
     let (mut blocks, mut locals, mut bare) = (String::new(), String::new(), Vec::new());
-    for label in ["a", "b", "c"] {
+    let mut earlier = earlier.to_vec();
+    for label in ["a", "b", "c"].map(|label| format!("{prefix}{label}")) {
         if earlier.is_empty() || dice.below(2) == 0 {
             continue;
         }
-        let to = &earlier[dice.below(earlier.len())];
+        let to = &earlier.swap_remove(dice.below(earlier.len()));
         let (path, local) = path(s, dice, &format!("{file}_{label}"), from, to);
         locals += &local;
         match dice.below(4) {
@@ -73,12 +74,14 @@ fn generate(s: &Sandbox, dice: &mut Dice) {
         let mut text = format!("{INCLUDE_ROOT}terraform {{ source = \"${{get_repo_root()}}/modules//it\" }}\n");
         for number in 0..dice.below(3) {
             let (name, strategy) = (format!("shared{index}_{number}"), ["shallow", "deep", "no_merge"][dice.below(3)]);
-            s.write(&format!("common/{name}.hcl"), dependencies(s, dice, &name, &unit, &units));
+            // Labels repeat between files, but not under a shallow merge: there Terragrunt still lists a block that is replaced.
+            let prefix = if strategy == "shallow" { &name } else { "" };
+            s.write(&format!("common/{name}.hcl"), dependencies(s, dice, &name, &unit, &units, prefix));
             text += &format!(
                 "include \"{name}\" {{\n  path = \"${{get_repo_root()}}/common/{name}.hcl\"\n  merge_strategy = \"{strategy}\"\n}}\n"
             );
         }
-        text += &dependencies(s, dice, &format!("own{index}"), &unit, &units);
+        text += &dependencies(s, dice, &format!("own{index}"), &unit, &units, "");
         s.write(&format!("{unit}/terragrunt.hcl"), text);
         units.push(unit);
     }
