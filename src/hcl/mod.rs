@@ -3,6 +3,7 @@
 //! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
 
 mod constant;
+mod causes;
 mod editing;
 mod eval;
 mod functions;
@@ -27,6 +28,7 @@ pub use editing::{
     unknown_input,
 };
 pub use eval::{Budget, Evaluator, Guard, Host, Origin, Template};
+pub use functions::set_of;
 pub use parse::{ParseError, parse_expression, parse_file, parse_template, read_file};
 pub use syntax::{Attribute, Block, Body, Expr, Name, Step};
 pub use types::Type;

@@ -75,6 +75,8 @@ mod unchecked_code;
 mod undo;
 mod units_rehearsal;
 mod units_running;
+mod units_check;
+mod units_graph;
 mod validation;
 mod verbose;
 mod waits_and_people;

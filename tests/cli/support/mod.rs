@@ -15,6 +15,7 @@ mod terminal;
 mod tools;
 #[macro_use]
 mod units;
+mod unit_code;
 mod webhook;
 
 pub use code::*;
@@ -28,6 +29,7 @@ pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
 pub use units::{ALLOW, depends_on};
+pub use unit_code::{INCLUDE_ROOT, dependency};
 pub use webhook::Webhook;
 
 /// Makes a test for each engine out of a function that takes a sandbox.
