@@ -129,7 +129,7 @@ fn steps_of_one_kind(
     struct Keys {
         steps: Vec<WrittenKeys>,
     }
-    let (keys, mut steps, mut faults) = (source.parse::<Keys>(text, VERSION)?.steps, Vec::new(), Vec::new());
+    let (keys, mut steps, mut faults) = (source.parse_keys::<Keys>(text)?.steps, Vec::new(), Vec::new());
     for (step, keys) in written.value.into_iter().zip(&keys) {
         match step.into_spec(keys, source) {
             Ok(step) => steps.push(step),

@@ -20,6 +20,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+use serde_saphyr::options::NonFiniteFloatPolicy;
 pub use source::Source;
 
 use crate::finding::Result;
@@ -100,7 +101,16 @@ impl Source {
         reworded.or_else(|| self.lost_as_comment(text)).map_or(Ok(document), |fault| Err(fault.into()))
     }
 
+    /// A second reading of a valid document, which passes over most values. A hash such as `123e456` is then no bad number.
+    pub fn parse_keys<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        self.deserialize_with(text, NonFiniteFloatPolicy::AsString)
+    }
+
     fn deserialize<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        self.deserialize_with(text, NonFiniteFloatPolicy::default())
+    }
+
+    fn deserialize_with<T: DeserializeOwned>(&self, text: &str, infinities: NonFiniteFloatPolicy) -> Result<T> {
         if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
             return Err(self.fault(1, "the file is empty").hint(self.schema_hint()).into());
         }
@@ -108,6 +118,7 @@ impl Source {
             strict_booleans: true,
             leading_zero_numbers_as_strings: true,
             with_snippet: false,
+            non_finite_float_policy: infinities,
             // Hundreds of steps may share one anchor. The limit on nodes still stops aliases that multiply.
             budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
         };

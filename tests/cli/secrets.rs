@@ -25,7 +25,7 @@ fn a_secret_two_hops_away_stays_out_of_plans_errors_and_the_journal(s: Sandbox) 
 
     s.edit("app", &holder("number", &format!("tonumber({url})")), "");
     s.screen("plan-window --base main").exits(0).never_says(SECRET);
-    s.screen("run change.yaml --full-plan").exits(4).says("input: \"none\" -> \"(sensitive)\"").never_says(SECRET);
+    s.screen("run change.yaml --full-plan").exits(4).says("input: \"none\" -> (sensitive)").never_says(SECRET);
     s.screen("run change.yaml --auto-approve").exits(3).says("verify-failed").never_says(SECRET);
     s.tforch("status change.yaml").exits(0).says("(sensitive)").never_says(SECRET);
     assert!(s.text(".state/app.tfstate").contains(SECRET));
