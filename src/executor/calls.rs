@@ -52,7 +52,7 @@ pub async fn plan_in(
             learn_from_plan(executor, stack, plan, request.keep_in.is_some()).await
         }
         // An error does not hold the outputs of the direct producers, as a plan does.
-        Err(EngineError::Failed(_) | EngineError::Terragrunt(_)) => learn_sources(executor, stack, false).await,
+        Err(EngineError::Failed(_) | EngineError::UnitFailed(_)) => learn_sources(executor, stack, false).await,
         Err(_) => {}
     }
     let plan = planned.map_err(|error| explain(session, stack, workdir, &Work::Plan, error))?;

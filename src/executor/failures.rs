@@ -12,7 +12,7 @@ use crate::tf::{EngineError, LockHolder, State, Workdir};
 pub fn explain(session: &Session<'_>, stack: &Stack, workdir: &Workdir, work: &Work, error: EngineError) -> Failure {
     learn_unit_secrets(session, stack, workdir);
     let said = match error {
-        EngineError::Terragrunt(said) => {
+        EngineError::UnitFailed(said) => {
             return terragrunt_failed(stack, work).evidence(session.secrets.borrow().mask_lines(&said)).into();
         }
         EngineError::RefusedArgument { block, flag } => return refused_argument(session, stack, &block, &flag).into(),

@@ -6,6 +6,7 @@ mod base_plan;
 mod calls;
 mod command_log;
 mod commands;
+mod copying;
 mod encryption;
 mod engine_pins;
 mod engines;

@@ -80,10 +80,13 @@ pub fn refuse_mocks(stack: &Stack, workdir: &Workdir) -> Result<()> {
         let names: BTreeSet<&str> = named.chain(all.map(|name| &**name)).collect();
         let outputs = given.get(&*reference.name);
         let name = names.into_iter().find(|name| is_mocked(dependency, name, outputs))?;
+        let why = if outputs.is_some() {
+            "the dependency does not publish it"
+        } else {
+            "Terragrunt does not read that state"
+        };
         let hint = match outputs {
-            None => {
-                "Terragrunt does not read that state, as with `skip_outputs` or `enabled = false`. Write the value in `inputs`."
-            }
+            None => "With `skip_outputs` or `enabled = false`, write the value in `inputs` instead.",
             Some(_) => {
                 "Apply the dependency first, or in the same command. If the output is optional, take its mock away."
             }
@@ -92,7 +95,7 @@ pub fn refuse_mocks(stack: &Stack, workdir: &Workdir) -> Result<()> {
             error!(SilentFallback, "the plan of {stack} would take the mock of {}.outputs.{name}", reference.name);
         let place =
             reference.reads.iter().find(|read| &*read.output == name).map_or(&reference.place, |read| &read.place);
-        Some(finding.stack(&stack.id).output(name).at(place).hint(hint))
+        Some(finding.stack(&stack.id).output(name).at(place).evidence([why.to_owned()]).hint(hint))
     };
     Failure::if_errors(stack.references.iter().enumerate().filter_map(mocked).collect()).map(drop)
 }

@@ -2,8 +2,8 @@
 //!
 //! Nothing here knows about backends, modules or states. Names are looked up through a [`Host`].
 
-mod constant;
 mod causes;
+mod constant;
 mod editing;
 mod eval;
 mod functions;

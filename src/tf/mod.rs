@@ -57,7 +57,7 @@ pub enum EngineError {
     /// The engine said no, in these words. They may hold secrets.
     Failed(Vec<String>),
     /// Terragrunt or one of its hooks said no, in these words. They may hold secrets too.
-    Terragrunt(Vec<String>),
+    UnitFailed(Vec<String>),
     /// A block of `extra_arguments` would change a plan unseen.
     RefusedArgument {
         block: String,
@@ -70,7 +70,7 @@ pub enum EngineError {
 
 impl EngineError {
     fn from_terragrunt(said: &str) -> Self {
-        Self::Terragrunt(said.lines().filter(|line| is_worth_quoting(line)).map(String::from).collect())
+        Self::UnitFailed(said.lines().filter(|line| is_worth_quoting(line)).map(String::from).collect())
     }
 }
 

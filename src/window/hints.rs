@@ -22,7 +22,7 @@ pub fn with_fitting_hint(spec: &WindowSpec, finding: Finding) -> Finding {
         Code::HeadUnpublished => {
             "A pipeline that applies that branch would undo this. See that the change is merged into it."
         }
-        Code::SilentFallback if finding.is_error() => {
+        Code::SilentFallback if finding.is_error() && finding.evidence.is_empty() => {
             "Keep the output. Or take the read out of the consumer's code, and apply that with this change or before it."
         }
         Code::WrongOrder => "Select the producer too, or apply it first.",

@@ -12,7 +12,7 @@ fn after_replacement(s: &Sandbox, settings: &str, blocks: &[String]) -> Value {
     s.shell("rm -r app modules/app");
     let subnets = r#"{a = {id = terraform_data.vpc.id, zone = "a"}, b = {id = "kept", zone = "b"}}"#;
     s.add("modules/vpc", &[output("subnets", subnets), output("ids", "[terraform_data.vpc.id, \"kept\"]")]);
-    s.live_unit("db", blocks, &(depends_on("vpc", "") + settings));
+    s.live_unit("db", blocks, &(dependency("vpc", "") + settings));
     s.bring_up();
     s.replace("modules/vpc/main.tf", "\"one\"", "\"two\"");
     s.tforch("plan").exits(0).json()["steps"][1].clone()

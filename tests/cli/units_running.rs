@@ -107,7 +107,8 @@ fn no_mock_is_applied(s: Sandbox) {
     s.three_units();
     s.replace("db/terragrunt.hcl", "\"../vpc\"", "\"../vpc\"\nmock_outputs = { id = \"mock\", cidr = \"mock\" }");
     s.commit("Begin");
-    s.expect("apply db --only --auto-approve", 2, &[]).finds("silent-fallback", json!({"stack": "db", "output": "id"}));
+    s.expect("apply db --only --auto-approve", 2, &[])
+        .finds("silent-fallback", json!({"stack": "db", "output": "cidr"}));
     s.expect("apply --auto-approve", 0, &["vpc", "db", "app"]);
 
     let config = s.text("db/terragrunt.hcl");
@@ -153,7 +154,7 @@ fn arguments_that_change_a_plan_unseen_are_refused_and_others_are_passed_on() {
 
 fn a_unit_with_no_source_and_a_provider_leaves_nothing_behind(s: Sandbox) {
     s.three_units();
-    s.shell("mv modules/db/main.tf db/ && rm -r app modules/app");
+    s.shell("mv modules/db/main.tf db/ && rm -r app modules/app modules/db");
     s.replace("db/terragrunt.hcl", "source = \"../modules//db\"", "");
     ["db", "modules/vpc"]
         .iter()
@@ -201,7 +202,7 @@ fn an_interrupt_reaches_the_engine_alone_and_an_apply_outlives_a_kill(s: Sandbox
 
     let run = start("interrupted");
     kill_process(Pid::from_child(&run), Signal::INT).unwrap();
-    Outcome::from(run.wait_with_output().unwrap()).exits(3).blames("apply-interrupted", "app");
+    Outcome::from(run.wait_with_output().unwrap()).exits(3).blames("interrupted", "app");
     assert!(s.resources("app").iter().any(|it| it.contains("interrupted")), "the engine did not save its state");
     assert_eq!(s.tforch("lock status app").exits(0).list("locks", "state"), ["free"]);
 }

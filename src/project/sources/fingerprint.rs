@@ -118,6 +118,7 @@ impl Sources<'_> {
             (is_code || is_copied(stack, file) || stack.inputs.iter().any(|input| input.opened && input.covers(file)))
                 && !self.is_product(file)
                 && relative::name(file) != LOCK_FILE
+                && !self.is_generated(stack, file)
         };
         let files = self.near(stack, &self.untracked).into_iter().filter(is_opened);
         let files = self.among(stack, self.near(stack, &self.tracked).into_iter().chain(files));

@@ -19,6 +19,7 @@ use crate::config::Settings;
 use crate::files::{DigestKey, TFORCH_DIR, relative};
 use crate::finding::{Finding, Result, join, warning};
 use crate::graph::{Input, Stack, Usage, is_code_file};
+use crate::hcl::Name;
 use crate::ids::StackId;
 
 /// Stands in a fingerprint for what `tforch.yaml` says about the stack.
@@ -184,12 +185,26 @@ impl<'a> Sources<'a> {
         for folder in stack.modules.iter().chain([&stack.dir]) {
             let entries = std::fs::read_dir(self.project.root.join(folder)).into_iter().flatten().flatten();
             let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-            keys.extend(names.filter(|name| is_loaded_name(name)).map(|name| relative::join(folder, &name)));
+            let loaded = names.filter(|name| is_loaded_name(name)).map(|name| relative::join(folder, &name));
+            keys.extend(loaded.filter(|file| !self.is_generated(stack, file)));
         }
         // A secret is left out: a token may well be a new one in each job.
         let open = stack.variables.iter().filter(|(_, variable)| !variable.secret);
         keys.extend(open.map(|(name, _)| format!("{VARIABLE}{name}")).filter(|key| self.variable(key).is_some()));
         keys
+    }
+
+    /// Whether Terragrunt writes it into a unit's own folder. It comes and goes, and the configuration has its content.
+    fn is_generated(&self, stack: &Stack, file: &str) -> bool {
+        let names_it = |config: &Name| {
+            let text = crate::files::read_text(self.project.root.join(&**config)).unwrap_or_default();
+            let quoted = format!("{}\"", relative::name(file));
+            text.contains("generate") && text.lines().any(|line| line.contains("path") && line.contains(&quoted))
+        };
+        let is_candidate = || {
+            !self.tracked.contains(file) && relative::parent(file) == stack.dir && is_loaded_name(relative::name(file))
+        };
+        stack.unit.as_ref().is_some_and(|unit| is_candidate() && unit.config_files.iter().any(names_it))
     }
 
     /// The value in the environment that a key stands for.

@@ -144,6 +144,8 @@ impl Unit {
         Terragrunt::set_environment(&mut command);
         command.env("TG_TF_PATH", call.folder.join(SHIM)).env("TG_DOWNLOAD_DIR", self.home.join("download"));
         match arguments.split_first() {
+            // A dependency may need an `init` of its own, unless the shim answers for it.
+            Some((verb, _)) if verb == "init" => command.args(["run", "--", verb, MARKER]),
             Some((verb, rest)) => command.args(["run", "--no-auto-init", "--", verb, MARKER]).args(rest),
             None => command.args(["render", "--json"]),
         };
@@ -201,7 +203,7 @@ impl Unit {
         for at in (start..start + count).map(|at| at % count) {
             self.known.borrow_mut().stand_ins = at;
             match attempt(Instructions { answers: BTreeMap::new(), ..self.instructions(&BTreeMap::new()) }).await {
-                Err(error @ EngineError::Terragrunt(_)) => first = first.or(Some(error)),
+                Err(error @ EngineError::UnitFailed(_)) => first = first.or(Some(error)),
                 done => return done,
             }
         }

@@ -280,7 +280,7 @@ fn write_unit(s: &Sandbox, name: &str, native: &str, json: &str) {
         inputs += &format!("{name} = {value}\n");
         producers.insert(producer);
     }
-    let dependencies: String = producers.into_iter().map(|producer| depends_on(producer, "")).collect();
+    let dependencies: String = producers.into_iter().map(|producer| dependency(producer, "")).collect();
     s.live_unit(name, &blocks, &format!("{dependencies}inputs = {{\n{inputs}}}"));
     s.write(&format!("modules/{name}/more.tf.json"), json);
 }

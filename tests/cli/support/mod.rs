@@ -28,8 +28,8 @@ pub use tasks::note;
 pub use teams::Teams;
 pub use terminal::Terminal;
 pub use tools::{repository, tool, wait_until};
-pub use units::{ALLOW, depends_on};
 pub use unit_code::{INCLUDE_ROOT, dependency};
+pub use units::ALLOW;
 pub use webhook::Webhook;
 
 /// Makes a test for each engine out of a function that takes a sandbox.

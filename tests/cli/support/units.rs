@@ -1,6 +1,6 @@
 //! A repository of Terragrunt units on local state: `vpc`, `db` that depends on it, and `app` that depends on that.
 
-use super::{Sandbox, holder, output, resource, tool, variable};
+use super::{INCLUDE_ROOT, Sandbox, dependency, holder, output, resource, tool, variable};
 
 pub const ALLOW: &str = "allow: {replace: ['*']}";
 
@@ -23,10 +23,6 @@ macro_rules! on_each_terragrunt {
     )+};
 }
 
-pub fn depends_on(producer: &str, rest: &str) -> String {
-    format!("dependency \"{producer}\" {{\nconfig_path = \"../{producer}\"\n{rest}\n}}\n")
-}
-
 impl Sandbox {
     pub fn for_units(engine: &'static str, terragrunt: &str) -> Self {
         let mut s = Self::new(engine);
@@ -43,10 +39,9 @@ impl Sandbox {
     /// Its module is in `modules/`, under the same name, so the wrapper of the engine knows it by that.
     pub fn live_unit(&self, name: &str, blocks: &[String], settings: &str) {
         self.write(&format!("modules/{name}/main.tf"), blocks.concat());
-        let include = "include \"root\" {\npath = find_in_parent_folders(\"root.hcl\")\n}";
         self.write(
             &format!("{name}/terragrunt.hcl"),
-            format!("{include}\nterraform {{\nsource = \"../modules//{name}\"\n}}\n{settings}\n"),
+            format!("{INCLUDE_ROOT}terraform {{\nsource = \"../modules//{name}\"\n}}\n{settings}\n"),
         );
     }
 
@@ -60,9 +55,9 @@ impl Sandbox {
             holder("firewall", "var.cidr"),
         ];
         let inputs = "inputs = { vpc = upper(dependency.vpc.outputs.id), cidr = dependency.vpc.outputs.cidr }";
-        self.live_unit("db", &[db.concat(), output("id", "terraform_data.db.id")], &(depends_on("vpc", "") + inputs));
+        self.live_unit("db", &[db.concat(), output("id", "terraform_data.db.id")], &(dependency("vpc", "") + inputs));
         let inputs = "inputs = { db = dependency.db.outputs.id }";
-        self.live_unit("app", &[variable("db", ""), holder("app", "var.db")], &(depends_on("db", "") + inputs));
+        self.live_unit("app", &[variable("db", ""), holder("app", "var.db")], &(dependency("db", "") + inputs));
     }
 
     /// Adds blocks to a unit's `terraform` block.
