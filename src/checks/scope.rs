@@ -3,7 +3,7 @@
 use super::contract::{Revisions, broken_reads, moved_states};
 use crate::files::relative;
 use crate::finding::{Code, Finding, Place, Severity, join, nearest};
-use crate::graph::{Stack, StackGraph, StackMatch};
+use crate::graph::{Stack, StackGraph, StackMatch, shared_default_workspaces};
 use crate::ids::StackId;
 use crate::spec::{WindowSpec, runbook_source};
 
@@ -71,7 +71,8 @@ pub fn scan_faults(graph: &StackGraph, applied: &[&StackId], watched: &[&StackId
         };
         Some(Finding { severity, ..finding.clone() })
     };
-    graph.findings.iter().filter_map(graded).collect()
+    let in_default_workspaces = shared_default_workspaces(graph, &[applied, watched].concat());
+    graph.findings.iter().filter_map(graded).chain(in_default_workspaces).collect()
 }
 
 /// Reads of undeclared outputs, on the edges that the window touches.

@@ -74,11 +74,13 @@ impl Check {
             |finding: &&Finding| finding.is_error() || self.only.is_empty() || self.only.contains(&finding.code);
         let findings: Vec<_> = checked.findings.iter().filter(is_asked).cloned().collect();
         let (shows_all, has_base) = (self.all || !self.only.is_empty(), checked.base.is_some());
-        let is_worth_a_mark =
-            |finding: &&Finding| shows_all || finding.severity != Severity::Note || (has_base && !finding.at_base);
+        let is_worth_a_mark = |finding: &&Finding| finding.severity != Severity::Note || (has_base && !finding.at_base);
         context.answer(&findings, &checked, |page| match self.format {
             Format::Text | Format::Json => ui::check(page, &checked, &findings, shows_all),
-            Format::Github => page.document(&ui::github(findings.iter().filter(is_worth_a_mark), &project)),
+            Format::Github if shows_all => page.document(&ui::github(findings.iter(), &project)),
+            Format::Github => {
+                page.document(&ui::github(ui::by_cause(findings.iter().filter(is_worth_a_mark)).iter(), &project));
+            }
             Format::Sarif => page.document(&ui::sarif(&findings, has_base, &project)),
         });
         Ok(Exit::of_findings(&findings))

@@ -14,6 +14,7 @@ mod destroy;
 mod drift;
 mod exit;
 mod graph;
+mod init;
 mod lock;
 mod man;
 mod plan;
@@ -57,6 +58,7 @@ Example:
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Plan(plan::Plan),
     Apply(apply::Apply),
     Destroy(destroy::Destroy),
@@ -127,6 +129,7 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     // One thread is enough, since the work is done by child processes.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         match command {
+            Command::Init(command) => command.execute(context),
             Command::Plan(command) => command.execute(context).await,
             Command::Apply(command) => command.execute(context).await,
             Command::Destroy(command) => command.execute(context).await,

@@ -8,6 +8,7 @@ mod checklist;
 mod decide;
 mod drift;
 mod everyday;
+mod init;
 mod lines;
 mod lock;
 mod per_stack;
@@ -32,6 +33,7 @@ pub use checklist::{Checklist, Evidence, Item, Phase, checklist};
 pub use decide::{DecisionRequest, decide};
 pub use drift::{Class, Drifted, Sweep, SweepStatus, Swept, sweep};
 pub use everyday::{EverydayOutcome, EverydayRequest, apply, destroy, gone_stacks, plan, resolve_patterns};
+pub use init::{Initialised, Tally, init};
 pub use lock::{Holder, LockState, LockStatus, Released, lock_status, release};
 pub use per_stack::{baseline_one_stack, decided_rollback, fitness_for_jobs, rehearse_one_step};
 pub use plan_window::{

@@ -165,7 +165,13 @@ impl Config {
             }
             return Ok(Self::default());
         }
-        let config: Self = source.parse(&source.read(&path)?, VERSION)?;
+        Self::parse(&source.read(&path)?, folder)
+    }
+
+    /// Reads settings that may not be in a file yet.
+    pub fn parse(text: &str, folder: &str) -> Result<Self> {
+        let source = source(folder);
+        let config: Self = source.parse(text, VERSION)?;
         let mut faults: Vec<_> = config.stacks.iter().flat_map(|rule| StackRule::faults(rule, &source)).collect();
         faults.extend(config.edges.iter().filter_map(|edge| Placeholders::fault(&edge.producer, edge.line, &source)));
         faults.extend(config.notify.iter().filter_map(|entry| Notify::fault(entry, &source)));
@@ -181,6 +187,13 @@ impl Config {
         }
         Failure::if_errors(faults)?;
         Ok(config)
+    }
+
+    /// As if the other's `stacks` and `edges` were written after these.
+    pub fn with_rules_of(mut self, other: Self) -> Self {
+        self.stacks.extend(other.stacks);
+        self.edges.extend(other.edges);
+        self
     }
 
     pub fn plan_age(&self) -> Duration {

@@ -31,6 +31,7 @@ pub enum Code {
     NoStacks,
     MissingFile,
     DuplicateState,
+    UnlistedWorkspaces,
     Cycle,
     MissingOutput,
     SilentFallback,
@@ -152,10 +153,11 @@ impl Code {
     }
 
     /// The rules of `check` that can be switched off, each with what it looks for.
-    pub const OPTIONAL: [(Self, &str); 25] = [
+    pub const OPTIONAL: [(Self, &str); 26] = [
         (Self::SilentFallback, "an undeclared output is read with a fallback"),
         (Self::MissingOutput, "an undeclared output is read"),
         (Self::DuplicateState, "stacks share one state"),
+        (Self::UnlistedWorkspaces, "stacks differ only in workspaces that are not listed"),
         (Self::Cycle, "stacks read each other"),
         (Self::UnresolvedReference, "a reference's state cannot be worked out"),
         (Self::UnresolvedRead, "all the outputs of a state are passed on at once"),

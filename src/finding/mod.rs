@@ -66,6 +66,9 @@ pub struct Finding {
     pub evidence: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "plain_option")]
     pub hint: Option<String>,
+    /// What it has in common with other findings of its code, so that a screen can say that once.
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "plain_option")]
+    pub cause: Option<String>,
 }
 
 // The fields can be set directly, and an older journal may hold colours, so they are also removed on the way out.
@@ -98,6 +101,7 @@ impl Finding {
             at_base: false,
             evidence: Vec::new(),
             hint: None,
+            cause: None,
         }
     }
 
@@ -141,6 +145,10 @@ impl Finding {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn cause(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 
     /// Adds lines of evidence. JSON and the journal keep them all.

@@ -150,6 +150,11 @@ impl StateAddress<'_> {
         self.first_of(paths).unwrap_or_else(|| self.unknown(Reason::UnsetBackendSetting(paths[0].into())))
     }
 
+    /// An optional setting. Whatever supplies a missing bucket may supply it too, so its default cannot be assumed then.
+    fn beside_bucket(&self, name: &str) -> Option<Value> {
+        self.setting(name).or_else(|| self.setting("bucket").is_none().then(|| self.required(name)))
+    }
+
     fn or(&self, name: &str, default: &str) -> Value {
         self.setting(name).unwrap_or_else(|| text(default))
     }
@@ -204,7 +209,8 @@ impl StateAddress<'_> {
     }
 
     fn oci_key(&self) -> Value {
-        self.in_workspace(self.or("workspace_key_prefix", "tf-state-env"), self.or("key", "terraform.tfstate"))
+        let key = self.beside_bucket("key").unwrap_or(text("terraform.tfstate"));
+        self.in_workspace(self.or("workspace_key_prefix", "tf-state-env"), key)
     }
 
     fn in_workspace(&self, prefix: Value, key: Value) -> Value {
@@ -218,11 +224,11 @@ impl StateAddress<'_> {
     }
 
     fn gcs_key(&self) -> Value {
-        below(self.setting("prefix"), &joined("", &[&self.workspace_name(), &text(".tfstate")]))
+        below(self.beside_bucket("prefix"), &joined("", &[&self.workspace_name(), &text(".tfstate")]))
     }
 
     fn prefixed_key(&self, default_prefix: &str) -> Value {
-        let key = self.or("key", "terraform.tfstate");
+        let key = self.beside_bucket("key").unwrap_or(text("terraform.tfstate"));
         let key = if self.is_default_workspace() { key } else { joined("/", &[self.workspace, &key]) };
         below(Some(self.setting_or_empty("prefix").unwrap_or(text(default_prefix))), &key)
     }

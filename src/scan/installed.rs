@@ -31,3 +31,12 @@ pub fn installed_modules(real_root: &Utf8Path, dir: &str) -> HashMap<String, Str
 pub fn is_installed(path: &str) -> bool {
     path.split('/').any(|part| part == ".terraform")
 }
+
+/// For a path into a remote module that `init` has not installed yet: the folder that would install it, and the name
+/// of the call.
+pub fn missing_package<'p>(real_root: &Utf8Path, path: &'p str) -> Option<(&'p str, &'p str)> {
+    let (before, rest) = path.split_once(".terraform/modules/")?;
+    let dir = if before.is_empty() { "." } else { before.strip_suffix('/')? };
+    let name = rest.split('/').next()?;
+    (!real_root.join(dir).join(".terraform/modules").join(name).exists()).then_some((dir, name))
+}

@@ -221,7 +221,7 @@ impl<'a> Instance<'a> {
                 return outputs;
             }
             arguments.values().for_each(|argument| evaluator.escape(argument));
-            self.trace.report_unscanned(block, is_local);
+            self.trace.report_unscanned(block, dir.as_deref().filter(|_| is_local));
             let address = self.address(["module", block.label(0)].into_iter());
             for (name, value) in &arguments {
                 self.trace.flow(&address, name, value);

@@ -20,4 +20,6 @@ mod trace;
 mod variables;
 mod variants;
 
+pub use listing::{Listing, SKIPPED};
 pub use scanner::Scanner;
+pub use variants::usual_rank;

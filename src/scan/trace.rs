@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::bodies::Arguments;
 use super::catalog::Catalog;
-use super::installed::{installed_modules, is_installed};
+use super::installed::{installed_modules, is_installed, missing_package};
 use super::module::Module;
 use super::scanner::Scanner;
 use super::variants::Variant;
@@ -221,27 +221,35 @@ impl<'a> Trace<'a> {
         self.seen.borrow().call_chain.len() >= DEEPEST_CALL
     }
 
-    pub fn report_unscanned(&self, call: &Block, is_local: bool) {
+    pub fn report_unscanned(&self, call: &Block, local: Option<&str>) {
         let is_too_deep = self.is_too_deep();
         let mut seen = self.seen.borrow_mut();
         (seen.has_unscanned_modules, seen.needs_providers) = (true, true);
+        let package = local.and_then(|dir| missing_package(self.scanner.real_root, dir));
+        // The call that would install the package has a note already, which stands for all the modules in it.
+        let installs = |call: &Block| package.is_some_and(|(_, name)| call.label(0) == name);
+        if package.is_some_and(|(dir, _)| dir == self.dir) && self.catalog.module(self.dir).calls.iter().any(installs) {
+            return;
+        }
         // The source is left out of the message, because a URL may carry a token.
         let message =
             format!("the code of module \"{}\" is not here, so any state that it reads is not seen", call.label(0));
         let unscanned = |severity| Finding::new(severity, Code::UnscannedModule, message);
-        let finding = match is_local {
+        let finding = match local.filter(|_| package.is_none()) {
             _ if is_too_deep => error!(
                 LimitExceeded,
                 "modules call each other more than {DEEPEST_CALL} levels deep, so their reads are not all seen"
             )
             .hint("Shorten the chain of calls, or list the stack's folder under `exclude` in tforch.yaml."),
-            true => unscanned(Severity::Warning).hint("Check its `source`, or check out the submodule that holds it."),
-            false => unscanned(Severity::Note).hint(match call.body.computes("source") {
-                true => {
-                    "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder."
-                }
-                false => "After an `init` in the stack's folder, its installed modules are read too.",
-            }),
+            Some(dir) => unscanned(Severity::Warning)
+                .cause(format!("{dir} holds no code"))
+                .hint("Check its `source`, or check out the submodule that holds it."),
+            None if call.body.computes("source") => unscanned(Severity::Note).cause("`source` is computed").hint(
+                "Its `source` is computed. Give its variables in tforch.yaml, or run `init` in the stack's folder.",
+            ),
+            None => unscanned(Severity::Note)
+                .cause("remote modules are not installed")
+                .hint("After an `init` in the stack's folder, its installed modules are read too."),
         };
         seen.findings.push(finding.stack(&self.variant.id).at(&call.place));
     }

@@ -192,7 +192,7 @@ fn loosely_named(file: &str) -> Option<&str> {
 }
 
 /// Where no setting gives the order of promotion, production comes last.
-fn usual_rank(env: &str) -> usize {
+pub fn usual_rank(env: &str) -> usize {
     let words: Vec<_> = env.split(['-', '_', '.']).map(str::to_lowercase).collect();
     let has = |names: &[&str]| words.iter().any(|word| names.contains(&word.as_str()));
     match () {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Page;
+use super::causes::causes;
 use super::page::Tone;
 use crate::commands::Checked;
 use crate::finding::{Code, Finding, Severity, count, join};
@@ -31,15 +32,15 @@ pub fn check(page: &mut Page, checked: &Checked, findings: &[Finding], shows_all
             Some(_) => !first.at_base && !SLIGHT.contains(&first.code),
             None => GRAVE.contains(&first.code),
         };
-        let most = match first.severity {
-            _ if shows_all || is_short => group.len(),
-            Severity::Error => group.len(),
-            _ if is_news => FEW.min(group.len()),
-            _ => 0,
-        };
-        page.findings(&group[..most]);
-        if most < group.len() {
-            counted.entry((first.severity, first.code)).or_default().extend(&group[most..]);
+        if shows_all || is_short || first.is_error() {
+            page.each_finding(group);
+            continue;
+        }
+        let causes = causes(group);
+        let (shown, rest) = causes.split_at(if is_news { FEW.min(causes.len()) } else { 0 });
+        page.findings(shown.concat());
+        if !rest.is_empty() {
+            counted.entry((first.severity, first.code)).or_default().extend(rest.concat());
         }
     }
     if !counted.is_empty() {
@@ -66,7 +67,10 @@ fn conclude(page: &mut Page, checked: &Checked) {
     let unresolved = checked.findings.iter().filter(|finding| finding.code == Code::UnresolvedReference).count();
     if unresolved > 0 {
         let references = count(unresolved, "unresolved reference");
-        page.say(2, &format!("What is read through {references} was not checked. See `tforch graph`."));
+        page.say(
+            2,
+            &format!("What is read through {references} was not checked. See `tforch graph`, or try `tforch init`."),
+        );
     }
     let units = checked.findings.iter().filter(|finding| finding.code == Code::TerragruntFolder).count();
     if units > 0 && checked.stacks > 0 {

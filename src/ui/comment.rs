@@ -67,7 +67,8 @@ pub fn comment(rehearsal: &Rehearsal, findings: &[Finding]) -> String {
         changes().filter(|(_, it)| it.line.risk.is_some() && !is_dangerous(it.line.action)).collect();
     comment.section(MOST_BYTES / 16, ("\n### Access control and networking\n\n", ""), sensitive.iter().map(danger));
     let versions = findings.iter().filter(|it| it.code == Code::VersionChanged);
-    comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), of(Severity::Warning).chain(versions).map(finding));
+    let warnings = super::causes::by_cause(of(Severity::Warning).chain(versions));
+    comment.section(MOST_BYTES / 8, ("\n### Warnings\n\n", ""), warnings.iter().map(finding));
     let task = |task: &RehearsedTask| {
         format!(
             "- {} {}\n{}",

@@ -1,11 +1,17 @@
 //! A finding as text: what, where, the evidence, and what to do.
 
 use super::Page;
+use super::causes::{by_cause, causes};
 use super::page::Tone;
 use crate::finding::{Finding, Severity, join};
 
 impl Page {
+    /// Warnings and notes with one cause are shown as one.
     pub fn findings<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) -> &mut Self {
+        self.each_finding(&by_cause(findings))
+    }
+
+    pub(super) fn each_finding<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) -> &mut Self {
         // A folder's environments share its lines, and what is said of those reads the same for each.
         let mut shown: Vec<_> = findings.into_iter().map(|it| Finding { stack: None, ..it.clone() }).collect();
         shown.dedup();
@@ -23,10 +29,11 @@ impl Page {
                 Severity::Warning => 10,
                 Severity::Note => 2,
             };
-            let shown = if group.len() > most + 1 { most } else { group.len() };
-            self.findings(&group[..shown]);
-            if shown < group.len() {
-                let (more, code) = (group.len() - shown, group[0].code);
+            let causes = causes(group);
+            let shown = if causes.len() > most + 1 { most } else { causes.len() };
+            self.findings(causes[..shown].concat());
+            if shown < causes.len() {
+                let (more, code) = (causes[shown..].concat().len(), group[0].code);
                 self.gap().say(0, &format!("... and {more} more of {code}. Add --json to see them all."));
             }
         }

@@ -1,6 +1,7 @@
 //! Everything that a person or a script reads: tables, JSON, live progress, the prompt and generated runbooks.
 
 mod annotations;
+mod causes;
 mod check;
 mod checklist;
 mod comment;
@@ -8,6 +9,7 @@ mod drift;
 mod everyday;
 mod findings;
 mod graph;
+mod init;
 mod json;
 mod live;
 mod locks;
@@ -28,12 +30,14 @@ mod words;
 pub mod workflows;
 
 pub use annotations::{github, sarif};
+pub use causes::by_cause;
 pub use check::{check, freeze};
 pub use checklist::{checklist, verified};
 pub use comment::comment;
 pub use drift::{drift, drift_markdown};
 pub use everyday::{NONE_BEHIND, everyday_plan, forgotten, nothing_to_do, stacks, windows};
 pub use graph::{GraphDocument, dot, graph, html, mermaid};
+pub use init::init;
 pub use json::document;
 pub use live::Live;
 pub use locks::{locks, released};

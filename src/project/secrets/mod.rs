@@ -54,8 +54,13 @@ pub struct Secrets {
 impl Secrets {
     /// The secrets in the code, in variable files, in the settings and in the environment.
     pub fn known_to(project: &Project) -> Self {
+        Self::known_in(project, &project.graph)
+    }
+
+    /// The same for a scan with other settings, which may have read further variable files.
+    pub fn known_in(project: &Project, graph: &StackGraph) -> Self {
         let mut secrets = Self { home: Some(project.home.clone()), ..Self::default() };
-        let stacks = project.graph.stacks.values();
+        let stacks = graph.stacks.values();
         for secret in stacks.clone().flat_map(|stack| &stack.secrets) {
             // A small number is a port or a count, also within a sensitive object.
             if secret.len() >= SHORTEST_WORD || secret.parse::<f64>().is_err() {

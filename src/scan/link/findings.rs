@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::resolution::EXTERNAL;
-use crate::finding::{Code, Finding, join, note, warning};
+use crate::finding::{Code, Finding, join, note};
 use crate::graph::{Edge, Reference, Stack};
 use crate::hcl::{Reason, Unknown};
 use crate::yaml::quote;
@@ -12,7 +12,7 @@ const MOST_NAMED: usize = 4;
 
 pub fn external(stack: &Stack, reference: &Reference) -> Finding {
     let finding = note!(ExternalState, "{stack} reads {}, which no stack here writes", reference.location);
-    finding.stack(&stack.id).at(&reference.place)
+    finding.stack(&stack.id).at(&reference.place).cause(format!("no stack here writes {}", reference.location))
 }
 
 pub fn escape(edge: &Edge) -> Option<Finding> {
@@ -20,16 +20,6 @@ pub fn escape(edge: &Edge) -> Option<Finding> {
     let message =
         format!("{} passes on all the outputs of {} at once, so any of them may be read", edge.consumer, edge.producer);
     Some(Finding::note(Code::UnresolvedRead, message).stack(&edge.consumer).at(place))
-}
-
-pub fn shared_state(stack: &Stack, sharers: &[&Stack]) -> Finding {
-    let others: Vec<_> =
-        sharers.iter().map(|other| &other.id).filter(|id| **id != stack.id).take(MOST_NAMED + 1).collect();
-    let others = if others.len() > MOST_NAMED { format!("{} other stacks", sharers.len() - 1) } else { join(others) };
-    let finding = warning!(DuplicateState, "{stack} shares its state, {}, with {others}", stack.location)
-        .stack(&stack.id)
-        .hint("Applying one would destroy what the other made. Give each stack a key of its own.");
-    finding.at(&stack.backend.place)
 }
 
 pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> Finding {
@@ -44,7 +34,20 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
     };
     let message = format!("cannot tell which state {stack} reads as \"{}\" ({})", reference.name, reference.location);
     let finding = Finding::warning(Code::UnresolvedReference, message).stack(&stack.id).at(&reference.place);
-    finding.evidence(reasons.into_iter().chain(candidates)).hint(remedy(stack, reference, fitting))
+    let finding = finding.evidence(reasons.into_iter().chain(candidates)).cause(cause(reference, fitting));
+    finding.hint(remedy(stack, reference, fitting))
+}
+
+/// What has to be settled first. No value of a variable helps while a stack with no known key could write any state.
+fn cause(reference: &Reference, fitting: &[&Stack]) -> String {
+    let could_write_any = !fitting.is_empty() && fitting.iter().all(|stack| !stack.location.key.is_telling());
+    match reference.location.gaps().next() {
+        Some(gap) if !could_write_any => gap.reason.to_string(),
+        _ if fitting.iter().any(|stack| !stack.location.is_known()) => {
+            "backends get their settings from outside the code".into()
+        }
+        _ => "several stacks fit".into(),
+    }
 }
 
 /// The lines of `tforch.yaml` that would resolve the reference.
@@ -65,8 +68,13 @@ fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
         }
         _ => ("STACK".into(), format!("with its producer for STACK, or `{EXTERNAL}` if there is none here")),
     };
+    let is_unset = |gap: &Unknown| matches!(gap.reason, Reason::UnsetVariable(_));
+    let add = match fitting.iter().any(is_partial) || reference.location.gaps().any(is_unset) {
+        true => "Try `tforch init`, or add",
+        false => "Add",
+    };
     let edge = format!(
-        "Add to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}{files}",
+        "{add} to tforch.yaml, {choice}:\nedges:\n  - {{consumer: {consumer}, reference: {}, producer: {producer}}}{files}",
         quote(&reference.name)
     );
     let to_set = |gap: &Unknown| match &gap.reason {

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
-use super::findings::shared_state;
 use super::resolution::Resolution;
 use crate::finding::Finding;
-use crate::graph::{Confidence, Location, Stack};
+use crate::graph::{Confidence, Location, Stack, shared_states};
 use crate::scan::candidate::Candidate;
 
 /// Most references are known in full and found by their key, so each further index is built only if it is needed.
@@ -184,14 +183,8 @@ impl<'a> Index<'a> {
     }
 
     pub fn shared_states(&self) -> Vec<Finding> {
-        let mut by_place = HashMap::<String, Vec<&Stack>>::new();
-        for &at in self.by_key.values().filter(|group| group.len() > 1).flatten() {
-            let Candidate { stack, is_stack, .. } = &self.candidates[at];
-            if *is_stack && stack.location.is_known() {
-                by_place.entry(format!("{} {:?}", stack.location, stack.location.service)).or_default().push(stack);
-            }
-        }
-        let shared = by_place.values().filter(|group| group.len() > 1);
-        shared.flat_map(|group| group.iter().map(|stack| shared_state(stack, group))).collect()
+        let candidates = self.by_key.values().filter(|group| group.len() > 1).flatten().map(|&at| &self.candidates[at]);
+        let stacks = candidates.filter(|it| it.is_stack).map(|it| (&it.stack, it.other_workspaces.is_some()));
+        shared_states(stacks)
     }
 }
