@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 pub use code::Code;
 use serde::{Deserialize, Serialize, Serializer};
-pub use words::{count, forced_by, join, nearest, shell_option, shell_word, without_escapes};
+pub use words::{count, forced_by, has_word, join, nearest, shell_option, shell_word, stands_at, without_escapes};
 
 use crate::ids::{StackId, StepId};
 

@@ -11,6 +11,18 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// Whether `word` stands in `text` at this offset, with no letter or digit beside it.
+pub fn stands_at(text: &str, at: usize, word: &str) -> bool {
+    !word.is_empty()
+        && !text[..at].ends_with(char::is_alphanumeric)
+        && text[at..].strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+}
+
+/// Whether `word` stands anywhere in `text` in that way.
+pub fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| stands_at(text, at, word))
+}
+
 /// The candidate that `typed` is most likely a typo for, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let tail = |text: &str| text.rsplit('/').next().unwrap_or(text).to_lowercase();

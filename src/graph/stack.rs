@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use serde::Serialize;
 
-use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Usage};
+use super::{EvidentType, Flows, Guard, Input, Kind, Location, StateAddress, Usage, key_setting};
 use crate::config::{Guards, Settings, Tolerance};
 use crate::files::relative;
 use crate::finding::{Finding, Place};
@@ -176,6 +176,11 @@ pub struct Edge {
 }
 
 impl Backend {
+    /// It is a block that does not say which state in its bucket, or its like, is meant.
+    pub fn leaves_key_open(&self) -> bool {
+        self.place.is_some() && key_setting(&self.kind).is_some_and(|key| !self.sets(key))
+    }
+
     /// A setting that is neither absent, null, empty nor false.
     pub fn sets(&self, name: &str) -> bool {
         let value = self.settings.as_map().and_then(|settings| settings.get(name));

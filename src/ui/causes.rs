@@ -35,7 +35,7 @@ pub fn summary(group: &[&Finding]) -> Finding {
     let Some(cause) = first.cause.as_ref().filter(|_| number > 1) else { return first.clone() };
     let message = match first.code {
         Code::UnresolvedReference => format!("{number} references cannot be resolved, because {cause}"),
-        Code::ExternalState => format!("{number} references lead out of this repository: {cause}"),
+        Code::ExternalState => format!("{number} references have no producer, because {cause}"),
         Code::UnscannedModule => format!("{number} module calls are not followed, because {cause}"),
         Code::DuplicateState => format!("{number} stacks share a state: {cause}"),
         _ => format!("{number} times: {cause}"),

@@ -49,7 +49,17 @@ fn a_backend_with_no_bucket_may_have_any_prefix() {
     s.stack("app", &[], &[reference("net", "gcs", "bucket = \"b\"\nprefix = \"prod/net\"")]);
     s.write("net/main.tf", backend("gcs", ""));
     s.tforch("graph").lacks("external-state").blames("unresolved-reference", "app");
-    s.write("net/main.tf", backend("gcs", "bucket = \"b\""));
+    s.write("net/main.tf", backend("gcs", "bucket = \"b\"\nprefix = \"net\""));
+    s.tforch("graph").lacks("unresolved-reference").blames("external-state", "app");
+}
+
+#[test]
+fn a_state_that_is_named_after_a_folder_with_no_path_is_not_external() {
+    let s = Sandbox::new("tofu");
+    s.write("net/main.tf", backend("local", ""));
+    s.stack("app", &["net"], &[]);
+    s.tforch("graph").lacks("external-state").blames("unresolved-reference", "app").says("tforch init");
+    s.stack("app", &["network"], &[]);
     s.tforch("graph").lacks("unresolved-reference").blames("external-state", "app");
 }
 

@@ -110,13 +110,24 @@ fn folders_for_environments_and_local_paths_become_placeholders() {
 }
 
 #[test]
+fn local_paths_are_worked_out_for_each_environment() {
+    let s = Sandbox::new("tofu");
+    let net = reference("net", "local", &state_of("${var.env}/net")) + &output("seen", &read("net", "id"));
+    s.write("net/main.tf", backend("local", "") + &output("id", "1"));
+    s.write("app/main.tf", backend("local", "") + &variable("env", "") + &net);
+    ["dev", "prod"].iter().for_each(|env| s.write(&format!("app/{env}.tfvars"), format!("env = \"{env}\"\n")));
+    s.screen("init").says("path: \"../.state/{env}/{name}.tfstate\"");
+    assert_eq!(s.tforch("graph").edges(), ["app@dev <- net@dev: id", "app@prod <- net@prod: id"]);
+}
+
+#[test]
 fn no_secret_is_written() {
     let s = Sandbox::new("tofu");
     let settings = "bucket = var.b\nkey = \"net.tfstate\"\nregion = \"eu-west-1\"\nsecret_key = \"hush-one\"\n\
                     endpoints = { s3 = \"https://ci:hush-two@s3.example\" }";
     open_pair(&s, &variable("b", "sensitive = true"), settings);
     s.write("common.tfvars", "b = \"hush-three\"\n");
-    s.tforch("init --dry-run").says("net.tfstate").says("eu-west-1").never_says("hush");
+    s.tforch("init --dry-run").says("{name}.tfstate").says("eu-west-1").never_says("hush");
     s.edit("app", "sensitive = true", "");
     s.edit("net", "sensitive = true", "");
     s.tforch("init").says("bucket: hush-three").never_says("hush-one").never_says("hush-two");

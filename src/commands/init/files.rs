@@ -8,7 +8,7 @@ use super::survey::{Survey, by_folder};
 use super::variables::EnvironmentVariables;
 use super::words::{in_order, is_usual_environment, with_placeholders};
 use crate::config::{Placeholders, Settings};
-use crate::graph::{Reference, Stack, StackGraph, Target, is_identifying, key_setting};
+use crate::graph::{Reference, Stack, StackGraph, is_identifying, key_setting};
 use crate::hcl::{Reason, Value};
 use crate::project::Project;
 
@@ -150,7 +150,7 @@ impl Folder<'_> {
     fn may_gain_from(&self, role: Role, it: &Nearby) -> bool {
         let sets = |reason: &Reason| matches!(reason, Reason::UnsetVariable(name) if it.file.names.contains(name));
         let mut references = self.stacks.iter().flat_map(|stack| &stack.references);
-        let is_open = |it: &Reference| it.target == Target::Nothing || it.location.gaps().any(|gap| sets(&gap.reason));
+        let is_open = |it: &Reference| it.producers().is_empty() || it.location.gaps().any(|gap| sets(&gap.reason));
         role == Role::Backend
             || (self.declares_any(it) && (self.stacks[0].backend.is_computed || references.any(is_open)))
     }

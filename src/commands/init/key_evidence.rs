@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::survey::{Survey, ancestors, by_folder};
-use super::words::{has_word, is_general, is_usual_environment, with_placeholders};
+use super::words::{is_general, is_usual_environment, with_placeholders};
 use crate::files::relative;
-use crate::finding::Place;
+use crate::finding::{Place, has_word};
 use crate::graph::{Guard, Reference, Stack, StackGraph, Target, key_setting, secrets_in_urls};
 use crate::hcl::{Reason, Value};
 use crate::project::{Project, Secrets};

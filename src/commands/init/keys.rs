@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::guess::{Folders, Guess};
 use super::key_evidence::{CONTAINER_SETTINGS, OpenBackend, open_backends};
-use super::survey::Survey;
+use super::survey::{Survey, ancestors};
 use super::words::in_order;
 use crate::files::relative;
 use crate::finding::count;
@@ -36,8 +36,12 @@ pub fn key_guess(project: &Project, survey: &Survey, graph: &StackGraph, barred:
         }
     }
     for open in unread.into_iter().filter(|it| !barred.contains(it.dir())) {
+        // A local path leads up from the folder, so it fits only those at the same depth.
+        let depth = |it: &OpenBackend| (&*it.stacks[0].backend.kind == "local").then(|| ancestors(it.dir()).count());
         let is_alike = |other: &OpenBackend| {
-            (&other.stacks[0].backend.kind, other.missing_key) == (&open.stacks[0].backend.kind, open.missing_key)
+            depth(other) == depth(open)
+                && (&other.stacks[0].backend.kind, other.missing_key)
+                    == (&open.stacks[0].backend.kind, open.missing_key)
         };
         let alike = || read.iter().filter(|(other, _)| is_alike(other));
         let beside = alike().filter(|(other, _)| relative::parent(other.dir()) == relative::parent(open.dir()));

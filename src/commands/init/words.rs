@@ -1,5 +1,6 @@
 //! What the words in the names of files, folders and keys usually mean.
 
+use crate::finding::stands_at;
 use crate::scan::usual_rank;
 
 /// Whether a name is one that teams give to an environment, such as `prod` or `eu-staging`.
@@ -37,17 +38,6 @@ pub fn in_order(names: impl IntoIterator<Item = String>) -> Vec<String> {
     names.sort_by_cached_key(|name| (usual_rank(name), name.clone()));
     names.dedup();
     names
-}
-
-/// Whether `word` stands in `text` at this offset, with no letter or digit beside it.
-fn stands_at(text: &str, at: usize, word: &str) -> bool {
-    !word.is_empty()
-        && !text[..at].ends_with(char::is_alphanumeric)
-        && text[at..].strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
-}
-
-pub fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(at, _)| stands_at(text, at, word))
 }
 
 /// The text with a placeholder for each of the words. The longest fits first, and of equals the earlier.

@@ -40,10 +40,11 @@ pub fn unresolved(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> F
 
 /// What has to be settled first. No value of a variable helps while a stack with no known key could write any state.
 fn cause(reference: &Reference, fitting: &[&Stack]) -> String {
-    let could_write_any = !fitting.is_empty() && fitting.iter().all(|stack| !stack.location.key.is_telling());
+    let could_write_any = !fitting.is_empty()
+        && fitting.iter().all(|stack| !stack.location.key.is_telling() || stack.backend.leaves_key_open());
     match reference.location.gaps().next() {
         Some(gap) if !could_write_any => gap.reason.to_string(),
-        _ if fitting.iter().any(|stack| !stack.location.is_known()) => {
+        _ if fitting.iter().any(|stack| !stack.location.is_known() || stack.backend.leaves_key_open()) => {
             "backends get their settings from outside the code".into()
         }
         _ => "several stacks fit".into(),
@@ -53,8 +54,10 @@ fn cause(reference: &Reference, fitting: &[&Stack]) -> String {
 /// The lines of `tforch.yaml` that would resolve the reference.
 fn remedy(stack: &Stack, reference: &Reference, fitting: &[&Stack]) -> String {
     let consumer = quote(&globset::escape(&stack.id));
-    let is_partial =
-        |stack: &&Stack| stack.location.gaps().any(|gap| matches!(gap.reason, Reason::UnsetBackendSetting(_)));
+    let is_partial = |stack: &&Stack| {
+        stack.backend.leaves_key_open()
+            || stack.location.gaps().any(|gap| matches!(gap.reason, Reason::UnsetBackendSetting(_)))
+    };
     let files = match fitting.iter().any(is_partial) {
         true => {
             "\nOr, if `init` is given -backend-config files, name them for all stacks:\nstacks:\n  - match: \"**\"\n    environments: [NAME]\n    \

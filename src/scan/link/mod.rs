@@ -2,12 +2,14 @@
 
 mod findings;
 mod index;
+mod open_keys;
 mod resolution;
 mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use index::Index;
+use open_keys::OpenKeys;
 use rayon::prelude::*;
 use resolution::Resolution;
 use rules::Rules;
@@ -28,6 +30,7 @@ pub fn named_workspaces(candidates: &[Candidate]) -> Vec<(usize, String)> {
 pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph {
     drop_wrong_guesses(&mut candidates);
     let (index, rules) = (Index::of(&candidates), Rules::new(repos, &candidates));
+    let open_keys = OpenKeys::of(&candidates);
     let resolve = |candidate: &Candidate| {
         let found = |reference: &Reference| index.resolve(&candidate.stack, &reference.location);
         // A rule that settles the open instance of a name leaves alone those that the code settles.
@@ -40,6 +43,7 @@ pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph 
             (Some(stated), _) => stated,
             (None, exact @ Resolution::Producers(_, Confidence::Exact)) => exact,
             (None, _) if rules.is_external(&reference.location) => Resolution::DeclaredExternal,
+            (None, Resolution::External) => open_keys.resolve(&reference.location),
             (None, found) => found,
         };
         candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
