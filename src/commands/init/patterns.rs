@@ -18,8 +18,8 @@ pub fn pattern_for(chosen: &Folders, all: &Folders, env: Option<&str>) -> String
     for dirs in groups.values() {
         let top =
             ancestors(dirs[0]).find(|above| dirs.iter().all(|dir| relative::is_within(dir, above))).unwrap_or(".");
-        // Within a choice or before an environment, `apps/**` does not match `apps` itself.
-        choices.extend(dirs.contains(&top).then(|| escape(top)));
+        // Within a choice or before an environment, `apps/**` does not match `apps` itself. A bare `**` matches the root.
+        choices.extend((dirs.contains(&top) && (top != "." || dirs.len() == 1)).then(|| escape(top)));
         choices.extend(
             (dirs.len() > 1).then(|| if top == "." { below.into() } else { format!("{}/{below}", escape(top)) }),
         );
@@ -82,7 +82,9 @@ mod tests {
             env in prop::option::of(Just("prod")),
         ) {
             let chosen: Folders = folders.iter().filter(|(_, is)| **is).map(|(dir, _)| dir.clone()).collect();
-            prop_assume!(!chosen.is_empty());
+            if chosen.is_empty() {
+                return Ok(());
+            }
             let text = pattern_for(&chosen, &folders.keys().cloned().collect(), env);
             let pattern = PathPattern::try_from(text.clone()).unwrap();
             for (dir, is_chosen) in &folders {
