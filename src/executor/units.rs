@@ -77,7 +77,9 @@ pub fn refuse_mocks(stack: &Stack, workdir: &Workdir) -> Result<()> {
         let named = used.iter().filter(|(at, _)| *at == index).map(|(_, name)| &**name);
         let all =
             dependency.mocks.as_map().filter(|_| reference.escape.is_some()).into_iter().flat_map(|mocks| mocks.keys());
-        let names: BTreeSet<&str> = named.chain(all.map(|name| &**name)).collect();
+        // Whole outputs in an input are followed into the module.
+        let within = reference.reads.iter().filter(|_| unit.inputs.tracks()).map(|read| &read.output);
+        let names: BTreeSet<&str> = named.chain(all.chain(within).map(|name| &**name)).collect();
         let outputs = given.get(&*reference.name);
         let name = names.into_iter().find(|name| is_mocked(dependency, name, outputs))?;
         let why = if outputs.is_some() {

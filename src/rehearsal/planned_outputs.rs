@@ -108,10 +108,13 @@ impl PlannedOutputs {
         };
         let declared =
             stack.outputs.keys().filter(|name| !(step.asserts_unchanged(name) && state.outputs.contains_key(&***name)));
+        let unseen = state.outputs.keys().map(String::as_str).filter(|name| {
+            !stack.outputs.contains_key(*name) && stack.may_declare(name) && !step.asserts_unchanged(name)
+        });
         Self {
             is_stateless: state.lineage.is_none(),
-            planned: declared.map(|name| unknown(name)).collect(),
-            gone: state.outputs.keys().filter(|name| !stack.outputs.contains_key(name.as_str())).cloned().collect(),
+            planned: declared.map(|name| &**name).chain(unseen).map(unknown).collect(),
+            gone: state.outputs.keys().filter(|name| !stack.may_declare(name)).cloned().collect(),
         }
     }
 

@@ -93,7 +93,8 @@ impl UnitInputs<'_> {
                     format!("its generated code, backend or hooks are made from {names}, which is not known yet");
                 return Ok(Prepared::Obstructed(cause));
             }
-            let by_origin = Unknowns::by_origin(&scanned.inputs, &rendered["inputs"], &stood_in);
+            let has_escaped = stood_in.keys().any(|(at, _)| self.stack.references[*at].escape.is_some());
+            let by_origin = Unknowns::by_origin(&scanned.inputs, &rendered["inputs"], &stood_in, has_escaped);
             match Unknowns::union(by_origin, Unknowns::by_difference(&rendered["inputs"], &other["inputs"])) {
                 Some(Unknowns::Whole) => {
                     return Ok(Prepared::Obstructed(format!(

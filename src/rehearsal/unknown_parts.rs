@@ -3,7 +3,7 @@
 //! Terragrunt has no unknown values. So it is given stand-ins, and what comes of them is found in two ways: by what the
 //! scan says that each part is made from, and by what differs when other stand-ins are given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
@@ -78,26 +78,47 @@ impl Unknowns {
         Some(BTreeMap::from_iter(parts)).filter(|parts| !parts.is_empty()).map(Self::Parts)
     }
 
-    /// By what the scan has made of the same expression.
-    pub fn by_origin(scanned: &Value, rendered: &Json, outputs: &BTreeMap<Origin, StoodIn>) -> Option<Self> {
-        let mut origins = Vec::new();
+    /// By what the scan has made of the same expression. If outputs have gone out of its sight, any part that it could not
+    /// work out may be made from them.
+    pub fn by_origin(
+        scanned: &Value,
+        rendered: &Json,
+        outputs: &BTreeMap<Origin, StoodIn>,
+        has_escaped: bool,
+    ) -> Option<Self> {
+        let of_part = |scanned: &Value, rendered: &Json| Self::by_origin(scanned, rendered, outputs, has_escaped);
+        let mut origins = BTreeSet::new();
         scanned.visit_unknowns(&mut |unknown| origins.extend(unknown.origins.iter().cloned()));
-        origins.sort();
-        origins.dedup();
-        let output = origins.iter().find_map(|origin| outputs.get(origin))?;
+        let output = origins.iter().find_map(|origin| outputs.get(origin));
         let length = scanned.as_map().map_or(elements(scanned).len(), BTreeMap::len);
-        match scanned {
-            Value::List(_) | Value::Map(_) if length == parts_of(rendered).len() => Self::among(rendered, |key, it| {
-                part(scanned, key).map_or(Some(Self::Whole), |scanned| Self::by_origin(scanned, it, outputs))
+        match (scanned, output) {
+            _ if scanned.is_known() => None,
+            (Value::Tracked(reference), _) => {
+                Self::among(rendered, |key, it| Self::in_planned(&outputs.get(&(*reference, key.into()))?.planned, it))
+            }
+            (Value::Merged(members), _) if rendered.is_object() => Self::among(rendered, |key, it| {
+                let of_member = |member: &Value| match member {
+                    Value::Map(fields) => of_part(fields.get(key)?, it),
+                    _ => match of_part(member, rendered)? {
+                        Self::Parts(mut parts) => parts.remove(key),
+                        Self::Whole => Some(Self::Whole),
+                    },
+                };
+                members.iter().map(of_member).fold(None, Self::union)
             }),
+            (Value::List(_) | Value::Map(_), _) if length == parts_of(rendered).len() => {
+                Self::among(rendered, |key, it| {
+                    part(scanned, key).map_or(Some(Self::Whole), |scanned| of_part(scanned, it))
+                })
+            }
             // It is the output itself or a part of it, so its known parts stay known.
-            Value::Unknown(_)
+            (Value::Unknown(_), Some(output))
                 if origins.len() == 1
                     && let [planned] = places_of(rendered, &output.planned, &output.given)[..] =>
             {
                 Self::in_planned(planned, rendered)
             }
-            _ => Some(Self::Whole),
+            _ => (output.is_some() || scanned.tracks() || (has_escaped && origins.is_empty())).then_some(Self::Whole),
         }
     }
 

@@ -127,7 +127,7 @@ fn evident_changes(
         }
     }
     let is_first = spec.steps_of(&now.id).next().is_some_and(|first| first.id() == step.id());
-    for name in published.into_iter().flatten().filter(|name| is_first && !now.outputs.contains_key(name.as_str())) {
+    for name in published.into_iter().flatten().filter(|name| is_first && !now.may_declare(name)) {
         changes.insert(name.clone(), changed(true.into(), Json::Null));
     }
     for name in &step.outputs.changed {

@@ -117,3 +117,30 @@ fn a_plain_stack_and_a_unit_hear_from_each_other() {
     assert_eq!(plan.list("steps", "stack"), ["vpc", "db", "billing", "app"]);
     assert_eq!(changes(&plan.json()["steps"][3]), ["update terraform_data.app", "update terraform_data.billing"]);
 }
+
+#[test]
+fn whole_outputs_may_be_the_inputs_of_a_downloaded_module() {
+    let s = tofu();
+    s.three_units();
+    s.shell("rm -r app modules/app");
+    s.live_unit("db", &[], &(dependency("vpc", "") + "inputs = merge(dependency.vpc.outputs, { size = 1 })"));
+    let code = [
+        variable("id", ""),
+        variable("cidr", ""),
+        resource("db", "triggers_replace = var.id"),
+        holder("same", "var.cidr"),
+    ];
+    s.write("../remote/db/main.tf", code.concat());
+    s.shell("mv modules/vpc ../remote/ && rm -r modules && cd ../remote && git init -q && git add . && git commit -qm One && git tag one");
+    s.shell("cd ../remote && sed -i s/one/two/ vpc/main.tf && git commit -qam Two && git tag two");
+    for unit in ["vpc", "db"] {
+        let source = format!("git::file://{}//{unit}?ref=one", s.home.join("remote").display());
+        s.replace(&format!("{unit}/terragrunt.hcl"), &format!("../modules//{unit}"), &source);
+    }
+    s.bring_up();
+    s.replace("vpc/terragrunt.hcl", "ref=one", "ref=two");
+    let step = &s.tforch("plan").exits(0).lacks("missing-output").json()["steps"][1];
+    assert_eq!((changes(step), &step["conclusive"]), (vec!["replace terraform_data.db".into()], &json!(true)));
+    s.runbook(&[&format!("vpc, {ALLOW}"), &format!("db, {ALLOW}")], "");
+    s.run().exits(0);
+}

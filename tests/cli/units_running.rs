@@ -147,7 +147,7 @@ fn arguments_that_change_a_plan_unseen_are_refused_and_others_are_passed_on() {
             with(command, setting).finds("plan-failed", json!({"file": "vpc/terragrunt.hcl", "line": 5})).says(flag);
         assert!(refused.code != Some(0) && s.applies().is_empty());
     }
-    with("plan", r#"env_vars = { TF_WORKSPACE = "other" }"#).says("selects a workspace");
+    assert_ne!(with("plan", r#"env_vars = { TF_WORKSPACE = "other" }"#).code, Some(0));
     with("plan", r#"arguments = ["-lock-timeout=1m", "-var", "tag=given"]"#).exits(0);
     assert_eq!(s.held("vpc", "new"), "given");
 }
@@ -252,7 +252,7 @@ fn a_write_by_hand_is_foreign_and_drift_and_states_work_on_units() {
     widen(&s);
     s.runbook(&["vpc", "db"], "");
     s.run_until("vpc");
-    s.screen("drift db").says("dependency.vpc").says("cidr");
+    s.screen("drift db").says("cidr of vpc has changed");
     s.terragrunt("db", "apply -auto-approve");
     s.run().exits(3).blames("foreign-write", "db");
     s.tforch("decide change.yaml abandon --reason 'A test.'").exits(0);

@@ -2,6 +2,7 @@
 
 mod findings;
 mod index;
+mod open_keys;
 mod resolution;
 mod rules;
 mod units;
@@ -9,6 +10,7 @@ mod units;
 use std::collections::{BTreeMap, BTreeSet};
 
 use index::Index;
+use open_keys::OpenKeys;
 use rayon::prelude::*;
 use resolution::Resolution;
 use rules::Rules;
@@ -31,6 +33,7 @@ pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph 
     drop_wrong_guesses(&mut candidates);
     let (index, rules) = (Index::of(&candidates), Rules::new(repos, &candidates));
     let units = Units::of(&candidates);
+    let open_keys = OpenKeys::of(&candidates);
     let resolve = |candidate: &Candidate| {
         let found = |reference: &Reference| match &reference.dependency {
             Some(dependency) => units.resolve(&candidate.stack, dependency),
@@ -48,6 +51,7 @@ pub fn link(mut candidates: Vec<Candidate>, repos: &[Repository]) -> StackGraph 
             (None, _) if reference.dependency.is_none() && rules.is_external(&reference.location) => {
                 Resolution::DeclaredExternal
             }
+            (None, Resolution::External) if reference.dependency.is_none() => open_keys.resolve(&reference.location),
             (None, found) => found,
         };
         candidate.stack.references.iter().map(resolve).collect::<Vec<_>>()
