@@ -251,7 +251,8 @@ impl RandomRepository {
         for (at, name) in self.names().iter().enumerate() {
             let [native, json] = self.code(at);
             if self.has_units {
-                write_unit(s, name, &native, &json);
+                // Terragrunt itself cannot pass `%{` on inside a list or a map.
+                write_unit(s, name, &native.replace("%%{y}", "y"), &json.replace("%%{y}", "y"));
             } else {
                 s.write(&format!("{name}/main.tf"), native);
                 s.write(&format!("{name}/more.tf.json"), json);
