@@ -4,7 +4,7 @@ use super::failures::explain;
 use super::interface::Executor;
 use super::progress::Work;
 use super::session::Session;
-use super::units::{learn_unit_secrets, refuse_mocks};
+use super::units::{learn_unit_secrets, refuse_mocks, refuse_stand_ins};
 use crate::finding::Result;
 use crate::graph::Stack;
 use crate::project::secret_sources;
@@ -59,6 +59,7 @@ pub async fn plan_in(
     // A plan to destroy takes its values from the state, and its dependencies may be gone already.
     if request.keep_in.is_some() && !request.destroy {
         refuse_mocks(stack, workdir)?;
+        refuse_stand_ins(stack, &plan)?;
     }
     Ok(plan)
 }

@@ -61,7 +61,12 @@ fn terragrunt_failed(stack: &Stack, work: &Work) -> Finding {
         Work::ReadProducers => error!(NoAccess, "Terragrunt cannot read the dependencies of {stack} again"),
         _ => error!(NoAccess, "Terragrunt cannot prepare {stack}"),
     };
-    finding.stack(&stack.id).hint("Fix what it reports. To see it by hand, run `terragrunt render` in that folder.")
+    let hint = "Fix what it reports. To see it by hand, run `terragrunt render` in that folder.";
+    let first = match stack.references.iter().any(|it| it.dependency.is_some()) && *work == Work::Init {
+        true => " If it objects to a value that stands in for an output, apply the unit's dependencies first.",
+        false => "",
+    };
+    finding.stack(&stack.id).hint(format!("{hint}{first}"))
 }
 
 fn refused_argument(session: &Session<'_>, stack: &Stack, block: &str, flag: &str) -> Finding {

@@ -7,11 +7,11 @@ use camino::Utf8Path;
 use serde_json::Value as Json;
 
 use super::session::Session;
-use super::stand_ins::StandIns;
+use super::stand_ins::{StandIns, TEXT};
 use crate::finding::{Failure, Result, error};
-use crate::graph::{Dependency, Reference, Stack, StackGraph};
+use crate::graph::{Dependency, Reference, Stack, StackGraph, UnitSource};
 use crate::hcl::Value;
-use crate::tf::{Terragrunt, UnitSetup, Workdir};
+use crate::tf::{Plan, Terragrunt, UnitSetup, Workdir};
 
 /// `graph` has the stack, and its files are below `root`.
 pub fn unit_setup(terragrunt: Rc<Terragrunt>, graph: &StackGraph, root: &Utf8Path, stack: &Stack) -> Result<UnitSetup> {
@@ -36,7 +36,8 @@ pub fn unit_setup(terragrunt: Rc<Terragrunt>, graph: &StackGraph, root: &Utf8Pat
         dependencies,
         stand_ins: stand_ins.attempts(),
         secret_variables: secret.map(|(name, _)| name.to_string()).collect(),
-        has_extra_arguments: stand_ins.mentions("extra_arguments"),
+        needs_rendering: ["extra_arguments", "\"skip\""].iter().any(|word| stand_ins.mentions(word))
+            || (stand_ins.mentions("generate") && stack.unit.as_ref().is_some_and(|it| it.source == UnitSource::Own)),
     })
 }
 
@@ -63,6 +64,19 @@ pub fn refuse_state_in_cache(stack: &Stack, workdir: &Workdir) -> Result<()> {
         error!(NoAccess, "the state of {stack} is a file in Terragrunt's cache folder, which tforch does not use");
     let hint = "Give the unit a backend, or a local one with an absolute `path`, and move the state there.";
     Err(finding.stack(&stack.id).at(&stack.backend.place).hint(hint).into())
+}
+
+/// A hook may have written one into a file while the folder was prepared.
+pub fn refuse_stand_ins(stack: &Stack, plan: &Plan) -> Result<()> {
+    let values = plan.changes.iter().map(|it| &it.after).chain(plan.outputs.values().map(|it| &it.after));
+    if stack.unit.is_none() || !values.into_iter().any(|value| value.to_string().to_lowercase().contains(TEXT)) {
+        return Ok(());
+    }
+    let finding =
+        error!(PlanFailed, "the plan of {stack} holds \"{TEXT}\", which stood in for an output that did not exist yet");
+    let hint =
+        "A hook has probably kept it in a file. Apply the unit's dependencies first, and then the unit by itself.";
+    Err(finding.stack(&stack.id).hint(hint).into())
 }
 
 /// Fails if the plan that has just been made rests on a value of `mock_outputs`.
@@ -106,8 +120,9 @@ pub fn refuse_mocks(stack: &Stack, workdir: &Workdir) -> Result<()> {
 fn is_mocked(dependency: &Dependency, name: &str, outputs: Option<&Json>) -> bool {
     let real = outputs.and_then(Json::as_object).filter(|outputs| !outputs.is_empty());
     let mock = dependency.mocks.as_map().map_or(Some(&dependency.mocks), |mocks| mocks.get(name));
-    (real.is_none() || dependency.merges_mocks)
-        && mock.is_some_and(|mock| fills_gap(mock, real.and_then(|it| it.get(name))))
+    let published = real.and_then(|it| it.get(name));
+    let may_fill = real.is_none() || (dependency.merges_mocks && (published.is_none() || dependency.merges_deeply));
+    may_fill && mock.is_some_and(|mock| fills_gap(mock, published))
 }
 
 /// A deep merge also fills in the keys of a map.

@@ -50,4 +50,6 @@ pub struct Dependency {
     pub mocks: Value,
     /// The mocks fill in for outputs that the state lacks, and not only for a state with no outputs at all.
     pub merges_mocks: bool,
+    /// They also fill in the keys that a map lacks.
+    pub merges_deeply: bool,
 }

@@ -76,9 +76,7 @@ impl UnitInputs<'_> {
             );
             let Some(rendered) = rendered else {
                 // If it fails on today's values too, the fault is not the stand-ins'.
-                let is_today =
-                    |it: &StoodIn| !it.given.to_string().contains(sample(Kind::Scalar).as_str().unwrap_or_default());
-                if stood_in.values().all(is_today) {
+                if !stood_in.values().any(|it| it.is_made_up) {
                     self.take_over(&answers).await?;
                 }
                 return Ok(Prepared::Obstructed(format!(
@@ -132,7 +130,12 @@ impl UnitInputs<'_> {
                 }
                 let is_read = reference.escape.is_some() || reference.reads.iter().any(|read| &*read.output == name);
                 if is_read && planned.to_json().is_none() {
-                    stood_in.insert((*index, name.as_str().into()), StoodIn { planned, given });
+                    let is_made_up = with_stand_ins(&planned, &today, &Json::Null, &Json::Null) != given;
+                    let is_only_assigned = stand_ins.is_only_assigned(name);
+                    stood_in.insert(
+                        (*index, name.as_str().into()),
+                        StoodIn { planned, given, is_made_up, is_only_assigned },
+                    );
                 }
             }
             answers.insert(reference.name.to_string(), outputs);

@@ -16,6 +16,10 @@ pub const UNKNOWN: &str = "jsondecode(timestamp())";
 pub struct StoodIn {
     pub planned: Value,
     pub given: Json,
+    /// Some part had no value today.
+    pub is_made_up: bool,
+    /// Nothing is computed from it, so an input that equals a part of it is that part.
+    pub is_only_assigned: bool,
 }
 
 /// A planned value in which each unknown part is today's, or else what `made_up` gives.
@@ -114,6 +118,7 @@ impl Unknowns {
             // It is the output itself or a part of it, so its known parts stay known.
             (Value::Unknown(_), Some(output))
                 if origins.len() == 1
+                    && output.is_only_assigned
                     && let [planned] = places_of(rendered, &output.planned, &output.given)[..] =>
             {
                 Self::in_planned(planned, rendered)

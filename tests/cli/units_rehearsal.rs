@@ -144,3 +144,12 @@ fn whole_outputs_may_be_the_inputs_of_a_downloaded_module() {
     s.runbook(&[&format!("vpc, {ALLOW}"), &format!("db, {ALLOW}")], "");
     s.run().exits(0);
 }
+
+#[test]
+fn a_choice_between_known_parts_by_an_unknown_one_is_unknown() {
+    let subnets = "dependency.vpc.outputs.subnets";
+    let inputs = format!("inputs = {{ zone = {subnets}.a.id == \"x\" ? {subnets}.a.zone : {subnets}.b.zone }}");
+    let step =
+        after_replacement(&tofu(), &inputs, &[variable("zone", ""), resource("db", "triggers_replace = var.zone")]);
+    assert_eq!(changes(&step), ["replace terraform_data.db"]);
+}

@@ -159,6 +159,8 @@ fn a_unit_with_no_source_and_a_provider_leaves_nothing_behind(s: Sandbox) {
     ["db", "modules/vpc"]
         .iter()
         .for_each(|folder| s.add(folder, &["resource \"random_id\" \"name\" { byte_length = 4 }\n".into()]));
+    let generate = "generate \"it\" {\npath = \"policy.json\"\nif_exists = \"overwrite\"\ncontents = \"{}\"\n}\n";
+    s.write("db/terragrunt.hcl", s.text("db/terragrunt.hcl") + generate);
     s.bring_up();
     assert_eq!((s.litter(), s.behind()), (String::new(), vec![]));
     s.replace("modules/vpc/main.tf", "\"one\"", "\"two\"");
@@ -293,4 +295,35 @@ fn the_example_runs_on_s3() {
     s.expect("apply --auto-approve --allow-replace '*'", 0, &["network", "database", "service"]);
     s.terragrunt("live/service", "plan -detailed-exitcode");
     assert_eq!(s.litter(), "");
+}
+
+#[test]
+fn no_stand_in_stays_in_a_file_that_is_generated_only_once() {
+    let s = Sandbox::for_units("tofu", "terragrunt");
+    s.three_units();
+    s.shell("rm -r app modules/app");
+    s.add(
+        "modules/vpc",
+        &[output("range", "terraform_data.vpc.id == \"\" ? \"\" : \"10.1.0.0/16\""), output("zones", "{a = 1}")],
+    );
+    let mocks = "mock_outputs = { zones = { mock = 0 } }\nmock_outputs_merge_strategy_with_state = \"shallow\"";
+    let generate = r#"generate "it" {
+        path = "it.tf"
+        if_exists = "skip"
+        contents = "locals { net = \"${cidrsubnet(dependency.vpc.outputs.range, 8, 1)}\" }"
+    }
+    inputs = { zones = dependency.vpc.outputs.zones }"#;
+    let blocks = [
+        variable("zones", "type = map(number)"),
+        variable("tag", ""),
+        holder("all", "[local.net, var.zones, var.tag]"),
+    ];
+    s.live_unit("db", &blocks, &(dependency("vpc", mocks) + generate));
+    s.add_to_terraform(
+        "db",
+        "extra_arguments \"tag\" {\ncommands = [\"plan\", \"apply\"]\narguments = [\"-var\", \"tag=x\"]\n}",
+    );
+    s.commit("Begin");
+    s.expect("apply --auto-approve", 0, &["vpc", "db"]);
+    assert_eq!(s.held("db", "all"), json!(["10.1.1.0/24", {"a": 1}, "x"]));
 }

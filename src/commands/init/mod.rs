@@ -93,7 +93,7 @@ pub fn init(root: &Utf8Path, options: &Options, is_dry_run: bool) -> Result<Init
     let findings = graph.findings.iter().filter(is_open).filter(|finding| finding.code != Code::Cycle);
     let guessed =
         |guess: &guess::Guess| Guessed { reason: guess.reason.clone(), folders: Vec::from_iter(guess.folders()) };
-    let incomplete = graph.stacks.values().filter(|stack| !stack.location.is_known());
+    let incomplete = graph.stacks.values().filter(|stack| !stack.location.is_known() && stack.unit.is_none());
     Ok(Initialised {
         file: path.into(),
         existed,

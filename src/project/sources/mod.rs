@@ -201,9 +201,7 @@ impl<'a> Sources<'a> {
             let quoted = format!("{}\"", relative::name(file));
             text.contains("generate") && text.lines().any(|line| line.contains("path") && line.contains(&quoted))
         };
-        let is_candidate = || {
-            !self.tracked.contains(file) && relative::parent(file) == stack.dir && is_loaded_name(relative::name(file))
-        };
+        let is_candidate = || !self.tracked.contains(file) && relative::parent(file) == stack.dir;
         stack.unit.as_ref().is_some_and(|unit| is_candidate() && unit.config_files.iter().any(names_it))
     }
 

@@ -59,6 +59,8 @@ impl Config<'_> {
         let enabled = flag("enabled", true);
         let reads_state = enabled != Some(false) && flag("skip_outputs", false) != Some(true);
         let strategy = setting(settings, "mock_outputs_merge_strategy_with_state");
+        let is_shallow = |strategy: &Value| matches!(strategy.as_text().as_deref(), Some("no_merge" | "shallow"));
+        let merges_deeply = strategy.as_ref().is_some_and(|strategy| !is_shallow(strategy));
         let merges_mocks = strategy.map_or(flag("mock_outputs_merge_with_state", false) != Some(false), |strategy| {
             strategy.as_text().as_deref() != Some("no_merge")
         });
@@ -89,7 +91,7 @@ impl Config<'_> {
         let reference = Reference {
             name,
             place: place.clone(),
-            dependency: Some(Box::new(Dependency { config_file, reads_state, mocks, merges_mocks })),
+            dependency: Some(Box::new(Dependency { config_file, reads_state, mocks, merges_mocks, merges_deeply })),
             location,
             arguments: None,
             in_any_workspace: None,

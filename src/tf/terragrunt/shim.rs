@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
-use super::arguments::{added, refused};
+use super::arguments::{added, only, refused};
 use super::call::{Call, EngineRun, Instructions, MARKER, Read, Received, SHIM};
 use super::outputs::Outputs;
 use crate::files;
@@ -115,7 +115,10 @@ impl Shim<'_> {
         let checked = self.check(&received);
         self.call.note_received(&Received { is_accepted: checked.is_ok(), ..received })?;
         checked?;
-        run.as_ref().map_or(Ok(0), |run| self.run_engine(run, arguments))
+        // For a saved plan Terragrunt drops `-var`, and leaves the word after it. Nothing else bears on such an apply.
+        let for_apply = || [&own[..1], &only(&added(arguments, own), &["parallelism"]), &own[1..]].concat();
+        run.as_ref()
+            .map_or(Ok(0), |run| self.run_engine(run, &if own[0] == "apply" { for_apply() } else { arguments.into() }))
     }
 
     fn check(&self, received: &Received) -> io::Result<()> {

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::arguments::{only, refused};
 use super::call::{Call, EngineRun, Instructions, MARKER, Read, SHIM, SUPERVISOR};
-use super::generated::GeneratedFiles;
+use super::generated::{Originals, note_skipped, remove_skipped};
 use super::outputs::{Outputs, values_of};
 use super::program::Terragrunt;
 use crate::files;
@@ -35,7 +35,8 @@ pub struct UnitSetup {
     /// state can be opened. These are tried in turn.
     pub stand_ins: Vec<Outputs>,
     pub secret_variables: BTreeSet<String>,
-    pub has_extra_arguments: bool,
+    /// It has `extra_arguments`, or generates files that need care.
+    pub needs_rendering: bool,
 }
 
 /// What Terragrunt shares with the engine.
@@ -53,7 +54,7 @@ pub struct Unit {
     launcher: Launcher,
     home: Utf8PathBuf,
     known: RefCell<Known>,
-    generated: Rc<GeneratedFiles>,
+    originals: Rc<Originals>,
 }
 
 #[derive(Default)]
@@ -73,7 +74,7 @@ impl Unit {
     pub fn new(setup: Rc<UnitSetup>, launcher: Launcher, private: &Utf8Path) -> io::Result<Self> {
         let home = files::canonicalize(private)?.join("terragrunt");
         files::create_private_dir(home.join("download"))?;
-        Ok(Self { generated: GeneratedFiles::in_folder(&setup.dir), setup, launcher, home, known: RefCell::default() })
+        Ok(Self { originals: Originals::in_folder(&setup.dir), setup, launcher, home, known: RefCell::default() })
     }
 
     pub fn environment(&self) -> BTreeMap<String, String> {
@@ -244,13 +245,28 @@ impl Unit {
 
     /// Has Terragrunt download the source and generate its files, and gives the folder in which the engine is to run.
     pub async fn prepare(&self, report: Report<'_>) -> Result<Utf8PathBuf> {
-        // The shim would see those of `apply` only once that has been recorded as started.
-        if self.setup.has_extra_arguments {
-            let rendered = self.with_stand_ins(async |it| self.render_with(&it, report).await).await?;
-            refuse_extra_arguments(&rendered)?;
+        let mut rendered = Json::Null;
+        if self.setup.needs_rendering {
+            rendered = self.with_stand_ins(async |it| self.render_with(&it, report).await).await?;
         }
-        let kept = ["backend-config", "plugin-dir", "var", "var-file"];
-        self.with_stand_ins(async |instructions| self.take_over("init", instructions, &kept, report).await).await
+        // The shim would see those of `apply` only once that has been recorded as started.
+        refuse_extra_arguments(&rendered)?;
+        let (kept, found) = (["backend-config", "plugin-dir", "var", "var-file"], self.originals.look(&rendered));
+        let dir =
+            self.with_stand_ins(async |instructions| self.take_over("init", instructions, &kept, report).await).await?;
+        let is_in_place = !dir.starts_with(&self.home);
+        // A file of the user's own is theirs to keep, whatever its first line says.
+        for (file, _) in found.iter().filter(|(_, content)| is_in_place && content.is_some()) {
+            let blocks = rendered["generate"].as_object_mut().into_iter();
+            blocks.for_each(|blocks| {
+                blocks.retain(|_, it| it["path"].as_str().is_none_or(|path| self.setup.dir.join(path) != *file))
+            });
+        }
+        if is_in_place {
+            self.originals.keep(found);
+        }
+        note_skipped(&self.home, &dir, &rendered)?;
+        Ok(dir)
     }
 
     /// Readies a plan that tforch makes by itself, as if dependencies had these outputs.
@@ -268,11 +284,8 @@ impl Unit {
         report: Report<'_>,
     ) -> Result<Utf8PathBuf> {
         let instructions = Instructions { own: vec![verb.into()], ..instructions };
-        let before = self.generated.listing();
+        remove_skipped(&self.home);
         let (ended, result) = self.run(&self.setup.dir, &instructions, report).await?;
-        if ended.call.received().is_some_and(|it| !it.dir.starts_with(&self.home)) {
-            self.generated.note_since(&before);
-        }
         let Some(mut received) = ended.call.received().filter(|it| it.is_accepted) else {
             let skipped = "It did not run the engine. Look for `skip`, or for an `exclude` or `engine` block.";
             return Err(result.err().unwrap_or_else(|| EngineError::from_terragrunt(skipped)));
@@ -316,6 +329,9 @@ impl Unit {
         let (call, said) =
             (Call::create(Call::of_log(log).folder, &instructions)?, log.with_extension("terragrunt.log"));
         files::append_private(&said)?;
+        if instructions.own[0] == "plan" {
+            remove_skipped(&self.home);
+        }
         let supervisor = ["sh", "-c", SUPERVISOR, "sh", call.folder.as_str(), said.as_str()];
         Ok(self.command(&supervisor, &call, &self.setup.dir, &instructions.own))
     }
