@@ -45,7 +45,7 @@ pub async fn plan_base(
         needs_variables_early: at_base.needs_variables_early,
         backend_values: backend_values.unwrap_or(at_head.backend_values),
         provider_cache: at_base.provider_cache,
-        unit: engines.unit(&base.graph, &base.root(), then)?,
+        unit: engines.unit(&base.graph, base.root(), then)?,
         ..at_head
     };
     let private = engines.session.own.scratch()?;

@@ -193,7 +193,7 @@ impl Unit {
             input.is_some_and(|name| self.setup.secret_variables.contains(name))
                 || (input.is_none()
                     && is_credential(name)
-                    && !self.launcher.inherited.get(*name).is_some_and(|it| it == value))
+                    && self.launcher.inherited.get(*name).is_none_or(|it| it != value))
         };
         known.secrets.extend(settings.chain(variables).filter(is_secret).map(|(_, value)| value.into()));
     }
