@@ -21,7 +21,9 @@ fn race(runners: &[&Sandbox], command: &str) {
     assert_eq!(checkouts.iter().map(|runner| runner.applies().len()).sum::<usize>(), 1, "{all}");
     assert!(outcomes.iter().any(|outcome| outcome.code == Some(0)), "{all}");
     for outcome in outcomes.into_iter().filter(|outcome| outcome.code != Some(0)) {
-        outcome.exits(2).finds("window-busy", json!({}));
+        // Each runner's baseline takes the state's lock, so in a long queue one may time out before it meets the window.
+        let is_locked_out = runners.len() > 4 && outcome.list("findings", "code") == ["lock-held"];
+        outcome.exits(2).finds(if is_locked_out { "lock-held" } else { "window-busy" }, json!({}));
     }
     runners[0].tforch("check --frozen net").exits(0);
 }
