@@ -1,5 +1,9 @@
 //! The arguments that Terragrunt adds to tforch's own, and those of them that tforch refuses.
 
+use serde_json::Value as Json;
+
+use crate::tf::EngineError;
+
 /// With any value, they make a plan or an apply of something other than the whole unit as its code describes it.
 const NARROWING: [&str; 5] = ["target", "target-file", "exclude", "exclude-file", "replace"];
 /// Each with the value that it has by default, and must keep.
@@ -20,6 +24,28 @@ pub fn refused<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Option<Strin
             None => NARROWING.contains(&name).then(|| format!("-{name}")),
         }
     })
+}
+
+/// The arguments that an engine takes from `TF_CLI_ARGS` for this command.
+pub fn from_environment<'a>(verb: &str, variable: impl Fn(&str) -> Option<&'a str>) -> Vec<String> {
+    let names = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{verb}")];
+    names.iter().filter_map(|name| shlex::split(variable(name)?)).flatten().collect()
+}
+
+/// Looks through the `extra_arguments` of a configuration that Terragrunt has rendered.
+pub fn refuse_extra_arguments(rendered: &Json) -> Result<(), EngineError> {
+    let words =
+        |list: &Json| Vec::from_iter(list.as_array().into_iter().flatten().filter_map(Json::as_str).map(String::from));
+    for (name, block) in rendered["terraform"]["extra_arguments"].as_object().into_iter().flatten() {
+        for verb in words(&block["commands"]).iter().filter(|verb| ["plan", "apply"].contains(&verb.as_str())) {
+            let all =
+                [words(&block["arguments"]), from_environment(verb, |it| block["env_vars"][it].as_str())].concat();
+            if let Some(flag) = refused(all.iter().map(String::as_str)) {
+                return Err(EngineError::RefusedArgument { block: name.clone(), flag });
+            }
+        }
+    }
+    Ok(())
 }
 
 /// What is in `received` beyond `own`.

@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::from_environment;
 use super::outputs::Outputs;
 use crate::files;
 use crate::tf::Interrupt;
@@ -18,6 +19,7 @@ use crate::tf::folder::is_running;
 pub(super) const SHIM: &str = "tforch-engine";
 /// Tells the call that tforch asked for from those that Terragrunt and its hooks make by themselves.
 pub(super) const MARKER: &str = "-tforch-call";
+pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
 const INSTRUCTIONS: &str = "instructions.json";
 const RECEIVED: &str = "received.json";
 const READS: &str = "reads.jsonl";
@@ -79,6 +81,13 @@ pub(super) struct Received {
     pub lock_file: Option<String>,
     /// False if the shim has refused the call.
     pub is_accepted: bool,
+}
+
+impl Received {
+    /// What Terragrunt has added for this command, in the environment and on the command line.
+    pub fn all_arguments(&self, verb: &str) -> Vec<String> {
+        [from_environment(verb, |name| self.environment.get(name).map(String::as_str)), self.arguments.clone()].concat()
+    }
 }
 
 /// What a state really publishes, or the answer that it was given.

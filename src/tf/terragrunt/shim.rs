@@ -9,12 +9,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
 use super::arguments::{added, only, refused};
-use super::call::{Call, EngineRun, Instructions, MARKER, Read, Received, SHIM};
+use super::call::{Call, EngineRun, Instructions, LOCK_FILE, MARKER, Read, Received, SHIM};
 use super::outputs::Outputs;
 use crate::files;
 use crate::tf::documents;
-
-const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 /// The exit code, if this process was started as the shim. An error is for Terragrunt to show.
 pub fn run_as_shim() -> Option<io::Result<u8>> {
@@ -123,11 +121,8 @@ impl Shim<'_> {
 
     fn check(&self, received: &Received) -> io::Result<()> {
         let Instructions { own, download_dir, workspace, .. } = &self.instructions;
-        let hidden = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{}", own[0])];
-        let hidden: Vec<_> =
-            hidden.iter().filter_map(|name| shlex::split(received.environment.get(name)?)).flatten().collect();
-        let all = received.arguments.iter().chain(&hidden).map(String::as_str);
-        if let Some(flag) = refused(all).filter(|_| own[0] != "init") {
+        let all = received.all_arguments(&own[0]);
+        if let Some(flag) = refused(all.iter().map(String::as_str)).filter(|_| own[0] != "init") {
             return Err(io::Error::other(format!(
                 "`extra_arguments` gives {flag} to `{}`, which tforch refuses",
                 own[0]

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
-use super::arguments::{only, refused};
-use super::call::{Call, EngineRun, Instructions, MARKER, Read, SHIM, SUPERVISOR};
+use super::arguments::{only, refuse_extra_arguments};
+use super::call::{Call, EngineRun, Instructions, LOCK_FILE, MARKER, Read, SHIM, SUPERVISOR};
 use super::generated::{Originals, note_skipped, remove_skipped};
 use super::outputs::{Outputs, values_of};
 use super::program::Terragrunt;
@@ -291,12 +291,11 @@ impl Unit {
             return Err(result.err().unwrap_or_else(|| EngineError::from_terragrunt(skipped)));
         };
         if let Some(text) = &received.lock_file {
-            fs_err::write(received.dir.join(".terraform.lock.hcl"), text)?;
+            fs_err::write(received.dir.join(LOCK_FILE), text)?;
         }
         // In the environment, other users cannot read them.
         let name = format!("TF_CLI_ARGS_{verb}");
-        let hidden = ["TF_CLI_ARGS", &name].into_iter().filter_map(|it| shlex::split(received.environment.get(it)?));
-        let arguments = only(&Vec::from_iter(hidden.flatten().chain(received.arguments)), kept);
+        let arguments = only(&received.all_arguments(verb), kept);
         let joined = shlex::try_join(arguments.iter().map(String::as_str)).map_err(io::Error::other)?;
         let is_ours = |name: &str| ["TF_CLI_ARGS", "TG_"].iter().any(|start| name.starts_with(start));
         received.environment.retain(|name, _| !is_ours(name) && !["TF_DATA_DIR", "PWD"].contains(&name.as_str()));
@@ -340,20 +339,4 @@ impl Unit {
 struct Ended {
     call: Call,
     _scratch: camino_tempfile::Utf8TempDir,
-}
-
-fn refuse_extra_arguments(rendered: &Json) -> Result<()> {
-    let words =
-        |list: &Json| Vec::from_iter(list.as_array().into_iter().flatten().filter_map(Json::as_str).map(String::from));
-    for (name, block) in rendered["terraform"]["extra_arguments"].as_object().into_iter().flatten() {
-        for verb in words(&block["commands"]).iter().filter(|verb| ["plan", "apply"].contains(&verb.as_str())) {
-            let hidden = ["TF_CLI_ARGS".to_owned(), format!("TF_CLI_ARGS_{verb}")];
-            let hidden = hidden.iter().filter_map(|it| shlex::split(block["env_vars"][it].as_str()?)).flatten();
-            let all = Vec::from_iter(words(&block["arguments"]).into_iter().chain(hidden));
-            if let Some(flag) = refused(all.iter().map(String::as_str)) {
-                return Err(EngineError::RefusedArgument { block: name.clone(), flag });
-            }
-        }
-    }
-    Ok(())
 }
