@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::unknown_parts::{StoodIn, Unknowns, varied, with_stand_ins};
+use super::unknown_parts::{UnknownOutput, Unknowns, varied, with_stand_ins};
 use crate::executor::{Executor, GUESSES, PrivateCopy, StandIns, Work, call, sample};
 use crate::finding::{Code, Failure, Result};
 use crate::graph::{Kind, Outline, Stack};
@@ -61,38 +61,39 @@ impl UnitInputs<'_> {
                 .await?;
         }
         let stand_ins = StandIns::of(&project.graph, &project.root, self.stack);
-        let (mut answers, mut stood_in) = self.answers(&stand_ins, GUESSES[0]);
+        let (mut answers, mut unknown_outputs) = self.answers(&stand_ins, GUESSES[0]);
         let mut unknowns = None;
-        if !stood_in.is_empty() {
+        if !unknown_outputs.is_empty() {
             let mut rendered = self.render(&answers).await?;
             for guess in &GUESSES[1..] {
                 if rendered.is_none() {
-                    (answers, stood_in) = self.answers(&stand_ins, *guess);
+                    (answers, unknown_outputs) = self.answers(&stand_ins, *guess);
                     rendered = self.render(&answers).await?;
                 }
             }
             let names = crate::finding::join(
-                stood_in.keys().map(|(at, name)| format!("{}.outputs.{name}", self.stack.references[*at].name)),
+                unknown_outputs.keys().map(|(at, name)| format!("{}.outputs.{name}", self.stack.references[*at].name)),
             );
             let Some(rendered) = rendered else {
                 // If it fails on today's values too, the fault is not the stand-ins'.
-                if !stood_in.values().any(|it| it.is_made_up) {
-                    self.take_over(&answers).await?;
+                if !unknown_outputs.values().any(|it| it.is_made_up) {
+                    self.prepare_plan(&answers).await?;
                 }
                 return Ok(Prepared::Obstructed(format!(
                     "Terragrunt cannot work out its inputs until {names} is known"
                 )));
             };
-            let other = self.render(&self.with_other_stand_ins(&answers, &stood_in)).await?.unwrap_or(rendered.clone());
+            let other =
+                self.render(&self.with_other_stand_ins(&answers, &unknown_outputs)).await?.unwrap_or(rendered.clone());
             let Some(scanned) = &self.stack.unit else { return Ok(Prepared::Ready(UnknownInputs::default())) };
-            let goes_elsewhere = stood_in.keys().any(|origin| scanned.other_origins.contains(origin));
+            let goes_elsewhere = unknown_outputs.keys().any(|origin| scanned.other_origins.contains(origin));
             if goes_elsewhere || OTHER_PARTS.iter().any(|part| rendered[part] != other[part]) {
                 let cause =
                     format!("its generated code, backend or hooks are made from {names}, which is not known yet");
                 return Ok(Prepared::Obstructed(cause));
             }
-            let has_escaped = stood_in.keys().any(|(at, _)| self.stack.references[*at].escape.is_some());
-            let by_origin = Unknowns::by_origin(&scanned.inputs, &rendered["inputs"], &stood_in, has_escaped);
+            let has_escaped = unknown_outputs.keys().any(|(at, _)| self.stack.references[*at].escape.is_some());
+            let by_origin = Unknowns::by_origin(&scanned.inputs, &rendered["inputs"], &unknown_outputs, has_escaped);
             match Unknowns::union(by_origin, Unknowns::by_difference(&rendered["inputs"], &other["inputs"])) {
                 Some(Unknowns::Whole) => {
                     return Ok(Prepared::Obstructed(format!(
@@ -103,7 +104,7 @@ impl UnitInputs<'_> {
                 None => {}
             }
         }
-        self.take_over(&answers).await?;
+        self.prepare_plan(&answers).await?;
         let given = self.unit.given_outputs();
         if let Some(missed) = answers.keys().find(|name| !given.contains_key(*name)) {
             return Ok(Prepared::Obstructed(format!("Terragrunt did not ask for the outputs of its {missed}")));
@@ -112,8 +113,8 @@ impl UnitInputs<'_> {
     }
 
     /// The live outputs with the planned ones over them, and those which the unit reads and that hold stand-ins.
-    fn answers(&self, stand_ins: &StandIns, guess: Kind) -> (Answers, BTreeMap<Origin, StoodIn>) {
-        let (mut live, mut answers, mut stood_in) = (self.unit.live_outputs(), Answers::new(), BTreeMap::new());
+    fn answers(&self, stand_ins: &StandIns, guess: Kind) -> (Answers, BTreeMap<Origin, UnknownOutput>) {
+        let (mut live, mut answers, mut unknown_outputs) = (self.unit.live_outputs(), Answers::new(), BTreeMap::new());
         for (index, planned_outputs) in &self.planned {
             let reference = &self.stack.references[*index];
             let Some(mut outputs) = live.remove(&*reference.name) else { continue };
@@ -132,20 +133,20 @@ impl UnitInputs<'_> {
                 if is_read && planned.to_json().is_none() {
                     let is_made_up = with_stand_ins(&planned, &today, &Json::Null, &Json::Null) != given;
                     let is_only_assigned = stand_ins.is_only_assigned(name);
-                    stood_in.insert(
+                    unknown_outputs.insert(
                         (*index, name.as_str().into()),
-                        StoodIn { planned, given, is_made_up, is_only_assigned },
+                        UnknownOutput { planned, given, is_made_up, is_only_assigned },
                     );
                 }
             }
             answers.insert(reference.name.to_string(), outputs);
         }
-        (answers, stood_in)
+        (answers, unknown_outputs)
     }
 
-    fn with_other_stand_ins(&self, answers: &Answers, stood_in: &BTreeMap<Origin, StoodIn>) -> Answers {
+    fn with_other_stand_ins(&self, answers: &Answers, unknown_outputs: &BTreeMap<Origin, UnknownOutput>) -> Answers {
         let mut answers = answers.clone();
-        for ((index, name), output) in stood_in {
+        for ((index, name), output) in unknown_outputs {
             let outputs = answers.entry(self.stack.references[*index].name.to_string()).or_default();
             outputs.insert(name.to_string(), published(varied(&output.planned, &output.given), false));
         }
@@ -161,7 +162,7 @@ impl UnitInputs<'_> {
         }
     }
 
-    async fn take_over(&self, answers: &Answers) -> Result<()> {
+    async fn prepare_plan(&self, answers: &Answers) -> Result<()> {
         let workdir = &self.copy.workdir;
         call(self.executor.session(), workdir, self.stack, Work::Plan, async |report| {
             workdir.prepare_plan(answers, report).await

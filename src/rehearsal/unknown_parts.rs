@@ -13,7 +13,7 @@ use crate::hcl::{Origin, Value, quoted};
 pub const UNKNOWN: &str = "jsondecode(timestamp())";
 
 /// A planned output that is not wholly known, with the value that stands in for it.
-pub struct StoodIn {
+pub struct UnknownOutput {
     pub planned: Value,
     pub given: Json,
     /// Some part had no value today.
@@ -87,7 +87,7 @@ impl Unknowns {
     pub fn by_origin(
         scanned: &Value,
         rendered: &Json,
-        outputs: &BTreeMap<Origin, StoodIn>,
+        outputs: &BTreeMap<Origin, UnknownOutput>,
         has_escaped: bool,
     ) -> Option<Self> {
         let of_part = |scanned: &Value, rendered: &Json| Self::by_origin(scanned, rendered, outputs, has_escaped);

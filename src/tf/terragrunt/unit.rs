@@ -53,12 +53,12 @@ pub struct Unit {
     pub setup: Rc<UnitSetup>,
     launcher: Launcher,
     home: Utf8PathBuf,
-    known: RefCell<Known>,
+    known: RefCell<Observed>,
     originals: Rc<Originals>,
 }
 
 #[derive(Default)]
-struct Known {
+struct Observed {
     /// The index of the stand-ins that Terragrunt has accepted.
     stand_ins: usize,
     /// By the name of the reference.
@@ -159,7 +159,7 @@ impl Unit {
         dir: &Utf8Path,
         instructions: &Instructions,
         report: Report<'_>,
-    ) -> Result<(Ended, Result<Vec<u8>>)> {
+    ) -> Result<(FinishedCall, Result<Vec<u8>>)> {
         let scratch = camino_tempfile::tempdir_in(&self.home)?;
         let call = Call::create(scratch.path().join("call"), instructions)?;
         let (stdout, stderr) = (tempfile::tempfile_in(&self.home)?, tempfile::tempfile_in(&self.home)?);
@@ -173,7 +173,7 @@ impl Unit {
         self.learn_from(&call);
         let failed = || Ok::<_, io::Error>(EngineError::from_terragrunt(&plain_text(&contents(&stderr)?)));
         let result = if ending.status.success() { Ok(contents(&stdout)?) } else { Err(failed()?) };
-        Ok((Ended { call, _scratch: scratch }, result))
+        Ok((FinishedCall { call, _scratch: scratch }, result))
     }
 
     /// Notes which dependencies it asked for, and each secret that has passed through the shim.
@@ -252,8 +252,9 @@ impl Unit {
         // The shim would see those of `apply` only once that has been recorded as started.
         refuse_extra_arguments(&rendered)?;
         let (kept, found) = (["backend-config", "plugin-dir", "var", "var-file"], self.originals.look(&rendered));
-        let dir =
-            self.with_stand_ins(async |instructions| self.take_over("init", instructions, &kept, report).await).await?;
+        let dir = self
+            .with_stand_ins(async |instructions| self.capture_call("init", instructions, &kept, report).await)
+            .await?;
         let is_in_place = !dir.starts_with(&self.home);
         // A file of the user's own is theirs to keep, whatever its first line says.
         for (file, _) in found.iter().filter(|(_, content)| is_in_place && content.is_some()) {
@@ -271,12 +272,12 @@ impl Unit {
 
     /// Readies a plan that tforch makes by itself, as if dependencies had these outputs.
     pub async fn prepare_plan(&self, outputs: &BTreeMap<String, Outputs>, report: Report<'_>) -> Result<Utf8PathBuf> {
-        self.take_over("plan", self.instructions(outputs), &["var", "var-file", "parallelism"], report).await
+        self.capture_call("plan", self.instructions(outputs), &["var", "var-file", "parallelism"], report).await
     }
 
     /// Learns how Terragrunt would make a call, so that tforch can make it. A hook that comes after the call finds nothing
     /// done, so its failure does not count.
-    async fn take_over(
+    async fn capture_call(
         &self,
         verb: &str,
         instructions: Instructions,
@@ -336,7 +337,7 @@ impl Unit {
     }
 }
 
-struct Ended {
+struct FinishedCall {
     call: Call,
     _scratch: camino_tempfile::Utf8TempDir,
 }
