@@ -77,29 +77,19 @@ need_terraform_1_15() {
   ln -sf "$program" "$tools/bin/terraform-1.15"
 }
 
-# One test starts from a state and a `required_version` of the oldest supported Terraform.
-need_terraform_1_5() {
-  have terraform-1.5 && return
+# Provides VERSION of PROGRAM as NAME, beside the version that has the program's own name.
+need_older() {
+  local name=$1 program=$2 version=$3
+  have "$name" && return
   if installer >/dev/null; then
-    install_package terraform 1.5.7
-    ln -sf "$tools/terraform-1.5.7/bin/terraform" "$tools/bin/terraform-1.5"
+    install_package "$program" "$version"
+    ln -sf "$tools/$program-$version/bin/$program" "$tools/bin/$name"
   else
-    missing+=("terraform-1.5: Terraform 1.5.7, on the PATH under that name")
+    missing+=("$name: $program $version, on the PATH under that name")
   fi
 }
 
 is_terragrunt_1_0_6() { have "$1" && [[ $("$1" --version 2>/dev/null) == *1.0.6 ]]; }
-
-# Terragrunt's flags and variables differ between 0.x and 1.x, and both are supported.
-need_terragrunt_0_85() {
-  have terragrunt-0.85 && return
-  if installer >/dev/null; then
-    install_package terragrunt 0.85.1
-    ln -sf "$tools/terragrunt-0.85.1/bin/terragrunt" "$tools/bin/terragrunt-0.85"
-  else
-    missing+=("terragrunt-0.85: Terragrunt 0.85.1, on the PATH under that name")
-  fi
-}
 
 # Midnight Commander has the same name.
 is_minio_client() { have "$1" && [[ $("$1" --version 2>/dev/null) == *RELEASE* ]]; }
@@ -169,9 +159,11 @@ need_test_tools() {
   need_provider local 2.9.0
   need_provider archive 2.8.0
   need_provider external 2.4.0
-  need_terraform_1_5
+  # One test starts from a state and a `required_version` of the oldest supported Terraform.
+  need_older terraform-1.5 terraform 1.5.7
   need terragrunt terragrunt 1.0.6 is_terragrunt_1_0_6
-  need_terragrunt_0_85
+  # Terragrunt's flags and variables differ between 0.x and 1.x, and both are supported.
+  need_older terragrunt-0.85 terragrunt 0.85.1
   need_browser
   report_missing
 }
