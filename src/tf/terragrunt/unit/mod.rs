@@ -1,4 +1,7 @@
-//! The runs of Terragrunt for one unit: reading its dependencies, preparing its folder, and calling the engine.
+//! Running Terragrunt for one unit, and what those runs have shown.
+
+mod dependencies;
+mod prepare;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,17 +12,15 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value as Json;
 
-use super::arguments::{only, refuse_extra_arguments};
-use super::call::{Call, EngineRun, Instructions, LOCK_FILE, MARKER, Read, SHIM, SUPERVISOR};
-use super::generated::{Originals, note_skipped, remove_skipped};
+use super::call::{Call, EngineRun, Instructions, MARKER, Read, SHIM, SUPERVISOR};
+use super::generated::{Originals, remove_skipped};
 use super::outputs::{Outputs, values_of};
 use super::program::Terragrunt;
 use crate::files;
 use crate::graph::is_credential;
-use crate::hcl::quoted;
 use crate::tf::child::contents;
 use crate::tf::environment::pass_environment;
-use crate::tf::{Activity, EngineError, Interrupt, StateRead, Supervised, documents, plain_text};
+use crate::tf::{Activity, EngineError, Interrupt, Supervised, documents, plain_text};
 
 type Result<T> = std::result::Result<T, EngineError>;
 type Report<'a> = &'a mut dyn FnMut(Activity);
@@ -91,25 +92,6 @@ impl Unit {
     /// For an `init` with another backend than the unit's.
     pub fn forget_backend(&self) {
         self.known.borrow_mut().environment.remove("TF_CLI_ARGS_init");
-    }
-
-    pub fn given_outputs(&self) -> BTreeMap<String, Json> {
-        self.known.borrow().given.clone()
-    }
-
-    pub fn live_outputs(&self) -> BTreeMap<String, Outputs> {
-        self.known.borrow().live.iter().map(|(name, read)| (name.clone(), read.outputs.clone())).collect()
-    }
-
-    /// The dependencies as a plan's reads, with what their states held.
-    pub fn reads(&self) -> Vec<StateRead> {
-        let read = |(name, outputs): (String, Outputs)| StateRead {
-            address: name.clone(),
-            name,
-            arguments: None,
-            outputs: Some(values_of(&outputs)),
-        };
-        self.live_outputs().into_iter().map(read).collect()
     }
 
     pub fn take_secrets(&self) -> Vec<Json> {
@@ -198,38 +180,6 @@ impl Unit {
         known.secrets.extend(settings.chain(variables).filter(is_secret).map(|(_, value)| value.into()));
     }
 
-    /// Runs it with each of the stand-ins, until Terragrunt accepts some. The first failure is the one that is told.
-    async fn with_stand_ins<T>(&self, mut attempt: impl AsyncFnMut(Instructions) -> Result<T>) -> Result<T> {
-        let (mut first, start, count) = (None, self.known.borrow().stand_ins, self.setup.stand_ins.len().max(1));
-        for at in (start..start + count).map(|at| at % count) {
-            self.known.borrow_mut().stand_ins = at;
-            match attempt(Instructions { answers: BTreeMap::new(), ..self.instructions(&BTreeMap::new()) }).await {
-                Err(error @ EngineError::UnitFailed(_)) => first = first.or(Some(error)),
-                done => return done,
-            }
-        }
-        self.known.borrow_mut().stand_ins = start;
-        Err(first.unwrap_or(EngineError::Interrupted))
-    }
-
-    /// Reads each dependency as Terragrunt does, through a configuration that has nothing else.
-    pub async fn read_dependencies(&self, report: Report<'_>) -> Result<()> {
-        for (name, file) in &self.setup.dependencies {
-            let probe = camino_tempfile::tempdir_in(&self.home)?;
-            let text = format!("dependency \"it\" {{\n  config_path = {}\n}}\n", quoted(file.as_str()));
-            fs_err::write(probe.path().join("terragrunt.hcl"), text)?;
-            let read = async |instructions: Instructions| {
-                let (ended, result) = self.run(probe.path(), &instructions, report).await?;
-                // Any earlier ones were those of its own dependencies.
-                result.map(|_| ended.call.reads().pop())
-            };
-            let read = self.with_stand_ins(read).await?;
-            let unread = || EngineError::from_terragrunt(&format!("It did not read the state of {name}."));
-            self.known.borrow_mut().live.insert(name.clone(), read.ok_or_else(unread)?);
-        }
-        Ok(())
-    }
-
     /// The configuration as Terragrunt evaluates it, if dependencies had these outputs.
     pub async fn render(&self, outputs: &BTreeMap<String, Outputs>, report: Report<'_>) -> Result<Json> {
         self.render_with(&self.instructions(outputs), report).await
@@ -241,69 +191,6 @@ impl Unit {
         let rendered = documents(&printed).flatten().filter(|it| it.fields.contains_key("inputs")).last();
         let rendered = rendered.and_then(|it| serde_json::from_slice(it.text).ok());
         rendered.ok_or_else(|| EngineError::from_terragrunt("`render --json` printed no configuration."))
-    }
-
-    /// Has Terragrunt download the source and generate its files, and gives the folder in which the engine is to run.
-    pub async fn prepare(&self, report: Report<'_>) -> Result<Utf8PathBuf> {
-        let mut rendered = Json::Null;
-        if self.setup.needs_rendering {
-            rendered = self.with_stand_ins(async |it| self.render_with(&it, report).await).await?;
-        }
-        // The shim would see those of `apply` only once that has been recorded as started.
-        refuse_extra_arguments(&rendered)?;
-        let (kept, found) = (["backend-config", "plugin-dir", "var", "var-file"], self.originals.look(&rendered));
-        let dir = self
-            .with_stand_ins(async |instructions| self.capture_call("init", instructions, &kept, report).await)
-            .await?;
-        let is_in_place = !dir.starts_with(&self.home);
-        // A file of the user's own is theirs to keep, whatever its first line says.
-        for (file, _) in found.iter().filter(|(_, content)| is_in_place && content.is_some()) {
-            let blocks = rendered["generate"].as_object_mut().into_iter();
-            blocks.for_each(|blocks| {
-                blocks.retain(|_, it| it["path"].as_str().is_none_or(|path| self.setup.dir.join(path) != *file))
-            });
-        }
-        if is_in_place {
-            self.originals.keep(found);
-        }
-        note_skipped(&self.home, &dir, &rendered)?;
-        Ok(dir)
-    }
-
-    /// Readies a plan that tforch makes by itself, as if dependencies had these outputs.
-    pub async fn prepare_plan(&self, outputs: &BTreeMap<String, Outputs>, report: Report<'_>) -> Result<Utf8PathBuf> {
-        self.capture_call("plan", self.instructions(outputs), &["var", "var-file", "parallelism"], report).await
-    }
-
-    /// Learns how Terragrunt would make a call, so that tforch can make it. A hook that comes after the call finds nothing
-    /// done, so its failure does not count.
-    async fn capture_call(
-        &self,
-        verb: &str,
-        instructions: Instructions,
-        kept: &[&str],
-        report: Report<'_>,
-    ) -> Result<Utf8PathBuf> {
-        let instructions = Instructions { own: vec![verb.into()], ..instructions };
-        remove_skipped(&self.home);
-        let (ended, result) = self.run(&self.setup.dir, &instructions, report).await?;
-        let Some(mut received) = ended.call.received().filter(|it| it.is_accepted) else {
-            let skipped = "It did not run the engine. Look for `skip`, or for an `exclude` or `engine` block.";
-            return Err(result.err().unwrap_or_else(|| EngineError::from_terragrunt(skipped)));
-        };
-        if let Some(text) = &received.lock_file {
-            fs_err::write(received.dir.join(LOCK_FILE), text)?;
-        }
-        // In the environment, other users cannot read them.
-        let name = format!("TF_CLI_ARGS_{verb}");
-        let arguments = only(&received.all_arguments(verb), kept);
-        let joined = shlex::try_join(arguments.iter().map(String::as_str)).map_err(io::Error::other)?;
-        let is_ours = |name: &str| ["TF_CLI_ARGS", "TG_"].iter().any(|start| name.starts_with(start));
-        received.environment.retain(|name, _| !is_ours(name) && !["TF_DATA_DIR", "PWD"].contains(&name.as_str()));
-        let known = &mut self.known.borrow_mut().environment;
-        known.retain(|name, _| name.starts_with("TF_CLI_ARGS"));
-        known.extend(received.environment.into_iter().chain([(name, joined)]));
-        Ok(received.dir)
     }
 
     /// The command that has Terragrunt make an `engine` call, with its hooks. The engine writes to `log`, and gets none
