@@ -200,6 +200,19 @@ need_gitlab_ci_local() {
   chmod +x "$tools/bin/gitlab-ci-local"
 }
 
+# The package's own launcher works only in an activated environment.
+need_typescript() {
+  local prefix=$tools/typescript-5.9.3
+  have tsc && return
+  if ! installer >/dev/null; then
+    missing+=("tsc: typescript 5.9.3, on the PATH")
+    return
+  fi
+  install_package typescript 5.9.3
+  printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$prefix/bin/node" "$prefix/lib/node_modules/typescript/bin/tsc" >"$tools/bin/tsc"
+  chmod +x "$tools/bin/tsc"
+}
+
 need_pipeline_tools() {
   need act act 0.2.87
   need zizmor zizmor 1.23.1
