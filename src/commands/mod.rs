@@ -39,7 +39,7 @@ pub use drift::{Class, Drifted, Sweep, SweepStatus, Swept, sweep};
 pub use everyday::{
     EverydayOutcome, EverydayRequest, apply, destroy, gone_stacks, own_environment, plan, resolve_patterns,
 };
-pub use init::{Initialised, Tally, init, is_environment_folder};
+pub use init::{Initialised, Tally, init, is_environment_folder, may_lack_settings};
 pub use lock::{Holder, LockState, LockStatus, Released, lock_status, release};
 pub use per_stack::{baseline_one_stack, decided_rollback, fitness_for_jobs, rehearse_one_step, unshared_journal};
 pub use plan_window::{

@@ -110,6 +110,31 @@ fn folders_for_environments_and_local_paths_become_placeholders() {
 }
 
 #[test]
+fn an_absolute_path_outside_the_repository_stays_absolute() {
+    let s = Sandbox::new("tofu");
+    let net = reference("net", "local", "path = \"/srv/states/net.tfstate\"") + &output("seen", &read("net", "id"));
+    s.write("net/main.tf", backend("local", "") + &output("id", "1"));
+    s.write("app/main.tf", backend("local", "") + &net);
+    s.screen("init").says("path: \"/srv/states/{name}.tfstate\"");
+    assert_eq!(s.tforch("graph").edges(), ["app <- net: id"]);
+}
+
+#[test]
+fn a_default_workspace_that_nothing_reads_is_pointed_out_and_kept() {
+    let s = Sandbox::new("tofu");
+    let reader = |workspace: &str| {
+        let net = "data \"terraform_remote_state\" \"net\" {\nbackend = \"local\"\nconfig = { workspace_dir = \"../.state/net\" }\n";
+        format!("{net}workspace = \"{workspace}\"\n}}\n") + &output("seen", &read("net", "id"))
+    };
+    s.write("net/main.tf", backend("local", "workspace_dir = \"../.state/net\"") + &output("id", "1"));
+    s.write("app/main.tf", reader("prod"));
+    s.screen("init --dry-run").exits(0).says("give net a rule with `workspaces: [prod]`");
+    s.stack("dns", &[], &[reference("net", "local", "path = \"../net/terraform.tfstate\"")]);
+    s.screen("init").exits(0).never_says("default workspace");
+    assert_eq!(s.tforch("graph").list("stacks", "id"), ["app", "dns", "net", "net@prod"]);
+}
+
+#[test]
 fn local_paths_are_worked_out_for_each_environment() {
     let s = Sandbox::new("tofu");
     let net = reference("net", "local", &state_of("${var.env}/net")) + &output("seen", &read("net", "id"));

@@ -153,7 +153,11 @@ impl Context<'_> {
 
         let mut settings = BTreeMap::new();
         if let Some(name) = open.missing_key {
-            let key = key_of(reference).filter(|key| self.is_harmless(key))?;
+            let key = key_of(reference)?;
+            // A way up from the root would lead elsewhere in a clone at another depth.
+            let written = config.get(name).and_then(Value::as_text).filter(|it| it.starts_with('/'));
+            let key = written.filter(|_| key.starts_with("../")).map_or(key, |it| it.to_string());
+            self.is_harmless(&key).then_some(())?;
             let template = with_placeholders(&key, &words);
             let is_relative = &*backend.kind == "local" && !key.starts_with('/');
             settings.insert(name.into(), quote(&if is_relative { from_folder(dir, &template) } else { template }));

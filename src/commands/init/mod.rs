@@ -22,8 +22,8 @@ use serde::Serialize;
 pub use words::is_environment_folder;
 
 use crate::config::FILE_NAME;
-use crate::finding::{Code, Finding, Result, Severity};
-use crate::graph::{Confidence, StackGraph};
+use crate::finding::{Code, Finding, Result, Severity, join, warning};
+use crate::graph::{Confidence, Stack, StackGraph};
 use crate::ids::StackId;
 use crate::project::{Options, Project};
 
@@ -74,6 +74,14 @@ impl Tally {
     }
 }
 
+/// Whether the repository has no settings yet, and code of the kind that `init` helps with.
+pub fn may_lack_settings(project: &Project) -> bool {
+    let (graph, tally) = (&project.graph, Tally::of(&project.graph));
+    let is_open = tally.inferred + tally.unresolved + tally.external > 0
+        || graph.stacks.values().any(|it| !it.location.is_known());
+    is_open && !project.root.join(FILE_NAME).exists()
+}
+
 pub fn init(root: &Utf8Path, options: &Options, is_dry_run: bool) -> Result<Initialised> {
     // The file is for everybody, so nothing in it may rest on one person's variables, which may also be secrets.
     let mut environment = (*options.environment).clone();
@@ -92,6 +100,7 @@ pub fn init(root: &Utf8Path, options: &Options, is_dry_run: bool) -> Result<Init
     let graph = chosen.graph.as_ref().unwrap_or(&project.graph);
     let is_open = |it: &&Finding| it.severity != Severity::Note || it.code == Code::UnlistedWorkspaces;
     let findings = graph.findings.iter().filter(is_open).filter(|finding| finding.code != Code::Cycle);
+    let findings = findings.map(|it| Finding { severity: it.severity.max(Severity::Warning), ..it.clone() });
     let guessed =
         |guess: &guess::Guess| Guessed { reason: guess.reason.clone(), folders: Vec::from_iter(guess.folders()) };
     let incomplete = graph.stacks.values().filter(|stack| !stack.location.is_known() && stack.unit.is_none());
@@ -105,7 +114,23 @@ pub fn init(root: &Utf8Path, options: &Options, is_dry_run: bool) -> Result<Init
         before: Tally::of(&project.graph),
         after: Tally::of(graph),
         incomplete_backends: incomplete.map(|stack| stack.id.clone()).collect(),
-        findings: findings.map(|it| Finding { severity: it.severity.max(Severity::Warning), ..it.clone() }).collect(),
+        findings: findings.chain(unread_default_workspaces(graph)).collect(),
+    })
+}
+
+/// Where references name only other workspaces, the default one is often never applied. Only the user knows, and a rule
+/// that left it out by mistake would hide a state.
+fn unread_default_workspaces(graph: &StackGraph) -> impl Iterator<Item = Finding> {
+    let is_read = |stack: &Stack| graph.consumers_of(&stack.id).next().is_some();
+    survey::by_folder(graph).into_iter().filter_map(move |(dir, stacks)| {
+        let default = stacks.iter().find(|stack| stack.env.is_none() && !is_read(stack))?;
+        let named = words::in_order(stacks.iter().filter_map(|stack| stack.env.clone()));
+        let rule = format!("`workspaces: [{}]`", join(&named));
+        let finding = warning!(
+            UnlistedWorkspaces,
+            "nothing reads the default workspace of {dir}, which counts as a stack; if it is not in use, give {dir} a rule with {rule}"
+        );
+        stacks.iter().any(|stack| is_read(stack)).then(|| finding.stack(&default.id))
     })
 }
 
