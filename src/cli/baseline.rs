@@ -25,7 +25,7 @@ impl Baseline {
             None => commands::retake_baseline(&window, &context.live).await?,
         };
         context.answer(&baseline.findings, serde_json::json!({"baseline": baseline}), |page| {
-            ui::baseline(page, &baseline, base, window.spec.has_bases);
+            ui::baseline(page, &baseline, base, window.spec.has_bases, &baseline.findings);
             page.findings(&baseline.findings);
             let done = !baseline.has_errors();
             if self.stack.is_none() {

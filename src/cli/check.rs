@@ -76,7 +76,14 @@ impl Check {
         let (shows_all, has_base) = (self.all || !self.only.is_empty(), checked.base.is_some());
         let is_worth_a_mark = |finding: &&Finding| finding.severity != Severity::Note || (has_base && !finding.at_base);
         context.answer(&findings, &checked, |page| match self.format {
-            Format::Text | Format::Json => ui::check(page, &checked, &findings, shows_all),
+            Format::Text | Format::Json => {
+                ui::check(page, &checked, &findings, shows_all);
+                page.next([match &self.runbook {
+                    _ if findings.iter().any(Finding::is_error) => ("Once the errors are fixed", context.again()),
+                    Some(path) => ("To see what it would change", context.commands_for(path).to("rehearse")),
+                    None => ("To see what an apply would change", format!("tforch plan{}", context.flags())),
+                }]);
+            }
             Format::Github if shows_all => page.document(&ui::github(findings.iter(), &project)),
             Format::Github => {
                 page.document(&ui::github(ui::by_cause(findings.iter().filter(is_worth_a_mark)).iter(), &project));

@@ -110,7 +110,9 @@ impl Checklist {
             context.answer(&findings, body, |page| ui::verified(page, &list));
         } else {
             context.diagnose_above(&findings);
-            context.answer(&findings, &list, |page| page.document(&ui::checklist(&list)));
+            context.answer(&findings, &list, |page| {
+                page.document(&ui::checklist(&list, &context.flags(), &context.git()))
+            });
         }
         Ok(Exit::of_findings(&findings))
     }

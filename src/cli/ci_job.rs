@@ -10,7 +10,7 @@ use crate::files;
 use crate::finding::{Finding, Result, warning};
 use crate::journal::StackSelection;
 use crate::tf::Interrupt;
-use crate::ui::{self, OutputStyle, Page, Stream, WindowReport};
+use crate::ui::{self, OutputStyle, Page, WindowReport};
 use crate::window::{Status, WindowStatus};
 
 /// Do the work of one job in a generated pipeline
@@ -181,7 +181,7 @@ fn show(page: &mut Page, outcome: &JobOutcome) {
         (None, _) => {}
     }
     if let Some((baseline, base, has_bases)) = &outcome.baseline {
-        ui::baseline(page, baseline, base.as_deref(), *has_bases);
+        ui::baseline(page, baseline, base.as_deref(), *has_bases, &outcome.findings);
     }
     match &outcome.rehearsal {
         Some(rehearsal) => ui::rehearsal(page.gap(), rehearsal, &outcome.findings),
@@ -194,7 +194,7 @@ fn show(page: &mut Page, outcome: &JobOutcome) {
 
 /// A page as a block of Markdown, in which nothing is markup.
 fn text(compose: impl FnOnce(&mut Page)) -> String {
-    let mut page = Page::new(OutputStyle { stream: Stream::Stdout, colour: false, width: None, is_verbose: false });
+    let mut page = Page::new(OutputStyle::PLAIN);
     compose(&mut page);
     page.into_text().lines().map(|line| format!("    {line}\n")).collect()
 }

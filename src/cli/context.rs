@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Exit;
 use crate::commands::Windows;
-use crate::finding::{Failure, Finding, Result, error, shell_option, shell_word};
+use crate::finding::{Failure, Finding, Result, error, shell_option, shell_quoted, shell_word};
 use crate::project::{Options, Project};
 use crate::ui::{self, Live, OutputStyle, Page, Stream};
 use crate::window::{CommandLine, Window};
@@ -38,6 +38,13 @@ pub struct Global {
     verbose: u8,
 }
 
+impl Global {
+    fn flags(&self) -> String {
+        let directory = self.directory.iter().map(|directory| format!(" -C {}", shell_word(directory.as_str())));
+        directory.chain(self.engine.iter().map(|engine| format!(" {}", shell_option("--engine", engine)))).collect()
+    }
+}
+
 pub struct Context {
     global: Global,
     options: Options,
@@ -56,8 +63,10 @@ impl Context {
         let setting = |name: &str| environment.get(name).filter(|value| !value.is_empty());
         let colour = (global.color != ColorChoice::Auto).then_some(global.color == ColorChoice::Always);
         let is_dumb = setting("TERM").is_none_or(|term| term == "dumb");
+        let flags: &str = global.flags().leak();
         let style = |stream| OutputStyle {
             is_verbose: global.verbose > 0,
+            flags,
             ..OutputStyle::of(stream, colour, is_dumb || setting("NO_COLOR").is_some())
         };
         let (stdout, stderr) = (style(Stream::Stdout), style(Stream::Stderr));
@@ -119,10 +128,18 @@ impl Context {
 
     /// The flags that a further command needs too, ready to paste, each after a space.
     pub fn flags(&self) -> String {
-        let directory = self.global.directory.iter().map(|directory| format!(" -C {}", shell_word(directory.as_str())));
-        directory
-            .chain(self.global.engine.iter().map(|engine| format!(" {}", shell_option("--engine", engine))))
-            .collect()
+        self.stdout.flags.into()
+    }
+
+    /// The start of a git command that works in the same folder.
+    pub fn git(&self) -> String {
+        self.global.directory.as_ref().map_or("git".into(), |it| format!("git -C {}", shell_word(it.as_str())))
+    }
+
+    /// This command, as it was typed.
+    pub fn again(&self) -> String {
+        let words = std::env::args_os().skip(1).map(|word| format!(" {}", shell_quoted(&word.to_string_lossy())));
+        format!("tforch{}", String::from_iter(words))
     }
 
     /// Prints a command's result, as JSON or as text.

@@ -16,7 +16,7 @@ pub struct Init {
 impl Init {
     pub fn execute(self, context: &Context) -> Result<Exit> {
         let done = commands::init(&context.root()?, context.options(), self.dry_run)?;
-        context.answer(&done.findings, &done, |page| ui::init(page, &done, &context.flags()));
+        context.answer(&done.findings, &done, |page| ui::init(page, &done));
         Ok(Exit::Done)
     }
 }

@@ -27,8 +27,9 @@ impl Plan {
         let (rehearsal, findings) =
             or_refusal(commands::plan(&project, &selection, &permissions, &context.live).await, self.format)?;
         let apply = format!("tforch {}{}", command_words(&selection, &permissions), context.flags());
+        let may_lack_settings = commands::may_lack_settings(&project);
         context.answer(&findings, &rehearsal, |page| match self.format {
-            Format::Text => ui::everyday_plan(page, &rehearsal, &findings, &apply),
+            Format::Text => ui::everyday_plan(page, &rehearsal, &findings, &apply, may_lack_settings),
             Format::Markdown => page.document(&ui::comment(&rehearsal, &findings)),
             Format::Html => {
                 page.document(&ui::GraphDocument::of(&project.graph, None).rehearsal_html(&rehearsal, &findings))

@@ -1,7 +1,7 @@
 //! `tforch readers`
 
 use super::{Context, Exit};
-use crate::finding::{Finding, Result, join, nearest, warning};
+use crate::finding::{Finding, Result, join, nearest, shell_option, shell_word, warning};
 use crate::ui;
 
 /// Show who reads a stack's outputs, at which file and line
@@ -28,8 +28,19 @@ impl Readers {
             let meant = nearest(output, stack.outputs.keys().map(|name| &**name));
             findings.push(meant.map(|meant| format!("Did you mean {meant}?")).into_iter().fold(finding, Finding::hint));
         }
+        let (typed, flags) = (shell_word(&self.stack), context.flags());
+        let next = match output {
+            Some(output) if !stack.may_declare(output) => {
+                ("To list the outputs that are read", format!("tforch readers {typed}{flags}"))
+            }
+            Some(output) if !readers.readers.is_empty() => (
+                "For the steps that remove it, or with --rename OLD=NEW that rename it",
+                format!("tforch checklist {typed} {}{flags}", shell_option("--remove", output)),
+            ),
+            _ => ("After an edit, to see what it would change", format!("tforch plan {typed}{flags}")),
+        };
         context.diagnose_above(&findings);
-        context.answer(&findings, &readers, |page| ui::readers(page, &names, output, &readers));
+        context.answer(&findings, &readers, |page| ui::readers(page, &names, output, &readers, next));
         Ok(Exit::Done)
     }
 }

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::{Context, Exit};
-use crate::finding::{Code, Finding, Result};
+use crate::finding::{Code, Finding, Result, shell_option};
 use crate::journal::Rehearsal;
 use crate::project::Project;
 use crate::{commands, ui};
@@ -57,7 +57,10 @@ impl Rehearse {
         };
         let (rehearsal, findings) = or_refusal(rehearsed, self.format)?;
         context.answer(&findings, &rehearsal, |page| match self.format {
-            Format::Text => ui::rehearsal(page, &rehearsal, &findings),
+            Format::Text => {
+                ui::rehearsal(page, &rehearsal, &findings);
+                page.next(self.next(context, &rehearsal, &findings));
+            }
             Format::Markdown => page.document(&ui::comment(&rehearsal, &findings)),
             Format::Html => {
                 // Whatever keeps the code from being read is among the findings, and the page still has to show those.
@@ -67,6 +70,17 @@ impl Rehearse {
         });
         self.format.repeat_errors(context, &findings);
         Ok(Exit::of_findings(&findings))
+    }
+
+    fn next(&self, context: &Context, rehearsal: &Rehearsal, findings: &[Finding]) -> Option<(&'static str, String)> {
+        let base = self.base.as_ref().map(|base| format!(" {}", shell_option("--base", base))).unwrap_or_default();
+        Some(match &self.runbook {
+            _ if findings.iter().any(Finding::is_error) => ("Once the errors are fixed", context.again()),
+            _ if rehearsal.step_count() == 0 => return None,
+            Some(path) if self.step.is_some() => ("To see what remains", context.commands_for(path).to("status")),
+            Some(path) => ("To run it", context.commands_for(path).to("run")),
+            None => ("To write the runbook", format!("tforch plan-window{base} -o change.yaml{}", context.flags())),
+        })
     }
 
     /// A runbook may lie in another root than the current folder.

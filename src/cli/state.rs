@@ -84,10 +84,7 @@ impl State {
                     return Err(finding.hint(hint).into());
                 };
                 backups.prune().await;
-                let said = format!("Serial {} of {stack} is kept as {}", backup.serial, backup.file);
-                context.answer(&[], json!({"backup": backup}), |page| {
-                    page.say(0, &said);
-                });
+                context.answer(&[], json!({"backup": backup}), |page| ui::backup_taken(page, &stack.id, &backup));
             }
             Action::List { stack } => {
                 let stack = project.graph.find(&stack)?;

@@ -13,9 +13,7 @@ impl Windows {
     pub async fn execute(self, context: &Context) -> Result<Exit> {
         let (root, flags) = (context.root()?, context.flags());
         let (rows, findings) = commands::Windows::at(&root, context.options(), &flags)?.list().await?;
-        context.answer(&findings, serde_json::json!({"windows": rows}), |page| {
-            ui::windows(page, &rows, &findings, &context.flags())
-        });
+        context.answer(&findings, serde_json::json!({"windows": rows}), |page| ui::windows(page, &rows, &findings));
         Ok(Exit::Done)
     }
 }

@@ -197,7 +197,10 @@ fn decidable<'h>(window: &Window, window_state: &'h WindowState) -> Result<&'h P
         Some(pinned) if window_state.has_applied() => Ok(pinned),
         _ => Err(refused(
             "the window has started no apply, so there is nothing to decide".into(),
-            "Nothing is pinned yet: fix the cause and run it again, or leave it.",
+            &format!(
+                "It can be run again as it is, or left. To see what it waits for:\n{}",
+                window.commands.to("status")
+            ),
         )),
     }
 }

@@ -105,8 +105,11 @@ impl<'a> Windows<'a> {
             [only] => Ok(self.window(only, only.name())),
             [] => {
                 let newest = self.list().await?.0.into_iter().next();
-                let newest = newest.map(|it| format!(" The newest is {}.", it.name)).unwrap_or_default();
-                let hint = format!("Name a runbook or a window. `tforch windows` lists them.{newest}");
+                let advice = "Nothing waits for you. Name a runbook or a window, which `tforch windows` lists.";
+                let hint = match newest {
+                    Some(it) => format!("{advice} To see the newest:\ntforch status {}", shell_word(&it.name)),
+                    None => format!("{advice} To see which stacks are behind:\ntforch stacks"),
+                };
                 Err(error!(Usage, "no window is open").hint(hint).into())
             }
             ref several => {

@@ -194,6 +194,12 @@ impl Backups<'_> {
             None if Utf8Path::new(word).is_file() => Ok(camino::absolute_utf8(word)?),
             // Messages name files from the root.
             None if self.project.home.join(word).is_file() => Ok(self.project.home.join(word)),
+            None if word == "latest" && backups.is_empty() => {
+                let finding = error!(Usage, "there is no backup of {} in this checkout", self.stack.id);
+                let hint =
+                    format!("Name a state file, or take a backup:\ntforch state backup {}", shell_word(&self.stack.id));
+                Err(finding.hint(hint).into())
+            }
             None => {
                 let otherwise = format!("`tforch state list {}` shows them.", shell_word(&self.stack.id));
                 let meant = nearest(word, backups.iter().map(|backup| &*backup.name))

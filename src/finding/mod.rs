@@ -10,7 +10,9 @@ use std::{fmt, io};
 pub use code::Code;
 pub use explanation::{Explanation, explanations};
 use serde::{Deserialize, Serialize, Serializer};
-pub use words::{count, forced_by, has_word, join, nearest, shell_option, shell_word, stands_at, without_escapes};
+pub use words::{
+    count, forced_by, has_word, join, nearest, shell_option, shell_quoted, shell_word, stands_at, without_escapes,
+};
 
 use crate::ids::{StackId, StepId};
 

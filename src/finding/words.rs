@@ -48,7 +48,8 @@ pub fn shell_option(flag: &str, value: &str) -> String {
     format!("{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_quoted(value))
 }
 
-fn shell_quoted(word: &str) -> String {
+/// A word that is meant as it is, a flag included.
+pub fn shell_quoted(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./@:=+,".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
         return word.into();

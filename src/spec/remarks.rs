@@ -29,7 +29,7 @@ pub const EXTEND_ALLOW: &str =
 pub const SECRET_DIGEST: &str = "a digest of its secret key, for this checkout only";
 
 /// How the sentences of a verdict begin, after the first of its reason.
-const LATER_SENTENCES: [&str; 13] = [
+const LATER_SENTENCES: [&str; 14] = [
     "An ordinary ",
     "It needs no ",
     "It cannot be split",
@@ -39,6 +39,7 @@ const LATER_SENTENCES: [&str; 13] = [
     "You can do ",
     "The plan of ",
     "See below ",
+    "See the list of steps ",
     "Some code could not ",
     "Looked at: ",
     "Not looked at: ",

@@ -5,8 +5,10 @@ use super::markdown::{block, code, sentence, text};
 use super::page::Tone;
 use super::words::aside;
 use crate::commands::{Checklist, Evidence, Item, Phase};
+use crate::finding::count;
 
-pub fn checklist(list: &Checklist) -> String {
+/// `flags` are those that a further command needs too, and `git` is git with its own.
+pub fn checklist(list: &Checklist, flags: &str, git: &str) -> String {
     let done = list.items.iter().filter(|item| item.done).count();
     let (evidence, flag) = match list.evidence {
         Evidence::Code => ("the code alone, so a ticked item may not be applied yet", ""),
@@ -14,20 +16,30 @@ pub fn checklist(list: &Checklist) -> String {
     };
     let (title, phase, all) = (text(&list.title), list.phase, list.items.len());
     let mut page = format!("# {title}\n\nPhase: **{phase}**. Done: {done} of {all}, judged from {evidence}.\n");
-    page += &format!("To bring this up to date: {}\n", code(&format!("{}{flag}", list.command)));
+    let again = format!("{}{flags}", list.command);
+    page += &format!("To bring this up to date: {}\n", code(&format!("{again}{flag}")));
+    let mut patch_for_now = None;
     for (number, phase) in [Phase::Expand, Phase::Migrate, Phase::Contract].into_iter().enumerate() {
         let items: Vec<_> = list.items.iter().filter(|item| item.phase == phase).collect();
         page += &format!("\n## {}. {phase:?}\n\n{}\n", number + 1, introduction(list, phase, items.is_empty()));
         if items.iter().flat_map(|item| &item.edits).any(|edit| edit.manual.is_none())
             && (phase < Phase::Contract || list.complete)
         {
-            let command = code(&format!("{}{flag} --patch {phase} | git apply", list.command));
+            let command = code(&format!("{again}{flag} --patch {phase} | {git} apply"));
             page += &format!("To make the edits: {command}\n");
+            let is_open = items.iter().any(|item| !item.done && item.edits.iter().any(|edit| edit.manual.is_none()));
+            patch_for_now = patch_for_now.or((phase == list.phase && is_open).then_some(command));
         }
         page.extend((!items.is_empty()).then_some("\n"));
-        page.extend(items.into_iter().map(item));
+        page.extend(items.into_iter().map(|it| item(it, flags)));
     }
-    page
+    let look = code(&format!("{again} --live"));
+    page + &match patch_for_now {
+        _ if phase == Phase::Done && list.evidence == Evidence::Live => "\n**Every item is done.**\n".into(),
+        _ if phase == Phase::Done => format!("\n**Next:** check that the code is applied, with {look}\n"),
+        Some(patch) => format!("\n**Next:** make the edits of the {phase} phase, with {patch}\n"),
+        None => format!("\n**Next:** finish the open items of the {phase} phase, and then run {look}\n"),
+    }
 }
 
 fn introduction(list: &Checklist, phase: Phase, is_empty: bool) -> &'static str {
@@ -50,7 +62,7 @@ fn introduction(list: &Checklist, phase: Phase, is_empty: bool) -> &'static str 
     }
 }
 
-fn item(item: &Item) -> String {
+fn item(item: &Item, flags: &str) -> String {
     let owners = text(&aside(&item.owners, ", "));
     let mut lines =
         format!("- [{}] {}{owners}: {}\n", if item.done { "x" } else { " " }, code(&item.stack), sentence(&item.text));
@@ -74,7 +86,7 @@ fn item(item: &Item) -> String {
         lines.extend((!settings.is_empty()).then(|| block(4, "", &settings)));
     }
     if !item.is_doubt {
-        lines += &format!("  - Verify: {}\n", code(&item.verify));
+        lines += &format!("  - Verify: {}\n", code(&format!("{}{flags}", item.verify)));
     }
     lines
 }
@@ -87,5 +99,9 @@ pub fn verified(page: &mut Page, list: &Checklist) {
     }
     if list.items.is_empty() {
         page.say(0, "That phase has no items.");
+        return;
     }
+    let done = list.items.iter().filter(|item| item.done).count();
+    page.gap().say(0, &format!("{done} of {} done.", count(list.items.len(), "item")));
+    page.next([("To see what is left, and how to do it", format!("{} --live{}", list.command, page.style.flags))]);
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Page;
+use super::environments::{fold, for_any_environment, label};
 use super::markdown::{block, code, sentence, text};
 use super::page::Tone;
 use crate::commands::{Class, Drifted, Sweep, SweepStatus, Swept};
-use crate::finding::{Code, Finding, count, join};
+use crate::finding::{Code, Finding, count, join, shell_word};
 
 fn headline(sweep: &Sweep) -> String {
     let kinds = [
@@ -46,13 +47,39 @@ fn failures(sweep: &Sweep) -> impl Iterator<Item = &Finding> {
     sweep.findings.iter().filter(|finding| finding.code != Code::Drift)
 }
 
+/// The plans of the stacks that have drifted. Only those that would undo a change from outside the code get `--reconcile`.
+fn plans(sweep: &Sweep, flags: &str) -> Vec<(&'static str, String)> {
+    let drifted = sweep.stacks.iter().filter(|stack| stack.status == SweepStatus::Drifted);
+    let (undoing, others): (Vec<_>, Vec<_>) = drifted.partition(|stack| stack.differences.iter().any(|it| it.undone));
+    let kinds = [
+        ("To see what applying the code would do", others, ""),
+        ("If the changes from outside the code are to go, to see the plan", undoing, " --reconcile"),
+    ];
+    let command = |(purpose, stacks, flag): (_, Vec<&Swept>, _)| {
+        let names = String::from_iter(stacks.iter().map(|it| format!(" {}", shell_word(&it.stack))));
+        (!stacks.is_empty()).then(|| (purpose, format!("tforch plan{names}{flag}{flags}")))
+    };
+    kinds.into_iter().filter_map(command).collect()
+}
+
 pub fn drift(page: &mut Page, sweep: &Sweep) {
-    for stack in sweep.stacks.iter().filter(|stack| !stack.differences.is_empty()) {
-        page.gap().labelled(0, Tone::Strong, &stack.stack, &format!(" ({})", circumstances(stack)));
+    let is_verbose = page.style.is_verbose;
+    let likeness = |stack: &&Swept| {
+        let general = |text: &str| for_any_environment(text, &stack.stack);
+        let differences = stack.differences.iter().map(|it| {
+            (it.class, it.address.clone(), general(&it.summary), it.attributes.clone(), general(&consequence(it)))
+        });
+        (Vec::from_iter(differences), circumstances(stack), is_verbose.then(|| stack.stack.clone()))
+    };
+    for alike in fold(sweep.stacks.iter().filter(|it| !it.differences.is_empty()), |it| &it.stack, likeness) {
+        let stack = alike[0];
+        let shown = |text: &str| if alike.len() > 1 { for_any_environment(text, &stack.stack) } else { text.into() };
+        let name = label(alike.iter().map(|it| &it.stack));
+        page.gap().labelled(0, Tone::Strong, &name, &format!(" ({})", circumstances(stack)));
         for it in &stack.differences {
             let tone = if it.class == Class::ProviderNoise { Tone::Faint } else { Tone::Caution };
-            page.labelled(2, tone, &format!("{}:", it.class), &format!(" {}: {}", it.address, it.summary));
-            page.say_each(6, &it.attributes).say(4, &consequence(it));
+            page.labelled(2, tone, &format!("{}:", it.class), &format!(" {}: {}", it.address, shown(&it.summary)));
+            page.say_each(6, &it.attributes).say(4, &shown(&consequence(it)));
         }
     }
     for class in classes(sweep) {
@@ -61,6 +88,7 @@ pub fn drift(page: &mut Page, sweep: &Sweep) {
         });
     }
     page.findings(failures(sweep)).gap().outcome(Tone::Strong, "Swept", &format!("{}.", headline(sweep)));
+    page.next(plans(sweep, page.style.flags));
 }
 
 pub fn drift_markdown(sweep: &Sweep) -> String {

@@ -18,8 +18,8 @@ pub fn nothing_to_do(page: &mut Page, why: &str, findings: &[Finding]) {
     page.findings(findings).gap().outcome(Tone::Good, "Nothing to do:", why);
 }
 
-/// `apply` is the command that would carry it out.
-pub fn everyday_plan(page: &mut Page, planned: &Rehearsal, findings: &[Finding], apply: &str) {
+/// `apply` is the command that would carry it out. `may_lack_settings` tells whether `init` could be what its errors need.
+pub fn everyday_plan(page: &mut Page, planned: &Rehearsal, findings: &[Finding], apply: &str, may_lack_settings: bool) {
     if planned.steps.is_empty() {
         return nothing_to_do(page, NONE_BEHIND, findings);
     }
@@ -27,12 +27,15 @@ pub fn everyday_plan(page: &mut Page, planned: &Rehearsal, findings: &[Finding],
     let (to_allow, mut others): (Vec<_>, Vec<_>) = findings.iter().cloned().partition(needs_allowing);
     others.extend(as_one_note(&to_allow));
     rehearsal(page, planned, &others);
+    let has_errors = findings.iter().any(Finding::is_error);
+    let init = format!("tforch init{}", page.style.flags);
+    let init = (has_errors && may_lack_settings).then_some(("If a script gives the engine its settings", &*init));
     let purpose = match planned.steps.iter().any(|step| step.may_change()) {
-        _ if findings.iter().any(Finding::is_error) => "Once the errors are fixed",
+        _ if has_errors => "Once the errors are fixed",
         true => "To apply it",
         false => "To record that these stacks are up to date",
     };
-    page.next([(purpose, apply)]);
+    page.next(init.into_iter().chain([(purpose, apply)]));
 }
 
 /// The steps have shown each of these changes with its causes.
@@ -86,7 +89,8 @@ pub fn forgotten(page: &mut Page, stack: &StackId) {
     page.outcome(Tone::Good, "Forgotten:", &format!("{stack} has no record now. Its state was not touched."));
 }
 
-pub fn windows(page: &mut Page, rows: &[WindowRow], findings: &[Finding], flags: &str) {
+pub fn windows(page: &mut Page, rows: &[WindowRow], findings: &[Finding]) {
+    let flags = page.style.flags;
     let cells = |row: &WindowRow| {
         let decision = if row.needs_decision { ", needs a decision" } else { "" };
         let status = if row.refused { "refused".into() } else { format!("{}{decision}", row.status) };

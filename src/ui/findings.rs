@@ -82,12 +82,25 @@ impl Page {
         if let Some(hint) = &finding.hint {
             // A hint's further lines are settings to copy, which wrapping would break.
             let (advice, rest) = hint.split_once('\n').unwrap_or((hint, ""));
-            self.labelled(indent + 2, Tone::Strong, "hint: ", advice);
+            let advice = Vec::from_iter(advice.split('`').enumerate().map(|(at, part)| match at % 2 {
+                0 => part.into(),
+                _ => with_flags(part, self.style.flags),
+            }));
+            self.labelled(indent + 2, Tone::Strong, "hint: ", &advice.join("`"));
             for line in rest.lines() {
-                self.verbatim(indent + 8, Tone::Plain, line);
+                self.verbatim(indent + 8, Tone::Plain, &with_flags(line, self.style.flags));
             }
         }
         self
+    }
+}
+
+/// A hint is stored, and read on other machines, so its commands get this caller's flags only when they are shown.
+/// The commands on a window come with theirs.
+fn with_flags(code: &str, flags: &str) -> String {
+    match code.strip_prefix("tforch ").filter(|words| !words.contains(" -C ") && !words.contains(" --engine")) {
+        Some(words) => format!("tforch{flags} {words}"),
+        None => code.into(),
     }
 }
 

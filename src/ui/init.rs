@@ -8,9 +8,8 @@ use crate::finding::{Code, count, join};
 
 const MOST_LISTED: usize = 5;
 
-/// `flags` are those that a further command needs too.
-pub fn init(page: &mut Page, done: &Initialised, flags: &str) {
-    let (has_guesses, file) = (!done.guesses.is_empty(), &done.file);
+pub fn init(page: &mut Page, done: &Initialised) {
+    let (has_guesses, file, flags) = (!done.guesses.is_empty(), &done.file, page.style.flags);
     if has_guesses {
         page.heading(if done.existed { "Rules to add, after those under the same keys" } else { "tforch.yaml" });
         done.text.lines().for_each(|line| _ = page.verbatim(2, Tone::Plain, line));
@@ -28,13 +27,13 @@ pub fn init(page: &mut Page, done: &Initialised, flags: &str) {
         (false, false, _) => "this was a dry run.".into(),
     };
     page.gap().outcome(Tone::Good, if done.written { "Wrote" } else { "Nothing was written:" }, &outcome);
-    let next = match () {
-        () if !done.written && !done.existed => "init",
-        () if done.after.unresolved > 0 => "check --only unresolved-reference",
-        () if !done.incomplete_backends.is_empty() || !done.findings.is_empty() => "graph",
-        () => "plan",
+    let (purpose, next) = match () {
+        () if !done.written && !done.existed => ("To write it", "init"),
+        () if done.after.unresolved > 0 => ("To see what each reference lacks", "check --only unresolved-reference"),
+        () if !done.incomplete_backends.is_empty() || !done.findings.is_empty() => ("To see the stacks", "graph"),
+        () => ("To see what an apply would change", "plan"),
     };
-    page.heading("Next").verbatim(2, Tone::Plain, &format!("tforch {next}{flags}"));
+    page.next([(purpose, format!("tforch {next}{flags}"))]);
 }
 
 fn found(page: &mut Page, done: &Initialised) {

@@ -51,5 +51,5 @@ pub use readers::readers;
 pub use rehearsal::rehearsal;
 pub use report::WindowReport;
 pub use runbook::runbook;
-pub use state::{backups, difference, restore_outcome, restore_preview};
+pub use state::{backup_taken, backups, difference, restore_outcome, restore_preview};
 pub use status::{approval, audit, status};

@@ -18,6 +18,8 @@ pub struct OutputStyle {
     pub width: Option<usize>,
     /// Nothing is folded or left out.
     pub is_verbose: bool,
+    /// The flags, each after a space, that a command in a hint needs to work on the same repository.
+    pub flags: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +38,8 @@ pub struct Page {
 }
 
 impl OutputStyle {
+    pub const PLAIN: Self = Self { stream: Stream::Stdout, colour: false, width: None, is_verbose: false, flags: "" };
+
     /// `colour` is the user's choice, if they made one.
     pub fn of(stream: Stream, colour: Option<bool>, is_discouraged: bool) -> Self {
         let (is_terminal, term) = match stream {
@@ -43,7 +47,7 @@ impl OutputStyle {
             Stream::Stderr => (std::io::stderr().is_terminal(), Term::stderr()),
         };
         let width = is_terminal.then(|| usize::from(term.size().1).max(40));
-        Self { stream, colour: colour.unwrap_or(is_terminal && !is_discouraged), width, is_verbose: false }
+        Self { stream, colour: colour.unwrap_or(is_terminal && !is_discouraged), width, ..Self::PLAIN }
     }
 
     /// A stream that is closed is no reason to stop, least of all during an apply.
@@ -130,7 +134,7 @@ impl Page {
     }
 
     /// The commands that a screen ends with, each under its purpose.
-    pub(super) fn next(&mut self, commands: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> &mut Self {
+    pub fn next(&mut self, commands: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> &mut Self {
         let commands = Vec::from_iter(commands);
         if !commands.is_empty() {
             self.heading("Next");

@@ -6,7 +6,7 @@ use super::page::Tone;
 use super::plan::{is_dangerous, tally};
 use super::words::or_dash;
 use crate::commands::{Proposal, ProposedStep, Verdict};
-use crate::finding::{Finding, count, forced_by, join};
+use crate::finding::{Code, Finding, count, forced_by, join};
 use crate::ids::StackId;
 use crate::journal::RehearsedChange;
 use crate::window::Baseline;
@@ -27,7 +27,7 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Runbook) {
         } else {
             in_brief(page, proposal)
         }
-        baseline(page, &proposal.baseline, proposal.base.as_deref(), proposal.bases.is_some());
+        baseline(page, &proposal.baseline, proposal.base.as_deref(), proposal.bases.is_some(), &proposal.findings);
     }
     page.findings(&proposal.findings).offer_to_explain(&proposal.findings).gap();
     page.labelled(0, Tone::Strong, &format!("Verdict: {}", proposal.verdict), "").say(2, &proposal.reason);
@@ -39,14 +39,17 @@ pub fn proposal(page: &mut Page, proposal: &Proposal, saved: Runbook) {
     }
     let has_errors = proposal.findings.iter().any(Finding::is_error);
     let advice = if has_errors { "Fix the errors above, review it" } else { "Review it" };
+    let needs_allowing = proposal.steps.iter().any(|step| dangerous(step).next().is_some());
+    let allow = if needs_allowing { ", see that `allow` lists each replace or destroy that is meant" } else { "" };
     let last = match saved {
-        Runbook::Written { file, run } => (format!("Wrote {file}. {advice}, and then run"), run),
+        Runbook::Written { file, run } => (format!("Wrote {file}. {advice}{allow}, and then run"), run),
         Runbook::ToWrite(command) if has_errors => {
             ("Once the errors above are fixed, to write the runbook".into(), command)
         }
         Runbook::ToWrite(command) => ("To write the runbook".into(), command),
     };
-    let checklists = proposal.checklists.iter().map(|it| ("To do it in phases, with a patch for each".into(), &**it));
+    let checklists = Vec::from_iter(proposal.checklists.iter().map(|it| format!("{it}{}", page.style.flags)));
+    let checklists = checklists.iter().map(|it| ("To do it in phases, with a patch for each".into(), &**it));
     page.next(checklists.chain([last]));
 }
 
@@ -156,7 +159,7 @@ pub fn carried_edits(step: &ProposedStep) -> Vec<String> {
     commits.chain(rest).chain(step.uncommitted.then(|| "edits that are not committed".into())).collect()
 }
 
-pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>, has_bases: bool) {
+pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>, has_bases: bool, findings: &[Finding]) {
     if baseline.rows.is_empty() {
         return;
     }
@@ -177,7 +180,11 @@ pub fn baseline(page: &mut Page, baseline: &Baseline, base: Option<&str>, has_ba
     let without_base = if has_bases { "the code that each was last applied from" } else { "the working tree" };
     let against = base.map_or(without_base, |base| if is_hash(&base) { &base[..7] } else { base });
     let (rows, clean) = (Vec::from_iter(rows), baseline.rows.values().filter(|row| row.clean).count());
-    let tally = format!("{clean} of {} clean.", count(baseline.rows.len(), "stack"));
+    let stacks = count(baseline.rows.len(), "stack");
+    let tally = match findings.iter().any(|finding| finding.code == Code::BaselineUnchecked) {
+        true => format!("{} of {stacks} found dirty, but not all could be checked.", baseline.rows.len() - clean),
+        false => format!("{clean} of {stacks} clean."),
+    };
     page.gap().outcome(Tone::Strong, &format!("Baseline, against {against}:"), &tally);
     // Under a wrong key or in the wrong account, a stack looks new.
     let stateless = Vec::from_iter(baseline.rows.iter().filter(|(_, row)| row.lineage.is_none()).map(|(id, _)| id));

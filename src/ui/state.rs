@@ -5,7 +5,7 @@ use super::page::Tone;
 use super::words::aside;
 use crate::commands::{Restoration, StateDifference};
 use crate::executor::Backup;
-use crate::finding::{count, join};
+use crate::finding::{count, join, shell_word};
 
 pub fn backup_and_plan(page: &mut Page, backup: &Option<String>, plan: &Option<Vec<String>>) {
     if let Some(backup) = backup {
@@ -20,6 +20,7 @@ pub fn backup_and_plan(page: &mut Page, backup: &Option<String>, plan: &Option<V
 pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
     if backups.is_empty() {
         page.say(0, &format!("There is no backup of {stack} in this checkout."));
+        page.next([("To take one", command(page, "backup", stack))]);
         return;
     }
     let row = |backup: &Backup| {
@@ -32,6 +33,16 @@ pub fn backups(page: &mut Page, stack: &str, backups: &[Backup]) {
     };
     page.heading(&format!("{} of {stack}, the newest first", count(backups.len(), "backup")))
         .table(&["Name", "Serial", "Taken"], backups.iter().map(row));
+    page.next([("To compare the latest with the live state", command(page, "diff", stack))]);
+}
+
+pub fn backup_taken(page: &mut Page, stack: &str, backup: &Backup) {
+    page.say(0, &format!("Serial {} of {stack} is kept as {}", backup.serial, backup.file));
+    page.next([("Later, to see what has changed since", command(page, "diff", stack))]);
+}
+
+fn command(page: &Page, verb: &str, stack: &str) -> String {
+    format!("tforch state {verb} {}{}", shell_word(stack), page.style.flags)
 }
 
 pub fn difference(page: &mut Page, difference: &StateDifference) {
@@ -41,10 +52,15 @@ pub fn difference(page: &mut Page, difference: &StateDifference) {
     if from.lineage != to.lineage && from.lineage.is_some() && to.lineage.is_some() {
         page.labelled(2, Tone::Danger, "The lineages differ.", "");
     }
-    if difference.is_empty() {
-        page.say(2, "The resources and outputs are the same.");
-    }
     changes(page, difference, ["removed", "added"]);
+    if difference.is_empty() {
+        page.gap().say(0, "The resources and outputs are the same.");
+        return;
+    }
+    let resources = difference.removed.len() + difference.added.len() + difference.changed.len();
+    let (resources, outputs) = (count(resources, "resource"), count(difference.outputs.len(), "output"));
+    page.gap().outcome(Tone::Strong, "Different:", &format!("{resources} and {outputs}."));
+    page.next([("To see the backups, any of which `state restore` can put back", command(page, "list", stack))]);
 }
 
 fn changes(page: &mut Page, difference: &StateDifference, [lost, gained]: [&str; 2]) {

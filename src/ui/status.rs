@@ -1,11 +1,13 @@
 //! A window's status: what happened, where each state now is, and what to type next.
 
+use std::collections::BTreeSet;
+
 use super::Page;
 use super::environments::names;
 use super::page::Tone;
 use super::rehearsal::total;
 use super::words::{aside, or_dash, serial, time_left};
-use crate::finding::{Code, Finding, count, join};
+use crate::finding::{Code, count, join};
 use crate::ids::StackId;
 use crate::journal::Decision;
 use crate::window::{RollbackPreview, StaleConsumer, Status, StepRow, StepStatus, Waiting, WindowStatus};
@@ -223,6 +225,7 @@ fn states(page: &mut Page, status: &WindowStatus, heading: &str) {
     let rows = status.states.iter().map(|it| {
         let serials = match (serial(it.baseline_serial), serial(it.final_serial)) {
             (before, now) if before == now => now,
+            (before, _) if it.final_serial.is_none() && status.status == Status::NotStarted => before,
             (before, _) if it.final_serial.is_none() => format!("{before} -> unknown"),
             (before, now) => format!("{before} -> {now}"),
         };
@@ -262,12 +265,14 @@ pub fn audit(page: &mut Page, status: &WindowStatus, only: Option<&str>) {
         None => "every state is where it should be, and every plan is empty.".into(),
     };
     states(page.findings(&status.findings), status, "Where each state stands");
-    page.gap();
-    match status.findings.iter().any(Finding::is_error) {
-        false => page.outcome(Tone::Good, "Audit passed:", &passed),
-        true => page.outcome(Tone::Danger, "Audit failed:", "nothing was changed by looking."),
+    page.offer_to_explain(&status.findings).gap();
+    let errors = Vec::from_iter(status.findings.iter().filter(|finding| finding.is_error()));
+    let stacks = BTreeSet::from_iter(errors.iter().flat_map(|finding| &finding.stack));
+    let within = if stacks.is_empty() { String::new() } else { format!(", in {}", names(stacks)) };
+    let failed = format!("{}{within}. No state was written.", count(errors.len(), "error"));
+    match errors[..] {
+        [] => page.outcome(Tone::Good, "Audit passed:", &passed),
+        _ => page.outcome(Tone::Danger, "Audit failed:", &failed),
     };
-    if only.is_some() {
-        next(page, status);
-    }
+    next(page, status);
 }

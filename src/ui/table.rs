@@ -69,8 +69,7 @@ mod tests {
     use crate::ui::{OutputStyle, Page, Stream};
 
     fn drawn(width: usize) -> String {
-        let mut page =
-            Page::new(OutputStyle { stream: Stream::Stdout, colour: false, width: Some(width), is_verbose: false });
+        let mut page = Page::new(OutputStyle { width: Some(width), ..OutputStyle::PLAIN });
         let rows =
             [["live/storefront@production", "@acme/platform-networking", "plan is waiting"], ["*", "-", "applied"]];
         page.table(&["Stack", "Owners", "Status"], rows.map(|row| row.map(String::from).to_vec()));

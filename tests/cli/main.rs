@@ -37,6 +37,7 @@ mod formats;
 mod generated;
 mod graph;
 mod hidden_consumers;
+mod hints;
 mod init;
 mod init_keys;
 mod inputs;

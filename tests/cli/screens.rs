@@ -68,6 +68,10 @@ fn a_change_in_three_environments_and_its_hints() {
 
     let looks = ["graph", "graph live/dev/network", "stacks", "plan", "plan-window --base main", "explain still-read"];
     let shown = transcript(&s, &looks);
+    assert_snapshot!(
+        "three_environments_looked_at",
+        transcript(&s, &["readers live/dev/network", "lock status", "drift"])
+    );
     assert_snapshot!("three_environments", shown);
     // Each command that a screen ends with can be pasted as it is.
     let hints = shown.lines().filter_map(|line| line.strip_prefix("    tforch "));
@@ -79,6 +83,33 @@ fn a_change_in_three_environments_and_its_hints() {
     assert!(s.root.join("graph.html").exists() && s.root.join("change.yaml").exists());
     // So can a folded name.
     assert_eq!(s.tforch("stacks 'live/{dev,prod}/dns'").list("stacks", "stack"), ["live/dev/dns", "live/prod/dns"]);
+}
+
+#[test]
+fn an_approval_and_a_stop() {
+    let s = Sandbox::new("tofu");
+    s.deployed_pair();
+    s.widen_range();
+    s.add("app", &[resource("broken", "provisioner \"local-exec\" { command = \"exit 1\" }")]);
+    s.runbook(&["net", "app"], "");
+    let approval = transcript(&s, &["run change.yaml", "approve change.yaml --by ann"]);
+    assert_snapshot!("approval", approval);
+    s.run().exits(3);
+    assert_snapshot!("stop", transcript(&s, &["status", "audit"]));
+}
+
+#[test]
+fn a_verdict_says_each_danger_once_and_knows_stacks_with_no_state() {
+    let s = Sandbox::new("tofu");
+    s.commit("Start");
+    s.pair_of_stacks();
+    let first = s.tforch("plan-window --base main").exits(0).says("None of these stacks has a state yet").json();
+    assert_eq!(first["checklists"], serde_json::json!([]));
+    s.stack("dns", &[], &[resource("core", "triggers_replace = \"one\"")]);
+    s.deploy(&["net", "app", "dns"]);
+    ["net", "dns"].iter().for_each(|stack| s.edit(stack, "\"one\"", "\"two\""));
+    s.tforch("plan-window --base main").says("The plan of each of dns, net replaces terraform_data.core.");
+    s.screen("plan-window --since-applied -o change.yaml").says("not all could be checked").says("see that `allow`");
 }
 
 #[test]

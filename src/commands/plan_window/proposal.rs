@@ -97,8 +97,9 @@ impl Draft<'_> {
         let project = self.executor.project();
         let by_stack = self.order.iter().chain(watched).any(|id| project.stack(id).settings.engine.is_some())
             || project.config.engine.as_ref().is_some_and(|engine| engine.contains('/'));
+        let has_states = self.order.iter().any(|id| baseline.rows.get(*id).is_none_or(|row| row.lineage.is_some()));
         let Judgement { verdict, reason, checklists } =
-            judge(self.revisions, self.scope, self.constraints, self.rehearsal);
+            judge(self.revisions, self.scope, self.constraints, self.rehearsal, has_states);
         let engine = |id: &&StackId| self.executor.engine(project.stack(id)).map_or("terraform", |it| it.keyword());
         Ok(Proposal {
             verdict,

@@ -3,6 +3,7 @@
 //! `spec/remarks.rs` knows a verdict in a runbook by how its sentences begin, so a new sentence is listed there too.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ use crate::checks::{Constraint, Evolution, Revisions, Rule, new_name};
 use crate::commands::scope::Scope;
 use crate::finding::{Code, Finding, count, join};
 use crate::graph::{Stack, StackGraph, Target};
-use crate::ids::StackId;
+use crate::ids::{StackId, StepId};
 use crate::journal::{Rehearsal, RehearsedChange, RehearsedStep};
 use crate::tf::Action;
 
@@ -34,8 +35,14 @@ pub struct Judgement {
     pub checklists: Vec<String>,
 }
 
-/// `constraints` are those between the steps.
-pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], rehearsal: &Rehearsal) -> Judgement {
+/// `constraints` are those between the steps. `has_states` tells whether any step's stack has a state yet.
+pub fn judge(
+    revisions: &Revisions,
+    scope: &Scope,
+    constraints: &[Constraint],
+    rehearsal: &Rehearsal,
+    has_states: bool,
+) -> Judgement {
     let dangers = dangers(rehearsal);
     let folder = |id: &StackId| &revisions.head.stacks[id].dir;
     let by_rule = |rule: Rule| constraints.iter().filter(move |constraint| constraint.rule == rule);
@@ -90,12 +97,17 @@ pub fn judge(revisions: &Revisions, scope: &Scope, constraints: &[Constraint], r
             Verdict::Decomposable,
             format!("{} {}. You can do without a window: add what is new first, and then move each consumer at its own pace.", lookup.consumer, lookup.reason()),
         ),
+        (_, None) if !has_states => (
+            Verdict::Decomposable,
+            "None of these stacks has a state yet, so none can hold a stale value. You can do without a window: `tforch apply` takes them in order.".into(),
+        ),
         (_, None) => (
             Verdict::Decomposable,
             "Between these stacks, the edits only add or remove outputs. You can do without a window: add new outputs first, move each consumer at its own pace, and remove old outputs last.".into(),
         ),
     };
-    let required = constraints.iter().filter(|it| verdict == Verdict::Decomposable && it.rule <= Rule::StopsReading);
+    let has_phases = verdict == Verdict::Decomposable && has_states;
+    let required = constraints.iter().filter(|it| has_phases && it.rule <= Rule::StopsReading);
     let commands: BTreeSet<_> = required.map(|it| checklist(revisions, &it.producer, constraints)).collect();
     let is_partial = revisions.head.findings.iter().any(Finding::hides_code);
     let caveat = is_partial.then(|| "Some code could not be read, and this says nothing of it.".into());
@@ -123,19 +135,32 @@ fn coverage(graph: &StackGraph, stacks: &[&StackId]) -> String {
     )
 }
 
-/// One sentence for each step that does something which applying the earlier code would not undo.
+/// What the steps do that applying the earlier code would not undo. Steps that do the same share a sentence.
 fn dangers(rehearsal: &Rehearsal) -> Vec<String> {
-    const MOST_STEPS: usize = 5;
-    let mut sentences: Vec<_> = rehearsal.steps.iter().filter_map(danger).collect();
-    if sentences.len() > MOST_STEPS {
-        let more = count(sentences.split_off(MOST_STEPS).len(), "more step");
-        sentences.push(format!("See below for {more} with destroys, replaces, forgets or actions."));
+    const MOST_SENTENCES: usize = 5;
+    let mut groups = Vec::<(String, Vec<&StepId>)>::new();
+    for (danger, step) in rehearsal.steps.iter().filter_map(|step| Some((danger(step)?, &step.id))) {
+        match groups.iter_mut().find(|(other, _)| *other == danger) {
+            Some((_, steps)) => steps.push(step),
+            None => groups.push((danger, vec![step])),
+        }
     }
-    sentences
+    let sentence = |(danger, steps): &(String, Vec<&StepId>)| {
+        format!("The plan of {}{} {danger}.", if steps.len() > 1 { "each of " } else { "" }, first_few(steps))
+    };
+    let more: usize = groups.iter().skip(MOST_SENTENCES).map(|(_, steps)| steps.len()).sum();
+    let rest =
+        format!("See the list of steps for {} with destroys, replaces, forgets or actions.", count(more, "more plan"));
+    groups.iter().take(MOST_SENTENCES).map(sentence).chain((more > 0).then_some(rest)).collect()
+}
+
+fn first_few(names: &[impl Display]) -> String {
+    const MOST_NAMED: usize = 3;
+    let more = (names.len() > MOST_NAMED).then(|| format!(" and {} more", names.len() - MOST_NAMED));
+    join(names.iter().take(MOST_NAMED)) + &more.unwrap_or_default()
 }
 
 fn danger(step: &RehearsedStep) -> Option<String> {
-    const MOST_NAMED: usize = 3;
     let clause = |(action, certain): (Action, bool)| {
         let is_such =
             |it: &&RehearsedChange| (it.line.action, it.certain) == (action, certain) && !it.line.is_tolerated();
@@ -145,14 +170,12 @@ fn danger(step: &RehearsedStep) -> Option<String> {
         };
         let addresses: Vec<_> = step.changes.iter().filter(is_such).map(named).collect();
         let verb = if certain { format!("{action}s") } else { format!("may {action}") };
-        let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        (!addresses.is_empty()).then(|| format!("{verb} {}{more}", join(addresses.iter().take(MOST_NAMED))))
+        (!addresses.is_empty()).then(|| format!("{verb} {}", first_few(&addresses)))
     };
     let actions = [Action::Destroy, Action::Replace, Action::Forget, Action::Invoke];
     let clauses: Vec<_> =
         [true, false].into_iter().flat_map(|certain| actions.map(|it| (it, certain))).filter_map(clause).collect();
-    (!clauses.is_empty()).then(|| format!("The plan of {} {}.", step.id, clauses.join("; ")))
+    (!clauses.is_empty()).then(|| clauses.join("; "))
 }
 
 fn why_not_split(revisions: &Revisions, scope: &Scope, coupling: &Constraint) -> String {
