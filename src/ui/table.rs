@@ -66,7 +66,7 @@ impl Page {
 
 #[cfg(test)]
 mod tests {
-    use crate::ui::{OutputStyle, Page, Stream};
+    use crate::ui::{OutputStyle, Page};
 
     fn drawn(width: usize) -> String {
         let mut page = Page::new(OutputStyle { width: Some(width), ..OutputStyle::PLAIN });
