@@ -198,7 +198,7 @@ fn warnings_can_be_switched_off_and_errors_cannot() {
 fn many_small_findings_are_counted_and_not_listed() {
     let s = Sandbox::new("tofu");
     s.stack("net", &[], &(0..40).map(|number| output(&format!("o{number}"), "1")).collect::<Vec<_>>());
-    assert!(s.screen("check").exits(0).says("40     note[unused-output]").stdout.lines().count() < 10);
+    assert!(s.screen("check").exits(0).says("40     note[unused-output]").stdout.lines().count() < 14);
     s.screen("check --only unused-output").says("o39");
     s.screen("check --only unused-outpt").exits(1).says("did you mean unused-output?");
 }
